@@ -1,0 +1,1 @@
+//! Internal to mcpassay, with no stable API: the gates and their rules.

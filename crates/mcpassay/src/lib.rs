@@ -1,0 +1,1 @@
+//! Test an MCP server before you ship it.

@@ -1,0 +1,51 @@
+//! One thing that is wrong with a server, with its proof and its repair.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Evidence, Gate, Revision, Severity};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub gate: Gate,
+    pub severity: Severity,
+    /// What it is about: `server`, `tool get_order`, `resource file:///a`, `tools/list`.
+    pub subject: String,
+    pub message: String,
+    pub help: String,
+    pub reference: String,
+    /// The same for the same cause in every run.
+    pub fingerprint: String,
+    /// A shell command that shows it again.
+    pub reproduce: String,
+    /// The revisions in which it was seen, newest first.
+    #[serde(default)]
+    pub revisions: Vec<Revision>,
+    /// How many times it was seen. The evidence is from the first.
+    #[serde(default = "once")]
+    pub occurrences: u64,
+    #[serde(default)]
+    pub evidence: Vec<Evidence>,
+}
+
+fn once() -> u64 {
+    1
+}
+
+/// `cause` tells apart several findings of one rule on one subject, and holds nothing that varies
+/// between runs.
+pub fn fingerprint(rule: &str, subject: &str, cause: &str) -> String {
+    let digest = Sha256::digest([rule, subject, cause].join("\0"));
+    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fingerprints_are_the_same_in_every_release() {
+        assert_eq!(fingerprint("rule", "tool a", "/total"), "31d23854c989319f");
+    }
+}

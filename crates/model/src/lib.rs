@@ -1,0 +1,26 @@
+//! The data that every part of mcpassay shares. Nothing here does I/O.
+//!
+//! Internal to mcpassay: the command line and its files are the public interface, not this API.
+
+mod evidence;
+mod finding;
+mod limits;
+mod record;
+mod redact;
+pub mod revision;
+mod rule;
+pub mod secrets;
+mod surface;
+pub mod text;
+
+pub use evidence::{Evidence, Origin};
+pub use finding::{Finding, fingerprint};
+pub use limits::Limits;
+pub use record::{
+    Check, CheckOutcome, FailOn, GateOutcome, GateRecord, Obstacle, Outcome, RECORD_FORMAT,
+    RunRecord, ServerSummary, Untested,
+};
+pub use redact::{MASK, Redactor};
+pub use revision::{Era, Revision, Revisions};
+pub use rule::{Gate, Rule, RuleDescription, Severity, Transport};
+pub use surface::{SURFACE_FORMAT, Surface};

@@ -1,0 +1,196 @@
+//! The run record: all that a run found. Every report is made from this and nothing else.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::rule::keywords;
+use crate::{Evidence, Finding, Gate, Revision, RuleDescription, Severity, Transport};
+
+pub const RECORD_FORMAT: u32 = 1;
+
+keywords! {
+    Outcome {
+        Pass = "pass",
+        Fail = "fail",
+        /// Could not test.
+        Error = "error",
+    }
+}
+
+keywords! {
+    GateOutcome {
+        Pass = "pass",
+        Fail = "fail",
+        /// Could not test.
+        Error = "error",
+        Skipped = "skipped",
+    }
+}
+
+keywords! {
+    /// Ordered so that the greater of two outcomes stands for both.
+    CheckOutcome {
+        NotApplicable = "not-applicable",
+        NotTested = "not-tested",
+        Pass = "pass",
+        Fail = "fail",
+    }
+}
+
+keywords! {
+    /// The mildest severity that fails a run.
+    #[derive(Default)]
+    FailOn {
+        #[default]
+        Error = "error",
+        Warning = "warning",
+        Note = "note",
+        Never = "never",
+    }
+}
+
+impl FailOn {
+    pub fn is_reached_by(self, severity: Severity) -> bool {
+        match self {
+            Self::Error => severity >= Severity::Error,
+            Self::Warning => severity >= Severity::Warning,
+            Self::Note => true,
+            Self::Never => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub format: u32,
+    pub outcome: Outcome,
+    /// The version of mcpassay that made the record.
+    #[serde(default)]
+    pub mcpassay: String,
+    /// RFC 3339, in UTC.
+    #[serde(default)]
+    pub started_at: String,
+    #[serde(default)]
+    pub duration_ms: u64,
+    #[serde(default)]
+    pub seed: u64,
+    #[serde(default)]
+    pub fail_on: FailOn,
+    /// The user stopped the run, so the record is partial.
+    #[serde(default)]
+    pub interrupted: bool,
+    /// Why the server could not be tested, or not to the end.
+    #[serde(default)]
+    pub error: Option<Obstacle>,
+    pub server: ServerSummary,
+    pub gates: Vec<GateRecord>,
+    pub checks: Vec<Check>,
+    /// Most severe first.
+    pub findings: Vec<Finding>,
+    /// Tools, resources and the like that were left alone. Rules that did not run are in `checks`.
+    #[serde(default)]
+    pub not_tested: Vec<Untested>,
+    /// The rules that have findings, so that a saved record explains itself.
+    #[serde(default)]
+    pub rules: Vec<RuleDescription>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ServerSummary {
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub transport: Option<Transport>,
+    /// The revisions that were tested, newest first.
+    pub revisions: Vec<Revision>,
+    /// The URL or command line.
+    #[serde(default)]
+    pub target: String,
+    /// The file that stands for the server where a report needs one: its script or its config.
+    #[serde(default)]
+    pub file: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateRecord {
+    pub name: Gate,
+    pub outcome: GateOutcome,
+    pub reason: Option<String>,
+    /// The gate's figures as one line for people, such as `5 tools, 2 prompts, started in 80 ms`.
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub duration_ms: u64,
+    pub details: Map<String, Value>,
+}
+
+/// What became of one rule in one revision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub rule: String,
+    #[serde(default = "conformance")]
+    pub gate: Gate,
+    /// None if the server failed before a revision was agreed, or if no server was involved.
+    pub revision: Option<Revision>,
+    /// `fail` means that the rule has a finding, of any severity.
+    pub outcome: CheckOutcome,
+    /// For `not-tested`, why not and how to turn it on; for `not-applicable`, what the server lacks.
+    pub reason: Option<String>,
+}
+
+fn conformance() -> Gate {
+    Gate::Conformance
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Untested {
+    pub gate: Gate,
+    pub subject: String,
+    /// The same words for every subject with the same cause, so that reports can group them.
+    pub reason: String,
+    /// What is particular to this subject, such as the words of a refusal.
+    pub detail: Option<String>,
+    /// How to have it tested.
+    pub help: String,
+}
+
+/// Why a server could not be tested.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Obstacle {
+    pub message: String,
+    pub help: Option<String>,
+    pub evidence: Vec<Evidence>,
+}
+
+impl Obstacle {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), help: None, evidence: Vec::new() }
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    pub fn evidence(mut self, evidence: impl IntoIterator<Item = Evidence>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+}
+
+impl RunRecord {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.outcome {
+            _ if self.interrupted => 130,
+            Outcome::Pass => 0,
+            Outcome::Fail => 1,
+            Outcome::Error => 3,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Internal to mcpassay, with no stable API: reports of a run record.

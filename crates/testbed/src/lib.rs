@@ -1,0 +1,1 @@
+//! Correct and faulty MCP servers for the tests of mcpassay.
