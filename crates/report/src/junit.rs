@@ -1,0 +1,178 @@
+//! JUnit XML: a suite per gate and a case per check. It is red exactly when the exit code is not 0.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use mcpassay_model::text::{one_line, thousands};
+use mcpassay_model::{
+    CheckOutcome, Finding, Gate, GateOutcome, GateRecord, Revision, RunRecord, Untested,
+};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use crate::summary::{INTERRUPTED, joined, obstacle, server_name, totals};
+use crate::terminal::quoted_finding;
+use crate::{Style, terminal};
+
+/// The suite for what concerns the run as a whole.
+const RUN: &str = "run";
+
+/// One rule in one revision.
+struct Case<'a> {
+    gate: Gate,
+    outcome: CheckOutcome,
+    reason: Option<&'a str>,
+    findings: Vec<&'a Finding>,
+}
+
+pub(crate) fn render(record: &RunRecord) -> String {
+    let mut cases = BTreeMap::<Gate, Vec<TestCase>>::new();
+    for ((rule, revision), case) in match_findings(record) {
+        let name = revision.map_or(rule.to_owned(), |revision| format!("{rule} ({revision})"));
+        cases.entry(case.gate).or_default().push(check_case(record, &name, &case));
+    }
+    for untested in &record.not_tested {
+        cases.entry(untested.gate).or_default().push(untested_case(untested));
+    }
+    for gate in &record.gates {
+        let cases = cases.entry(gate.name).or_default();
+        if cases.is_empty() || matches!(gate.outcome, GateOutcome::Error | GateOutcome::Skipped) {
+            cases.push(gate_case(gate));
+        }
+    }
+
+    let mut report = Report::new(format!("mcpassay: {}", one_line(&server_name(&record.server))));
+    report.timestamp = record.started_at.parse().ok();
+    report.set_time(Duration::from_millis(record.duration_ms));
+    for (gate, cases) in cases {
+        let mut suite = suite(gate.as_str(), cases);
+        let gate = record.gates.iter().find(|each| each.name == gate);
+        suite.time = gate.map(|gate| Duration::from_millis(gate.duration_ms));
+        report.add_test_suite(suite);
+    }
+    if let Some(case) = run_case(record, report.failures > 0) {
+        report.add_test_suite(suite(RUN, vec![case]));
+    }
+    let xml = report.to_string().expect("writing XML to memory cannot fail");
+    format!("{}\n", xml.trim_end())
+}
+
+/// Gives each finding to the checks that it belongs to, making up a case where there is none.
+fn match_findings(record: &RunRecord) -> BTreeMap<(&str, Option<Revision>), Case<'_>> {
+    let new = |gate, outcome| Case { gate, outcome, reason: None, findings: Vec::new() };
+    let mut cases = BTreeMap::new();
+    for check in &record.checks {
+        let key = (check.rule.as_str(), check.revision);
+        let case = cases.entry(key).or_insert_with(|| new(check.gate, check.outcome));
+        if check.outcome >= case.outcome {
+            (case.outcome, case.reason) = (check.outcome, check.reason.as_deref());
+        }
+    }
+    for finding in &record.findings {
+        let rule = finding.rule.as_str();
+        let is_seen_in = |revision: &Revision| match finding.revisions[..] {
+            [] => cases
+                .get(&(rule, Some(*revision)))
+                .is_some_and(|case: &Case| case.outcome == CheckOutcome::Fail),
+            _ => finding.revisions.contains(revision),
+        };
+        let mut revisions: Vec<_> =
+            Revision::KNOWN.into_iter().filter(is_seen_in).map(Some).collect();
+        if revisions.is_empty() {
+            revisions.push(None);
+        }
+        for revision in revisions {
+            let case = cases.entry((rule, revision));
+            case.or_insert_with(|| new(finding.gate, CheckOutcome::Fail)).findings.push(finding);
+        }
+    }
+    cases
+}
+
+fn check_case(record: &RunRecord, name: &str, case: &Case) -> TestCase {
+    let fails = |finding: &&Finding| {
+        record.exit_code() != 0 && record.fail_on.is_reached_by(finding.severity)
+    };
+    let (failing, milder): (Vec<&Finding>, Vec<_>) = case.findings.iter().copied().partition(fails);
+    let because = |words: &str| skipped([words, case.reason.unwrap_or_default()]);
+    let status = match (failing.first(), case.outcome) {
+        (Some(first), _) => {
+            let mut message = format!("{}: {}", first.subject, first.message);
+            if failing.len() > 1 {
+                message += &format!(" (and {} more)", thousands(failing.len() - 1));
+            }
+            let mut status = red(NonSuccessKind::Failure, first.severity.as_str(), &message);
+            status.set_description(in_full(&failing));
+            status
+        }
+        (None, CheckOutcome::NotTested) => because("not tested"),
+        (None, CheckOutcome::NotApplicable) => because("not applicable"),
+        (None, CheckOutcome::Pass | CheckOutcome::Fail) => TestCaseStatus::success(),
+    };
+    let mut test = TestCase::new(one_line(name), status);
+    if !milder.is_empty() {
+        test.set_system_out(in_full(&milder));
+    }
+    test
+}
+
+fn untested_case(untested: &Untested) -> TestCase {
+    let mut status = skipped(["not tested", &untested.reason]);
+    let lines = [untested.detail.as_deref().unwrap_or_default(), &untested.help];
+    status.set_description(joined(lines.map(|line| one_line(line).into_owned()), "\n"));
+    TestCase::new(one_line(&untested.subject), status)
+}
+
+/// Stands for a gate that has no checks, or did not get through them. Only findings and the run's
+/// own case turn the report red.
+fn gate_case(gate: &GateRecord) -> TestCase {
+    let reason = gate.reason.as_deref().unwrap_or_default();
+    let status = match gate.outcome {
+        GateOutcome::Pass => TestCaseStatus::success(),
+        GateOutcome::Fail => skipped(["failed without a check", reason]),
+        GateOutcome::Error => skipped(["could not test", reason]),
+        GateOutcome::Skipped => skipped(["skipped", reason]),
+    };
+    TestCase::new(gate.name.as_str(), status)
+}
+
+fn run_case(record: &RunRecord, has_failures: bool) -> Option<TestCase> {
+    if record.exit_code() == 0 {
+        return None;
+    }
+    let obstacle = obstacle(record);
+    let mut status = match &obstacle {
+        _ if record.interrupted => red(NonSuccessKind::Error, "interrupted", INTERRUPTED),
+        Some(obstacle) => red(NonSuccessKind::Error, "could-not-test", &obstacle.message),
+        None if has_failures => return None,
+        None => red(NonSuccessKind::Failure, "failed", &totals(record)),
+    };
+    if let Some(obstacle) = &obstacle {
+        status.set_description(terminal::obstacle(obstacle, Style::QUOTED));
+    }
+    Some(TestCase::new(RUN, status))
+}
+
+fn suite(name: &str, mut cases: Vec<TestCase>) -> TestSuite {
+    for case in &mut cases {
+        case.set_classname(format!("mcpassay.{name}"));
+    }
+    let mut suite = TestSuite::new(name);
+    suite.add_test_cases(cases);
+    suite
+}
+
+fn red(kind: NonSuccessKind, label: &str, message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_type(label).set_message(one_line(message));
+    status
+}
+
+fn skipped(words: [&str; 2]) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(one_line(&joined(words.map(str::to_owned), ": ")));
+    status
+}
+
+fn in_full(findings: &[&Finding]) -> String {
+    joined(findings.iter().map(|finding| quoted_finding(finding)), "\n")
+}

@@ -1,0 +1,148 @@
+//! SARIF 2.1.0, within what GitHub code scanning accepts.
+
+use std::collections::HashMap;
+
+use mcpassay_model::text::{one_line, printable_json, shorten};
+use mcpassay_model::{Finding, Outcome, RuleDescription, RunRecord, Severity};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use crate::summary::{INTERRUPTED, by_rule, file_steps, obstacle, web_link};
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+/// GitHub drops a result that has no file.
+const FALLBACK_FILE: &str = "mcpassay.yaml";
+/// GitHub refuses a run with more results, or a longer description.
+const MOST_RESULTS: usize = 25_000;
+const LONGEST_DESCRIPTION: usize = 1000;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub(crate) fn render(record: &RunRecord) -> String {
+    let described: HashMap<_, _> = record.rules.iter().map(|rule| (&rule.id, rule)).collect();
+    let steps = file_steps(&record.server).unwrap_or_else(|| vec![FALLBACK_FILE]);
+    let steps = steps.iter().map(|step| utf8_percent_encode(step, RESERVED).to_string());
+    let uri = steps.collect::<Vec<_>>().join("/");
+
+    let (mut rules, mut results, mut places) = (Vec::new(), Vec::new(), HashMap::new());
+    for finding in by_rule(&record.findings).into_iter().flatten().take(MOST_RESULTS) {
+        let place = *places.entry(rule_id(finding)).or_insert_with(|| {
+            rules.push(rule(finding, described.get(&finding.rule).copied()));
+            rules.len() - 1
+        });
+        results.push(result(finding, place, &uri));
+    }
+    let mut driver = json!({"name": "mcpassay", "rules": rules});
+    if !record.mcpassay.is_empty() {
+        driver["version"] = json!(one_line(&record.mcpassay));
+    }
+    let mut run = json!({"tool": {"driver": driver}, "invocations": [invocation(record)]});
+    run["results"] = Value::Array(results);
+    let mut log = json!({"$schema": SCHEMA, "version": "2.1.0"});
+    log["runs"] = Value::Array(vec![run]);
+    format!("{}\n", printable_json(&format!("{log:#}")))
+}
+
+fn rule_id(finding: &Finding) -> String {
+    shorten(&one_line(&finding.rule), 250).into_owned()
+}
+
+/// A record that does not describe the rule still has the finding's own words.
+fn rule(finding: &Finding, described: Option<&RuleDescription>) -> Value {
+    let (summary, why, help, reference, severity) = match described {
+        Some(rule) => (&rule.summary, &rule.why, &rule.help, &rule.reference, rule.severity),
+        None => (&finding.rule, &finding.rule, &finding.help, &finding.reference, finding.severity),
+    };
+    let description = |text: &str| {
+        let text = if text.is_empty() { &finding.rule } else { text };
+        // Cut before escaping, which at most doubles the text, so that no escape is split.
+        let text = one_line(text);
+        let whole = message(&text);
+        let fits = whole["text"].as_str().is_some_and(|text| text.len() <= LONGEST_DESCRIPTION);
+        if fits { whole } else { message(&shorten(&text, LONGEST_DESCRIPTION / 2)) }
+    };
+    let mut rule = json!({
+        "id": rule_id(finding),
+        "shortDescription": description(summary),
+        "fullDescription": description(why),
+        "help": message(if help.is_empty() { summary } else { help }),
+        "defaultConfiguration": {"level": level(severity)},
+        "properties": {"tags": ["mcp", finding.gate]},
+    });
+    if let Some(link) = web_link(reference) {
+        rule["helpUri"] = json!(link);
+    }
+    rule
+}
+
+fn result(finding: &Finding, rule_index: usize, uri: &str) -> Value {
+    json!({
+        "ruleId": rule_id(finding),
+        "ruleIndex": rule_index,
+        "level": level(finding.severity),
+        "message": message(&format!("{}: {}", finding.subject, finding.message)),
+        "locations": [{
+            "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1}},
+            "logicalLocations": [{"name": one_line(&finding.subject)}],
+        }],
+        // GitHub tells alerts apart by the second key. Left to itself it would hash the line, which
+        // all findings share.
+        "partialFingerprints": {
+            "mcpassay/v1": finding.fingerprint,
+            "primaryLocationLineHash": finding.fingerprint,
+        },
+        "occurrenceCount": finding.occurrences.max(1),
+        "properties": {
+            "help": finding.help,
+            "reproduce": finding.reproduce,
+            "revisions": finding.revisions,
+            "evidence": finding.evidence,
+        },
+    })
+}
+
+fn invocation(record: &RunRecord) -> Value {
+    let notification = |level: &str, text: &str| json!({"level": level, "message": message(text)});
+    let mut notifications = Vec::new();
+    if record.interrupted {
+        notifications.push(notification("error", INTERRUPTED));
+    }
+    notifications.extend(obstacle(record).map(|it| notification("error", &it.message)));
+    if record.findings.len() > MOST_RESULTS {
+        let left_out = record.findings.len() - MOST_RESULTS;
+        let text = format!("the {left_out} mildest findings are left out; the JSON report has all");
+        notifications.push(notification("warning", &text));
+    }
+    let mut invocation = json!({
+        "executionSuccessful":
+            !record.interrupted && record.outcome != Outcome::Error && record.error.is_none(),
+        "exitCode": record.exit_code(),
+        "toolExecutionNotifications": notifications,
+    });
+    if let Ok(start) = humantime::parse_rfc3339(&record.started_at) {
+        invocation["startTimeUtc"] = json!(humantime::format_rfc3339_millis(start).to_string());
+    }
+    invocation
+}
+
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "note",
+    }
+}
+
+/// Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
+fn message(text: &str) -> Value {
+    let mut escaped = String::new();
+    for c in one_line(text).chars() {
+        match c {
+            '{' | '}' => escaped.push(c),
+            '[' | ']' | '\\' => escaped.push('\\'),
+            _ => {}
+        }
+        escaped.push(c);
+    }
+    json!({"text": escaped})
+}

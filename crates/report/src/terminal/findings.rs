@@ -1,0 +1,79 @@
+//! Findings and obstacles: the complaint, the proof and the repair.
+
+use mcpassay_model::text::{count, shorten, thousands};
+use mcpassay_model::{FailOn, Finding, Obstacle};
+
+use super::evidence;
+use super::page::{BOLD, DIM, ERROR, PLAIN, Page, tone_of};
+use crate::summary::{brief_list, by_rule, is_shown, sightings};
+
+/// A rule with more findings than this shows one in full and lists the rest.
+const UNFOLDED: usize = 3;
+const LISTED: usize = 6;
+
+pub fn all(page: &mut Page, findings: &[Finding], fail_on: FailOn) {
+    let (shown, folded): (Vec<_>, Vec<_>) = by_rule(findings)
+        .into_iter()
+        .partition(|group| is_shown(group[0].severity, fail_on, page.verbose));
+    for group in shown {
+        if group.len() <= page.at_most(UNFOLDED) {
+            group.iter().for_each(|finding| one(page, finding));
+        } else {
+            one(page, group[0]);
+            repeats(page, &group[1..]);
+        }
+    }
+    if let Some(first) = folded.first() {
+        let notes = count(folded.iter().map(Vec::len).sum(), "note");
+        let rules: Vec<_> = folded.iter().map(|group| group[0].rule.as_str()).collect();
+        let rest = format!(" folded, shown with -v: {}", brief_list(&rules, UNFOLDED));
+        page.gap();
+        page.wrap(2, &[(tone_of(first[0].severity), &notes), (DIM, &rest)]);
+    }
+}
+
+pub fn one(page: &mut Page, finding: &Finding) {
+    let tone = tone_of(finding.severity);
+    let title = format!("{}[{}]", finding.severity, finding.rule);
+    page.gap();
+    page.wrap(2, &[(tone, &title), (PLAIN, " "), (BOLD, &finding.subject)]);
+    page.paragraph(2, BOLD, &finding.message);
+    if !finding.evidence.is_empty() {
+        page.gap();
+        evidence::all(page, "  ", &finding.evidence, tone);
+        page.gap();
+    }
+    page.field(2, "help", &finding.help);
+    page.field(2, "seen", &sightings(finding));
+    page.pasteable(2, "reference", &finding.reference);
+    page.pasteable(2, "reproduce", &finding.reproduce);
+}
+
+fn repeats(page: &mut Page, findings: &[&Finding]) {
+    let title = format!("{} more of this rule", thousands(findings.len()));
+    page.gap();
+    page.wrap(
+        2,
+        &[(PLAIN, "  "), (tone_of(findings[0].severity), &title), (DIM, ", in full with -v:")],
+    );
+    for finding in findings.iter().take(LISTED) {
+        let subject = format!("{}: ", shorten(&finding.subject, 120));
+        page.wrap(4, &[(DIM, "  - "), (BOLD, &subject), (PLAIN, &shorten(&finding.message, 200))]);
+    }
+    if findings.len() > LISTED {
+        page.paragraph(4, DIM, &format!("and {} more", thousands(findings.len() - LISTED)));
+    }
+}
+
+pub fn obstacle(page: &mut Page, obstacle: &Obstacle) {
+    page.gap();
+    page.wrap(2, &[(ERROR, "could not test: "), (BOLD, &obstacle.message)]);
+    if !obstacle.evidence.is_empty() {
+        page.gap();
+        evidence::all(page, "  ", &obstacle.evidence, ERROR);
+    }
+    if let Some(help) = &obstacle.help {
+        page.gap();
+        page.field(2, "help", help);
+    }
+}

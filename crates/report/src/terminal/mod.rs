@@ -1,0 +1,41 @@
+//! Text for a person at a terminal: the report of a run, and the pieces that other commands print.
+//!
+//! Each piece is empty or ends in a newline.
+
+mod evidence;
+mod findings;
+mod page;
+mod rules;
+mod run;
+mod surface;
+mod tool_result;
+mod untested;
+
+use mcpassay_model::{Evidence, FailOn, Finding, Obstacle};
+
+pub use rules::{explanation, rules};
+pub(crate) use run::run;
+pub use surface::surface;
+pub use tool_result::tool_result;
+
+use crate::Style;
+use page::Page;
+
+/// Why a server could not be tested.
+pub fn obstacle(obstacle: &Obstacle, style: Style) -> String {
+    Page::write(style, |page| findings::obstacle(page, obstacle))
+}
+
+/// Most severe first. Notes and repeats are folded unless the style is verbose.
+pub fn findings(findings: &[Finding], style: Style) -> String {
+    Page::write(style, |page| findings::all(page, findings, FailOn::default()))
+}
+
+/// One finding in full, to be quoted in another format.
+pub(crate) fn quoted_finding(finding: &Finding) -> String {
+    Page::write(Style::QUOTED, |page| findings::one(page, finding))
+}
+
+pub(crate) fn quoted_evidence(evidence: &[Evidence]) -> String {
+    Page::write(Style::QUOTED, |page| evidence::all(page, "", evidence, page::ERROR))
+}

@@ -1,0 +1,74 @@
+//! The report of a whole run.
+
+use mcpassay_model::{GateOutcome, GateRecord, Outcome, RunRecord};
+
+use super::page::{BOLD, DIM, ERROR, GOOD, PLAIN, Page, WARNING};
+use super::{findings, untested};
+use crate::Style;
+use crate::summary::{connection, elapsed, gate_counts, joined, server_name, totals, verdict};
+
+pub fn run(record: &RunRecord, style: Style) -> String {
+    Page::write(style, |page| {
+        heading(page, record);
+        gates(page, record);
+        // A gate that draws its `details`, as a table or a chart, adds its section here.
+        findings::all(page, &record.findings, record.fail_on);
+        if let Some(obstacle) = &record.error {
+            findings::obstacle(page, obstacle);
+        }
+        untested::section(page, record);
+        last_line(page, record);
+    })
+}
+
+fn heading(page: &mut Page, record: &RunRecord) {
+    let server = &record.server;
+    page.wrap(2, &[(BOLD, &server_name(server)), (PLAIN, "  "), (DIM, &connection(server))]);
+    if !server.target.is_empty() {
+        page.line(&[(DIM, &server.target)]);
+    }
+}
+
+fn gates(page: &mut Page, record: &RunRecord) {
+    let longest = |length: fn(&GateRecord) -> usize| record.gates.iter().map(length).max();
+    let name_width = longest(|gate| gate.name.as_str().len()).unwrap_or(0);
+    let outcome_width = longest(|gate| gate.outcome.as_str().len()).unwrap_or(0);
+    page.gap();
+    for gate in &record.gates {
+        let (tone, symbol) = match gate.outcome {
+            GateOutcome::Pass => (GOOD, '✓'),
+            GateOutcome::Fail => (ERROR, '✗'),
+            GateOutcome::Error => (WARNING, '!'),
+            GateOutcome::Skipped => (DIM, '-'),
+        };
+        let outcome = format!("  {symbol} {:outcome_width$}  ", gate.outcome);
+        let name = format!("{:name_width$}  ", gate.name);
+        // The obstacle gets a block of its own below.
+        let is_news =
+            |reason: &String| record.error.as_ref().is_none_or(|it| it.message != *reason);
+        let reason = gate.reason.clone().filter(is_news).unwrap_or_default();
+        let facts = joined([gate.summary.clone(), gate_counts(record, gate), reason], " · ");
+        let time = match gate.outcome {
+            GateOutcome::Skipped => String::new(),
+            _ => format!("({})", elapsed(gate.duration_ms)),
+        };
+        if page.is_narrow() {
+            page.wrap(4, &[(tone, &outcome), (BOLD, &name), (DIM, &time)]);
+            page.paragraph(4, PLAIN, &facts);
+        } else {
+            let facts = if facts.is_empty() { facts } else { facts + " " };
+            let hang = outcome.chars().count() + name.len();
+            page.wrap(hang, &[(tone, &outcome), (BOLD, &name), (PLAIN, &facts), (DIM, &time)]);
+        }
+    }
+}
+
+fn last_line(page: &mut Page, record: &RunRecord) {
+    let tone = match record.outcome {
+        _ if record.interrupted => WARNING,
+        Outcome::Pass => GOOD,
+        Outcome::Fail | Outcome::Error => ERROR,
+    };
+    page.gap();
+    page.wrap(2, &[(tone, &format!("{}: ", verdict(record))), (PLAIN, &totals(record))]);
+}
