@@ -1,1 +1,3 @@
 //! Test an MCP server before you ship it.
+
+pub mod demo;
