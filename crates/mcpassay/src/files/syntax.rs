@@ -1,0 +1,92 @@
+//! JSON and TOML, for other programs' files. Their lines are never shown, since they hold keys.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use jsonc_parser::ast::{ObjectPropName, Value};
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::node::{Content, Source};
+use super::{FileError, Node};
+
+/// JSON with comments and trailing commas. An empty text gives a null.
+pub fn parse_json(path: &Path, text: &str) -> Result<Node, FileError> {
+    let source = Source::new(path, text, false);
+    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    let parsed = parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
+        let at = error.range().start;
+        let problem = error.kind().to_string().to_lowercase();
+        let error = source.error(at..at, format!("invalid JSON: {problem}"));
+        if problem.contains("escape") {
+            error.help("double each backslash in a Windows path")
+        } else if text.get(at..).is_some_and(|rest| rest.starts_with(['“', '”', '‘', '’']))
+        {
+            error.help("replace the curly quotes with straight ones")
+        } else {
+            error
+        }
+    })?;
+    Ok(match &parsed.value {
+        Some(value) => from_json(&source, value),
+        None => Node::new(&source, 0..0, Content::Plain(String::new())),
+    })
+}
+
+fn from_json(source: &Arc<Source>, value: &Value) -> Node {
+    let key = |name: &ObjectPropName| {
+        Node::new(source, name.start()..name.end(), Content::Quoted(name.as_str().to_owned()))
+    };
+    let content = match value {
+        Value::StringLit(string) => Content::Quoted(string.value.to_string()),
+        Value::NumberLit(number) => Content::Plain(number.value.to_owned()),
+        Value::BooleanLit(boolean) => Content::Plain(boolean.value.to_string()),
+        Value::NullKeyword(_) => Content::Plain("null".to_owned()),
+        Value::Array(array) => {
+            Content::List(array.elements.iter().map(|item| from_json(source, item)).collect())
+        }
+        Value::Object(object) => {
+            let entries = object.properties.iter();
+            Content::Mapping(
+                entries.map(|entry| (key(&entry.name), from_json(source, &entry.value))).collect(),
+            )
+        }
+    };
+    Node::new(source, value.start()..value.end(), content)
+}
+
+pub fn parse_toml(path: &Path, text: &str) -> Result<Node, FileError> {
+    let source = Source::new(path, text, false);
+    let table = DeTable::parse(text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        source.error(span, format!("invalid TOML: {}", error.message()))
+    })?;
+    Ok(Node::new(&source, 0..0, from_table(&source, table.get_ref())))
+}
+
+fn from_table(source: &Arc<Source>, table: &DeTable) -> Content {
+    let mut entries: Vec<_> = table.iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    let entries = entries.into_iter().map(|(key, value)| {
+        let key = Node::new(source, key.span(), Content::Quoted(key.get_ref().to_string()));
+        (key, from_toml(source, value))
+    });
+    Content::Mapping(entries.collect())
+}
+
+fn from_toml(source: &Arc<Source>, value: &Spanned<DeValue>) -> Node {
+    let content = match value.get_ref() {
+        DeValue::String(string) => Content::Quoted(string.to_string()),
+        DeValue::Integer(integer) => Content::Plain(integer.to_string()),
+        DeValue::Float(float) => Content::Plain(float.as_str().to_owned()),
+        DeValue::Boolean(boolean) => Content::Plain(boolean.to_string()),
+        DeValue::Datetime(datetime) => Content::Quoted(datetime.to_string()),
+        DeValue::Array(items) => {
+            Content::List(items.iter().map(|item| from_toml(source, item)).collect())
+        }
+        DeValue::Table(table) => from_table(source, table),
+    };
+    Node::new(source, value.span(), content)
+}

@@ -1,0 +1,188 @@
+//! Strict YAML: one document, no duplicate keys, and a bounded size once aliases are expanded.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use mcpassay_model::text::quote;
+use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
+
+use super::node::{Content, Source};
+use super::{FileError, Node, read_text};
+
+const LARGEST_FILE: u64 = 4 << 20;
+const DEEPEST: usize = 64;
+/// A value weighs one, and one more for each `BYTES_PER_WEIGHT` of text.
+const HEAVIEST: usize = 500_000;
+const BYTES_PER_WEIGHT: usize = 32;
+
+pub fn read_yaml(path: &Path) -> Result<Node, FileError> {
+    parse_yaml(path, &read_text(path, LARGEST_FILE)?)
+}
+
+/// An empty text gives a null.
+pub fn parse_yaml(path: &Path, text: &str) -> Result<Node, FileError> {
+    let source = Source::new(path, text, true);
+    let mut root = Node::new(&source, 0..0, Content::Plain(String::new()));
+    let parser = Parser::new_from_str(text);
+    let mut reader = Reader { source, parser, anchors: HashMap::new(), weight: 0 };
+    while let Some((document, _)) = reader.value(0)? {
+        if root.is_null() {
+            root = document;
+        } else if !document.is_null() {
+            let error = document.error("a second YAML document starts here");
+            return Err(error.help("remove the `---` line above it"));
+        }
+    }
+    Ok(root)
+}
+
+struct Anchored {
+    node: Node,
+    height: usize,
+    weight: usize,
+}
+
+struct Reader<'a> {
+    source: Arc<Source>,
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Anchored>,
+    weight: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// The next event that is part of a value; none at the end of a list, a mapping or the file.
+    fn event(&mut self) -> Result<Option<(Event<'a>, Range<usize>)>, FileError> {
+        while let Some(next) = self.parser.next() {
+            let (event, span) = next.map_err(|error| self.syntax_error(&error))?;
+            if matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
+                break;
+            }
+            if event.is_node() {
+                return Ok(Some((event, self.offset(&span.start)..self.offset(&span.end))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The next value, and how many levels it has.
+    fn value(&mut self, depth: usize) -> Result<Option<(Node, usize)>, FileError> {
+        let Some((event, span)) = self.event()? else { return Ok(None) };
+        if let Some(id) = event.alias_id() {
+            let Some(anchored) = self.anchors.get(&id) else {
+                return Err(self.source.error(span, "this alias is inside the value it names"));
+            };
+            let (node, height) = (anchored.node.clone(), anchored.height);
+            self.admit(anchored.weight, depth + height, span.start)?;
+            return Ok(Some((node, height)));
+        }
+        let weight_before = self.weight;
+        let length = event.scalar().map_or(0, |(text, _)| text.len());
+        self.admit(1 + length / BYTES_PER_WEIGHT, depth, span.start)?;
+        let is_string = self.is_string_tag(event.tag(), span.start)?;
+        let mut height = 0;
+        let content = match event.scalar() {
+            Some((_, ScalarStyle::Plain { implicit: true, .. })) if !is_string => {
+                Content::Plain(String::new())
+            }
+            Some((text, ScalarStyle::Plain { .. })) if !is_string => Content::Plain(text.into()),
+            Some((text, _)) => Content::Quoted(text.into()),
+            None => {
+                let mut children = Vec::new();
+                while let Some((child, child_height)) = self.value(depth + 1)? {
+                    height = height.max(child_height + 1);
+                    children.push(child);
+                }
+                match event {
+                    Event::MappingStart { .. } => Content::Mapping(mapping(&children)?),
+                    _ => Content::List(children),
+                }
+            }
+        };
+        let node = Node::new(&self.source, span, content);
+        if let Some(id) = event.anchor_id() {
+            let weight = self.weight - weight_before;
+            self.anchors.insert(id, Anchored { node: node.clone(), height, weight });
+        }
+        Ok(Some((node, height)))
+    }
+
+    fn admit(&mut self, weight: usize, depth: usize, at: usize) -> Result<(), FileError> {
+        self.weight += weight;
+        let problem = if depth > DEEPEST {
+            format!("values are nested more than {DEEPEST} levels deep")
+        } else if self.weight > HEAVIEST {
+            "the file holds too many values, counting each alias as what it stands for".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(self.source.error(at..at, problem))
+    }
+
+    fn is_string_tag(&self, tag: Option<&Tag>, at: usize) -> Result<bool, FileError> {
+        match tag {
+            None => Ok(false),
+            Some(tag) if tag.is_yaml_core_schema_tag("str") => Ok(true),
+            Some(_) => Err(self
+                .source
+                .error(at..at, "YAML tags other than !!str are not supported")
+                .help("put a value that starts with ! in quotes")),
+        }
+    }
+
+    fn offset(&self, marker: &Marker) -> usize {
+        marker.byte_offset().unwrap_or_else(|| {
+            let text = &self.source.text;
+            text.char_indices().nth(marker.index()).map_or(text.len(), |(offset, _)| offset)
+        })
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> FileError {
+        let at = self.offset(error.marker());
+        let problem = error.info();
+        let line = self.source.text.lines().nth(error.marker().line().saturating_sub(1));
+        let line = line.unwrap_or_default();
+        let help = if line.trim_start_matches(' ').starts_with('\t') {
+            "indent with spaces, not tabs"
+        } else if line.contains("${") && !line.contains(['"', '\'']) {
+            "inside { } or [ ], put a value with a variable in quotes: \"${NAME}\""
+        } else if problem.contains("escape") {
+            "put a value with backslashes in single quotes"
+        } else if problem.contains("anchor") || problem.contains("alias") {
+            "put a value that starts with * or & in quotes"
+        } else {
+            "check the indentation and brackets, and quote a value that starts with a symbol or holds `: `"
+        };
+        self.source.error(at..at, format!("invalid YAML: {problem}")).help(help)
+    }
+}
+
+/// Pairs keys with values, and brings in what `<<` merges unless the mapping has it already.
+fn mapping(children: &[Node]) -> Result<Vec<(Node, Node)>, FileError> {
+    let mut seen = HashMap::new();
+    let (mut entries, mut merged) = (Vec::new(), Vec::new());
+    for [key, value] in children.as_chunks().0 {
+        let Some(name) = key.scalar() else {
+            let error = key.error("a key must be a single value");
+            return Err(error.help("put a value that starts with { or [ in quotes"));
+        };
+        if let Some(first) = seen.insert(name, key) {
+            let error = key.error(format!("duplicate key {}", quote(&key.word())));
+            return Err(error.help(format!("it is already set on line {}", first.position().0)));
+        }
+        if key.plain() != Some("<<") {
+            entries.push((key.clone(), value.clone()));
+            continue;
+        }
+        for other in if value.is_list() { value.items()? } else { vec![value.clone()] } {
+            if !other.is_mapping() {
+                return Err(key.error("`<<` merges only mappings"));
+            }
+            merged.extend(other.entries()?);
+        }
+    }
+    let mut taken: HashSet<_> = seen.into_keys().map(Some).collect();
+    entries.extend(merged.iter().filter(|(key, _)| taken.insert(key.scalar())).cloned());
+    Ok(entries)
+}

@@ -1,0 +1,171 @@
+//! A server as a file describes it, and the parts that the project file and host configs share.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use http::{HeaderName, HeaderValue};
+use mcpassay_model::Revision;
+use mcpassay_model::text::quote;
+use mcpassay_wire::{Launch, Target};
+use url::Url;
+
+use crate::files::{FileError, Node, closing_brace};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServerEntry {
+    pub name: String,
+    pub target: Target,
+    pub timeout: Option<Duration>,
+    pub revision: Option<Revision>,
+    pub ca_cert: Option<PathBuf>,
+    pub insecure: bool,
+    /// Tools that the host switches off. These are names, not patterns.
+    pub denied_tools: Vec<String>,
+    /// If the host lists the tools that it switches on, their names.
+    pub enabled_tools: Option<Vec<String>>,
+    /// Each is one line, safe to print.
+    pub warnings: Vec<String>,
+    /// Every variable that was substituted. One that is known to be a secret is named `secret`.
+    pub variables: Vec<(String, String)>,
+}
+
+impl ServerEntry {
+    pub fn new(name: &str, target: Target) -> Self {
+        Self {
+            name: name.to_owned(),
+            target,
+            timeout: None,
+            revision: None,
+            ca_cert: None,
+            insecure: false,
+            denied_tools: Vec::new(),
+            enabled_tools: None,
+            warnings: Vec::new(),
+            variables: Vec::new(),
+        }
+    }
+}
+
+/// The absolute folder that holds a file.
+pub(crate) fn folder_of(file: &Path) -> PathBuf {
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    file.parent().unwrap_or(&file).to_owned()
+}
+
+pub(crate) fn url(node: &Node, text: &str) -> Result<Url, FileError> {
+    let text = text.trim();
+    let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
+    match scheme.as_deref() {
+        Some("http" | "https") => Url::parse(text).map_err(|problem| {
+            node.error(format!("{} is not a valid URL: {problem}", node.name()))
+        }),
+        Some(scheme @ ("ws" | "wss" | "unix" | "pipe")) => {
+            Err(unsupported(node, &format!("a {scheme}:// URL")))
+        }
+        _ => Err(node
+            .error(format!("{} must start with http:// or https://", node.name()))
+            .help("an example is http://127.0.0.1:3000/mcp")),
+    }
+}
+
+pub(crate) fn unsupported(node: &Node, transport: &str) -> FileError {
+    node.error(format!("{transport} is not supported"))
+        .help("mcpassay speaks MCP's standard transports: stdio, Streamable HTTP and HTTP+SSE")
+}
+
+pub(crate) fn header_name(key: &Node) -> Result<String, FileError> {
+    let name = key.text()?;
+    HeaderName::try_from(name).map(|_| name.to_owned()).map_err(|_| {
+        key.error("this is not a valid header name")
+            .help("a header name has letters, digits and hyphens, and no space or colon")
+    })
+}
+
+pub(crate) fn header_value(node: &Node, text: &str) -> Result<String, FileError> {
+    let text = text.trim();
+    HeaderValue::try_from(text).map(|_| text.to_owned()).map_err(|_| {
+        node.error(format!("the value of {} holds a line break or control code", node.name()))
+    })
+}
+
+pub(crate) fn env_name(key: &Node) -> Result<String, FileError> {
+    let name = key.text()?;
+    if name.is_empty() || name.contains(['=', '\0']) {
+        let error = key.error("this cannot be the name of an environment variable");
+        return Err(error.help("give the name as the key, and the value after a colon"));
+    }
+    Ok(name.to_owned())
+}
+
+pub(crate) fn working_folder(node: &Node, folder: PathBuf) -> Result<PathBuf, FileError> {
+    if folder.is_dir() {
+        return Ok(folder.components().collect());
+    }
+    Err(node.error(format!("there is no folder {}", quote(&folder.to_string_lossy()))))
+}
+
+/// Reads `command`, which names a program or holds a whole command line. `expand` fills in variables.
+pub(crate) fn launch(
+    command: &Node,
+    cwd: Option<PathBuf>,
+    mut expand: impl FnMut(&str) -> Result<String, FileError>,
+) -> Result<Launch, FileError> {
+    let written = command.text()?.trim();
+    let whole = expand(written)?;
+    let words = if is_command_line(&whole, cwd.as_deref().unwrap_or(Path::new("."))) {
+        // Splitting comes first where it can, so that a variable with spaces stays one argument.
+        let is_one_variable = written.starts_with('$') && !written.contains(['/', ' ']);
+        let cuts_variable = |word: &String| {
+            word.match_indices("${").any(|(at, _)| closing_brace(&word[at + 2..]).is_none())
+        };
+        let words = split(command, written)?;
+        if is_one_variable || words.iter().any(cuts_variable) {
+            split(command, &whole)?
+        } else {
+            words.iter().map(|word| expand(word)).collect::<Result<_, _>>()?
+        }
+    } else {
+        vec![whole]
+    };
+    start(command, words, cwd)
+}
+
+/// A launch from a program and its arguments.
+pub(crate) fn start(
+    command: &Node,
+    words: Vec<String>,
+    cwd: Option<PathBuf>,
+) -> Result<Launch, FileError> {
+    let mut words = words.into_iter();
+    let program = words.next().filter(|program| !program.is_empty());
+    let program = program.ok_or_else(|| command.error("command is empty"))?;
+    // Platforms disagree on whether a relative program starts at the old folder or the new one.
+    let program = match &cwd {
+        Some(cwd) if program.contains(std::path::is_separator) => {
+            cwd.join(program).components().collect::<PathBuf>().to_string_lossy().into_owned()
+        }
+        _ => program,
+    };
+    Ok(Launch { program, args: words.collect(), env: Vec::new(), cwd })
+}
+
+/// Tells `node server.js` from `/opt/My Tools/server`.
+fn is_command_line(text: &str, cwd: &Path) -> bool {
+    if text.starts_with(['"', '\'']) {
+        return true;
+    }
+    let Some((first, _)) = text.split_once(char::is_whitespace) else { return false };
+    let is_program = !first.contains(['/', '\\']) || cwd.join(first).is_file();
+    (is_program || text.contains(" -")) && !cwd.join(text).is_file()
+}
+
+fn split(command: &Node, line: &str) -> Result<Vec<String>, FileError> {
+    let line = if cfg!(windows) { line.replace('\\', "\\\\") } else { line.to_owned() };
+    let words = shlex::split(&line).ok_or_else(|| command.error("command has an open quote"))?;
+    let is_operator = |word: &String| ["&&", "||", "|", ";", ">", "<", "&"].contains(&&**word);
+    if words.iter().any(is_operator) || words.first().is_some_and(|first| first.contains('=')) {
+        let help = "use env and cwd, or make the command `sh` with the arguments `-c` and the line";
+        return Err(command.error("command needs a shell, and none is used").help(help));
+    }
+    Ok(words)
+}
