@@ -105,13 +105,19 @@ pub(super) fn position(text: &str, offset: usize) -> (usize, usize) {
 fn mask_values(line: &str) -> String {
     let is_break = |c: char| c.is_whitespace() || "{}[],\"'".contains(c);
     let mut masked = String::new();
+    let mut open_quote = None;
     for piece in line.split_inclusive(is_break) {
         let word = piece.trim_end_matches(is_break);
-        let is_key = word.ends_with(':');
+        let is_key = open_quote.is_none() && word.strip_suffix(':').is_some_and(is_variable_name);
         let is_variable = masked.ends_with("${") && is_variable_name(word);
         let is_readable = is_key || is_variable || !word.contains(char::is_alphanumeric);
         masked.push_str(if is_readable { word } else { MASK });
         masked.push_str(&piece[word.len()..]);
+        open_quote = match (open_quote, &piece[word.len()..]) {
+            (None, quote @ ("\"" | "'")) => Some(quote),
+            (Some(open), quote) if open == quote && !word.ends_with('\\') => None,
+            (unchanged, _) => unchanged,
+        };
     }
     masked
 }

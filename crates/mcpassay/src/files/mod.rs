@@ -5,6 +5,7 @@
 mod error;
 mod node;
 mod read;
+mod source;
 mod syntax;
 mod variables;
 mod write;

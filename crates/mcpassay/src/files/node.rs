@@ -2,32 +2,15 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use mcpassay_model::text::{ELLIPSIS, quote, shorten};
 use serde_json::{Number, Value};
 
 use super::error::position;
+use super::source::Source;
 use super::{FileError, suggest};
-
-pub(super) struct Source {
-    pub path: PathBuf,
-    pub text: String,
-    pub shows_lines: bool,
-}
-
-impl Source {
-    pub fn new(path: &Path, text: &str, shows_lines: bool) -> Arc<Self> {
-        Arc::new(Self { path: path.to_owned(), text: text.to_owned(), shows_lines })
-    }
-
-    /// An error at the start of `shown`, which is the only value left readable in the line.
-    pub fn error(&self, shown: Range<usize>, message: impl Into<String>) -> FileError {
-        let error = FileError::at(&self.path, &self.text, shown.start, message);
-        if self.shows_lines { error.with_line(&self.text, shown) } else { error }
-    }
-}
 
 pub(super) enum Content {
     /// An unquoted scalar, whose type depends on its spelling and on who asks.
@@ -91,7 +74,8 @@ impl Node {
         let message = format!("unknown {what} {}", quote(&word));
         let is_cut = word.ends_with(ELLIPSIS);
         let error = if is_cut { self.error(message) } else { self.error_showing(message) };
-        error.help(suggest(&word, choices))
+        let pasted = self.source.paste_advice(self.span.start).map(str::to_owned);
+        error.help(pasted.unwrap_or_else(|| suggest(&word, choices)))
     }
 
     /// A key, cut where a slip such as `TOKEN=abc` or `token:abc` has joined a value to it.

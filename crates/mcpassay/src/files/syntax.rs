@@ -9,25 +9,24 @@ use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::node::{Content, Source};
+use super::node::Content;
+use super::source::Source;
 use super::{FileError, Node};
 
 /// JSON with comments and trailing commas. An empty text gives a null.
 pub fn parse_json(path: &Path, text: &str) -> Result<Node, FileError> {
     let source = Source::new(path, text, false);
-    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    // With JSON5's escapes, `C:\srv` would silently lose its backslash.
+    let options = ParseOptions {
+        allow_missing_commas: false,
+        allow_extended_string_escapes: false,
+        ..ParseOptions::default()
+    };
     let parsed = parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
         let at = error.range().start;
         let problem = error.kind().to_string().to_lowercase();
-        let error = source.error(at..at, format!("invalid JSON: {problem}"));
-        if problem.contains("escape") {
-            error.help("double each backslash in a Windows path")
-        } else if text.get(at..).is_some_and(|rest| rest.starts_with(['“', '”', '‘', '’']))
-        {
-            error.help("replace the curly quotes with straight ones")
-        } else {
-            error
-        }
+        let help = problem.contains("escape").then_some("double each backslash in a Windows path");
+        source.syntax_error(at, format!("invalid JSON: {problem}"), help)
     })?;
     Ok(match &parsed.value {
         Some(value) => from_json(&source, value),
@@ -60,8 +59,8 @@ fn from_json(source: &Arc<Source>, value: &Value) -> Node {
 pub fn parse_toml(path: &Path, text: &str) -> Result<Node, FileError> {
     let source = Source::new(path, text, false);
     let table = DeTable::parse(text).map_err(|error| {
-        let span = error.span().unwrap_or_default();
-        source.error(span, format!("invalid TOML: {}", error.message()))
+        let at = error.span().unwrap_or_default().start;
+        source.syntax_error(at, format!("invalid TOML: {}", error.message()), None)
     })?;
     Ok(Node::new(&source, 0..0, from_table(&source, table.get_ref())))
 }

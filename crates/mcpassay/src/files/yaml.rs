@@ -8,7 +8,8 @@ use std::sync::Arc;
 use mcpassay_model::text::quote;
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::node::{Content, Source};
+use super::node::Content;
+use super::source::Source;
 use super::{FileError, Node, read_text};
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -154,7 +155,7 @@ impl<'a> Reader<'a> {
         } else {
             "check the indentation and brackets, and quote a value that starts with a symbol or holds `: `"
         };
-        self.source.error(at..at, format!("invalid YAML: {problem}")).help(help)
+        self.source.syntax_error(at, format!("invalid YAML: {problem}"), Some(help))
     }
 }
 

@@ -110,7 +110,10 @@ fn candidates(config: &Config) -> Result<Vec<Candidate>, FileError> {
     for (keys, dialect) in PLACES {
         let follow = |keys: &[&str]| keys.iter().try_fold(root.clone(), |node, key| node.get(key));
         if let (Some(holder), Some(servers)) = (follow(&keys[..keys.len() - 1]), follow(keys)) {
-            add(&holder, &servers, dialect, None);
+            // An OpenCode server may itself be named `servers`.
+            if !has_target(&servers) || keys.len() == 1 {
+                add(&holder, &servers, dialect, None);
+            }
             misshapen = misshapen.or(servers.entries().err());
         }
     }

@@ -42,7 +42,7 @@ pub(super) fn interpret(
     }
     let target = target(chosen, &mut vars)?;
     Ok(ServerEntry {
-        timeout: timeout(node),
+        timeout: timeout(node, &mut vars),
         denied_tools: names(node, &DENY_LISTS)?.unwrap_or_default(),
         enabled_tools: names(node, &ENABLE_LISTS)?,
         warnings: vars.warnings,
@@ -201,9 +201,14 @@ fn names(node: &Node, keys: &[&str]) -> Result<Option<Vec<String>>, FileError> {
     Ok(names)
 }
 
-fn timeout(node: &Node) -> Option<Duration> {
+fn timeout(node: &Node, vars: &mut Expander) -> Option<Duration> {
     let millis = |(key, unit): (&str, f64)| {
-        Some((node.get(key)?.scalar()?.parse::<f64>().ok()? * unit) as u64)
+        let amount = node.get(key)?.scalar().and_then(|text| text.parse::<f64>().ok());
+        let amount = amount.filter(|amount| amount.is_finite());
+        if amount.is_none() {
+            vars.warn(&format!("{key} is not a number, so it is ignored"));
+        }
+        Some((amount? * unit) as u64)
     };
     let useful = TIMEOUTS.into_iter().filter_map(millis).filter(|ms| USEFUL_TIMEOUTS.contains(ms));
     useful.max().map(Duration::from_millis)
