@@ -40,6 +40,9 @@ pub struct Options {
     /// Answer 401 without this token.
     #[arg(long, value_name = "TOKEN")]
     pub bearer: Option<String>,
+    /// Print the command line of each fault, and exit.
+    #[arg(long)]
+    pub list_faults: bool,
     /// Be the child that the fault of this name leaves behind.
     #[arg(long, hide = true)]
     pub child_of: Option<String>,

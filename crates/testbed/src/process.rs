@@ -23,6 +23,11 @@ pub fn run(mut options: Options) -> io::Result<ExitCode> {
     if let Some(fault) = &options.child_of {
         return be_child(fault);
     }
+    if options.list_faults {
+        faults::faults()
+            .try_for_each(|fault| writeln!(io::stdout(), "{}", fault.args().join(" ")))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     faults::activate(&options.faults).map_err(io::Error::other)?;
     options.revisions.sort_by(|a, b| b.cmp(a));
     options.revisions.dedup();

@@ -75,6 +75,11 @@ impl Fault {
         args
     }
 
+    /// Whether it works only by the server's code asking for its name.
+    pub fn is_switch(&self) -> bool {
+        self.effects.is_empty()
+    }
+
     /// The command line of the same server without it.
     pub fn twin_args(&self) -> Vec<String> {
         let (transport, replies, revision) =

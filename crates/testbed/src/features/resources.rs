@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::Revision;
 use crate::call::Call;
 use crate::error::{Outcome, RpcError};
-use crate::faults::{edited, has};
+use crate::faults::edited;
 
 pub const README_URI: &str = "testbed://readme";
 pub const COUNTER_URI: &str = "testbed://counter";
@@ -61,17 +61,7 @@ pub fn read(call: &Call) -> Outcome {
     match uri {
         README_URI => content("text/plain", "text", README),
         "testbed://logo" => content("image/png", "blob", LOGO),
-        COUNTER_URI => {
-            let changes = call.server.shared().changes;
-            let own_changes =
-                || call.peer.state().memory.get("changes").and_then(Value::as_u64).unwrap_or(0);
-            content(
-                "text/plain",
-                "text",
-                &if has("stateless-explicit-handles") { own_changes() } else { changes }
-                    .to_string(),
-            )
-        }
+        COUNTER_URI => content("text/plain", "text", &call.server.shared().changes.to_string()),
         "testbed://seasonal" if call.server.is_changed() => {
             content("text/plain", "text", "Teapots are half price.")
         }

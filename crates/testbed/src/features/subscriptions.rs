@@ -96,7 +96,6 @@ pub fn names(listener: &Call, filter: &str, entry: &str) -> bool {
 
 /// Changes the counter and the lists, tells whoever asked, and returns the counter.
 pub fn change(call: &Call) -> u64 {
-    call.peer.count("changes");
     let (changes, sessions) = {
         let mut shared = call.server.shared();
         shared.changes += 1;

@@ -19,9 +19,9 @@ pub fn read_only() -> Value {
     json!({"readOnlyHint": true, "destructiveHint": false, "idempotentHint": true, "openWorldHint": false})
 }
 
-/// A read-only tool without arguments.
+/// A tool without arguments or annotations, which a tester therefore leaves uncalled.
 pub fn plain(name: &str, description: &str) -> Value {
-    json!({"name": name, "description": description, "inputSchema": object(json!({}), &[]), "annotations": read_only()})
+    json!({"name": name, "description": description, "inputSchema": object(json!({}), &[])})
 }
 
 fn text(description: &str) -> Value {

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ pub const MODERN: &str = "2026-07-28";
 /// A running testbed, killed when dropped.
 pub struct Testbed {
     pub child: Child,
-    output: BufReader<ChildStdout>,
+    output: Box<dyn BufRead>,
 }
 
 impl Drop for Testbed {
@@ -46,8 +46,14 @@ impl Testbed {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcpassay-testbed"));
         command.args(args).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().expect("the testbed starts");
-        let output = BufReader::new(child.stdout.take().expect("its output is piped"));
+        let output = Box::new(BufReader::new(child.stdout.take().expect("its output is piped")));
         Self { child, output }
+    }
+
+    /// Closes both pipes, and waits for the exit.
+    pub fn leave(mut self) -> ExitStatus {
+        self.output = Box::new(std::io::empty());
+        self.child.wait().expect("it is our child")
     }
 
     pub fn line(&mut self) -> String {

@@ -84,7 +84,6 @@ pub fn table() -> Vec<Fault> {
         fault("stateless-capabilities-not-remembered").needs(Elicitation).needs(Undeclared),
         fault("stateless-interleaving"),
         fault("stateless-any-connection"),
-        fault("stateless-explicit-handles").needs(Fixture("change")),
         fault("stateless-no-server-requests").on(TEMPLATES).before(|_| request(json!(crate::server::random_id()), "ping")),
 
         fault("stdio-stdout-only-messages"),
