@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
-const KNOWN: [&str; 17] = [
+const KNOWN: [&str; 18] = [
     "date",
     "date-time",
     "duration",
@@ -16,6 +16,7 @@ const KNOWN: [&str; 17] = [
     "iri",
     "iri-reference",
     "json-pointer",
+    "regex",
     "relative-json-pointer",
     "time",
     "uri",

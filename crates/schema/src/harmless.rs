@@ -86,7 +86,7 @@ impl Harmless {
                     .chain(self.file_url().map(|url| url + "sample.txt"))
                     .collect()
             }
-            Role::Host => vec![HOST.to_owned(), "a.invalid".to_owned(), "127.0.0.1".to_owned()],
+            Role::Host => vec![HOST.to_owned(), "a.invalid".to_owned()],
             Role::Address => vec!["127.0.0.1".to_owned(), "::1".to_owned()],
             Role::Email => vec![format!("test@{HOST}"), "a@a.invalid".to_owned()],
             Role::File => vec![file, "sample.txt".to_owned(), "sample".to_owned()],
@@ -101,7 +101,8 @@ impl Harmless {
         }
         let suits_role = match role {
             // Anything else, however unlike a URL, might be completed to one.
-            Some(Role::Url | Role::Host | Role::Address) => self.is_our_place(text),
+            Some(Role::Url | Role::Host) => self.is_our_place(text) && !is_loopback(text),
+            Some(Role::Address) => self.is_our_place(text),
             Some(Role::File | Role::Folder) => self.is_our_place(text) || is_plain_name(text),
             Some(Role::Email) => !text.contains('@') || self.is_our_place(text),
             None => true,
@@ -125,7 +126,7 @@ impl Harmless {
     }
 
     fn is_our_place(&self, text: &str) -> bool {
-        if matches!(text, "127.0.0.1" | "::1")
+        if is_loopback(text)
             || self.is_in_folder(text)
             || is_under(text, self.url.trim_end_matches('/'))
         {
@@ -145,6 +146,11 @@ impl Harmless {
             && !text.contains("..")
             && !text.starts_with(['/', '~'])
     }
+}
+
+/// The last resort where only an IP address will do. Other programs listen there too.
+fn is_loopback(text: &str) -> bool {
+    matches!(text, "127.0.0.1" | "::1")
 }
 
 fn is_under(text: &str, base: &str) -> bool {

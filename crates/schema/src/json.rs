@@ -173,3 +173,22 @@ pub(crate) fn push_step(pointer: &mut String, step: &str) {
         pointer.push_str(step);
     }
 }
+
+/// A copy of `document` with `part` in place of what is at `pointer`.
+pub(crate) fn replaced(document: &Value, pointer: &str, part: Value) -> Option<Value> {
+    if pointer.is_empty() {
+        return Some(part);
+    }
+    let mut copy = document.clone();
+    *copy.pointer_mut(pointer)? = part;
+    Some(copy)
+}
+
+/// Each member or item, with its name or position.
+pub(crate) fn parts(value: &Value) -> impl Iterator<Item = (String, &Value)> {
+    let members =
+        value.as_object().into_iter().flatten().map(|(name, member)| (name.clone(), member));
+    members.chain(
+        value.as_array().into_iter().flatten().enumerate().map(|(at, item)| (at.to_string(), item)),
+    )
+}

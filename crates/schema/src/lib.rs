@@ -6,6 +6,7 @@
 
 mod compile;
 mod formats;
+mod fuzz;
 mod generate;
 mod graph;
 mod harmless;
@@ -18,6 +19,7 @@ mod walk;
 mod work;
 
 pub use compile::{Bounds, Undeclared, inspect};
+pub use fuzz::{Case, Cases, Shrinker};
 pub use generate::{Example, example};
 pub use harmless::Harmless;
 pub use problem::{Defect, Problem};

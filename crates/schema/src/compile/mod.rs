@@ -46,6 +46,19 @@ pub fn inspect(schema: &Value, undeclared: Undeclared, bounds: Bounds) -> Vec<De
     compile(schema, undeclared, bounds).1
 }
 
+/// A graph that can be trusted to judge values.
+pub(crate) fn sound_graph(
+    schema: &Value,
+    undeclared: Undeclared,
+    bounds: Bounds,
+) -> Result<Graph, Defect> {
+    let (graph, defects) = compile(schema, undeclared, bounds);
+    defects
+        .into_iter()
+        .find(|defect| !matches!(defect, Defect::BadPattern(_)))
+        .map_or(Ok(graph), Err)
+}
+
 pub(crate) fn compile(
     schema: &Value,
     undeclared: Undeclared,

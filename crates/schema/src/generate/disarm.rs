@@ -27,7 +27,13 @@ impl<'g> Generator<'g> {
 
     fn disarm_within_depth(&mut self, slot: Slot, value: &mut Value) -> bool {
         if !(value.is_string() || value.is_array() || value.is_object()) {
-            return true;
+            // Turned into text, a number in a host's place is an IP address.
+            return self.fits(slot, value)
+                || match self.role(slot) {
+                    Some(Role::Host | Role::Address) => false,
+                    Some(Role::Url) => value.is_null(),
+                    _ => true,
+                };
         }
         let shape = self.survey(slot);
         if shape.lists(value, &mut self.work) {

@@ -103,6 +103,7 @@ pub(super) fn for_format(format: &str) -> Option<&'static str> {
         "json-pointer" => "",
         "relative-json-pointer" => "0",
         "byte" | "base64" | "base64url" => "dGVzdDEy",
+        "regex" => "test",
         "json-string" => "{}",
         "int32" | "int64" | "uint64" | "decimal" => "1",
         _ => return None,

@@ -10,7 +10,11 @@ mod strings;
 use fastrand::Rng;
 use serde_json::Value;
 
-pub(crate) use self::shape::{Branches, Shape};
+pub(crate) use self::{
+    numbers::{around, plain},
+    shape::{Branches, Shape},
+    strings::{MAX_LENGTH, resize},
+};
 use crate::{
     compile::{Bounds, Undeclared, compile},
     graph::{Graph, Id, ROOT},
@@ -41,7 +45,7 @@ pub fn example(schema: &Value, harmless: &Harmless, bounds: Bounds) -> Result<Ex
 }
 
 /// A malformed keyword does not stop us from calling a tool; it is just left out.
-pub(crate) fn usable_graph(schema: &Value, bounds: Bounds) -> Result<Graph, String> {
+fn usable_graph(schema: &Value, bounds: Bounds) -> Result<Graph, String> {
     let (graph, defects) = compile(schema, Undeclared::Draft7OrDraft2020, bounds);
     let is_fatal = |defect: &&Defect| {
         matches!(defect, Defect::TooLarge(_) | Defect::EndlessRef(_) | Defect::UnknownDialect(_))
@@ -146,6 +150,13 @@ impl<'g> Generator<'g> {
         found
     }
 
+    /// A valid value that takes the branches of `shape`.
+    pub fn value_shaped(&mut self, slot: Slot, shape: &Shape<'g>) -> Option<Value> {
+        let nodes = [slot.nodes, &shape.chosen].concat();
+        let slot = Slot { nodes: &nodes, ..slot };
+        (0..4).find_map(|round| self.varying(round > 0, |this| this.attempt(slot, shape).ok()))
+    }
+
     fn shape(&mut self, slot: Slot, attempt: usize) -> Shape<'g> {
         let (combination, avoid) = match self.varies {
             true if self.nesting < 4 => (self.rng.u32(..) as usize, &[][..]),
@@ -239,7 +250,10 @@ impl<'g> Generator<'g> {
 
     fn types_to_try(&mut self, slot: Slot, shape: &Shape) -> Vec<Types> {
         // A tool's arguments are an object, whatever else its schema would let through.
-        if slot.nodes == WHOLE.nodes && slot.name.is_empty() && shape.types().meets(Types::OBJECT) {
+        if slot.nodes.starts_with(WHOLE.nodes)
+            && slot.name.is_empty()
+            && shape.types().meets(Types::OBJECT)
+        {
             return vec![Types::OBJECT];
         }
         let mut all: Vec<Types> = shape.types().each().map(|(_, types)| types).collect();

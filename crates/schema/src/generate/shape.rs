@@ -113,6 +113,11 @@ impl<'g> Shape<'g> {
         implied.filter(|_| self.types() == Types::ANY).fold(Types::NONE, Types::or)
     }
 
+    /// Whether this is just the schema `false`.
+    pub fn is_impossible(&self) -> bool {
+        matches!(self.keywords[..], [Keyword::Never])
+    }
+
     pub fn unknowable(&self) -> Option<&'g str> {
         self.pick(|keyword| {
             if let Keyword::Unknowable(reason) = keyword { Some(reason.as_str()) } else { None }

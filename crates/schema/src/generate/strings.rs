@@ -8,7 +8,7 @@ use crate::{
     harmless::{HOST, Role},
 };
 
-const MAX_LENGTH: usize = 100_000;
+pub(crate) const MAX_LENGTH: usize = 100_000;
 const PATTERN_SAMPLES: usize = 24;
 /// Random text is drawn from one of these. None has a character that means something to a shell or to SQL.
 const ALPHABETS: [&str; 6] = [
@@ -128,7 +128,7 @@ impl Generator<'_> {
         Some(Value::String(text)).filter(|value| is_harmless && self.fits(slot, value))
     }
 
-    pub(super) fn random_text(&mut self, role: Option<Role>, length: usize) -> String {
+    pub(crate) fn random_text(&mut self, role: Option<Role>, length: usize) -> String {
         let alphabet: Vec<char> = ALPHABETS[self.rng.usize(..ALPHABETS.len())].chars().collect();
         let text: String =
             (0..length).map(|_| alphabet[self.rng.usize(..alphabet.len())]).collect();

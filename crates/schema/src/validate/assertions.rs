@@ -16,6 +16,11 @@ impl Evaluator<'_, '_> {
     pub(super) fn assertion(&mut self, id: Id, keyword: &Keyword, value: &Value) -> Fit {
         match (keyword, value) {
             (Keyword::Never, _) => self.fail("false", || "is not allowed by the schema".to_owned()),
+            (Keyword::Type(_), Value::Null)
+                if self.honours_nullable && self.graph.nodes[id].nullable =>
+            {
+                Fit::Yes
+            }
             (Keyword::Unknowable(reason), _) => self.give_up(|| reason.clone()),
             (Keyword::Type(types), _) if !types.meets(Types::of(value)) => {
                 self.wrong_type(id, *types, value)

@@ -10,7 +10,7 @@ use std::{collections::HashMap, sync::Arc};
 use serde_json::Value;
 
 use crate::{
-    compile::{Bounds, Undeclared, compile},
+    compile::{Bounds, Undeclared, sound_graph},
     graph::{Graph, Id, Keyword, ROOT, Stage},
     json,
     problem::{Defect, MAX_PROBLEMS, Problem},
@@ -44,11 +44,10 @@ impl Validator {
     /// Takes `format` as a mere annotation. Any defect is an error except a bad pattern, which at worst leaves
     /// the strings that it applies to undecided.
     pub fn new(schema: &Value, undeclared: Undeclared, bounds: Bounds) -> Result<Self, Defect> {
-        let (graph, defects) = compile(schema, undeclared, bounds);
-        match defects.into_iter().find(|defect| !matches!(defect, Defect::BadPattern(_))) {
-            Some(defect) => Err(defect),
-            None => Ok(Self { graph: Arc::new(graph), asserts_formats: false }),
-        }
+        Ok(Self {
+            graph: Arc::new(sound_graph(schema, undeclared, bounds)?),
+            asserts_formats: false,
+        })
     }
 
     pub fn asserting_formats(
@@ -96,6 +95,8 @@ enum Step<'v> {
 pub(crate) struct Evaluator<'g, 'v> {
     graph: &'g Graph,
     asserts_formats: bool,
+    /// Lets `null` through where OpenAPI's `nullable` would.
+    pub honours_nullable: bool,
     pub work: Work,
     depth: usize,
     /// The resources entered, outermost first. Kept only if the schema has dynamic anchors.
@@ -112,6 +113,7 @@ impl<'g, 'v> Evaluator<'g, 'v> {
         Self {
             graph,
             asserts_formats,
+            honours_nullable: false,
             work,
             depth: 0,
             scope: Vec::new(),

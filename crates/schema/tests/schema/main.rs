@@ -1,7 +1,9 @@
 //! Tests of the crate through its public interface.
 
 mod examples;
+mod fuzzing;
 mod inspection;
+mod labels;
 mod validation;
 
 use mcpassay_schema::{Bounds, Harmless, Undeclared, Validator, Verdict};
