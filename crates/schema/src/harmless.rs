@@ -8,6 +8,7 @@ use std::{
 use url::Url;
 
 pub(crate) const HOST: &str = "mcpassay.invalid";
+const LOOPBACK: [&str; 4] = ["127.0.0.1", "::1", "127.0.0.1/32", "::1/128"];
 /// Endings that mark a dotted name as a host's rather than a file's. Two-letter ones are judged apart.
 const DOMAINS: [&str; 22] = [
     "com",
@@ -87,7 +88,7 @@ impl Harmless {
                     .collect()
             }
             Role::Host => vec![HOST.to_owned(), "a.invalid".to_owned()],
-            Role::Address => vec!["127.0.0.1".to_owned(), "::1".to_owned()],
+            Role::Address => LOOPBACK.map(str::to_owned).into(),
             Role::Email => vec![format!("test@{HOST}"), "a@a.invalid".to_owned()],
             Role::File => vec![file, "sample.txt".to_owned(), "sample".to_owned()],
             Role::Folder => vec![folder, "sample".to_owned()],
@@ -150,7 +151,7 @@ impl Harmless {
 
 /// The last resort where only an IP address will do. Other programs listen there too.
 fn is_loopback(text: &str) -> bool {
-    matches!(text, "127.0.0.1" | "::1")
+    LOOPBACK.contains(&text)
 }
 
 fn is_under(text: &str, base: &str) -> bool {

@@ -20,7 +20,7 @@ mod work;
 
 pub use compile::{Bounds, Undeclared, inspect};
 pub use fuzz::{Case, Cases, Shrinker};
-pub use generate::{Example, example};
+pub use generate::{Example, example, example_for_tool};
 pub use harmless::Harmless;
 pub use problem::{Defect, Problem};
 pub use validate::{Validator, Verdict};

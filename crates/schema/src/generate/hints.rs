@@ -4,7 +4,8 @@ use super::Shape;
 use crate::harmless::Role;
 
 const DATE: &str = "2024-01-15";
-const DATE_TIME: &str = "2024-01-15T12:00:00Z";
+pub(super) const DATE_TIME: &str = "2024-01-15T12:00:00Z";
+const QUOTES: [char; 3] = ['\'', '"', '`'];
 const UUID: &str = "3f2b8c1e-5a47-4d09-9b6e-7c1d2e3f4a5b";
 
 /// A name's words in lower case, whichever way they were joined.
@@ -23,12 +24,12 @@ pub(super) fn words(name: &str) -> Vec<String> {
 
 pub(crate) fn role(name: &str, shape: &Shape) -> Option<Role> {
     let by_format = shape.formats().find_map(|format| match format {
-        "uri" | "url" | "iri" | "uri-reference" | "iri-reference" | "uri-template" => {
-            Some(Role::Url)
-        }
+        "uri" | "url" | "iri" | "uri-reference" | "iri-reference" | "uri-template"
+        | "multi-host-uri" => Some(Role::Url),
         "hostname" | "idn-hostname" => Some(Role::Host),
-        "ipv4" | "ipv6" | "ip" | "ipvanyaddress" => Some(Role::Address),
-        "email" | "idn-email" => Some(Role::Email),
+        "ipv4" | "ipv6" | "ip" | "ipvanyaddress" | "cidrv4" | "cidrv6" | "ipv4network"
+        | "ipv6network" | "ipvanynetwork" => Some(Role::Address),
+        "email" | "idn-email" | "name-email" => Some(Role::Email),
         "path" | "file-path" => Some(Role::File),
         "directory-path" => Some(Role::Folder),
         _ => None,
@@ -91,7 +92,7 @@ fn role_of_word(word: &str) -> Option<Role> {
     })
 }
 
-pub(super) fn for_format(format: &str) -> Option<&'static str> {
+pub(super) fn for_format(format: &str) -> Option<&str> {
     Some(match format {
         "date" => DATE,
         "date-time" => DATE_TIME,
@@ -111,7 +112,8 @@ pub(super) fn for_format(format: &str) -> Option<&'static str> {
 }
 
 /// A string that a tool would probably accept.
-pub(super) fn plausible_text(name: &str, description: &str) -> &'static str {
+pub(super) fn plausible_text<'d>(name: &str, description: &'d str) -> Option<&'d str> {
+    let quoted = quoted_word(description);
     let description = description.to_ascii_lowercase();
     let layouts = [
         ("yyyy-mm-ddt", DATE_TIME),
@@ -130,35 +132,57 @@ pub(super) fn plausible_text(name: &str, description: &str) -> &'static str {
         table.iter().find(|(clue, _)| description.contains(clue)).map(|(_, text)| *text)
     };
     let by_name = || {
-        words(name).iter().rev().find_map(|word| {
-            Some(match word.as_str() {
-                "timezone" | "tz" | "zone" => "UTC",
-                "date" | "day" => DATE,
-                "datetime" | "timestamp" | "time" | "since" | "until" | "at" => DATE_TIME,
-                "language" | "lang" => "en",
-                "locale" => "en-US",
-                "country" => "US",
-                "currency" => "USD",
-                "city" | "location" => "London",
-                "uuid" | "guid" => UUID,
-                "version" => "1.0.0",
-                "color" | "colour" => "#336699",
-                "encoding" | "charset" => "utf-8",
-                "branch" => "main",
-                "revision" | "commit" => "HEAD",
-                "json" => "{}",
-                "expression" => "1 + 1",
-                "id" | "number" | "limit" | "count" | "page" | "amount" | "duration" => "1",
-                _ => return None,
+        words(name)
+            .iter()
+            .rev()
+            .take_while(|word| !matches!(word.as_str(), "type" | "kind" | "format"))
+            .find_map(|word| {
+                Some(match word.as_str() {
+                    "timezone" | "tz" | "zone" => "UTC",
+                    "date" | "day" => DATE,
+                    "datetime" | "timestamp" | "time" | "since" | "until" | "at" => DATE_TIME,
+                    "language" | "lang" => "en",
+                    "locale" => "en-US",
+                    "country" => "US",
+                    "currency" => "USD",
+                    "city" | "location" => "London",
+                    "uuid" | "guid" => UUID,
+                    "version" => "1.0.0",
+                    "color" | "colour" => "#336699",
+                    "encoding" | "charset" => "utf-8",
+                    "branch" => "main",
+                    "revision" | "commit" => "HEAD",
+                    "json" => "{}",
+                    "expression" => "1 + 1",
+                    "id" | "number" | "limit" | "count" | "page" | "amount" | "duration" => "1",
+                    _ => return None,
+                })
             })
-        })
     };
-    let is_zone = name.to_ascii_lowercase().ends_with("zone");
+    let is_zone = words(name).last().is_some_and(|word| word.ends_with("zone"));
     mentioned(&layouts)
         .filter(|_| !is_zone)
         .or_else(by_name)
         .or_else(|| mentioned(&topics))
-        .unwrap_or("test")
+        .or(quoted)
+}
+
+/// The first word in quotes, which in a description is mostly an example or one of the choices.
+fn quoted_word(description: &str) -> Option<&str> {
+    let is_plain = |word: &&str| {
+        word.starts_with(char::is_alphanumeric)
+            && word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+    };
+    let (before_last_quote, _) = description.rsplit_once(QUOTES)?;
+    before_last_quote.split(QUOTES).skip(1).find(is_plain)
+}
+
+/// Whether a tool of this name takes a plain `path` for a folder.
+pub(super) fn is_about_folders(tool: &str) -> bool {
+    words(tool).iter().any(|word| {
+        role_of_word(word) == Some(Role::Folder)
+            || matches!(word.as_str(), "list" | "ls" | "tree" | "search" | "find" | "glob")
+    })
 }
 
 pub(super) fn plausible_number(name: &str) -> f64 {

@@ -40,8 +40,22 @@ pub struct Example {
 
 /// Small, plausible, harmless and valid arguments for a tool, or why there are none. Always the same.
 pub fn example(schema: &Value, harmless: &Harmless, bounds: Bounds) -> Result<Example, String> {
+    example_for_tool("", schema, harmless, bounds)
+}
+
+/// Like [`example`], with the tool's name as one more hint: the `path` of `list_directory` is a folder.
+pub fn example_for_tool(
+    tool: &str,
+    schema: &Value,
+    harmless: &Harmless,
+    bounds: Bounds,
+) -> Result<Example, String> {
     let graph = usable_graph(schema, bounds)?;
-    Generator::new(&graph, harmless, 0).example()
+    Generator {
+        is_about_folders: hints::is_about_folders(tool),
+        ..Generator::new(&graph, harmless, 0)
+    }
+    .example()
 }
 
 /// A malformed keyword does not stop us from calling a tool; it is just left out.
@@ -69,6 +83,7 @@ pub(crate) struct Generator<'g> {
     pub work: Work,
     /// Random values rather than the plainest.
     pub varies: bool,
+    is_about_folders: bool,
     asserts_formats: bool,
     invented: bool,
     nesting: usize,
@@ -93,6 +108,7 @@ impl<'g> Generator<'g> {
             rng: Rng::with_seed(seed),
             work: Work::new(STEPS_PER_VALUE),
             varies: false,
+            is_about_folders: false,
             asserts_formats: true,
             invented: false,
             nesting: 0,

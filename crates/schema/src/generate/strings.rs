@@ -29,11 +29,15 @@ impl Generator<'_> {
         }
         let role = self.role(slot);
         let mut natural = match role {
+            Some(Role::File) if self.is_about_folders && slot.name == "path" => {
+                self.harmless.stand_ins(Role::Folder)
+            }
             Some(role) => self.harmless.stand_ins(role),
             None => {
                 let formatted = shape.formats().filter_map(hints::for_format).take(4);
                 formatted
-                    .chain([hints::plausible_text(slot.name, shape.description())])
+                    .chain(hints::plausible_text(slot.name, shape.description()))
+                    .chain(["test"])
                     .map(str::to_owned)
                     .collect()
             }
@@ -87,7 +91,14 @@ impl Generator<'_> {
         wanted: usize,
     ) -> Option<Value> {
         let longest = *shape.size(Measure::Length).end();
+        // A pattern for dates is too intricate to yield a likely one.
+        let is_plain_pattern = !self.varies && shape.patterns().next().is_some();
+        if is_plain_pattern && let Some(value) = self.offer(slot, role, hints::DATE_TIME.to_owned())
+        {
+            return Some(value);
+        }
         for round in 0..PATTERN_SAMPLES {
+            let mut samples = Vec::new();
             for pattern in shape.patterns() {
                 let length = (wanted + round / 2).min(longest);
                 let rng = (self.varies || round > 0).then_some(&mut self.rng);
@@ -95,6 +106,9 @@ impl Generator<'_> {
                 let padding = "a".repeat(wanted.saturating_sub(sample.chars().count()));
                 let mut texts = self.redirected(role, &sample);
                 texts.extend([format!("{sample}{padding}"), format!("{padding}{sample}")]);
+                // Several patterns mostly ask for a start, an end, and something between.
+                samples.insert(samples.len().min(1), sample);
+                texts.push(samples.concat());
                 texts.dedup();
                 if let Some(value) = texts.into_iter().find_map(|text| self.offer(slot, role, text))
                 {

@@ -7,6 +7,8 @@ use crate::work::Work;
 
 const MAX_NESTING: usize = 48;
 const MAX_GROUPS: usize = 1000;
+/// As much as the largest Unicode property takes.
+const BYTES_PER_PROPERTY: usize = 32 << 10;
 const BYTES_PER_TERM: usize = 160;
 
 /// The tree if the pattern's meaning is certain, and the fault if it is not ECMA-262.
@@ -317,7 +319,7 @@ impl<'p> Parser<'p> {
             'u' => self.code_point().and_then(char::from_u32).map(Unit::One),
             'p' | 'P' => {
                 let set = self.between("{", '}').and_then(class::property);
-                self.memory.spend(set.as_ref().map_or(0, |set| set.ranges().len() * 16));
+                self.memory.spend(BYTES_PER_PROPERTY);
                 set.map(|set| Unit::Many(class::negated_if(letter == 'P', set)))
             }
             _ if letter.is_ascii_alphanumeric() => class::shorthand(letter).map(Unit::Many),

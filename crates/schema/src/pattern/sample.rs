@@ -8,6 +8,7 @@ use crate::work::Work;
 
 /// In order of preference. A shell's special characters appear only where a pattern leaves no choice.
 const PLAIN: &str = "a1bcdefxyzABCDEFXYZ023456789_-@+=.";
+const EMOJI: char = '😀';
 
 impl Pattern {
     /// A string of about `length` characters: the plainest one, or a random one if there is an `rng`.
@@ -100,6 +101,9 @@ impl Sampler<'_> {
             && only.start() == only.end()
         {
             return Some(only.start());
+        }
+        if class::contains(set, EMOJI) && self.rng.as_mut().is_some_and(|rng| rng.u8(..8) == 0) {
+            return Some(EMOJI);
         }
         let mut plain = PLAIN.chars().filter(|c| class::contains(set, *c));
         let preferred = match &mut self.rng {

@@ -1,4 +1,4 @@
-use mcpassay_schema::{Bounds, Example, Verdict, example};
+use mcpassay_schema::{Bounds, Example, Verdict, example, example_for_tool};
 use serde_json::{Value, json};
 
 use crate::{check, harmless};
@@ -33,6 +33,11 @@ fn invented_values_are_plausible_and_harmless() {
     let table = [
         ("source_timezone", text.clone(), json!("UTC")),
         ("startDate", text.clone(), json!("2024-01-15")),
+        (
+            "branch_type",
+            json!({"description": "Which of the user's branches ('local' or 'remote')"}),
+            json!("local"),
+        ),
         ("file_type", text.clone(), json!("test")),
         ("filePath", text.clone(), json!("/tmp/ours/sample.txt")),
         ("repo_path", text.clone(), json!("/tmp/ours")),
@@ -60,6 +65,17 @@ fn invented_values_are_plausible_and_harmless() {
 }
 
 #[test]
+fn the_tools_name_tells_a_folder_from_a_file() {
+    let path = |tool| {
+        example_for_tool(tool, &json!({"required": ["path"]}), &harmless(), Bounds::default())
+            .unwrap()
+            .value
+    };
+    assert_eq!(path("list_directory"), json!({"path": "/tmp/ours"}));
+    assert_eq!(path("read_file"), json!({"path": "/tmp/ours/sample.txt"}));
+}
+
+#[test]
 fn a_harmful_default_is_overridden() {
     let schema = json!({"properties": {"data": {"default": "https://example.com/"}, "host": {"default": "db"}, "n": {"default": "x"}}});
     let value = json!({"data": "http://mcpassay.invalid/", "host": "mcpassay.invalid"});
@@ -76,6 +92,7 @@ fn awkward_constraints_are_met() {
         json!({"type": "integer", "exclusiveMinimum": 9007199254740992u64, "maximum": 9007199254740993u64}),
         json!({"type": "string", "pattern": r"^(?=.*[A-Z])(?=.*\d).{8,}$"}),
         json!({"type": "string", "pattern": "^[A-Z]{2}-[0-9]+$", "minLength": 12}),
+        json!({"type": "string", "allOf": [{"pattern": "^q-"}, {"pattern": "z$"}, {"pattern": "k"}]}),
         json!({"type": "array", "minItems": 3, "uniqueItems": true, "items": {"enum": [1, 2, 3]}}),
         json!({"type": "object", "minProperties": 2, "propertyNames": {"pattern": "^x[0-9]$"}}),
         json!({"type": "object", "required": ["a"], "dependentRequired": {"a": ["b"]}}),

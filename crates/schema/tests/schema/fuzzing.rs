@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::harmless;
 
 fn cases(schema: &Value, seed: u64) -> Cases {
-    Cases::new(schema, &harmless(), Bounds::default(), seed).unwrap()
+    Cases::new(schema, &harmless(), Bounds::default(), seed).expect("a schema that can be fuzzed")
 }
 
 fn order() -> Value {
@@ -100,7 +100,7 @@ fn no_case_leads_anywhere_else() {
 fn hunt(fails: impl Fn(&Value) -> bool, only_random: bool) -> Vec<(Case, usize)> {
     let (mut cases, mut found) = (cases(&order(), 7), Vec::new());
     for _ in 0..1200 {
-        let case = cases.next().unwrap();
+        let case = cases.next().expect("endless cases");
         if case.valid && !(only_random && case.systematic) && fails(&case.value) {
             let (mut shrinker, mut calls) = (cases.shrink(&case), 0);
             while let Some(candidate) = shrinker.propose() {
@@ -173,6 +173,16 @@ fn one_fault_does_not_hide_another_at_the_same_place() {
 #[test]
 fn an_argument_that_always_fails_is_soon_left_out() {
     assert!((1..=5).contains(&hunt(|value| value["maybe"].is_string(), false).len()));
+}
+
+#[test]
+fn cases_and_shrinkers_can_move_between_threads() {
+    let mut cases = cases(&order(), 0);
+    let first = cases.next().unwrap();
+    let mut shrinker = cases.shrink(&first);
+    assert!(
+        std::thread::spawn(move || cases.next().and(shrinker.propose())).join().unwrap().is_some()
+    );
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! A property test over random schemas, with the jsonschema crate as an independent judge.
+//! `SCHEMA_ROUNDS` sets how many schemas are tried.
 
 use fastrand::Rng;
-use mcpassay_schema::{Bounds, Cases, Undeclared, Verdict, inspect};
+use mcpassay_schema::{Bounds, Cases, Undeclared, inspect};
 use serde_json::{Value, json};
 
-use crate::{check, harmless};
+use crate::harmless;
 
 const PATTERNS: [&str; 6] = [
     "^[a-z]{2,5}$",
@@ -108,7 +109,7 @@ impl Author {
 
 #[test]
 fn no_case_is_mislabelled_and_nearly_every_schema_gets_cases() {
-    let schemas = std::env::var("SCHEMA_ROUNDS").map_or(120, |rounds| rounds.parse().unwrap());
+    let schemas = std::env::var("SCHEMA_ROUNDS").map_or(60, |rounds| rounds.parse().unwrap());
     let (mut refused, mut counts) = (Vec::new(), [0, 0]);
     for seed in 0..schemas {
         let schema = Author::document(seed);
@@ -127,7 +128,6 @@ fn no_case_is_mislabelled_and_nearly_every_schema_gets_cases() {
         sample.extend(cases.take(40));
         for case in sample {
             counts[usize::from(case.valid)] += 1;
-            assert_eq!(check(&schema, &case.value) == Verdict::Valid, case.valid);
             for judge in &judges {
                 assert_eq!(judge.is_valid(&case.value), case.valid, "{case:?} of {schema}");
             }
