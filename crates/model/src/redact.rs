@@ -35,6 +35,7 @@ impl Redactor {
         let mut spellings = vec![
             secret.to_owned(),
             secret.replace(' ', "+"),
+            secret.replace('\'', r"'\''"),
             one_line(secret).into_owned(),
             json.replace('/', "\\/"),
             json_escaped(&json),

@@ -111,7 +111,7 @@ impl Revisions {
         Self::between(self.first, Revision::NEWEST_LEGACY)
     }
 
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = Revision> {
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = Revision> + Clone {
         Revision::KNOWN.into_iter().filter(move |revision| revision.has(self))
     }
 }

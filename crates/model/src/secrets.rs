@@ -93,6 +93,9 @@ impl Redactor {
 
     pub fn learn_header(&mut self, name: &str, value: &str) {
         self.learn_variable(name, value);
+        if looks_random(value) && !value.contains([' ', '/']) {
+            self.learn(value);
+        }
         if name.eq_ignore_ascii_case("cookie") {
             value
                 .split(';')

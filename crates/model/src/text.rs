@@ -103,6 +103,18 @@ pub fn thousands(number: usize) -> String {
     }
 }
 
+/// `64 MiB`, `1.5 KiB`, `900 bytes`.
+pub fn size(bytes: usize) -> String {
+    let unit = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")]
+        .into_iter()
+        .find(|(unit, _)| bytes >= *unit);
+    match unit {
+        Some((unit, name)) if bytes.is_multiple_of(unit) => format!("{} {name}", bytes / unit),
+        Some((unit, name)) => format!("{:.1} {name}", bytes as f64 / unit as f64),
+        None => count(bytes, "byte"),
+    }
+}
+
 /// `80 ms`, `1.5 s`, `30 s`.
 pub fn duration(duration: std::time::Duration) -> String {
     match duration.as_millis() {

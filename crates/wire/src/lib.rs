@@ -1,5 +1,43 @@
-//! Internal to mcpassay, with no stable API: the MCP client.
+//! An MCP client from the bytes up. It can send anything, and it carries on past what a typed
+//! client would refuse, because those are the faults that we look for.
+//!
+//! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
+mod client;
+mod detect;
+mod diagnose;
+mod event;
+mod exchange;
+mod handshake;
+mod host;
+pub mod http;
+pub mod json;
+mod listing;
+pub mod meta;
+mod outgoing;
+mod pending;
+mod process;
+mod router;
+mod server;
+mod stdio;
 mod target;
+mod transcript;
 
+pub use client::{Client, Closing};
+pub use detect::Detection;
+pub use event::{Channel, Event, Framing, Pairing, Purpose, Received, Sent, Stray};
+pub use exchange::{Breach, Exchange, Failure};
+pub use handshake::{Opening, Refusal};
+pub use host::{Answer, Host};
+pub use listing::{List, Listing, Stop};
+pub use outgoing::Outgoing;
+pub use pending::Pending;
+pub use process::{Ending, Exit};
+pub use server::{Options, Server};
 pub use target::{Endpoint, Launch, Target};
+pub use transcript::{Observer, Tap, Transcript};
+
+/// Our state stays usable after a panic elsewhere, so a poisoned lock is taken as it is.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

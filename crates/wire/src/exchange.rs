@@ -1,0 +1,184 @@
+//! One thing that we sent, and what came of it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcpassay_model::{Evidence, Limits, Obstacle, text};
+use serde_json::Value;
+
+use crate::http::Response;
+use crate::{Exit, Received, Sent, Stray};
+
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub sent: Arc<Sent>,
+    /// The status and headers, over HTTP.
+    pub response: Option<Arc<Response>>,
+    pub reply: Result<Arc<Received>, Failure>,
+    pub elapsed: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// It is over with no JSON-RPC reply, as is right for a notification. This is what came instead.
+    NoReply(Option<Arc<Stray>>),
+    TimedOut {
+        waited: Duration,
+        despite_progress: bool,
+    },
+    Exited(Exit),
+    /// The connection could not be made.
+    Unreachable(Arc<Obstacle>),
+    /// The connection broke, for this reason.
+    Broken(String),
+    Breached(Breach),
+    /// We closed the connection ourselves.
+    Closed,
+}
+
+/// The server went past one of the [`Limits`].
+#[derive(Clone, Debug)]
+pub struct Breach {
+    /// As in [`Limits::NAMES`].
+    pub limit: &'static str,
+    /// What the server did, such as `sent a line of more than 64 MiB`.
+    pub deed: String,
+    pub evidence: Vec<Evidence>,
+}
+
+impl Breach {
+    pub(crate) fn new(limit: &'static str, deed: String) -> Self {
+        Self { limit, deed, evidence: Vec::new() }
+    }
+
+    pub(crate) fn oversize(what: &str, limits: &Limits, start: &[u8]) -> Self {
+        let deed = format!("sent {what} of more than {}", text::size(limits.message_size));
+        let evidence = Evidence::excerpt(mcpassay_model::Origin::Received, start, None);
+        Self { limit: "message_size", deed, evidence: vec![evidence] }
+    }
+
+    pub fn help(&self) -> String {
+        let example = if self.limit == "message_size" { "SIZE" } else { "N" };
+        format!(
+            "If the server means to do this, raise the limit with --limit {}={example}.",
+            self.limit
+        )
+    }
+}
+
+/// Completes a sentence that begins "the server".
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoReply(Some(stray)) if stray.syntax.is_some() => {
+                f.write_str("answered with something that is not JSON")
+            }
+            Self::NoReply(Some(_)) => f.write_str("answered with JSON that is not JSON-RPC"),
+            Self::NoReply(None) => f.write_str("sent no JSON-RPC reply"),
+            Self::TimedOut { waited, despite_progress: false } => {
+                write!(f, "did not answer within {}", text::duration(*waited))
+            }
+            Self::TimedOut { waited, despite_progress: true } => {
+                write!(
+                    f,
+                    "reported progress for {} without ever answering",
+                    text::duration(*waited)
+                )
+            }
+            Self::Exited(exit) => exit.fmt(f),
+            Self::Unreachable(obstacle) => write!(f, "could not be reached: {}", obstacle.message),
+            Self::Broken(cause) => f.write_str(cause),
+            Self::Closed => f.write_str("had been disconnected"),
+            Self::Breached(breach) => f.write_str(&breach.deed),
+        }
+    }
+}
+
+impl Exchange {
+    pub fn message(&self) -> Option<&Arc<Received>> {
+        self.reply.as_ref().ok()
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.reply.as_ref().err()
+    }
+
+    /// A reply with a result and `"error": null` still counts as a result, so that the run goes on.
+    pub fn result(&self) -> Option<&Value> {
+        let json = self.message()?.json();
+        json.get("result").filter(|result| !result.is_null() || json["error"].is_null())
+    }
+
+    pub fn error(&self) -> Option<&Value> {
+        self.message()?.json().get("error").filter(|_| self.result().is_none())
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        self.error()?["code"].as_i64()
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.response.as_ref().map(|response| response.status)
+    }
+
+    /// What the server did, to complete a sentence that begins "the server".
+    pub fn outcome(&self) -> String {
+        let status = self.response.as_ref().filter(|response| !response.is_success());
+        match (&self.reply, self.error()) {
+            (_, Some(error)) => {
+                let words =
+                    error["message"].as_str().map(|message| format!(" {}", text::quote(message)));
+                let status = status.map(|response| format!("HTTP {} and ", response.status));
+                let code = text::show(&error["code"]);
+                format!(
+                    "answered with {}error {code}{}",
+                    status.unwrap_or_default(),
+                    words.unwrap_or_default()
+                )
+            }
+            (Ok(_), None) => "answered with a result".to_owned(),
+            (Err(failure), None) => match (failure, &self.response) {
+                (Failure::NoReply(body), Some(response)) if body.is_none() || status.is_some() => {
+                    format!("answered with HTTP {}", response.status_line())
+                }
+                _ => failure.to_string(),
+            },
+        }
+    }
+
+    /// The request and what came back, with the reply's value at `pointer` marked.
+    pub fn evidence(&self, pointer: &str) -> Vec<Evidence> {
+        let head =
+            self.response.as_ref().filter(|response| !response.is_success() || self.reply.is_err());
+        let mut evidence = vec![self.sent.evidence()];
+        evidence.extend(head.map(|response| response.evidence(None)));
+        evidence.extend(self.ending(pointer));
+        evidence
+    }
+
+    /// The same with all HTTP headers, and this one marked wherever it appears.
+    pub fn http_evidence(&self, header: Option<&str>) -> Vec<Evidence> {
+        let mut evidence = vec![self.sent.full_evidence(header)];
+        evidence.extend(self.response.as_ref().map(|response| response.evidence(header)));
+        evidence.extend(self.ending(""));
+        evidence
+    }
+
+    fn ending(&self, pointer: &str) -> Vec<Evidence> {
+        let observed = |failure: &Failure| {
+            Evidence::observed(format!("the server {failure}")).at(self.sent.at + self.elapsed)
+        };
+        match &self.reply {
+            Ok(reply) => vec![reply.evidence(pointer)],
+            Err(Failure::NoReply(body)) => {
+                body.iter().map(|body| Evidence { mark: None, ..body.evidence() }).collect()
+            }
+            Err(Failure::Breached(breach)) => breach.evidence.clone(),
+            Err(failure @ Failure::Exited(exit)) => {
+                exit.stderr.iter().cloned().chain([observed(failure)]).collect()
+            }
+            Err(failure) => vec![observed(failure)],
+        }
+    }
+}
