@@ -1,1 +1,39 @@
-//! Internal to mcpassay, with no stable API: the gates and their rules.
+//! The gates, their rules, and the run that takes a server through them.
+//!
+//! Internal to mcpassay: the command line and its files are the public interface, not this API.
+
+#[macro_use]
+mod declare;
+
+pub mod catalogue;
+mod conformance;
+mod fault;
+mod fixtures;
+mod host;
+mod ledger;
+mod passive;
+mod plan;
+mod record;
+mod reproduce;
+mod run;
+mod sandbox;
+mod sheet;
+mod smoke;
+mod survey;
+mod visit;
+
+pub use fixtures::{Fixtures, Role, ToolCall};
+pub use plan::{CallPolicy, Examples, Globs, Plan, RevisionChoice, Selection};
+pub use reproduce::{Invocation, shell_word};
+pub use run::{Progress, Run};
+
+/// What nearly every file of rules needs.
+mod prelude {
+    pub use mcpassay_model::revision::{self, ALL, LEGACY, MODERN};
+    pub use mcpassay_model::{Evidence, Rule, Severity, text};
+    pub use serde_json::{Value, json};
+
+    pub use crate::declare::{ANY, STDIO};
+    pub use crate::fault::Fault;
+    pub use crate::sheet::Sheet;
+}

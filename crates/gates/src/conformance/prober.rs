@@ -1,0 +1,162 @@
+//! The connections that probes use, and the two ways of waiting for a probe's answer.
+
+use std::cell::RefCell;
+use std::ops::Deref;
+use std::time::Duration;
+
+use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing};
+
+use crate::fixtures::{Role, ToolCall};
+use crate::prelude::*;
+use crate::visit::Visit;
+
+/// How much longer a request may take once a later one has been answered, beyond what that one took.
+const OVERTAKEN: Duration = Duration::from_secs(2);
+
+pub struct Prober<'a> {
+    visit: &'a Visit<'a>,
+    scratch: RefCell<Option<Client>>,
+}
+
+impl<'a> Deref for Prober<'a> {
+    type Target = Visit<'a>;
+
+    fn deref(&self) -> &Visit<'a> {
+        self.visit
+    }
+}
+
+/// What came of a message that the server need not answer.
+pub struct Reaction {
+    /// Its reply, its HTTP response, or the lack of either.
+    pub exchange: Exchange,
+    /// The request that was sent behind it. If that failed, the message has harmed the connection.
+    pub follow_up: Exchange,
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(visit: &'a Visit<'a>) -> Self {
+        Self { visit, scratch: RefCell::default() }
+    }
+
+    /// Whether any of these rules is to be judged here. Include the passive rules that need the traffic.
+    pub fn wants(&self, rules: &[&Rule]) -> bool {
+        let wanted = rules.iter().find(|rule| self.sheet.wants(rule));
+        wanted.inspect(|rule| self.step(rule.id)).is_some()
+    }
+
+    /// The main connection, for well-formed probes. None if the rules are unwanted or the server is lost.
+    pub async fn main(&self, rules: &[&Rule]) -> Option<Client> {
+        if self.wants(rules) { self.visit.client().await } else { None }
+    }
+
+    /// A second connection, for probes that may spoil it. It is replaced only when one has.
+    pub async fn scratch(&self, rules: &[&Rule]) -> Option<Client> {
+        if !self.wants(rules) {
+            return None;
+        }
+        let kept = self.scratch.borrow().clone();
+        if let Some(client) = kept.filter(|client| client.failure().is_none()) {
+            return Some(client);
+        }
+        self.visit.client().await?;
+        let client = self.run.server.open(self.revision).await.ok()?;
+        self.adopt(client.clone()).await;
+        Some(client)
+    }
+
+    /// Keeps a connection that a probe had to open for itself as the scratch connection, to save a start.
+    pub async fn adopt(&self, client: Client) {
+        client.mirror_parameters_of(self.offer.entries(List::Tools));
+        if let Some(earlier) = self.scratch.replace(Some(client)) {
+            earlier.close(Closing::Brief).await;
+        }
+    }
+
+    /// Sends a probe that must be answered. Silence is proved by a later request that overtakes it.
+    pub async fn ask(&self, client: &Client, outgoing: Outgoing) -> Exchange {
+        let pending = client.send(outgoing.probe());
+        // Nearly every answer is here before a follow-up would be worth sending.
+        if let Some(exchange) = pending.within(Duration::from_millis(250)).await {
+            return self.heed(client, exchange).await;
+        }
+        let heartbeat = client.send(client.heartbeat());
+        let exchange = tokio::select! {
+            biased;
+            exchange = pending.settled() => exchange,
+            alive = heartbeat.settled() => pending.give_up_after(if alive.reply.is_ok() { OVERTAKEN + alive.elapsed } else { Duration::ZERO }).await,
+        };
+        self.heed(client, exchange).await
+    }
+
+    /// Sends a probe that may rightly get no answer, and two requests behind it in place of a sleep.
+    pub async fn poke(&self, client: &Client, outgoing: Outgoing) -> Reaction {
+        let pending = client.send(outgoing.probe());
+        if pending.sent().http.is_some() {
+            pending.response(self.run.server.options().timeout).await;
+        }
+        let mut follow_up = self.follow_up(client).await;
+        if follow_up.reply.is_ok() && pending.outcome().is_none() {
+            follow_up = self.follow_up(client).await;
+        }
+        let exchange = pending.give_up_after(Duration::ZERO).await;
+        if follow_up.reply.is_err() {
+            client.close(Closing::Brief).await;
+        }
+        Reaction { exchange, follow_up }
+    }
+
+    /// The calls that the user named for a role. With none, these rules are marked as not tested.
+    pub fn fixtures(&self, role: Role, rules: &[&'static Rule]) -> Vec<&'a ToolCall> {
+        let plan = &self.visit.run.plan;
+        let named = plan.fixtures.calls.get(&role).map_or(&[][..], Vec::as_slice);
+        let is_listed =
+            |call: &ToolCall| self.offer.named(List::Tools).any(|(name, _)| name == call.tool);
+        let usable: Vec<_> = named
+            .iter()
+            .filter(|call| is_listed(call) && plan.calls.ban_on_request(&call.tool).is_none())
+            .collect();
+        let reason = match named {
+            _ if !usable.is_empty() => return usable,
+            [] => format!(
+                "name {} under fixtures.{} in mcpassay.yaml",
+                role.description(),
+                role.key()
+            ),
+            _ => format!(
+                "the tool under fixtures.{} is not listed by the server, or may not be called",
+                role.key()
+            ),
+        };
+        rules.iter().for_each(|rule| self.sheet.not_tested(rule, &reason));
+        usable
+    }
+
+    pub async fn close(&self) {
+        if let Some(client) = self.scratch.take() {
+            client.close(Closing::Brief).await;
+        }
+    }
+
+    async fn follow_up(&self, client: &Client) -> Exchange {
+        client.send(client.heartbeat()).give_up_after(OVERTAKEN + self.round_trip() * 4).await
+    }
+
+    /// Closes a connection that a probe has left deaf, so that the next probe gets a new one.
+    async fn heed(&self, client: &Client, exchange: Exchange) -> Exchange {
+        let is_doubtful = matches!(
+            exchange.failure(),
+            Some(Failure::TimedOut { .. } | Failure::Broken(_) | Failure::Unreachable(_))
+        );
+        if is_doubtful && self.follow_up(client).await.reply.is_err() {
+            self.run.server.crash().await;
+            client.close(Closing::Brief).await;
+        }
+        exchange
+    }
+
+    /// How long the opening exchange took, start-up included: a measure of how slow this server is.
+    fn round_trip(&self) -> Duration {
+        self.opening.exchange.as_ref().map(|exchange| exchange.elapsed).unwrap_or_default()
+    }
+}

@@ -1,0 +1,126 @@
+//! What a rule says when it is broken.
+
+use mcpassay_model::{Evidence, Origin, Severity, text};
+use mcpassay_wire::{Exchange, Received, Sent, json};
+use serde_json::Value;
+
+use crate::reproduce::Call;
+
+/// The makings of a finding. Its evidence is cut only if the finding turns out to be new.
+pub struct Fault<'a> {
+    pub(crate) subject: String,
+    pub(crate) message: String,
+    pub(crate) cause: String,
+    pub(crate) severity: Option<Severity>,
+    pub(crate) help: Option<String>,
+    pub(crate) call: Option<Call>,
+    pub(crate) proofs: Vec<Box<dyn FnOnce() -> Vec<Evidence> + 'a>>,
+}
+
+impl<'a> Fault<'a> {
+    /// Faults of one rule with the same subject and [`cause`](Self::cause) are one finding.
+    pub fn new(subject: impl Into<String>, message: impl Into<String>) -> Self {
+        let (subject, message) = (subject.into(), message.into());
+        Self {
+            subject,
+            message,
+            cause: String::new(),
+            severity: None,
+            help: None,
+            call: None,
+            proofs: Vec::new(),
+        }
+    }
+
+    /// A fault of the server as a whole.
+    pub fn server(message: impl Into<String>) -> Self {
+        Self::new("server", message)
+    }
+
+    /// Tells this apart from other faults of the same rule and subject. It must not vary between runs.
+    pub fn cause(mut self, cause: impl Into<String>) -> Self {
+        self.cause = cause.into();
+        self
+    }
+
+    /// Reports it below the rule's own severity, where the case is less clear.
+    pub fn milder(mut self, severity: Severity) -> Self {
+        self.severity = Some(severity);
+        self
+    }
+
+    pub fn milder_if(self, is_milder: bool, severity: Severity) -> Self {
+        if is_milder { self.milder(severity) } else { self }
+    }
+
+    /// Advice for this case, in place of the rule's own.
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Shows a message of the server's, after the request that it answers, with `pointer` marked.
+    pub fn at(self, message: &'a Received, pointer: impl Into<String>) -> Self {
+        let (pointer, request) = (pointer.into(), message.request());
+        let proof = move || {
+            request
+                .map(|sent| sent.evidence())
+                .into_iter()
+                .chain([message.evidence(&pointer)])
+                .collect()
+        };
+        self.caused_by(request.map(AsRef::as_ref)).proof(proof)
+    }
+
+    /// Shows a request and whatever came of it, with the reply's `pointer` marked.
+    pub fn exchange(self, exchange: &'a Exchange, pointer: impl Into<String>) -> Self {
+        let pointer = pointer.into();
+        self.caused_by(Some(&exchange.sent)).proof(move || exchange.evidence(&pointer))
+    }
+
+    /// Shows one entry of a list, with `pointer` into it marked.
+    pub fn entry(self, entry: &'a Value, pointer: impl Into<String>) -> Self {
+        let pointer = pointer.into();
+        self.proof(move || {
+            let bytes = entry.to_string().into_bytes();
+            vec![Evidence::excerpt(
+                Origin::Received,
+                &bytes,
+                json::locate(&bytes, &pointer).filter(|_| !pointer.is_empty()),
+            )]
+        })
+    }
+
+    pub fn evidence(self, evidence: impl IntoIterator<Item = Evidence> + 'a) -> Self {
+        self.proof(|| evidence.into_iter().collect())
+    }
+
+    pub fn proof(mut self, proof: impl FnOnce() -> Vec<Evidence> + 'a) -> Self {
+        self.proofs.push(Box::new(proof));
+        self
+    }
+
+    fn caused_by(mut self, request: Option<&Sent>) -> Self {
+        self.call = self.call.or_else(|| Call::of(request?));
+        self
+    }
+}
+
+/// `tool get_order`, `resource file:///a`.
+pub fn named(noun: &str, name: &str) -> String {
+    format!("{noun} {}", text::shorten(name, 160))
+}
+
+/// What a request is about: its tool, resource or prompt, or else its method.
+pub fn subject_of(request: &Sent) -> String {
+    let (noun, key) = match request.method() {
+        "tools/call" => ("tool", "name"),
+        "prompts/get" => ("prompt", "name"),
+        "resources/read" => ("resource", "uri"),
+        "" => return "server".to_owned(),
+        method => return method.to_owned(),
+    };
+    request.params()[key]
+        .as_str()
+        .map_or_else(|| request.method().to_owned(), |name| named(noun, name))
+}

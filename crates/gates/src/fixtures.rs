@@ -1,0 +1,49 @@
+//! What the user has named so that more can be tested. Naming a tool here allows calling it for that.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fixtures {
+    pub calls: BTreeMap<Role, Vec<ToolCall>>,
+    /// A resource that the `change` call updates.
+    pub changing_resource: Option<String>,
+    pub failing_resource: Option<String>,
+    pub failing_prompt: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolCall {
+    pub tool: String,
+    pub arguments: Value,
+}
+
+/// What a call is good for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Slow,
+    Failing,
+    Input,
+    Task,
+    Change,
+}
+
+impl Role {
+    pub const ALL: [Self; 5] = [Self::Slow, Self::Failing, Self::Input, Self::Task, Self::Change];
+
+    /// Its key under `fixtures` in the project file.
+    pub fn key(self) -> &'static str {
+        ["slow", "failing", "input", "task", "change"][self as usize]
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Slow => "a call that takes a second or so",
+            Self::Failing => "a call that fails inside the tool",
+            Self::Input => "a call that asks for input",
+            Self::Task => "a call that can run as a task",
+            Self::Change => "a call that changes a list or a resource",
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! All the verdicts of a run, with repeats of one cause folded into one finding.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use mcpassay_model::{
+    CheckOutcome, Finding, Gate, Obstacle, Revision, Rule, ServerSummary, Severity, Untested,
+    fingerprint, text,
+};
+use mcpassay_wire::lock;
+use serde_json::{Map, Value};
+
+use crate::fault::Fault;
+use crate::reproduce::Call;
+use crate::{Plan, catalogue};
+
+/// Further findings of a rule are only counted.
+const FINDINGS_PER_RULE: usize = 100;
+const LONGEST_MESSAGE: usize = 600;
+const MOST_UNTESTED: usize = 20_000;
+
+/// An outcome, and the reason if it is neither a pass nor a failure.
+type Verdict = (CheckOutcome, Option<String>);
+
+pub struct Ledger {
+    /// The rules that this run judges, each with the severity that the user set for it, if any.
+    wanted: HashMap<&'static str, Option<Severity>>,
+    entries: Mutex<Entries>,
+}
+
+#[derive(Default)]
+pub struct Entries {
+    pub server: ServerSummary,
+    pub checks: HashMap<(&'static str, Option<Revision>), Verdict>,
+    pub findings: BTreeMap<&'static str, RuleFindings>,
+    pub untested: BTreeMap<(Gate, String), Untested>,
+    pub gates: BTreeMap<Gate, GateEntry>,
+    pub obstacle: Option<Obstacle>,
+    /// Subjects that were tested after all, in another revision.
+    tested: HashSet<(Gate, String)>,
+}
+
+#[derive(Default)]
+pub struct RuleFindings {
+    /// In the order in which they were found, each with the call that repeats it.
+    pub kept: Vec<(Finding, Option<Call>)>,
+    /// The fingerprints of those past the cap, and the worst severity among them.
+    pub surplus: HashSet<String>,
+    pub surplus_severity: Option<Severity>,
+}
+
+#[derive(Default)]
+pub struct GateEntry {
+    pub summary: String,
+    pub details: Map<String, Value>,
+    pub duration: Duration,
+    pub has_finished: bool,
+}
+
+impl Ledger {
+    pub fn new(plan: &Plan) -> Self {
+        let deliberate =
+            catalogue::rules().into_iter().filter(|rule| plan.gates.contains(&rule.gate));
+        let wanted =
+            catalogue::incidental().chain(deliberate).filter(|rule| plan.selection.includes(rule));
+        Self {
+            wanted: wanted.map(|rule| (rule.id, plan.selection.setting(rule).flatten())).collect(),
+            entries: Mutex::default(),
+        }
+    }
+
+    pub fn entries(&self) -> MutexGuard<'_, Entries> {
+        lock(&self.entries)
+    }
+
+    pub fn wants(&self, rule: &Rule) -> bool {
+        self.wanted.contains_key(rule.id)
+    }
+
+    pub fn mark(
+        &self,
+        rule: &'static Rule,
+        revision: Option<Revision>,
+        outcome: CheckOutcome,
+        reason: Option<&str>,
+    ) {
+        let verdict = || (outcome, reason.map(str::to_owned));
+        let mut entries = self.entries();
+        let check = entries.checks.entry((rule.id, revision)).or_insert_with(verdict);
+        if outcome > check.0 {
+            *check = verdict();
+        }
+    }
+
+    pub fn fail(&self, rule: &'static Rule, revision: Option<Revision>, fault: Fault) {
+        self.mark(rule, revision, CheckOutcome::Fail, None);
+        let own = fault.severity.map_or(rule.severity, |milder| milder.min(rule.severity));
+        let severity = self.wanted.get(rule.id).copied().flatten().unwrap_or(own);
+        let fingerprint = fingerprint(rule.id, &fault.subject, &fault.cause);
+
+        let mut entries = self.entries();
+        let findings = entries.findings.entry(rule.id).or_default();
+        let known =
+            findings.kept.iter().position(|(finding, _)| finding.fingerprint == fingerprint);
+        let (mut revisions, mut occurrences) = (Vec::from_iter(revision), 1);
+        if let Some(index) = known {
+            let finding = &mut findings.kept[index].0;
+            finding.occurrences += 1;
+            finding
+                .revisions
+                .extend(revision.filter(|revision| !finding.revisions.contains(revision)));
+            if severity <= finding.severity {
+                return;
+            }
+            // The worse case stands for both.
+            let (milder, _) = findings.kept.remove(index);
+            revisions.extend(milder.revisions.into_iter().filter(|other| Some(*other) != revision));
+            occurrences = milder.occurrences;
+        } else if findings.kept.len() >= FINDINGS_PER_RULE {
+            findings.surplus_severity = findings.surplus_severity.max(Some(severity));
+            if findings.surplus.len() < MOST_UNTESTED * 10 {
+                findings.surplus.insert(fingerprint);
+            }
+            return;
+        }
+        let finding = Finding {
+            rule: rule.id.to_owned(),
+            gate: rule.gate,
+            severity,
+            subject: fault.subject,
+            message: text::shorten(&fault.message, LONGEST_MESSAGE).into_owned(),
+            help: fault.help.unwrap_or_else(|| rule.repair.to_owned()),
+            reference: rule.reference(),
+            fingerprint,
+            reproduce: String::new(),
+            revisions,
+            occurrences,
+            evidence: fault.proofs.into_iter().flat_map(|proof| proof()).collect(),
+        };
+        findings.kept.push((finding, fault.call));
+    }
+
+    /// Lists a tool, resource or the like as left alone, unless it is [`tested`](Self::tested) elsewhere.
+    pub fn untested(
+        &self,
+        gate: Gate,
+        subject: String,
+        reason: &str,
+        detail: Option<String>,
+        help: &str,
+    ) {
+        let mut entries = self.entries();
+        let key = (gate, subject.clone());
+        if !entries.tested.contains(&key) && entries.untested.len() < MOST_UNTESTED {
+            let untested = Untested {
+                gate,
+                subject,
+                reason: reason.to_owned(),
+                detail,
+                help: help.to_owned(),
+            };
+            entries.untested.entry(key).or_insert(untested);
+        }
+    }
+
+    pub fn tested(&self, gate: Gate, subject: String) {
+        let mut entries = self.entries();
+        let key = (gate, subject);
+        entries.untested.remove(&key);
+        entries.tested.insert(key);
+    }
+
+    /// Sets a gate's line in the report and its `details`, which must be an object.
+    pub fn describe(&self, gate: Gate, summary: String, details: Value) {
+        let mut entries = self.entries();
+        let entry = entries.gates.entry(gate).or_default();
+        entry.summary = summary;
+        if let Value::Object(details) = details {
+            entry.details.extend(details);
+        }
+    }
+
+    /// Says why the run cannot go on. The first reason stands.
+    pub fn obstruct(&self, obstacle: Obstacle) {
+        self.entries().obstacle.get_or_insert(obstacle);
+    }
+}

@@ -1,0 +1,126 @@
+//! Feeding the transcript to the passive rules, each event under the revision that it belongs to.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mcpassay_model::Revision;
+use mcpassay_schema::Bounds;
+use mcpassay_wire::{Event, Observer, Purpose, Received, lock};
+
+use super::{Memory, Scope, Seen, Watcher, watchers};
+use crate::ledger::Ledger;
+use crate::sheet::Sheet;
+
+/// Events wait for their connection's revision to be known, up to this many or this much.
+const MOST_WAITING: usize = 1000;
+const MOST_WAITING_BYTES: usize = 8 << 20;
+
+pub struct Judge {
+    ledger: Arc<Ledger>,
+    bounds: Bounds,
+    memory: Memory,
+    connections: Mutex<HashMap<u32, Connection>>,
+}
+
+struct Connection {
+    scope: Scope,
+    watchers: Vec<Box<dyn Watcher>>,
+    /// None once the connection has opened, or has been waited for too long.
+    waiting: Option<(Vec<Event>, usize)>,
+}
+
+impl Judge {
+    pub fn new(ledger: Arc<Ledger>, bounds: Bounds) -> Self {
+        Self { ledger, bounds, memory: Memory::default(), connections: Mutex::default() }
+    }
+
+    /// Judges all that is still held back, as if every connection had closed.
+    pub fn flush(&self) {
+        for (_, mut connection) in lock(&self.connections).drain() {
+            connection.observe(&Event::Closed);
+        }
+    }
+}
+
+impl Observer for Judge {
+    fn observe(&self, number: u32, at: Duration, event: &Event) {
+        let mut connections = lock(&self.connections);
+        match (event, connections.get_mut(&number)) {
+            (Event::Connected(transport), _) => {
+                let sheet = Sheet {
+                    ledger: self.ledger.clone(),
+                    revision: None,
+                    transport: Some(*transport),
+                };
+                let scope = Scope { sheet, opening: Arc::default(), bounds: self.bounds };
+                connections.insert(
+                    number,
+                    Connection {
+                        scope,
+                        watchers: watchers(&self.memory),
+                        waiting: Some(Default::default()),
+                    },
+                );
+            }
+            (_, Some(connection)) => connection.observe(event),
+            // The process of an HTTP server belongs to no connection.
+            (Event::Exited(exit), None) => *lock(&self.memory.last_exit) = Some((at, exit.clone())),
+            (_, None) => {}
+        }
+        if let Event::Closed = event {
+            connections.remove(&number);
+        }
+    }
+}
+
+impl Connection {
+    fn observe(&mut self, event: &Event) {
+        if let Event::Opened(opening) = event {
+            self.scope.sheet.revision = opening.revision;
+            self.scope.opening = opening.clone();
+        }
+        let Some((waiting, bytes)) = &mut self.waiting else { return self.judge(event) };
+        waiting.push(event.clone());
+        *bytes += match event {
+            Event::Received(message) => message.raw.len() + message.parsed.weight,
+            Event::Stray(stray) => stray.raw.len(),
+            Event::StreamEvent(_, event) => event.data.len(),
+            Event::Stderr(chunk) => chunk.len(),
+            _ => 0,
+        };
+        if matches!(event, Event::Opened(_) | Event::Closed)
+            || waiting.len() > MOST_WAITING
+            || *bytes > MOST_WAITING_BYTES
+        {
+            let (waiting, _) = self.waiting.take().unwrap_or_default();
+            waiting.iter().for_each(|event| self.judge(event));
+        }
+    }
+
+    fn judge(&mut self, event: &Event) {
+        self.watchers.iter_mut().for_each(|watcher| watcher.event(&self.scope, event));
+        if let Event::Received(message) = event
+            && let Some(revision) = self.revision_of(message)
+        {
+            let sheet = Sheet { revision: Some(revision), ..self.scope.sheet.clone() };
+            let seen = Seen { message, revision, sheet: &sheet, scope: &self.scope };
+            self.watchers.iter_mut().for_each(|watcher| watcher.message(&seen));
+        }
+    }
+
+    /// A server is never judged by a revision that it does not claim, so its refusal of one has none.
+    fn revision_of(&self, message: &Received) -> Option<Revision> {
+        let agreed = self.scope.sheet.revision;
+        match message.request() {
+            Some(request) if request.purpose == Purpose::Detection => {
+                let opener = self.scope.opening.exchange.as_ref().map(|exchange| &exchange.sent);
+                agreed.filter(|_| opener.is_some_and(|opener| Arc::ptr_eq(opener, request)))
+            }
+            Some(request) => agreed.or(request
+                .revision
+                .filter(|revision| revision.has(mcpassay_model::revision::MODERN))),
+            None => agreed,
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The passive rules, which judge every message of every gate as it passes.
+
+mod answers;
+mod envelope;
+mod excess;
+mod framing;
+mod judge;
+pub mod node;
+pub mod shapes;
+pub mod uri_template;
+
+use std::sync::Arc;
+
+pub use judge::Judge;
+use mcpassay_model::{Revision, Rule};
+use mcpassay_schema::Bounds;
+use mcpassay_wire::{Event, Opening, Received, Sent};
+
+use self::node::Node;
+use crate::sheet::Sheet;
+
+pub static RULES: &[&[&Rule]] = &[
+    answers::RULES,
+    envelope::RULES,
+    excess::RULES,
+    framing::RULES,
+    shapes::RULES,
+    shapes::content::RULES,
+    shapes::notifications::RULES,
+    shapes::opening::RULES,
+    shapes::prompts::RULES,
+    shapes::resources::RULES,
+    shapes::results::RULES,
+    shapes::schemas::RULES,
+    shapes::tool_results::RULES,
+    shapes::tools::RULES,
+];
+
+/// A fresh set for each connection.
+fn watchers(memory: &Memory) -> Vec<Box<dyn Watcher>> {
+    vec![
+        Box::new(framing::Framing::default()),
+        Box::new(envelope::Envelope),
+        Box::new(answers::Answers::new(memory.last_exit.clone())),
+        Box::new(excess::Excess::default()),
+        Box::new(shapes::Shapes::new(memory.tools.clone())),
+    ]
+}
+
+/// What outlives a connection.
+#[derive(Default)]
+struct Memory {
+    last_exit: answers::LastExit,
+    tools: shapes::tools::KnownTools,
+}
+
+/// Some passive rules, with what they remember of one connection. The server may be hostile, so
+/// that memory must be bounded.
+trait Watcher: Send {
+    /// Every event, including those of requests that the server never took up.
+    fn event(&mut self, _scope: &Scope, _event: &Event) {}
+
+    /// Each message from the server that belongs to a revision which it speaks.
+    fn message(&mut self, _seen: &Seen) {}
+}
+
+/// The connection on which something happened.
+pub struct Scope {
+    /// Has no revision if the connection never opened.
+    pub sheet: Sheet,
+    pub opening: Arc<Opening>,
+    pub bounds: Bounds,
+}
+
+/// A message from the server, ready to be judged.
+pub struct Seen<'a> {
+    pub message: &'a Received,
+    pub revision: Revision,
+    pub sheet: &'a Sheet,
+    pub scope: &'a Scope,
+}
+
+impl<'a> Seen<'a> {
+    /// The request that this answers.
+    pub fn request(&self) -> Option<&'a Sent> {
+        self.message.request().map(AsRef::as_ref)
+    }
+
+    /// The whole message, to be judged under `rule`.
+    pub fn root(&'a self, rule: &'static Rule) -> Node<'a> {
+        Node::root(self, rule)
+    }
+}

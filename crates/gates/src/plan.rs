@@ -1,0 +1,125 @@
+//! What the user asked a run to do.
+
+use std::collections::BTreeMap;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use mcpassay_model::{FailOn, Gate, Revision, Rule, Severity, text};
+use serde_json::Value;
+
+use crate::{Fixtures, Invocation};
+
+#[derive(Default)]
+pub struct Plan {
+    pub gates: Vec<Gate>,
+    pub revisions: RevisionChoice,
+    pub selection: Selection,
+    pub calls: CallPolicy,
+    pub examples: Examples,
+    pub fixtures: Fixtures,
+    pub fail_on: FailOn,
+    pub seed: u64,
+    pub invocation: Invocation,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum RevisionChoice {
+    /// The newest revision of each era that the server speaks.
+    #[default]
+    Newest,
+    Only(Revision),
+    All,
+}
+
+/// Arguments and URIs that the user knows to be good.
+#[derive(Default)]
+pub struct Examples {
+    pub tools: BTreeMap<String, Vec<Value>>,
+    pub prompts: BTreeMap<String, Vec<Value>>,
+    pub resources: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Globs(GlobSet);
+
+impl Globs {
+    pub fn new<S: AsRef<str>>(patterns: impl IntoIterator<Item = S>) -> Result<Self, String> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in patterns {
+            let glob = GlobBuilder::new(pattern.as_ref()).backslash_escape(true).build();
+            set.add(glob.map_err(|error| {
+                format!("{} is not a valid glob: {}", text::quote(pattern.as_ref()), error.kind())
+            })?);
+        }
+        set.build().map(Self).map_err(|error| error.to_string())
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
+}
+
+/// Which rules run, and how severe they are.
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub only: Option<Globs>,
+    pub skip: Globs,
+    /// A later entry beats an earlier one. No severity turns the rules off.
+    pub severities: Vec<(Globs, Option<Severity>)>,
+}
+
+impl Selection {
+    pub(crate) fn includes(&self, rule: &Rule) -> bool {
+        self.only.as_ref().is_none_or(|only| only.matches(rule.id))
+            && !self.skip.matches(rule.id)
+            && self.setting(rule) != Some(None)
+    }
+
+    pub(crate) fn setting(&self, rule: &Rule) -> Option<Option<Severity>> {
+        self.severities
+            .iter()
+            .rev()
+            .find(|(globs, _)| globs.matches(rule.id))
+            .map(|(_, severity)| *severity)
+    }
+}
+
+/// Which tools may be called.
+#[derive(Clone, Default)]
+pub struct CallPolicy {
+    pub allow: Globs,
+    pub deny: Globs,
+    /// If a host's config switches on only some tools, their names.
+    pub enabled: Option<Vec<String>>,
+    pub no_calls: bool,
+}
+
+/// Why a tool is left uncalled, and how to change that.
+pub struct Ban {
+    pub reason: &'static str,
+    pub help: &'static str,
+}
+
+impl CallPolicy {
+    /// For a tool that the user names, which needs no permission but can still be forbidden.
+    pub fn ban_on_request(&self, name: &str) -> Option<Ban> {
+        if self.no_calls {
+            Some(Ban { reason: "--no-calls was given", help: "Leave out --no-calls." })
+        } else {
+            let help =
+                "Take it out of --deny-tool, tools.deny or the host's list of disabled tools.";
+            let is_disabled = self
+                .enabled
+                .as_ref()
+                .is_some_and(|enabled| enabled.iter().all(|each| each != name));
+            (is_disabled || self.deny.matches(name)).then_some(Ban { reason: "denied", help })
+        }
+    }
+
+    /// For a call on our own initiative.
+    pub(crate) fn ban(&self, name: &str, is_read_only: bool) -> Option<Ban> {
+        self.ban_on_request(name).or((!is_read_only && !self.allow.matches(name)).then_some(Ban {
+            reason: "not marked read-only",
+            help: "If a call is safe, pass --allow-tool NAME. If the tool changes nothing, give it the annotation readOnlyHint: true.",
+        }))
+    }
+}

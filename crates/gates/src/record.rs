@@ -1,0 +1,220 @@
+//! Turning the ledger into the run record.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
+
+use mcpassay_model::{
+    Check, CheckOutcome, Finding, Gate, GateOutcome, GateRecord, Obstacle, Outcome, RECORD_FORMAT,
+    Rule, RunRecord, fingerprint, text,
+};
+
+use crate::ledger::{Entries, Ledger, RuleFindings};
+use crate::{Plan, RevisionChoice, catalogue};
+
+/// `sandbox` is the name of our temporary folder, which a later command cannot use.
+pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) -> RunRecord {
+    let mut entries = std::mem::take(&mut *ledger.entries());
+    let rules: Vec<_> = catalogue::rules().into_iter().filter(|rule| ledger.wants(rule)).collect();
+    let mut findings = Vec::new();
+    for rule in &rules {
+        let found = entries.findings.remove(rule.id).unwrap_or_default();
+        findings.extend(finish_findings(rule, found, plan, &entries, sandbox));
+    }
+    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.gate));
+    let checks = checks(&rules, &entries, interrupted);
+
+    let was_reached = !entries.server.revisions.is_empty() || entries.obstacle.is_none();
+    let has_failed =
+        was_reached && findings.iter().any(|finding| plan.fail_on.is_reached_by(finding.severity));
+    if !interrupted
+        && entries.obstacle.is_none()
+        && checks.iter().all(|check| check.outcome < CheckOutcome::Pass)
+    {
+        let help = "None of the selected rules applies to this server. Widen --only or --skip, or see what was not tested.";
+        entries.obstacle = Some(Obstacle::new("nothing was tested").help(help));
+    }
+    let outcome = match (has_failed, interrupted || entries.obstacle.is_some()) {
+        (true, _) => Outcome::Fail,
+        (false, true) => Outcome::Error,
+        (false, false) => Outcome::Pass,
+    };
+
+    let names: BTreeSet<_> =
+        plan.gates.iter().copied().chain(findings.iter().map(|finding| finding.gate)).collect();
+    let gates = names.into_iter().map(|gate| {
+        let fails = findings
+            .iter()
+            .any(|finding| finding.gate == gate && plan.fail_on.is_reached_by(finding.severity));
+        gate_record(gate, fails && was_reached, &checks, &mut entries, plan, interrupted)
+    });
+    let gates = gates.collect();
+    let cited: HashSet<_> = findings.iter().map(|finding| finding.rule.as_str()).collect();
+    RunRecord {
+        format: RECORD_FORMAT,
+        outcome,
+        mcpassay: env!("CARGO_PKG_VERSION").to_owned(),
+        started_at: String::new(),
+        duration_ms: 0,
+        seed: plan.seed,
+        fail_on: plan.fail_on,
+        interrupted,
+        error: entries.obstacle,
+        server: entries.server,
+        gates,
+        checks,
+        rules: rules
+            .iter()
+            .filter(|rule| cited.contains(rule.id))
+            .map(|rule| rule.describe())
+            .collect(),
+        findings,
+        not_tested: entries.untested.into_values().collect(),
+    }
+}
+
+fn finish_findings(
+    rule: &Rule,
+    found: RuleFindings,
+    plan: &Plan,
+    entries: &Entries,
+    sandbox: &str,
+) -> Vec<Finding> {
+    let detected = entries
+        .server
+        .revisions
+        .first()
+        .filter(|_| !matches!(plan.revisions, RevisionChoice::Only(_)));
+    let finish = |(mut finding, call): (Finding, Option<crate::reproduce::Call>)| {
+        let revision =
+            finding.revisions.first().filter(|revision| Some(*revision) != detected).copied();
+        finding.reproduce = plan.invocation.reproduce(
+            rule.id,
+            call.as_ref().filter(|call| !call.mentions(sandbox)),
+            revision,
+        );
+        finding.revisions.sort_by_key(|revision| Reverse(*revision));
+        finding
+    };
+    let mut findings: Vec<_> = found.kept.into_iter().map(finish).collect();
+    if let Some((last, severity)) = findings.last().zip(found.surplus_severity) {
+        findings.push(Finding {
+            severity,
+            subject: "server".to_owned(),
+            message: format!(
+                "the rule is also broken in {}, not listed here",
+                text::count(found.surplus.len(), "more place")
+            ),
+            fingerprint: fingerprint(rule.id, "server", "surplus"),
+            occurrences: found.surplus.len() as u64,
+            evidence: Vec::new(),
+            ..last.clone()
+        });
+    }
+    findings
+}
+
+/// One check for each rule and tested revision where the rule applies, whether or not it was reached.
+fn checks(rules: &[&'static Rule], entries: &Entries, interrupted: bool) -> Vec<Check> {
+    let incidental: HashSet<_> = catalogue::incidental().map(|rule| rule.id).collect();
+    let mut checks = Vec::new();
+    for rule in rules {
+        let unreached = match (interrupted, &entries.obstacle) {
+            (true, _) => (CheckOutcome::NotTested, "the run was interrupted"),
+            (false, Some(_)) => {
+                (CheckOutcome::NotTested, "the server could not be tested to the end")
+            }
+            _ if incidental.contains(rule.id) => {
+                (CheckOutcome::NotApplicable, "the server sent nothing that this rule is about")
+            }
+            _ => (CheckOutcome::NotTested, "a fault that is reported above kept it from running"),
+        };
+        let verdict = |revision| entries.checks.get(&(rule.id, revision)).cloned();
+        let mut push = |revision, (outcome, reason)| {
+            checks.push(Check {
+                rule: rule.id.to_owned(),
+                gate: rule.gate,
+                revision,
+                outcome,
+                reason,
+            })
+        };
+
+        let transport = entries.server.transport;
+        let applicable: Vec<_> = entries
+            .server
+            .revisions
+            .iter()
+            .copied()
+            .filter(|revision| {
+                transport.is_some_and(|transport| rule.applies(*revision, transport))
+            })
+            .collect();
+        // Some gates judge the server once, whatever its revisions.
+        let is_once = !incidental.contains(rule.id) && verdict(None).is_some();
+        for revision in applicable.iter().copied().map(Some) {
+            match verdict(revision) {
+                Some(verdict) => push(revision, verdict),
+                None if is_once => {}
+                None => push(revision, (unreached.0, Some(unreached.1.to_owned()))),
+            }
+        }
+        // A failure counts even on a connection that only passed through another revision, or reached none.
+        let others = rule
+            .revisions
+            .iter()
+            .filter(|revision| !applicable.contains(revision))
+            .map(Some)
+            .chain([None]);
+        for (revision, verdict) in
+            others.filter_map(|revision| Some((revision, verdict(revision)?)))
+        {
+            if verdict.0 == CheckOutcome::Fail || is_once && revision.is_none() {
+                push(revision, verdict);
+            }
+        }
+    }
+    checks
+}
+
+fn gate_record(
+    gate: Gate,
+    fails: bool,
+    checks: &[Check],
+    entries: &mut Entries,
+    plan: &Plan,
+    interrupted: bool,
+) -> GateRecord {
+    let entry = entries.gates.remove(&gate).unwrap_or_default();
+    let count = |outcome| {
+        checks.iter().filter(|check| check.gate == gate && check.outcome == outcome).count()
+    };
+    let ran = count(CheckOutcome::Pass) + count(CheckOutcome::Fail);
+    let is_planned = plan.gates.contains(&gate);
+    let (outcome, reason) = match &entries.obstacle {
+        _ if fails => (GateOutcome::Fail, None),
+        _ if interrupted && !entry.has_finished => {
+            (GateOutcome::Error, Some("interrupted".to_owned()))
+        }
+        Some(obstacle) if !entry.has_finished => {
+            (GateOutcome::Error, Some(obstacle.message.clone()))
+        }
+        _ if ran == 0 => (
+            GateOutcome::Skipped,
+            Some("none of its rules was selected, or applies to this server".to_owned()),
+        ),
+        _ => (GateOutcome::Pass, None),
+    };
+    let summary = if is_planned {
+        entry.summary
+    } else {
+        "judged only by what the other gates saw".to_owned()
+    };
+    GateRecord {
+        name: gate,
+        outcome,
+        reason,
+        summary,
+        duration_ms: entry.duration.as_millis() as u64,
+        details: entry.details,
+    }
+}

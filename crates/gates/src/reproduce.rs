@@ -1,0 +1,84 @@
+//! The command that shows a finding again.
+
+use mcpassay_model::{Revision, text};
+use mcpassay_wire::{Purpose, Sent};
+
+/// A command line longer than this is of no use to a reader.
+const LONGEST_ARGUMENTS: usize = 20_000;
+
+/// How the user called us, as words that are already quoted for a shell.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// Such as `check`, or `call get_order --args '{}'`.
+    pub command: String,
+    /// Flags that only gates take, such as `--allow-tool`.
+    pub gate_flags: Vec<String>,
+    /// Flags that any command takes, then the URL or `-- COMMAND`.
+    pub target: Vec<String>,
+}
+
+/// A tool call that shows a finding by itself.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    tool: String,
+    arguments: String,
+}
+
+impl Call {
+    pub fn new(tool: &str, arguments: &serde_json::Value) -> Option<Self> {
+        let arguments = text::printable_json(&arguments.to_string()).into_owned();
+        let is_typable =
+            !tool.is_empty() && !tool.starts_with('-') && !tool.contains(text::is_deceptive);
+        (is_typable && tool.len() + arguments.len() <= LONGEST_ARGUMENTS)
+            .then(|| Self { tool: tool.to_owned(), arguments })
+    }
+
+    pub fn of(sent: &Sent) -> Option<Self> {
+        let params = Some(sent.params())
+            .filter(|_| sent.method() == "tools/call" && sent.purpose == Purpose::Ordinary)?;
+        let is_plain = params.get("task").is_none()
+            && params["_meta"].get(mcpassay_wire::meta::LOG_LEVEL).is_none();
+        Self::new(params["name"].as_str().filter(|_| is_plain)?, params.get("arguments")?)
+    }
+
+    pub fn mentions(&self, text: &str) -> bool {
+        self.arguments.contains(text)
+    }
+}
+
+impl Invocation {
+    /// `revision` is given if detection would pick another.
+    pub(crate) fn reproduce(
+        &self,
+        rule: &str,
+        call: Option<&Call>,
+        revision: Option<Revision>,
+    ) -> String {
+        let mut words = vec!["mcpassay".to_owned()];
+        match call {
+            Some(call) => words.extend([
+                "call".to_owned(),
+                shell_word(&call.tool),
+                "--args".to_owned(),
+                shell_word(&call.arguments),
+            ]),
+            None => {
+                words.extend([self.command.clone(), format!("--only {rule}")]);
+                words.extend(self.gate_flags.iter().cloned());
+            }
+        }
+        words.extend(revision.map(|revision| format!("--revision {revision}")));
+        words.extend(self.target.iter().cloned());
+        words.join(" ")
+    }
+}
+
+/// Quotes for a POSIX shell, always in single quotes, inside which JSON reads as itself.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:@,+=".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

@@ -1,0 +1,242 @@
+//! A run: connecting to a server and taking it through the gates, one revision after another.
+
+use std::future::Future;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mcpassay_model::{Era, Gate, Limits, Revision, RunRecord, Surface, revision, text};
+use mcpassay_wire::http::Trust;
+use mcpassay_wire::{
+    Client, Closing, Detection, Exchange, Failure, List, Observer, Options, Server, Target,
+    Transcript,
+};
+use serde_json::{Value, json};
+
+use crate::host::StandInHost;
+use crate::ledger::Ledger;
+use crate::passive::Judge;
+use crate::sandbox::Sandbox;
+use crate::sheet::Sheet;
+use crate::survey::survey;
+use crate::visit::{Visit, judge_termination};
+use crate::{Plan, RevisionChoice, conformance, record, smoke};
+
+/// Hears what a run is doing, in a few words that may include a server's own.
+pub type Progress = Box<dyn Fn(&str)>;
+
+pub struct Run {
+    pub(crate) server: Server,
+    pub(crate) plan: Plan,
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) host: StandInHost,
+    judge: Arc<Judge>,
+    progress: Progress,
+}
+
+impl Run {
+    /// Nothing is started or sent yet. `tracer` sees the transcript beside the passive rules.
+    pub fn new(
+        target: Target,
+        timeout: Duration,
+        limits: Limits,
+        trust: Trust,
+        plan: Plan,
+        tracer: Option<Arc<dyn Observer>>,
+        progress: Progress,
+    ) -> std::io::Result<Self> {
+        let ledger = Arc::new(Ledger::new(&plan));
+        let sandbox = Arc::new(Sandbox::new(&limits)?);
+        let judge = Arc::new(Judge::new(ledger.clone(), sandbox.bounds));
+        let host = StandInHost {
+            sandbox: sandbox.clone(),
+            accepts_forms: false,
+            offers_root: !plan.gates.is_empty(),
+        };
+        let transcript = Transcript::new(
+            tracer.into_iter().chain([judge.clone() as Arc<dyn Observer>]).collect(),
+        );
+        let server = Server::new(
+            target,
+            Options { timeout, limits, trust, host: Arc::new(host.clone()) },
+            transcript,
+        );
+        Ok(Self { server, plan, ledger, sandbox, host, judge, progress })
+    }
+
+    /// Runs the plan's gates. Dropping the future stops them, and [`finish`](Self::finish) still works.
+    pub async fn gates(&self) {
+        let Some(detection) = self.detect().await else { return self.stop().await };
+        let mut next = Some(detection.client.clone());
+        let mut is_first = true;
+        while let Some(client) = next {
+            self.visit(Visit::new(self, client, is_first), &detection).await;
+            next = self.open_next(&detection).await;
+            is_first = false;
+        }
+        self.stop().await;
+        let mut entries = self.ledger.entries();
+        for gate in &self.plan.gates {
+            entries.gates.entry(*gate).or_default().has_finished = entries.obstacle.is_none();
+        }
+    }
+
+    async fn visit(&self, mut visit: Visit<'_>, detection: &Detection) {
+        let first_gate = self.plan.gates.first().copied();
+        visit.offer = self.timed(first_gate, survey(&visit, &List::ALL, true)).await;
+        self.timed(first_gate, smoke::run(&visit, detection)).await;
+        for &gate in &self.plan.gates {
+            if gate == Gate::Conformance {
+                self.timed(Some(gate), conformance::run(&visit)).await;
+            }
+        }
+        self.timed(first_gate, visit.end()).await;
+    }
+
+    /// The whole surface, and whether every list arrived whole.
+    pub async fn surface(&self) -> Option<(Surface, bool)> {
+        let detection = self.detect().await?;
+        let visit = Visit::new(self, detection.client.clone(), true);
+        let mut offer = survey(&visit, &List::ALL, false).await;
+        visit.leave().await;
+        while let Some(client) = self.open_next(&detection).await {
+            client.close(Closing::Brief).await;
+        }
+        let is_whole = !offer.is_incomplete();
+        let surface = Surface {
+            server: visit.opening.server_info.clone(),
+            revisions: self.ledger.entries().server.revisions.clone(),
+            capabilities: visit.opening.capabilities.clone(),
+            instructions: visit.opening.instructions.clone(),
+            tools: offer.take(List::Tools),
+            prompts: offer.take(List::Prompts),
+            resources: offer.take(List::Resources),
+            resource_templates: offer.take(List::Templates),
+            ..Surface::default()
+        };
+        Some((surface.sorted(), is_whole))
+    }
+
+    /// Calls one tool with exactly these arguments, and gives the names of all that are listed.
+    pub async fn call(&self, name: &str, arguments: &str) -> Option<(Exchange, Vec<String>)> {
+        let mut visit = Visit::new(self, self.detect().await?.client, true);
+        visit.offer = survey(&visit, &[List::Tools], false).await;
+        let tools = visit.tools();
+        let client = visit.client().await?;
+        let accepts_forms = tools.iter().any(|tool| tool.name == name && tool.is_read_only);
+        client.set_host(Arc::new(StandInHost { accepts_forms, ..self.host.clone() }));
+        visit.step(&format!("calling {name}"));
+        let params = json!({"name": name, "arguments": serde_json::from_str::<Value>(arguments).unwrap_or_default()});
+        let exchange = client
+            .call_with("tools/call", params, |outgoing| outgoing.verbatim_arguments(arguments))
+            .await;
+        visit.note_failure(&exchange).await;
+        visit.leave().await;
+        Some((exchange, tools.iter().map(|tool| tool.name.to_owned()).collect()))
+    }
+
+    /// Stops an HTTP server that we started, and judges how it takes that.
+    pub async fn stop(&self) {
+        self.judge.flush();
+        if let Some(ending) = self.server.stop().await.filter(|ending| ending.exit.is_none()) {
+            let revision = self.ledger.entries().server.revisions.last().copied();
+            if revision.is_some() {
+                judge_termination(
+                    &Sheet { ledger: self.ledger.clone(), revision, transport: None },
+                    &ending,
+                );
+            }
+        }
+    }
+
+    /// The record so far, not yet masked. Any child that is still running is stopped.
+    pub fn finish(self, interrupted: bool) -> RunRecord {
+        self.judge.flush();
+        self.ledger.entries().server.transport = Some(self.server.transport());
+        record::assemble(&self.ledger, &self.plan, &self.sandbox.name(), interrupted)
+    }
+
+    pub(crate) fn step(&self, step: &str) {
+        (self.progress)(step);
+    }
+
+    /// Charges the time that `work` takes to a gate.
+    pub(crate) async fn timed<T>(&self, gate: Option<Gate>, work: impl Future<Output = T>) -> T {
+        let began = Instant::now();
+        let outcome = work.await;
+        if let Some(gate) = gate {
+            self.ledger.entries().gates.entry(gate).or_default().duration += began.elapsed();
+        }
+        outcome
+    }
+
+    async fn detect(&self) -> Option<Detection> {
+        self.step("connecting");
+        let forced = if let RevisionChoice::Only(revision) = self.plan.revisions {
+            Some(revision)
+        } else {
+            None
+        };
+        let detection =
+            self.timed(self.plan.gates.first().copied(), self.server.detect(forced)).await;
+        let detection = detection.map_err(|obstacle| self.ledger.obstruct(obstacle)).ok()?;
+        let info = &detection.client.opening().server_info;
+        let field =
+            |key| info[key].as_str().map(|value: &str| text::shorten(value, 200).into_owned());
+        let server = &mut self.ledger.entries().server;
+        (server.name, server.version) = (field("name"), field("version"));
+        server.revisions.push(detection.client.revision());
+        Some(detection)
+    }
+
+    /// Opens the next older revision that the plan wants and the server speaks.
+    async fn open_next(&self, detection: &Detection) -> Option<Client> {
+        let tested = *self.ledger.entries().server.revisions.last()?;
+        let older = revision::LEGACY.iter().rev().filter(|revision| *revision < tested);
+        let candidates: Vec<_> = match self.plan.revisions {
+            _ if self.ledger.entries().obstacle.is_some() => return None,
+            RevisionChoice::All => older.collect(),
+            RevisionChoice::Newest if tested.era() == Era::Modern => {
+                let opening = detection.client.opening();
+                let listed = older.clone().find(|older| {
+                    opening.supported_versions.iter().any(|version| version == older.as_str())
+                });
+                vec![listed.unwrap_or(Revision::NEWEST_LEGACY)]
+            }
+            RevisionChoice::Newest | RevisionChoice::Only(_) => return None,
+        };
+        // A modern-only server may ignore `initialize`, so it gets little more time than its start took.
+        let patience =
+            (detection.startup * 4 + Duration::from_secs(3)).min(self.server.options().timeout);
+        for revision in candidates {
+            self.step(&format!("{revision} connecting"));
+            let opening =
+                self.server.open_with(revision, |_| (), |initialize| initialize.timeout(patience));
+            match self.timed(self.plan.gates.first().copied(), opening).await {
+                Ok(client) if client.revision() < tested => {
+                    self.ledger.entries().server.revisions.push(client.revision());
+                    return Some(client);
+                }
+                Ok(client) => drop(client.close(Closing::Brief).await),
+                Err(refusal)
+                    if refusal.exchange.as_ref().is_some_and(|exchange| {
+                        matches!(exchange.failure(), None | Some(Failure::NoReply(_)))
+                    }) => {}
+                Err(refusal) => {
+                    let help =
+                        "If the server speaks it, run again with --revision and that revision.";
+                    let subject = format!("revision {revision}");
+                    self.ledger.untested(
+                        Gate::Smoke,
+                        subject,
+                        "neither accepted nor refused",
+                        Some(refusal.obstacle.message),
+                        help,
+                    );
+                    return None;
+                }
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,67 @@
+//! Where a rule writes its verdict.
+
+use std::sync::Arc;
+
+use mcpassay_model::{CheckOutcome, Revision, Rule, Transport};
+
+use crate::fault::Fault;
+use crate::ledger::Ledger;
+
+/// The ledger, as seen from one revision and transport. A verdict on a rule that does not apply
+/// there, or that the user turned off, is dropped, so a rule need not ask first.
+#[derive(Clone)]
+pub struct Sheet {
+    pub ledger: Arc<Ledger>,
+    pub revision: Option<Revision>,
+    pub transport: Option<Transport>,
+}
+
+impl Sheet {
+    /// Ask this before sending anything for a rule.
+    pub fn wants(&self, rule: &Rule) -> bool {
+        self.revision.is_none_or(|revision| revision.has(rule.revisions))
+            && self.transport.is_none_or(|transport| rule.transports.contains(&transport))
+            && self.ledger.wants(rule)
+    }
+
+    pub fn pass(&self, rule: &'static Rule) {
+        self.mark(rule, CheckOutcome::Pass, None);
+    }
+
+    pub fn fail(&self, rule: &'static Rule, fault: Fault) {
+        if self.wants(rule) {
+            self.ledger.fail(rule, self.revision, fault);
+        }
+    }
+
+    /// Passes or fails the rule, and hands `holds` back.
+    pub fn check<'a>(
+        &self,
+        rule: &'static Rule,
+        holds: bool,
+        fault: impl FnOnce() -> Fault<'a>,
+    ) -> bool {
+        if holds {
+            self.pass(rule);
+        } else if self.wants(rule) {
+            self.fail(rule, fault());
+        }
+        holds
+    }
+
+    /// `reason` says why not, and how to have it tested. A pass or a failure elsewhere outweighs this.
+    pub fn not_tested(&self, rule: &'static Rule, reason: &str) {
+        self.mark(rule, CheckOutcome::NotTested, Some(reason));
+    }
+
+    /// `reason` says what the server lacks.
+    pub fn not_applicable(&self, rule: &'static Rule, reason: &str) {
+        self.mark(rule, CheckOutcome::NotApplicable, Some(reason));
+    }
+
+    fn mark(&self, rule: &'static Rule, outcome: CheckOutcome, reason: Option<&str>) {
+        if self.wants(rule) {
+            self.ledger.mark(rule, self.revision, outcome, reason);
+        }
+    }
+}

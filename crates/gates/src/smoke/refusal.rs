@@ -1,0 +1,119 @@
+//! Telling an honest refusal from a failure.
+
+use std::sync::LazyLock;
+
+use mcpassay_wire::Exchange;
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::prelude::*;
+use crate::survey::is_denied;
+
+pub const INTERNAL_ERROR: i64 = -32603;
+
+/// What runtimes print for a bug, as opposed to what an author writes for a user.
+static BUG: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"Traceback \(most recent call last\)|\n\s+at .+:\d+|panicked at |goroutine \d+ \[|nil pointer dereference",
+        r"|NullPointerException|NullReferenceException|Cannot read propert(y|ies) .*(undefined|null)|Cannot destructure property",
+        r"|is not a function|ReferenceError|' is not defined|'NoneType' object|object has no attribute|list index out of range",
+    );
+    RegexBuilder::new(pattern).unicode(false).build().ok()
+});
+
+const REFUSING: &[&str] = &[
+    "invalid",
+    "not valid",
+    "not found",
+    "no such",
+    "unknown",
+    "not exist",
+    "n't exist",
+    "missing",
+    "required",
+    "must ",
+    "expected",
+    "denied",
+    "not allowed",
+    "unsupported",
+    "outside",
+    "validation",
+    "enoent",
+    "404",
+];
+const SURROUNDINGS: &[&str] = &[
+    "api key",
+    "api_key",
+    "apikey",
+    "token",
+    "credential",
+    "auth",
+    "forbidden",
+    "401",
+    "403",
+    "not configured",
+    "not set",
+    "fetch failed",
+    "econn",
+    "enotfound",
+    "getaddrinfo",
+    "resolve",
+    "resolution",
+    "connection",
+    "network",
+    "rate limit",
+];
+
+/// How a request that gave no useful result went.
+pub enum Setback {
+    /// No reply. The passive rules report that.
+    Unanswered,
+    /// It needs credentials, a capability or a service that this run lacks.
+    Unavailable,
+    /// The words read as an objection to the arguments.
+    Refused,
+    /// The words show an unhandled exception, or say nothing but that.
+    Bug,
+    Unclear,
+}
+
+/// The error's message, or the text of a result with `isError`.
+pub fn words(exchange: &Exchange) -> String {
+    let blocks =
+        exchange.result().and_then(|result| result["content"].as_array()).into_iter().flatten();
+    let message = exchange.error().map(|error| &error["message"]);
+    let first =
+        message.into_iter().chain(blocks.map(|block| &block["text"])).find_map(Value::as_str);
+    text::shorten(first.unwrap_or_default(), 4000).into_owned()
+}
+
+pub fn classify(exchange: &Exchange) -> Setback {
+    let words = words(exchange);
+    let lower = words.to_lowercase().replace("unexpected", "").replace("unknown error", "");
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let is_bare = matches!(
+        lower.trim().trim_end_matches('.'),
+        "" | "internal error" | "internal server error"
+    );
+    match exchange.error_code() {
+        _ if is_denied(exchange) => Setback::Unavailable,
+        _ if exchange.reply.is_err() => Setback::Unanswered,
+        // The client lacks a capability, or the user must first visit a page.
+        Some(-32021 | -32042) => Setback::Unavailable,
+        _ if BUG.as_ref().is_some_and(|bug| bug.is_match(words.as_bytes())) => Setback::Bug,
+        Some(INTERNAL_ERROR) if is_bare => Setback::Bug,
+        _ if mentions(SURROUNDINGS) => Setback::Unavailable,
+        Some(-32602 | -32002) => Setback::Refused,
+        _ if mentions(REFUSING) => Setback::Refused,
+        _ => Setback::Unclear,
+    }
+}
+
+/// What happened, as the detail of something that was not tested.
+pub fn detail(exchange: &Exchange) -> Option<String> {
+    let words = words(exchange);
+    Some(if words.is_empty() {
+        format!("the server {}", exchange.outcome())
+    } else {
+        text::shorten(&words, 200).into_owned()
+    })
+}
