@@ -1,7 +1,44 @@
-//! Test an MCP server before you ship it.
+//! The `mcpassay` command. Its command line and its files are the public interface, not this API.
 
-pub mod demo;
-
+mod cli;
+mod commands;
+mod demo;
 pub mod files;
-pub mod hosts;
+mod hosts;
 pub mod project;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::args::Cli;
+use crate::cli::{Ended, Problem, console};
+
+/// Room to recurse over the deepest message that `--limit depth` allows. Untouched stack costs no memory.
+const STACK_SIZE: usize = 64 << 20;
+
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| run(cli));
+    let joined = thread.map_err(Problem::local).and_then(|thread| {
+        thread
+            .join()
+            .map_err(|_| Problem::local("mcpassay has a bug; please report the message above"))
+    });
+    ExitCode::from(joined.flatten().unwrap_or_else(|problem| {
+        console::complain("error", anstyle::AnsiColor::Red, &problem.message);
+        problem.code
+    }))
+}
+
+fn run(cli: Cli) -> Ended {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Problem::local)?;
+    let ended = runtime.block_on(commands::run(cli));
+    // A name lookup or a read of stdin may still be blocked, and nothing waits for either.
+    runtime.shutdown_background();
+    ended
+}

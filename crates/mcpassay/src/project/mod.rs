@@ -3,6 +3,7 @@
 //! A new top-level key is one more entry of `sections::SECTIONS`.
 
 pub(crate) mod entry;
+mod fixtures;
 mod schema;
 mod sections;
 mod servers;
@@ -37,6 +38,7 @@ pub struct Project {
     /// By rule id or pattern. None is `off`.
     pub rules: BTreeMap<String, Option<Severity>>,
     pub limits: Limits,
+    pub fixtures: mcpassay_gates::Fixtures,
     /// Every variable that was substituted outside `servers`.
     pub variables: Vec<(String, String)>,
     servers: Vec<Server>,

@@ -96,7 +96,7 @@ pub(super) fn models() -> Value {
     mapping("Language models, by name.", model)
 }
 
-fn fields(description: &str, properties: Value) -> Value {
+pub(super) fn fields(description: &str, properties: Value) -> Value {
     let mut schema = mapping(description, json!(false));
     schema["properties"] = properties;
     schema
@@ -110,7 +110,7 @@ fn list(description: &str, items: Value) -> Value {
     json!({"description": description, "type": ["array", "null"], "items": items})
 }
 
-fn text(description: &str) -> Value {
+pub(super) fn text(description: &str) -> Value {
     json!({"description": description, "type": "string"})
 }
 

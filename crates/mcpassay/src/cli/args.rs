@@ -1,0 +1,313 @@
+//! Every command and flag. These names are the public interface.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use mcpassay_gates::RevisionChoice;
+use mcpassay_model::{FailOn, Transport};
+use mcpassay_report::Format;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0    Something was tested, and nothing reached --fail-on
+  1    The server failed
+  2    Bad usage or a bad file; nothing was sent
+  3    Could not test
+  130  Interrupted";
+
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Test an MCP server before you ship it
+#[derive(Parser)]
+#[command(name = "mcpassay", version, after_help = EXIT_CODES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    /// Show notes, and everything else that is folded
+    #[arg(short, long, global = true, help_heading = "Output")]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Take a server through the gates that need no set-up
+    #[command(
+        after_help = "Examples:\n  mcpassay check -- node server.js\n  mcpassay check https://example.com/mcp --header \"Authorization: Bearer $TOKEN\"\n  mcpassay check --from .mcp.json --server orders"
+    )]
+    Check(GateArgs),
+
+    /// Start a server, list everything, and use each thing once
+    #[command(
+        after_help = "Example:\n  mcpassay smoke --allow-tool 'create_*' -- python server.py"
+    )]
+    Smoke(GateArgs),
+
+    /// Hold a server to every requirement of the protocol that can be seen from outside
+    #[command(
+        after_help = "Example:\n  mcpassay conformance --revision all http://127.0.0.1:3000/mcp"
+    )]
+    Conformance(GateArgs),
+
+    /// Show a server's tools, resources and prompts
+    #[command(after_help = "Example:\n  mcpassay list --format json -- node server.js")]
+    List(ListArgs),
+
+    /// Call one tool and show its result
+    #[command(
+        after_help = "Example:\n  mcpassay call get_order --args '{\"id\": 412}' -- node server.js"
+    )]
+    Call(CallArgs),
+
+    /// List the rules
+    #[command(after_help = "Example:\n  mcpassay rules --format json")]
+    Rules {
+        #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+        format: DataFormat,
+    },
+
+    /// Say what a rule expects, why, and how to meet it
+    #[command(after_help = "Example:\n  mcpassay explain stdio-stdout-only-messages")]
+    Explain {
+        /// The rule's id, or the id of a requirement that it covers
+        rule: String,
+        #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+        format: DataFormat,
+    },
+
+    /// Render a saved run record again, and exit as that run did
+    #[command(after_help = "Example:\n  mcpassay report run.json --format markdown")]
+    Report {
+        /// A file written by --format json or --output json=PATH
+        #[arg(value_name = "RUN.json")]
+        record: PathBuf,
+        #[command(flatten)]
+        report: ReportArgs,
+    },
+
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  mcpassay completions bash > ~/.local/share/bash-completion/completions/mcpassay"
+    )]
+    Completions { shell: clap_complete::Shell },
+
+    /// Run every gate on the built-in demo server
+    #[command(
+        after_help = "Examples:\n  mcpassay demo --faulty\n  mcpassay demo serve --http 3000"
+    )]
+    Demo(DemoArgs),
+}
+
+/// Which server, and how to reach it.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// The server's http:// or https:// URL
+    pub url: Option<String>,
+
+    /// The command that starts it: a stdio server, or with a URL, one that will listen there
+    #[arg(last = true)]
+    pub command: Vec<String>,
+
+    /// A server of the project file, or of --from [default: the first]
+    #[arg(long, value_name = "NAME")]
+    pub server: Option<String>,
+
+    /// Take the server from a host's config, such as .mcp.json or claude_desktop_config.json
+    #[arg(long, value_name = "FILE")]
+    pub from: Option<PathBuf>,
+
+    /// The project file [default: mcpassay.yaml, here or in a folder above]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Use this transport, rather than detecting it
+    #[arg(long, value_parser = word::<Transport>(Transport::WORDS))]
+    pub transport: Option<Transport>,
+
+    /// Use this protocol revision, or `all` [default: the newest of each era that the server speaks]
+    #[arg(long, value_parser = revision)]
+    pub revision: Option<RevisionChoice>,
+
+    /// Send this header with every request; repeatable
+    #[arg(long = "header", short = 'H', value_name = "'NAME: VALUE'")]
+    pub headers: Vec<String>,
+
+    /// Add a variable to the environment that the server inherits; repeatable
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub env: Vec<String>,
+
+    /// How long to wait for start-up and for each request [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub timeout: Option<Duration>,
+
+    /// Trust the certificates in this PEM file, beside the system's
+    #[arg(long, value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+
+    /// Do not verify the server's TLS certificate
+    #[arg(long)]
+    pub insecure: bool,
+
+    /// Change a limit, such as message_size=256MiB or pages=50000; repeatable
+    #[arg(long = "limit", value_name = "NAME=VALUE")]
+    pub limits: Vec<String>,
+
+    /// Show the traffic on standard error as it happens
+    #[arg(long)]
+    pub trace: bool,
+}
+
+/// Which tools may be called.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Tools")]
+pub struct ToolArgs {
+    /// Also call these tools, though they are not marked read-only; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub allow_tool: Vec<String>,
+
+    /// Never call these tools; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub deny_tool: Vec<String>,
+
+    /// Call no tools at all
+    #[arg(long)]
+    pub no_calls: bool,
+}
+
+/// Which rules are judged.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleArgs {
+    /// Judge only these rules; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub only: Vec<String>,
+
+    /// Leave out these rules; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub skip: Vec<String>,
+
+    /// The mildest finding that fails the run
+    #[arg(long, value_name = "SEVERITY", default_value_t, value_parser = word::<FailOn>(FailOn::WORDS))]
+    pub fail_on: FailOn,
+
+    /// The seed of generated values
+    #[arg(long, value_name = "N", default_value_t)]
+    pub seed: u64,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Output")]
+pub struct ReportArgs {
+    /// The report on standard output
+    #[arg(long, default_value = "human", value_parser = word::<Format>(Format::WORDS))]
+    pub format: Format,
+
+    /// Also write a report to a file; repeatable
+    #[arg(long = "output", value_name = "FORMAT=PATH", value_parser = output)]
+    pub outputs: Vec<(Format, PathBuf)>,
+}
+
+#[derive(Args)]
+pub struct GateArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub tools: ToolArgs,
+    #[command(flatten)]
+    pub rules: RuleArgs,
+    #[command(flatten)]
+    pub report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct ListArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    pub format: DataFormat,
+}
+
+#[derive(Args)]
+pub struct CallArgs {
+    /// The tool's name. It is called even if it is not marked read-only
+    pub tool: String,
+    /// The arguments, as a JSON object that is sent exactly as given
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    pub args: String,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub tools: ToolArgs,
+    #[command(flatten)]
+    pub rules: RuleArgs,
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    pub format: DataFormat,
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    #[command(subcommand)]
+    pub command: Option<DemoCommand>,
+    /// Plant typical mistakes in the demo server
+    #[arg(long, global = true)]
+    pub faulty: bool,
+    /// Show the traffic on standard error as it happens
+    #[arg(long)]
+    pub trace: bool,
+    #[command(flatten)]
+    pub rules: RuleArgs,
+    #[command(flatten)]
+    pub report: ReportArgs,
+}
+
+#[derive(Subcommand)]
+pub enum DemoCommand {
+    /// Run just the demo server, on stdio or over HTTP
+    #[command(after_help = "Example:\n  mcpassay check -- mcpassay demo serve")]
+    Serve {
+        /// Serve Streamable HTTP on this port of 127.0.0.1, and print the URL; 0 picks a free one
+        #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0")]
+        http: Option<u16>,
+    },
+}
+
+/// For commands that print data rather than a report.
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum DataFormat {
+    #[default]
+    Human,
+    Json,
+}
+
+fn word<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = String> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
+}
+
+fn revision(text: &str) -> Result<RevisionChoice, String> {
+    if text == "all" { Ok(RevisionChoice::All) } else { text.parse().map(RevisionChoice::Only) }
+}
+
+/// A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
+    let is_sensible = |duration: &Duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT;
+    duration.filter(is_sensible).ok_or_else(|| {
+        "expected a duration such as 500ms, 30s or 2m, above zero and at most 24h".to_owned()
+    })
+}
+
+fn output(text: &str) -> Result<(Format, PathBuf), String> {
+    let (format, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .ok_or("expected FORMAT=PATH, such as junit=report.xml")?;
+    Ok((format.parse()?, path.into()))
+}

@@ -1,0 +1,160 @@
+//! Working out which server the user means, from flags, a host's config or the project file.
+
+use std::path::Path;
+
+use mcpassay_model::{Transport, text};
+use mcpassay_wire::{Endpoint, Launch, Target};
+use url::Url;
+
+use super::Problem;
+use super::args::TargetArgs;
+use crate::hosts;
+use crate::project::{Project, ServerEntry};
+
+const NO_TARGET: &str = "no server to test
+Give a URL, a command after --, or --from with a host's config, or name a server in mcpassay.yaml:
+  mcpassay check https://example.com/mcp
+  mcpassay check -- node server.js";
+
+/// The chosen server, with the flags laid over what its file says.
+pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEntry, Problem> {
+    let env = variables(args)?;
+    let headers = args.headers.iter().map(|line| header(line)).collect::<Result<Vec<_>, _>>()?;
+    let is_given = args.url.is_some() || !args.command.is_empty();
+    let mut entry = match (&args.from, project) {
+        _ if is_given && (args.from.is_some() || args.server.is_some()) => {
+            return Err(Problem::usage(
+                "give either a URL or command, or --server or --from, but not both",
+            ));
+        }
+        _ if is_given => ServerEntry::new("", given(args)?),
+        (Some(file), _) => hosts::server(file, args.server.as_deref(), &env)?,
+        (None, Some(project)) => project.server(args.server.as_deref())?,
+        (None, None) if args.server.is_some() => {
+            return Err(Problem::usage(
+                "--server needs --from FILE, or an mcpassay.yaml in this folder or one above it",
+            ));
+        }
+        (None, None) => return Err(Problem::usage(NO_TARGET)),
+    };
+
+    match (&mut entry.target, args.transport) {
+        (Target::Stdio(_), Some(transport @ (Transport::Http | Transport::Sse))) => {
+            return Err(Problem::usage(format!("--transport {transport} needs a URL")));
+        }
+        (Target::Http { .. }, Some(Transport::Stdio)) => {
+            return Err(Problem::usage("--transport stdio needs a command after --, and no URL"));
+        }
+        (Target::Stdio(_), _) if !headers.is_empty() => {
+            return Err(Problem::usage(
+                "--header needs a URL. A stdio server takes its credentials from --env NAME=VALUE",
+            ));
+        }
+        (Target::Stdio(launch), _) => launch.env.extend(env),
+        (Target::Http { endpoint, launch }, transport) => {
+            endpoint.transport = transport.or(endpoint.transport);
+            endpoint.headers.extend(headers);
+            if let Some(launch) = launch {
+                launch.env.extend(env);
+            }
+        }
+    }
+    Ok(entry)
+}
+
+/// The file that stands for the server in SARIF and annotations: its script, or else its config.
+pub fn source_file(target: &Target, config: Option<&Path>) -> Option<String> {
+    let here = std::env::current_dir().ok()?;
+    let scripts = target.launch().into_iter().flat_map(|launch| {
+        let folder = launch.cwd.clone().unwrap_or_default();
+        launch
+            .args
+            .iter()
+            .map(move |word| folder.join(word))
+            .filter(|path| path.extension().is_some())
+    });
+    let root = here
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(&here)
+        .canonicalize()
+        .ok()?;
+    let mut files = scripts.chain(config.map(Path::to_owned)).filter(|path| path.is_file());
+    files.find_map(|file| {
+        Some(
+            file.canonicalize()
+                .ok()?
+                .strip_prefix(&root)
+                .ok()?
+                .to_string_lossy()
+                .replace('\\', "/"),
+        )
+    })
+}
+
+fn given(args: &TargetArgs) -> Result<Target, Problem> {
+    let launch = args.command.split_first().map(|(program, args)| Launch {
+        program: program.clone(),
+        args: args.to_vec(),
+        ..Launch::default()
+    });
+    Ok(match &args.url {
+        Some(text) => Target::Http {
+            endpoint: Endpoint { url: url(text)?, headers: Vec::new(), transport: None },
+            launch,
+        },
+        None => Target::Stdio(launch.unwrap_or_default()),
+    })
+}
+
+/// The errors do not repeat a whole URL, which may hold a secret.
+fn url(text: &str) -> Result<Url, Problem> {
+    let Some((scheme, _)) = text.split_once("://") else {
+        let start = text.split(['?', '@']).next().unwrap_or_default();
+        let is_address =
+            text.contains(':') || text.contains("/mcp") || text.starts_with("localhost");
+        let advice = if is_address {
+            "Put http:// or https:// before it".to_owned()
+        } else {
+            format!("A command goes after --, as in: mcpassay check -- {start}")
+        };
+        return Err(Problem::usage(format!("{} is not a URL. {advice}", text::quote(start))));
+    };
+    let url = Url::parse(text)
+        .map_err(|error| Problem::usage(format!("the URL is not valid: {error}")))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(Problem::usage(format!(
+            "MCP runs over http:// and https://, not {}://",
+            text::shorten(scheme, 20)
+        )));
+    }
+    Ok(url)
+}
+
+pub fn variables(args: &TargetArgs) -> Result<Vec<(String, String)>, Problem> {
+    args.env.iter().map(|pair| variable(pair)).collect()
+}
+
+fn variable(pair: &str) -> Result<(String, String), Problem> {
+    let (name, value) = pair
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or_else(|| Problem::usage("--env takes NAME=VALUE, but one has no name or no ="))?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn header(line: &str) -> Result<(String, String), Problem> {
+    let named =
+        line.split_once(':').filter(|(name, _)| http::HeaderName::try_from(name.trim()).is_ok());
+    let (name, value) = named.ok_or_else(|| {
+        Problem::usage(
+            "--header takes 'Name: value', but one does not start with a header name and a colon",
+        )
+    })?;
+    if http::HeaderValue::from_bytes(value.trim().as_bytes()).is_err() {
+        return Err(Problem::usage(format!(
+            "the value of --header {name} holds a line break or another control character"
+        )));
+    }
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}

@@ -1,0 +1,65 @@
+//! `demo` and `demo serve`.
+
+use std::net::Ipv4Addr;
+
+use tokio::net::TcpListener;
+
+use super::{CHECK, gates};
+use crate::cli::args::{DemoArgs, DemoCommand, GateArgs, TargetArgs, ToolArgs};
+use crate::cli::console::{self, Console};
+use crate::cli::{Ended, Problem, exit};
+use crate::demo;
+
+pub async fn run(args: DemoArgs, console: Console) -> Ended {
+    if let Some(DemoCommand::Serve { http }) = args.command {
+        return serve(http, args.faulty).await;
+    }
+    let mut command = vec![own_program()?, "demo".to_owned(), "serve".to_owned()];
+    command.extend(args.faulty.then(|| "--faulty".to_owned()));
+    let target = TargetArgs { command, trace: args.trace, ..TargetArgs::default() };
+    // `delete_order` stays uncalled, to show how a report says so.
+    let tools = ToolArgs { allow_tool: vec!["create_*".to_owned()], ..ToolArgs::default() };
+    // A project file in this folder is about some other server.
+    gates::run_in(
+        None,
+        "check",
+        CHECK,
+        &GateArgs { target, tools, rules: args.rules, report: args.report },
+        console,
+    )
+    .await
+}
+
+async fn serve(http: Option<u16>, faulty: bool) -> Ended {
+    let served = match http {
+        None => demo::serve_stdio(faulty).await,
+        Some(port) => {
+            let could_not_listen =
+                |error| Problem::local(format!("could not listen on port {port}: {error}"));
+            let listener =
+                TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(could_not_listen)?;
+            console::print(&format!(
+                "http://{}/mcp\n",
+                listener.local_addr().map_err(could_not_listen)?
+            ))?;
+            demo::serve_http(listener, faulty).await
+        }
+    };
+    served
+        .map(|()| exit::PASSED)
+        .map_err(|error| Problem::local(format!("the demo server failed: {error}")))
+}
+
+/// This program, by the name that the user ran it by, which keeps `reproduce` commands short.
+fn own_program() -> Result<String, Problem> {
+    let path = std::env::current_exe().map_err(|error| {
+        Problem::local(format!("could not find this program's own file: {error}"))
+    })?;
+    let is_this_program = |name: &String| {
+        which::which(name)
+            .and_then(|found| found.canonicalize().map_err(|_| which::Error::CannotCanonicalize))
+            .is_ok_and(|found| found == path)
+    };
+    let name = std::env::args_os().next().map(|name| name.to_string_lossy().into_owned());
+    Ok(name.filter(is_this_program).unwrap_or_else(|| path.to_string_lossy().into_owned()))
+}

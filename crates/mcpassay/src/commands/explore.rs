@@ -1,0 +1,165 @@
+//! `list` and `call`. Their data goes to standard output, and any findings to standard error.
+
+use std::collections::HashMap;
+
+use mcpassay_gates::shell_word;
+use mcpassay_model::{Outcome, Redactor, RunRecord, Severity, Surface, text};
+use mcpassay_report::terminal;
+use mcpassay_wire::Exchange;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::cli::args::{CallArgs, DataFormat, ListArgs, RuleArgs, ToolArgs};
+use crate::cli::console::{self, Console};
+use crate::cli::setup::{self, Setup};
+use crate::cli::{Ended, Problem, exit};
+
+pub async fn list(args: &ListArgs, console: Console) -> Ended {
+    let project = setup::project(&args.target)?;
+    let setup = Setup::new(
+        "smoke",
+        &[],
+        project.as_ref(),
+        &args.target,
+        &ToolArgs::default(),
+        &RuleArgs::default(),
+    )?;
+    let redactor = setup.redactor.clone();
+    let (listed, record) = setup.run(console, async |run| run.surface().await).await?;
+    let Some((mut surface, true)) = listed.flatten().filter(|_| record.error.is_none()) else {
+        // Part of a surface must not be mistaken for all of it.
+        tell_findings(&record, console);
+        return Ok(if record.outcome == Outcome::Pass { exit::FAILED } else { record.exit_code() });
+    };
+    mask_surface(&mut surface, &redactor);
+    match args.format {
+        DataFormat::Human => console::print(&terminal::surface(&surface, console.stdout_style()))?,
+        DataFormat::Json => console::print_json(&surface)?,
+    }
+    if let errors @ 1.. = record.count(Severity::Error) {
+        console::warn(&format!(
+            "the server's replies have {}; `mcpassay check` shows them",
+            text::count(errors, "error")
+        ));
+    }
+    Ok(exit::PASSED)
+}
+
+pub async fn call(args: &CallArgs, console: Console) -> Ended {
+    match serde_json::from_str::<Value>(&args.args) {
+        Ok(Value::Object(_)) => {}
+        Ok(other) => {
+            return Err(Problem::usage(format!(
+                "--args must be a JSON object, such as '{{\"id\": 1}}', not {}",
+                text::kind(&other)
+            )));
+        }
+        Err(error) => return Err(Problem::usage(format!("--args is not valid JSON: {error}"))),
+    }
+    let command = format!(
+        "call {} --args {}",
+        shell_word(&args.tool),
+        shell_word(&text::printable_json(&args.args.replace(['\n', '\r'], " ")))
+    );
+    let project = setup::project(&args.target)?;
+    let setup =
+        Setup::new(&command, &[], project.as_ref(), &args.target, &args.tools, &args.rules)?;
+    if let Some(ban) = setup.plan.calls.ban_on_request(&args.tool) {
+        return Err(Problem::usage(format!(
+            "tool {} was not called: {}. {}",
+            args.tool, ban.reason, ban.help
+        )));
+    }
+    let redactor = setup.redactor.clone();
+    let (called, record) =
+        setup.run(console, async |run| run.call(&args.tool, &args.args).await).await?;
+    let Some((exchange, names)) = called.flatten() else {
+        tell_findings(&record, console);
+        return Ok(record.exit_code());
+    };
+
+    print_reply(&exchange, args.format, &redactor, console)?;
+    if !names.contains(&args.tool) {
+        let near = text::nearest(&args.tool, names.iter().map(String::as_str))
+            .map(|near| format!("; did you mean {}?", text::quote(near)));
+        console::warn(&redactor.mask(&format!(
+            "the server lists no tool named {}{}",
+            text::quote(&args.tool),
+            near.unwrap_or_default()
+        )));
+    }
+    tell_findings(&record, console);
+    let has_worked = exchange.result().is_some_and(|result| result["isError"] != true);
+    Ok(match exchange.status() {
+        Some(401 | 403) => exit::COULD_NOT_TEST,
+        _ if has_worked && record.outcome != Outcome::Fail => exit::PASSED,
+        _ => exit::FAILED,
+    })
+}
+
+fn print_reply(
+    exchange: &Exchange,
+    format: DataFormat,
+    redactor: &Redactor,
+    console: Console,
+) -> Result<(), Problem> {
+    match (exchange.result(), format) {
+        (Some(result), DataFormat::Human)
+            if exchange.message().is_some_and(|message| message.parsed.cut.is_none()) =>
+        {
+            let mut result = result.clone();
+            redactor.mask_json(&mut result);
+            console::print(&terminal::tool_result(&result, console.stdout_style()))
+        }
+        // The server's own bytes, so that every number keeps its spelling and nothing is left out.
+        (Some(result), _) => {
+            let members = exchange.message().and_then(|message| {
+                serde_json::from_slice::<HashMap<String, &RawValue>>(&message.raw).ok()
+            });
+            let json = members
+                .and_then(|members| Some(members.get("result")?.get().replace(['\r', '\n'], " ")));
+            console::print(&text::printable_json(
+                &redactor.mask(&(json.unwrap_or_else(|| result.to_string()) + "\n")),
+            ))
+        }
+        (None, _) => {
+            console::complain(
+                "error",
+                anstyle::AnsiColor::Red,
+                &text::one_line(&redactor.mask(&format!("the server {}", exchange.outcome()))),
+            );
+            let Some(mut error) = exchange.error().filter(|_| format == DataFormat::Json).cloned()
+            else {
+                return Ok(());
+            };
+            redactor.mask_json(&mut error);
+            console::print_json(&json!({"error": error}))
+        }
+    }
+}
+
+fn tell_findings(record: &RunRecord, console: Console) {
+    let style = console.stderr_style();
+    let is_shown = |severity| {
+        console.verbose || severity > Severity::Note || record.fail_on.is_reached_by(severity)
+    };
+    let findings: Vec<_> =
+        record.findings.iter().filter(|finding| is_shown(finding.severity)).cloned().collect();
+    console::tell(&terminal::findings(&findings, style));
+    if let Some(obstacle) = &record.error {
+        console::tell(&terminal::obstacle(obstacle, style));
+    }
+}
+
+fn mask_surface(surface: &mut Surface, redactor: &Redactor) {
+    let lists = [
+        &mut surface.tools,
+        &mut surface.prompts,
+        &mut surface.resources,
+        &mut surface.resource_templates,
+    ];
+    let values =
+        lists.into_iter().flatten().chain([&mut surface.server, &mut surface.capabilities]);
+    values.for_each(|value| redactor.mask_json(value));
+    surface.instructions.iter_mut().for_each(|instructions| redactor.mask_in_place(instructions));
+}

@@ -1,0 +1,34 @@
+//! What each command does.
+
+mod demo;
+mod explore;
+mod gates;
+mod reference;
+mod report;
+
+use mcpassay_model::Gate;
+
+use crate::cli::Ended;
+use crate::cli::args::{Cli, Command};
+use crate::cli::console::Console;
+
+/// The gates of `check`.
+const CHECK: &[Gate] = &[Gate::Smoke, Gate::Conformance];
+
+pub async fn run(cli: Cli) -> Ended {
+    let console = Console { verbose: cli.verbose };
+    match cli.command {
+        Command::Check(args) => gates::run("check", CHECK, &args, console).await,
+        Command::Smoke(args) => gates::run("smoke", &[Gate::Smoke], &args, console).await,
+        Command::Conformance(args) => {
+            gates::run("conformance", &[Gate::Conformance], &args, console).await
+        }
+        Command::List(args) => explore::list(&args, console).await,
+        Command::Call(args) => explore::call(&args, console).await,
+        Command::Rules { format } => reference::rules(format, console),
+        Command::Explain { rule, format } => reference::explain(&rule, format, console),
+        Command::Report { record, report } => report::again(&record, &report, console),
+        Command::Completions { shell } => reference::completions(shell),
+        Command::Demo(args) => demo::run(args, console).await,
+    }
+}

@@ -1,0 +1,49 @@
+//! `rules`, `explain` and `completions`.
+
+use clap::CommandFactory;
+use mcpassay_gates::catalogue;
+use mcpassay_model::text;
+use mcpassay_report::terminal;
+
+use crate::cli::args::{Cli, DataFormat};
+use crate::cli::console::{self, Console};
+use crate::cli::{Ended, Problem, exit};
+
+pub fn rules(format: DataFormat, console: Console) -> Ended {
+    let rules: Vec<_> = catalogue::rules().iter().map(|rule| rule.describe()).collect();
+    match format {
+        DataFormat::Human => console::print(&terminal::rules(&rules, console.stdout_style()))?,
+        DataFormat::Json => console::print_json(&rules)?,
+    }
+    Ok(exit::PASSED)
+}
+
+pub fn explain(id: &str, format: DataFormat, console: Console) -> Ended {
+    let rules = catalogue::rules();
+    let rule = rules
+        .iter()
+        .find(|rule| rule.id == id)
+        .or_else(|| rules.iter().find(|rule| rule.requirements.contains(&id)));
+    let rule = rule.ok_or_else(|| {
+        let near = text::nearest(id, rules.iter().map(|rule| rule.id));
+        let advice = near.map_or_else(
+            || "`mcpassay rules` lists them".to_owned(),
+            |near| format!("did you mean {near}?"),
+        );
+        Problem::usage(format!("there is no rule named {}; {advice}", text::quote(id)))
+    })?;
+    match format {
+        DataFormat::Human => {
+            console::print(&terminal::explanation(&rule.describe(), console.stdout_style()))?
+        }
+        DataFormat::Json => console::print_json(&rule.describe())?,
+    }
+    Ok(exit::PASSED)
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Ended {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "mcpassay", &mut script);
+    console::print(&String::from_utf8_lossy(&script))?;
+    Ok(exit::PASSED)
+}

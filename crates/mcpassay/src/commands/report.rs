@@ -1,0 +1,50 @@
+//! Writing a run's reports, and `report`, which does so again from a saved record.
+
+use std::path::{Path, PathBuf};
+
+use mcpassay_model::RunRecord;
+use mcpassay_report::{Format, read_record, render, terminal};
+
+use crate::cli::args::ReportArgs;
+use crate::cli::console::{self, Console};
+use crate::cli::{Ended, Problem};
+use crate::files;
+
+const LARGEST_RECORD: u64 = 256 << 20;
+
+pub fn again(path: &Path, args: &ReportArgs, console: Console) -> Ended {
+    let text = files::read_text(path, LARGEST_RECORD)?;
+    let record = read_record(&text)
+        .map_err(|problem| Problem::usage(format!("{}: {problem}", path.display())))?;
+    check_outputs(args)?;
+    publish(&record, args, console)
+}
+
+/// So that a bad path is found before the run, not after it.
+pub fn check_outputs(args: &ReportArgs) -> Result<(), Problem> {
+    for (index, (_, path)) in args.outputs.iter().enumerate() {
+        if args.outputs[..index].iter().any(|(_, earlier)| earlier == path) {
+            return Err(Problem::usage(format!(
+                "--output names {} twice, so one report would replace the other",
+                path.display()
+            )));
+        }
+        files::check_writable(path)?;
+    }
+    Ok(())
+}
+
+/// Writes every report, even if one of them fails.
+pub fn publish(record: &RunRecord, args: &ReportArgs, console: Console) -> Ended {
+    let write = |(format, path): &(Format, PathBuf)| {
+        files::write_atomically(path, render(record, *format, console.file_style()).as_bytes())
+            .map_err(Problem::local)
+    };
+    let mut outcomes: Vec<_> = args.outputs.iter().map(write).collect();
+    outcomes.push(console::print(&render(record, args.format, console.stdout_style())));
+    // Whoever reads a CI log should not have to open the report to learn that nothing ran.
+    if let Some(obstacle) = record.error.as_ref().filter(|_| args.format != Format::Human) {
+        console::tell(&terminal::obstacle(obstacle, console.stderr_style()));
+    }
+    outcomes.into_iter().collect::<Result<(), _>>().map(|()| record.exit_code())
+}

@@ -1,0 +1,76 @@
+//! The `fixtures` section of the project file.
+
+use mcpassay_gates::{Role, ToolCall};
+use serde_json::{Map, Value, json};
+
+use super::schema::{fields, text};
+use super::sections::Loading;
+use crate::files::{FileError, Node, Variables};
+
+const NAMES: [(&str, &str); 3] = [
+    ("changing_resource", "The URI of a resource that the change call updates."),
+    ("failing_resource", "The URI of a resource that fails when it is read."),
+    ("failing_prompt", "The name of a prompt that fails when it is fetched."),
+];
+
+pub(super) fn read(
+    Loading { project, vars, .. }: &mut Loading,
+    node: &Node,
+) -> Result<(), FileError> {
+    let keys: Vec<_> =
+        Role::ALL.map(Role::key).into_iter().chain(NAMES.map(|(key, _)| key)).collect();
+    let (section, fixtures) = (node.fields(&keys)?, &mut project.fixtures);
+    for (role, node) in
+        Role::ALL.into_iter().filter_map(|role| Some((role, section.get(role.key())?)))
+    {
+        let items = if node.is_list() { node.items()? } else { vec![node] };
+        fixtures
+            .calls
+            .insert(role, items.iter().map(|item| call(item, vars)).collect::<Result<_, _>>()?);
+    }
+    let slots = [
+        &mut fixtures.changing_resource,
+        &mut fixtures.failing_resource,
+        &mut fixtures.failing_prompt,
+    ];
+    for ((key, _), slot) in NAMES.into_iter().zip(slots) {
+        *slot = section.get(key).map(|node| vars.text(&node)).transpose()?;
+    }
+    Ok(())
+}
+
+/// A tool's name alone, or `{ call: NAME, with: ARGUMENTS }`.
+fn call(node: &Node, vars: &mut Variables) -> Result<ToolCall, FileError> {
+    if node.scalar().is_some() {
+        return Ok(ToolCall { tool: vars.text(node)?, arguments: json!({}) });
+    }
+    let fields = node.fields(&["call", "with"])?;
+    let arguments = match fields.get("with") {
+        Some(with) => Some(vars.json(&with)?)
+            .filter(Value::is_object)
+            .ok_or_else(|| with.expected("a mapping"))?,
+        None => json!({}),
+    };
+    Ok(ToolCall { tool: vars.text(&fields.require("call")?)?, arguments })
+}
+
+pub(super) fn schema() -> Value {
+    let mut call = fields(
+        "One call.",
+        json!({"call": text("The tool's name."), "with": {"description": "Its arguments.", "type": "object"}}),
+    );
+    call["required"] = json!(["call"]);
+    let one = json!({"anyOf": [text("The name of a tool that needs no arguments."), call]});
+    let calls = Role::ALL.map(|role| {
+        let description = format!("Names {}, or a list of them.", role.description());
+        (
+            role.key().to_owned(),
+            json!({"description": description, "anyOf": [one, {"type": "array", "items": one}]}),
+        )
+    });
+    let names = NAMES.map(|(key, description)| (key.to_owned(), text(description)));
+    fields(
+        "What lets more conformance rules be tested.",
+        calls.into_iter().chain(names).collect::<Map<_, _>>().into(),
+    )
+}

@@ -1,0 +1,143 @@
+//! Every smoke and conformance rule is tripped by a testbed fault, and passes on that fault's twin.
+//!
+//! `RULES=http-,sse-` runs only the faults of rules whose ids start so.
+
+use std::sync::Mutex;
+
+use mcpassay_gates::catalogue;
+use mcpassay_model::{Gate, Rule};
+use mcpassay_testbed::{Fault, Need, TOKEN, faults};
+
+use crate::support::{Desk, Ran, Served};
+
+const SHARDS: usize = 6;
+const THREADS: usize = 3;
+
+/// The faults of rules that cover no requirement, unless the fault has the rule's own name.
+#[rustfmt::skip]
+const OTHER_FAULTS: &[(&str, &[&str])] = &[
+    ("page-list-ends", &["looping-cursor"]),
+    ("rpc-valid-json", &["nan-in-result"]),
+    ("schema-references-resolve", &["ref-cycle"]),
+    ("smoke-no-crash", &["crash-on-call"]),
+    ("smoke-no-flood", &["stderr-flood"]),
+    ("smoke-no-orphans", &["leaves-child", "leaves-detached-child"]),
+    ("smoke-printable-names", &["control-codes"]),
+    ("smoke-prompt-works", &["unusable-prompt"]),
+    ("smoke-resource-readable", &["unreadable-resource"]),
+    ("smoke-survives-discovery", &["dies-on-discover"]),
+    ("smoke-tool-works", &["internal-error-on-call"]),
+    ("smoke-within-limits", &["deep-nesting"]),
+    ("stdio-one-line-per-message", &["no-final-newline", "two-per-line"]),
+    ("stdio-stdout-only-messages", &["banner-without-newline"]),
+];
+
+fn cases() -> Vec<(&'static Rule, &'static str)> {
+    let wanted = std::env::var("RULES").unwrap_or_default();
+    let rules = catalogue::rules()
+        .into_iter()
+        .filter(|rule| matches!(rule.gate, Gate::Smoke | Gate::Conformance));
+    let mut cases = Vec::new();
+    for rule in rules.filter(|rule| wanted.split(',').any(|start| rule.id.starts_with(start))) {
+        let others =
+            OTHER_FAULTS.iter().filter(|(id, _)| *id == rule.id).flat_map(|(_, names)| *names);
+        let names: Vec<_> = rule.requirements.iter().chain(others).copied().collect();
+        cases.extend(
+            if names.is_empty() { vec![rule.id] } else { names }
+                .into_iter()
+                .map(|name| (rule, name)),
+        );
+    }
+    cases
+}
+
+fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
+    let desk = Desk::new();
+    if fault.needs.iter().any(|need| matches!(need, Need::Fixture(_))) {
+        desk.write("mcpassay.yaml", include_str!("testbed.yaml"));
+    }
+    let header = format!("Authorization: Bearer {TOKEN}");
+    let mut args = vec!["check", "-v", "--only", rule.id];
+    if fault.needs.contains(&Need::Token) {
+        args.extend(["--header", &header]);
+    }
+    // These would otherwise wait out the whole default.
+    if matches!(fault.name, "rpc-request-answered") {
+        args.extend(["--timeout", "5s"]);
+    }
+    desk.on(&Served::testbed(server_args), &args)
+}
+
+fn verify(rule: &Rule, name: &str) -> Result<(), String> {
+    let fault = faults().find(|fault| fault.name == name).ok_or("the testbed has no such fault")?;
+    let tripped = run(rule, fault, &fault.args());
+    let finding = tripped
+        .findings()
+        .find(|finding| finding["rule"] == rule.id)
+        .ok_or_else(|| format!("the fault was missed\n{tripped}"))?;
+    if finding["evidence"].get(0).is_none() {
+        return Err(format!("the finding has no evidence\n{tripped}"));
+    }
+    let twin = run(rule, fault, &fault.twin_args());
+    let outcomes = twin.outcomes(rule.id);
+    if outcomes.contains(&"fail") || !outcomes.contains(&"pass") {
+        return Err(format!("on the correct twin the rule's checks are {outcomes:?}\n{twin}"));
+    }
+    Ok(())
+}
+
+fn verify_shard(shard: usize) {
+    let cases = Mutex::new(cases().into_iter().skip(shard).step_by(SHARDS));
+    let problems = Mutex::new(Vec::new());
+    let next = || cases.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..THREADS {
+            scope.spawn(|| {
+                while let Some((rule, name)) = next() {
+                    let problem = verify(rule, name)
+                        .err()
+                        .map(|problem| format!("=== rule {}, fault {name}: {problem}", rule.id));
+                    problems.lock().unwrap().extend(problem);
+                }
+            });
+        }
+    });
+    let problems = problems.into_inner().unwrap();
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+macro_rules! shards {
+    ($($name:ident = $shard:literal),+) => {
+        $(#[test] fn $name() { verify_shard($shard) })+
+        const _: () = assert!([$($shard),+].len() == SHARDS);
+    };
+}
+
+shards!(
+    faults_trip_their_rules_1 = 0,
+    faults_trip_their_rules_2 = 1,
+    faults_trip_their_rules_3 = 2,
+    faults_trip_their_rules_4 = 3,
+    faults_trip_their_rules_5 = 4,
+    faults_trip_their_rules_6 = 5
+);
+
+/// The exemplary server, with every fixture turned on, over every transport and in every revision.
+#[test]
+fn the_correct_server_gets_no_error_or_warning() {
+    for transport in
+        [&["stdio"][..], &["http", "--replies", "json"], &["http", "--replies", "sse"], &["sse"]]
+    {
+        let desk = Desk::new();
+        let server = Served::testbed(&[&["--transport"], transport].concat());
+        let ran = desk
+            .write("mcpassay.yaml", include_str!("testbed.yaml"))
+            .on(&server, &["check", "--revision", "all", "--fail-on", "warning"]);
+        assert_eq!(ran.code, 0, "{transport:?}: {ran}");
+        assert_eq!(
+            ran.record["server"]["revisions"].as_array().unwrap().len(),
+            if transport[0] == "sse" { 4 } else { 5 },
+            "{ran}"
+        );
+    }
+}

@@ -1,0 +1,65 @@
+//! What came of one run of mcpassay.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    /// Null unless it was asked for.
+    pub record: Value,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    pub fn with_record(self, path: &Path) -> Self {
+        let text = std::fs::read_to_string(path)
+            .unwrap_or_else(|_| panic!("no record was written\n{self}"));
+        std::fs::remove_file(path).unwrap();
+        Self { record: serde_json::from_str(&text).unwrap(), ..self }
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Value> {
+        self.record["findings"].as_array().unwrap().iter()
+    }
+
+    /// The outcomes of a rule's checks, newest revision first.
+    pub fn outcomes(&self, rule: &str) -> Vec<&str> {
+        let checks = self.record["checks"].as_array().unwrap().iter();
+        checks
+            .filter(|check| check["rule"] == rule)
+            .map(|check| check["outcome"].as_str().unwrap())
+            .collect()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+            record: Value::Null,
+        }
+    }
+}
+
+impl std::fmt::Display for Ran {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let start = |text: &str| text.chars().take(6000).collect::<String>();
+        write!(
+            f,
+            "exit {}\n--- stdout\n{}--- stderr\n{}",
+            self.code,
+            start(&self.stdout),
+            start(&self.stderr)
+        )
+    }
+}
