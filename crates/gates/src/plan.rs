@@ -1,9 +1,10 @@
 //! What the user asked a run to do.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use mcpassay_model::{FailOn, Gate, Revision, Rule, Severity, text};
+use mcpassay_model::{FailOn, Gate, Redactor, Revision, Rule, Severity, text};
 use serde_json::Value;
 
 use crate::{Fixtures, Invocation};
@@ -19,6 +20,8 @@ pub struct Plan {
     pub fail_on: FailOn,
     pub seed: u64,
     pub invocation: Invocation,
+    /// Knows the secrets that the server was given.
+    pub redactor: Arc<Redactor>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -47,7 +47,7 @@ impl Run {
     ) -> std::io::Result<Self> {
         let ledger = Arc::new(Ledger::new(&plan));
         let sandbox = Arc::new(Sandbox::new(&limits)?);
-        let judge = Arc::new(Judge::new(ledger.clone(), sandbox.bounds));
+        let judge = Arc::new(Judge::new(ledger.clone(), sandbox.bounds, plan.redactor.clone()));
         let host = StandInHost {
             sandbox: sandbox.clone(),
             accepts_forms: false,

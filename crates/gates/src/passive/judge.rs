@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpassay_model::Revision;
+use mcpassay_model::{Redactor, Revision};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::{Event, Observer, Purpose, Received, lock};
 
@@ -19,6 +19,7 @@ const MOST_WAITING_BYTES: usize = 8 << 20;
 pub struct Judge {
     ledger: Arc<Ledger>,
     bounds: Bounds,
+    redactor: Arc<Redactor>,
     memory: Memory,
     connections: Mutex<HashMap<u32, Connection>>,
 }
@@ -31,8 +32,8 @@ struct Connection {
 }
 
 impl Judge {
-    pub fn new(ledger: Arc<Ledger>, bounds: Bounds) -> Self {
-        Self { ledger, bounds, memory: Memory::default(), connections: Mutex::default() }
+    pub fn new(ledger: Arc<Ledger>, bounds: Bounds, redactor: Arc<Redactor>) -> Self {
+        Self { ledger, bounds, redactor, memory: Memory::default(), connections: Mutex::default() }
     }
 
     /// Judges all that is still held back, as if every connection had closed.
@@ -53,7 +54,12 @@ impl Observer for Judge {
                     revision: None,
                     transport: Some(*transport),
                 };
-                let scope = Scope { sheet, opening: Arc::default(), bounds: self.bounds };
+                let scope = Scope {
+                    sheet,
+                    opening: Arc::default(),
+                    bounds: self.bounds,
+                    redactor: self.redactor.clone(),
+                };
                 connections.insert(
                     number,
                     Connection {

@@ -12,7 +12,7 @@ pub mod uri_template;
 use std::sync::Arc;
 
 pub use judge::Judge;
-use mcpassay_model::{Revision, Rule};
+use mcpassay_model::{Redactor, Revision, Rule};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::{Event, Opening, Received, Sent};
 
@@ -70,6 +70,8 @@ pub struct Scope {
     pub sheet: Sheet,
     pub opening: Arc<Opening>,
     pub bounds: Bounds,
+    /// Knows the secrets that the server was given.
+    pub redactor: Arc<Redactor>,
 }
 
 /// A message from the server, ready to be judged.

@@ -55,7 +55,7 @@ impl Setup {
         rules: &RuleArgs,
     ) -> Result<Self, Problem> {
         let entry = target::resolve(args, project)?;
-        let redactor = redactor(&entry, args, project);
+        let redactor = Arc::new(redactor(&entry, args, project));
         entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
 
         let mut limits = project.map(|project| project.limits).unwrap_or_default();
@@ -89,6 +89,7 @@ impl Setup {
             fail_on: rules.fail_on,
             seed: rules.seed,
             invocation: invocation(command, args, tools, rules, &redactor),
+            redactor: redactor.clone(),
         };
         let file = target::source_file(
             &entry.target,
@@ -97,7 +98,7 @@ impl Setup {
         let timeout = args.timeout.or(entry.timeout).unwrap_or(DEFAULT_TIMEOUT);
         Ok(Self {
             plan,
-            redactor: Arc::new(redactor),
+            redactor,
             target: entry.target,
             timeout,
             limits,
