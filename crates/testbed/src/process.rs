@@ -69,6 +69,9 @@ fn stray_at_start(journal: &Journal) -> io::Result<()> {
     if has("slow-start") {
         std::thread::sleep(Duration::from_secs(2));
     }
+    if has("smoke-starts-promptly") {
+        std::thread::sleep(Duration::from_secs(11));
+    }
     if has("leaks-secrets") {
         complain(&format!("starting with {}\n", leaked_secrets()));
     }

@@ -71,7 +71,9 @@ pub async fn call_all(visit: &Visit<'_>) {
         );
     }
 
-    if tools.is_empty() {
+    if tools.is_empty() && visit.offer.is_incomplete() {
+        visit.sheet.not_tested(&TOOL_WORKS, "a list could not be fetched, which is reported above");
+    } else if tools.is_empty() {
         visit.sheet.not_applicable(&TOOL_WORKS, "the server has no tools");
     } else {
         let reason = "no tool gave a result; allow one with --allow-tool, or give it arguments under tools.examples";

@@ -2,5 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stderr, reason = "a test fails by panicking")]
 
+mod calls;
 mod catalogue;
+mod commands;
+mod connecting;
+mod hostile;
+mod real_servers;
+mod secrets;
 mod support;
+mod targets;

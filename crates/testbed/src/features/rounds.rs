@@ -35,7 +35,11 @@ fn signature(call: &Call, claims: &str) -> String {
 /// Refuses a `requestState` that is altered, stale, or from another request.
 pub fn verify(call: &Call) -> Result<(), RpcError> {
     let state = &call.params["requestState"];
-    if state.is_null() || !call.revision.is_modern() || has("mrtr-state-integrity") {
+    if state.is_null()
+        || !call.revision.is_modern()
+        || has("mrtr-state-integrity")
+        || has("endless-rounds")
+    {
         return Ok(());
     }
     let refuse =

@@ -1,5 +1,7 @@
 //! Running mcpassay and the servers that it is tested against.
 
+mod journal;
+pub mod outside;
 mod ran;
 mod server;
 
@@ -7,6 +9,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use journal::Journal;
 pub use ran::Ran;
 pub use server::Served;
 use tempfile::TempDir;
@@ -59,6 +62,15 @@ impl Desk {
         let mut command = bare(MCPASSAY, self.0.path());
         command.args(args);
         command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args))
+    }
+
+    /// Runs a command that writes no run record on a server.
+    pub fn explore(&self, server: &Served, args: &[&str]) -> Ran {
+        Ran::of(self.command(args).args(&server.target))
     }
 
     /// Runs mcpassay on a server, and gives its run record too.

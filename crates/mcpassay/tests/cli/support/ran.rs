@@ -1,5 +1,6 @@
 //! What came of one run of mcpassay.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, Output};
 
@@ -27,6 +28,33 @@ impl Ran {
 
     pub fn findings(&self) -> impl Iterator<Item = &Value> {
         self.record["findings"].as_array().unwrap().iter()
+    }
+
+    /// The ids of the rules with a finding of this severity, sorted, each once.
+    pub fn rules(&self, severity: &str) -> Vec<&str> {
+        let found = self.findings().filter(|finding| finding["severity"] == severity);
+        let ids: BTreeSet<_> = found.map(|finding| finding["rule"].as_str().unwrap()).collect();
+        ids.into_iter().collect()
+    }
+
+    /// Asserts the exit code, and that the output has each phrase, wherever its lines are broken.
+    #[track_caller]
+    pub fn expect(&self, code: i32, phrases: &[&str]) -> &Self {
+        assert_eq!(self.code, code, "{self}");
+        let output = self
+            .stdout
+            .split_whitespace()
+            .chain(self.stderr.split_whitespace())
+            .collect::<Vec<_>>()
+            .join(" ");
+        for phrase in phrases {
+            assert!(output.contains(phrase), "{phrase:?} is missing from\n{self}");
+        }
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self}"))
     }
 
     /// The outcomes of a rule's checks, newest revision first.

@@ -12,6 +12,11 @@ pub fn table() -> Vec<Fault> {
     vec![
         fault("exit-at-start"),
         fault("slow-start"),
+        fault("smoke-starts-promptly"),
+        fault("smoke-offers-something").given("--tools", "1").on("tools/list").set("/result/tools", json!([])),
+        fault("tools-structured-formats").on("tool add").set("/outputSchema/properties/at", json!({"type": "string", "format": "date-time"})).on(ADD).edit(|reply| restructure(reply, json!({"sum": 2, "at": "yesterday"}))),
+        fault("tools-structured-on-error").given("--fault", "add-fails").on(ADD).set("/result/structuredContent", json!({"error": "overflow"})),
+        lawful("add-fails").on(ADD).set("/result/isError", true),
         fault("ignores-discover").legacy_only().on("error unknown-method").does(Hang),
         fault("ignores-all-before-initialize").legacy_only(),
         fault("dies-on-discover").legacy_only().on("error unknown-method discover").does(Crash),

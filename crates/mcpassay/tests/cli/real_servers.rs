@@ -1,0 +1,103 @@
+//! `check` on servers that other people wrote. Each error here was confirmed on the wire and in the
+//! specification, and any other is a false alarm.
+
+use crate::support::{Desk, Ran, outside};
+
+const DUAL_ERA: &[&str] = &["2026-07-28", "2025-11-25"];
+const LEGACY: &[&str] = &["2025-11-25"];
+
+fn check(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> Ran {
+    let desk = Desk::new();
+    let ran = desk.on(&outside::server(&desk, name, transport), &["check"]);
+    assert_eq!(ran.rules("error"), errors, "{ran}");
+    assert_eq!(ran.code, i32::from(!errors.is_empty()), "{ran}");
+    assert_eq!(ran.record["server"]["transport"], transport, "{ran}");
+    assert_eq!(ran.record["server"]["revisions"], serde_json::json!(revisions), "{ran}");
+    assert!(ran.record["gates"][0]["details"]["tools"].as_u64() > Some(0), "{ran}");
+    ran
+}
+
+/// An author who has only followed an SDK's README should not be buried in warnings.
+fn check_minimal(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) {
+    let ran = check(name, transport, revisions, errors);
+    let warnings = ran
+        .findings()
+        .filter(|finding| finding["gate"] == "conformance" && finding["severity"] == "warning");
+    assert!(warnings.count() <= 3, "{ran}");
+    assert!(ran.outcomes("smoke-tool-works").iter().all(|outcome| *outcome == "pass"), "{ran}");
+}
+
+#[test]
+fn everything_over_stdio() {
+    check("everything", "stdio", LEGACY, &[]);
+}
+
+#[test]
+fn everything_over_http() {
+    check("everything", "http", LEGACY, &[]);
+}
+
+#[test]
+fn everything_over_sse() {
+    check("everything", "sse", LEGACY, &[]);
+}
+
+#[test]
+fn filesystem() {
+    check("filesystem", "stdio", LEGACY, &[]);
+}
+
+#[test]
+fn memory() {
+    check("memory", "stdio", LEGACY, &[]);
+}
+
+#[test]
+fn time() {
+    check("time", "stdio", DUAL_ERA, &[]);
+}
+
+#[test]
+fn git() {
+    check("git", "stdio", DUAL_ERA, &[]);
+}
+
+#[test]
+fn typescript_sdk_over_stdio() {
+    check_minimal("typescript-sdk", "stdio", DUAL_ERA, &[]);
+}
+
+#[test]
+fn typescript_sdk_over_http() {
+    check_minimal("typescript-sdk", "http", DUAL_ERA, &[]);
+}
+
+#[test]
+fn python_sdk_over_stdio() {
+    check_minimal("python-sdk", "stdio", DUAL_ERA, &[]);
+}
+
+#[test]
+fn python_sdk_over_http() {
+    check_minimal("python-sdk", "http", DUAL_ERA, &[]);
+}
+
+#[test]
+fn python_sdk_over_sse() {
+    check_minimal("python-sdk", "sse", LEGACY, &[]);
+}
+
+#[test]
+fn fastmcp_over_stdio() {
+    check_minimal("fastmcp", "stdio", DUAL_ERA, &[]);
+}
+
+#[test]
+fn fastmcp_over_http() {
+    check_minimal("fastmcp", "http", DUAL_ERA, &[]);
+}
+
+#[test]
+fn fastmcp_over_sse() {
+    check_minimal("fastmcp", "sse", LEGACY, &[]);
+}
