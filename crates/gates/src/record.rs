@@ -23,6 +23,11 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.gate));
     let checks = checks(&rules, &entries, interrupted);
 
+    if plan.revisions == RevisionChoice::All && plan.gates.contains(&Gate::Conformance) {
+        let details = &mut entries.gates.entry(Gate::Conformance).or_default().details;
+        details.insert("areas".to_owned(), crate::conformance::areas::table(&checks));
+    }
+
     let was_reached = !entries.server.revisions.is_empty() || entries.obstacle.is_none();
     let has_failed =
         was_reached && findings.iter().any(|finding| plan.fail_on.is_reached_by(finding.severity));

@@ -218,8 +218,7 @@ impl<'a> Visit<'a> {
         let client = self.client.borrow().clone();
         let is_healthy =
             client.failure().is_none() && !self.is_broken.get() && self.timeouts.get() == 0;
-        let is_judged =
-            is_healthy && [&EXITS_ON_EOF, &NO_ORPHANS].iter().any(|rule| self.sheet.wants(rule));
+        let is_judged = is_healthy && RULES.iter().any(|rule| self.sheet.wants(rule));
         self.step("closing");
         let ending = client.close(if is_judged { Closing::Patient } else { Closing::Brief }).await;
         let Some(ending) = ending.filter(|_| is_judged) else {

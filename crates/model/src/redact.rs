@@ -17,6 +17,7 @@ pub const MASK: &str = "***";
 
 /// Masking anything shorter would blot out ordinary words and numbers.
 const SHORTEST_SECRET: usize = 4;
+const MOST_CUTS: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
@@ -141,12 +142,9 @@ impl Redactor {
 
     /// Where the secrets are, in order and without overlaps.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let mut found = self.whole(text.as_bytes());
+        let mut found = self.in_bytes(text.as_bytes());
         if text.contains('%') {
             found.extend(self.percent_encoded(text));
-        }
-        for (cut, _) in text.match_indices(ELLIPSIS) {
-            found.extend(self.halves(text, cut));
         }
         found.retain(|range| text.get(range.clone()).is_some());
         found.sort_by_key(|range| range.start);
@@ -158,6 +156,13 @@ impl Redactor {
             overlaps
         });
         found
+    }
+
+    fn in_bytes(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let ellipsis = ELLIPSIS.to_string();
+        // Our own cuts are in short texts, or at the end of long ones.
+        let cuts = memchr::memmem::rfind_iter(bytes, &ellipsis).take(MOST_CUTS);
+        self.whole(bytes).into_iter().chain(cuts.flat_map(|cut| self.halves(bytes, cut))).collect()
     }
 
     fn whole(&self, bytes: &[u8]) -> Vec<Range<usize>> {
@@ -176,7 +181,7 @@ impl Redactor {
     /// Encoders differ in which characters they escape, so this decodes the text instead.
     fn percent_encoded(&self, text: &str) -> Vec<Range<usize>> {
         let bytes = text.as_bytes();
-        let mut hits = self.whole(&Cow::from(percent_decode(bytes)));
+        let mut hits = self.in_bytes(&Cow::from(percent_decode(bytes)));
         let mut edges: Vec<&mut usize> =
             hits.iter_mut().flat_map(|hit| [&mut hit.start, &mut hit.end]).collect();
         edges.sort();
@@ -193,19 +198,28 @@ impl Redactor {
     }
 
     /// The start of a secret just before a cut, or the end of one just after it.
-    fn halves(&self, text: &str, cut: usize) -> Vec<Range<usize>> {
+    fn halves(&self, bytes: &[u8], cut: usize) -> Vec<Range<usize>> {
         let resume = cut + ELLIPSIS.len_utf8();
-        let (before, after) = (&text.as_bytes()[..cut], &text.as_bytes()[resume..]);
+        // The cut may have left part of a percent escape on either side.
+        let stub =
+            bytes[..cut].iter().rev().take(2).position(|byte| *byte == b'%').map_or(0, |at| at + 1);
+        let remnant =
+            bytes[resume..].iter().take(2).take_while(|byte| byte.is_ascii_hexdigit()).count();
         let mut found = Vec::new();
         for (spelling, _) in self.spellings.iter().filter(|(_, lead_in)| **lead_in == 0) {
             let spelling = spelling.as_bytes();
             let lengths = (SHORTEST_SECRET..spelling.len()).rev();
-            let head = lengths.clone().find(|&length| before.ends_with(&spelling[..length]));
-            let tail = lengths
-                .clone()
-                .find(|&length| after.starts_with(&spelling[spelling.len() - length..]));
-            found.extend(head.map(|length| cut - length..cut));
-            found.extend(tail.map(|length| resume..resume + length));
+            for end in [cut, cut - stub] {
+                let head =
+                    lengths.clone().find(|&length| bytes[..end].ends_with(&spelling[..length]));
+                found.extend(head.map(|length| end - length..cut));
+            }
+            for start in resume..=resume + remnant {
+                let tail = lengths.clone().find(|&length| {
+                    bytes[start..].starts_with(&spelling[spelling.len() - length..])
+                });
+                found.extend(tail.map(|length| resume..start + length));
+            }
         }
         found
     }
@@ -291,6 +305,8 @@ mod tests {
     fn masks_the_halves_of_a_secret_that_was_cut() {
         assert_eq!(redactor().mask("key s3cr/t…"), "key ***…");
         assert_eq!(redactor().mask("…y\"+42? end"), "…*** end");
+        assert_eq!(redactor().mask("key s3cr%2Ft%2…"), "key ***…");
+        assert_eq!(redactor().mask("…9y%22%2B42%3F end"), "…*** end");
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //!
 //! Every string in a record is untrusted. Each format makes it inert in its own way.
 
+mod areas;
 mod github;
 mod json;
 mod junit;

@@ -56,7 +56,7 @@ pub fn run(mut options: Options) -> io::Result<ExitCode> {
 async fn serve(server: &'static Server) -> io::Result<()> {
     // Tokio never takes a handler away again, so this outlasts the runtime.
     #[cfg(unix)]
-    if has("ignores-sigterm") {
+    if has("ignores-sigterm") || has("smoke-stops-on-sigterm") {
         drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?);
     }
     match server.options.transport {

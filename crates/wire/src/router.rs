@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::event::{is_message, is_response};
+use crate::http::RequestHead;
 use crate::json::{self, Cut, Parsed};
 use crate::pending::Slot;
 use crate::transcript::Recorder;
@@ -258,12 +259,10 @@ impl Router {
 
     fn route_response(&self, mut message: Received) {
         let id = message.json().get("id").filter(|id| !id.is_null()).cloned();
-        let carrier = message
-            .channel
-            .response()
-            .and_then(|response| self.find_open(|sent| std::ptr::eq(sent, &*response.request)));
-        let carrier =
-            carrier.filter(|slot| slot.sent.http.as_ref().is_none_or(|head| !head.opens_stream()));
+        let own_request = own_request(&message.channel).cloned();
+        let carrier = own_request
+            .as_ref()
+            .and_then(|request| self.find_open(|sent| std::ptr::eq(sent, &**request)));
         let exact = |sent: &Sent| id.is_some() && sent.id() == id.as_ref();
         if let Some(slot) =
             carrier.clone().filter(|slot| exact(&slot.sent)).or_else(|| self.find_open(exact))
@@ -300,6 +299,7 @@ impl Router {
                 if reply.is_some() { Pairing::Repeats(sent) } else { Pairing::Late(sent) };
         }
         if id.is_none()
+            && own_request.is_none()
             && let Some(sent) = lock(&self.state).last_unanswerable.clone()
         {
             message.pairing = Pairing::Follows(sent);
@@ -365,10 +365,7 @@ impl Router {
 
     /// The request that an unattributable reply on this channel is most likely meant for.
     fn likeliest(&self, channel: &Channel) -> Option<Arc<Slot>> {
-        let carrier = channel.response().map(|response| &response.request);
-        match carrier
-            .filter(|request| request.http.as_ref().is_some_and(|head| !head.opens_stream()))
-        {
+        match own_request(channel) {
             Some(request) => self.find_open(|sent| std::ptr::eq(sent, &**request)),
             None => self
                 .find_open(|sent| sent.id().is_some() && sent.method() != "subscriptions/listen"),
@@ -393,6 +390,14 @@ impl Router {
         self.clear_suspect(slot);
         true
     }
+}
+
+/// The one request that a channel belongs to. Stdout and an open GET stream belong to none.
+fn own_request(channel: &Channel) -> Option<&Arc<Sent>> {
+    let response = channel.response()?;
+    let is_shared = response.is_success()
+        && response.request.http.as_ref().is_some_and(RequestHead::opens_stream);
+    (!is_shared).then_some(&response.request)
 }
 
 fn stop_reading(slot: &Slot) {

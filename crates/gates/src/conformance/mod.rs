@@ -3,6 +3,7 @@
 //! Starting a server is the dearest thing that a probe can do, so topics share two connections; see
 //! [`Prober`].
 
+pub mod areas;
 mod liveness;
 mod prober;
 

@@ -25,7 +25,6 @@ const OTHER_FAULTS: &[(&str, &[&str])] = &[
     ("smoke-printable-names", &["control-codes"]),
     ("smoke-prompt-works", &["unusable-prompt"]),
     ("smoke-resource-readable", &["unreadable-resource"]),
-    ("smoke-stops-on-sigterm", &["ignores-sigterm"]),
     ("smoke-survives-discovery", &["dies-on-discover"]),
     ("smoke-tool-works", &["internal-error-on-call"]),
     ("smoke-within-limits", &["deep-nesting"]),

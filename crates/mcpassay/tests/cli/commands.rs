@@ -28,7 +28,8 @@ fn the_demo_is_clean_and_its_faulty_twin_is_not() {
 fn the_demo_server_is_clean_over_http_in_every_revision() {
     let desk = Desk::new();
     let server = Served::announcing(&mut desk.command(&["demo", "serve", "--http"]));
-    desk.on(&server, &["check", "--revision", "all", "--fail-on", "warning"]).expect(0, &[]);
+    desk.on(&server, &["check", "--revision", "all", "--fail-on", "warning"])
+        .expect(0, &["Conformance by revision", "2026-07-28 2025-11-25 2025-06-18", "jsonrpc ✓"]);
 }
 
 #[test]

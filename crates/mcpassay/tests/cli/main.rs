@@ -7,6 +7,8 @@ mod catalogue;
 mod commands;
 mod connecting;
 mod hostile;
+mod manual;
+mod official_suite;
 mod real_servers;
 mod secrets;
 mod support;

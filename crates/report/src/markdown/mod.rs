@@ -48,6 +48,7 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
         document.text += &obstacle(error);
     }
     let gates = gates(&mut document, record);
+    document.add(&areas(record));
     let findings = findings(&mut document, record, verbose);
     document.limit = MOST_BYTES;
     let untested = untested(&mut document, record);
@@ -73,6 +74,23 @@ fn heading(record: &RunRecord) -> String {
     let title = format!("## {symbol} mcpassay: {}", code(&server_name(server)));
     let verdict = format!("**{}:** {}", verdict(record), totals(record));
     joined([title, verdict, facts], "\n\n") + "\n\n"
+}
+
+fn areas(record: &RunRecord) -> String {
+    let row = |first: String, cells: Vec<String>| format!("| {first} | {} |\n", cells.join(" | "));
+    let rows = crate::areas::rows(record).into_iter();
+    let rows: String = rows
+        .map(|(area, cells)| row(cell(area), cells.into_iter().map(|each| each.text()).collect()))
+        .collect();
+    if rows.is_empty() {
+        return rows;
+    }
+    let revisions = &record.server.revisions;
+    let heading = row(
+        format!("Conformance: {}", crate::areas::LEGEND),
+        revisions.iter().map(ToString::to_string).collect(),
+    );
+    format!("{heading}|---|{}\n{rows}\n", "--:|".repeat(revisions.len()))
 }
 
 fn obstacle(obstacle: &Obstacle) -> String {

@@ -2,6 +2,7 @@
 //!
 //! Each piece is empty or ends in a newline.
 
+mod areas;
 mod evidence;
 mod findings;
 mod page;

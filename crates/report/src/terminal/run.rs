@@ -12,6 +12,7 @@ pub fn run(record: &RunRecord, style: Style) -> String {
         heading(page, record);
         gates(page, record);
         // A gate that draws its `details`, as a table or a chart, adds its section here.
+        super::areas::section(page, record, style.width);
         findings::all(page, &record.findings, record.fail_on);
         if let Some(obstacle) = &record.error {
             findings::obstacle(page, obstacle);

@@ -23,6 +23,7 @@ pub fn table() -> Vec<Fault> {
         fault("wedged-by-discover").legacy_only(),
         fault("stays-after-eof"),
         fault("ignores-sigterm"),
+        fault("smoke-stops-on-sigterm").given("--fault", "stays-after-eof"),
         fault("leaves-child"),
         fault("leaves-detached-child"),
         fault("crash-on-call").on(ECHO).does(Crash),
