@@ -110,7 +110,9 @@ fn says_why_a_program_does_not_start() {
 #[test]
 fn says_why_a_url_does_not_answer() {
     let desk = Desk::new();
-    let fails = |url: &str, phrases: &[&str]| drop(desk.run(&["check", url]).expect(3, phrases));
+    let fails = |url: &str, phrases: &[&str]| {
+        desk.run(&["check", url]).expect(3, phrases);
+    };
     let url = |server: &Served| server.target[0].clone();
     fails(&format!("http://127.0.0.1:{}/mcp", outside::free_port()), &["connection refused"]);
 
