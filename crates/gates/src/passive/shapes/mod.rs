@@ -1,5 +1,7 @@
 //! The shape that each result and notification must have in its revision.
 
+#[cfg(test)]
+mod agreement;
 pub mod content;
 pub mod notifications;
 pub mod opening;

@@ -1,5 +1,7 @@
 //! The notifications that a server sends.
 
+use mcpassay_wire::meta;
+
 use crate::passive::node::Node;
 use crate::prelude::*;
 
@@ -20,7 +22,8 @@ rules! {
 /// The `params` of the server's requests have rules of their own.
 pub fn judge(method: &str, message: &Node) {
     let message = message.about(text::shorten(method, 80));
-    message.optional("params").object().optional("_meta").object();
+    let metadata = message.optional("params").object().optional("_meta").object();
+    metadata.with(MODERN).optional(meta::SUBSCRIPTION_ID).id();
     let params =
         |message: &Node<'_>| message.required("params").value().is_some_and(Value::is_object);
     match method {
@@ -41,8 +44,12 @@ pub fn judge(method: &str, message: &Node) {
             drop(message.optional("params").required("uri").string())
         }
         "notifications/cancelled" if params(&message) => {
-            message.optional("params").optional("requestId").id();
-            message.optional("params").optional("reason").string();
+            let params = message.optional("params");
+            // Only the revision whose tasks are part of the core makes the id optional.
+            let is_optional = message.seen.revision.has(revision::CORE_TASKS);
+            if is_optional { params.optional("requestId") } else { params.required("requestId") }
+                .id();
+            params.optional("reason").string();
         }
         _ => {}
     }

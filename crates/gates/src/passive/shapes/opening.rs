@@ -1,7 +1,7 @@
 //! The results of `initialize` and `server/discover`.
 
 use mcpassay_model::{Era, Revision};
-use mcpassay_wire::{Purpose, Sent, meta};
+use mcpassay_wire::{Purpose, Sent};
 
 use super::content;
 use crate::passive::excess::printable;
@@ -49,11 +49,10 @@ pub fn discovery(result: &Node) {
     let result = result.under(&DISCOVERY).about("server/discover");
     result.required("supportedVersions").items().for_each(|version| drop(version.string()));
     capabilities(&result.required("capabilities"));
-    implementation(&result.optional("_meta").optional(meta::SERVER_INFO));
     result.optional("instructions").string();
 }
 
-fn implementation(info: &Node) {
+pub fn implementation(info: &Node) {
     let info = info.object();
     printable(&info.required("name").string());
     printable(&info.required("version").string());

@@ -1,6 +1,6 @@
 //! What all results share: their type, caching hints and cursors. Also completions.
 
-use mcpassay_wire::{List, Sent};
+use mcpassay_wire::{List, Sent, meta};
 
 use crate::passive::node::{Node, is_integer};
 use crate::prelude::*;
@@ -53,14 +53,14 @@ rules! {
 
 /// True if this is the method's own, finished result, rather than a request for input or a task.
 pub fn common(request: &Sent, result: &Node) -> bool {
-    result.optional("_meta").object();
+    let server_info = result.optional("_meta").object().with(MODERN).optional(meta::SERVER_INFO);
+    super::opening::implementation(&server_info.about("serverInfo"));
     let is_legacy_task = request.params().get("task").is_some()
         && result.with(revision::CORE_TASKS).optional("task").value().is_some();
     let modern = result.with(MODERN);
     let result_type = modern.under(&RESULT_TYPE).required("resultType").string();
-    let has_extensions = request.params()["_meta"][mcpassay_wire::meta::CLIENT_CAPABILITIES]
-        .get("extensions")
-        .is_some();
+    let has_extensions =
+        request.params()["_meta"][meta::CLIENT_CAPABILITIES].get("extensions").is_some();
     match result_type.as_str() {
         // The rules of the tasks extension judge whether a task was in order.
         Some("task") => return false,
