@@ -49,6 +49,15 @@ impl Sheet {
         holds
     }
 
+    /// Whether this rule is already broken here, so that another need not report the same cause.
+    pub fn has_failed(&self, rule_id: &'static str) -> bool {
+        let entries = self.ledger.entries();
+        entries
+            .checks
+            .get(&(rule_id, self.revision))
+            .is_some_and(|check| check.0 == CheckOutcome::Fail)
+    }
+
     /// `reason` says why not, and how to have it tested. A pass or a failure elsewhere outweighs this.
     pub fn not_tested(&self, rule: &'static Rule, reason: &str) {
         self.mark(rule, CheckOutcome::NotTested, Some(reason));

@@ -106,6 +106,12 @@ impl Offer {
         })
     }
 
+    /// How many pages the list has, if it was served whole.
+    pub fn pages(&self, list: List) -> Option<usize> {
+        let listing = self.listings.get(&list)?;
+        (matches!(listing.stop, Stop::LastPage) && listing.pages > 0).then_some(listing.pages)
+    }
+
     pub fn take(&mut self, list: List) -> Vec<Value> {
         self.listings.remove(&list).map(|listing| listing.entries).unwrap_or_default()
     }

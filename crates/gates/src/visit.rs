@@ -1,7 +1,7 @@
 //! Testing a server in one revision: its connection, restarted when it breaks, and how that ends.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,6 +64,11 @@ pub struct Visit<'a> {
     pub offer: Offer,
     /// Each tool that gave a result without `isError`, with the arguments that it took.
     pub working_calls: RefCell<Vec<(String, Value)>>,
+    /// The first few calls that a tool turned down or failed, and that no smoke rule has reported.
+    pub failed_calls: RefCell<Vec<Exchange>>,
+    /// Each prompt that could be fetched, with the arguments that it took.
+    pub working_prompts: RefCell<HashMap<String, Value>>,
+    pub has_read_resource: Cell<bool>,
     client: RefCell<Client>,
     is_broken: Cell<bool>,
     restarts: Cell<u32>,
@@ -86,6 +91,9 @@ impl<'a> Visit<'a> {
             opening: client.opening(),
             offer: Offer::default(),
             working_calls: RefCell::default(),
+            failed_calls: RefCell::default(),
+            working_prompts: RefCell::default(),
+            has_read_resource: Cell::new(false),
             client: RefCell::new(client),
             is_broken: Cell::new(false),
             restarts: Cell::new(0),
@@ -164,6 +172,19 @@ impl<'a> Visit<'a> {
             }
         };
         self.offer.named(List::Tools).map(tool).collect()
+    }
+
+    /// The [`working_calls`](Self::working_calls) of read-only tools, which may be made again freely.
+    pub fn repeatable_calls(&self) -> Vec<(String, Value)> {
+        let read_only: HashSet<_> =
+            self.tools().iter().filter(|tool| tool.is_read_only).map(|tool| tool.name).collect();
+        let calls = self.working_calls.borrow();
+        calls.iter().filter(|(name, _)| read_only.contains(name.as_str())).cloned().collect()
+    }
+
+    /// Whether the server has left a request for a list that it lacks unanswered.
+    pub fn ignores_unknown_methods(&self) -> bool {
+        self.ignores_unknown_methods.get()
     }
 
     /// Asks for a list that the server never promised, without waiting long for one that ignores us.

@@ -145,6 +145,8 @@ pub const ELICITATION: Revisions = Revisions::since(V2025_06_18);
 pub const URL_ELICITATION: Revisions = Revisions::since(V2025_11_25);
 pub const ICONS: Revisions = Revisions::since(V2025_11_25);
 pub const TOOL_NAME_RULES: Revisions = Revisions::since(V2025_11_25);
+/// Bad tool arguments belong in a result with `isError`, where earlier either kind of error would do.
+pub const ARGUMENT_ERRORS_IN_RESULTS: Revisions = Revisions::since(V2025_11_25);
 pub const SAMPLING_TOOLS: Revisions = Revisions::since(V2025_11_25);
 /// A schema that declares no dialect is JSON Schema 2020-12.
 pub const DEFAULT_DIALECT: Revisions = Revisions::since(V2025_11_25);

@@ -4,6 +4,7 @@
 //! [`Prober`].
 
 pub mod areas;
+mod features;
 mod liveness;
 mod prober;
 
@@ -13,6 +14,14 @@ use crate::visit::Visit;
 
 #[rustfmt::skip]
 pub static RULES: &[&[&Rule]] = &[
+    features::arguments::RULES,
+    features::completion::RULES,
+    features::cursors::RULES,
+    features::lists::RULES,
+    features::logging::RULES,
+    features::prompts::RULES,
+    features::resources::RULES,
+    features::tools::RULES,
     liveness::RULES,
 ];
 
@@ -20,5 +29,6 @@ pub static RULES: &[&[&Rule]] = &[
 pub async fn run(visit: &Visit<'_>) {
     let prober = &Prober::new(visit);
     liveness::run(prober).await;
+    features::run(prober).await;
     prober.close().await;
 }

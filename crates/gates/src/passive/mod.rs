@@ -1,11 +1,13 @@
 //! The passive rules, which judge every message of every gate as it passes.
 
-mod answers;
+pub mod answers;
 mod envelope;
 mod excess;
 mod framing;
 mod judge;
+pub mod logs;
 pub mod node;
+mod pages;
 pub mod shapes;
 pub mod uri_template;
 
@@ -24,6 +26,8 @@ pub static RULES: &[&[&Rule]] = &[
     envelope::RULES,
     excess::RULES,
     framing::RULES,
+    logs::RULES,
+    pages::RULES,
     shapes::RULES,
     shapes::content::RULES,
     shapes::notifications::RULES,
@@ -43,6 +47,8 @@ fn watchers(memory: &Memory) -> Vec<Box<dyn Watcher>> {
         Box::new(envelope::Envelope),
         Box::new(answers::Answers::new(memory.last_exit.clone())),
         Box::new(excess::Excess::default()),
+        Box::new(logs::Logs::default()),
+        Box::new(pages::Pages::default()),
         Box::new(shapes::Shapes::new(memory.tools.clone())),
     ]
 }

@@ -1,7 +1,7 @@
 //! The smoke gate: does the server start, and does everything that it lists work once?
 
 mod prompts;
-mod refusal;
+pub mod refusal;
 mod resources;
 mod start;
 mod tools;

@@ -65,6 +65,7 @@ async fn get(visit: &Visit<'_>, name: &str, arguments: &Value, is_invented: bool
     };
     if exchange.result().is_some() {
         visit.sheet.pass(&PROMPT_WORKS);
+        visit.working_prompts.borrow_mut().insert(name.to_owned(), arguments.clone());
         return visit.run.ledger.tested(Gate::Smoke, subject);
     }
     let is_unimplemented = exchange.error_code() == Some(-32601);

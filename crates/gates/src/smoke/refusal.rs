@@ -108,6 +108,12 @@ pub fn classify(exchange: &Exchange) -> Setback {
     }
 }
 
+/// Whether the words, whatever the code, blame what was asked for.
+pub fn objects_to_request(exchange: &Exchange) -> bool {
+    let words = words(exchange).to_lowercase();
+    REFUSING.iter().any(|phrase| words.contains(phrase))
+}
+
 /// What happened, as the detail of something that was not tested.
 pub fn detail(exchange: &Exchange) -> Option<String> {
     let words = words(exchange);

@@ -72,7 +72,9 @@ pub async fn read_all(visit: &Visit<'_>) {
 
 async fn read(visit: &Visit<'_>, uri: &str) -> Option<Exchange> {
     visit.step(&format!("reading {uri}"));
-    visit.call("resources/read", json!({"uri": uri})).await
+    let exchange = visit.call("resources/read", json!({"uri": uri})).await?;
+    visit.has_read_resource.update(|has_read| has_read || exchange.result().is_some());
+    Some(exchange)
 }
 
 fn judge(visit: &Visit, uri: &str, subject: String, exchange: &Exchange) {

@@ -10,6 +10,7 @@ use crate::passive::shapes::tool_results::{HAS_CONTENT, STRUCTURED_CONFORMS, STR
 use crate::prelude::*;
 use crate::visit::{Tool, Visit};
 
+const MOST_FAILURES_KEPT: usize = 16;
 const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
 
 rules! {
@@ -144,6 +145,12 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
     };
     let fault = |message: String| Fault::new(&subject, message).exchange(exchange, pointer);
     let is_internal = exchange.error_code() == Some(INTERNAL_ERROR);
+    let remember = || {
+        let mut failed = visit.failed_calls.borrow_mut();
+        if failed.len() < MOST_FAILURES_KEPT && !crate::survey::is_denied(exchange) {
+            failed.push(exchange.clone());
+        }
+    };
     let fault = match refusal::classify(exchange) {
         Setback::Unanswered => return visit.run.ledger.tested(Gate::Smoke, subject),
         _ if is_disowned(tool, exchange) => {
@@ -162,6 +169,7 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
                 .milder_if(source == Source::Invented, Severity::Warning)
         }
         Setback::Unavailable => {
+            remember();
             let help = "Give the server what it asks for, with --env or --header, or put other arguments under tools.examples.";
             return leave_untested(
                 visit,
@@ -172,6 +180,7 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
             );
         }
         Setback::Refused | Setback::Unclear => {
+            remember();
             return leave_untested(
                 visit,
                 subject,
@@ -181,6 +190,9 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
             );
         }
     };
+    if !visit.sheet.wants(&TOOL_WORKS) && !is_disowned(tool, exchange) {
+        remember();
+    }
     visit.sheet.fail(&TOOL_WORKS, fault);
     visit.run.ledger.tested(Gate::Smoke, subject);
 }

@@ -6,6 +6,7 @@ mod calls;
 mod catalogue;
 mod commands;
 mod connecting;
+mod features;
 mod hostile;
 mod manual;
 mod official_suite;

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{ADD, ECHO, Fault, MEDIA, TEMPLATES, fault, restructure};
+use super::{ADD, ECHO, Fault, MEDIA, TEMPLATES, fault, lawful, restructure};
 use crate::Need::{Fixture, Listening};
-use crate::faults::Effect::Drop;
+use crate::faults::Effect::{Crash, Drop, Hang};
 use crate::features::tools::failure;
 use crate::outlet::notification;
 
@@ -16,6 +16,7 @@ pub fn table() -> Vec<Fault> {
     let unserved = |name, method| fault(name).on(method).fails(-32601, "Method not found.");
     let unsent = |name, method| fault(name).needs(Fixture("change")).needs(Listening).on(method).does(Drop);
     let recoded = |name, error, code: i64| fault(name).on(error).set("/error/code", code);
+    let tea = || json!({"contents": [{"uri": "testbed://readme", "text": "Tea."}]});
     let no_values = || json!({"completion": {"values": []}});
     vec![
         fault("schema-valid-for-dialect").on("tool create_note").set("/inputSchema/properties/text/type", "text"),
@@ -51,6 +52,9 @@ pub fn table() -> Vec<Fault> {
         fault("tools-unknown-is-protocol-error").on("error unknown-tool").succeeds(failure("Unknown tool.")),
         fault("tools-malformed-is-protocol-error").on("error malformed-call").succeeds(failure("Unknown tool.")),
         fault("tools-failure-in-result").needs(Fixture("fail")).on("tools/call fail").fails(-32603, "The label printer is out of paper."),
+        fault("tool-failure-as-error").on("tools/call report").fails(-32000, "The ledger was not found."),
+        fault("hangs-on-unknown-tool").on("error unknown-tool").does(Hang),
+        fault("dies-on-unknown-resource").on("error unknown-resource").does(Crash),
         fault("tools-input-validated"),
         fault("tools-invalid-input-in-result"),
         unsent("tools-list-changed-sent", "notifications/tools/list_changed"),
@@ -67,7 +71,8 @@ pub fn table() -> Vec<Fault> {
         recoded("resources-not-found-code", "error unknown-resource", -32603),
         fault("resources-not-found-not-empty").on("error unknown-resource").succeeds(json!({"contents": []})),
         recoded("resources-internal-error-code", "error broken-resource", -32602).needs(Fixture("testbed://broken")),
-        fault("resources-uri-validated").on("error invalid-uri").succeeds(json!({"contents": [{"uri": "testbed://readme", "text": "Tea."}]})),
+        fault("resources-uri-validated").on("error invalid-uri").succeeds(tea()),
+        lawful("catch-all-template").on("template").set("/uriTemplate", "{+uri}").on("error unknown-resource").succeeds(tea()).on("error invalid-uri").succeeds(tea()),
         unsent("resources-list-changed-sent", "notifications/resources/list_changed"),
         unserved("resources-subscribe-served", "resources/subscribe").legacy(),
         unsent("resources-updated-sent", "notifications/resources/updated"),
@@ -94,6 +99,7 @@ pub fn table() -> Vec<Fault> {
         recoded("completion-internal-error-code", "error broken-completion", -32602).needs(Fixture("broken")),
 
         recoded("page-invalid-cursor-code", "error invalid-cursor", -32603),
+        fault("ignores-cursors").on("error invalid-cursor").succeeds(json!({"tools": [], "resources": [], "resourceTemplates": [], "prompts": []})),
         fault("page-cursor-stable"),
         fault("page-cursor-is-string").on(TEMPLATES).set("/result/nextCursor", 2),
 

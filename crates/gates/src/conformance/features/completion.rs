@@ -1,0 +1,204 @@
+//! Completing prompt arguments and template variables.
+
+use mcpassay_wire::List;
+
+use super::asker::{Asker, Attempt, INVALID_PARAMS, METHOD_NOT_FOUND};
+use super::prompts::{self, arguments_of};
+use crate::passive::shapes::SHAPE;
+use crate::passive::shapes::results::COMPLETION_SIZE;
+use crate::passive::uri_template::Template;
+use crate::prelude::*;
+use crate::smoke::refusal::{self, INTERNAL_ERROR};
+
+const COMPLETE: &str = "completion/complete";
+/// Of prompt arguments, and again of template variables.
+const MOST_COMPLETED: usize = 4;
+
+rules! {
+    gate: Conformance;
+    DECLARED: "completion-capability-declared", Error, revision::COMPLETIONS_CAPABILITY, ANY => {
+        source: "2026-07-28/server/utilities/completion#capabilities",
+        expects: "A server that suggests completions declares the `completions` capability.",
+        why: "Clients do not ask for what was not declared, so no user sees the suggestions.",
+        repair: "Add `\"completions\": {}` to the server's capabilities.",
+    }
+    UNSUPPORTED: "completion-unsupported-code", Warning, revision::COMPLETIONS_CAPABILITY, ANY => {
+        source: "2026-07-28/server/utilities/completion#error-handling",
+        expects: "A server without the `completions` capability answers `completion/complete` with error -32601.",
+        why: "On that code a client stops asking. On any other answer it asks again at each keystroke.",
+        repair: "Leave the method to the dispatcher's default case, or declare the capability.",
+    }
+    UNKNOWN_PROMPT: "completion-unknown-prompt-code", Warning, revision::COMPLETIONS_CAPABILITY, ANY => {
+        source: "2026-07-28/server/utilities/completion#error-handling",
+        expects: "Completing an argument of a prompt that does not exist gives error -32602.",
+        why: "Otherwise a client cannot tell a stale prompt from one that has no suggestions.",
+        repair: "Look the prompt up first, and answer an unknown one with error -32602.",
+    }
+    MISSING_ARGUMENT: "completion-missing-argument-code", Warning, revision::COMPLETIONS_CAPABILITY, ANY => {
+        source: "2026-07-28/server/utilities/completion#error-handling",
+        expects: "A completion request without `argument` gives error -32602.",
+        why: "The mistake is the client's, and any other answer hides that from its developer.",
+        repair: "Check for `argument.name` and `argument.value` first, and answer with error -32602 if one is missing.",
+    }
+    VALIDATED: "completion-input-validated", Warning, ALL, ANY => {
+        source: "2026-07-28/server/utilities/completion#security",
+        expects: "A completion request whose `ref` is of an unknown type is refused.",
+        why: "Completion takes whatever a user types, so a handler that checks nothing is an easy way to probe the data behind it.",
+        repair: "Accept only `ref/prompt` and `ref/resource`, and answer any other type with error -32602.",
+    }
+    INTERNAL: "completion-internal-error-code", Warning, revision::COMPLETIONS_CAPABILITY, ANY => {
+        source: "2026-07-28/server/utilities/completion#error-handling",
+        expects: "A completion that fails for the server's own reasons gives error -32603.",
+        why: "Under another code a client concludes that it asked wrongly, or that completion is not offered.",
+        repair: "Answer with error -32603 when the failure is the server's own.",
+    }
+}
+
+static OF_COMPLETION: &[&Rule] =
+    &[&UNKNOWN_PROMPT, &MISSING_ARGUMENT, &VALIDATED, &INTERNAL, &COMPLETION_SIZE];
+
+fn request(reference: Value, argument: &str) -> Value {
+    json!({"ref": reference, "argument": {"name": argument, "value": ""}})
+}
+
+fn of_prompt(name: &str, argument: &str) -> Value {
+    request(json!({"type": "ref/prompt", "name": name}), argument)
+}
+
+/// With nothing typed yet, which brings the longest answers.
+fn valid_requests(asker: &Asker) -> Vec<Value> {
+    let prompts = asker.offer.named(List::Prompts).flat_map(|(name, prompt)| {
+        arguments_of(prompt).map(move |(argument, _)| of_prompt(name, argument))
+    });
+    let templates = asker.offer.named(List::Templates).flat_map(|(pattern, _)| {
+        let variables: Vec<_> =
+            Template::parse(pattern).iter().flat_map(Template::variables).collect();
+        let reference = json!({"type": "ref/resource", "uri": pattern});
+        variables.into_iter().map(move |variable| request(reference.clone(), variable))
+    });
+    prompts.take(MOST_COMPLETED).chain(templates.take(MOST_COMPLETED)).collect()
+}
+
+pub async fn run(asker: &Asker<'_>) {
+    let is_declared = asker.opening.declares("completions");
+    let must_declare = asker.revision.has(revision::COMPLETIONS_CAPABILITY)
+        && asker.opening.capabilities.is_object();
+    if is_declared {
+        asker.sheet.pass(&DECLARED);
+        asker.sheet.not_applicable(&UNSUPPORTED, "the server offers completion");
+    } else {
+        asker.not_applicable(OF_COMPLETION, "the server does not offer completion");
+        if !must_declare {
+            asker.not_tested(&[&DECLARED, &UNSUPPORTED], "the server's capabilities are unknown");
+        }
+        if asker.ignores_unknown_methods() {
+            let reason = "the server ignores methods that it lacks; mend that first";
+            return asker.not_tested(&[&DECLARED, &UNSUPPORTED], reason);
+        }
+    }
+    if must_declare && !is_declared {
+        return undeclared(asker).await;
+    }
+    if !asker.needs(OF_COMPLETION) && !asker.wants(&[&SHAPE]) {
+        return;
+    }
+    let mut working = None;
+    for params in valid_requests(asker) {
+        let Some(client) = asker.client().await else { return };
+        // Where the revision has no capability for it, a server is free to lack the method.
+        let exchange = if is_declared {
+            client.call(COMPLETE, params.clone()).await
+        } else {
+            asker.ask(&client, client.request(COMPLETE, params.clone())).await
+        };
+        asker.note_failure(&exchange).await;
+        if exchange.result().is_some() {
+            working.get_or_insert(params);
+        } else if exchange.failure().is_some() || exchange.error_code() == Some(METHOD_NOT_FOUND) {
+            break;
+        }
+    }
+    match working {
+        Some(valid) => refusals(asker, valid).await,
+        None if is_declared => asker.not_tested(
+            OF_COMPLETION,
+            "no prompt argument or template variable could be completed",
+        ),
+        None => {}
+    }
+}
+
+async fn undeclared(asker: &Asker<'_>) {
+    let mut requests = valid_requests(asker);
+    if requests.is_empty() {
+        requests.push(of_prompt(prompts::INVENTED, "value"));
+    }
+    let (rules, deed) =
+        (&[&DECLARED, &UNSUPPORTED], "asked for a completion that it never offered");
+    let mut last = None;
+    for params in requests {
+        let Some(attempt) = asker.attempt(rules, deed, COMPLETE, params).await else { return };
+        if suggests(&attempt) {
+            let message =
+                "the server suggests completions, but the completions capability is not declared";
+            let fault = Fault::server(message).exchange(&attempt.exchange, "/result/completion");
+            asker.sheet.not_applicable(&UNSUPPORTED, "the server offers completion");
+            return asker.sheet.fail(&DECLARED, fault);
+        }
+        if last.insert(attempt).is_error() {
+            break;
+        }
+    }
+    asker.sheet.pass(&DECLARED);
+    if asker.sheet.has_failed("rpc-unknown-method-code")
+        || asker.sheet.has_failed("rpc-unknown-method-errors")
+    {
+        let reason = "the server mishandles every method that it lacks; mend that first";
+        return asker.sheet.not_tested(&UNSUPPORTED, reason);
+    }
+    last.iter().for_each(|attempt| attempt.expect(&UNSUPPORTED, METHOD_NOT_FOUND, &[], None));
+}
+
+fn suggests(attempt: &Attempt) -> bool {
+    attempt.exchange.result().is_some_and(|result| result["completion"]["values"].get(0).is_some())
+}
+
+async fn refusals(asker: &Asker<'_>, valid: Value) {
+    let (deed, params) =
+        ("asked to complete for an invented prompt", of_prompt(prompts::INVENTED, "value"));
+    if let Some(attempt) = asker.attempt(&[&UNKNOWN_PROMPT], deed, COMPLETE, params).await {
+        attempt.expect(&UNKNOWN_PROMPT, INVALID_PARAMS, &[], None);
+    }
+
+    let (deed, params) =
+        ("sent a completion request without an argument", json!({"ref": valid["ref"]}));
+    if let Some(attempt) = asker.attempt(&[&MISSING_ARGUMENT], deed, COMPLETE, params).await {
+        attempt.expect(&MISSING_ARGUMENT, INVALID_PARAMS, &[], None);
+    }
+
+    let mut params = valid;
+    params["ref"]["type"] = json!("ref/mcpassay-no-such-type");
+    let deed = "asked to complete for an invented type of reference";
+    if let Some(attempt) = asker.attempt(&[&VALIDATED], deed, COMPLETE, params).await {
+        asker.sheet.check(&VALIDATED, attempt.is_error(), || attempt.fault());
+    }
+    failure(asker).await;
+}
+
+async fn failure(asker: &Asker<'_>) {
+    let reason =
+        "name a prompt whose completion fails under fixtures.failing_prompt in mcpassay.yaml";
+    asker.sheet.not_tested(&INTERNAL, reason);
+    let Some(name) = &asker.run.plan.fixtures.failing_prompt else { return };
+    let listed = asker.offer.named(List::Prompts).find(|(each, _)| each == name);
+    let argument = listed.and_then(|(_, prompt)| arguments_of(prompt).next());
+    let params = of_prompt(name, argument.map_or("value", |(argument, _)| argument));
+    let deed = "asked to complete for the prompt under fixtures.failing_prompt";
+    let attempt = asker.attempt_work(&[&INTERNAL], deed, COMPLETE, params).await;
+    // A prompt that fails to render may still complete, or have nothing to complete.
+    if let Some(attempt) = attempt.filter(Attempt::is_error)
+        && !refusal::objects_to_request(&attempt.exchange)
+    {
+        attempt.expect(&INTERNAL, INTERNAL_ERROR, &[], None);
+    }
+}

@@ -1,0 +1,134 @@
+//! Reading what is not there, what is not a URI, and what fails.
+
+use mcpassay_wire::List;
+
+use super::asker::{Asker, Attempt, INVALID_PARAMS, METHOD_NOT_FOUND};
+use crate::passive::uri_template::Template;
+use crate::prelude::*;
+use crate::smoke::refusal::INTERNAL_ERROR;
+
+const INVENTED: &str = "mcpassay://no-such-resource";
+const NOT_A_URI: &str = "mcpassay not a URI";
+const NOT_FOUND: i64 = -32002;
+const NOTHING_READ: &str = "no resource could be read; name one under resources.examples";
+
+rules! {
+    gate: Conformance;
+    MISSING_LEGACY: "resources-not-found-legacy-code", Warning, LEGACY, ANY => {
+        source: "2025-11-25/server/resources#error-handling",
+        expects: "Reading a resource that does not exist gives error -32002.",
+        why: "The code is how a client tells a stale link, which it can drop, from a failure that is worth another try.",
+        repair: "Answer with error -32002 in sessions before 2026-07-28, and put the URI under `data`.",
+    }
+    MISSING: "resources-not-found-code", Error, MODERN, ANY => {
+        source: "2026-07-28/server/resources#error-handling",
+        expects: "Reading a resource that does not exist gives error -32602.",
+        why: "The code is how a client tells a stale link, which it can drop, from a failure that is worth another try.",
+        repair: "Answer with error -32602, which replaced -32002 in 2026-07-28, and put the URI under `data`.",
+    }
+    NOT_EMPTY: "resources-not-found-not-empty", Error, MODERN, ANY => {
+        source: "2026-07-28/server/resources#error-handling",
+        expects: "A resource that does not exist is not passed off as one with no contents.",
+        why: "The client takes it for a real, empty resource, and may cache that.",
+        repair: "When the lookup finds nothing, answer with error -32602 in place of `\"contents\": []`.",
+    }
+    URI_VALIDATED: "resources-uri-validated", Error, ALL, ANY => {
+        source: "2026-07-28/server/resources#security-considerations",
+        expects: "Reading something that is not a URI gives an error.",
+        why: "A handler that takes any string hands it on, unchecked, to a file system or a query.",
+        repair: "Parse the URI and match it against your resources and templates. Refuse all else with error -32602.",
+    }
+    INTERNAL: "resources-internal-error-code", Warning, ALL, ANY => {
+        source: "2026-07-28/server/resources#error-handling",
+        expects: "A resource that exists but cannot be served gives error -32603.",
+        why: "Under another code a client concludes that the resource is gone or that it asked wrongly, and does not try again.",
+        repair: "Answer with error -32603 when the failure is the server's own.",
+    }
+}
+
+pub async fn run(asker: &Asker<'_>) {
+    let is_listing = [List::Resources, List::Templates]
+        .iter()
+        .any(|list| !asker.offer.entries(*list).is_empty());
+    let has_read = asker.has_read_resource.get();
+    if !is_listing && !has_read {
+        return asker.not_applicable(RULES, "the server lists no resources");
+    }
+    let doubt = (!has_read).then_some(NOTHING_READ);
+
+    let rules = &[&MISSING_LEGACY, &MISSING, &NOT_EMPTY];
+    let missing = read(asker, rules, "asked for an invented resource", INVENTED).await;
+    missing.iter().for_each(|missing| judge_missing(asker, missing, doubt));
+
+    let deed = "asked to read a string that is not a URI";
+    match read(asker, &[&URI_VALIDATED], deed, NOT_A_URI).await {
+        Some(junk) if junk.is_error() => junk.pass(&URI_VALIDATED, doubt),
+        // Serving nothing is the answer to any unknown URI, which is reported above.
+        Some(junk) if is_empty(&junk) && missing.as_ref().is_some_and(is_empty) => {
+            let reason = "the server answers every unknown URI with no contents; mend that first";
+            asker.sheet.not_tested(&URI_VALIDATED, reason);
+        }
+        Some(junk) => asker.sheet.fail(&URI_VALIDATED, junk.fault()),
+        None => {}
+    }
+
+    let Some(uri) = &asker.run.plan.fixtures.failing_resource else {
+        let reason = "name a resource that fails under fixtures.failing_resource in mcpassay.yaml";
+        return asker.sheet.not_tested(&INTERNAL, reason);
+    };
+    let deed = "asked for the resource under fixtures.failing_resource";
+    match asker.attempt_work(&[&INTERNAL], deed, "resources/read", json!({"uri": uri})).await {
+        Some(read) if read.is_error() => read.expect(&INTERNAL, INTERNAL_ERROR, &[], doubt),
+        Some(_) => asker.sheet.not_tested(
+            &INTERNAL,
+            "the resource under fixtures.failing_resource could be read; name one that fails",
+        ),
+        None => {}
+    }
+}
+
+/// None if a catch-all template makes `uri` a fair request, or if reading is not served at all.
+async fn read<'a>(
+    asker: &'a Asker<'_>,
+    rules: &[&'static Rule],
+    deed: &'static str,
+    uri: &str,
+) -> Option<Attempt<'a>> {
+    let mut patterns = asker.offer.named(List::Templates).map(|(pattern, _)| pattern);
+    let is_caught = |pattern| {
+        Template::parse(pattern)
+            .is_ok_and(|template| template.could_give(uri) || pattern.starts_with('{'))
+    };
+    if patterns.any(is_caught) {
+        asker.not_applicable(rules, "one of the server's templates matches any URI");
+        return None;
+    }
+    let attempt = asker.attempt(rules, deed, "resources/read", json!({"uri": uri})).await?;
+    if attempt.code() == Some(METHOD_NOT_FOUND) && !asker.has_read_resource.get() {
+        asker.not_tested(rules, NOTHING_READ);
+        return None;
+    }
+    Some(attempt)
+}
+
+fn is_empty(attempt: &Attempt) -> bool {
+    attempt.exchange.result().is_some_and(|result| result["contents"] == json!([]))
+}
+
+fn judge_missing(asker: &Asker, missing: &Attempt, doubt: Option<&str>) {
+    let sheet = &asker.sheet;
+    missing.expect(&MISSING_LEGACY, NOT_FOUND, &[INVALID_PARAMS], doubt);
+    if is_empty(missing) {
+        let message = "asked for an invented resource, the server answered with empty contents";
+        let fault = Fault::new("resources/read", message);
+        sheet.fail(&NOT_EMPTY, fault.exchange(&missing.exchange, "/result/contents"));
+        return sheet.not_tested(&MISSING, "the server sent empty contents in place of an error");
+    }
+    missing.pass(&NOT_EMPTY, doubt);
+    if missing.is_error() {
+        missing.expect(&MISSING, INVALID_PARAMS, &[], doubt);
+    } else {
+        // It may really have something for every URI, without a template that says so.
+        sheet.fail(&MISSING, missing.fault().milder(Severity::Warning));
+    }
+}

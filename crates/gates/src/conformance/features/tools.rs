@@ -1,0 +1,144 @@
+//! Which failures of a tool call are protocol errors, and which are results.
+
+use mcpassay_wire::List;
+
+use super::asker::{Asker, HEADER_MISMATCH, INVALID_PARAMS, METHOD_NOT_FOUND};
+use crate::fault::{named, subject_of};
+use crate::fixtures::Role;
+use crate::prelude::*;
+
+const INVENTED: &str = "mcpassay-no-such-tool";
+const INVALID_REQUEST: i64 = -32600;
+pub const NO_WORKING_CALL: &str =
+    "no tool gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
+
+rules! {
+    gate: Conformance;
+    UNKNOWN: "tools-unknown-is-protocol-error", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#error-handling",
+        expects: "Calling a tool that does not exist gives a JSON-RPC error.",
+        why: "A result says that a tool ran. The host then has no sign that its list is stale, and the model tries the same name again.",
+        repair: "Look the name up before calling any handler, and answer an unknown one with error -32602.",
+    }
+    MALFORMED: "tools-malformed-is-protocol-error", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#error-handling",
+        expects: "A `tools/call` without a `name` gives a JSON-RPC error that blames the request.",
+        why: "The mistake is the client's. A result or an internal error sends its developer looking in the wrong place.",
+        repair: "Check the parameters first, and answer a missing `name` with error -32602.",
+    }
+    CASE_SENSITIVE: "tools-name-case-sensitive", Warning, revision::TOOL_NAME_RULES, ANY => {
+        source: "2026-07-28/server/tools#tool-names",
+        expects: "A tool answers only to its name exactly as listed.",
+        why: "Hosts and gateways allow or block tools by exact name, and another spelling gets past them.",
+        repair: "Compare tool names without changing their case.",
+    }
+    FAILURE_IN_RESULT: "tools-failure-in-result", Warning, ALL, ANY => {
+        source: "2026-07-28/schema#calltoolresult",
+        expects: "A tool that fails says so in a result with `isError: true`.",
+        why: "Hosts show such a result to the model, which can then recover. Many keep a JSON-RPC error from it.",
+        repair: "Catch the failure in the handler, and return its explanation as text with `isError: true`.",
+    }
+}
+
+pub async fn run(asker: &Asker<'_>) {
+    if asker.offer.entries(List::Tools).is_empty() {
+        return asker.not_applicable(RULES, "the server has no tools");
+    }
+    if let Some(ban) = asker.run.plan.calls.ban_on_request(INVENTED) {
+        let reason = format!("an invented tool may not be called: {}", ban.reason);
+        asker.not_tested(&[&UNKNOWN, &MALFORMED], &reason);
+    } else {
+        unknown_and_nameless(asker).await;
+    }
+    other_case(asker).await;
+    failures(asker).await;
+}
+
+async fn unknown_and_nameless(asker: &Asker<'_>) {
+    let doubt = asker.working_calls.borrow().is_empty().then_some(NO_WORKING_CALL);
+    let (deed, params) = ("asked for an invented tool", json!({"name": INVENTED, "arguments": {}}));
+    let mut takes_any_name = false;
+    if let Some(unknown) = asker.attempt(&[&UNKNOWN], deed, "tools/call", params).await {
+        takes_any_name = !unknown.is_error();
+        if takes_any_name {
+            asker.sheet.fail(&UNKNOWN, unknown.fault());
+        } else {
+            unknown.pass(&UNKNOWN, doubt);
+        }
+    }
+
+    let (deed, params) = ("sent a call without a name", json!({"arguments": {}}));
+    let Some(nameless) = asker.attempt(&[&MALFORMED], deed, "tools/call", params).await else {
+        return;
+    };
+    if !nameless.is_error() {
+        // It takes the missing name for one more unknown name, and that has its warning.
+        let is_repeat = takes_any_name && asker.sheet.wants(&UNKNOWN);
+        asker.sheet.fail(&MALFORMED, nameless.fault().milder_if(is_repeat, Severity::Note));
+    } else if matches!(nameless.code(), Some(INVALID_PARAMS | INVALID_REQUEST | HEADER_MISMATCH)) {
+        nameless.pass(&MALFORMED, doubt);
+    } else {
+        asker.sheet.fail(&MALFORMED, nameless.fault().milder(Severity::Note));
+    }
+}
+
+async fn other_case(asker: &Asker<'_>) {
+    if !asker.needs(&[&CASE_SENSITIVE]) {
+        return;
+    }
+    let tools = asker.tools();
+    let respelled = asker.repeatable_calls().into_iter().take(8).find_map(|(name, arguments)| {
+        let spellings = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+        let other = spellings.into_iter().find(|other| *other != name)?;
+        // The other spelling must not be able to reach any other tool.
+        let is_alone =
+            tools.iter().filter(|tool| tool.name.eq_ignore_ascii_case(&name)).count() == 1;
+        (is_alone && !asker.run.plan.calls.deny.matches(&other))
+            .then(|| json!({"name": other, "arguments": arguments}))
+    });
+    let Some(params) = respelled else {
+        let reason = "no read-only tool gave a result; give one arguments under tools.examples";
+        return asker.sheet.not_tested(&CASE_SENSITIVE, reason);
+    };
+    let deed = "asked for a tool with the case of its name changed";
+    if let Some(call) = asker.attempt_work(&[&CASE_SENSITIVE], deed, "tools/call", params).await {
+        asker
+            .sheet
+            .check(&CASE_SENSITIVE, call.is_error() || call.is_tool_error(), || call.fault());
+    }
+}
+
+async fn failures(asker: &Asker<'_>) {
+    let sheet = &asker.sheet;
+    for call in asker.failed_calls.borrow().iter() {
+        // These codes blame the request or the client, and so do not show that the tool ran.
+        let blames_client = |code| {
+            [INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, -32042].contains(&code)
+                || (-32022..=HEADER_MISMATCH).contains(&code)
+        };
+        if !call.error_code().is_some_and(blames_client) {
+            sheet.check(&FAILURE_IN_RESULT, call.error().is_none(), || {
+                let message = format!("the tool failed, and the server {}", call.outcome());
+                Fault::new(subject_of(&call.sent), message).proof(|| call.evidence("/error"))
+            });
+        }
+    }
+    if !asker.wants(&[&FAILURE_IN_RESULT]) {
+        return;
+    }
+    for fixture in asker.fixtures(Role::Failing, &[&FAILURE_IN_RESULT]) {
+        let params = json!({"name": fixture.tool, "arguments": fixture.arguments});
+        let deed = "asked for the call under fixtures.failing";
+        match asker.attempt_work(&[&FAILURE_IN_RESULT], deed, "tools/call", params).await {
+            Some(call) if call.is_tool_error() => sheet.pass(&FAILURE_IN_RESULT),
+            Some(call) if call.is_error() => {
+                sheet.fail(&FAILURE_IN_RESULT, call.fault_of(named("tool", &fixture.tool)));
+            }
+            Some(_) => sheet.not_tested(
+                &FAILURE_IN_RESULT,
+                "the call under fixtures.failing succeeded; name one that fails",
+            ),
+            None => {}
+        }
+    }
+}
