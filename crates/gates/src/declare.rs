@@ -4,6 +4,7 @@ use mcpassay_model::Transport;
 
 pub const ANY: &[Transport] = Transport::ALL;
 pub const STDIO: &[Transport] = &[Transport::Stdio];
+pub const HTTP: &[Transport] = &[Transport::Http];
 
 /// Declares a static for each rule, and `RULES` for the catalogue.
 ///

@@ -137,6 +137,8 @@ pub const PROGRESS_MESSAGE: Revisions = Revisions::since(V2025_03_26);
 pub const COMPLETIONS_CAPABILITY: Revisions = Revisions::since(V2025_03_26);
 pub const TITLES: Revisions = Revisions::since(V2025_06_18);
 pub const META_KEY_RULES: Revisions = Revisions::since(V2025_06_18);
+/// `_meta` prefixes are in reverse DNS order, so their second label tells whose they are.
+pub const REVERSE_DNS_KEYS: Revisions = Revisions::since(V2025_11_25);
 pub const RESOURCE_LINKS: Revisions = Revisions::since(V2025_06_18);
 pub const STRUCTURED_OUTPUT: Revisions = Revisions::since(V2025_06_18);
 /// Structured output must be an object, where later any JSON value will do.

@@ -212,7 +212,7 @@ fn admit_modern(call: &mut Call) -> Result<(), RpcError> {
     if has("stateless-version-not-remembered") {
         version = call.peer.state().memory.get("version").cloned().unwrap_or(version);
     }
-    if version.is_string() && version != call.revision.as_str() {
+    if version.is_string() && version != call.revision.as_str() && !has("serves-any-version") {
         return Err(call.server.unsupported_version("unsupported-version", &version));
     }
     call.peer.state().memory.insert("version", version);
@@ -273,10 +273,14 @@ async fn cross_outlets(call: &mut Call) {
 /// Faults of timing.
 async fn stray_before_serving(call: &Call) -> Result<(), RpcError> {
     let is_list = call.method.ends_with("/list");
-    if has("field-drops-requests-at-eof") || (has("stateless-interleaving") && is_list) {
+    let minds_overlap = has("stateless-interleaving") || has("drops-overtaken-requests");
+    if has("field-drops-requests-at-eof") || (minds_overlap && is_list) {
         let ticket = call.peer.count("arrivals");
         tokio::time::sleep(OVERLAP).await;
         let was_overtaken = call.peer.state().memory.get("arrivals") != Some(&json!(ticket + 1));
+        if has("drops-overtaken-requests") && was_overtaken {
+            std::future::pending::<()>().await;
+        }
         if has("stateless-interleaving") && was_overtaken {
             return Err(RpcError::new("busy", -32603, "Another request is under way."));
         }

@@ -270,8 +270,7 @@ impl Client {
             Link::Http(link) => link.send(&slot, router, outgoing.title_case),
             Link::Stdio(link) => {
                 link.send(sent.raw.clone());
-                let is_malformed = sent.purpose == Purpose::Probe && sent.method().is_empty();
-                if sent.id().is_none() && !is_malformed {
+                if sent.id().is_none() && !sent.is_malformed() {
                     router.settle(&slot, Err(Failure::NoReply(None)));
                 }
             }

@@ -174,7 +174,7 @@ impl Server {
     }
 
     /// A modern server that lacks `server/discover` can still be tested, with its capabilities unknown.
-    async fn open_undiscoverable(&self) -> Option<Detection> {
+    pub(crate) async fn open_undiscoverable(&self) -> Option<Detection> {
         let client = self.connect(Revision::NEWEST).await.ok()?;
         let listing = client
             .exchange(client.request("tools/list", Value::Null).purpose(Purpose::Detection))

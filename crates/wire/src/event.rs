@@ -71,6 +71,23 @@ impl Sent {
         self.json.get("id").filter(|_| !is_response(&self.json))
     }
 
+    /// Whether this is a probe in which a server may fail to find a request, and so an id.
+    pub(crate) fn is_malformed(&self) -> bool {
+        let has_bad_envelope = || {
+            self.json["jsonrpc"] != "2.0"
+                || self.json.get("params").is_some_and(|params| !params.is_object())
+        };
+        self.purpose == Purpose::Probe
+            && !self.raw.is_empty()
+            && (self.method().is_empty() || self.id().is_some() && has_bad_envelope())
+    }
+
+    /// Whether this is a request with this id, or a batch that holds one.
+    pub(crate) fn has_id(&self, id: &Value) -> bool {
+        let mut batch = self.json.as_array().into_iter().flatten();
+        self.id() == Some(id) || batch.any(|request| request.get("id") == Some(id))
+    }
+
     pub fn progress_token(&self) -> Option<&Value> {
         self.params()["_meta"].get(crate::meta::PROGRESS_TOKEN)
     }

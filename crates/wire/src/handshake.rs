@@ -46,7 +46,18 @@ impl From<Obstacle> for Refusal {
 impl Server {
     /// A fresh connection, ready for requests. A legacy server may offer another revision than was asked.
     pub async fn open(&self, revision: Revision) -> Result<Client, Refusal> {
-        self.open_with(revision, |_| (), |outgoing| outgoing).await
+        match self.open_with(revision, |_| (), |outgoing| outgoing).await {
+            Err(refusal)
+                if revision.era() == Era::Modern
+                    && refusal
+                        .exchange
+                        .as_ref()
+                        .is_some_and(|exchange| exchange.error().is_some()) =>
+            {
+                self.open_undiscoverable().await.map(|detection| detection.client).ok_or(refusal)
+            }
+            outcome => outcome,
+        }
     }
 
     /// The same, with a chance to prepare the client and to change its first request.

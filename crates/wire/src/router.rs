@@ -73,7 +73,7 @@ impl Router {
         {
             let mut state = lock(&self.state);
             state.open.push(slot.clone());
-            if slot.sent.id().is_none()
+            if (slot.sent.id().is_none() || slot.sent.is_malformed())
                 && !slot.sent.raw.is_empty()
                 && !is_response(&slot.sent.json)
             {
@@ -263,7 +263,7 @@ impl Router {
         let carrier = own_request
             .as_ref()
             .and_then(|request| self.find_open(|sent| std::ptr::eq(sent, &**request)));
-        let exact = |sent: &Sent| id.is_some() && sent.id() == id.as_ref();
+        let exact = |sent: &Sent| id.as_ref().is_some_and(|id| sent.has_id(id));
         if let Some(slot) =
             carrier.clone().filter(|slot| exact(&slot.sent)).or_else(|| self.find_open(exact))
         {
@@ -273,12 +273,9 @@ impl Router {
         let near = |sent: &Sent| {
             sent.id().zip(id.as_ref()).is_some_and(|(ours, theirs)| is_respelling(ours, theirs))
         };
-        if let Some(slot) = carrier.or_else(|| {
-            self.find_open(|sent| {
-                near(sent)
-                    || is_unreadable(sent) && sent.method().is_empty() && !sent.raw.is_empty()
-            })
-        }) {
+        if let Some(slot) = carrier
+            .or_else(|| self.find_open(|sent| near(sent) || id.is_none() && sent.is_malformed()))
+        {
             // An HTTP refusal may come before the body was read, and so before its id was known.
             let is_refusal =
                 message.channel.response().is_some_and(|response| !response.is_success());
@@ -290,7 +287,10 @@ impl Router {
             );
         }
 
-        let earlier = lock(&self.state).closed.iter().rev().find(|(sent, _)| exact(sent)).cloned();
+        let is_for = |(sent, reply): &&(Arc<Sent>, Option<u64>)| {
+            exact(sent) || reply.is_none() && near(sent)
+        };
+        let earlier = lock(&self.state).closed.iter().rev().find(is_for).cloned();
         let is_accounted_for = earlier
             .as_ref()
             .is_some_and(|(_, reply)| reply.is_none_or(|reply| reply == hash(&message.raw)));
@@ -380,11 +380,13 @@ impl Router {
         {
             let mut state = lock(&self.state);
             state.open.retain(|open| !Arc::ptr_eq(open, slot));
-            if slot.sent.id().is_some() {
+            let is_batch = slot.sent.json.is_array();
+            if slot.sent.id().is_some() || is_batch {
                 if state.closed.len() == REMEMBERED_REQUESTS {
                     state.closed.pop_front();
                 }
-                state.closed.push_back((slot.sent.clone(), reply));
+                // The first response settles a batch, and the others are no repeats of it.
+                state.closed.push_back((slot.sent.clone(), reply.filter(|_| !is_batch)));
             }
         }
         self.clear_suspect(slot);

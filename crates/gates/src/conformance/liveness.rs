@@ -3,6 +3,8 @@
 use super::Prober;
 use crate::prelude::*;
 
+pub const UNKNOWN_METHOD_NAME: &str = "mcpassay/no-such-method";
+
 rules! {
     gate: Conformance;
     PING: "life-ping-answered", Error, LEGACY, ANY => {
@@ -44,8 +46,7 @@ pub async fn run(prober: &Prober<'_>) {
     }
 
     if let Some(client) = prober.main(&[&UNKNOWN_METHOD, &UNKNOWN_METHOD_CODE]).await {
-        let unknown =
-            prober.ask(&client, client.request("mcpassay/no-such-method", Value::Null)).await;
+        let unknown = prober.ask(&client, client.request(UNKNOWN_METHOD_NAME, Value::Null)).await;
         let fault = |pointer| {
             Fault::server(format!("asked for an invented method, the server {}", unknown.outcome()))
                 .exchange(&unknown, pointer)

@@ -3,10 +3,18 @@
 //! Starting a server is the dearest thing that a probe can do, so topics share two connections; see
 //! [`Prober`].
 
+mod absent;
 pub mod areas;
+mod bad_input;
+mod batches;
 mod features;
+mod ids;
 mod liveness;
+mod negotiation;
+mod overlap;
 mod prober;
+mod request_meta;
+mod stateless;
 
 pub use self::prober::Prober;
 use crate::prelude::*;
@@ -14,6 +22,9 @@ use crate::visit::Visit;
 
 #[rustfmt::skip]
 pub static RULES: &[&[&Rule]] = &[
+    absent::RULES,
+    bad_input::RULES,
+    batches::RULES,
     features::arguments::RULES,
     features::completion::RULES,
     features::cursors::RULES,
@@ -22,13 +33,29 @@ pub static RULES: &[&[&Rule]] = &[
     features::prompts::RULES,
     features::resources::RULES,
     features::tools::RULES,
+    ids::RULES,
     liveness::RULES,
+    negotiation::RULES,
+    overlap::RULES,
+    request_meta::RULES,
+    stateless::RULES,
 ];
 
 /// From the gentlest topic to the most disruptive.
 pub async fn run(visit: &Visit<'_>) {
     let prober = &Prober::new(visit);
+    prober.try_heartbeat().await;
+    negotiation::run(prober).await;
+    stateless::begin(prober).await;
     liveness::run(prober).await;
     features::run(prober).await;
+    absent::run(prober).await;
+    overlap::run(prober).await;
+    stateless::run(prober).await;
+    request_meta::run(prober).await;
+    ids::run(prober).await;
+    batches::run(prober).await;
+    bad_input::run(prober).await;
+    overlap::end(prober).await;
     prober.close().await;
 }

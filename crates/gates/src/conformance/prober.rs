@@ -1,10 +1,10 @@
 //! The connections that probes use, and the two ways of waiting for a probe's answer.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::time::Duration;
 
-use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing};
+use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing, Pending};
 
 use crate::fixtures::{Role, ToolCall};
 use crate::prelude::*;
@@ -12,10 +12,15 @@ use crate::visit::Visit;
 
 /// How much longer a request may take once a later one has been answered, beyond what that one took.
 const OVERTAKEN: Duration = Duration::from_secs(2);
+/// Nearly every answer is here by then, before a follow-up would be worth sending.
+const PROMPT: Duration = Duration::from_millis(250);
+/// A list with more entries than this is too dear to serve as a plain request.
+const SHORT_LIST: usize = 200;
 
 pub struct Prober<'a> {
     visit: &'a Visit<'a>,
     scratch: RefCell<Option<Client>>,
+    ignores_heartbeat: Cell<bool>,
 }
 
 impl<'a> Deref for Prober<'a> {
@@ -36,7 +41,7 @@ pub struct Reaction {
 
 impl<'a> Prober<'a> {
     pub fn new(visit: &'a Visit<'a>) -> Self {
-        Self { visit, scratch: RefCell::default() }
+        Self { visit, scratch: RefCell::default(), ignores_heartbeat: Cell::new(false) }
     }
 
     /// Whether any of these rules is to be judged here. Include the passive rules that need the traffic.
@@ -73,14 +78,67 @@ impl<'a> Prober<'a> {
         }
     }
 
+    /// The lists that the server serves, the shortest first.
+    pub fn served_lists(&self) -> Vec<List> {
+        let mut lists: Vec<_> =
+            List::ALL.into_iter().filter(|list| self.offer.pages(*list).is_some()).collect();
+        lists.sort_by_key(|list| self.offer.entries(*list).len());
+        lists
+    }
+
+    /// A cheap request that is known to work, and that a server has no reason to treat specially.
+    pub fn plain(&self, client: &Client, params: Value) -> Outgoing {
+        let heartbeat = self.heartbeat(client);
+        let short = self
+            .served_lists()
+            .into_iter()
+            .find(|list| self.offer.entries(*list).len() <= SHORT_LIST);
+        let method = short.map(List::method).or(heartbeat.json["method"].as_str());
+        client.request(method.unwrap_or_default(), params).probe()
+    }
+
+    /// Shows that a [`plain`](Self::plain) request succeeds here. If not, these rules are marked as not tested.
+    pub async fn control(&self, client: &Client, rules: &[&'static Rule]) -> Option<Exchange> {
+        let exchange = self.ask(client, self.plain(client, Value::Null)).await;
+        if exchange.result().is_some() {
+            return Some(exchange);
+        }
+        let reason = format!(
+            "even to a correct {}, the server {}",
+            exchange.sent.method(),
+            exchange.outcome()
+        );
+        rules.iter().for_each(|rule| self.sheet.not_tested(rule, &reason));
+        None
+    }
+
+    /// The client's own heartbeat, or a list for a server that ignores that.
+    pub fn heartbeat(&self, client: &Client) -> Outgoing {
+        match self.served_lists().first().filter(|_| self.ignores_heartbeat.get()) {
+            Some(list) => client.request(list.method(), Value::Null).probe(),
+            None => client.heartbeat(),
+        }
+    }
+
+    /// Finds out whether the heartbeat is answered, since every proof of silence rests on that.
+    pub async fn try_heartbeat(&self) {
+        let Some(client) = self.visit.client().await else { return };
+        let pending = client.send(client.heartbeat());
+        self.ignores_heartbeat.set(true);
+        self.ignores_heartbeat.set(self.outwait(&client, &pending).await.reply.is_err());
+    }
+
     /// Sends a probe that must be answered. Silence is proved by a later request that overtakes it.
     pub async fn ask(&self, client: &Client, outgoing: Outgoing) -> Exchange {
-        let pending = client.send(outgoing.probe());
-        // Nearly every answer is here before a follow-up would be worth sending.
-        if let Some(exchange) = pending.within(Duration::from_millis(250)).await {
+        self.outwait(client, &client.send(outgoing.probe())).await
+    }
+
+    /// The same for a probe that has been sent already.
+    pub async fn outwait(&self, client: &Client, pending: &Pending) -> Exchange {
+        if let Some(exchange) = pending.within(PROMPT).await {
             return self.heed(client, exchange).await;
         }
-        let heartbeat = client.send(client.heartbeat());
+        let heartbeat = client.send(self.heartbeat(client));
         let exchange = tokio::select! {
             biased;
             exchange = pending.settled() => exchange,
@@ -139,7 +197,7 @@ impl<'a> Prober<'a> {
     }
 
     async fn follow_up(&self, client: &Client) -> Exchange {
-        client.send(client.heartbeat()).give_up_after(OVERTAKEN + self.round_trip() * 4).await
+        client.send(self.heartbeat(client)).give_up_after(OVERTAKEN + self.round_trip() * 4).await
     }
 
     /// Closes a connection that a probe has left deaf, so that the next probe gets a new one.

@@ -118,6 +118,8 @@ fn judge_address(seen: &Seen) {
                 answered_notification(sent.method()).at(message, "/id"),
             );
         }
+        Pairing::Misaddressed(sent)
+            if sent.purpose == Purpose::Probe && sent.id().is_some_and(is_fragile) => {}
         Pairing::Misaddressed(sent) => {
             let ours = sent.id().map(text::show).unwrap_or_default();
             sheet.fail(
@@ -152,6 +154,11 @@ fn judge_address(seen: &Seen) {
         // Whoever sent a probe judges its echo.
         _ => {}
     }
+}
+
+/// Whether an id could be changed by a double or a wrong decoding, for which there are rules apart.
+fn is_fragile(id: &Value) -> bool {
+    id.as_u64().is_some_and(|id| id > 1 << 53) || id.as_str().is_some_and(|id| !id.is_ascii())
 }
 
 fn judge_outcome(seen: &Seen, root: &Node) {

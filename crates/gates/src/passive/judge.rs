@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpassay_model::revision::MODERN;
 use mcpassay_model::{Redactor, Revision};
 use mcpassay_schema::Bounds;
-use mcpassay_wire::{Event, Observer, Purpose, Received, lock};
+use mcpassay_wire::{Event, Observer, Purpose, Received, lock, meta};
 
 use super::{Memory, Scope, Seen, Watcher, watchers};
 use crate::ledger::Ledger;
@@ -123,9 +124,15 @@ impl Connection {
                 let opener = self.scope.opening.exchange.as_ref().map(|exchange| &exchange.sent);
                 agreed.filter(|_| opener.is_some_and(|opener| Arc::ptr_eq(opener, request)))
             }
-            Some(request) => agreed.or(request
-                .revision
-                .filter(|revision| revision.has(mcpassay_model::revision::MODERN))),
+            // A server of both eras may take a request that names no version for a legacy one.
+            Some(request)
+                if request.revision.is_some_and(|revision| revision.has(MODERN))
+                    && request.id().is_some()
+                    && request.params()["_meta"].get(meta::VERSION).is_none() =>
+            {
+                None
+            }
+            Some(request) => agreed.or(request.revision.filter(|revision| revision.has(MODERN))),
             None => agreed,
         }
     }

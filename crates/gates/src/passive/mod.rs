@@ -1,9 +1,12 @@
 //! The passive rules, which judge every message of every gate as it passes.
 
+pub mod advertised;
 pub mod answers;
-mod envelope;
+pub mod envelope;
+pub mod error_codes;
 mod excess;
 mod framing;
+pub mod initiative;
 mod judge;
 pub mod logs;
 pub mod node;
@@ -22,14 +25,18 @@ use self::node::Node;
 use crate::sheet::Sheet;
 
 pub static RULES: &[&[&Rule]] = &[
+    advertised::RULES,
     answers::RULES,
     envelope::RULES,
+    error_codes::RULES,
     excess::RULES,
     framing::RULES,
+    initiative::RULES,
     logs::RULES,
     pages::RULES,
     shapes::RULES,
     shapes::content::RULES,
+    shapes::meta_keys::RULES,
     shapes::notifications::RULES,
     shapes::opening::RULES,
     shapes::prompts::RULES,
@@ -45,6 +52,9 @@ fn watchers(memory: &Memory) -> Vec<Box<dyn Watcher>> {
     vec![
         Box::new(framing::Framing::default()),
         Box::new(envelope::Envelope),
+        Box::new(error_codes::ErrorCodes),
+        Box::new(initiative::Initiative::default()),
+        Box::new(advertised::Advertised::new(memory.discovered.clone())),
         Box::new(answers::Answers::new(memory.last_exit.clone())),
         Box::new(excess::Excess::default()),
         Box::new(logs::Logs::default()),
@@ -56,6 +66,7 @@ fn watchers(memory: &Memory) -> Vec<Box<dyn Watcher>> {
 /// What outlives a connection.
 #[derive(Default)]
 struct Memory {
+    discovered: advertised::Discovered,
     last_exit: answers::LastExit,
     tools: shapes::tools::KnownTools,
 }

@@ -16,7 +16,16 @@ const THREADS: usize = 3;
 /// The faults of rules that cover no requirement, unless the fault has the rule's own name.
 #[rustfmt::skip]
 const OTHER_FAULTS: &[(&str, &[&str])] = &[
+    ("discover-implemented", &["no-discovery"]),
+    ("discover-unsupported-version", &["serves-any-version"]),
+    ("life-ping-answered", &["ignores-ping"]),
     ("page-list-ends", &["looping-cursor"]),
+    ("rpc-any-id-accepted", &["field-id-zero-is-notification"]),
+    ("rpc-large-id-exact", &["field-rounds-ids"]),
+    ("rpc-overlapping-requests", &["drops-overtaken-requests"]),
+    ("rpc-reads-utf8", &["field-garbles-utf8"]),
+    ("rpc-response-id-echoed", &["field-coerces-string-ids"]),
+    ("rpc-survives-bad-input", &["field-bad-line-ends-session", "crash-on-bad-json"]),
     ("rpc-valid-json", &["nan-in-result"]),
     ("schema-references-resolve", &["ref-cycle"]),
     ("smoke-no-crash", &["crash-on-call"]),
@@ -28,6 +37,7 @@ const OTHER_FAULTS: &[(&str, &[&str])] = &[
     ("smoke-survives-discovery", &["dies-on-discover"]),
     ("smoke-tool-works", &["internal-error-on-call"]),
     ("smoke-within-limits", &["deep-nesting"]),
+    ("stdio-answers-before-exit", &["field-drops-requests-at-eof"]),
     ("stdio-one-line-per-message", &["no-final-newline", "two-per-line"]),
     ("stdio-stdout-only-messages", &["banner-without-newline"]),
 ];

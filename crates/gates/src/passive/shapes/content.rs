@@ -102,6 +102,7 @@ pub fn resource_like(entry: &Node) {
 
 pub fn meta(holder: &Node) {
     holder.with(revision::META_KEY_RULES).optional("_meta").object();
+    super::meta_keys::judge(holder);
 }
 
 pub fn base64(data: &Node) {

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod agreement;
 pub mod content;
+pub mod meta_keys;
 pub mod notifications;
 pub mod opening;
 pub mod prompts;

@@ -76,6 +76,7 @@ fn capabilities(capabilities: &Node) {
     {
         settings.members().for_each(|(_, each)| drop(each.object()));
     }
+    super::meta_keys::extension_ids(&capabilities.with(MODERN).optional("extensions"));
     let tasks = capabilities.with(revision::CORE_TASKS).optional("tasks").object();
     tasks.optional("list").object();
     tasks.optional("cancel").object();

@@ -55,6 +55,8 @@ rules! {
 pub fn common(request: &Sent, result: &Node) -> bool {
     let server_info = result.optional("_meta").object().with(MODERN).optional(meta::SERVER_INFO);
     super::opening::implementation(&server_info.about("serverInfo"));
+    super::meta_keys::judge(result);
+    super::meta_keys::server_info(result);
     let is_legacy_task = request.params().get("task").is_some()
         && result.with(revision::CORE_TASKS).optional("task").value().is_some();
     let modern = result.with(MODERN);
