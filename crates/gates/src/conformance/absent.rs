@@ -4,7 +4,7 @@ use mcpassay_wire::{Client, Exchange, List};
 
 use super::Prober;
 use super::liveness::UNKNOWN_METHOD_NAME;
-use crate::passive::error_codes::{self, INVENTED_PREFIX};
+use crate::passive::error_codes::{self, HEADER_MISMATCH_CODE, INVENTED_PREFIX};
 use crate::prelude::*;
 use crate::survey::is_denied;
 
@@ -98,6 +98,10 @@ async fn removed(prober: &Prober<'_>, client: &Client) {
         ("resources/unsubscribe", resource),
     ] {
         let exchange = ask(prober, client, method, params).await;
+        // The Rust SDK wants a name header for the last two, which is a refusal all the same.
+        if exchange.status() == Some(400) && exchange.error_code() == Some(HEADER_MISMATCH_CODE) {
+            continue;
+        }
         let situation = format!("revision {} has no such method", prober.revision);
         if !judge(&prober.sheet, &REMOVED, &situation, &exchange, Severity::Warning) {
             return;

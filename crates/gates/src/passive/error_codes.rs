@@ -7,7 +7,7 @@ use super::{Seen, Watcher};
 use crate::declare::HTTP;
 use crate::prelude::*;
 
-const HEADER_MISMATCH_CODE: i64 = -32020;
+pub const HEADER_MISMATCH_CODE: i64 = -32020;
 const MISSING_CAPABILITY_CODE: i64 = -32021;
 pub const UNSUPPORTED_VERSION_CODE: i64 = -32022;
 /// How the names of tools, prompts and resources that we invent begin.
