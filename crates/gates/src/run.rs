@@ -127,8 +127,11 @@ impl Run {
         client.set_host(Arc::new(StandInHost { accepts_forms, ..self.host.clone() }));
         visit.step(&format!("calling {name}"));
         let params = json!({"name": name, "arguments": serde_json::from_str::<Value>(arguments).unwrap_or_default()});
+        let listed = tools.iter().find(|tool| tool.name == name);
         let exchange = client
-            .call_with("tools/call", params, |outgoing| outgoing.verbatim_arguments(arguments))
+            .call_tool(listed.map_or(&Value::Null, |tool| tool.definition), params, |outgoing| {
+                outgoing.verbatim_arguments(arguments)
+            })
             .await;
         visit.note_failure(&exchange).await;
         visit.leave().await;

@@ -62,7 +62,7 @@ pub struct Visit<'a> {
     pub sheet: Sheet,
     pub opening: Arc<Opening>,
     pub offer: Offer,
-    /// Each tool that gave a result without `isError`, with the arguments that it took.
+    /// Each tool whose plain call gave a result without `isError`, with the arguments that it took.
     pub working_calls: RefCell<Vec<(String, Value)>>,
     /// The first few calls that a tool turned down or failed, and that no smoke rule has reported.
     pub failed_calls: RefCell<Vec<Exchange>>,
@@ -141,17 +141,18 @@ impl<'a> Visit<'a> {
         Some(exchange)
     }
 
-    /// Calls a tool, which the caller has found to be without a [`Ban`].
+    /// Calls a tool, which the caller has found to be without a [`Ban`]. A task is awaited.
     pub async fn call_tool(&self, tool: &Tool<'_>, arguments: &Value) -> Option<Exchange> {
         let client = self.client().await?;
         client.set_host(Arc::new(StandInHost {
             accepts_forms: tool.is_read_only,
             ..self.run.host.clone()
         }));
-        let exchange =
-            self.call("tools/call", json!({"name": tool.name, "arguments": arguments})).await;
+        let params = json!({"name": tool.name, "arguments": arguments});
+        let exchange = client.call_tool(tool.definition, params, |outgoing| outgoing).await;
+        self.note_failure(&exchange).await;
         client.set_host(Arc::new(self.run.host.clone()));
-        exchange
+        Some(exchange)
     }
 
     /// The listed tools, each once.

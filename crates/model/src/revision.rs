@@ -152,4 +152,6 @@ pub const ARGUMENT_ERRORS_IN_RESULTS: Revisions = Revisions::since(V2025_11_25);
 pub const SAMPLING_TOOLS: Revisions = Revisions::since(V2025_11_25);
 /// A schema that declares no dialect is JSON Schema 2020-12.
 pub const DEFAULT_DIALECT: Revisions = Revisions::since(V2025_11_25);
+/// In the core protocol at first, and then as an extension of another design.
+pub const TASKS: Revisions = Revisions::since(V2025_11_25);
 pub const CORE_TASKS: Revisions = Revisions::only(V2025_11_25);

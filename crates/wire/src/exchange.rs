@@ -33,6 +33,8 @@ pub enum Failure {
     /// The connection broke, for this reason.
     Broken(String),
     Breached(Breach),
+    /// The call became a task that gave no result. This is what the server did instead.
+    Unfinished(String),
     /// We closed the connection ourselves.
     Closed,
 }
@@ -88,7 +90,7 @@ impl fmt::Display for Failure {
             }
             Self::Exited(exit) => exit.fmt(f),
             Self::Unreachable(obstacle) => write!(f, "could not be reached: {}", obstacle.message),
-            Self::Broken(cause) => f.write_str(cause),
+            Self::Broken(cause) | Self::Unfinished(cause) => f.write_str(cause),
             Self::Closed => f.write_str("had been disconnected"),
             Self::Breached(breach) => f.write_str(&breach.deed),
         }

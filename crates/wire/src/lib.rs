@@ -21,6 +21,7 @@ mod router;
 mod server;
 mod stdio;
 mod target;
+pub mod task;
 mod transcript;
 
 pub use client::{Client, Closing};

@@ -12,7 +12,7 @@ use crate::router::{Router, Suspect};
 use crate::{Exchange, Failure, Sent, lock};
 
 /// Progress restarts the timeout, until this many timeouts have passed in all.
-const CEILING: u32 = 10;
+pub(crate) const CEILING: u32 = 10;
 
 /// The place where the outcome of something that we sent will land.
 pub(crate) struct Slot {

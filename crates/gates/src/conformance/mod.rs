@@ -15,6 +15,7 @@ mod overlap;
 mod prober;
 mod request_meta;
 mod stateless;
+mod tasks;
 
 pub use self::prober::Prober;
 use crate::prelude::*;
@@ -39,6 +40,10 @@ pub static RULES: &[&[&Rule]] = &[
     overlap::RULES,
     request_meta::RULES,
     stateless::RULES,
+    tasks::CANCELLING,
+    tasks::FOLLOWING,
+    tasks::METHODS,
+    tasks::OUTCOMES,
 ];
 
 /// From the gentlest topic to the most disruptive.
@@ -50,6 +55,7 @@ pub async fn run(visit: &Visit<'_>) {
     liveness::run(prober).await;
     features::run(prober).await;
     absent::run(prober).await;
+    tasks::run(prober).await;
     overlap::run(prober).await;
     stateless::run(prober).await;
     request_meta::run(prober).await;

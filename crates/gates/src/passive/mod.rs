@@ -12,6 +12,7 @@ pub mod logs;
 pub mod node;
 mod pages;
 pub mod shapes;
+pub mod tasks;
 pub mod uri_template;
 
 use std::sync::Arc;
@@ -45,6 +46,10 @@ pub static RULES: &[&[&Rule]] = &[
     shapes::schemas::RULES,
     shapes::tool_results::RULES,
     shapes::tools::RULES,
+    tasks::course::RULES,
+    tasks::labels::RULES,
+    tasks::side_messages::RULES,
+    tasks::view::RULES,
 ];
 
 /// A fresh set for each connection.
@@ -60,6 +65,7 @@ fn watchers(memory: &Memory) -> Vec<Box<dyn Watcher>> {
         Box::new(logs::Logs::default()),
         Box::new(pages::Pages::default()),
         Box::new(shapes::Shapes::new(memory.tools.clone())),
+        Box::new(tasks::Tasks::new(memory.tools.clone())),
     ]
 }
 

@@ -1,7 +1,7 @@
 //! One call to each tool that may be called.
 
 use mcpassay_model::Gate;
-use mcpassay_wire::Exchange;
+use mcpassay_wire::{Exchange, Failure};
 
 use super::refusal::{self, INTERNAL_ERROR, Setback};
 use super::{leave_unreached, leave_untested};
@@ -38,16 +38,6 @@ pub async fn call_all(visit: &Visit<'_>) {
         let subject = named("tool", tool.name);
         if let Some(ban) = &tool.ban {
             leave_untested(visit, subject, ban.reason, None, ban.help);
-        } else if tool.definition["execution"]["taskSupport"] == "required"
-            && visit.revision.has(revision::CORE_TASKS)
-        {
-            leave_untested(
-                visit,
-                subject,
-                "runs only as a task",
-                None,
-                "Name it under fixtures.task in mcpassay.yaml.",
-            );
         } else if tool.is_read_only || visit.is_first {
             // A tool that changes things is called in one revision only, since a second call may rightly fail.
             call(visit, tool, subject).await;
@@ -128,8 +118,17 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
             Some(result) if result["isError"] != true => {
                 visit.sheet.pass(&TOOL_WORKS);
                 visit.run.ledger.tested(Gate::Smoke, subject.clone());
-                visit.working_calls.borrow_mut().push((tool.name.to_owned(), arguments));
+                if !exchange.sent.allows_task() {
+                    visit.working_calls.borrow_mut().push((tool.name.to_owned(), arguments));
+                }
             }
+            None if matches!(exchange.failure(), Some(Failure::Unfinished(_))) => leave_untested(
+                visit,
+                subject.clone(),
+                "ran as a task that gave no result",
+                Some(format!("the server {}", exchange.outcome())),
+                "Mend any faults above. If the work takes long, raise --timeout.",
+            ),
             _ => judge_setback(visit, tool, subject.clone(), &exchange, source),
         }
     }

@@ -40,6 +40,7 @@ const OTHER_FAULTS: &[(&str, &[&str])] = &[
     ("stdio-answers-before-exit", &["field-drops-requests-at-eof"]),
     ("stdio-one-line-per-message", &["no-final-newline", "two-per-line"]),
     ("stdio-stdout-only-messages", &["banner-without-newline"]),
+    ("tools-structured-present", &["task-result-unstructured"]),
 ];
 
 fn cases() -> Vec<(&'static Rule, &'static str)> {

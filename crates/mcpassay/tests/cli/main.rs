@@ -14,3 +14,4 @@ mod real_servers;
 mod secrets;
 mod support;
 mod targets;
+mod tasks;

@@ -94,6 +94,7 @@ pub async fn run(call: &Call, name: &str) -> Outcome {
         "create_note" => text("The note was saved."),
         "slow" => slow(call, u64::try_from(number("ms")).unwrap_or_default()).await,
         "fail" => failure("The label printer is out of paper. Refill it and try again."),
+        "task_only" if has("task-breaks-down") => return Err(RpcError::internal("broken-task")),
         "task_only" => text("The index was rebuilt."),
         "change" => text(format!("The season has changed {} times.", subscriptions::change(call))),
         "seasonal" => text("Teapots are half price."),

@@ -1,6 +1,6 @@
 //! What all results share: their type, caching hints and cursors. Also completions.
 
-use mcpassay_wire::{List, Sent, meta};
+use mcpassay_wire::{List, Sent, meta, task};
 
 use crate::passive::node::{Node, is_integer};
 use crate::prelude::*;
@@ -66,6 +66,7 @@ pub fn common(request: &Sent, result: &Node) -> bool {
     match result_type.as_str() {
         // The rules of the tasks extension judge whether a task was in order.
         Some("task") => return false,
+        _ if request.method() == "tools/call" && is_task(&modern) => return false,
         Some(other) if has_extensions && other != "complete" => return false,
         _ => {}
     }
@@ -79,6 +80,10 @@ pub fn common(request: &Sent, result: &Node) -> bool {
         caching(&modern);
     }
     !is_legacy_task
+}
+
+fn is_task(result: &Node) -> bool {
+    result.value().is_some_and(|value| task::created(result.seen.revision, value).is_some())
 }
 
 fn caching(result: &Node) {

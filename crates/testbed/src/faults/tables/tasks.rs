@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Fault, TEMPLATES, fault, on_subscription};
+use super::{Fault, TEMPLATES, fault, lawful, on_subscription};
 use crate::Need::{Elicitation, Fixture, Listening, Progress, Sampling, Undeclared};
 use crate::call::RELATED_TASK_KEY;
 use crate::features::tools::text;
@@ -34,6 +34,7 @@ pub fn table() -> Vec<Fault> {
         task("task-input-required-status", "task_ask").needs(Elicitation).on("task input_required").set("/status", "working"),
         task("task-result-blocks", "slow"),
         task("task-result-is-underlying", "slow").on("tasks/result").set("/result/content", text("The task is done.")["content"].take()),
+        task("task-result-unstructured", "task_only").on("tool task_only").set("/outputSchema", json!({"type": "object"})),
         task("task-related-meta", "slow").on("tasks/result").remove("/result/_meta"),
         task("task-related-meta-omitted", "slow").on("tasks/get").edit(|reply| reply["result"]["_meta"] = json!({RELATED_TASK_KEY: {"taskId": reply["result"]["taskId"]}})),
         task("task-id-param-wins", "slow"),
@@ -76,7 +77,8 @@ pub fn table() -> Vec<Fault> {
             .before(|status| on_subscription(status, "notifications/progress", json!({"progressToken": status["params"]["taskId"], "progress": 1}))),
         xtask("xtask-failed-only-rpc-error", "fail").on("task completed").edit(fail_on_tool_error),
         xtask("xtask-outcome-is-underlying", "fail").on("task completed").set("/result", text("The task is done.")),
-        xtask("xtask-failed-status-message", "fail").on("task completed").edit(fail_on_tool_error).remove("/statusMessage"),
+        lawful("task-breaks-down").needs(Fixture("task_only")),
+        xtask("xtask-failed-status-message", "task_only").given("--fault", "task-breaks-down").on("task failed").remove("/statusMessage"),
         xtask("xtask-id-unguessable", "slow"),
     ]
 }

@@ -1,0 +1,135 @@
+//! Tasks: running a few tool calls as tasks, and then asking what a client should not.
+
+mod cancelling;
+mod choice;
+mod following;
+mod methods;
+mod outcomes;
+
+use mcpassay_wire::task::Task;
+use mcpassay_wire::{Client, Exchange};
+
+use self::choice::Candidate;
+use super::Prober;
+use crate::passive::shapes::{SHAPE, content, tool_results};
+use crate::passive::tasks::{course, labels, side_messages, view};
+use crate::prelude::*;
+use crate::survey::is_denied;
+
+pub use self::cancelling::RULES as CANCELLING;
+pub use self::following::RULES as FOLLOWING;
+pub use self::methods::RULES as METHODS;
+pub use self::outcomes::RULES as OUTCOMES;
+
+const INVALID_PARAMS: i64 = -32602;
+/// Tools that nobody named are tried until this many have run as tasks.
+const ENOUGH_TASKS: usize = 3;
+
+/// A call that ran as a task.
+struct Trial<'a> {
+    candidate: &'a Candidate<'a>,
+    task: Task,
+    /// Whether the first poll found it still running.
+    was_running: bool,
+    has_progress: bool,
+    outcome: Exchange,
+}
+
+pub async fn run(prober: &Prober<'_>) {
+    if !prober.revision.has(revision::TASKS) {
+        return;
+    }
+    let sheet = &prober.sheet;
+    let probes = [METHODS, FOLLOWING, OUTCOMES, CANCELLING].concat();
+    let has_tasks = choice::has_tasks(prober);
+    methods::unasked_task(prober, has_tasks).await;
+    if !has_tasks {
+        return probes
+            .iter()
+            .for_each(|rule| sheet.not_applicable(rule, "the server has no tasks"));
+    }
+
+    let passive = [course::RULES, view::RULES, labels::RULES, side_messages::RULES].concat();
+    let served = [&probes, &passive, tool_results::RULES, content::RULES, &[&SHAPE]].concat();
+    let candidates = if prober.wants(&served) { choice::candidates(prober) } else { Vec::new() };
+    let mut trials = Vec::new();
+    for candidate in &candidates {
+        if !candidate.is_named && trials.len() >= ENOUGH_TASKS {
+            break;
+        }
+        let Some(client) = prober.client().await else { return };
+        candidate.host(prober, &client);
+        if let Some(trial) = following::run(prober, &client, candidate).await {
+            outcomes::judge(prober, &client, &trial).await;
+            trials.push(trial);
+        }
+        client.set_host(std::sync::Arc::new(prober.run.host.clone()));
+    }
+    methods::run(prober, &trials).await;
+    cancelling::run(prober, &trials).await;
+
+    let reason = match trials.is_empty() {
+        true => "no call ran as a task; name one that can under fixtures.task in mcpassay.yaml",
+        false => {
+            "no task showed this; under fixtures.task in mcpassay.yaml, name calls that are slow, that fail, that ask for input and that run only as tasks"
+        }
+    };
+    let untried =
+        if trials.is_empty() { [course::RULES, view::RULES].concat() } else { Vec::new() };
+    for rule in probes.into_iter().chain(untried) {
+        match choice::lacking(prober, rule) {
+            Some(lack) => sheet.not_applicable(rule, lack),
+            None => sheet.not_tested(rule, reason),
+        }
+    }
+}
+
+/// Starts a call as a task, which gets as long as one request does.
+async fn start(
+    prober: &Prober<'_>,
+    client: &Client,
+    candidate: &Candidate<'_>,
+) -> Result<Task, Exchange> {
+    let creation = client.start_task(candidate.params(), |outgoing| outgoing).await;
+    prober.note_failure(&creation).await;
+    let mut task = Task::of(client, &creation).ok_or(creation)?;
+    task.patience = prober.run.server.options().timeout;
+    Ok(task)
+}
+
+/// Judges a request that has to be refused with `code`. `what` says what was sent.
+fn expect_error(sheet: &Sheet, rule: &'static Rule, exchange: &Exchange, code: i64, what: &str) {
+    expect_error_with(sheet, rule, exchange, code, what, rule.severity);
+}
+
+fn expect_error_with(
+    sheet: &Sheet,
+    rule: &'static Rule,
+    exchange: &Exchange,
+    code: i64,
+    what: &str,
+    severity: Severity,
+) {
+    if is_denied(exchange) {
+        return sheet
+            .not_tested(rule, "the request was turned away before it reached the server's tasks");
+    }
+    sheet.check(rule, exchange.error_code() == Some(code), || {
+        let pointer = if exchange.error().is_some() { "/error/code" } else { "/result" };
+        Fault::new(
+            "tasks",
+            format!("to {what}, the server {}, where error {code} is due", describe(exchange)),
+        )
+        .exchange(exchange, pointer)
+        .milder(severity)
+    });
+}
+
+fn is_tool_error(exchange: &Exchange) -> bool {
+    exchange.result().is_some_and(|result| result["isError"] == true)
+}
+
+/// Completes a sentence that begins "the server".
+fn describe(exchange: &Exchange) -> String {
+    if is_tool_error(exchange) { "answered with isError".to_owned() } else { exchange.outcome() }
+}
