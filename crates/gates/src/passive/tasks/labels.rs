@@ -40,6 +40,7 @@ rules! {
     }
     ONLY_WHEN_DECLARED: "xtask-only-when-declared", Error, MODERN, ANY => {
         source: "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/2026-07-28/tasks.md#capability-negotiation",
+        covers: ["xtask-only-when-declared", "discover-extension-fallback"],
         expects: "Only a request that declares the tasks extension is answered with a task.",
         why: "Any other client takes the task for an invalid result, and the work is done for nobody.",
         repair: "Look at the capabilities of each request. Without the extension, run the tool to its end or answer with error -32021.",
