@@ -11,6 +11,7 @@ pub struct Fixtures {
     pub changing_resource: Option<String>,
     pub failing_resource: Option<String>,
     pub failing_prompt: Option<String>,
+    pub tokens: BTreeMap<Token, String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +45,34 @@ impl Role {
             Self::Input => "a call that asks for input",
             Self::Task => "a call that can run as a task",
             Self::Change => "a call that changes a list or a resource",
+        }
+    }
+}
+
+/// A real access token, other than the one that the run uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Token {
+    Expired,
+    WrongAudience,
+    NarrowScope,
+    OtherUser,
+}
+
+impl Token {
+    pub const ALL: [Self; 4] =
+        [Self::Expired, Self::WrongAudience, Self::NarrowScope, Self::OtherUser];
+
+    /// Its key under `fixtures.tokens` in the project file.
+    pub fn key(self) -> &'static str {
+        ["expired", "wrong_audience", "narrow_scope", "other_user"][self as usize]
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Expired => "a token that has expired",
+            Self::WrongAudience => "a token for another resource",
+            Self::NarrowScope => "a valid token with too little scope",
+            Self::OtherUser => "a valid token of a second user",
         }
     }
 }

@@ -22,7 +22,7 @@ mod smoke;
 mod survey;
 mod visit;
 
-pub use fixtures::{Fixtures, Role, ToolCall};
+pub use fixtures::{Fixtures, Role, Token, ToolCall};
 pub use plan::{CallPolicy, Examples, Globs, Plan, RevisionChoice, Selection};
 pub use reproduce::{Invocation, shell_word};
 pub use run::{Progress, Run};

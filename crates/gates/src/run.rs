@@ -64,9 +64,16 @@ impl Run {
         Ok(Self { server, plan, ledger, sandbox, host, judge, progress })
     }
 
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
     /// Runs the plan's gates. Dropping the future stops them, and [`finish`](Self::finish) still works.
     pub async fn gates(&self) {
-        let Some(detection) = self.detect().await else { return self.stop().await };
+        let Some(detection) = self.detect().await else {
+            conformance::auth::run_locked_out(self).await;
+            return self.stop().await;
+        };
         let mut next = Some(detection.client.clone());
         let mut is_first = true;
         while let Some(client) = next {
@@ -141,6 +148,12 @@ impl Run {
     /// Stops an HTTP server that we started, and judges how it takes that.
     pub async fn stop(&self) {
         self.judge.flush();
+        // A token that died in mid-run is the cause of whatever refusal followed.
+        if let Some(trouble) =
+            self.server.login_trouble().filter(|_| self.server.denial().is_some())
+        {
+            self.ledger.entries().obstacle = Some(trouble);
+        }
         if let Some(ending) = self.server.stop().await.filter(|ending| ending.exit.is_none()) {
             let revision = self.ledger.entries().server.revisions.last().copied();
             if revision.is_some() {

@@ -174,8 +174,7 @@ fn judge_served(visit: &Visit, list: List, listing: &Listing) {
         Stop::Failed(exchange) if is_denied(exchange) => {
             let obstacle =
                 Obstacle::new(format!("{method} was denied: the server {}", exchange.outcome()));
-            let help =
-                "Pass credentials that allow it, with --header 'Authorization: Bearer TOKEN'.";
+            let help = "Log in with `mcpassay login`, or pass credentials that allow it with --header 'Authorization: Bearer TOKEN'.";
             let help = if exchange.status() == Some(429) { "Wait, and try again." } else { help };
             sheet.ledger.obstruct(obstacle.help(help).evidence(exchange.evidence("")));
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
@@ -24,6 +24,8 @@ pub struct Redactor {
     /// Each spelling, with the length of its readable lead-in, such as `Bearer `.
     spellings: BTreeMap<String, usize>,
     finder: OnceLock<Option<(AhoCorasick, Vec<usize>)>>,
+    /// The secrets that came up once this was shared.
+    late: Arc<RwLock<Option<Redactor>>>,
 }
 
 impl Redactor {
@@ -49,6 +51,12 @@ impl Redactor {
         }
         self.spellings.extend(spellings.into_iter().map(|spelling| (spelling, 0)));
         self.finder = OnceLock::new();
+    }
+
+    /// For a secret that a run comes by, such as a renewed token.
+    pub fn learn_late(&self, secret: &str) {
+        let mut late = self.late.write().unwrap_or_else(PoisonError::into_inner);
+        late.get_or_insert_default().learn(secret);
     }
 
     /// Masks a secret of any length, but only where it follows `lead_in`.
@@ -145,6 +153,9 @@ impl Redactor {
         let mut found = self.in_bytes(text.as_bytes());
         if text.contains('%') {
             found.extend(self.percent_encoded(text));
+        }
+        if let Some(late) = &*self.late.read().unwrap_or_else(PoisonError::into_inner) {
+            found.extend(late.find(text));
         }
         found.retain(|range| text.get(range.clone()).is_some());
         found.sort_by_key(|range| range.start);

@@ -154,4 +154,9 @@ pub const SAMPLING_TOOLS: Revisions = Revisions::since(V2025_11_25);
 pub const DEFAULT_DIALECT: Revisions = Revisions::since(V2025_11_25);
 /// In the core protocol at first, and then as an extension of another design.
 pub const TASKS: Revisions = Revisions::since(V2025_11_25);
+pub const AUTHORIZATION: Revisions = Revisions::since(V2025_03_26);
+pub const RESOURCE_METADATA: Revisions = Revisions::since(V2025_06_18);
+pub const SCOPE_CHALLENGES: Revisions = Revisions::since(V2025_11_25);
+/// Client ID metadata documents, and the check that PKCE is advertised.
+pub const CLIENT_DOCUMENTS: Revisions = Revisions::since(V2025_11_25);
 pub const CORE_TASKS: Revisions = Revisions::only(V2025_11_25);

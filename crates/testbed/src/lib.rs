@@ -48,6 +48,6 @@ mod server;
 mod transport;
 
 pub use faults::{Fault, Need, TOKEN, faults};
-pub use options::{Options, Replies, Transport};
+pub use options::{OAuth, Options, Replies, Transport};
 pub use process::run;
 pub use revision::Revision;

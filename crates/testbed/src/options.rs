@@ -40,6 +40,9 @@ pub struct Options {
     /// Answer 401 without this token.
     #[arg(long, value_name = "TOKEN")]
     pub bearer: Option<String>,
+    /// Protect the server with OAuth, and be the authorization server that grants that token.
+    #[arg(long, value_enum, requires = "bearer")]
+    pub oauth: Option<OAuth>,
     /// Print the command line of each fault, and exit.
     #[arg(long)]
     pub list_faults: bool,
@@ -73,6 +76,14 @@ pub enum Replies {
     Json,
     /// An event stream.
     Sse,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum OAuth {
+    /// With protected resource metadata.
+    Current,
+    /// As in 2025-03-26, with only the authorization server's metadata.
+    Early,
 }
 
 impl Replies {

@@ -235,6 +235,9 @@ impl Client {
                 headers.extend(value.map(|value| (parameter.header.clone(), value)));
             }
         }
+        if let Link::Http(link) = &self.0.link {
+            headers.extend(link.authorization().map(|value| ("authorization".to_owned(), value)));
+        }
         for (name, value) in headers.iter().chain(&self.0.headers) {
             outgoing = outgoing.header(name, value);
         }

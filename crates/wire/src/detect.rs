@@ -37,12 +37,13 @@ impl Server {
         let launched = Instant::now();
         self.start().await?;
         let launch_time = launched.elapsed();
+        self.sign_in().await;
         let outcome = match forced {
             Some(revision) => self.open_exactly(revision).await,
             None if self.transport() == Transport::Sse => self.open_legacy(None).await,
             None => self.open_newest().await,
         };
-        match outcome {
+        match self.admitted(outcome).await {
             Ok(detection) => {
                 Ok(Detection { startup: detection.startup + launch_time, ..detection })
             }

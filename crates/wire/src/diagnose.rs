@@ -52,8 +52,8 @@ fn by_status(exchange: &Exchange, response: &Response) -> Option<Obstacle> {
         || matches!(&exchange.reply, Err(Failure::NoReply(Some(body))) if body.raw.trim_ascii_start().starts_with(b"<"));
     let path = head.url.path();
     let (message, help) = match response.status {
-        401 if has_credentials => (format!("the server refused the credentials (HTTP {status})"), "Check that the token is current, and that it is meant for this server.".to_owned()),
-        401 => (format!("the server wants credentials (HTTP {status})"), "Pass them with --header 'Authorization: Bearer TOKEN'.".to_owned()),
+        401 if has_credentials => (format!("the server refused the credentials (HTTP {status})"), "Check that the token is current, and that it is meant for this server. With OAuth, `mcpassay login` gets a new one.".to_owned()),
+        401 => (format!("the server wants credentials (HTTP {status})"), format!("Run `mcpassay login {}` if it uses OAuth, or else pass them with --header 'Authorization: Bearer TOKEN'.", &head.url[..url::Position::AfterPath])),
         403 | 421 => (
             format!("the server refused access (HTTP {status})"),
             format!("Check the credentials and their scope, and that the server allows the host name {}.", head.url.host_str()?),

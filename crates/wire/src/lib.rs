@@ -14,6 +14,7 @@ pub mod http;
 pub mod json;
 mod listing;
 pub mod meta;
+pub mod oauth;
 mod outgoing;
 mod pending;
 mod process;

@@ -5,6 +5,7 @@
 
 mod absent;
 pub mod areas;
+pub mod auth;
 mod bad_input;
 mod batches;
 mod features;
@@ -35,6 +36,11 @@ pub static RULES: &[&[&Rule]] = &[
     features::resources::RULES,
     features::tools::RULES,
     ids::RULES,
+    auth::authserver::RULES,
+    auth::denial::RULES,
+    auth::metadata::RULES,
+    auth::tokens::RULES,
+    auth::users::RULES,
     liveness::RULES,
     negotiation::RULES,
     overlap::RULES,
@@ -54,6 +60,7 @@ pub async fn run(visit: &Visit<'_>) {
     stateless::begin(prober).await;
     liveness::run(prober).await;
     features::run(prober).await;
+    auth::run(prober).await;
     absent::run(prober).await;
     tasks::run(prober).await;
     overlap::run(prober).await;

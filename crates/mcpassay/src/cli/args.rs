@@ -62,6 +62,12 @@ pub enum Command {
     )]
     Call(CallArgs),
 
+    /// Log in to a server with OAuth, for every later command to use
+    #[command(
+        after_help = "Examples:\n  mcpassay login https://example.com/mcp\n  mcpassay login --client-id my-app --redirect-port 8765 https://example.com/mcp\n  mcpassay login --forget https://example.com/mcp"
+    )]
+    Login(crate::commands::LoginArgs),
+
     /// List the rules
     #[command(after_help = "Example:\n  mcpassay rules --format json")]
     Rules {

@@ -2,6 +2,7 @@
 
 pub mod args;
 pub mod console;
+pub mod credentials;
 pub mod interrupt;
 pub mod setup;
 mod target;

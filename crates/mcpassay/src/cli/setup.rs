@@ -11,13 +11,14 @@ use mcpassay_gates::{
 };
 use mcpassay_model::{Gate, Limits, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
+use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Observer, Target};
 
 use super::args::{RuleArgs, TargetArgs, ToolArgs};
 use super::console::{self, Console};
 use super::interrupt::unless_interrupted;
 use super::trace::Tracer;
-use super::{Problem, target};
+use super::{Problem, credentials, target};
 use crate::files::{self, Environment};
 use crate::project::{Project, ServerEntry};
 
@@ -28,6 +29,9 @@ const LARGEST_CERTIFICATE_FILE: u64 = 16 << 20;
 pub struct Setup {
     pub plan: Plan,
     pub redactor: Arc<Redactor>,
+    /// None to send no token of ours.
+    pub oauth: Option<Settings>,
+    pub shows_progress: bool,
     target: Target,
     timeout: Duration,
     limits: Limits,
@@ -99,6 +103,8 @@ impl Setup {
         Ok(Self {
             plan,
             redactor,
+            oauth: Some(credentials::with_environment(entry.oauth)),
+            shows_progress: !args.trace,
             target: entry.target,
             timeout,
             limits,
@@ -119,7 +125,9 @@ impl Setup {
         let tracer = self.trace.then(|| {
             Arc::new(Tracer::new(self.redactor.clone(), console.verbose)) as Arc<dyn Observer>
         });
-        let progress = progress(self.redactor.clone(), !self.trace);
+        let progress = progress(self.redactor.clone(), self.shows_progress);
+        let source =
+            self.oauth.map(|settings| credentials::source(&self.target, settings)).transpose()?;
         let run = Run::new(
             self.target,
             self.timeout,
@@ -130,6 +138,9 @@ impl Setup {
             progress,
         )
         .map_err(|error| Problem::local(format!("could not make a temporary folder: {error}")))?;
+        if let Some(source) = source.flatten() {
+            run.server().authorize_with(source, self.redactor.clone());
+        }
 
         let outcome = unless_interrupted(then_stop(&run, work(&run))).await;
         let mut record = run.finish(outcome.is_none());
@@ -172,6 +183,8 @@ fn redactor(entry: &ServerEntry, args: &TargetArgs, project: Option<&Project>) -
         .iter()
         .filter_map(|pair| pair.split_once('='))
         .for_each(|(name, value)| redactor.learn_variable(name, value));
+    let tokens = project.into_iter().flat_map(|project| project.fixtures.tokens.values());
+    tokens.chain(&entry.oauth.client_secret).for_each(|secret| redactor.learn(secret));
     if let Some(launch) = entry.target.launch() {
         redactor.learn_arguments(&launch.args);
     }

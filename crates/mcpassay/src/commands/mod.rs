@@ -3,11 +3,13 @@
 mod demo;
 mod explore;
 mod gates;
+mod login;
 mod reference;
 mod report;
 
 use mcpassay_model::Gate;
 
+pub use self::login::LoginArgs;
 use crate::cli::Ended;
 use crate::cli::args::{Cli, Command};
 use crate::cli::console::Console;
@@ -25,6 +27,7 @@ pub async fn run(cli: Cli) -> Ended {
         }
         Command::List(args) => explore::list(&args, console).await,
         Command::Call(args) => explore::call(&args, console).await,
+        Command::Login(args) => login::run(&args, console).await,
         Command::Rules { format } => reference::rules(format, console),
         Command::Explain { rule, format } => reference::explain(&rule, format, console),
         Command::Report { record, report } => report::again(&record, &report, console),

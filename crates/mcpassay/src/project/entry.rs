@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::{HeaderName, HeaderValue};
 use mcpassay_model::Revision;
 use mcpassay_model::text::quote;
+use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Launch, Target};
 use url::Url;
 
@@ -19,6 +20,7 @@ pub struct ServerEntry {
     pub revision: Option<Revision>,
     pub ca_cert: Option<PathBuf>,
     pub insecure: bool,
+    pub oauth: Settings,
     /// Tools that the host switches off. These are names, not patterns.
     pub denied_tools: Vec<String>,
     /// If the host lists the tools that it switches on, their names.
@@ -38,6 +40,7 @@ impl ServerEntry {
             revision: None,
             ca_cert: None,
             insecure: false,
+            oauth: Settings::default(),
             denied_tools: Vec::new(),
             enabled_tools: None,
             warnings: Vec::new(),

@@ -1,8 +1,9 @@
 //! The `fixtures` section of the project file.
 
-use mcpassay_gates::{Role, ToolCall};
+use mcpassay_gates::{Role, Token, ToolCall};
 use serde_json::{Map, Value, json};
 
+use super::entry;
 use super::schema::{fields, text};
 use super::sections::Loading;
 use crate::files::{FileError, Node, Variables};
@@ -17,8 +18,12 @@ pub(super) fn read(
     Loading { project, vars, .. }: &mut Loading,
     node: &Node,
 ) -> Result<(), FileError> {
-    let keys: Vec<_> =
-        Role::ALL.map(Role::key).into_iter().chain(NAMES.map(|(key, _)| key)).collect();
+    let keys: Vec<_> = Role::ALL
+        .map(Role::key)
+        .into_iter()
+        .chain(NAMES.map(|(key, _)| key))
+        .chain(["tokens"])
+        .collect();
     let (section, fixtures) = (node.fields(&keys)?, &mut project.fixtures);
     for (role, node) in
         Role::ALL.into_iter().filter_map(|role| Some((role, section.get(role.key())?)))
@@ -35,6 +40,17 @@ pub(super) fn read(
     ];
     for ((key, _), slot) in NAMES.into_iter().zip(slots) {
         *slot = section.get(key).map(|node| vars.text(&node)).transpose()?;
+    }
+    let tokens =
+        section.get("tokens").map(|node| node.fields(&Token::ALL.map(Token::key))).transpose()?;
+    for (token, node) in
+        Token::ALL.into_iter().filter_map(|token| Some((token, tokens.as_ref()?.get(token.key())?)))
+    {
+        let text = entry::header_value(&node, &vars.text(&node)?)?;
+        // `${NAME:-}` leaves a token out where its variable is not set.
+        if !text.is_empty() {
+            fixtures.tokens.insert(token, text.strip_prefix("Bearer ").unwrap_or(&text).to_owned());
+        }
     }
     Ok(())
 }
@@ -69,8 +85,17 @@ pub(super) fn schema() -> Value {
         )
     });
     let names = NAMES.map(|(key, description)| (key.to_owned(), text(description)));
+    let tokens = Token::ALL
+        .map(|token| (token.key().to_owned(), text(&format!("Gives {}.", token.description()))));
+    let tokens =
+        fields("Further access tokens for a protected server.", Map::from_iter(tokens).into());
     fields(
         "What lets more conformance rules be tested.",
-        calls.into_iter().chain(names).collect::<Map<_, _>>().into(),
+        calls
+            .into_iter()
+            .chain(names)
+            .chain([("tokens".to_owned(), tokens)])
+            .collect::<Map<_, _>>()
+            .into(),
     )
 }

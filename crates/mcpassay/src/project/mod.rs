@@ -4,6 +4,7 @@
 
 pub(crate) mod entry;
 mod fixtures;
+pub(crate) mod oauth;
 mod schema;
 mod sections;
 mod servers;

@@ -39,6 +39,7 @@ pub(super) fn servers() -> Value {
             "timeout": text("For start-up and each request, such as 30s or 2m."),
             "ca_cert": text("A PEM file of certificates to trust."),
             "insecure": one_of("Skip the check of the server's certificate.", [true, false]),
+            "oauth": super::oauth::schema(),
         }),
     );
     server["anyOf"] = json!([{"required": ["command"]}, {"required": ["url"]}]);
@@ -118,7 +119,7 @@ fn scalar() -> Value {
     json!({"type": ["string", "number", "boolean", "null"]})
 }
 
-fn one_of<const N: usize>(description: &str, choices: [impl Into<Value>; N]) -> Value {
+pub(super) fn one_of<const N: usize>(description: &str, choices: [impl Into<Value>; N]) -> Value {
     let variable = json!({"type": "string", "pattern": "\\$\\{"});
     json!({"description": description, "anyOf": [{"enum": Value::from(choices)}, variable]})
 }

@@ -8,9 +8,10 @@ use mcpassay_model::{Revision, Transport};
 use mcpassay_wire::{Endpoint, Launch, Target};
 
 use super::entry::{self, ServerEntry};
+use super::oauth;
 use crate::files::{Fields, FileError, Node, Variables, suggest};
 
-pub(super) const KEYS: [&str; 11] = [
+pub(super) const KEYS: [&str; 12] = [
     "command",
     "args",
     "env",
@@ -22,15 +23,17 @@ pub(super) const KEYS: [&str; 11] = [
     "timeout",
     "ca_cert",
     "insecure",
+    "oauth",
 ];
 /// Keys that mean nothing without another.
-pub(super) const NEEDS: [(&str, &str); 6] = [
+pub(super) const NEEDS: [(&str, &str); 7] = [
     ("args", "command"),
     ("env", "command"),
     ("cwd", "command"),
     ("headers", "url"),
     ("ca_cert", "url"),
     ("insecure", "url"),
+    ("oauth", "url"),
 ];
 pub(super) const TRANSPORTS: [(&str, Transport); 3] =
     [("stdio", Transport::Stdio), ("http", Transport::Http), ("sse", Transport::Sse)];
@@ -75,6 +78,7 @@ impl Server {
         literal(fields.get("revision"), revision)?;
         literal(fields.get("timeout"), duration)?;
         literal(fields.get("insecure"), boolean)?;
+        fields.get("oauth").as_ref().map(oauth::check).transpose()?;
         server.check_transport(literal(fields.get("transport"), transport)?)?;
         Ok(server)
     }
@@ -101,6 +105,12 @@ impl Server {
             revision: self.value("revision", &mut vars, revision)?,
             ca_cert: ca_cert.filter(|path| !path.is_empty()).map(|path| folder.join(path)),
             insecure: self.value("insecure", &mut vars, boolean)?.unwrap_or(false),
+            oauth: self
+                .fields
+                .get("oauth")
+                .map(|node| oauth::read(&node, &mut vars))
+                .transpose()?
+                .unwrap_or_default(),
             variables: vars.used(),
             ..ServerEntry::new(&self.name, target)
         })
@@ -183,7 +193,7 @@ fn revision(node: &Node, text: &str) -> Result<Revision, FileError> {
     keyword(node, text, "revision", &Revision::KNOWN.map(|known| (known.as_str(), known)))
 }
 
-fn boolean(node: &Node, text: &str) -> Result<bool, FileError> {
+pub(super) fn boolean(node: &Node, text: &str) -> Result<bool, FileError> {
     text.to_lowercase().parse().map_err(|_| {
         node.error_showing(format!("{} must be true or false, not {}", node.name(), written(node)))
     })

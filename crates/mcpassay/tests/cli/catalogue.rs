@@ -19,6 +19,7 @@ const OTHER_FAULTS: &[(&str, &[&str])] = &[
     ("discover-implemented", &["no-discovery"]),
     ("discover-unsupported-version", &["serves-any-version"]),
     ("life-ping-answered", &["ignores-ping"]),
+    ("auth-resource-metadata-served", &["field-pointer-not-metadata"]),
     ("page-list-ends", &["looping-cursor"]),
     ("rpc-any-id-accepted", &["field-id-zero-is-notification"]),
     ("rpc-large-id-exact", &["field-rounds-ids"]),

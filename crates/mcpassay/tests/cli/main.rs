@@ -9,6 +9,7 @@ mod connecting;
 mod features;
 mod hostile;
 mod manual;
+mod oauth;
 mod official_suite;
 mod real_servers;
 mod secrets;

@@ -10,3 +10,8 @@ fixtures:
   changing_resource: testbed://counter
   failing_resource: testbed://broken
   failing_prompt: broken
+  tokens:
+    expired: testbed-expired-91c4
+    wrong_audience: testbed-elsewhere-52ab
+    narrow_scope: testbed-narrow-07de
+    other_user: testbed-grace-63f8

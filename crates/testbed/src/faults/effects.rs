@@ -11,6 +11,7 @@
 //! | `ask TOOL` | The `{method, params}` that a tool asks the client, in either era |
 //! | `tool NAME`, `prompt NAME`, `resource URI`, `template` | An entry of a list |
 //! | `server`, `capabilities`, `versions`, `task STATUS` | That object, wherever it appears |
+//! | `oauth resource`, `oauth issuer`, `oauth refusal` | The metadata of `--oauth`; an error of its token endpoint |
 //! | `http CASE` | An HTTP response, for its status, headers and body |
 
 use serde_json::Value;

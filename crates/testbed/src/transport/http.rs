@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use super::old_sse::OldSse;
 use super::response::{Response, refusal, respond, set_header};
 use super::streamable::Streamable;
-use super::tls;
+use super::{issuer, protection, tls};
 use crate::Transport;
 use crate::faults::has;
 use crate::process::{AUTHORIZATION, complain, leaked_secrets};
@@ -164,6 +164,12 @@ impl Site {
         let is_old = self.server.options.transport == Transport::Sse;
         let endpoint = if has("redirect-slash") { "/mcp/" } else { "/mcp" };
         let is_known = if is_old { matches!(path, "/sse" | "/messages") } else { path == endpoint };
+        let options = &self.server.options;
+        let denial =
+            || protection::denial(options, request).filter(|_| is_known && method != "OPTIONS");
+        if let Some(response) = issuer::serve(options, request).or_else(denial) {
+            return response;
+        }
         match (method, path) {
             (_, "/mcp") if !is_known && !is_old => {
                 respond("redirect", 307, &[("location", endpoint)], "")
@@ -175,6 +181,9 @@ impl Site {
                     ("access-control-allow-headers", CORS_HEADERS),
                 ];
                 respond("preflight", 204, &allowed, "")
+            }
+            _ if options.oauth.is_some() && !is_old => {
+                protection::personalize(request, self.streamable.serve(request).await).await
             }
             _ if !self.is_authorized(request) => respond(
                 "unauthorized",

@@ -3,7 +3,9 @@
 mod events;
 mod headers;
 pub mod http;
+mod issuer;
 mod old_sse;
+mod protection;
 mod response;
 mod session;
 pub mod stdio;

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,7 @@ use tokio::net::TcpStream;
 use url::{Host, Position, Url};
 
 use super::{RequestHead, Trust, tls};
+use crate::oauth::Access;
 use crate::{Failure, lock};
 
 /// Well under the five seconds after which Node and uvicorn close an idle connection.
@@ -40,11 +42,18 @@ pub struct Connector {
     tls: OnceLock<Result<Arc<rustls::ClientConfig>, rustls::Error>>,
     proxies: Matcher,
     idle: Mutex<Vec<(Instant, Lease)>>,
+    pub(crate) access: Access,
 }
 
 impl Connector {
     pub fn new(trust: Trust) -> Self {
-        Self { trust, tls: OnceLock::new(), proxies: Matcher::from_env(), idle: Mutex::default() }
+        Self {
+            trust,
+            tls: OnceLock::new(),
+            proxies: Matcher::from_env(),
+            idle: Mutex::default(),
+            access: Access::default(),
+        }
     }
 
     /// `is_repeatable` allows a second try if a reused connection turns out to have been closed.
@@ -56,11 +65,7 @@ impl Connector {
         is_repeatable: bool,
     ) -> Result<(http::Response<Incoming>, Lease), Failure> {
         let proxy = self.proxy_for(&head.url);
-        let request = || {
-            build(head, body, proxy.as_ref()).map_err(|error| {
-                unreachable(Obstacle::new(format!("could not build the HTTP request: {error}")))
-            })
-        };
+        let request = || build(head, body, proxy.as_ref()).map_err(unbuildable);
         if let Some(mut lease) = self.take_idle(&head.url, title_case)
             && lease.sender.ready().await.is_ok()
         {
@@ -74,6 +79,30 @@ impl Connector {
         let mut sender = handshake(socket, title_case).await.map_err(|error| broken(&error))?;
         let response = sender.send_request(request()?).await.map_err(|error| broken(&error))?;
         Ok((response, Lease { sender, origin: head.url.origin(), title_case }))
+    }
+
+    /// On a connection of its own, and to these addresses if any are given: a second lookup of a
+    /// name that has been checked might find others.
+    pub(crate) async fn send_once(
+        &self,
+        head: &RequestHead,
+        body: &Bytes,
+        addresses: &[SocketAddr],
+    ) -> Result<http::Response<Incoming>, Failure> {
+        let (url, proxy) = (&head.url, self.proxy_for(&head.url));
+        let socket = if proxy.is_some() || addresses.is_empty() {
+            self.connect(url, proxy.as_ref()).await
+        } else {
+            self.secure(url, Box::new(dial_at(url, addresses).await.map_err(unreachable)?)).await
+        };
+        let socket = socket.map_err(unreachable)?;
+        let mut sender = handshake(socket, false).await.map_err(|error| broken(&error))?;
+        let request = build(head, body, proxy.as_ref()).map_err(unbuildable)?;
+        sender.send_request(request).await.map_err(|error| broken(&error))
+    }
+
+    pub(crate) fn is_proxied(&self, url: &Url) -> bool {
+        self.proxy_for(url).is_some()
     }
 
     pub fn give_back(&self, lease: Lease) {
@@ -192,17 +221,22 @@ pub(crate) fn authority(url: &Url) -> String {
 }
 
 pub(crate) async fn dial(url: &Url) -> Result<TcpStream, Obstacle> {
+    dial_at(url, &resolve(url).await?).await
+}
+
+pub(crate) async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, Obstacle> {
     let name =
         if url.domain().is_some() && is_loopback(url) { "localhost".to_owned() } else { host(url) };
     let found =
         tokio::net::lookup_host((name, url.port_or_known_default().unwrap_or_default())).await;
-    let addresses: Vec<_> = found
-        .map_err(|error| {
-            Obstacle::new(format!("could not resolve the host name {} ({error})", host(url)))
-                .help("Check the spelling of the URL, and your network.")
-        })?
-        .collect();
-    let socket = TcpStream::connect(&addresses[..]).await.map_err(|error| match error.kind() {
+    found.map(Iterator::collect).map_err(|error| {
+        Obstacle::new(format!("could not resolve the host name {} ({error})", host(url)))
+            .help("Check the spelling of the URL, and your network.")
+    })
+}
+
+async fn dial_at(url: &Url, addresses: &[SocketAddr]) -> Result<TcpStream, Obstacle> {
+    let socket = TcpStream::connect(addresses).await.map_err(|error| match error.kind() {
         ErrorKind::ConnectionRefused => {
             Obstacle::new(format!("connection refused: nothing is listening on {}", authority(url)))
                 .help("Start the server first, and check the port.")
@@ -244,6 +278,10 @@ fn build(
         request = request.header(header::PROXY_AUTHORIZATION, credentials);
     }
     request.body(Full::new(body.clone()))
+}
+
+fn unbuildable(error: http::Error) -> Failure {
+    unreachable(Obstacle::new(format!("could not build the HTTP request: {error}")))
 }
 
 fn unreachable(obstacle: Obstacle) -> Failure {

@@ -18,6 +18,12 @@ pub const JSON: &str = "application/json";
 #[derive(Clone, Debug, Default)]
 pub struct Headers(pub Vec<(String, Vec<u8>)>);
 
+impl From<&http::HeaderMap> for Headers {
+    fn from(map: &http::HeaderMap) -> Self {
+        Self(map.iter().map(|(name, value)| (name.to_string(), value.as_bytes().into())).collect())
+    }
+}
+
 impl Headers {
     pub fn get(&self, name: &str) -> Option<Cow<'_, str>> {
         self.bytes(name).map(String::from_utf8_lossy)

@@ -1,5 +1,6 @@
 //! The two HTTP transports: Streamable HTTP, and the older HTTP+SSE.
 
+mod bearer;
 mod connector;
 mod head;
 mod mirror;
@@ -11,7 +12,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 pub use connector::{Connector, Lease, is_loopback};
-pub(crate) use connector::{authority, dial};
+pub(crate) use connector::{authority, dial, resolve};
 pub use head::{EVENT_STREAM, Headers, JSON, RequestHead, Response};
 pub use http::Method;
 use mcpassay_model::Transport;
@@ -74,6 +75,11 @@ impl HttpLink {
             !is_surplus && !task.is_finished()
         });
         transfers.push_back((slot.clone(), task));
+    }
+
+    /// The value of `Authorization`, if we are logged in.
+    pub fn authorization(&self) -> Option<String> {
+        self.connector.access.credentials.get()?.header()
     }
 
     pub fn transfers_under_way(&self) -> usize {

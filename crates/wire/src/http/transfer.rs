@@ -125,20 +125,15 @@ impl Transfer {
         let mut head = sent.http.clone().ok_or(Failure::NoReply(None))?;
         let mut redirects = 0..REDIRECTS;
         loop {
-            let is_repeatable = sent.method() != "tools/call";
-            let (response, lease) =
-                self.connector.send(&head, &sent.raw, self.title_case, is_repeatable).await?;
+            let (response, lease) = self.send(&head, &sent).await?;
             let (parts, body) = response.into_parts();
-            let headers = parts
-                .headers
-                .iter()
-                .map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()));
             let response = Arc::new(Response {
                 at: self.router.recorder.now(),
                 request: sent.clone(),
                 status: parts.status.as_u16(),
-                headers: Headers(headers.collect()),
+                headers: Headers::from(&parts.headers),
             });
+            self.connector.access.note(&response);
             self.router.recorder.record(Event::Response(response.clone()));
             if let Some(location) =
                 redirect(&head, &response).filter(|_| redirects.next().is_some())

@@ -2,6 +2,7 @@
 //!
 //! A fault shows on stdio in 2026-07-28 unless its line says otherwise. One with no effect is a switch.
 
+mod authorization;
 mod behaviours;
 mod conversations;
 mod hostile;
@@ -31,6 +32,7 @@ pub fn all() -> Vec<Fault> {
         tasks::table,
         behaviours::table,
         hostile::table,
+        authorization::table,
     ];
     tables.into_iter().flat_map(|table| table()).collect()
 }

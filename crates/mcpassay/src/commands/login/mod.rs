@@ -1,0 +1,190 @@
+//! `login`: getting a token from a server's authorization server, and storing it.
+
+mod browser;
+mod redirect;
+
+use std::time::Duration;
+
+use clap::Args;
+use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_report::terminal;
+use mcpassay_wire::Server;
+use mcpassay_wire::oauth::{Agent, CodeRequest, Login, Provider, Settings, Store};
+use url::Url;
+
+use self::redirect::Listener;
+use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
+use crate::cli::console::{self, Console};
+use crate::cli::setup::{self, Setup};
+use crate::cli::{Ended, Problem, credentials, exit};
+
+/// How long the user gets in the browser, unless --timeout is given.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(Args)]
+#[command(next_help_heading = "Login")]
+pub struct LoginArgs {
+    /// A client that the authorization server already knows [env: MCPASSAY_CLIENT_ID]
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+
+    /// That client's secret. Other users of this machine can see a flag [env: MCPASSAY_CLIENT_SECRET]
+    #[arg(long, value_name = "SECRET", allow_hyphen_values = true)]
+    client_secret: Option<String>,
+
+    /// Be the client that the metadata document at this URL describes
+    #[arg(long, value_name = "URL", value_parser = crate::project::oauth::metadata_url)]
+    client_metadata_url: Option<Url>,
+
+    /// Log in as the client itself, with no user and no browser
+    #[arg(long)]
+    client_credentials: bool,
+
+    /// Ask for these scopes; repeatable [default: those that the server names]
+    #[arg(long)]
+    scope: Vec<String>,
+
+    /// Have the browser come back to http://127.0.0.1:PORT/callback [default: a free port]
+    #[arg(long, value_name = "PORT")]
+    redirect_port: Option<u16>,
+
+    /// Only print the URL to visit
+    #[arg(long)]
+    no_browser: bool,
+
+    /// Remove the stored login instead
+    #[arg(long)]
+    forget: bool,
+
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub async fn run(args: &LoginArgs, console: Console) -> Ended {
+    let project = setup::project(&args.target)?;
+    let (tools, rules) = (ToolArgs::default(), RuleArgs::default());
+    let mut setup = Setup::new("login", &[], project.as_ref(), &args.target, &tools, &rules)?;
+    setup.shows_progress = false;
+    let settings = args.over(setup.oauth.take().unwrap_or_default());
+    let redactor = setup.redactor.clone();
+    settings.client_secret.iter().for_each(|secret| redactor.learn_late(secret));
+
+    let work =
+        async |run: &mcpassay_gates::Run| act(args, &settings, run.server(), &redactor).await;
+    let (outcome, record) = setup.run(console, work).await?;
+    match outcome.transpose()? {
+        None => Ok(record.exit_code()),
+        Some(Ok(news)) => {
+            console::tell(&format!("{}\n", text::one_line(&redactor.mask(&news))));
+            Ok(exit::PASSED)
+        }
+        Some(Err(mut obstacle)) => {
+            redactor.mask_obstacle(&mut obstacle);
+            console::tell(&terminal::obstacle(&obstacle, console.stderr_style()));
+            Ok(exit::COULD_NOT_TEST)
+        }
+    }
+}
+
+/// Gives what to tell the user, or what stood in the way once something had been sent.
+async fn act(
+    args: &LoginArgs,
+    settings: &Settings,
+    server: &Server,
+    redactor: &Redactor,
+) -> Result<Result<String, Obstacle>, Problem> {
+    let agent = server.oauth_agent().ok_or_else(|| {
+        Problem::usage(
+            "login needs a URL. A stdio server takes its credentials from --env NAME=VALUE",
+        )
+    })?;
+    let store = Store::of(agent.target()).ok_or_else(|| {
+        Problem::local("there is no folder to keep the login in: set HOME or XDG_STATE_HOME")
+    })?;
+    let earlier = store.load().map_err(Problem::usage)?;
+    let turn = async || store.turn(server.options().timeout).await.map_err(Problem::local);
+    if args.forget {
+        let Some(earlier) = earlier else {
+            return Ok(Ok("No login is stored for this server.".to_owned()));
+        };
+        store.forget(&turn().await?).map_err(Problem::local)?;
+        return Ok(Ok(format!("Removed the login for {}.", earlier.resource)));
+    }
+    credentials::check(settings)?;
+    // A folder that cannot be written should show before the user has been to the browser.
+    drop(turn().await?);
+    let login = match log_in(args, settings, server, &agent, earlier, redactor).await {
+        Ok(login) => login,
+        Err(obstacle) => return Ok(Err(obstacle)),
+    };
+    let path = store.save(&turn().await?, &login).map_err(Problem::local)?;
+    let caveat = if login.can_renew() {
+        ""
+    } else {
+        " There is no refresh token, so log in again when it expires."
+    };
+    Ok(Ok(format!("Logged in to {}. The token is in {}.{caveat}", login.resource, path.display())))
+}
+
+async fn log_in(
+    args: &LoginArgs,
+    settings: &Settings,
+    server: &Server,
+    agent: &Agent,
+    earlier: Option<Login>,
+    redactor: &Redactor,
+) -> Result<Login, Obstacle> {
+    server.start().await?;
+    let provider = Provider::discover(agent).await?;
+    if let Some(earlier) = &earlier
+        && earlier.issuer != provider.issuer
+        && settings.client_id.as_ref() == Some(&earlier.client.id)
+    {
+        let (old, new) = (text::quote(&earlier.issuer), text::quote(&provider.issuer));
+        return Err(Obstacle::new(format!(
+            "this client belongs to {old}, but the server now names {new}"
+        ))
+        .help("If that change is meant, run `mcpassay login --forget` first."));
+    }
+    if settings.client_credentials {
+        return Login::with_client_credentials(agent, &provider, settings, redactor).await;
+    }
+
+    let client = earlier.filter(|login| {
+        login.issuer == provider.issuer
+            && (settings.scope.is_none() || login.scope == settings.scope)
+    });
+    let client = client.map(|login| login.client);
+    let registered = client.as_ref().and_then(|client| client.registered_for.as_deref());
+    let listener = Listener::bind(settings.redirect_port, registered).await?;
+    let request =
+        CodeRequest::new(agent, &provider, settings, &listener.uri, client, redactor).await?;
+    console::tell("To log in, visit:\n");
+    console::print(&format!("{}\n", request.url))
+        .map_err(|problem| Obstacle::new(problem.message))?;
+    if !args.no_browser
+        && let Err(problem) = browser::open(&request.url)
+    {
+        console::warn(&format!("no browser was opened ({problem}), so open that URL yourself"));
+    }
+    let patience = args.target.timeout.unwrap_or(PATIENCE);
+    listener.receive(patience, async |query| request.finish(agent, query, redactor).await).await
+}
+
+impl LoginArgs {
+    fn over(&self, file: Settings) -> Settings {
+        let is_other_client = self.client_metadata_url.is_some()
+            || self.client_id.is_some()
+                && file.client_id.is_some()
+                && self.client_id != file.client_id;
+        let client = if is_other_client { Settings::default() } else { file.clone() };
+        Settings {
+            client_id: self.client_id.clone().or(client.client_id),
+            client_secret: self.client_secret.clone().or(client.client_secret),
+            client_metadata_url: self.client_metadata_url.clone().or(file.client_metadata_url),
+            client_credentials: self.client_credentials || client.client_credentials,
+            scope: Some(self.scope.join(" ")).filter(|scope| !scope.is_empty()).or(file.scope),
+            redirect_port: self.redirect_port.or(file.redirect_port),
+        }
+    }
+}

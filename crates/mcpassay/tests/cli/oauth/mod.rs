@@ -1,0 +1,17 @@
+//! Logging in, and what every command does with the token.
+
+mod browser;
+mod provider;
+mod testbed;
+
+use std::path::PathBuf;
+
+use crate::support::Desk;
+
+const FOLDER: &str = ".local/state/mcpassay/oauth";
+
+fn stored_logins(desk: &Desk) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(desk.path(FOLDER)).into_iter().flatten();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "json")).collect()
+}

@@ -1,0 +1,198 @@
+//! Against oidc-provider, and a server that checks the audience of its tokens.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::browser::{get, log_in, log_in_with};
+use super::{FOLDER, stored_logins};
+use crate::support::outside::installed;
+use crate::support::{Desk, Ran, Served, bare};
+
+struct Scene {
+    desk: Desk,
+    server: Served,
+}
+
+impl Scene {
+    fn new() -> Self {
+        let desk = Desk::new();
+        let server =
+            Served::announcing(bare("node", &desk.path("")).arg(installed("servers/oauth.js")));
+        Self { desk, server }
+    }
+
+    fn url(&self, path: &str) -> String {
+        self.server.target[0].replace("/mcp", path)
+    }
+
+    fn log(&self) -> Value {
+        serde_json::from_str(&get(&self.url("/log").parse().unwrap(), "").1).unwrap()
+    }
+
+    fn whoami(&self) -> Ran {
+        self.desk.explore(&self.server, &["call", "whoami", "--trace"])
+    }
+
+    /// Moves the stored token's end into the past, in place of waiting for it.
+    fn age_the_token(&self) {
+        let path = &stored_logins(&self.desk)[0];
+        let mut stored: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        stored["login"]["expires_at"] = json!(1);
+        std::fs::write(path, stored.to_string()).unwrap();
+    }
+
+    fn assert_no_secret_in(&self, ran: &Ran) {
+        let (all, log) = (format!("{}{}{}", ran.stdout, ran.stderr, ran.record), self.log());
+        let issued =
+            log["secrets"].as_array().unwrap().iter().map(|secret| secret.as_str().unwrap());
+        assert!(issued.len() > 0);
+        for secret in issued.chain(["desk+secret/4e1f", "ci-secret-77b2"]) {
+            assert!(!all.contains(secret), "{secret} is shown\n{ran}");
+        }
+    }
+}
+
+#[test]
+fn a_login_with_dynamic_registration_serves_every_command_until_it_is_forgotten() {
+    let scene = Scene::new();
+    let (desk, url) = (&scene.desk, scene.url("/mcp"));
+    let locked_out = desk.on(&scene.server, &["check"]);
+    assert_eq!(locked_out.code, 3, "{locked_out}");
+    assert!(locked_out.record["error"]["help"].as_str().unwrap().contains("mcpassay login"));
+    assert_eq!(locked_out.outcomes("authserver-issuer-matches"), ["pass"]);
+    assert!(locked_out.findings().all(|finding| finding["severity"] == "note"), "{locked_out}");
+
+    scene.assert_no_secret_in(&log_in(desk, &[&url]));
+    let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode(&desk.path(FOLDER)), mode(&stored_logins(desk)[0])), (0o700, 0o600));
+    let called = scene.whoami();
+    assert!(called.stdout.contains("ada with ***"), "{called}");
+    scene.assert_no_secret_in(&called);
+    let checked = desk.on(&scene.server, &["check", "--only", "auth*", "--fail-on", "warning"]);
+    assert_eq!(checked.code, 0, "{checked}");
+    for rule in ["auth-invalid-token-401", "authserver-dead-refresh-token"] {
+        assert_eq!(checked.outcomes(rule), ["pass", "pass"], "{rule}");
+    }
+
+    let own = desk.run(&["list", "--header", "Authorization: Bearer my-own", &url]);
+    assert_eq!(own.code, 3, "{own}");
+    assert_eq!(desk.run(&["login", "--forget", &url]).code, 0);
+    assert!(stored_logins(desk).is_empty());
+    assert_eq!(scene.whoami().code, 3);
+    let log = scene.log();
+    assert_eq!(
+        (&log["registrations"], &log["grants"]),
+        (&json!(1), &json!(["authorization_code"]))
+    );
+}
+
+#[test]
+fn a_pre_registered_client_refreshes_before_a_run_and_in_the_middle_of_one() {
+    let scene = Scene::new();
+    let secret = "desk+secret/4e1f";
+    log_in(&scene.desk, &["--client-id", "desktop", "--client-secret", secret, &scene.url("/mcp")]);
+    scene.age_the_token();
+    assert_eq!(scene.whoami().code, 0);
+    assert_eq!(scene.log()["grants"], json!(["authorization_code", "refresh_token"]));
+
+    // The second refresh works only if the first has stored the rotated token.
+    let args = ["smoke", "--allow-tool", "spend_token", "--trace", "--revision", "2026-07-28"];
+    let ran = scene.desk.on(&scene.server, &args);
+    assert!(ran.code == 0 && ran.stderr.contains("ada with ***"), "{ran}");
+    scene.assert_no_secret_in(&ran);
+    let log = scene.log();
+    assert_eq!((&log["registrations"], &log["grants"][2]), (&json!(0), &json!("refresh_token")));
+}
+
+#[test]
+fn concurrent_runs_spend_a_refresh_token_once() {
+    let scene = Scene::new();
+    log_in(&scene.desk, &[&scene.url("/mcp")]);
+    scene.age_the_token();
+    std::thread::scope(|scope| {
+        for run in [(); 4].map(|()| scope.spawn(|| scene.whoami())) {
+            let ran = run.join().unwrap();
+            assert_eq!(ran.code, 0, "{ran}");
+        }
+    });
+    assert_eq!(scene.log()["grants"], json!(["authorization_code", "refresh_token"]));
+}
+
+#[test]
+fn client_credentials_need_no_browser() {
+    let scene = Scene::new();
+    let (desk, url) = (&scene.desk, scene.url("/mcp"));
+    let project = format!(
+        "servers:\n  ci:\n    url: {url}\n    oauth: {{ client_credentials: true, client_id: ci }}\n"
+    );
+    desk.write("mcpassay.yaml", project);
+    let with_secret =
+        |secret, args: &[&str]| Ran::of(desk.command(args).env("MCPASSAY_CLIENT_SECRET", secret));
+    let ran = with_secret("ci-secret-77b2", &["call", "whoami", "--trace"]);
+    assert!(ran.stdout.contains("ci with ***"), "{ran}");
+    scene.assert_no_secret_in(&ran);
+    assert!(!desk.path(FOLDER).exists());
+
+    let refused = with_secret("not-the-secret", &["list"]);
+    assert!(refused.code == 3 && refused.stderr.contains("invalid_client"), "{refused}");
+    assert_eq!(desk.run(&["list"]).code, 2);
+
+    let login = with_secret(
+        "ci-secret-77b2",
+        &["login", "--client-credentials", "--client-id", "ci", &url],
+    );
+    assert_eq!(login.code, 0, "{login}");
+    scene.age_the_token();
+    assert!(scene.whoami().stdout.contains("ci with ***"));
+    assert_eq!(scene.log()["grants"], json!(vec!["client_credentials"; 3]));
+}
+
+#[test]
+fn an_answer_with_the_wrong_iss_or_state_is_not_redeemed() {
+    let scene = Scene::new();
+    let changes = [
+        ("iss=http", "iss=https", "issuer"),
+        ("iss=", "other=", "no iss"),
+        ("state=", "state=x", "state"),
+    ];
+    for (from, to, complaint) in changes {
+        let ran = log_in_with(&scene.desk, &[&scene.url("/mcp")], |url| url.replace(from, to));
+        assert!(ran.code == 3 && ran.stderr.contains(complaint), "{ran}");
+    }
+    assert_eq!(scene.log()["grants"], json!([]));
+    assert!(stored_logins(&scene.desk).is_empty());
+}
+
+#[test]
+fn a_token_goes_to_no_other_server_or_path() {
+    let (scene, second) = (Scene::new(), Scene::new());
+    let desk = &scene.desk;
+    log_in(desk, &[&scene.url("/mcp")]);
+    assert_eq!(desk.run(&["list", &second.url("/mcp")]).code, 3);
+    assert_eq!(second.log()["pathsWithToken"], json!([]));
+
+    // The first has no login, the second redirects to it, and the third sets off guesses at the path.
+    log_in(desk, &[&scene.url("/moved")]);
+    assert_eq!(
+        desk.run(&[
+            "login",
+            "--client-credentials",
+            "--client-id",
+            "ci",
+            "--client-secret",
+            "ci-secret-77b2",
+            &scene.url("/gone")
+        ])
+        .code,
+        0
+    );
+    for path in ["/other", "/moved", "/gone"] {
+        assert_eq!(desk.run(&["list", &scene.url(path)]).code, 3, "{path}");
+    }
+    let log = scene.log();
+    let mut paths = log["pathsWithToken"].as_array().unwrap().clone();
+    paths.dedup();
+    assert_eq!(paths, ["/moved", "/gone"]);
+}
