@@ -45,7 +45,10 @@ pub fn serve(options: &Options, request: &Request) -> Option<Response> {
             let field = |name| form.get(name).map_or("", String::as_str);
             // The code is the PKCE challenge, so that nothing need be remembered.
             let proof = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(field("code_verifier")));
-            if field("code") == proof && field("resource") == resource {
+            if header(request, "authorization").is_some() {
+                // Its clients are public, or were registered to send their secret in the body.
+                document("token", 401, json!({"error": "invalid_client"}))
+            } else if field("code") == proof && field("resource") == resource {
                 document(
                     "token",
                     200,

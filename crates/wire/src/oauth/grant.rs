@@ -85,8 +85,10 @@ impl Identity {
             |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         let mut form = form.to_vec();
         let mut headers = vec![("content-type", "application/x-www-form-urlencoded")];
-        // Some servers look for it in the body even beside a Basic header.
-        form.push(("client_id", &self.id));
+        // Some servers refuse it beside a Basic header, but the SDKs' own, where we register, need it.
+        if self.secret.is_none() || self.secret_in_body || self.registered_for.is_some() {
+            form.push(("client_id", &self.id));
+        }
         let basic;
         match &self.secret {
             Some(secret) if self.secret_in_body => form.push(("client_secret", secret)),
@@ -194,7 +196,14 @@ impl Login {
         let url = Url::parse(&self.token_endpoint)
             .map_err(|error| Obstacle::new(format!("the token endpoint is not a URL: {error}")))?;
         let (asked_at, form) = (now(), [form, &[("resource", self.resource.as_str())]].concat());
-        let reply = self.client.ask(agent, &url, &form).await?;
+        let mut reply = self.client.ask(agent, &url, &form).await?;
+        // Metadata does not say which way of sending its secret a client was registered with.
+        let is_guess = self.access_token.is_empty() && self.client.secret.is_some();
+        let is_unrecognized = reply.status == 401 || reply.json["error"] == "invalid_client";
+        if is_guess && is_unrecognized && !self.client.secret_in_body {
+            self.client.secret_in_body = true;
+            reply = self.client.ask(agent, &url, &form).await?;
+        }
         let json = &reply.json;
         let Some(token) = json["access_token"].as_str().filter(|_| reply.is_success()) else {
             return Err(Obstacle::new(format!("the token endpoint {}", refusal(&reply))));

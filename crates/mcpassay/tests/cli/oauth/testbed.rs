@@ -30,6 +30,16 @@ fn a_metadata_document_is_the_client_id() {
 }
 
 #[test]
+fn a_secret_that_is_refused_in_the_header_is_sent_in_the_body() {
+    let (desk, server) = (Desk::new(), protected(&["--oauth", "current"]));
+    log_in(
+        &desk,
+        &["--client-id", "testbed-client", "--client-secret", "tea-for-two", &server.target[0]],
+    );
+    assert_eq!(desk.explore(&server, &["list"]).code, 0);
+}
+
+#[test]
 fn older_servers_can_be_logged_in_to() {
     let servers = [
         protected(&["--oauth", "early"]),
