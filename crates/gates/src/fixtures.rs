@@ -1,6 +1,7 @@
 //! What the user has named so that more can be tested. Naming a tool here allows calling it for that.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -11,6 +12,8 @@ pub struct Fixtures {
     pub changing_resource: Option<String>,
     pub failing_resource: Option<String>,
     pub failing_prompt: Option<String>,
+    /// How long the server waits for the answer to one of its questions.
+    pub input_timeout: Option<Duration>,
     pub tokens: BTreeMap<Token, String>,
 }
 
@@ -18,6 +21,12 @@ pub struct Fixtures {
 pub struct ToolCall {
     pub tool: String,
     pub arguments: Value,
+}
+
+impl ToolCall {
+    pub(crate) fn params(&self) -> Value {
+        serde_json::json!({"name": self.tool, "arguments": self.arguments})
+    }
 }
 
 /// What a call is good for.
@@ -28,14 +37,16 @@ pub enum Role {
     Input,
     Task,
     Change,
+    OneTimeInput,
 }
 
 impl Role {
-    pub const ALL: [Self; 5] = [Self::Slow, Self::Failing, Self::Input, Self::Task, Self::Change];
+    pub const ALL: [Self; 6] =
+        [Self::Slow, Self::Failing, Self::Input, Self::Task, Self::Change, Self::OneTimeInput];
 
     /// Its key under `fixtures` in the project file.
     pub fn key(self) -> &'static str {
-        ["slow", "failing", "input", "task", "change"][self as usize]
+        ["slow", "failing", "input", "task", "change", "one_time_input"][self as usize]
     }
 
     pub fn description(self) -> &'static str {
@@ -45,6 +56,7 @@ impl Role {
             Self::Input => "a call that asks for input",
             Self::Task => "a call that can run as a task",
             Self::Change => "a call that changes a list or a resource",
+            Self::OneTimeInput => "a call that asks for input and takes its answer only once",
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod catalogue;
 mod conformance;
 mod fault;
 mod fixtures;
+mod habits;
 mod host;
 mod ledger;
 mod passive;

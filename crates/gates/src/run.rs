@@ -52,6 +52,7 @@ impl Run {
             sandbox: sandbox.clone(),
             accepts_forms: false,
             offers_root: !plan.gates.is_empty(),
+            was_asked_for_roots: Arc::default(),
         };
         let transcript = Transcript::new(
             tracer.into_iter().chain([judge.clone() as Arc<dyn Observer>]).collect(),

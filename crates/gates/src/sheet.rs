@@ -63,6 +63,17 @@ impl Sheet {
         self.mark(rule, CheckOutcome::NotTested, Some(reason));
     }
 
+    /// The same, in place of a vaguer reason that was given earlier.
+    pub fn not_tested_since(&self, rule: &'static Rule, reason: &str) {
+        self.not_tested(rule, reason);
+        let mut entries = self.ledger.entries();
+        if let Some((CheckOutcome::NotTested, earlier)) =
+            entries.checks.get_mut(&(rule.id, self.revision))
+        {
+            *earlier = Some(reason.to_owned());
+        }
+    }
+
     /// `reason` says what the server lacks.
     pub fn not_applicable(&self, rule: &'static Rule, reason: &str) {
         self.mark(rule, CheckOutcome::NotApplicable, Some(reason));

@@ -11,6 +11,7 @@ use mcpassay_wire::{
 };
 
 use crate::Run;
+use crate::habits::Habits;
 use crate::host::StandInHost;
 use crate::plan::Ban;
 use crate::prelude::*;
@@ -69,6 +70,7 @@ pub struct Visit<'a> {
     /// Each prompt that could be fetched, with the arguments that it took.
     pub working_prompts: RefCell<HashMap<String, Value>>,
     pub has_read_resource: Cell<bool>,
+    pub habits: RefCell<Habits>,
     client: RefCell<Client>,
     is_broken: Cell<bool>,
     restarts: Cell<u32>,
@@ -94,6 +96,7 @@ impl<'a> Visit<'a> {
             failed_calls: RefCell::default(),
             working_prompts: RefCell::default(),
             has_read_resource: Cell::new(false),
+            habits: RefCell::default(),
             client: RefCell::new(client),
             is_broken: Cell::new(false),
             restarts: Cell::new(0),
@@ -146,12 +149,18 @@ impl<'a> Visit<'a> {
         let client = self.client().await?;
         client.set_host(Arc::new(StandInHost {
             accepts_forms: tool.is_read_only,
+            // A tool that asks for roots has a use for them.
+            was_asked_for_roots: Arc::default(),
             ..self.run.host.clone()
         }));
+        let mut tap = client.tap();
         let params = json!({"name": tool.name, "arguments": arguments});
         let exchange = client.call_tool(tool.definition, params, |outgoing| outgoing).await;
         self.note_failure(&exchange).await;
         client.set_host(Arc::new(self.run.host.clone()));
+        if tool.is_read_only && tool.definition["execution"]["taskSupport"] != "required" {
+            self.habits.borrow_mut().learn(tool.name, arguments, &exchange, &tap.so_far());
+        }
         Some(exchange)
     }
 

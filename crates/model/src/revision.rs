@@ -145,6 +145,11 @@ pub const STRUCTURED_OUTPUT: Revisions = Revisions::since(V2025_06_18);
 pub const OBJECT_OUTPUT: Revisions = STRUCTURED_OUTPUT.while_legacy();
 pub const ELICITATION: Revisions = Revisions::since(V2025_06_18);
 pub const URL_ELICITATION: Revisions = Revisions::since(V2025_11_25);
+/// A URL elicitation has an id, a completion notice and error -32042.
+pub const ELICITATION_IDS: Revisions = URL_ELICITATION.while_legacy();
+pub const MULTIPLE_CHOICE: Revisions = Revisions::since(V2025_11_25);
+/// A server is expected to give up on its own requests in time.
+pub const SERVER_TIMEOUTS: Revisions = Revisions::since(V2025_03_26).while_legacy();
 pub const ICONS: Revisions = Revisions::since(V2025_11_25);
 pub const TOOL_NAME_RULES: Revisions = Revisions::since(V2025_11_25);
 /// Bad tool arguments belong in a result with `isError`, where earlier either kind of error would do.

@@ -8,14 +8,21 @@ pub mod areas;
 pub mod auth;
 mod bad_input;
 mod batches;
+mod cancellation;
+mod changes;
 mod features;
+mod harm;
 mod ids;
+mod input;
 mod liveness;
 mod negotiation;
 mod overlap;
 mod prober;
 mod request_meta;
+mod roots;
+mod slow_calls;
 mod stateless;
+mod subscriptions;
 mod tasks;
 
 pub use self::prober::Prober;
@@ -27,6 +34,8 @@ pub static RULES: &[&[&Rule]] = &[
     absent::RULES,
     bad_input::RULES,
     batches::RULES,
+    cancellation::RULES,
+    changes::RULES,
     features::arguments::RULES,
     features::completion::RULES,
     features::cursors::RULES,
@@ -36,6 +45,9 @@ pub static RULES: &[&[&Rule]] = &[
     features::resources::RULES,
     features::tools::RULES,
     ids::RULES,
+    input::ANSWER_RULES,
+    input::ROUND_RULES,
+    input::STATE_RULES,
     auth::authserver::RULES,
     auth::denial::RULES,
     auth::metadata::RULES,
@@ -45,7 +57,10 @@ pub static RULES: &[&[&Rule]] = &[
     negotiation::RULES,
     overlap::RULES,
     request_meta::RULES,
+    roots::RULES,
+    slow_calls::RULES,
     stateless::RULES,
+    subscriptions::RULES,
     tasks::CANCELLING,
     tasks::FOLLOWING,
     tasks::METHODS,
@@ -65,10 +80,19 @@ pub async fn run(visit: &Visit<'_>) {
     tasks::run(prober).await;
     overlap::run(prober).await;
     stateless::run(prober).await;
+    roots::run(prober).await;
+    subscriptions::run(prober).await;
+    input::run(prober).await;
+    slow_calls::run(prober).await;
+    cancellation::run(prober).await;
     request_meta::run(prober).await;
     ids::run(prober).await;
     batches::run(prober).await;
     bad_input::run(prober).await;
+    // These stay last: the first alters the lists, and the others end the scratch process.
+    changes::run(prober).await;
+    let left_open = subscriptions::leave_one_open(prober).await;
     overlap::end(prober).await;
+    subscriptions::judge_end(prober, left_open).await;
     prober.close().await;
 }

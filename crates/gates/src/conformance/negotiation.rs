@@ -126,7 +126,7 @@ async fn complete(prober: &Prober<'_>, Greeting { client, mut tap, exchange }: G
             None => prober.sheet.pass(&NO_EARLY_REQUESTS),
         }
     }
-    client.confirm().await;
+    super::roots::confirm(prober, &client).await;
     prober.adopt(client).await;
     true
 }

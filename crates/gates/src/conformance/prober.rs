@@ -21,6 +21,9 @@ pub struct Prober<'a> {
     visit: &'a Visit<'a>,
     scratch: RefCell<Option<Client>>,
     ignores_heartbeat: Cell<bool>,
+    /// Whether the server has acknowledged a subscription.
+    pub has_listened: Cell<bool>,
+    tried: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Deref for Prober<'a> {
@@ -41,7 +44,13 @@ pub struct Reaction {
 
 impl<'a> Prober<'a> {
     pub fn new(visit: &'a Visit<'a>) -> Self {
-        Self { visit, scratch: RefCell::default(), ignores_heartbeat: Cell::new(false) }
+        Self {
+            visit,
+            scratch: RefCell::default(),
+            ignores_heartbeat: Cell::new(false),
+            has_listened: Cell::new(false),
+            tried: RefCell::default(),
+        }
     }
 
     /// Whether any of these rules is to be judged here. Include the passive rules that need the traffic.
@@ -68,6 +77,18 @@ impl<'a> Prober<'a> {
         let client = self.run.server.open(self.revision).await.ok()?;
         self.adopt(client.clone()).await;
         Some(client)
+    }
+
+    pub fn has_scratch(&self) -> bool {
+        self.scratch.borrow().is_some()
+    }
+
+    /// True once for each rule, for a probe that is too slow to repeat.
+    pub fn is_first_time(&self, rule: &Rule) -> bool {
+        let mut tried = self.tried.borrow_mut();
+        let is_first = !tried.contains(&rule.id);
+        tried.push(rule.id);
+        is_first
     }
 
     /// Keeps a connection that a probe had to open for itself as the scratch connection, to save a start.
@@ -188,6 +209,15 @@ impl<'a> Prober<'a> {
         };
         rules.iter().for_each(|rule| self.sheet.not_tested(rule, &reason));
         usable
+    }
+
+    /// The same for rules about tools alone, which do not apply to a server that has none.
+    pub fn tool_fixtures(&self, role: Role, rules: &[&'static Rule]) -> Vec<&'a ToolCall> {
+        if self.opening.declares("tools") || !self.offer.entries(List::Tools).is_empty() {
+            return self.fixtures(role, rules);
+        }
+        rules.iter().for_each(|rule| self.sheet.not_applicable(rule, "the server has no tools"));
+        Vec::new()
     }
 
     pub async fn close(&self) {

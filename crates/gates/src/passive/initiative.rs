@@ -74,6 +74,7 @@ rules! {
     }
     CAPABILITIES_KEPT_EARLY: "life-capabilities-respected-early", Warning, revision::LAX_NEGOTIATION, ANY => {
         source: "2025-03-26/basic/lifecycle#operation",
+        covers: ["life-capabilities-respected-early", "roots-capability-checked"],
         expects: "The server sends only the requests and change notifications that the handshake provided for.",
         why: "A client has no handler for the others, so a request fails and a change goes unnoticed.",
         repair: "Check the client's capabilities before asking it for anything, and declare `listChanged` or `subscribe` if you notify.",

@@ -2,15 +2,19 @@
 
 pub mod advertised;
 pub mod answers;
+pub mod asking;
 pub mod envelope;
 pub mod error_codes;
 mod excess;
 mod framing;
 pub mod initiative;
 mod judge;
+pub mod listening;
 pub mod logs;
 pub mod node;
 mod pages;
+pub mod progress;
+mod recent;
 pub mod shapes;
 pub mod tasks;
 pub mod uri_template;
@@ -28,6 +32,11 @@ use crate::sheet::Sheet;
 pub static RULES: &[&[&Rule]] = &[
     advertised::RULES,
     answers::RULES,
+    asking::RULES,
+    asking::elicitation::RULES,
+    asking::forms::RULES,
+    asking::rounds::RULES,
+    asking::sampling::RULES,
     envelope::RULES,
     error_codes::RULES,
     excess::RULES,
@@ -35,6 +44,8 @@ pub static RULES: &[&[&Rule]] = &[
     initiative::RULES,
     logs::RULES,
     pages::RULES,
+    listening::RULES,
+    progress::RULES,
     shapes::RULES,
     shapes::content::RULES,
     shapes::meta_keys::RULES,
@@ -64,6 +75,9 @@ fn watchers(memory: &Memory) -> Vec<Box<dyn Watcher>> {
         Box::new(excess::Excess::default()),
         Box::new(logs::Logs::default()),
         Box::new(pages::Pages::default()),
+        Box::new(asking::Asking::default()),
+        Box::new(listening::Listening::default()),
+        Box::new(progress::Progress::default()),
         Box::new(shapes::Shapes::new(memory.tools.clone())),
         Box::new(tasks::Tasks::new(memory.tools.clone())),
     ]

@@ -14,6 +14,8 @@ const NAMES: [(&str, &str); 3] = [
     ("failing_prompt", "The name of a prompt that fails when it is fetched."),
 ];
 
+const TIMEOUT: &str = "input_timeout";
+
 pub(super) fn read(
     Loading { project, vars, .. }: &mut Loading,
     node: &Node,
@@ -22,6 +24,7 @@ pub(super) fn read(
         .map(Role::key)
         .into_iter()
         .chain(NAMES.map(|(key, _)| key))
+        .chain([TIMEOUT])
         .chain(["tokens"])
         .collect();
     let (section, fixtures) = (node.fields(&keys)?, &mut project.fixtures);
@@ -40,6 +43,9 @@ pub(super) fn read(
     ];
     for ((key, _), slot) in NAMES.into_iter().zip(slots) {
         *slot = section.get(key).map(|node| vars.text(&node)).transpose()?;
+    }
+    if let Some(node) = section.get(TIMEOUT) {
+        fixtures.input_timeout = Some(super::servers::duration(&node, &vars.text(&node)?)?);
     }
     let tokens =
         section.get("tokens").map(|node| node.fields(&Token::ALL.map(Token::key))).transpose()?;
@@ -85,6 +91,8 @@ pub(super) fn schema() -> Value {
         )
     });
     let names = NAMES.map(|(key, description)| (key.to_owned(), text(description)));
+    let timeout =
+        text("How long the server waits for input, such as 5s. A run then waits that long too.");
     let tokens = Token::ALL
         .map(|token| (token.key().to_owned(), text(&format!("Gives {}.", token.description()))));
     let tokens =
@@ -94,6 +102,7 @@ pub(super) fn schema() -> Value {
         calls
             .into_iter()
             .chain(names)
+            .chain([(TIMEOUT.to_owned(), timeout)])
             .chain([("tokens".to_owned(), tokens)])
             .collect::<Map<_, _>>()
             .into(),

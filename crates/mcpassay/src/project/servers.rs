@@ -199,7 +199,7 @@ pub(super) fn boolean(node: &Node, text: &str) -> Result<bool, FileError> {
     })
 }
 
-fn duration(node: &Node, text: &str) -> Result<Duration, FileError> {
+pub(super) fn duration(node: &Node, text: &str) -> Result<Duration, FileError> {
     match humantime::parse_duration(text) {
         Ok(duration) if !duration.is_zero() && duration <= LONGEST_TIMEOUT => Ok(duration),
         Ok(_) => {

@@ -21,11 +21,13 @@ const OTHER_FAULTS: &[(&str, &[&str])] = &[
     ("life-ping-answered", &["ignores-ping"]),
     ("auth-resource-metadata-served", &["field-pointer-not-metadata"]),
     ("page-list-ends", &["looping-cursor"]),
+    ("roots-wait-does-not-block", &["field-blocks-on-roots"]),
     ("rpc-any-id-accepted", &["field-id-zero-is-notification"]),
     ("rpc-large-id-exact", &["field-rounds-ids"]),
     ("rpc-overlapping-requests", &["drops-overtaken-requests"]),
     ("rpc-reads-utf8", &["field-garbles-utf8"]),
     ("rpc-response-id-echoed", &["field-coerces-string-ids"]),
+    ("rpc-slow-call-does-not-block", &["field-slow-tool-blocks-others"]),
     ("rpc-survives-bad-input", &["field-bad-line-ends-session", "crash-on-bad-json"]),
     ("rpc-valid-json", &["nan-in-result"]),
     ("schema-references-resolve", &["ref-cycle"]),
@@ -67,6 +69,14 @@ fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
     let desk = Desk::new();
     if fault.needs.iter().any(|need| matches!(need, Need::Fixture(_))) {
         desk.write("mcpassay.yaml", include_str!("testbed.yaml"));
+    }
+    // These fixtures are true only of a testbed that was started so.
+    for (setting, fixture) in
+        [("short-timeouts", "input_timeout: 1s"), ("one-time-state", "one_time_input: ask_user")]
+    {
+        if server_args.iter().any(|arg| arg == setting) {
+            desk.write("mcpassay.yaml", format!("fixtures: {{ {fixture} }}"));
+        }
     }
     let header = format!("Authorization: Bearer {TOKEN}");
     let mut args = vec!["check", "-v", "--only", rule.id];

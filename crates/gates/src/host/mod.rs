@@ -1,12 +1,21 @@
 //! What we answer when a server asks for input, a model's words or our roots.
 
+mod performer;
+
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mcpassay_model::{Revision, revision};
 use mcpassay_wire::{Answer, Host};
 use serde_json::{Value, json};
 
+pub use self::performer::{MOST_TOOL_USES, Manner, Performer};
 use crate::sandbox::Sandbox;
+
+pub const ELICIT: &str = "elicitation/create";
+pub const SAMPLE: &str = "sampling/createMessage";
+pub const LIST_ROOTS: &str = "roots/list";
+pub const QUESTIONS: [&str; 3] = [ELICIT, SAMPLE, LIST_ROOTS];
 
 #[derive(Clone)]
 pub struct StandInHost {
@@ -15,9 +24,17 @@ pub struct StandInHost {
     pub accepts_forms: bool,
     /// Whether our folder is offered as a root. Some servers then forget their own folders.
     pub offers_root: bool,
+    /// Shared by the clones of this host.
+    pub was_asked_for_roots: Arc<AtomicBool>,
 }
 
 impl StandInHost {
+    pub fn roots(&self) -> Value {
+        let ours = json!({"uri": self.sandbox.uri(), "name": "mcpassay"});
+        json!({"roots": Vec::from_iter(self.offers_root.then_some(ours))})
+    }
+
+    /// A URL is always declined, since accepting would say that the user opens it.
     fn fill_in(&self, params: &Value) -> Value {
         let is_form = params.get("mode").is_none_or(|mode| mode == "form");
         match self.sandbox.example(&params["requestedSchema"]) {
@@ -29,25 +46,33 @@ impl StandInHost {
     }
 }
 
+/// Without URL elicitation and tools in sampling, so that a server which takes them for granted shows it.
+fn usual_capabilities(revision: Revision) -> Value {
+    let mut capabilities = json!({"roots": {}, "sampling": {}});
+    if revision.has(revision::LEGACY) {
+        capabilities["roots"]["listChanged"] = json!(true);
+    }
+    if revision.has(revision::URL_ELICITATION) {
+        capabilities["elicitation"] = json!({"form": {}});
+    } else if revision.has(revision::ELICITATION) {
+        capabilities["elicitation"] = json!({});
+    }
+    capabilities
+}
+
 impl Host for StandInHost {
     fn capabilities(&self, revision: Revision) -> Value {
-        let mut capabilities = json!({"roots": {}, "sampling": {}});
-        if revision.has(revision::URL_ELICITATION) {
-            capabilities["elicitation"] = json!({"form": {}});
-        } else if revision.has(revision::ELICITATION) {
-            capabilities["elicitation"] = json!({});
-        }
-        capabilities
+        usual_capabilities(revision)
     }
 
     fn answer(&self, method: &str, params: &Value) -> Answer {
         Answer::Result(match method {
-            "roots/list" if self.offers_root => {
-                json!({"roots": [{"uri": self.sandbox.uri(), "name": "mcpassay"}]})
+            LIST_ROOTS => {
+                self.was_asked_for_roots.store(true, Ordering::Relaxed);
+                self.roots()
             }
-            "roots/list" => json!({"roots": []}),
-            "elicitation/create" => self.fill_in(params),
-            "sampling/createMessage" => json!({
+            ELICIT => self.fill_in(params),
+            SAMPLE => json!({
                 "role": "assistant",
                 "content": {"type": "text", "text": "This is a fixed reply from mcpassay, not from a model."},
                 "model": "mcpassay",

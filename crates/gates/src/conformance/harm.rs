@@ -1,0 +1,50 @@
+//! Notifications that a server must shrug off.
+
+use mcpassay_wire::{Client, Event, Outgoing, Pairing};
+
+use super::Prober;
+use crate::passive::envelope::NOTIFICATION_UNANSWERED;
+use crate::prelude::*;
+use crate::survey::is_denied;
+
+/// Sends a notification, and checks that the server neither answers it nor stops working. `what`
+/// describes it.
+pub async fn expect_none(
+    prober: &Prober<'_>,
+    client: &Client,
+    rule: &'static Rule,
+    what: &str,
+    notification: Outgoing,
+) -> bool {
+    let control = prober.ask(client, prober.heartbeat(client)).await;
+    if control.result().is_none() {
+        prober
+            .sheet
+            .not_tested(rule, "the server did not serve the request that shows it is alive");
+        return false;
+    }
+    let mut tap = client.tap();
+    let reaction = prober.poke(client, notification).await;
+    let (sent, next) = (&reaction.exchange.sent, &reaction.follow_up);
+    if is_denied(next) || is_denied(&reaction.exchange) {
+        prober.sheet.not_tested(rule, "the probe was turned away for its credentials or its rate");
+        return false;
+    }
+    let is_unharmed = prober.sheet.check(rule, next.result().is_some(), || {
+        Fault::server(format!("after {what}, the server {}", next.outcome()))
+            .evidence([sent.evidence()])
+            .exchange(next, "/error")
+    });
+    let echo = tap.so_far().into_iter().find_map(|event| match event {
+        Event::Received(echo) if matches!(&echo.pairing, Pairing::Follows(it) if it.at == sent.at) => {
+            Some(echo)
+        }
+        _ => None,
+    });
+    let answers_all = prober.run.ledger.entries().findings.contains_key(NOTIFICATION_UNANSWERED.id);
+    if let Some(echo) = echo.filter(|_| !answers_all) {
+        let fault = Fault::server(format!("{what} got a response")).milder(Severity::Warning);
+        prober.sheet.fail(rule, fault.evidence([sent.evidence()]).at(&echo, ""));
+    }
+    is_unharmed
+}

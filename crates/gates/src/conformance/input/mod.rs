@@ -1,0 +1,167 @@
+//! Calls that ask for input, met by clients that are able, bare, unwilling or mistaken.
+
+mod answers;
+mod rounds;
+mod state;
+
+use std::sync::Arc;
+
+use mcpassay_wire::{Client, Closing, Exchange, List};
+
+use super::Prober;
+use crate::fault::named;
+use crate::fixtures::{Role, ToolCall};
+use crate::habits::is_success;
+use crate::host::{Manner, Performer};
+use crate::passive::asking::rounds::{MISSING_CAPABILITY, MISSING_CAPABILITY_CODE};
+use crate::passive::asking::{self, elicitation, forms, sampling};
+use crate::passive::initiative::{CAPABILITIES_KEPT, CAPABILITIES_KEPT_EARLY};
+use crate::prelude::*;
+use crate::smoke::refusal;
+use crate::survey::is_denied;
+
+pub use self::{
+    answers::RULES as ANSWER_RULES, rounds::RULES as ROUND_RULES, state::RULES as STATE_RULES,
+};
+
+/// A call that may be repeated, with its forms accepted.
+struct Asker {
+    call: ToolCall,
+    is_read_only: bool,
+}
+
+/// One call, played through to its end.
+struct Scene {
+    exchange: Exchange,
+    performer: Arc<Performer>,
+}
+
+pub async fn run(prober: &Prober<'_>) {
+    state::redeem_twice(prober).await;
+    let probed =
+        [ANSWER_RULES, ROUND_RULES, &[&state::INTEGRITY, &state::BOUND, &state::EXPIRES]].concat();
+    let fixtures = prober.tool_fixtures(Role::Input, &probed);
+    let watched =
+        [asking::RULES, asking::rounds::RULES, elicitation::RULES, forms::RULES, sampling::RULES];
+    if !prober.wants(
+        &[probed.clone(), watched.concat(), vec![&CAPABILITIES_KEPT, &CAPABILITIES_KEPT_EARLY]]
+            .concat(),
+    ) {
+        return;
+    }
+    for rule in probed.iter().filter(|_| !fixtures.is_empty()) {
+        prober.sheet.not_tested(rule, "no call under fixtures.input got as far as this rule needs");
+    }
+    let habits = prober.habits.borrow().clone();
+    let mut needs_more = !fixtures.is_empty() || !habits.wanting.is_empty();
+    let askers = askers(prober, fixtures.into_iter().chain(&habits.asking).chain(&habits.wanting));
+    for asker in &askers {
+        let Some(client) = prober.client().await else { return };
+        let scene = play(prober, &client, &asker.call, Manner::Helpful, None).await;
+        needs_more |= !scene.performer.questions().is_empty();
+        answers::run(prober, &asker.call, &scene).await;
+        if prober.revision.has(MODERN) {
+            answers::loop_on_tools(prober, None, &asker.call, &scene).await;
+            withhold_capabilities(prober, &asker.call, &scene).await;
+        }
+    }
+    if prober.revision.has(MODERN) {
+        if prober.wants(&[ROUND_RULES, STATE_RULES].concat()) {
+            let proven = rounds::proven(prober, &askers).await;
+            if rounds::run(prober, &proven).await {
+                state::run(prober, &proven).await;
+            }
+        }
+    } else if needs_more {
+        as_another_client(prober, &askers).await;
+    }
+}
+
+fn askers<'c>(prober: &Prober, calls: impl Iterator<Item = &'c ToolCall>) -> Vec<Asker> {
+    let mut askers: Vec<Asker> = Vec::new();
+    for call in calls {
+        if askers.iter().all(|known| known.call != *call) {
+            let mut tools = prober.offer.named(List::Tools).filter(|(name, _)| *name == call.tool);
+            let is_read_only = tools.all(|(_, tool)| tool["annotations"]["readOnlyHint"] == true);
+            askers.push(Asker { call: call.clone(), is_read_only });
+        }
+    }
+    askers
+}
+
+/// Without `capabilities`, a request declares all that there are. A legacy session keeps its own.
+async fn play(
+    prober: &Prober<'_>,
+    client: &Client,
+    call: &ToolCall,
+    manner: Manner,
+    capabilities: Option<Value>,
+) -> Scene {
+    let capabilities = capabilities.unwrap_or_else(|| Performer::all_capabilities(prober.revision));
+    let performer = Arc::new(Performer::new(&prober.run.host, manner).declaring(capabilities));
+    client.set_host(performer.clone());
+    let exchange = client.call_with("tools/call", call.params(), |request| request.probe()).await;
+    client.set_host(Arc::new(prober.run.host.clone()));
+    prober.note_failure(&exchange).await;
+    Scene { exchange, performer }
+}
+
+/// The same call again with no capabilities. The passive rules see whether it still asks.
+async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &Scene) {
+    let rules = [&MISSING_CAPABILITY, &asking::rounds::ONLY_DECLARED];
+    if able.performer.questions().is_empty() || !is_success(&able.exchange) {
+        return;
+    }
+    let Some(client) = prober.main(&rules).await else { return };
+    let bare = play(prober, &client, call, Manner::Helpful, Some(json!({}))).await.exchange;
+    let has_failed = bare.result().is_none_or(|result| result["isError"] == true);
+    if has_failed && bare.error_code() != Some(MISSING_CAPABILITY_CODE) && !is_denied(&bare) {
+        let said =
+            format!("called by a client with no capabilities, the server {}", outcome(&bare));
+        // A tool's own account of what it lacks is at least of use to the model.
+        let fault = fault(call, said, &bare).milder_if(bare.result().is_some(), Severity::Warning);
+        prober.sheet.fail(&MISSING_CAPABILITY, fault);
+    }
+}
+
+/// A legacy session's capabilities are fixed, so a second one has those that the first lacks, and no roots.
+async fn as_another_client(prober: &Prober<'_>, askers: &[Asker]) {
+    let rules = [
+        elicitation::RULES,
+        sampling::RULES,
+        &[&CAPABILITIES_KEPT, &CAPABILITIES_KEPT_EARLY, &answers::LOOP_BOUNDED],
+    ];
+    if !prober.wants(&rules.concat()) || prober.client().await.is_none() {
+        return;
+    }
+    let mut capabilities = Performer::all_capabilities(prober.revision);
+    capabilities.as_object_mut().map(|capabilities| capabilities.remove("roots"));
+    let host = Arc::new(Performer::new(&prober.run.host, Manner::Helpful).declaring(capabilities));
+    let prepare = |client: &Client| client.set_host(host);
+    let Ok(client) = prober.run.server.open_with(prober.revision, prepare, |it| it).await else {
+        return;
+    };
+    for asker in askers {
+        if client.failure().is_none() {
+            let scene = play(prober, &client, &asker.call, Manner::Helpful, None).await;
+            answers::loop_on_tools(prober, Some(&client), &asker.call, &scene).await;
+        }
+    }
+    client.close(Closing::Brief).await;
+}
+
+/// Completes a sentence that begins "the server".
+fn outcome(exchange: &Exchange) -> String {
+    match exchange.result() {
+        Some(result) if result["isError"] == true => {
+            format!("answered with isError and {}", text::quote(&refusal::words(exchange)))
+        }
+        Some(_) if is_success(exchange) => "carried on and succeeded".to_owned(),
+        _ => exchange.outcome(),
+    }
+}
+
+fn fault<'a>(call: &ToolCall, said: String, exchange: &'a Exchange) -> Fault<'a> {
+    let pointer = if exchange.error().is_some() { "/error" } else { "/result" };
+    Fault::new(named("tool", &call.tool), said).exchange(exchange, pointer)
+}
