@@ -3,7 +3,7 @@
 use mcpassay_model::Revision;
 use mcpassay_model::revision::Revisions;
 use mcpassay_wire::http::is_loopback;
-use mcpassay_wire::oauth::{Agent, Fetched, Identity, Search};
+use mcpassay_wire::oauth::{Agent, Fetched, Grant, Identity, Search};
 use url::Url;
 
 use super::Inquiry;
@@ -258,6 +258,8 @@ fn judge_https(
 
 async fn judge_dead_refresh(inquiry: &Inquiry<'_>, agent: &Agent, subject: &str, endpoint: &Url) {
     let login = inquiry.server.login().filter(|login| login.token_endpoint == endpoint.as_str());
+    // A client that may not refresh is refused for that, whatever the token.
+    let login = login.filter(|login| login.grant == Grant::AuthorizationCode && login.can_renew());
     let is_known = login.is_some();
     let client = login.map_or_else(Identity::invented, |login| login.client);
     let reply = match client.offer_dead_token(agent, endpoint).await {
@@ -267,7 +269,9 @@ async fn judge_dead_refresh(inquiry: &Inquiry<'_>, agent: &Agent, subject: &str,
     let error = &reply.json["error"];
     let words = reply.json["error_description"].as_str().unwrap_or_default().to_lowercase();
     // A stranger may be turned away for being one, before the token is looked at.
-    let is_about_token = is_known || words.contains("token") && !words.contains("client");
+    let is_about_token = is_known
+        || words.contains("token")
+            && !["client", "grant type", "grant_type"].iter().any(|other| words.contains(other));
     if error == "invalid_grant" || error == "invalid_request" && is_about_token {
         inquiry.check(&DEAD_REFRESH, error == "invalid_grant", || {
             Fault::new(

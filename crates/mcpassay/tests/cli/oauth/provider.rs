@@ -146,6 +146,8 @@ fn client_credentials_need_no_browser() {
     assert_eq!(login.code, 0, "{login}");
     scene.age_the_token();
     assert!(scene.whoami().stdout.contains("ci with ***"));
+    let checked = desk.on(&scene.server, &["check", "--only", "auth*", "--fail-on", "warning"]);
+    assert_eq!(checked.code, 0, "{checked}");
     assert_eq!(scene.log()["grants"], json!(vec!["client_credentials"; 3]));
 }
 
