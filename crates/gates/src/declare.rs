@@ -5,6 +5,8 @@ use mcpassay_model::Transport;
 pub const ANY: &[Transport] = Transport::ALL;
 pub const STDIO: &[Transport] = &[Transport::Stdio];
 pub const HTTP: &[Transport] = &[Transport::Http];
+pub const SSE: &[Transport] = &[Transport::Sse];
+pub const WEB: &[Transport] = &[Transport::Http, Transport::Sse];
 
 /// Declares a static for each rule, and `RULES` for the catalogue.
 ///

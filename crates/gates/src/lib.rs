@@ -34,7 +34,7 @@ mod prelude {
     pub use mcpassay_model::{Evidence, Rule, Severity, text};
     pub use serde_json::{Value, json};
 
-    pub use crate::declare::{ANY, STDIO};
+    pub use crate::declare::{ANY, HTTP, SSE, STDIO, WEB};
     pub use crate::fault::Fault;
     pub use crate::sheet::Sheet;
 }

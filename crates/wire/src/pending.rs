@@ -20,7 +20,7 @@ pub(crate) struct Slot {
     pub state: Mutex<SlotState>,
     pub changed: Notify,
     pub began: Instant,
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 #[derive(Default)]

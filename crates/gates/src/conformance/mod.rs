@@ -12,6 +12,7 @@ mod cancellation;
 mod changes;
 mod features;
 mod harm;
+mod http;
 mod ids;
 mod input;
 mod liveness;
@@ -44,6 +45,16 @@ pub static RULES: &[&[&Rule]] = &[
     features::prompts::RULES,
     features::resources::RULES,
     features::tools::RULES,
+    http::access::RULES,
+    http::bind::RULES,
+    http::cors::RULES,
+    http::mirror::RULES,
+    http::neighbours::RULES,
+    http::parameters::RULES,
+    http::sessions::RULES,
+    http::statuses::RULES,
+    http::streams::RULES,
+    http::trial::RULES,
     ids::RULES,
     input::ANSWER_RULES,
     input::ROUND_RULES,
@@ -94,5 +105,6 @@ pub async fn run(visit: &Visit<'_>) {
     let left_open = subscriptions::leave_one_open(prober).await;
     overlap::end(prober).await;
     subscriptions::judge_end(prober, left_open).await;
+    http::run(prober).await;
     prober.close().await;
 }

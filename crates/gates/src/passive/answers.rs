@@ -51,6 +51,7 @@ impl Answers {
             Failure::Exited(exit) => crashed(sheet, exchange, exit),
             Failure::Broken(_) | Failure::Unreachable(_) => self.cut_off = Some(exchange.clone()),
             Failure::NoReply(Some(body)) if body.is_garbled_message() => {}
+            Failure::NoReply(_) if super::http::explains_silence(sheet, exchange) => {}
             Failure::NoReply(_) => sheet.fail(&ANSWERED, unanswered(exchange)),
             Failure::TimedOut { .. } => {
                 let help = "Answer on every path. If the work really takes this long, send progress notifications or raise --timeout.";

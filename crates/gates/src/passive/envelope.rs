@@ -112,6 +112,9 @@ fn judge_address(seen: &Seen) {
         |method: &str| Fault::server(format!("{method} got a response, with {described}"));
     match &message.pairing {
         Pairing::Answers(sent) if sent.id().is_some() => sheet.pass(&ID_ECHOED),
+        // Over Streamable HTTP the status is wrong too, and that is the finding.
+        Pairing::Answers(_) if sheet.wants(&super::http::acknowledgements::NOTIFICATION_202) => {}
+        Pairing::Repeats(_) if super::http::explains_repeat(sheet, message) => {}
         Pairing::Answers(sent) if sent.method().starts_with("notifications/") && !is_refusal => {
             sheet.fail(
                 &NOTIFICATION_UNANSWERED,

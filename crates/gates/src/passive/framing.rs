@@ -52,6 +52,9 @@ impl Watcher for Framing {
 
 impl Framing {
     fn judge_stray(&mut self, sheet: &Sheet, stray: &Stray) {
+        if super::http::replies::owns_garbled(sheet, stray) {
+            return;
+        }
         let is_expected = stray.channel.response().is_none_or(|response| {
             response.is_success() && response.request.purpose != Purpose::Detection
         });

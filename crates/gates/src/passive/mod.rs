@@ -7,6 +7,7 @@ pub mod envelope;
 pub mod error_codes;
 mod excess;
 mod framing;
+pub mod http;
 pub mod initiative;
 mod judge;
 pub mod listening;
@@ -41,6 +42,12 @@ pub static RULES: &[&[&Rule]] = &[
     error_codes::RULES,
     excess::RULES,
     framing::RULES,
+    http::acknowledgements::RULES,
+    http::endpoint::RULES,
+    http::events::RULES,
+    http::placement::RULES,
+    http::replies::RULES,
+    http::streams::RULES,
     initiative::RULES,
     logs::RULES,
     pages::RULES,
@@ -49,6 +56,7 @@ pub static RULES: &[&[&Rule]] = &[
     shapes::RULES,
     shapes::content::RULES,
     shapes::meta_keys::RULES,
+    shapes::mirrored::RULES,
     shapes::notifications::RULES,
     shapes::opening::RULES,
     shapes::prompts::RULES,
@@ -67,6 +75,12 @@ pub static RULES: &[&[&Rule]] = &[
 fn watchers(memory: &Memory) -> Vec<Box<dyn Watcher>> {
     vec![
         Box::new(framing::Framing::default()),
+        Box::new(http::acknowledgements::Acknowledgements),
+        Box::new(http::endpoint::Endpoint::default()),
+        Box::new(http::events::Events::default()),
+        Box::new(http::placement::Placement::default()),
+        Box::new(http::replies::Replies),
+        Box::new(http::streams::Streams::default()),
         Box::new(envelope::Envelope),
         Box::new(error_codes::ErrorCodes),
         Box::new(initiative::Initiative::default()),

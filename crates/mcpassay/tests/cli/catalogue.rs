@@ -18,6 +18,13 @@ const THREADS: usize = 3;
 const OTHER_FAULTS: &[(&str, &[&str])] = &[
     ("discover-implemented", &["no-discovery"]),
     ("discover-unsupported-version", &["serves-any-version"]),
+    ("http-clients-independent", &["field-second-session-breaks-first", "field-dies-on-disconnect"]),
+    ("http-cors-mcp-headers", &["field-cors-omits-headers", "field-cors-hides-session"]),
+    ("http-host-validated", &["field-host-not-checked"]),
+    ("http-notification-202", &["field-notification-null-reply"]),
+    ("http-replies-not-crossed", &["field-replies-cross-sessions"]),
+    ("http-session-unknown-404", &["field-unknown-session-400"]),
+    ("http-stream-message-events", &["message-under-other-name", "event-data-not-json"]),
     ("life-ping-answered", &["ignores-ping"]),
     ("auth-resource-metadata-served", &["field-pointer-not-metadata"]),
     ("page-list-ends", &["looping-cursor"]),
@@ -84,10 +91,13 @@ fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
         args.extend(["--header", &header]);
     }
     // These would otherwise wait out the whole default.
-    if matches!(fault.name, "rpc-request-answered") {
+    if matches!(fault.name, "http-stream-has-response" | "rpc-request-answered") {
         args.extend(["--timeout", "5s"]);
     }
-    desk.on(&Served::testbed(server_args), &args)
+    // Only a process that mcpassay started shows its sockets.
+    let serve =
+        if fault.name == "http-local-bind-loopback" { Served::launched } else { Served::testbed };
+    desk.on(&serve(server_args), &args)
 }
 
 fn verify(rule: &Rule, name: &str) -> Result<(), String> {

@@ -8,6 +8,7 @@ mod commands;
 mod connecting;
 mod features;
 mod hostile;
+mod http;
 mod manual;
 mod oauth;
 mod official_suite;

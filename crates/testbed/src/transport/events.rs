@@ -7,7 +7,7 @@ use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::faults::has;
-use crate::outlet::{Frame, Frames};
+use crate::outlet::{Frame, Frames, Role};
 use crate::server::lock;
 
 type Chunks = Box<dyn Iterator<Item = Bytes> + Send>;
@@ -32,6 +32,9 @@ fn message_fields(message: &[u8]) -> Vec<u8> {
         let (first, rest) = message.split_at(message.len().min(1));
         return [b":keep-alive\r\ndata:", first, b"\r\n:between lines\r\ndata:", rest, b"\r\n\r\n"]
             .concat();
+    }
+    if has("message-under-other-name") {
+        return [b"event: result\ndata: ", message, b"\n\n"].concat();
     }
     [b"event: message\ndata: ", message, b"\n\n"].concat()
 }
@@ -122,6 +125,9 @@ impl EventStream {
 
     pub fn put(&self, frame: Frame) {
         match frame {
+            Frame::Message(message, Role::Reply(_)) if has("sse-event-terminated") => {
+                self.event(&[b"data: ", &message[..], b"\n"].concat())
+            }
             Frame::Message(message, _) => self.event(&message_fields(&message)),
             Frame::Endless(piece) => self.write((0..).map(move |n| piece(n).into())),
             Frame::Flood(message) => {
@@ -137,6 +143,9 @@ impl EventStream {
         while let Some(frame) = if first.is_some() { first.take() } else { rest.recv().await } {
             stays_open |= matches!(frame, Frame::Hang);
             self.put(frame);
+        }
+        if has("event-data-not-json") {
+            self.event(b"data: [DONE]\n\n");
         }
         if stays_open {
             self.until_client_leaves().await;

@@ -81,11 +81,11 @@ pub async fn serve(server: &'static Server) -> io::Result<()> {
     }
 }
 
-/// Peeks for `MCP-METHOD`, because hyper folds the case of header names.
+/// Peeks for `Mcp-Method`, because hyper folds the case of header names.
 async fn has_unusual_case(socket: &tokio::net::TcpStream) -> bool {
     let mut head = [0; 4096];
     let length = socket.peek(&mut head).await.unwrap_or(0);
-    String::from_utf8_lossy(&head[..length]).contains("\r\nMCP-METHOD:")
+    String::from_utf8_lossy(&head[..length]).contains("\r\nMcp-Method:")
 }
 
 impl Site {
@@ -125,6 +125,9 @@ impl Site {
                 !origin.split_once("://").is_some_and(|(_, host)| is_local(host))
             })
         {
+            if has("http-survives-bad-requests") {
+                crate::process::crash();
+            }
             return refusal("origin", 403, "This Origin is not allowed.");
         }
         if !header(&request, "host").is_some_and(is_local) && !has("field-host-not-checked") {
@@ -134,7 +137,7 @@ impl Site {
         if let Some(origin) = origin {
             set_header(&mut response, "access-control-allow-origin", origin);
             set_header(&mut response, "vary", "Origin");
-            if !has("field-cors-omits-headers") {
+            if !has("field-cors-hides-session") {
                 set_header(
                     &mut response,
                     "access-control-expose-headers",

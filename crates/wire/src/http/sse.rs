@@ -24,6 +24,11 @@ impl SseEvent {
         self.name.as_deref().is_none_or(|name| name.is_empty() || name == "message")
     }
 
+    /// Whether its data seems to be JSON-RPC, whatever its name.
+    pub fn looks_like_message(&self) -> bool {
+        memchr::memmem::find(&self.data, b"\"jsonrpc\"").is_some()
+    }
+
     /// Its fields other than the data, one to a line.
     pub fn fields(&self) -> String {
         let retry = self.retry.map(|retry| retry.as_millis().to_string());

@@ -1,7 +1,7 @@
 //! One HTTP request from start to end: redirects, the body in either form, and resumption.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::Method;
@@ -44,6 +44,7 @@ impl Transfer {
         let mut trail = Trail::default();
         let mut outcome = self.fetch(self.slot.sent.clone(), &mut trail).await;
         let mut shortest_pause = Duration::ZERO;
+        let mut last_news = (trail.last_event_id.clone(), Instant::now());
         while let Some(resumption) = self.resumption(&outcome, &trail) {
             tokio::time::sleep(trail.retry.unwrap_or(RETRY).max(shortest_pause)).await;
             shortest_pause = RETRY;
@@ -54,6 +55,12 @@ impl Transfer {
                 .as_ref()
                 .is_ok_and(|response| response.is_success() && response.is_event_stream())
             {
+                break;
+            }
+            // A stream that keeps ending with nothing new has lost its reply.
+            if trail.last_event_id != last_news.0 {
+                last_news = (trail.last_event_id.clone(), Instant::now());
+            } else if last_news.1.elapsed() > self.slot.timeout / 2 {
                 break;
             }
         }
@@ -221,8 +228,7 @@ impl Transfer {
         let event = Arc::new(event);
         self.router.recorder.record(Event::StreamEvent(response.clone(), event.clone()));
         // A message under another event name is a fault, but the run can go on with it.
-        let is_message =
-            event.is_message() || memchr::memmem::find(&event.data, b"\"jsonrpc\"").is_some();
+        let is_message = event.is_message() || event.looks_like_message();
         if is_message && !event.data.trim_ascii().is_empty() {
             let stray =
                 self.router.receive_bytes(event.data.clone(), &Channel::Http(response.clone()));

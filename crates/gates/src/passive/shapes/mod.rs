@@ -4,6 +4,7 @@
 mod agreement;
 pub mod content;
 pub mod meta_keys;
+pub mod mirrored;
 pub mod notifications;
 pub mod opening;
 pub mod prompts;

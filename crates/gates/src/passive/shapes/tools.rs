@@ -119,6 +119,7 @@ pub fn definition(tool: &Node, known: &KnownTools) {
         || input.optional("type").value().is_none()
     {
         schemas::inspect(&input);
+        super::mirrored::judge(&input);
     }
     let output = tool.with(revision::STRUCTURED_OUTPUT).optional("outputSchema").object();
     output.with(revision::OBJECT_OUTPUT).under(&OUTPUT_SCHEMA).required("type").one_of(&["object"]);

@@ -27,6 +27,15 @@ impl Served {
         served
     }
 
+    /// A testbed on Streamable HTTP that mcpassay itself starts.
+    pub fn launched<S: AsRef<str>>(args: &[S]) -> Self {
+        let (program, port) = (testbed(), super::outside::free_port());
+        let words = [&program, "--port", &port].into_iter().chain(args.iter().map(AsRef::as_ref));
+        let mut served = Self::stdio(words);
+        served.target.insert(0, format!("http://127.0.0.1:{port}/mcp"));
+        served
+    }
+
     pub fn testbed<S: AsRef<str>>(args: &[S]) -> Self {
         let args: Vec<_> = args.iter().map(AsRef::as_ref).collect();
         if args.windows(2).any(|pair| pair[0] == "--transport" && pair[1] != "stdio") {

@@ -83,6 +83,11 @@ pub fn table() -> Vec<Fault> {
         old_sse("sse-two-endpoints"),
         old_sse("sse-endpoint-event"),
         old_sse("sse-message-events"),
+        fault("sse-event-terminated").streaming(),
+        fault("message-under-other-name").streaming(),
+        fault("event-data-not-json").streaming(),
+        modern("http-survives-bad-requests"),
+        modern("http-redirect-safe").given("--fault", "redirect-slash").on("http redirect").header("location", "http://elsewhere.invalid/mcp/"),
 
         fault("field-drops-requests-at-eof"),
         fault("field-bad-line-ends-session"),
@@ -102,6 +107,7 @@ pub fn table() -> Vec<Fault> {
         session("field-replies-cross-sessions"),
         stream("field-dies-on-disconnect").needs(Fixture("slow")),
         modern("field-host-not-checked"),
+        session("field-cors-hides-session"),
         modern("field-cors-omits-headers").on("http preflight").header("access-control-allow-headers", "Authorization, Content-Type"),
     ]
 }

@@ -1,0 +1,126 @@
+//! Who may talk to the server: web pages of other origins, other host names, and strangers.
+
+use mcpassay_model::Transport;
+use mcpassay_wire::Exchange;
+
+use super::trial::{Trial, fault};
+use crate::prelude::*;
+
+/// It begins like a local name, so that a check of the start alone lets it through. It is only ever
+/// the value of a header.
+const FOREIGN_HOST: &str = "localhost.mcpassay.invalid";
+
+rules! {
+    gate: Conformance;
+    ORIGIN_VALIDATED: "http-origin-validated", Error, LEGACY, WEB => {
+        source: "2025-06-18/basic/transports#security-warning",
+        expects: "A request from a web page of a foreign `Origin` is refused.",
+        why: "Otherwise any site that the user visits can call this server's tools through their browser.",
+        repair: "When `Origin` is present, compare the whole of it with a list of your own, and answer 403 if it is not there.",
+    }
+    ORIGIN_REJECTED: "http-origin-rejected", Error, revision::ORIGIN_403, HTTP => {
+        source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
+        expects: "A request from a web page of a foreign `Origin` gets status 403.",
+        why: "Otherwise any site that the user visits can call this server's tools through their browser.",
+        repair: "When `Origin` is present, compare the whole of it with a list of your own, and answer 403 if it is not there.",
+    }
+    HOST_VALIDATED: "http-host-validated", Warning, ALL, WEB => {
+        source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
+        covers: [],
+        expects: "A server on loopback refuses a request whose `Host` names another machine.",
+        why: "A site can point its own name at 127.0.0.1. The browser then counts this server as part of that site, and its GETs carry no `Origin`.",
+        repair: "Accept only `localhost`, `127.0.0.1`, `[::1]` and your own names in `Host`. The official SDKs call this DNS rebinding protection.",
+    }
+    AUTHENTICATED: "http-authentication-present", Note, ALL, WEB => {
+        source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
+        expects: "The server asks for credentials.",
+        why: "Whoever can reach the port can use every tool, which is right only for a public service.",
+        repair: "Unless the server is meant to be public, require a bearer token and answer 401 without one.",
+    }
+}
+
+pub async fn run(trial: &Trial<'_>) {
+    origin(trial).await;
+    host(trial).await;
+    credentials(trial).await;
+}
+
+async fn origin(trial: &Trial<'_>) {
+    let needs_403 =
+        trial.revision.has(revision::ORIGIN_403) && trial.sheet.transport == Some(Transport::Http);
+    let rule = if needs_403 { &ORIGIN_REJECTED } else { &ORIGIN_VALIDATED };
+    if needs_403 {
+        trial.rule_out(&[&ORIGIN_VALIDATED], "http-origin-rejected judges this in this revision");
+    }
+    let Some(answer) = foreign(trial, rule, "origin", &format!("http://{FOREIGN_HOST}")).await
+    else {
+        return;
+    };
+    let is_served = answer.result().is_some();
+    let holds = !is_served && (!needs_403 || answer.status() == Some(403));
+    trial.sheet.check(rule, holds, || {
+        // Which origins a public server trusts is its own affair.
+        fault("a request with a foreign Origin", &answer, Some("origin"))
+            .cause(if is_served { "served" } else { "status" })
+            .milder_if(!trial.is_loopback(), Severity::Warning)
+    });
+}
+
+async fn host(trial: &Trial<'_>) {
+    if !trial.is_loopback() {
+        return trial.rule_out(&[&HOST_VALIDATED], "the server is not on loopback");
+    }
+    if let Some(answer) = foreign(trial, &HOST_VALIDATED, "host", FOREIGN_HOST).await {
+        trial.sheet.check(&HOST_VALIDATED, answer.result().is_none(), || {
+            fault("a request with a foreign Host", &answer, Some("host"))
+        });
+    }
+}
+
+async fn foreign(
+    trial: &Trial<'_>,
+    rule: &'static Rule,
+    header: &str,
+    value: &str,
+) -> Option<Exchange> {
+    let answer = trial
+        .send_even_if_denied(&[rule], |client| trial.plain(client).header(header, value))
+        .await?;
+    if answer.status() == Some(403) { Some(answer) } else { trial.unless_denied(&[rule], answer) }
+}
+
+async fn credentials(trial: &Trial<'_>) {
+    let rules = &[&AUTHENTICATED];
+    let (Some(control), Some(endpoint)) =
+        (trial.control(rules).await, trial.run.server.target().endpoint())
+    else {
+        return;
+    };
+    if endpoint.url.query().is_some() {
+        return trial.skip(rules, "the URL has a query, which may hold the credentials");
+    }
+    let given = || endpoint.headers.iter().map(|(name, _)| name.as_str()).chain(["authorization"]);
+    let head = control.sent.http.as_ref();
+    let answer = if given().any(|name| head.is_some_and(|head| head.headers.bytes(name).is_some()))
+    {
+        let bare = |client: &mcpassay_wire::Client| {
+            given()
+                .fold(client.request("tools/list", Value::Null), |it, name| it.without_header(name))
+        };
+        trial.send_even_if_denied(rules, bare).await
+    } else {
+        Some(control.clone())
+    };
+    match answer {
+        Some(answer) if answer.result().is_some() => {
+            trial.sheet.fail(&AUTHENTICATED, fault("a request without credentials", &answer, None))
+        }
+        Some(answer) if matches!(answer.status(), Some(401 | 403)) => {
+            trial.sheet.pass(&AUTHENTICATED)
+        }
+        Some(answer) => {
+            trial.skip(rules, &format!("without credentials, the server {}", answer.outcome()))
+        }
+        None => {}
+    }
+}

@@ -1,0 +1,173 @@
+//! A second client beside the first: what it does when it comes, works and goes.
+
+use std::time::Duration;
+
+use mcpassay_wire::{Client, Closing, Exchange, List, Refusal};
+
+use super::mirror::Specimen;
+use super::sessions::{self, ENDED_404, UNGUESSABLE, UNKNOWN_404};
+use super::streams::{self, DROP_IS_NOT_CANCEL, REPLAYS_OWN};
+use super::trial::{Trial, fault};
+use crate::fixtures::Role;
+use crate::prelude::*;
+use crate::survey::is_denied;
+
+/// How far into a slow call the second client leaves.
+const UNDER_WAY: Duration = Duration::from_millis(100);
+
+rules! {
+    gate: Conformance;
+    INDEPENDENT: "http-clients-independent", Error, ALL, WEB => {
+        source: "2026-07-28/basic/transports/streamable-http",
+        covers: [],
+        expects: "A client is still served after another has connected, or has left in the middle of a call.",
+        why: "The server works for its author alone, and fails at random as soon as it has two users.",
+        repair: "Give each session a server and a transport object of its own, and catch the error of writing to a closed connection.",
+    }
+    NOT_CROSSED: "http-replies-not-crossed", Error, ALL, WEB => {
+        source: "2026-07-28/basic/index#requests",
+        covers: [],
+        expects: "Two clients that use the same request id at the same moment each get their own response.",
+        why: "All clients count their ids from the same start, so one user gets another's data while that one waits.",
+        repair: "Never file open requests under their id alone. Use a transport object for each session, or for each request if there are no sessions.",
+    }
+}
+
+pub async fn run(trial: &Trial<'_>) {
+    let all = [
+        &INDEPENDENT,
+        &NOT_CROSSED,
+        &REPLAYS_OWN,
+        &DROP_IS_NOT_CANCEL,
+        &UNGUESSABLE,
+        &ENDED_404,
+        &UNKNOWN_404,
+    ];
+    let Some(first) = trial.client().await else { return };
+    if first.session().is_some() {
+        sessions::without_id(trial).await;
+    } else {
+        trial.rule_out(sessions::RULES, "the server keeps no sessions");
+    }
+    if !trial.wants(&all) || trial.control(&all).await.is_none() {
+        return;
+    }
+    let Some(first) = trial.client().await else { return };
+    if trial.ask(&first, trial.plain(&first)).await.result().is_none() {
+        first.close(Closing::Brief).await;
+        return;
+    }
+    let second = match trial.run.server.open(trial.revision).await {
+        Ok(second) => second,
+        Err(refusal) => return turned_away(trial, &all, &refusal),
+    };
+    second.mirror_parameters_of(trial.offer.entries(List::Tools));
+    sessions::compare_ids(&trial.sheet, [&first, &second]);
+    let coexists = is_still_served(trial, &first, "a second client had connected").await;
+    if coexists {
+        same_id(trial, [&first, &second]).await;
+    }
+    streams::replay(trial, &second).await;
+    streams::drop_and_resume(trial, &second).await;
+    if coexists && trial.wants(&[&INDEPENDENT]) {
+        abandon_a_call(trial, &second).await;
+    }
+    sessions::end(trial, &second).await;
+    second.close(Closing::Brief).await;
+    if coexists {
+        is_still_served(trial, &first, "a second client had dropped a request and left").await;
+    }
+}
+
+fn turned_away(trial: &Trial, rules: &[&'static Rule], refusal: &Refusal) {
+    trial.skip(rules, &format!("a second client could not connect: {}", refusal.obstacle.message));
+    // A limit on clients is the operator's right, when the status says so.
+    if let Some(answer) =
+        refusal.exchange.as_deref().filter(|it| !is_denied(it) && it.status() != Some(503))
+    {
+        let fault = fault("the first request of a second client", answer, None);
+        trial.sheet.fail(&INDEPENDENT, fault.cause("refused").milder(Severity::Warning));
+    }
+}
+
+/// A client that is not is closed, so that later probes get a new one.
+async fn is_still_served(trial: &Trial<'_>, client: &Client, after: &str) -> bool {
+    let answer = trial.ask(client, trial.plain(client)).await;
+    let Some(answer) = trial.unless_denied(&[&INDEPENDENT, &NOT_CROSSED], answer) else {
+        return false;
+    };
+    if answer.result().is_some() {
+        trial.sheet.pass(&INDEPENDENT);
+        return true;
+    }
+    let exit = trial.run.server.crash().await;
+    let outcome = exit.as_ref().map_or_else(|| answer.outcome(), ToString::to_string);
+    let fault =
+        Fault::server(format!("after {after}, the first sent a request and the server {outcome}"))
+            .cause(after)
+            .evidence(answer.http_evidence(None))
+            .evidence(exit.and_then(|exit| exit.stderr));
+    trial.sheet.fail(&INDEPENDENT, fault);
+    client.close(Closing::Brief).await;
+    false
+}
+
+/// A request that takes a server longer than a plain one, and the member that only its result has.
+fn errand(trial: &Trial) -> Option<(Specimen, &'static str)> {
+    if let Some(params) = trial.harmless_call() {
+        return Some((Specimen { method: "tools/call", params }, "content"));
+    }
+    let list = List::ALL.into_iter().find(|list| !trial.offer.entries(*list).is_empty())?;
+    Some((Specimen { method: list.method(), params: Value::Null }, list.member()))
+}
+
+async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
+    let rules = &[&NOT_CROSSED];
+    let Some((errand, member)) = errand(trial).filter(|_| trial.wants(rules)) else {
+        return trial
+            .rule_out(rules, "the server offers nothing by which to tell two replies apart");
+    };
+    let race = async |ids: [&str; 2]| {
+        let (own, other) = tokio::join!(
+            trial.ask(first, errand.request(first).edit(|json| json["id"] = ids[0].into())),
+            trial.ask(second, second.heartbeat().edit(|json| json["id"] = ids[1].into())),
+        );
+        let is_lost = |it: &Exchange| it.reply.is_err() && !is_denied(it);
+        let is_errands =
+            |it: &Exchange| it.result().is_some_and(|result| result.get(member).is_some());
+        let is_swapped =
+            is_errands(&other) || own.result().is_some() && own.result() == other.result();
+        (is_lost(&own) || is_lost(&other) || is_swapped, is_swapped, [own, other])
+    };
+    let (is_wrong, is_swapped, answers) = race(["mcpassay-shared-1"; 2]).await;
+    if answers.iter().any(is_denied) {
+        return trial.skip(rules, "one of two simultaneous requests was denied");
+    }
+    if !is_wrong {
+        return trial.sheet.pass(&NOT_CROSSED);
+    }
+    // A lost reply counts only if the shared id is what loses it.
+    if !is_swapped
+        && (race(["mcpassay-own-1", "mcpassay-own-2"]).await.0
+            || !race(["mcpassay-shared-2"; 2]).await.0)
+    {
+        return trial.skip(rules, "simultaneous requests went unanswered, whatever their ids");
+    }
+    let what = if is_swapped { "one got the other's result" } else { "one got no response" };
+    let fault =
+        Fault::server(format!("two clients sent requests with the same id at once, and {what}"));
+    trial.sheet.fail(&NOT_CROSSED, fault.evidence(answers.iter().flat_map(|it| it.evidence(""))));
+}
+
+/// Without a slow fixture, only a call that happens to outlast a plain request is cut short.
+async fn abandon_a_call(trial: &Trial<'_>, client: &Client) {
+    if let Some(slow) = trial.fixtures(Role::Slow, &[]).first() {
+        let params = json!({"name": slow.tool, "arguments": slow.arguments});
+        client.send(client.request("tools/call", params).probe()).within(UNDER_WAY).await;
+        // Most servers trip only when they next write to the connection.
+        tokio::time::sleep(UNDER_WAY).await;
+    } else if let Some((errand, _)) = errand(trial) {
+        let _dropped = client.send(errand.request(client).probe());
+        trial.ask(client, trial.plain(client)).await;
+    }
+}
