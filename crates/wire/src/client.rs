@@ -270,7 +270,7 @@ impl Client {
         let sent = &slot.sent;
         match &self.0.link {
             _ if router.failure().is_some() => {}
-            Link::Http(link) => link.send(&slot, router, outgoing.title_case),
+            Link::Http(link) => link.send(&slot, router, outgoing.upper_case),
             Link::Stdio(link) => {
                 link.send(sent.raw.clone());
                 if sent.id().is_none() && !sent.is_malformed() {

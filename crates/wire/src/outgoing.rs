@@ -17,7 +17,7 @@ pub struct Outgoing {
     pub(crate) verb: Method,
     /// Names are in lower case.
     pub(crate) headers: Vec<(String, Vec<u8>)>,
-    pub(crate) title_case: bool,
+    pub(crate) upper_case: bool,
     pub(crate) timeout: Option<Duration>,
     bytes: Option<Bytes>,
     verbatim_arguments: Option<String>,
@@ -31,7 +31,7 @@ impl Outgoing {
             revision,
             verb: Method::POST,
             headers: Vec::new(),
-            title_case: false,
+            upper_case: false,
             timeout: None,
             bytes: None,
             verbatim_arguments: None,
@@ -79,9 +79,9 @@ impl Outgoing {
         self
     }
 
-    /// Writes header names as `Mcp-Method` rather than `mcp-method`.
-    pub fn title_case_headers(mut self) -> Self {
-        self.title_case = true;
+    /// Writes the names of the MCP headers as `MCP-METHOD` rather than `mcp-method`.
+    pub fn upper_case_headers(mut self) -> Self {
+        self.upper_case = true;
         self
     }
 

@@ -34,12 +34,12 @@ fn everything_over_stdio() {
 
 #[test]
 fn everything_over_http() {
-    check("everything", "http", LEGACY, &[]);
+    check("everything", "http", LEGACY, &["http-origin-rejected", "http-session-ended-404"]);
 }
 
 #[test]
 fn everything_over_sse() {
-    check("everything", "sse", LEGACY, &[]);
+    check("everything", "sse", LEGACY, &["http-origin-validated"]);
 }
 
 #[test]

@@ -81,11 +81,11 @@ pub async fn serve(server: &'static Server) -> io::Result<()> {
     }
 }
 
-/// Peeks for `Mcp-Method`, because hyper folds the case of header names.
+/// Peeks for `MCP-METHOD`, because hyper folds the case of header names.
 async fn has_unusual_case(socket: &tokio::net::TcpStream) -> bool {
     let mut head = [0; 4096];
     let length = socket.peek(&mut head).await.unwrap_or(0);
-    String::from_utf8_lossy(&head[..length]).contains("\r\nMcp-Method:")
+    String::from_utf8_lossy(&head[..length]).contains("\r\nMCP-METHOD:")
 }
 
 impl Site {

@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use url::{Host, Position, Url};
 
-use super::{RequestHead, Trust, tls};
+use super::{RequestHead, Trust, capitals, tls};
 use crate::oauth::Access;
 use crate::{Failure, lock};
 
@@ -33,7 +33,6 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 pub struct Lease {
     sender: SendRequest<Full<Bytes>>,
     origin: url::Origin,
-    title_case: bool,
 }
 
 pub struct Connector {
@@ -61,12 +60,13 @@ impl Connector {
         &self,
         head: &RequestHead,
         body: &Bytes,
-        title_case: bool,
+        upper_case: bool,
         is_repeatable: bool,
     ) -> Result<(http::Response<Incoming>, Lease), Failure> {
         let proxy = self.proxy_for(&head.url);
         let request = || build(head, body, proxy.as_ref()).map_err(unbuildable);
-        if let Some(mut lease) = self.take_idle(&head.url, title_case)
+        if !upper_case
+            && let Some(mut lease) = self.take_idle(&head.url)
             && lease.sender.ready().await.is_ok()
         {
             match lease.sender.try_send_request(request()?).await {
@@ -76,9 +76,14 @@ impl Connector {
             }
         }
         let socket = self.connect(&head.url, proxy.as_ref()).await.map_err(unreachable)?;
-        let mut sender = handshake(socket, title_case).await.map_err(|error| broken(&error))?;
-        let response = sender.send_request(request()?).await.map_err(|error| broken(&error))?;
-        Ok((response, Lease { sender, origin: head.url.origin(), title_case }))
+        let mut sender = handshake(socket).await.map_err(|error| broken(&error))?;
+        let mut request = request()?;
+        if upper_case {
+            *request.extensions_mut() =
+                capitals::spelling_of(request.headers()).await.unwrap_or_default();
+        }
+        let response = sender.send_request(request).await.map_err(|error| broken(&error))?;
+        Ok((response, Lease { sender, origin: head.url.origin() }))
     }
 
     /// On a connection of its own, and to these addresses if any are given: a second lookup of a
@@ -96,7 +101,7 @@ impl Connector {
             self.secure(url, Box::new(dial_at(url, addresses).await.map_err(unreachable)?)).await
         };
         let socket = socket.map_err(unreachable)?;
-        let mut sender = handshake(socket, false).await.map_err(|error| broken(&error))?;
+        let mut sender = handshake(socket).await.map_err(|error| broken(&error))?;
         let request = build(head, body, proxy.as_ref()).map_err(unbuildable)?;
         sender.send_request(request).await.map_err(|error| broken(&error))
     }
@@ -113,12 +118,10 @@ impl Connector {
         lock(&self.idle).clear();
     }
 
-    fn take_idle(&self, url: &Url, title_case: bool) -> Option<Lease> {
+    fn take_idle(&self, url: &Url) -> Option<Lease> {
         let mut idle = lock(&self.idle);
         idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && !lease.sender.is_closed());
-        let index = idle.iter().rposition(|(_, lease)| {
-            lease.title_case == title_case && lease.origin == url.origin()
-        })?;
+        let index = idle.iter().rposition(|(_, lease)| lease.origin == url.origin())?;
         Some(idle.swap_remove(index).1)
     }
 
@@ -164,7 +167,7 @@ impl Connector {
             request
                 .headers_mut()
                 .extend(proxy.basic_auth().map(|auth| (header::PROXY_AUTHORIZATION, auth.clone())));
-            let response = handshake(socket, false).await?.send_request(request).await?;
+            let response = handshake(socket).await?.send_request(request).await?;
             if !response.status().is_success() {
                 return Err(format!("it answered {}", response.status()).into());
             }
@@ -247,12 +250,8 @@ async fn dial_at(url: &Url, addresses: &[SocketAddr]) -> Result<TcpStream, Obsta
     Ok(socket)
 }
 
-async fn handshake(
-    socket: Box<dyn Socket>,
-    title_case: bool,
-) -> hyper::Result<SendRequest<Full<Bytes>>> {
-    let (sender, connection) =
-        Builder::new().title_case_headers(title_case).handshake(TokioIo::new(socket)).await?;
+async fn handshake(socket: Box<dyn Socket>) -> hyper::Result<SendRequest<Full<Bytes>>> {
+    let (sender, connection) = Builder::new().handshake(TokioIo::new(socket)).await?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)
 }

@@ -1,6 +1,7 @@
 //! The two HTTP transports: Streamable HTTP, and the older HTTP+SSE.
 
 mod bearer;
+mod capitals;
 mod connector;
 mod head;
 mod mirror;
@@ -47,14 +48,14 @@ impl HttpLink {
         Self { transport, url: Arc::new(Mutex::new(url)), connector, transfers: Mutex::default() }
     }
 
-    pub fn send(&self, slot: &Arc<Slot>, router: &Arc<Router>, title_case: bool) {
+    pub fn send(&self, slot: &Arc<Slot>, router: &Arc<Router>, upper_case: bool) {
         let transfer = Transfer {
             slot: slot.clone(),
             router: router.clone(),
             connector: self.connector.clone(),
             url: self.url.clone(),
             transport: self.transport,
-            title_case,
+            upper_case,
         };
         let task = tokio::spawn(transfer.run()).abort_handle();
         lock(&slot.state).reader = Some(task.clone());

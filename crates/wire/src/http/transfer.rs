@@ -28,7 +28,7 @@ pub(super) struct Transfer {
     pub connector: Arc<Connector>,
     pub url: Arc<Mutex<Url>>,
     pub transport: Transport,
-    pub title_case: bool,
+    pub upper_case: bool,
 }
 
 /// What the streams of one request have left behind.

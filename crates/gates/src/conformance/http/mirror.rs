@@ -151,9 +151,9 @@ async fn version(trial: &Trial<'_>) {
 async fn method(trial: &Trial<'_>) {
     let all = [&METHOD_REQUIRED, &METHOD_MATCHES, &VALUES_EXACT, &NAMES_ANY_CASE];
     let Some(control) = trial.control(&all).await else { return };
-    let (method, other) = match control.sent.method() {
-        "tools/list" => ("tools/list", "server/discover"),
-        _ => ("server/discover", "tools/list"),
+    let (method, other) = match List::of_method(control.sent.method()) {
+        Some(list) => (list.method(), "server/discover"),
+        None => ("server/discover", "tools/list"),
     };
     let plain = Specimen { method, params: Value::Null };
     plain.expect_refusal(trial, &[&METHOD_REQUIRED], METHOD_HEADER, None).await;
@@ -163,9 +163,9 @@ async fn method(trial: &Trial<'_>) {
             .expect_refusal(trial, &[&VALUES_EXACT], METHOD_HEADER, Some(&method.to_uppercase()))
             .await;
     }
-    if let Some(answer) = trial.vary(&[&NAMES_ANY_CASE], Outgoing::title_case_headers).await {
+    if let Some(answer) = trial.vary(&[&NAMES_ANY_CASE], Outgoing::upper_case_headers).await {
         trial.sheet.check(&NAMES_ANY_CASE, answer.result().is_some(), || {
-            fault("a request with capitalized header names, as in Mcp-Method", &answer, None)
+            fault("a request with header names in capitals, as in MCP-METHOD", &answer, None)
         });
     }
 }

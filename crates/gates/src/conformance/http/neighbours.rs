@@ -123,14 +123,16 @@ fn errand(trial: &Trial) -> Option<(Specimen, &'static str)> {
 
 async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
     let rules = &[&NOT_CROSSED];
-    let Some((errand, member)) = errand(trial).filter(|_| trial.wants(rules)) else {
+    let Some((errand, member)) = errand(trial)
+        .filter(|(it, _)| trial.wants(rules) && trial.plain(second).json["method"] != it.method)
+    else {
         return trial
             .rule_out(rules, "the server offers nothing by which to tell two replies apart");
     };
     let race = async |ids: [&str; 2]| {
         let (own, other) = tokio::join!(
             trial.ask(first, errand.request(first).edit(|json| json["id"] = ids[0].into())),
-            trial.ask(second, second.heartbeat().edit(|json| json["id"] = ids[1].into())),
+            trial.ask(second, trial.plain(second).edit(|json| json["id"] = ids[1].into())),
         );
         let is_lost = |it: &Exchange| it.reply.is_err() && !is_denied(it);
         let is_errands =

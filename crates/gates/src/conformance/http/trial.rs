@@ -87,7 +87,7 @@ impl<'a> Trial<'a> {
     pub fn plain(&self, client: &Client) -> Outgoing {
         match self.control.get().and_then(Option::as_ref) {
             Some(control) => client.request(control.sent.method(), Value::Null).probe(),
-            None => client.heartbeat(),
+            None => self.heartbeat(client),
         }
     }
 
@@ -181,12 +181,12 @@ impl<'a> Trial<'a> {
 
     async fn find_control(&self) -> Option<Exchange> {
         let mut client = self.client().await?;
-        let mut answer = self.ask(&client, client.heartbeat()).await;
+        let mut answer = self.ask(&client, self.heartbeat(&client)).await;
         if answer.status().is_some_and(|status| status >= 400) && client.session().is_some() {
             // The session may have been lost to an earlier probe.
             client.close(Closing::Brief).await;
             client = self.client().await?;
-            answer = self.ask(&client, client.heartbeat()).await;
+            answer = self.ask(&client, self.heartbeat(&client)).await;
         }
         if answer.result().is_none() {
             answer = self.ask(&client, client.request("tools/list", Value::Null)).await;
@@ -201,7 +201,7 @@ impl<'a> Trial<'a> {
         }
         let exchange = glimpse(client, outgoing).await;
         if exchange.response.is_none() {
-            self.ask(client, client.heartbeat()).await;
+            self.ask(client, self.heartbeat(client)).await;
         }
         exchange
     }
