@@ -125,8 +125,9 @@ pub async fn run(trial: &Trial<'_>) {
 }
 
 async fn version(trial: &Trial<'_>) {
+    type Change<'a> = &'a dyn Fn(Outgoing) -> Outgoing;
     let older = Revision::NEWEST_LEGACY.as_str();
-    let probes: [(&str, bool, &dyn Fn(Outgoing) -> Outgoing); 3] = [
+    let probes: [(&str, bool, Change); 3] = [
         ("an older version in the header than in _meta", false, &|it| {
             it.header(VERSION_HEADER, older)
         }),

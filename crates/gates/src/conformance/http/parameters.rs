@@ -61,6 +61,7 @@ struct Candidate<'a> {
     /// The value that worked, or else one of the right type.
     value: Value,
     is_given: bool,
+    is_optional: bool,
 }
 
 impl Candidate<'_> {
@@ -88,7 +89,13 @@ pub async fn run(trial: &Trial<'_>) {
     if !trial.offer.entries(List::Tools).iter().any(mirrors) {
         return trial.rule_out(RULES, "no tool mirrors an argument with x-mcp-header");
     }
-    let calls = trial.working_calls.borrow().clone();
+    if trial.control(RULES).await.is_none() {
+        return;
+    }
+    let mut calls = trial.working_calls.borrow().clone();
+    if candidates(trial, &calls).is_empty() {
+        calls = Vec::from_iter(full_call(trial, mirrors).await);
+    }
     let candidates = candidates(trial, &calls);
     let Some(first) = candidates.first() else {
         let reason = "no tool with x-mcp-header gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
@@ -112,7 +119,7 @@ pub async fn run(trial: &Trial<'_>) {
         }
         found
     };
-    let optional = candidates.iter().find(|it| it.is_read_only && !it.is_given);
+    let optional = candidates.iter().find(|it| it.is_read_only && it.is_optional);
     if let Some(any) = optional.or_else(|| pick(&[&NOT_EXPECTED], "an argument", |_| true)) {
         expect_acceptance(
             trial,
@@ -144,6 +151,26 @@ pub async fn run(trial: &Trial<'_>) {
     }
 }
 
+/// A call that gives every mirrored argument and whose headers are accepted. It serves where the plain
+/// call failed, perhaps for lack of a header that was not due.
+async fn full_call(trial: &Trial<'_>, mirrors: impl Fn(&Value) -> bool) -> Option<(String, Value)> {
+    let tools = trial.tools();
+    let tool =
+        tools.iter().find(|it| it.is_read_only && it.ban.is_none() && mirrors(it.definition))?;
+    let example = trial.run.sandbox.arguments(&tool.definition["inputSchema"]).ok()?;
+    let plain = [(tool.name.to_owned(), example.value)];
+    let mut arguments = plain[0].1.clone();
+    for candidate in candidates(trial, &plain) {
+        let value = Some(candidate.value.clone());
+        arguments =
+            Candidate { arguments: &arguments, ..candidate }.with(value).params["arguments"].take();
+    }
+    let params = json!({"name": tool.name, "arguments": arguments});
+    let answer = trial.send(RULES, |client| client.request("tools/call", params.clone())).await?;
+    (answer.reply.is_ok() && answer.status() != Some(400))
+        .then(|| (tool.name.to_owned(), arguments))
+}
+
 /// Read-only tools come first, and then arguments that the working call gave.
 fn candidates<'a>(trial: &Trial, calls: &'a [(String, Value)]) -> Vec<Candidate<'a>> {
     let tools: HashMap<_, _> = trial.tools().into_iter().map(|tool| (tool.name, tool)).collect();
@@ -169,6 +196,10 @@ fn candidates<'a>(trial: &Trial, calls: &'a [(String, Value)]) -> Vec<Candidate<
             if let Some(value) =
                 value.filter(|it| is_scalar(it) && parent.is_some_and(Value::is_object))
             {
+                let (owner, key) = parameter.pointer.rsplit_once('/').unwrap_or_default();
+                let required = schema.pointer(&(owner.replace('/', "/properties/") + "/required"));
+                let is_optional =
+                    !required.and_then(Value::as_array).is_some_and(|it| it.contains(&key.into()));
                 let (is_read_only, is_given) = (tool.is_read_only, given.is_some());
                 found.push(Candidate {
                     tool: name,
@@ -177,6 +208,7 @@ fn candidates<'a>(trial: &Trial, calls: &'a [(String, Value)]) -> Vec<Candidate<
                     parameter,
                     value,
                     is_given,
+                    is_optional,
                 });
             }
         }

@@ -2,10 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mcpassay_wire::http::{Method, SESSION_HEADER, is_loopback};
-use mcpassay_wire::{Client, Closing, Exchange, Failure, Outgoing};
+use mcpassay_wire::{Client, Closing, Exchange, Failure, Outgoing, Sent};
 use tokio::sync::OnceCell;
 
 use crate::conformance::Prober;
@@ -32,8 +33,8 @@ pub struct Trial<'a> {
     prober: &'a Prober<'a>,
     control: OnceCell<Option<Exchange>>,
     has_legacy: OnceCell<bool>,
-    /// The last probe, which is to blame if the next finds the server gone.
-    previous: RefCell<Option<Exchange>>,
+    /// The last probe, which may be to blame if the next finds the server gone.
+    previous: RefCell<Option<Arc<Sent>>>,
     silences: Cell<u32>,
 }
 
@@ -124,30 +125,21 @@ impl<'a> Trial<'a> {
         build: impl Fn(&Client) -> Outgoing,
     ) -> Option<Exchange> {
         self.control(rules).await?;
-        for _ in 0..2 {
-            if self.silences.get() >= MOST_SILENCES {
-                self.skip(rules, "the server left earlier probes unanswered");
-                return None;
-            }
-            let client = self.client().await?;
-            let exchange = self.deliver(&client, build(&client)).await;
-            let previous = self.previous.replace(Some(exchange.clone()));
-            if exchange.response.is_none() {
-                self.silences.set(self.silences.get() + 1);
-            }
-            if client.failure().is_none() {
-                self.sheet.pass(&SURVIVES);
-                return Some(exchange);
-            }
-            self.previous.take();
-            if !matches!(exchange.failure(), Some(Failure::Unreachable(_))) {
-                self.report_death(&exchange).await;
-                break;
-            }
-            if let Some(previous) = previous {
-                self.report_death(&previous).await;
-            }
+        if self.silences.get() >= MOST_SILENCES {
+            self.skip(rules, "the server left earlier probes unanswered");
+            return None;
         }
+        let client = self.client().await?;
+        let exchange = self.deliver(&client, build(&client)).await;
+        if exchange.response.is_none() {
+            self.silences.set(self.silences.get() + 1);
+        }
+        if client.failure().is_none() {
+            self.sheet.pass(&SURVIVES);
+            self.previous.replace(Some(exchange.sent.clone()));
+            return Some(exchange);
+        }
+        self.report_death(&exchange).await;
         self.skip(rules, "the server stopped serving during the probe");
         None
     }
@@ -209,7 +201,11 @@ impl<'a> Trial<'a> {
     async fn report_death(&self, probe: &Exchange) {
         let exit = self.run.server.crash().await;
         let end = exit.as_ref().map_or_else(|| "stopped serving".to_owned(), ToString::to_string);
-        let fault = Fault::server(format!("after the request shown, the server {end}"))
+        let was_gone = matches!(probe.failure(), Some(Failure::Unreachable(_)));
+        let previous = self.previous.take().filter(|_| was_gone);
+        let which = if previous.is_some() { "one of the two requests" } else { "the request" };
+        let fault = Fault::server(format!("after {which} shown, the server {end}"))
+            .evidence(previous.map(|sent| sent.full_evidence(None)))
             .evidence(probe.http_evidence(None))
             .evidence(exit.and_then(|exit| exit.stderr));
         self.sheet.fail(&SURVIVES, fault);
