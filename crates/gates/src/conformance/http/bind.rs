@@ -21,9 +21,11 @@ rules! {
     }
 }
 
+/// Judged once, since the socket is the same in every revision.
 pub fn run(prober: &Prober) {
-    let (sheet, server) = (&prober.sheet, &prober.run.server);
-    let Some(endpoint) = server.target().endpoint().filter(|_| sheet.wants(&LOOPBACK_ONLY)) else {
+    let (sheet, server) = (Sheet { revision: None, ..prober.sheet.clone() }, &prober.run.server);
+    let is_due = prober.is_first && sheet.wants(&LOOPBACK_ONLY);
+    let Some(endpoint) = server.target().endpoint().filter(|_| is_due) else {
         return;
     };
     if !is_loopback(&endpoint.url) {
