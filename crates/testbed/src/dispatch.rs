@@ -265,7 +265,8 @@ async fn serve(mut call: Call) {
 async fn cross_outlets(call: &mut Call) {
     let key = call.id.to_string();
     call.server.shared().outlets_by_id.insert(key.clone(), call.outlet.clone());
-    tokio::time::sleep(OVERLAP).await;
+    // A tool takes its time, which lets the overlap happen on a busy machine too.
+    tokio::time::sleep(if call.target() == "echo" { OVERLAP * 20 } else { OVERLAP }).await;
     let filed = call.server.shared().outlets_by_id.remove(&key);
     call.outlet = filed.unwrap_or_else(|| Outlet::new().0);
 }

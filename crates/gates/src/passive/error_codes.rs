@@ -129,6 +129,7 @@ fn misuse(seen: &Seen, code: i64, request: &Sent) -> Option<&'static str> {
         let header = |name| head.headers.get(name);
         request.purpose == Purpose::Ordinary
             || is_invented
+                && name.is_some_and(str::is_ascii)
                 && header(VERSION_HEADER).as_deref() == params["_meta"][meta::VERSION].as_str()
                 && header(METHOD_HEADER).as_deref() == Some(request.method())
                 && header(NAME_HEADER).as_deref() == name

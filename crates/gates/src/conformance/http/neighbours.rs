@@ -141,7 +141,14 @@ async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
             is_errands(&other) || own.result().is_some() && own.result() == other.result();
         (is_lost(&own) || is_lost(&other) || is_swapped, is_swapped, [own, other])
     };
-    let (is_wrong, is_swapped, answers) = race(["mcpassay-shared-1"; 2]).await;
+    // Two quick requests may miss each other, so they get more than one chance.
+    let mut outcome = race(["mcpassay-shared-a"; 2]).await;
+    for id in ["mcpassay-shared-b", "mcpassay-shared-c"] {
+        if !outcome.0 {
+            outcome = race([id; 2]).await;
+        }
+    }
+    let (is_wrong, is_swapped, answers) = outcome;
     if answers.iter().any(is_denied) {
         return trial.skip(rules, "one of two simultaneous requests was denied");
     }
@@ -151,7 +158,7 @@ async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
     // A lost reply counts only if the shared id is what loses it.
     if !is_swapped
         && (race(["mcpassay-own-1", "mcpassay-own-2"]).await.0
-            || !race(["mcpassay-shared-2"; 2]).await.0)
+            || !race(["mcpassay-shared-d"; 2]).await.0)
     {
         return trial.skip(rules, "simultaneous requests went unanswered, whatever their ids");
     }
