@@ -100,6 +100,10 @@ impl<'a> Fault<'a> {
         self
     }
 
+    pub(crate) fn severity_under(&self, rule: &mcpassay_model::Rule) -> Severity {
+        self.severity.map_or(rule.severity, |milder| milder.min(rule.severity))
+    }
+
     fn caused_by(mut self, request: Option<&Sent>) -> Self {
         self.call = self.call.or_else(|| Call::of(request?));
         self

@@ -23,7 +23,13 @@ const MOST_UNTESTED: usize = 20_000;
 /// An outcome, and the reason if it is neither a pass nor a failure.
 type Verdict = (CheckOutcome, Option<String>);
 
+/// Every fault, whatever the user selected or capped: by rule and subject, its own severity and its message.
+pub type Tally = HashMap<&'static str, BTreeMap<String, (Severity, String)>>;
+
 pub struct Ledger {
+    /// Whether the lint gate runs, and so a [`Tally`] is kept.
+    pub is_scoring: bool,
+    scored: HashSet<&'static str>,
     /// The rules that this run judges, each with the severity that the user set for it, if any.
     wanted: HashMap<&'static str, Option<Severity>>,
     entries: Mutex<Entries>,
@@ -37,6 +43,7 @@ pub struct Entries {
     pub untested: BTreeMap<(Gate, String), Untested>,
     pub gates: BTreeMap<Gate, GateEntry>,
     pub obstacle: Option<Obstacle>,
+    pub tally: Tally,
     /// Subjects that were tested after all, in another revision.
     tested: HashSet<(Gate, String)>,
 }
@@ -60,11 +67,21 @@ pub struct GateEntry {
 
 impl Ledger {
     pub fn new(plan: &Plan) -> Self {
-        let deliberate =
-            catalogue::rules().into_iter().filter(|rule| plan.gates.contains(&rule.gate));
+        let rules = catalogue::rules();
+        let is_scoring = plan.gates.contains(&Gate::Lint)
+            && rules.iter().any(|rule| rule.gate == Gate::Lint && plan.selection.includes(rule));
+        let scored =
+            crate::lint::scored_rules().filter(|_| is_scoring).map(|rule| rule.id).collect();
+        // The score rests on the smoke rules, so `lint` reports them too.
+        let is_planned = |gate| {
+            plan.gates.contains(&gate) || gate == Gate::Smoke && plan.gates.contains(&Gate::Lint)
+        };
+        let deliberate = rules.into_iter().filter(|rule| is_planned(rule.gate));
         let wanted =
             catalogue::incidental().chain(deliberate).filter(|rule| plan.selection.includes(rule));
         Self {
+            is_scoring,
+            scored,
             wanted: wanted.map(|rule| (rule.id, plan.selection.setting(rule).flatten())).collect(),
             entries: Mutex::default(),
         }
@@ -76,6 +93,31 @@ impl Ledger {
 
     pub fn wants(&self, rule: &Rule) -> bool {
         self.wanted.contains_key(rule.id)
+    }
+
+    pub fn counts(&self, rule: &Rule) -> bool {
+        self.wants(rule) || self.scored.contains(rule.id)
+    }
+
+    /// Counts a fault for the score and the host table, without reporting it.
+    pub fn tally(&self, rule: &'static Rule, fault: &Fault) {
+        let mut entries = self.entries();
+        let faults = entries.tally.entry(rule.id).or_default();
+        let severity = fault.severity_under(rule);
+        let is_news = faults
+            .get(&fault.subject)
+            .map_or(faults.len() < MOST_UNTESTED, |known| severity > known.0);
+        if is_news {
+            faults.insert(
+                fault.subject.clone(),
+                (severity, text::shorten(&fault.message, 200).into_owned()),
+            );
+        }
+    }
+
+    /// How badly the subject has broken the rule with this id, if it has.
+    pub fn tallied(&self, rule: &str, subject: &str) -> Option<Severity> {
+        Some(self.entries().tally.get(rule)?.get(subject)?.0)
     }
 
     pub fn mark(
@@ -94,8 +136,14 @@ impl Ledger {
     }
 
     pub fn fail(&self, rule: &'static Rule, revision: Option<Revision>, fault: Fault) {
+        if self.is_scoring {
+            self.tally(rule, &fault);
+        }
+        if !self.wants(rule) {
+            return;
+        }
         self.mark(rule, revision, CheckOutcome::Fail, None);
-        let own = fault.severity.map_or(rule.severity, |milder| milder.min(rule.severity));
+        let own = fault.severity_under(rule);
         let severity = self.wanted.get(rule.id).copied().flatten().unwrap_or(own);
         let fingerprint = fingerprint(rule.id, &fault.subject, &fault.cause);
 

@@ -12,6 +12,7 @@ mod fixtures;
 mod habits;
 mod host;
 mod ledger;
+mod lint;
 mod passive;
 mod plan;
 mod record;
@@ -24,6 +25,7 @@ mod survey;
 mod visit;
 
 pub use fixtures::{Fixtures, Role, Token, ToolCall};
+pub use lint::{LintSettings, Manifest, Package, Registry, lint_saved};
 pub use plan::{CallPolicy, Examples, Globs, Plan, RevisionChoice, Selection};
 pub use reproduce::{Invocation, shell_word};
 pub use run::{Progress, Run};

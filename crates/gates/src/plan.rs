@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use mcpassay_model::{FailOn, Gate, Redactor, Revision, Rule, Severity, text};
 use serde_json::Value;
 
-use crate::{Fixtures, Invocation};
+use crate::{Fixtures, Invocation, LintSettings};
 
 #[derive(Default)]
 pub struct Plan {
@@ -17,6 +17,7 @@ pub struct Plan {
     pub calls: CallPolicy,
     pub examples: Examples,
     pub fixtures: Fixtures,
+    pub lint: LintSettings,
     pub fail_on: FailOn,
     pub seed: u64,
     pub invocation: Invocation,

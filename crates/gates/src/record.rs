@@ -151,7 +151,9 @@ fn checks(rules: &[&'static Rule], entries: &Entries, interrupted: bool) -> Vec<
             .iter()
             .copied()
             .filter(|revision| {
-                transport.is_some_and(|transport| rule.applies(*revision, transport))
+                // A saved list has no transport, and only the rules that had something to judge.
+                let has_verdict = || verdict(Some(*revision)).is_some();
+                transport.map_or_else(has_verdict, |transport| rule.applies(*revision, transport))
             })
             .collect();
         // Some gates judge the server once, whatever its revisions.

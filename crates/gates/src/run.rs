@@ -19,7 +19,7 @@ use crate::sandbox::Sandbox;
 use crate::sheet::Sheet;
 use crate::survey::survey;
 use crate::visit::{Visit, judge_termination};
-use crate::{Plan, RevisionChoice, conformance, record, smoke};
+use crate::{Plan, RevisionChoice, conformance, lint, record, smoke};
 
 /// Hears what a run is doing, in a few words that may include a server's own.
 pub type Progress = Box<dyn Fn(&str)>;
@@ -77,25 +77,38 @@ impl Run {
         };
         let mut next = Some(detection.client.clone());
         let mut is_first = true;
+        let mut material = None;
         while let Some(client) = next {
-            self.visit(Visit::new(self, client, is_first), &detection).await;
+            let mut visit = Visit::new(self, client, is_first);
+            self.visit(&mut visit, &detection).await;
+            material =
+                material.or_else(|| self.ledger.is_scoring.then(|| lint::Material::of(visit)));
             next = self.open_next(&detection).await;
             is_first = false;
         }
         self.stop().await;
+        if let Some(material) = material {
+            self.timed(Some(Gate::Lint), async {
+                lint::judge(&self.ledger, &self.plan.lint, &material)
+            })
+            .await;
+        }
         let mut entries = self.ledger.entries();
         for gate in &self.plan.gates {
             entries.gates.entry(*gate).or_default().has_finished = entries.obstacle.is_none();
         }
     }
 
-    async fn visit(&self, mut visit: Visit<'_>, detection: &Detection) {
+    async fn visit(&self, visit: &mut Visit<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
-        visit.offer = self.timed(first_gate, survey(&visit, &List::ALL, true)).await;
-        self.timed(first_gate, smoke::run(&visit, detection)).await;
+        visit.offer = self.timed(first_gate, survey(visit, &List::ALL, true)).await;
+        self.timed(first_gate, smoke::run(visit, detection)).await;
         for &gate in &self.plan.gates {
             if gate == Gate::Conformance {
-                self.timed(Some(gate), conformance::run(&visit)).await;
+                self.timed(Some(gate), conformance::run(visit)).await;
+            }
+            if gate == Gate::Lint {
+                self.timed(Some(gate), lint::probe(visit)).await;
             }
         }
         self.timed(first_gate, visit.end()).await;

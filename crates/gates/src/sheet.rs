@@ -19,9 +19,17 @@ pub struct Sheet {
 impl Sheet {
     /// Ask this before sending anything for a rule.
     pub fn wants(&self, rule: &Rule) -> bool {
+        self.applies(rule) && self.ledger.wants(rule)
+    }
+
+    /// Whether a failure matters: for the report, or, though the rule is turned off, for the score.
+    pub fn counts(&self, rule: &Rule) -> bool {
+        self.applies(rule) && self.ledger.counts(rule)
+    }
+
+    fn applies(&self, rule: &Rule) -> bool {
         self.revision.is_none_or(|revision| revision.has(rule.revisions))
             && self.transport.is_none_or(|transport| rule.transports.contains(&transport))
-            && self.ledger.wants(rule)
     }
 
     pub fn pass(&self, rule: &'static Rule) {
@@ -29,7 +37,7 @@ impl Sheet {
     }
 
     pub fn fail(&self, rule: &'static Rule, fault: Fault) {
-        if self.wants(rule) {
+        if self.counts(rule) {
             self.ledger.fail(rule, self.revision, fault);
         }
     }
@@ -43,7 +51,7 @@ impl Sheet {
     ) -> bool {
         if holds {
             self.pass(rule);
-        } else if self.wants(rule) {
+        } else if self.counts(rule) {
             self.fail(rule, fault());
         }
         holds

@@ -236,7 +236,7 @@ fn judge_declared(sheet: &Sheet, list: List, is_declared: bool, listing: &Listin
     });
 }
 
-fn judge_unique(sheet: &Sheet, list: List, listing: &Listing) {
+pub fn judge_unique(sheet: &Sheet, list: List, listing: &Listing) {
     let rule = match list {
         List::Tools => &TOOL_NAMES_UNIQUE,
         List::Prompts => &PROMPT_NAMES_UNIQUE,

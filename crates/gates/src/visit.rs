@@ -71,6 +71,7 @@ pub struct Visit<'a> {
     pub working_prompts: RefCell<HashMap<String, Value>>,
     pub has_read_resource: Cell<bool>,
     pub habits: RefCell<Habits>,
+    pub lint_calls: RefCell<crate::lint::Calls>,
     client: RefCell<Client>,
     is_broken: Cell<bool>,
     restarts: Cell<u32>,
@@ -97,6 +98,7 @@ impl<'a> Visit<'a> {
             working_prompts: RefCell::default(),
             has_read_resource: Cell::new(false),
             habits: RefCell::default(),
+            lint_calls: RefCell::default(),
             client: RefCell::new(client),
             is_broken: Cell::new(false),
             restarts: Cell::new(0),
@@ -249,7 +251,7 @@ impl<'a> Visit<'a> {
         let client = self.client.borrow().clone();
         let is_healthy =
             client.failure().is_none() && !self.is_broken.get() && self.timeouts.get() == 0;
-        let is_judged = is_healthy && RULES.iter().any(|rule| self.sheet.wants(rule));
+        let is_judged = is_healthy && RULES.iter().any(|rule| self.sheet.counts(rule));
         self.step("closing");
         let ending = client.close(if is_judged { Closing::Patient } else { Closing::Brief }).await;
         let Some(ending) = ending.filter(|_| is_judged) else {

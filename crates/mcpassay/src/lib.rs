@@ -5,7 +5,9 @@ mod commands;
 mod demo;
 pub mod files;
 mod hosts;
+mod package;
 pub mod project;
+mod saved_tools;
 
 use std::process::ExitCode;
 

@@ -4,7 +4,9 @@
 
 mod evidence;
 mod finding;
+pub mod hosts;
 mod limits;
+pub mod lint;
 mod record;
 mod redact;
 pub mod revision;

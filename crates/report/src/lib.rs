@@ -3,9 +3,11 @@
 //! Every string in a record is untrusted. Each format makes it inert in its own way.
 
 mod areas;
+mod badge;
 mod github;
 mod json;
 mod junit;
+mod lint;
 mod markdown;
 mod reference;
 mod sarif;
@@ -28,12 +30,20 @@ pub enum Format {
     Sarif,
     Markdown,
     Github,
+    Badge,
 }
 
 impl Format {
-    pub const ALL: &[Self] =
-        &[Self::Human, Self::Json, Self::Junit, Self::Sarif, Self::Markdown, Self::Github];
-    pub const WORDS: &[&str] = &["human", "json", "junit", "sarif", "markdown", "github"];
+    pub const ALL: &[Self] = &[
+        Self::Human,
+        Self::Json,
+        Self::Junit,
+        Self::Sarif,
+        Self::Markdown,
+        Self::Github,
+        Self::Badge,
+    ];
+    pub const WORDS: &[&str] = &["human", "json", "junit", "sarif", "markdown", "github", "badge"];
 }
 
 impl fmt::Display for Format {
@@ -75,6 +85,7 @@ pub fn render(record: &RunRecord, format: Format, style: Style) -> String {
         Format::Junit => junit::render(record),
         Format::Sarif => sarif::render(record),
         Format::Markdown => markdown::render(record, style.verbose),
+        Format::Badge => badge::render(record),
         Format::Github => github::render(record, style.verbose),
     }
 }

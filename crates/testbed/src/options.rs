@@ -28,6 +28,9 @@ pub struct Options {
     /// Serve this many generated read-only tools, and nothing else.
     #[arg(long, value_name = "N")]
     pub tools: Option<usize>,
+    /// Serve the `tools` of this JSON file, with its `results` and `refusals` by name, and nothing else.
+    #[arg(long, value_name = "FILE", value_parser = crate::features::canned::read)]
+    pub canned: Option<serde_json::Value>,
     /// Entries on a page of any list.
     #[arg(long, value_name = "N")]
     pub page_size: Option<NonZeroUsize>,

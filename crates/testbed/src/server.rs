@@ -63,9 +63,9 @@ impl Server {
         self.shared().changes % 2 == 1
     }
 
-    /// Whether it serves the usual surface, rather than generated tools alone.
+    /// Whether it serves the usual surface, rather than generated or canned tools alone.
     pub fn is_full(&self) -> bool {
-        self.options.tools.is_none()
+        self.options.tools.is_none() && self.options.canned.is_none()
     }
 
     pub fn serves_modern(&self) -> bool {

@@ -105,6 +105,7 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
         let Some(exchange) = visit.call_tool(tool, &arguments).await else {
             return leave_unreached(visit, subject);
         };
+        crate::lint::observe(visit, tool, &arguments, &exchange);
         match exchange.result() {
             Some(result) if result["resultType"] == "input_required" => {
                 leave_untested(

@@ -10,6 +10,8 @@ use mcpassay_gates::RevisionChoice;
 use mcpassay_model::{FailOn, Transport};
 use mcpassay_report::Format;
 
+use super::lint::{CheckArgs, LintCommandArgs};
+
 const EXIT_CODES: &str = "\
 Exit codes:
   0    Something was tested, and nothing reached --fail-on
@@ -38,7 +40,7 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  mcpassay check -- node server.js\n  mcpassay check https://example.com/mcp --header \"Authorization: Bearer $TOKEN\"\n  mcpassay check --from .mcp.json --server orders"
     )]
-    Check(GateArgs),
+    Check(CheckArgs),
 
     /// Start a server, list everything, and use each thing once
     #[command(
@@ -51,6 +53,12 @@ pub enum Command {
         after_help = "Example:\n  mcpassay conformance --revision all http://127.0.0.1:3000/mcp"
     )]
     Conformance(GateArgs),
+
+    /// Say whether hosts will accept the tools and a model can use them, and score the server
+    #[command(
+        after_help = "Examples:\n  mcpassay lint --host cursor --min-score 80 -- node server.js\n  mcpassay lint --snapshot tools.json"
+    )]
+    Lint(LintCommandArgs),
 
     /// Show a server's tools, resources and prompts
     #[command(after_help = "Example:\n  mcpassay list --format json -- node server.js")]

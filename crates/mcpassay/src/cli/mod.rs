@@ -4,6 +4,7 @@ pub mod args;
 pub mod console;
 pub mod credentials;
 pub mod interrupt;
+pub mod lint;
 pub mod setup;
 mod target;
 mod trace;

@@ -25,6 +25,7 @@ pub async fn run(args: DemoArgs, console: Console) -> Ended {
         "check",
         CHECK,
         &GateArgs { target, tools, rules: args.rules, report: args.report },
+        None,
         console,
     )
     .await

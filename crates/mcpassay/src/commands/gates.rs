@@ -6,11 +6,22 @@ use super::report;
 use crate::cli::Ended;
 use crate::cli::args::GateArgs;
 use crate::cli::console::Console;
+use crate::cli::lint::{CheckArgs, LintArgs};
 use crate::cli::setup::{self, Setup};
 use crate::project::Project;
 
 pub async fn run(command: &str, gates: &[Gate], args: &GateArgs, console: Console) -> Ended {
-    run_in(setup::project(&args.target)?.as_ref(), command, gates, args, console).await
+    run_in(setup::project(&args.target)?.as_ref(), command, gates, args, None, console).await
+}
+
+pub async fn run_with_lint(
+    command: &str,
+    gates: &[Gate],
+    args: &CheckArgs,
+    console: Console,
+) -> Ended {
+    let project = setup::project(&args.gate.target)?;
+    run_in(project.as_ref(), command, gates, &args.gate, Some(&args.lint), console).await
 }
 
 pub async fn run_in(
@@ -18,9 +29,13 @@ pub async fn run_in(
     command: &str,
     gates: &[Gate],
     args: &GateArgs,
+    lint: Option<&LintArgs>,
     console: Console,
 ) -> Ended {
-    let setup = Setup::new(command, gates, project, &args.target, &args.tools, &args.rules)?;
+    let mut setup = Setup::new(command, gates, project, &args.target, &args.tools, &args.rules)?;
+    if let Some(lint) = lint {
+        lint.apply(&mut setup.plan, project, &args.target, Some(&setup.target))?;
+    }
     report::check_outputs(&args.report)?;
     let (_, record) = setup.run(console, async |run| run.gates().await).await?;
     report::publish(&record, &args.report, console)

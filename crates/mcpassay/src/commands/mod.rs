@@ -3,6 +3,7 @@
 mod demo;
 mod explore;
 mod gates;
+mod lint;
 mod login;
 mod reference;
 mod report;
@@ -15,16 +16,17 @@ use crate::cli::args::{Cli, Command};
 use crate::cli::console::Console;
 
 /// The gates of `check`.
-const CHECK: &[Gate] = &[Gate::Smoke, Gate::Conformance];
+const CHECK: &[Gate] = &[Gate::Smoke, Gate::Conformance, Gate::Lint];
 
 pub async fn run(cli: Cli) -> Ended {
     let console = Console { verbose: cli.verbose };
     match cli.command {
-        Command::Check(args) => gates::run("check", CHECK, &args, console).await,
+        Command::Check(args) => gates::run_with_lint("check", CHECK, &args, console).await,
         Command::Smoke(args) => gates::run("smoke", &[Gate::Smoke], &args, console).await,
         Command::Conformance(args) => {
             gates::run("conformance", &[Gate::Conformance], &args, console).await
         }
+        Command::Lint(args) => lint::run(&args, console).await,
         Command::List(args) => explore::list(&args, console).await,
         Command::Call(args) => explore::call(&args, console).await,
         Command::Login(args) => login::run(&args, console).await,

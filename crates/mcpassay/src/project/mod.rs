@@ -4,6 +4,7 @@
 
 pub(crate) mod entry;
 mod fixtures;
+mod lint;
 pub(crate) mod oauth;
 mod schema;
 mod sections;
@@ -40,6 +41,7 @@ pub struct Project {
     pub rules: BTreeMap<String, Option<Severity>>,
     pub limits: Limits,
     pub fixtures: mcpassay_gates::Fixtures,
+    pub lint: lint::LintSection,
     /// Every variable that was substituted outside `servers`.
     pub variables: Vec<(String, String)>,
     servers: Vec<Server>,

@@ -8,7 +8,7 @@ use mcpassay_model::{Limits, Severity};
 use serde_json::{Map, Value};
 
 use super::servers::{Server, keyword, literal};
-use super::{Project, entry, fixtures, schema};
+use super::{Project, entry, fixtures, lint, schema};
 use crate::files::{Fields, FileError, Node, Variables};
 
 pub(super) struct Section {
@@ -27,6 +27,7 @@ pub(super) const SECTIONS: &[Section] = &[
     Section { key: "resources", read: resources, schema: schema::resources },
     Section { key: "fixtures", read: fixtures::read, schema: fixtures::schema },
     Section { key: "rules", read: rules, schema: schema::rules },
+    Section { key: "lint", read: lint::read, schema: lint::schema },
     Section { key: "limits", read: limits, schema: schema::limits },
     Section { key: "models", read: models, schema: schema::models },
 ];

@@ -9,6 +9,7 @@ mod connecting;
 mod features;
 mod hostile;
 mod http;
+mod lint;
 mod manual;
 mod oauth;
 mod official_suite;

@@ -1,6 +1,7 @@
 //! Markdown for a pull request comment or a job summary.
 
 mod escape;
+mod lint;
 
 use mcpassay_model::text::{count, one_line, shorten, thousands};
 use mcpassay_model::{Evidence, Finding, Gate, GateOutcome, Obstacle, Outcome, RunRecord};
@@ -49,11 +50,17 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
     }
     let gates = gates(&mut document, record);
     document.add(&areas(record));
+    let tables = lint::blocks(record).iter().filter(|block| !document.add(block)).count();
     let findings = findings(&mut document, record, verbose);
     document.limit = MOST_BYTES;
     let untested = untested(&mut document, record);
 
-    let left_out = [(gates, "gate"), (findings, "finding"), (untested, "not-tested group")];
+    let left_out = [
+        (gates, "gate"),
+        (tables, "lint section"),
+        (findings, "finding"),
+        (untested, "not-tested group"),
+    ];
     let left_out = left_out.into_iter().filter(|(number, _)| *number > 0);
     let left_out = joined(left_out.map(|(number, noun)| count(number, noun)), ", ");
     if !left_out.is_empty() {

@@ -5,6 +5,7 @@
 mod areas;
 mod evidence;
 mod findings;
+mod lint;
 mod page;
 mod rules;
 mod run;

@@ -3,7 +3,7 @@
 use mcpassay_model::{GateOutcome, GateRecord, Outcome, RunRecord};
 
 use super::page::{BOLD, DIM, ERROR, GOOD, PLAIN, Page, WARNING};
-use super::{findings, untested};
+use super::{findings, lint, untested};
 use crate::Style;
 use crate::summary::{connection, elapsed, gate_counts, joined, server_name, totals, verdict};
 
@@ -14,6 +14,7 @@ pub fn run(record: &RunRecord, style: Style) -> String {
         // A gate that draws its `details`, as a table or a chart, adds its section here.
         super::areas::section(page, record, style.width);
         findings::all(page, &record.findings, record.fail_on);
+        lint::section(page, record);
         if let Some(obstacle) = &record.error {
             findings::obstacle(page, obstacle);
         }

@@ -54,7 +54,8 @@ fn assert_inert(text: &str) {
 fn no_format_passes_a_control_code_on() {
     for (&format, verbose) in Format::ALL.iter().flat_map(|it| [(it, false), (it, true)]) {
         let report = render(&hostile(), format, Style { verbose, ..PLAIN });
-        assert!(report.contains("octocat") && report.ends_with('\n'));
+        assert_eq!(report.contains("octocat"), format != Format::Badge);
+        assert!(report.ends_with('\n'));
         assert_inert(&report);
     }
 }

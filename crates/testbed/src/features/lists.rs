@@ -16,6 +16,9 @@ pub fn tools(call: &Call) -> Outcome {
         let size = if has("endless-pages") { 1 } else { 1000 };
         return paged(call, "tools", usize::MAX, size, generate);
     }
+    if let Some(file) = &call.server.options.canned {
+        return page(call, "tools", super::canned::tools(file).to_vec());
+    }
     match call.server.options.tools {
         Some(count) => paged(call, "tools", count, page_size(call, 100), generate),
         None => page(call, "tools", tool_list::listed(call.server, call.revision)),

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod asking;
+pub mod canned;
 pub mod generated;
 pub mod lifecycle;
 pub mod lists;

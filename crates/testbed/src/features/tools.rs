@@ -58,6 +58,9 @@ pub async fn call(call: &Call) -> Outcome {
             "tools/call needs a name, and arguments in an object.",
         ));
     };
+    if let Some(file) = &call.server.options.canned {
+        return super::canned::call(file, name, given);
+    }
     let (name, tool) = find(call.server, call.revision, name)
         .ok_or_else(|| RpcError::invalid("unknown-tool", "Unknown tool; see tools/list."))?;
     let as_task = task::is_wanted(call, name)?;

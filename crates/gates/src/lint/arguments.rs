@@ -1,0 +1,179 @@
+//! Whether a model can tell from a tool's schema what to send.
+
+use mcpassay_wire::json::pointer;
+
+use super::choices::listed_choices;
+use super::descriptions::is_placeholder;
+use super::shapes::{COMBINATORS, has_type};
+use super::{Tool, arguments_of, quoted_list};
+use crate::prelude::*;
+
+const PROPERTIES: &str = "/inputSchema/properties";
+const TYPING: [&str; 9] =
+    ["type", "enum", "const", "$ref", "$dynamicRef", "anyOf", "oneOf", "allOf", "properties"];
+const OPAQUE_NAMES: &str =
+    "arg args data flag input mode obj opt opts options param params val value";
+
+rules! {
+    gate: Lint;
+    UNDESCRIBED: "lint-argument-undescribed", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "Every argument has a description.",
+        why: "A model guesses the unit, format and meaning of an argument from its name alone.",
+        repair: "Give each argument a `description` with its meaning, its unit or format, and an example.",
+    }
+    UNTYPED: "lint-argument-untyped", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "Every argument has a type.",
+        why: "Without one, models send numbers, lists and objects as strings.",
+        repair: "Give each argument a `type`, or an `anyOf` of the types that it takes.",
+    }
+    SHAPELESS: "lint-argument-shapeless", Note, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "An argument that is an object says what it holds.",
+        why: "A model has to invent the member names, and often sends an empty object.",
+        repair: "List the object's members under `properties`, or describe a map's values in `additionalProperties`.",
+    }
+    REQUIRED_UNDECLARED: "lint-required-undeclared", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "Every name in `required` is one of the `properties`.",
+        why: "The model must send an argument that it was told nothing about, and some hosts drop the requirement.",
+        repair: "Declare the name under `properties`, correct its spelling, or take it out of `required`.",
+    }
+    CHOICES_IN_PROSE: "lint-choices-in-prose", Note, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "A fixed set of values is an `enum`, and not only a list in a description.",
+        why: "Hosts can hold a model to an `enum`, but not to prose, so near misses reach the server.",
+        repair: "Put the allowed values in an `enum`.",
+    }
+}
+
+pub fn judge(sheet: &Sheet, tools: &[Tool]) {
+    let mut all =
+        tools.iter().flat_map(|tool| arguments_of(tool.definition).map(move |it| (tool, it)));
+    let is_all_lost = !all.any(|(tool, (_, schema))| is_described(tool, schema));
+    for tool in tools {
+        let such = |test: &dyn Fn(&Value) -> bool| -> Vec<&str> {
+            let schemas = arguments_of(tool.definition).filter(|(_, schema)| schema.is_object());
+            schemas.filter(|(_, schema)| test(schema)).map(|(name, _)| name.as_str()).collect()
+        };
+        let fault = |names: &[&str], lack: &str| {
+            let (noun, verb) =
+                if names.len() == 1 { ("argument", "has") } else { ("arguments", "have") };
+            let message = format!("the {noun} {} {verb} {lack}", quoted_list(names));
+            Some(tool.fault(&pointer(PROPERTIES, names.first()?), message))
+        };
+
+        let undescribed = such(&|schema| !is_described(tool, schema));
+        let lack = if is_all_lost {
+            "no description, nor has any other of the server's"
+        } else {
+            "no description"
+        };
+        if let Some(fault) = fault(&undescribed, lack) {
+            let misleads = is_all_lost || undescribed.iter().any(|name| is_opaque(name));
+            sheet.fail(&UNDESCRIBED, fault.milder_if(!misleads, Severity::Note));
+        }
+        let untyped = such(&|schema| TYPING.iter().all(|key| schema.get(key).is_none()));
+        fault(&untyped, "no type").into_iter().for_each(|fault| sheet.fail(&UNTYPED, fault));
+        if let Some(fault) = fault(&such(&is_shapeless), "the type object, but no properties") {
+            sheet.fail(&SHAPELESS, fault);
+        }
+        judge_choices(sheet, tool);
+        judge_required(sheet, tool);
+    }
+}
+
+fn is_opaque(name: &str) -> bool {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    stem.len() <= 1 || OPAQUE_NAMES.split(' ').any(|opaque| opaque == stem)
+}
+
+/// Generators put the words beside the argument, behind its `$ref`, or on its parts.
+fn is_described(tool: &Tool, schema: &Value) -> bool {
+    let has_words =
+        |schema: &Value| schema["description"].as_str().is_some_and(|text| !is_placeholder(text));
+    let mut is_found = has_words(schema);
+    if !is_found {
+        mcpassay_schema::walk(schema, &mut |_, part| {
+            let target = part["$ref"]
+                .as_str()
+                .and_then(|to| tool.definition["inputSchema"].pointer(to.strip_prefix('#')?));
+            is_found |= has_words(part)
+                || target.is_some_and(|target| {
+                    let mut members = target["properties"].as_object().into_iter().flatten();
+                    has_words(target) || members.next().is_some_and(|(_, first)| has_words(first))
+                });
+        });
+    }
+    is_found
+}
+
+/// Whether its members may be declared somewhere other than its own `properties`.
+fn has_other_members(schema: &Value) -> bool {
+    COMBINATORS
+        .iter()
+        .chain(&["$ref", "patternProperties", "if"])
+        .any(|key| schema.get(key).is_some())
+        || schema["additionalProperties"].as_object().is_some_and(|values| !values.is_empty())
+}
+
+fn is_shapeless(schema: &Value) -> bool {
+    has_type(schema, "object")
+        && schema["properties"].as_object().is_none_or(|members| members.is_empty())
+        && !has_other_members(schema)
+}
+
+fn judge_choices(sheet: &Sheet, tool: &Tool) {
+    for (name, schema) in arguments_of(tool.definition) {
+        let branches =
+            schema["anyOf"].as_array().map_or(std::slice::from_ref(schema), Vec::as_slice);
+        let is_free_text = |branch: &Value| {
+            has_type(branch, "string")
+                && ["enum", "const", "pattern", "format", "oneOf"]
+                    .iter()
+                    .all(|key| branch.get(key).is_none())
+        };
+        let description =
+            schema["description"].as_str().filter(|_| branches.iter().any(is_free_text));
+        if let Some(choices) = description.and_then(listed_choices) {
+            let message = format!(
+                "the argument {} takes any string, but its description lists {}",
+                text::quote(name),
+                quoted_list(&choices)
+            );
+            let place = pointer(PROPERTIES, name) + "/description";
+            sheet.fail(&CHOICES_IN_PROSE, tool.fault(&place, message).cause(name));
+        }
+    }
+}
+
+fn judge_required(sheet: &Sheet, tool: &Tool) {
+    mcpassay_schema::walk(&tool.definition["inputSchema"], &mut |place, schema| {
+        let Some(required) = schema["required"].as_array() else { return };
+        // A branch or a definition may require what the schema around it declares.
+        let is_part = |step| {
+            COMBINATORS.contains(&step)
+                || matches!(
+                    step,
+                    "if" | "then" | "else" | "not" | "dependentSchemas" | "dependencies"
+                )
+        };
+        let stands_alone = place.is_empty() || schema.get("properties").is_some();
+        if !stands_alone || place.split('/').any(is_part) || has_other_members(schema) {
+            return;
+        }
+        let names = required.iter().filter_map(Value::as_str);
+        let undeclared: Vec<_> =
+            names.filter(|name| schema["properties"].get(name).is_none()).collect();
+        if !undeclared.is_empty() {
+            let at = format!("/inputSchema{place}/required");
+            let message = format!(
+                "{} names {}, which properties lacks",
+                text::shorten(&at, 200),
+                quoted_list(&undeclared)
+            );
+            sheet.fail(&REQUIRED_UNDECLARED, tool.fault(&at, message).cause(place));
+        }
+    });
+}

@@ -1,0 +1,279 @@
+//! What calls show: whether a model can act on a failure, and whether a result fits in a host.
+
+use std::time::Duration;
+
+use mcpassay_schema::Cases;
+use mcpassay_wire::Exchange;
+
+use super::host_rules::RESULT_SIZE;
+use super::words::{mentions, words};
+use super::{arguments_of, quoted_list, tokens};
+use crate::fault::named;
+use crate::prelude::*;
+use crate::smoke::refusal::{self, Setback};
+use crate::visit::{Tool, Visit};
+
+/// The conformance rule that reports accepted input too, where it runs.
+pub const VALIDATED: &str = "tools-input-validated";
+const MOST_PROBED: usize = 5;
+/// A tool that took longer is not called again.
+const SLOW: Duration = Duration::from_secs(2);
+/// No host objects to fewer characters.
+const SMALL_RESULT: usize = 20_000;
+const MOST_LARGE_RESULTS: usize = 200;
+const FAILURE_STARTS: &str = "error:|error -|error executing|error calling|error fetching|error while|\
+    error occurred|an error occurred|failed to |failed:|exception:|fatal:|internal server error|\
+    traceback (most recent call last)|typeerror:|valueerror:|keyerror:";
+const OBJECTIONS: [&str; 6] = ["required", "missing", "invalid", "must be", "error", "provide"];
+
+rules! {
+    gate: Lint;
+    VAGUE: "lint-error-vague", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#error-handling",
+        expects: "The refusal of a bad argument names that argument.",
+        why: "A model corrects its call from the error's words. Without the name it repeats the call or gives up.",
+        repair: "Say in the error which argument is wrong, and what it should be.",
+    }
+    FAILURE_AS_SUCCESS: "lint-failure-as-success", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#error-handling",
+        expects: "A call that failed has `isError: true`.",
+        why: "Hosts, retries and monitoring go by the flag, and a model may pass the error's text on as the answer.",
+        repair: "Set `isError: true` on every result that reports a failure.",
+    }
+    ACCEPTED: "lint-invalid-input-accepted", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#security-considerations",
+        expects: "A tool refuses arguments that plainly break its schema.",
+        why: "The model gets an answer to a question that it did not ask, and no sign of its mistake.",
+        repair: "Validate arguments against the tool's `inputSchema` before using them.",
+    }
+    LOOSE_SCHEMA: "lint-schema-too-loose", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "A tool demands no argument that its schema does not.",
+        why: "A model sends what the schema asks for and is refused. A schema that a library upgrade has emptied looks like this.",
+        repair: "Declare every argument that the tool needs, and list it in `required`. State an either-or rule in the description.",
+    }
+}
+
+#[derive(Default)]
+pub struct Calls {
+    pub has_result: bool,
+    pub has_refusal: bool,
+    pub large: Vec<LargeResult>,
+    /// The first few read-only tools that worked promptly, and the arguments that they took.
+    candidates: Vec<(String, Value)>,
+}
+
+pub struct LargeResult {
+    pub tool: String,
+    pub characters: usize,
+    pub tokens: usize,
+    pub evidence: Vec<Evidence>,
+}
+
+/// A fault that `mcpassay call` would not report, and so is reproduced by the gate.
+fn fault<'a>(tool: &Tool, exchange: &'a Exchange, message: String) -> Fault<'a> {
+    let pointer = if exchange.result().is_some() { "/result/content" } else { "/error" };
+    Fault::new(named("tool", tool.name), message).proof(move || exchange.evidence(pointer))
+}
+
+fn success(exchange: &Exchange) -> Option<&Value> {
+    exchange.result().filter(|result| result["isError"] != true && result["content"].is_array())
+}
+
+/// Judges one of the smoke gate's calls.
+pub fn observe(visit: &Visit, tool: &Tool, arguments: &Value, exchange: &Exchange) {
+    if !visit.is_first || !visit.run.ledger.is_scoring {
+        return;
+    }
+    let sheet = super::sheet(&visit.run.ledger);
+    let Some(result) = success(exchange) else {
+        return judge_demands(&sheet, tool, arguments, exchange);
+    };
+    let mut calls = visit.lint_calls.borrow_mut();
+    calls.has_result = true;
+    if calls.large.len() < MOST_LARGE_RESULTS {
+        calls.large.extend(measure(tool, result, exchange));
+    }
+    // Such a tool may have been asked for just these words.
+    let is_about_errors = words(&format!("{} {arguments}", tool.name))
+        .iter()
+        .any(|word| word.is_any("error errors exception log logs failed stderr"));
+    let has_failed = !is_about_errors && reads_as_failure(result, &refusal::words(exchange));
+    sheet.check(&FAILURE_AS_SUCCESS, !has_failed, || dressed_up(tool, exchange));
+    let has_arguments = arguments_of(tool.definition).next().is_some();
+    let is_new = calls.candidates.iter().all(|(name, _)| name != tool.name);
+    let is_fit = tool.is_read_only && has_arguments && !has_failed && exchange.elapsed < SLOW;
+    if is_fit && is_new && calls.candidates.len() < MOST_PROBED {
+        calls.candidates.push((tool.name.to_owned(), arguments.clone()));
+    }
+}
+
+fn dressed_up<'a>(tool: &Tool, exchange: &'a Exchange) -> Fault<'a> {
+    let said = text::quote(&refusal::words(exchange));
+    fault(tool, exchange, format!("the result says {said}, but isError is not set"))
+}
+
+fn reads_as_failure(result: &Value, said: &str) -> bool {
+    let start = said.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '{').to_lowercase();
+    let parsed = serde_json::from_str(said).unwrap_or(Value::Null);
+    // A record with an error among its fields is data.
+    let is_error_object = |value: &Value| {
+        let has_error =
+            value["error"].is_object() || value["error"].as_str().is_some_and(|it| !it.is_empty());
+        let is_denied =
+            value["success"] == false || value["ok"] == false || value["status"] == "error";
+        let is_bare = |key: &String| {
+            ["error", "message", "code", "status", "success", "ok", "details"]
+                .contains(&key.as_str())
+        };
+        (has_error || is_denied && value["message"].is_string())
+            && value.as_object().is_some_and(|members| members.keys().all(is_bare))
+    };
+    FAILURE_STARTS.split('|').any(|failure| start.starts_with(failure))
+        || is_error_object(&parsed)
+        || is_error_object(&result["structuredContent"])
+}
+
+/// Hosts give the model either the text or the structure, so the larger counts.
+fn measure(tool: &Tool, result: &Value, exchange: &Exchange) -> Option<LargeResult> {
+    exchange.message().filter(|message| message.raw.len() > SMALL_RESULT)?;
+    let blocks = result["content"].as_array().into_iter().flatten();
+    let text: String =
+        blocks.filter_map(|it| it["text"].as_str().or(it["resource"]["text"].as_str())).collect();
+    let structure = result.get("structuredContent").map(Value::to_string).unwrap_or_default();
+    let text = if text.len() >= structure.len() { text } else { structure };
+    Some(LargeResult {
+        tool: tool.name.to_owned(),
+        characters: text.chars().count(),
+        tokens: tokens::estimate(&text),
+        evidence: exchange.evidence(""),
+    })
+}
+
+/// For valid arguments that were refused.
+fn judge_demands(sheet: &Sheet, tool: &Tool, sent: &Value, exchange: &Exchange) {
+    if exchange.reply.is_err() || matches!(refusal::classify(exchange), Setback::Unavailable) {
+        return;
+    }
+    let said = refusal::words(exchange);
+    let (lower, prose) = (said.to_lowercase(), words(&said));
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+    let is_demand = says(&[
+        "required",
+        "missing",
+        "received undefined",
+        "must provide",
+        "must specify",
+        "at least one of",
+        "exactly one of",
+        "either ",
+    ]);
+    let declared: Vec<_> = arguments_of(tool.definition).map(|(name, _)| name.as_str()).collect();
+    let is_wanted =
+        |name: &&str| sent.get(name).is_none() && name.len() > 1 && mentions(&prose, name);
+    let wanted: Vec<_> = declared.iter().copied().take(200).filter(is_wanted).collect();
+    let has_required = tool.definition["inputSchema"]["required"].get(0).is_some();
+    let is_emptied = declared.is_empty()
+        && !has_required
+        && !says(&["environment", "config"])
+        && (says(&["argument", "param", "field", "input", "propert", "undefined", "is required"])
+            || exchange.error_code() == Some(-32602));
+    sheet.check(&LOOSE_SCHEMA, !is_demand || wanted.is_empty() && !is_emptied, || {
+        let schema = match wanted.as_slice() {
+            [] => "declares no arguments".to_owned(),
+            names => format!("does not require {}", quoted_list(names)),
+        };
+        let description = words(tool.definition["description"].as_str().unwrap_or_default());
+        let is_stated = wanted.len() > 1 && wanted.iter().all(|name| mentions(&description, name));
+        let message = format!(
+            "the schema {schema}, but the tool refused the call with {}",
+            text::quote(&said)
+        );
+        fault(tool, exchange, message).milder_if(is_stated, Severity::Note)
+    });
+}
+
+/// Makes one plainly invalid call to each of a few tools that have just worked.
+pub async fn probe(visit: &Visit<'_>) {
+    let candidates = std::mem::take(&mut visit.lint_calls.borrow_mut().candidates);
+    let (sheet, sandbox, tools) =
+        (super::sheet(&visit.run.ledger), &visit.run.sandbox, visit.tools());
+    for (name, good) in &candidates {
+        let Some(tool) = tools.iter().find(|tool| tool.name == name) else { continue };
+        let schema = &tool.definition["inputSchema"];
+        let cases = Cases::starting_from(schema, Some(good), &sandbox.harmless, sandbox.bounds, 0);
+        let Some(case) = cases.ok().and_then(|cases| cases.clearly_invalid()) else { continue };
+        visit.step(&format!("calling {name} with a bad argument"));
+        // The passive rules report a crash or a silence, and one is enough.
+        let exchange = visit.call_tool(tool, &case.value).await;
+        let Some(exchange) = exchange.filter(|exchange| exchange.reply.is_ok()) else { return };
+        if !crate::survey::is_denied(&exchange) {
+            visit.lint_calls.borrow_mut().has_refusal = true;
+            let argument =
+                case.pointer.trim_start_matches('/').replace("~1", "/").replace("~0", "~");
+            judge_refusal(&sheet, tool, &argument, &case.description, &exchange);
+        }
+    }
+}
+
+fn judge_refusal(sheet: &Sheet, tool: &Tool, argument: &str, mistake: &str, exchange: &Exchange) {
+    let said = refusal::words(exchange);
+    if let Some(result) = success(exchange) {
+        let objects =
+            said.len() < 300 && OBJECTIONS.iter().any(|word| said.to_lowercase().contains(word));
+        let (rule, fault) = if objects || reads_as_failure(result, &said) {
+            sheet.pass(&ACCEPTED);
+            (&FAILURE_AS_SUCCESS, dressed_up(tool, exchange))
+        } else {
+            (&ACCEPTED, fault(tool, exchange, format!("{mistake}, yet the call succeeded")))
+        };
+        if sheet.ledger.tallied(VALIDATED, &fault.subject).is_some() {
+            sheet.not_applicable(rule, "tools-input-validated has reported it");
+            sheet.ledger.tally(rule, &fault);
+        } else {
+            sheet.fail(rule, fault);
+        }
+    } else if let Some(refused) =
+        exchange.error().or(exchange.result().filter(|it| it["isError"] == true))
+    {
+        sheet.pass(&ACCEPTED);
+        let mut all = said.clone();
+        let blocks = refused["content"].as_array().into_iter().flatten().skip(1);
+        let extras = [&refused["data"], &refused["structuredContent"]];
+        for part in blocks.map(|block| &block["text"]).chain(extras).filter(|part| !part.is_null())
+        {
+            all += &format!(" {}", part.as_str().map_or_else(|| part.to_string(), str::to_owned));
+        }
+        sheet.check(&VAGUE, mentions(&words(&all), argument), || {
+            fault(
+                tool,
+                exchange,
+                format!("{mistake}, but the refusal does not name it: {}", text::quote(&said)),
+            )
+        });
+    }
+}
+
+/// Says why a rule that no call reached was not judged.
+pub fn conclude(sheet: &Sheet, calls: Option<&Calls>, has_tools: bool) {
+    let reason = match calls {
+        None => "a saved list cannot be called; lint the running server",
+        Some(calls) if calls.has_result => {
+            "no read-only tool with arguments gave a result; give one arguments under tools.examples"
+        }
+        Some(_) => {
+            "no tool gave a result; allow one with --allow-tool, or give it arguments under tools.examples"
+        }
+    };
+    for rule in RULES.iter().copied().chain([&RESULT_SIZE]) {
+        let needs_refusal = [VAGUE.id, ACCEPTED.id].contains(&rule.id);
+        match calls {
+            _ if !has_tools => sheet.not_applicable(rule, "the server has no tools"),
+            Some(calls) if needs_refusal && calls.has_refusal => {
+                sheet.not_applicable(rule, "no tool refused anything")
+            }
+            Some(calls) if !needs_refusal && calls.has_result => sheet.pass(rule),
+            _ => sheet.not_tested(rule, reason),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! What a tool says about itself.
+
+use std::collections::HashSet;
+
+use super::Tool;
+use super::words::{Kind, Word, is_english, words};
+use crate::prelude::*;
+
+const POINTER: &str = "/description";
+const PLACEHOLDERS: &str = "todo|tbd|tba|fixme|xxx|wip|n/a|na|none|null|undefined|test|foo|desc|\
+    description|placeholder|tool|a tool|my tool|tool description|coming soon|no description";
+const PLACEHOLDER_STARTS: &str = "todo:|todo -|todo(|todo add|todo write|todo describe|todo fill|\
+    fixme|tbd |tbd:|tbd.|lorem ipsum|no description |description goes here|description here|\
+    your description here|add description here|add a description here|placeholder desc";
+const MOST_SENTENCES: usize = 100;
+/// Where generators cut text.
+const ROUND_LENGTHS: [usize; 7] = [255, 256, 500, 512, 1000, 1024, 2048];
+
+rules! {
+    gate: Lint;
+    MISSING: "lint-description-missing", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "Every tool has a description.",
+        why: "A model chooses tools by their descriptions. With only a name it guesses, or never calls the tool.",
+        repair: "Describe the tool: what it does, what it returns, and when another tool is the better choice.",
+    }
+    PLACEHOLDER: "lint-description-placeholder", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "A description is more than a placeholder or a copy of the name.",
+        why: "A placeholder tells a model no more than a missing description does.",
+        repair: "Replace the placeholder with what the tool does and returns.",
+    }
+    STUFFED: "lint-description-stuffed", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "A description is not a heap of stock words or of repeats.",
+        why: "Words that fit any tool cost context on every request and do not help a model to choose.",
+        repair: "Say once, in plain sentences, what this tool does and to what.",
+    }
+    CUT_OFF: "lint-description-cut-off", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "A description does not stop in the middle of a sentence.",
+        why: "The lost part is often the condition or the caution. Generators that keep one line of a comment cause this.",
+        repair: "Finish the sentence, or stop the generator from cutting the description.",
+    }
+    THIN: "lint-description-thin", Note, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "A description says something that the name does not.",
+        why: "The name is already in front of the model, which still has to guess what the tool acts on and gives back.",
+        repair: "Add to the description what the tool acts on, what it returns and where its limits are.",
+    }
+}
+
+/// Gives at most one finding. True if the tool has a real description.
+pub fn judge(sheet: &Sheet, tool: &Tool) -> bool {
+    let description = tool.description;
+    let quoted = || text::quote(description);
+    let (rule, fault) = match &tool.definition["description"] {
+        Value::Null => (&MISSING, tool.fault("", "the tool has no description")),
+        Value::String(_) if description.is_empty() => {
+            (&MISSING, tool.fault(POINTER, "the description is empty"))
+        }
+        Value::String(_) if is_placeholder(description) || description == tool.name => {
+            (&PLACEHOLDER, tool.fault(POINTER, format!("the description is only {}", quoted())))
+        }
+        Value::String(_) => match stuffing(&tool.description_words) {
+            Some(how) => (&STUFFED, tool.fault(POINTER, format!("the description {how}"))),
+            None => {
+                judge_wording(sheet, tool);
+                return true;
+            }
+        },
+        // The passive rules report its type.
+        _ => return false,
+    };
+    // They report a null too.
+    if tool.definition.get("description") != Some(&Value::Null) {
+        sheet.fail(rule, fault);
+    }
+    false
+}
+
+fn judge_wording(sheet: &Sheet, tool: &Tool) {
+    let description = tool.description;
+    if let Some(severity) = cut_off(description, &tool.description_words) {
+        let start = description.char_indices().nth_back(40).map_or(0, |(at, _)| at);
+        // From a space on, so that no part of a secret is shown.
+        let ending = description[start..].split_once(' ').map_or("", |(_, rest)| rest);
+        let message = match ending {
+            "" => "the description breaks off".to_owned(),
+            _ => format!("the description breaks off at {}", text::quote(ending)),
+        };
+        sheet.fail(&CUT_OFF, tool.fault(POINTER, message).milder(severity));
+    } else if is_thin(tool) {
+        let message = format!("{} says little more than the name", text::quote(description));
+        sheet.fail(&THIN, tool.fault(POINTER, message));
+    }
+}
+
+pub fn is_placeholder(text: &str) -> bool {
+    let lower = text::shorten(text.trim(), 60).to_lowercase();
+    let core = lower.trim_matches(|c: char| !c.is_alphanumeric());
+    // "Todo" is a word in Spanish, and a thing in to-do lists.
+    let is_marker = text.starts_with("TODO") && !lower.contains("list") && !lower.contains("item");
+    !text.contains(char::is_alphanumeric)
+        || is_marker
+        || PLACEHOLDERS.split('|').any(|placeholder| core == placeholder)
+        || PLACEHOLDER_STARTS.split('|').any(|start| core.starts_with(start))
+}
+
+fn plain(words: &[Word]) -> HashSet<&str> {
+    words.iter().filter(|word| word.kind == Kind::Plain).map(Word::singular).collect()
+}
+
+fn stuffing(words: &[Word]) -> Option<&'static str> {
+    if words.len() < 8 {
+        return None;
+    }
+    let stock = words.iter().filter(|word| word.kind == Kind::Stock).count();
+    let triples = words.windows(3).map(|three| [0, 1, 2].map(|at| three[at].text.as_str()));
+    if triples.collect::<HashSet<_>>().len() * 5 <= (words.len() - 2) * 2 {
+        Some("repeats the same words over and over")
+    } else {
+        (stock >= 6 && stock >= 2 * plain(words).len())
+            .then_some("is mostly stock words that would fit any tool")
+    }
+}
+
+/// Stock words do not count, nor do sentences that are mostly those, so adding them changes nothing.
+fn is_thin(tool: &Tool) -> bool {
+    let named: HashSet<_> = tool.name_words.iter().map(Word::singular).collect();
+    let mut said = HashSet::new();
+    for sentence in tool.description.split(['.', '\n']).take(MOST_SENTENCES).map(words) {
+        let stock = sentence.iter().filter(|word| word.kind == Kind::Stock).count();
+        // After the opening verb, a word such as "commit" or "changes" is a noun.
+        let tells = |(at, word): &(usize, &Word)| {
+            word.kind == Kind::Plain || word.kind == Kind::MayChange && *at > 0
+        };
+        let telling: Vec<_> = sentence.iter().enumerate().filter(tells).collect();
+        if telling.len() >= stock {
+            said.extend(telling.iter().map(|(_, word)| word.singular().to_owned()));
+        }
+        if said.len() >= 2 && said.iter().any(|word| !named.contains(word.as_str())) {
+            return false;
+        }
+    }
+    true
+}
+
+fn cut_off(description: &str, words: &[Word]) -> Option<Severity> {
+    let before_dots = description.strip_suffix("...").or_else(|| description.strip_suffix('…'));
+    if let Some(before) = before_dots.map(str::trim_end) {
+        // Dots may also leave a list open.
+        let is_list = before.ends_with([',', '、', ',', '…']) || before.ends_with("etc");
+        return (!is_list).then_some(Severity::Warning);
+    }
+    let last = description.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let ends_with = |all: &str| is_english(words) && all.split(' ').any(|word| word == last);
+    let is_open = description.rfind('(') > description.rfind(')');
+    let stops_at_limit = ROUND_LENGTHS.contains(&description.chars().count())
+        && description.contains(". ")
+        && description.ends_with(char::is_alphanumeric);
+    if last.ends_with([',', '(', ','])
+        || stops_at_limit
+        || ends_with("the a an and or but if which")
+    {
+        Some(Severity::Warning)
+    } else {
+        // A sentence can end in a preposition.
+        let is_doubtful = ends_with("of to for with from by") || is_open && !last.ends_with('.');
+        (is_doubtful || last.ends_with(':')).then_some(Severity::Note)
+    }
+}

@@ -1,0 +1,140 @@
+//! Distribution metadata: what people and registries need in order to find and install the server.
+
+use super::server_json;
+use crate::prelude::*;
+
+const SERVER_JSON: &str = "server.json";
+
+rules! {
+    gate: Lint;
+    METADATA: "lint-package-metadata", Note, ALL, ANY => {
+        source: "https://github.com/modelcontextprotocol/registry",
+        expects: "The package's manifest has a name, a version and a description.",
+        why: "Nobody can install a package without the first two, or find it without the third.",
+        repair: "Give the package a name, a version and a description in its manifest.",
+    }
+    README: "lint-package-readme", Note, ALL, ANY => {
+        source: "https://github.com/modelcontextprotocol/registry",
+        expects: "The package has a README.",
+        why: "It is the package's page in a registry, and where users look for the lines to put in their host's config.",
+        repair: "Add a README that says what the server does and how to add it to a host.",
+    }
+    JSON_MISSING: "lint-server-json-missing", Note, ALL, ANY => {
+        source: "https://github.com/modelcontextprotocol/registry",
+        expects: "The package has a `server.json`.",
+        why: "The MCP registry, and the hosts that install from it, know a server by that file.",
+        repair: "Add a `server.json` with the server's name, description, version and package.",
+    }
+    JSON_INVALID: "lint-server-json-invalid", Warning, ALL, ANY => {
+        source: "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json",
+        expects: "`server.json` is one that the MCP registry accepts.",
+        why: "The registry refuses to publish it otherwise.",
+        repair: "Correct `server.json` at the member named.",
+    }
+    JSON_DISAGREES: "lint-server-json-disagrees", Warning, ALL, ANY => {
+        source: "https://github.com/modelcontextprotocol/registry",
+        expects: "`server.json` names this package and version, and the package names the server in return.",
+        why: "Hosts install what `server.json` names, and the registry takes the name in the package as proof of ownership.",
+        repair: "Make `server.json` and the package agree, and change both at each release.",
+    }
+}
+
+/// The files of the folder that a server is published from.
+#[derive(Clone, Debug, Default)]
+pub struct Package {
+    pub folder: String,
+    pub manifests: Vec<Manifest>,
+    pub readme: Option<String>,
+    /// Or why it cannot be read.
+    pub server_json: Option<Result<Value, String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub registry: Registry,
+    /// The part that describes the package, or why it cannot be read.
+    pub fields: Result<Value, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Registry {
+    Npm,
+    Pypi,
+    Cargo,
+}
+
+impl Registry {
+    pub const ALL: [Self; 3] = [Self::Npm, Self::Pypi, Self::Cargo];
+
+    pub fn manifest(self) -> &'static str {
+        ["package.json", "pyproject.toml", "Cargo.toml"][self as usize]
+    }
+
+    /// As `server.json` has it.
+    pub(super) fn word(self) -> &'static str {
+        ["npm", "pypi", "cargo"][self as usize]
+    }
+}
+
+pub fn judge(sheet: &Sheet, package: Option<&Package>) {
+    let Some(package) = package else {
+        let reason = "no package holds the server; name its folder with --package-dir";
+        return RULES.iter().for_each(|rule| sheet.not_applicable(rule, reason));
+    };
+    let fault = |file: &str, message: String| {
+        let looked = Evidence::observed(format!("looked in {}", package.folder));
+        Fault::new(format!("file {file}"), message).evidence([looked])
+    };
+    sheet.not_applicable(&METADATA, "the folder has no package.json, pyproject.toml or Cargo.toml");
+    for Manifest { registry, fields } in &package.manifests {
+        let problem = fields.as_ref().map_or_else(|problem| Some(problem.clone()), lacks);
+        sheet.check(&METADATA, problem.is_none(), || {
+            fault(registry.manifest(), problem.unwrap_or_default())
+        });
+    }
+    let has_readme = package.readme.as_ref().is_some_and(|text| !text.trim().is_empty());
+    sheet.check(&README, has_readme, || {
+        fault("README.md", "the package has no README, or an empty one".to_owned())
+    });
+    sheet.check(&JSON_MISSING, package.server_json.is_some(), || {
+        fault(SERVER_JSON, "the package has no server.json".to_owned())
+    });
+
+    for rule in [&JSON_INVALID, &JSON_DISAGREES] {
+        sheet.not_applicable(rule, "there is no server.json that can be read");
+    }
+    match &package.server_json {
+        Some(Ok(json)) => {
+            let disagreements = server_json::disagreements(json, package);
+            for (rule, problems) in
+                [(&JSON_INVALID, server_json::defects(json)), (&JSON_DISAGREES, disagreements)]
+            {
+                sheet.pass(rule);
+                for (pointer, message) in problems {
+                    let fault =
+                        Fault::new(format!("file {SERVER_JSON}"), format!("{pointer} {message}"));
+                    // The rest of the file may hold default credentials.
+                    let value =
+                        json.pointer(&pointer).map_or_else(|| "absent".to_owned(), text::show);
+                    let seen =
+                        Evidence::observed(format!("in {}, {pointer} is {value}", package.folder));
+                    sheet.fail(rule, fault.cause(pointer).evidence([seen]));
+                }
+            }
+        }
+        Some(Err(problem)) => sheet.fail(&JSON_INVALID, fault(SERVER_JSON, problem.clone())),
+        None => {}
+    }
+}
+
+fn lacks(fields: &Value) -> Option<String> {
+    // A build tool or a workspace may supply the value.
+    let is_given = |key: &&str| {
+        fields[key].as_str().is_some_and(|text| !text.trim().is_empty())
+            || fields[key].is_object()
+            || fields["dynamic"].as_array().is_some_and(|keys| keys.iter().any(|it| it == key))
+    };
+    let absent: Vec<_> =
+        ["name", "version", "description"].into_iter().filter(|key| !is_given(key)).collect();
+    (!absent.is_empty()).then(|| format!("the manifest has no {}", absent.join(" or ")))
+}

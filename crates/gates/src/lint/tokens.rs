@@ -1,0 +1,122 @@
+//! What the tool definitions cost of a model's context.
+
+use std::cmp::Reverse;
+
+use mcpassay_model::lint::{LintDetails, ToolTokens};
+
+use super::Tool;
+use super::words::is_unspaced;
+use crate::prelude::*;
+
+const HEAVY: usize = 2000;
+const VERY_HEAVY: usize = 5000;
+const CORE: [&str; 3] = ["name", "description", "inputSchema"];
+/// These are for the host alone.
+const UNSEEN: [&str; 2] = ["icons", "_meta"];
+
+rules! {
+    gate: Lint;
+    TOOL_HEAVY: "lint-tool-heavy", Warning, ALL, ANY => {
+        source: "2026-07-28/server/tools#tool",
+        expects: "One tool's definition takes at most about 2,000 tokens.",
+        why: "Hosts send definitions with every request, where they cost money and crowd out the conversation.",
+        repair: "Trim the definition: drop rarely used arguments and long enums, and move reference text into a resource.",
+    }
+    BUDGET: "lint-token-budget", Error, ALL, ANY => {
+        source: "2026-07-28/server/tools#listing-tools",
+        expects: "The tool definitions fit the budget set with `--max-tokens` or `lint.max_tokens`.",
+        why: "Definitions grow unnoticed, and every conversation pays for them.",
+        repair: "Shorten or remove the heaviest tools, or raise the budget.",
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Run {
+    Letters,
+    Digits,
+    Marks,
+    Spaces,
+    /// Of a script whose words take more tokens than Latin ones.
+    OtherLetters,
+    Unspaced,
+}
+
+impl Run {
+    fn of(c: char) -> Self {
+        match c {
+            _ if c.is_ascii_alphabetic() => Self::Letters,
+            _ if c.is_ascii_digit() => Self::Digits,
+            _ if c.is_ascii_whitespace() => Self::Spaces,
+            _ if c.is_ascii() => Self::Marks,
+            _ if is_unspaced(c) || c >= '\u{2000}' => Self::Unspaced,
+            _ => Self::OtherLetters,
+        }
+    }
+
+    /// In tenths of a token. A lone space or mark mostly joins the word after it.
+    fn cost(self, length: usize, next: Option<Self>) -> usize {
+        match self {
+            Self::Letters => 10 + 2 * length.saturating_sub(10),
+            Self::Spaces if length == 1 && next != Some(Self::Digits) => 0,
+            Self::Spaces => 10 * length.div_ceil(16),
+            Self::Marks if length == 1 && next == Some(Self::Letters) => 1,
+            Self::Marks => 10 + 3 * length.saturating_sub(3),
+            Self::Digits => 10 * length.div_ceil(3),
+            Self::OtherLetters => 3 * length,
+            Self::Unspaced => 7 * length,
+        }
+    }
+}
+
+/// Splits text as byte-pair tokenizers do before they merge, and prices each piece by its length.
+pub fn estimate(text: &str) -> usize {
+    let (mut tenths, mut length, mut last) = (0, 0, (Run::Letters, ' '));
+    for c in text.chars() {
+        let run = Run::of(c);
+        if length > 0 && (run != last.0 || last.1.is_ascii_lowercase() && c.is_ascii_uppercase()) {
+            tenths += last.0.cost(std::mem::take(&mut length), Some(run));
+        }
+        (length, last) = (length + 1, (run, c));
+    }
+    (tenths + if length > 0 { last.0.cost(length, None) } else { 0 }).div_ceil(10)
+}
+
+/// The tokens of a definition as compact JSON: all of them, and those of its core.
+fn weigh(definition: &Value) -> (usize, usize) {
+    let members = definition.as_object().into_iter().flatten();
+    members.filter(|(key, _)| !UNSEEN.contains(&key.as_str())).fold(
+        (0, 0),
+        |(all, core), (key, value)| {
+            let tokens = estimate(&format!("{key}\":{value},\""));
+            (all + tokens, core + if CORE.contains(&key.as_str()) { tokens } else { 0 })
+        },
+    )
+}
+
+pub fn judge(sheet: &Sheet, tools: &[Tool], budget: Option<usize>, details: &mut LintDetails) {
+    sheet.not_applicable(&TOOL_HEAVY, "the server has no tools");
+    for tool in tools {
+        let (tokens, core) = weigh(tool.definition);
+        details.tokens += tokens;
+        details.core_tokens += core;
+        details
+            .tool_tokens
+            .push(ToolTokens { tool: text::shorten(tool.name, 160).into_owned(), tokens });
+        sheet.check(&TOOL_HEAVY, tokens <= HEAVY, || {
+            let message = format!("the definition takes about {} tokens", text::thousands(tokens));
+            tool.fault("", message).milder_if(core <= VERY_HEAVY, Severity::Note)
+        });
+    }
+    details.tool_tokens.sort_by_key(|tool| Reverse(tool.tokens));
+    let Some(budget) = budget else {
+        return sheet.not_applicable(&BUDGET, "no budget is set with --max-tokens");
+    };
+    sheet.check(&BUDGET, details.tokens <= budget, || {
+        let (total, budget) = (text::thousands(details.tokens), text::thousands(budget));
+        let heaviest = details.tool_tokens.iter().take(3);
+        Fault::server(format!("the tools take about {total} tokens, and the budget is {budget}"))
+            .evidence(
+                heaviest.map(|it| Evidence::observed(format!("{}: {} tokens", it.tool, it.tokens))),
+            )
+    });
+}

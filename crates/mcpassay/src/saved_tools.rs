@@ -1,0 +1,107 @@
+//! Reading a saved list of tools, in the forms that people have one.
+
+use std::path::Path;
+
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use mcpassay_model::{Revision, SURFACE_FORMAT, Surface, text};
+use serde_json::Value;
+
+use crate::files::{self, FileError};
+
+const LARGEST_FILE: u64 = 64 << 20;
+const FORMS: &str = "give the output of `mcpassay list --format json`, a tools/list result or response, or an array of tools";
+
+pub struct Saved {
+    pub surface: Surface,
+    /// Its last page has a cursor to a further one.
+    pub is_partial: bool,
+}
+
+pub fn read(path: &Path) -> Result<Saved, FileError> {
+    let text = files::read_text(path, LARGEST_FILE)?;
+    let refuse = |why: String| FileError::new(path, why).help(FORMS);
+    let documents = match parse(path, &text)? {
+        Value::Null => return Err(refuse("the file is empty".to_owned())),
+        Value::Array(messages)
+            if messages.first().is_some_and(|it| it.get("jsonrpc").is_some()) =>
+        {
+            messages
+        }
+        document => vec![document],
+    };
+    let mut saved = None;
+    let mut problem = "there is no list of tools in the file".to_owned();
+    for mut document in documents {
+        if let Some(format) = document.get("format").filter(|format| **format != SURFACE_FORMAT) {
+            let message = format!(
+                "the file has format {}, and this mcpassay reads format {SURFACE_FORMAT}",
+                text::show(format)
+            );
+            return Err(FileError::new(path, message)
+                .help("upgrade mcpassay, or save the list again with this one"));
+        }
+        if let Some(error) = document.pointer("/error/message") {
+            problem =
+                format!("the file holds an error, not a list of tools: {}", text::show(error));
+        }
+        let mut page = document.get_mut("result").map(Value::take).unwrap_or(document);
+        let tools = match if page.is_array() {
+            Some(page.take())
+        } else {
+            page.get_mut("tools").map(Value::take)
+        } {
+            Some(Value::Array(tools)) => tools,
+            Some(other) => {
+                return Err(refuse(format!(
+                    "\"tools\" is {}, but must be an array",
+                    text::kind(&other)
+                )));
+            }
+            None => continue,
+        };
+        let saved =
+            saved.get_or_insert_with(|| Saved { surface: described(&page), is_partial: false });
+        saved.surface.tools.extend(tools);
+        saved.is_partial = page["nextCursor"].is_string();
+    }
+    saved.ok_or_else(|| refuse(problem))
+}
+
+/// All but the tools.
+fn described(page: &Value) -> Surface {
+    let stated = page["revisions"].as_array().into_iter().flatten();
+    let stated = stated.filter_map(|revision| revision.as_str()?.parse().ok());
+    Surface {
+        server: page["server"].clone(),
+        revisions: stated.chain(page.get("resultType").map(|_| Revision::NEWEST)).collect(),
+        instructions: page["instructions"].as_str().map(str::to_owned),
+        ..Surface::default()
+    }
+}
+
+/// JSON, with or without comments, or else the messages that a server printed.
+fn parse(path: &Path, text: &str) -> Result<Value, FileError> {
+    if let Some(value) = serde_json::from_str(text).ok().or_else(|| messages(text)) {
+        return Ok(value);
+    }
+    // This is the reader whose errors have a line and column.
+    files::parse_json(path, text)?;
+    parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default())
+        .map(|parsed| parsed.value.map(Value::from).unwrap_or_default())
+        .map_err(|error| FileError::new(path, format!("invalid JSON: {error}")))
+}
+
+/// One JSON-RPC message on each line, bare as on stdio or in an event stream.
+fn messages(text: &str) -> Option<Value> {
+    let is_framing = |line: &str| {
+        matches!(line, "" | "data:")
+            || ["event:", "id:", "retry:", ":"].iter().any(|field| line.starts_with(field))
+    };
+    let lines = text.lines().map(str::trim).filter(|line| !is_framing(line));
+    let message = |line: &str| {
+        let message: Value =
+            serde_json::from_str(line.strip_prefix("data:").unwrap_or(line)).ok()?;
+        message.get("jsonrpc").is_some().then_some(message)
+    };
+    lines.map(message).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).map(Value::Array)
+}

@@ -1,0 +1,191 @@
+//! Every lint rule has a server that trips it and nothing else, and passes on the sound server.
+
+use mcpassay_gates::catalogue;
+use mcpassay_model::Gate;
+use serde_json::{Value, json};
+
+use super::{found, merged, on_canned, tool};
+use crate::support::{Desk, Ran};
+
+/// A server, its package and the flags, as they differ from the sound ones.
+fn run(changes: &Value) -> Ran {
+    let entry = json!({"registryType": "npm", "identifier": "weather", "version": "1.0.0", "transport": {"type": "stdio"}});
+    let sound = json!({
+        "tools": [tool(json!({}))],
+        "flags": "",
+        "files": {
+            "README.md": "Weather for agents.",
+            "package.json": {"name": "weather", "version": "1.0.0", "description": "Weather.", "mcpName": "com.example/weather"},
+            "server.json": {"name": "com.example/weather", "description": "Weather.", "version": "1.0.0", "packages": [entry]},
+        },
+    });
+    let (case, desk) = (merged(sound, changes), Desk::new());
+    for (name, contents) in case["files"].as_object().unwrap() {
+        desk.write(name, contents.to_string());
+    }
+    let flags = case["flags"].as_str().unwrap().split_whitespace();
+    on_canned(
+        &desk,
+        &case,
+        &["lint", "-v", "--package-dir", "."].into_iter().chain(flags).collect::<Vec<_>>(),
+    )
+}
+
+fn with(changes: Value) -> Value {
+    json!({"tools": [tool(changes)]})
+}
+
+fn described(description: &str) -> Value {
+    with(json!({"description": description}))
+}
+
+fn argument(schema: Value) -> Value {
+    let schema = merged(json!({"description": "Narrows the answer."}), &schema);
+    with(json!({"inputSchema": {"properties": {"extra": schema}}}))
+}
+
+fn pattern(pattern: &str) -> Value {
+    argument(json!({"type": "string", "pattern": pattern}))
+}
+
+fn beside(changes: Value) -> Value {
+    json!({"tools": [tool(json!({})), tool(changes)]})
+}
+
+fn answer(member: &str, text: &str, is_error: bool) -> Value {
+    json!({member: {"get_weather": {"content": [{"type": "text", "text": text}], "isError": is_error}}})
+}
+
+fn flagged(flags: &str, case: Value) -> Value {
+    merged(case, &json!({"flags": flags}))
+}
+
+/// Distinct words, so that the text is long without repeating itself.
+fn prose(words: usize) -> String {
+    (0..words).map(|index| format!("station {index} ")).collect::<String>() + "report."
+}
+
+#[rustfmt::skip]
+fn cases() -> Vec<(&'static str, Value)> {
+    let other = "Tells tomorrow's rainfall along the coast.";
+    let many = (0..129).map(|index| tool(json!({"name": format!("weather_{index}"), "description": format!("Gives the wind at station {index}.")})));
+    let uncalled = |output: Value| flagged("--no-calls --revision 2026-07-28", with(json!({"outputSchema": output})));
+    let no_arguments = with(json!({"inputSchema": {"properties": {"city": null}, "required": null}}));
+    vec![
+        ("warning lint-description-missing", with(json!({"description": null}))),
+        ("warning lint-description-missing", described("")),
+        ("warning lint-description-placeholder", described("TODO: write this")),
+        ("warning lint-description-placeholder", described("get_weather")),
+        ("warning lint-description-stuffed", described("Use when needed. Returns results. Safe, idempotent, fast, best tool.")),
+        ("warning lint-description-cut-off", described("Gives the temperature in a city and the")),
+        ("warning lint-description-cut-off", described("Gives the temperature in a ci...")),
+        ("note lint-description-thin", described("Gets the weather.")),
+        ("warning lint-argument-undescribed", with(json!({"inputSchema": {"properties": {"city": {"description": null}}}}))),
+        ("note lint-argument-undescribed", argument(json!({"type": "string", "description": null}))),
+        ("warning lint-argument-untyped", argument(json!({}))),
+        ("note lint-argument-shapeless", argument(json!({"type": "object"}))),
+        ("warning lint-required-undeclared", flagged("--no-calls", with(json!({"inputSchema": {"required": ["city", "day"]}})))),
+        ("note lint-choices-in-prose", argument(json!({"type": "string", "description": "One of: celsius, kelvin."}))),
+        ("warning lint-names-collide", beside(json!({"name": "get-weather", "description": other}))),
+        ("warning lint-tools-alike", beside(json!({"name": "city_conditions"}))),
+        ("note lint-tools-alike", beside(json!({"name": "fetch_weather", "description": other}))),
+        ("note lint-tools-alike", beside(json!({"name": "conditions", "description": "Gives the temperature and wind in a city at this time."}))),
+        ("note lint-effects-unstated", with(json!({"annotations": null}))),
+        ("warning lint-effects-unstated", with(json!({"name": "delete_city", "description": "Handles the given city record.", "annotations": null}))),
+        ("warning lint-annotations-contradict", with(json!({"name": "delete_city"}))),
+        ("warning lint-annotations-contradict", described("Gives the wind in a city and deletes its history.")),
+        ("warning lint-annotations-contradict", with(json!({"name": "purge_city", "annotations": {"readOnlyHint": false, "destructiveHint": false}}))),
+        ("warning lint-error-vague", answer("refusals", "Something went wrong.", true)),
+        ("warning lint-failure-as-success", answer("refusals", "city is required", false)),
+        ("warning lint-failure-as-success", answer("results", "Error: the station is down", false)),
+        ("warning lint-failure-as-success", answer("results", r#"{"error": "the station is down"}"#, false)),
+        ("warning lint-invalid-input-accepted", answer("refusals", "Sunny.", false)),
+        ("warning lint-schema-too-loose", merged(no_arguments, &answer("results", "Missing argument: city", true))),
+        ("warning lint-schema-too-loose", merged(argument(json!({"type": "string"})), &answer("results", "Give either extra or a postcode.", true))),
+        ("warning lint-tool-heavy", argument(json!({"type": "string", "description": prose(2500)}))),
+        ("error lint-token-budget", json!({"flags": "--max-tokens 20"})),
+        ("error lint-min-score", flagged("--min-score 100 --skip lint-description-thin", described("Gets the weather."))),
+        ("warning lint-host-name-characters", with(json!({"name": "weather.get"}))),
+        ("warning lint-host-name-length", with(json!({"name": format!("get_{}", "w".repeat(52))}))),
+        ("warning lint-host-argument-name", with(json!({"inputSchema": {"properties": {"ids[]": {"type": "string", "description": "Station ids."}}}}))),
+        ("warning lint-host-array-items", argument(json!({"type": "array", "items": {"type": "array"}}))),
+        ("warning lint-host-root-combinator", with(json!({"inputSchema": {"anyOf": [{"required": ["city"]}]}}))),
+        ("warning lint-host-root-properties", with(json!({"inputSchema": {"properties": null, "required": null}}))),
+        ("warning lint-host-boolean-schema", argument(json!(true))),
+        ("warning lint-host-boolean-schema", argument(json!({"type": "array", "items": true}))),
+        ("warning lint-host-pattern", pattern("^(?!-)[a-z-]+$")),
+        ("warning lint-host-pattern", pattern(r"^\p{L}+$")),
+        ("warning lint-host-pattern", pattern(r"^[a[\]]+$")),
+        ("warning lint-host-pattern", pattern(r"^a\:b$")),
+        ("warning lint-host-schema-subset", argument(json!({"const": "now"}))),
+        ("warning lint-host-schema-subset", argument(json!({"type": ["string", "null"]}))),
+        ("note lint-host-schema-subset", argument(json!({"anyOf": [{"type": "string"}, {"type": "null"}]}))),
+        ("note lint-host-schema-subset", argument(json!({"$ref": "#/properties/city"}))),
+        ("error lint-host-strict-mode", flagged("--host openai-strict", argument(json!({"type": "string"})))),
+        ("warning lint-host-output-dialect", flagged("--no-calls --skip schema-dialect-2020-12", uncalled(json!({"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"})))),
+        ("warning lint-host-output-root", uncalled(json!({"properties": {}}))),
+        ("warning lint-host-text-length", described(&prose(400))),
+        ("note lint-host-tool-count", json!({"tools": Value::from_iter(many)})),
+        ("warning lint-host-result-size", answer("results", &prose(10_000), false)),
+        ("error lint-host-refuses", flagged("--host openai --skip tools-name-characters", with(json!({"name": "get weather"})))),
+        ("note lint-package-metadata", json!({"files": {"package.json": {"description": null}}})),
+        ("note lint-package-readme", json!({"files": {"README.md": null}})),
+        ("note lint-server-json-missing", json!({"files": {"server.json": null}})),
+        ("warning lint-server-json-invalid", json!({"files": {"server.json": {"version": "^1.0.0"}}})),
+        ("warning lint-server-json-disagrees", json!({"files": {"package.json": {"version": "1.1.0"}}})),
+        ("warning lint-server-json-disagrees", json!({"files": {"package.json": {"mcpName": null}}})),
+    ]
+}
+
+#[test]
+fn each_case_trips_its_rule_alone_and_proves_it() {
+    let mut problems = Vec::new();
+    for (expected, case) in cases() {
+        let ran = run(&case);
+        if found(&ran) != [expected] || ran.findings().any(|it| it["evidence"].get(0).is_none()) {
+            problems.push(format!("=== expected {expected}, found {:?}\n{ran}", found(&ran)));
+        }
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+#[test]
+fn every_rule_has_a_case_and_passes_on_the_sound_server() {
+    let (cases, ran) =
+        (cases(), run(&json!({"flags": "--host openai-strict --min-score 100 --max-tokens 500"})));
+    for rule in catalogue::rules().into_iter().filter(|rule| rule.gate == Gate::Lint) {
+        assert!(
+            cases.iter().any(|(expected, _)| expected.ends_with(&format!(" {}", rule.id))),
+            "{} has no case",
+            rule.id
+        );
+        assert_eq!(ran.outcomes(rule.id), ["pass"], "{}: {ran}", rule.id);
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_fault_is_left_alone() {
+    let lookalikes = [
+        with(json!({"name": "get_last_update"})),
+        with(
+            json!({"name": "remove_duplicates", "description": "Removes duplicates from a list of cities."}),
+        ),
+        with(
+            json!({"name": "deploy_status", "description": "Shows how far the city's rollout has come."}),
+        ),
+        described("Todo entries for a city, newest first"),
+        described("Gives a city's wind, rain, snow, ..."),
+        argument(
+            json!({"type": "array", "items": {"type": "string"}, "default": [{"type": "array"}]}),
+        ),
+        beside(
+            json!({"name": "get_rain", "description": "Gives the temperature and rain in a city at this moment."}),
+        ),
+        answer("results", r#"{"id": 7, "status": "error", "message": "The job failed."}"#, false),
+        answer("refusals", "缺少city参数", true),
+    ];
+    for case in lookalikes {
+        let ran = run(&case);
+        assert!(found(&ran).is_empty(), "{case}: {ran}");
+    }
+}

@@ -1,0 +1,84 @@
+//! `lint --snapshot`.
+
+use serde_json::json;
+
+use super::{details, found, on_saved, tool};
+use crate::support::{Desk, Served};
+
+#[test]
+fn a_list_reads_the_same_in_every_form() {
+    let desk = Desk::new();
+    let tools = json!([tool(json!({"description": null}))]);
+    let response = json!({"jsonrpc": "2.0", "id": 2, "result": {"tools": tools}});
+    desk.write("canned.json", response["result"].to_string());
+    let listed =
+        desk.explore(&Served::testbed(&["--canned", "canned.json"]), &["list", "--format", "json"]);
+    let windows = format!("\u{FEFF}// saved\n{tools:#}\n").replace('\n', "\r\n");
+    let forms = [
+        listed.stdout.into_bytes(),
+        tools.to_string().into(),
+        response["result"].to_string().into(),
+        format!("{response:#}").into(),
+        format!("event: message\ndata: {response}\n\n").into(),
+        format!("{}\n{response}\n", json!({"jsonrpc": "2.0", "id": 1, "result": {}})).into(),
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for form in forms {
+        let ran = on_saved(&desk, form, &[]);
+        assert_eq!(
+            (ran.code, found(&ran)),
+            (0, vec!["warning lint-description-missing".to_owned()])
+        );
+        assert_eq!(ran.outcomes("lint-error-vague"), ["not-tested"]);
+        assert!(details(&ran)["axes"][0]["score"].is_null());
+    }
+}
+
+#[test]
+fn a_malformed_tool_is_caught_and_each_finding_can_be_reproduced() {
+    let desk = Desk::new();
+    let invalid =
+        tool(json!({"name": "a.b", "inputSchema": {"properties": {"city": {"type": "text"}}}}));
+    let tools =
+        json!([invalid, tool(json!({"inputSchema": null})), tool(json!({"name": null})), 7]);
+    let ran = on_saved(&desk, tools.to_string(), &["--host", "openai"]);
+    ran.expect(
+        1,
+        &[
+            "schema-valid-for-dialect",
+            "tools-input-schema-object",
+            "tool number 3",
+            "tool number 4",
+        ],
+    );
+    for finding in ran.findings() {
+        let words: Vec<_> = finding["reproduce"].as_str().unwrap().split(' ').skip(1).collect();
+        let again = desk.run(&[words.as_slice(), &["--format", "json"]].concat()).json();
+        assert!(
+            again["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["fingerprint"] == finding["fingerprint"]
+                    && it["severity"] == finding["severity"]),
+            "{finding}"
+        );
+    }
+}
+
+#[test]
+fn a_file_without_tools_is_refused_with_the_cause() {
+    let desk = Desk::new();
+    for (contents, code, cause) in [
+        (r#"{"format": 2, "tools": []}"#, 2, "format 2"),
+        (r#"{"jsonrpc": "2.0", "id": 1, "error": {"message": "No session"}}"#, 2, "No session"),
+        ("{\"tools\": [\n{]}", 2, "saved.json:2:"),
+        (r#"{"tools": {}}"#, 2, "must be an array"),
+        ("", 2, "empty"),
+        ("[]", 3, "nothing was tested"),
+    ] {
+        desk.write("saved.json", contents)
+            .run(&["lint", "--snapshot", "saved.json"])
+            .expect(code, &[cause]);
+    }
+}
