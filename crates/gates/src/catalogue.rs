@@ -2,13 +2,14 @@
 
 use mcpassay_model::Rule;
 
-use crate::{conformance, lint, passive, smoke, survey, visit};
+use crate::{conformance, fuzz, lint, passive, smoke, survey, visit};
 
 /// Rules that judge whatever happens in a run, whichever gates it has.
 static INCIDENTAL: &[&[&[&Rule]]] = &[passive::RULES, &[survey::RULES, visit::RULES]];
 
 /// Rules that a gate sets out to test.
-static DELIBERATE: &[&[&[&Rule]]] = &[smoke::RULES, conformance::RULES, lint::RULES];
+static DELIBERATE: &[&[&[&Rule]]] =
+    &[smoke::RULES, conformance::RULES, lint::RULES, &[fuzz::RULES]];
 
 pub(crate) fn incidental() -> impl Iterator<Item = &'static Rule> {
     INCIDENTAL.iter().copied().flatten().copied().flatten().copied()

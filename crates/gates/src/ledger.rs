@@ -32,6 +32,8 @@ pub struct Ledger {
     scored: HashSet<&'static str>,
     /// The rules that this run judges, each with the severity that the user set for it, if any.
     wanted: HashMap<&'static str, Option<Severity>>,
+    /// Rules whose verdicts are dropped for now, because a gate judges the same things itself.
+    suspended: Mutex<&'static [&'static Rule]>,
     entries: Mutex<Entries>,
 }
 
@@ -83,6 +85,7 @@ impl Ledger {
             is_scoring,
             scored,
             wanted: wanted.map(|rule| (rule.id, plan.selection.setting(rule).flatten())).collect(),
+            suspended: Mutex::default(),
             entries: Mutex::default(),
         }
     }
@@ -118,6 +121,22 @@ impl Ledger {
     /// How badly the subject has broken the rule with this id, if it has.
     pub fn tallied(&self, rule: &str, subject: &str) -> Option<Severity> {
         Some(self.entries().tally.get(rule)?.get(subject)?.0)
+    }
+
+    /// In place of those suspended so far.
+    pub fn suspend(&self, rules: &'static [&'static Rule]) {
+        *lock(&self.suspended) = rules;
+    }
+
+    pub fn is_suspended(&self, rule: &Rule) -> bool {
+        lock(&self.suspended).iter().any(|suspended| std::ptr::eq(*suspended, rule))
+    }
+
+    pub fn has_found(&self, rule: &Rule, subject: &str, cause: &str) -> bool {
+        let fingerprint = fingerprint(rule.id, subject, cause);
+        self.entries().findings.get(rule.id).is_some_and(|findings| {
+            findings.kept.iter().any(|(finding, _)| finding.fingerprint == fingerprint)
+        })
     }
 
     pub fn mark(

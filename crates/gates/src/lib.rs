@@ -9,6 +9,7 @@ pub mod catalogue;
 mod conformance;
 mod fault;
 mod fixtures;
+mod fuzz;
 mod habits;
 mod host;
 mod ledger;
@@ -25,6 +26,7 @@ mod survey;
 mod visit;
 
 pub use fixtures::{Fixtures, Role, Token, ToolCall};
+pub use fuzz::Budget;
 pub use lint::{LintSettings, Manifest, Package, Registry, lint_saved};
 pub use plan::{CallPolicy, Examples, Globs, Plan, RevisionChoice, Selection};
 pub use reproduce::{Invocation, shell_word};

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use mcpassay_model::{FailOn, Gate, Redactor, Revision, Rule, Severity, text};
 use serde_json::Value;
 
-use crate::{Fixtures, Invocation, LintSettings};
+use crate::{Budget, Fixtures, Invocation, LintSettings};
 
 #[derive(Default)]
 pub struct Plan {
@@ -18,6 +18,7 @@ pub struct Plan {
     pub examples: Examples,
     pub fixtures: Fixtures,
     pub lint: LintSettings,
+    pub fuzz: Budget,
     pub fail_on: FailOn,
     pub seed: u64,
     pub invocation: Invocation,

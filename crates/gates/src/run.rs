@@ -19,7 +19,7 @@ use crate::sandbox::Sandbox;
 use crate::sheet::Sheet;
 use crate::survey::survey;
 use crate::visit::{Visit, judge_termination};
-use crate::{Plan, RevisionChoice, conformance, lint, record, smoke};
+use crate::{Plan, RevisionChoice, conformance, fuzz, lint, record, smoke};
 
 /// Hears what a run is doing, in a few words that may include a server's own.
 pub type Progress = Box<dyn Fn(&str)>;
@@ -101,6 +101,11 @@ impl Run {
 
     async fn visit(&self, visit: &mut Visit<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
+        // A smoke call would only find what fuzzing finds, and could wait out a whole timeout first.
+        if self.plan.gates == [Gate::Fuzz] {
+            visit.offer = self.timed(first_gate, survey(visit, &[List::Tools], false)).await;
+            return self.timed(first_gate, fuzz::run(visit)).await;
+        }
         visit.offer = self.timed(first_gate, survey(visit, &List::ALL, true)).await;
         self.timed(first_gate, smoke::run(visit, detection)).await;
         for &gate in &self.plan.gates {
@@ -112,6 +117,10 @@ impl Run {
             }
         }
         self.timed(first_gate, visit.end()).await;
+        // Last and on a fresh connection, since it leaves a server in no state to be judged by.
+        if self.plan.gates.contains(&Gate::Fuzz) {
+            self.timed(Some(Gate::Fuzz), fuzz::run(visit)).await;
+        }
     }
 
     /// The whole surface, and whether every list arrived whole.
@@ -225,6 +234,7 @@ impl Run {
         let older = revision::LEGACY.iter().rev().filter(|revision| *revision < tested);
         let candidates: Vec<_> = match self.plan.revisions {
             _ if self.ledger.entries().obstacle.is_some() => return None,
+            _ if self.plan.gates == [Gate::Fuzz] => return None,
             RevisionChoice::All => older.collect(),
             RevisionChoice::Newest if tested.era() == Era::Modern => {
                 let opening = detection.client.opening();

@@ -23,6 +23,7 @@ impl Sandbox {
         let harmless = Harmless {
             url: "http://mcpassay.invalid/".to_owned(),
             folder: folder.path().to_owned(),
+            given_paths: Vec::new(),
         };
         Ok(Self { folder, harmless, bounds: Bounds { max_subschemas: limits.schema_size } })
     }
@@ -41,7 +42,13 @@ impl Sandbox {
 
     /// Arguments for one quick call to a tool.
     pub fn arguments(&self, input_schema: &Value) -> Result<Example, String> {
-        let example = self.example(input_schema)?;
+        self.arguments_for("", input_schema)
+    }
+
+    /// The same, with the tool's name as a hint of what it wants.
+    pub fn arguments_for(&self, tool: &str, input_schema: &Value) -> Result<Example, String> {
+        let example =
+            mcpassay_schema::example_for_tool(tool, input_schema, &self.harmless, self.bounds)?;
         if !example.value.is_object() {
             return Err("its inputSchema does not describe an object".to_owned());
         }

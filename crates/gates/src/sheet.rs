@@ -30,6 +30,7 @@ impl Sheet {
     fn applies(&self, rule: &Rule) -> bool {
         self.revision.is_none_or(|revision| revision.has(rule.revisions))
             && self.transport.is_none_or(|transport| rule.transports.contains(&transport))
+            && !self.ledger.is_suspended(rule)
     }
 
     pub fn pass(&self, rule: &'static Rule) {

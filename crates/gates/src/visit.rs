@@ -199,6 +199,12 @@ impl<'a> Visit<'a> {
         self.ignores_unknown_methods.get()
     }
 
+    /// Whether a plain call to the tool would be refused.
+    pub fn needs_task(&self, tool: &Tool) -> bool {
+        tool.definition["execution"]["taskSupport"] == "required"
+            && self.revision.has(revision::CORE_TASKS)
+    }
+
     /// Asks for a list that the server never promised, without waiting long for one that ignores us.
     pub async fn glance(&self, client: &Client, list: List) -> Listing {
         let mut listing =

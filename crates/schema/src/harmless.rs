@@ -44,6 +44,8 @@ pub struct Harmless {
     pub url: String,
     /// Our own temporary folder, which holds a file `sample.txt`.
     pub folder: PathBuf,
+    /// Paths that the user gave, which may be sent exactly as they are.
+    pub given_paths: Vec<String>,
 }
 
 /// What a tool is likely to take a string for.
@@ -97,7 +99,14 @@ impl Harmless {
 
     /// What `text` would be taken for, if sending it could do harm. `role` is what its place suggests.
     pub(crate) fn danger(&self, role: Option<Role>, text: &str) -> Option<Role> {
-        if text.is_empty() || self.is_in_folder(text) {
+        let is_given = || {
+            self.given_paths.iter().any(|path| path == text)
+                && !text.contains("://")
+                && !text.starts_with("//")
+                && !text.starts_with("\\\\")
+                && matches!(role.or(looks_like(text)), Some(Role::File | Role::Folder))
+        };
+        if text.is_empty() || self.is_in_folder(text) || is_given() {
             return None;
         }
         let suits_role = match role {

@@ -5,7 +5,7 @@ pub mod answers;
 pub mod asking;
 pub mod envelope;
 pub mod error_codes;
-mod excess;
+pub mod excess;
 mod framing;
 pub mod http;
 pub mod initiative;

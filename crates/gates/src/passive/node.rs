@@ -181,7 +181,7 @@ pub fn is_integer(value: &Value) -> bool {
 }
 
 /// The same mistake in every item of an array has one cause.
-fn without_indices(pointer: &str) -> String {
+pub fn without_indices(pointer: &str) -> String {
     let steps =
         pointer.split('/').map(|step| if step.parse::<usize>().is_ok() { "*" } else { step });
     steps.collect::<Vec<_>>().join("/")

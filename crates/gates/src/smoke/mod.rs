@@ -4,7 +4,7 @@ mod prompts;
 pub mod refusal;
 mod resources;
 mod start;
-mod tools;
+pub mod tools;
 
 use mcpassay_model::Gate;
 use mcpassay_wire::{Detection, List};

@@ -11,7 +11,7 @@ use crate::survey::is_denied;
 pub const INTERNAL_ERROR: i64 = -32603;
 
 /// What runtimes print for a bug, as opposed to what an author writes for a user.
-static BUG: LazyLock<Option<Regex>> = LazyLock::new(|| {
+pub static BUG: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = concat!(
         r"Traceback \(most recent call last\)|\n\s+at .+:\d+|panicked at |goroutine \d+ \[|nil pointer dereference",
         r"|NullPointerException|NullReferenceException|Cannot read propert(y|ies) .*(undefined|null)|Cannot destructure property",

@@ -84,7 +84,7 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
         visit.run.plan.examples.tools.get(tool.name).filter(|examples| !examples.is_empty());
     let (cases, source) = match examples {
         Some(examples) => (examples.clone(), Source::User),
-        None => match visit.run.sandbox.arguments(&tool.definition["inputSchema"]) {
+        None => match visit.run.sandbox.arguments_for(tool.name, &tool.definition["inputSchema"]) {
             Ok(example) => (
                 vec![example.value],
                 if example.invented { Source::Invented } else { Source::Schema },

@@ -1,5 +1,6 @@
 //! Every command and flag. These names are the public interface.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -59,6 +60,12 @@ pub enum Command {
         after_help = "Examples:\n  mcpassay lint --host cursor --min-score 80 -- node server.js\n  mcpassay lint --snapshot tools.json"
     )]
     Lint(LintCommandArgs),
+
+    /// Call tools with arguments generated from their schemas, and shrink whatever breaks them
+    #[command(
+        after_help = "Examples:\n  mcpassay fuzz -- node server.js\n  mcpassay fuzz --cases 5000 --seed 7 --allow-tool 'create_*' -- python server.py"
+    )]
+    Fuzz(FuzzArgs),
 
     /// Show a server's tools, resources and prompts
     #[command(after_help = "Example:\n  mcpassay list --format json -- node server.js")]
@@ -235,6 +242,20 @@ pub struct GateArgs {
     pub rules: RuleArgs,
     #[command(flatten)]
     pub report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct FuzzArgs {
+    /// Stop after this many cases in all, shared between the tools; calls that shrink a failure are extra
+    #[arg(long, value_name = "N", help_heading = "Fuzzing")]
+    pub cases: Option<NonZeroUsize>,
+
+    /// Stop after this long, shrinking and restarts included [default: 30s, or no limit with --cases]
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Fuzzing")]
+    pub duration: Option<Duration>,
+
+    #[command(flatten)]
+    pub gate: GateArgs,
 }
 
 #[derive(Args)]

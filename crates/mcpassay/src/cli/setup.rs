@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use mcpassay_gates::{
-    CallPolicy, Examples, Globs, Invocation, Plan, Progress, RevisionChoice, Run, Selection,
-    catalogue, shell_word,
+    Budget, CallPolicy, Examples, Globs, Invocation, Plan, Progress, RevisionChoice, Run,
+    Selection, catalogue, shell_word,
 };
 use mcpassay_model::{Gate, Limits, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
@@ -91,6 +91,7 @@ impl Setup {
             examples: project.map(examples).unwrap_or_default(),
             fixtures: project.map(|project| project.fixtures.clone()).unwrap_or_default(),
             lint: Default::default(),
+            fuzz: Budget::default(),
             fail_on: rules.fail_on,
             seed: rules.seed,
             invocation: invocation(command, args, tools, rules, &redactor),

@@ -1,14 +1,21 @@
 //! `demo` and `demo serve`.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
+use mcpassay_gates::Budget;
+use mcpassay_model::Gate;
 use tokio::net::TcpListener;
 
 use super::{CHECK, gates};
-use crate::cli::args::{DemoArgs, DemoCommand, GateArgs, TargetArgs, ToolArgs};
+use crate::cli::args::{DemoArgs, DemoCommand, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
+use crate::cli::setup::Setup;
 use crate::cli::{Ended, Problem, exit};
 use crate::demo;
+
+/// The cases take under a second. The time limit is for a machine that is very busy.
+const BRIEF_FUZZING: Budget = Budget { cases: Some(500), duration: Some(Duration::from_secs(20)) };
 
 pub async fn run(args: DemoArgs, console: Console) -> Ended {
     if let Some(DemoCommand::Serve { http }) = args.command {
@@ -19,16 +26,11 @@ pub async fn run(args: DemoArgs, console: Console) -> Ended {
     let target = TargetArgs { command, trace: args.trace, ..TargetArgs::default() };
     // `delete_order` stays uncalled, to show how a report says so.
     let tools = ToolArgs { allow_tool: vec!["create_*".to_owned()], ..ToolArgs::default() };
+    let every_gate = [CHECK, &[Gate::Fuzz]].concat();
     // A project file in this folder is about some other server.
-    gates::run_in(
-        None,
-        "check",
-        CHECK,
-        &GateArgs { target, tools, rules: args.rules, report: args.report },
-        None,
-        console,
-    )
-    .await
+    let mut setup = Setup::new("check", &every_gate, None, &target, &tools, &args.rules)?;
+    setup.plan.fuzz = BRIEF_FUZZING;
+    gates::carry_out(setup, &args.report, console).await
 }
 
 async fn serve(http: Option<u16>, faulty: bool) -> Ended {

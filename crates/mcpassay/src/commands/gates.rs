@@ -4,7 +4,7 @@ use mcpassay_model::Gate;
 
 use super::report;
 use crate::cli::Ended;
-use crate::cli::args::GateArgs;
+use crate::cli::args::{GateArgs, ReportArgs};
 use crate::cli::console::Console;
 use crate::cli::lint::{CheckArgs, LintArgs};
 use crate::cli::setup::{self, Setup};
@@ -24,7 +24,7 @@ pub async fn run_with_lint(
     run_in(project.as_ref(), command, gates, &args.gate, Some(&args.lint), console).await
 }
 
-pub async fn run_in(
+async fn run_in(
     project: Option<&Project>,
     command: &str,
     gates: &[Gate],
@@ -36,7 +36,12 @@ pub async fn run_in(
     if let Some(lint) = lint {
         lint.apply(&mut setup.plan, project, &args.target, Some(&setup.target))?;
     }
-    report::check_outputs(&args.report)?;
+    carry_out(setup, &args.report, console).await
+}
+
+/// Runs the gates that were set up, and reports on them.
+pub async fn carry_out(setup: Setup, reports: &ReportArgs, console: Console) -> Ended {
+    report::check_outputs(reports)?;
     let (_, record) = setup.run(console, async |run| run.gates().await).await?;
-    report::publish(&record, &args.report, console)
+    report::publish(&record, reports, console)
 }

@@ -2,6 +2,7 @@
 
 mod demo;
 mod explore;
+mod fuzz;
 mod gates;
 mod lint;
 mod login;
@@ -27,6 +28,7 @@ pub async fn run(cli: Cli) -> Ended {
             gates::run("conformance", &[Gate::Conformance], &args, console).await
         }
         Command::Lint(args) => lint::run(&args, console).await,
+        Command::Fuzz(args) => fuzz::run(&args, console).await,
         Command::List(args) => explore::list(&args, console).await,
         Command::Call(args) => explore::call(&args, console).await,
         Command::Login(args) => login::run(&args, console).await,

@@ -7,6 +7,7 @@ mod catalogue;
 mod commands;
 mod connecting;
 mod features;
+mod fuzz;
 mod hostile;
 mod http;
 mod lint;

@@ -10,7 +10,11 @@ use mcpassay_schema::{Bounds, Harmless, Undeclared, Validator, Verdict};
 use serde_json::Value;
 
 fn harmless() -> Harmless {
-    Harmless { url: "http://mcpassay.invalid/".to_owned(), folder: "/tmp/ours".into() }
+    Harmless {
+        url: "http://mcpassay.invalid/".to_owned(),
+        folder: "/tmp/ours".into(),
+        given_paths: Vec::new(),
+    }
 }
 
 fn check(schema: &Value, value: &Value) -> Verdict {

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod asking;
+pub mod bugs;
 pub mod canned;
 pub mod generated;
 pub mod lifecycle;

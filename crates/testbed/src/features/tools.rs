@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{self, whole};
 use super::resources::{self, LOGO, README_URI};
-use super::{asking, generated, rounds, subscriptions, task, tool_list};
+use super::{asking, bugs, generated, rounds, subscriptions, task, tool_list};
 use crate::Revision;
 use crate::call::Call;
 use crate::error::{Outcome, RpcError};
@@ -26,7 +26,7 @@ pub fn failure(reason: impl Into<String>) -> Value {
     result
 }
 
-fn structured(call: &Call, value: Value) -> Value {
+pub fn structured(call: &Call, value: Value) -> Value {
     let mut result = text(value.to_string());
     if call.revision >= Revision::Jun2025 {
         result["structuredContent"] = value;
@@ -66,7 +66,13 @@ pub async fn call(call: &Call) -> Outcome {
     let as_task = task::is_wanted(call, name)?;
     rounds::verify(call)?;
     let problem = arguments::check(&tool["inputSchema"], given, "The arguments").err();
-    match problem.filter(|_| !has("tools-input-validated")) {
+    let is_convertible = name == "echo" && given["text"].is_number() && has("converts-numbers");
+    let is_overlooked = |problem: &String| {
+        is_convertible
+            || has("tools-input-validated")
+            || has("unchecked-shard") && problem.contains("shard must be between")
+    };
+    match problem.filter(|problem| !is_overlooked(problem)) {
         Some(problem) if has("tools-invalid-input-in-result") => {
             Err(RpcError::invalid("bad-arguments", problem))
         }
@@ -77,6 +83,9 @@ pub async fn call(call: &Call) -> Outcome {
 }
 
 pub async fn run(call: &Call, name: &str) -> Outcome {
+    if let Some(outcome) = bugs::strike(call, name).await {
+        return outcome;
+    }
     let given = &call.params["arguments"];
     let word = |name: &str| given[name].as_str().unwrap_or_default();
     let number = |name: &str| whole(&given[name]).unwrap_or_default();

@@ -37,6 +37,16 @@ pub async fn serve(server: &'static Server) -> io::Result<()> {
             continue;
         }
         server.journal.received(&line, || json!({}));
+        if has("reads-only-ascii") && !line.is_ascii() {
+            let id = serde_json::from_slice(&line)
+                .map_or(json!(null), |message: serde_json::Value| message["id"].clone());
+            let error = json!({"code": -32700, "message": "The request cannot be read."});
+            outlet.put_message(
+                &json!({"jsonrpc": "2.0", "id": id, "error": error}),
+                Role::Reply(200),
+            );
+            continue;
+        }
         if has("field-garbles-utf8") {
             line = line.into_iter().map(char::from).collect::<String>().into_bytes();
         }

@@ -91,6 +91,16 @@ pub fn call(request: &Sent, result: &Node, known: &KnownTools) {
     if !is_error {
         text_copy(&structured, &blocks);
     }
+    // Compiling the schema is dear, and a fuzzer turns to another tool with every call.
+    let rules = [&STRUCTURED_PRESENT, &STRUCTURED_CONFORMS, &STRUCTURED_FORMATS];
+    let is_wanted = if is_error {
+        given.value().is_some()
+    } else {
+        rules.iter().any(|rule| seen.sheet.wants(rule))
+    };
+    if !is_wanted {
+        return;
+    }
     let Some(validators) =
         request.params()["name"].as_str().and_then(|name| known.output_validators(seen, name))
     else {

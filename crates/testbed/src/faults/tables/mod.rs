@@ -5,6 +5,7 @@
 mod authorization;
 mod behaviours;
 mod conversations;
+mod handlers;
 mod hostile;
 mod messages;
 mod surface;
@@ -31,6 +32,7 @@ pub fn all() -> Vec<Fault> {
         conversations::table,
         tasks::table,
         behaviours::table,
+        handlers::table,
         hostile::table,
         authorization::table,
     ];

@@ -1,0 +1,119 @@
+//! From the failures of one tool to findings, one for each cause.
+
+use mcpassay_schema::Case;
+use mcpassay_wire::Exchange;
+
+use super::specimen::Specimen;
+use super::symptom::Symptom;
+use super::{INVALID_REFUSED, NO_CRASH, NO_HANG, OUTPUT_CONFORMS, SUPERSEDED};
+use crate::fault::named;
+use crate::passive::node::without_indices;
+use crate::prelude::*;
+use crate::smoke::tools::TOOL_WORKS;
+
+const SHOWN_ARGUMENTS: usize = 200;
+const SHOWN_PLACES: usize = 5;
+
+#[derive(Clone)]
+pub struct Found {
+    pub symptom: Symptom,
+    pub case: Case,
+    pub exchange: Exchange,
+    /// False if sending the case again did not show it again.
+    pub is_repeatable: bool,
+    /// The server answered first, and died afterwards.
+    pub is_delayed: bool,
+    /// The arguments that every other case varies show it already.
+    pub is_plainest: bool,
+}
+
+impl Found {
+    pub fn new(symptom: Symptom, case: &Case, exchange: &Exchange) -> Self {
+        let (case, exchange) = (case.clone(), exchange.clone());
+        Self { symptom, case, exchange, is_repeatable: true, is_delayed: false, is_plainest: false }
+    }
+
+    /// What tells this bug from the tool's others, whatever seed found it.
+    fn identity(&self) -> String {
+        match self.symptom.is_distinct || self.is_plainest {
+            true => self.symptom.key.clone(),
+            false => format!("{} {}", self.symptom.key, without_indices(&self.case.pointer)),
+        }
+    }
+
+    fn cause(&self) -> String {
+        match () {
+            () if self.symptom.is(&INVALID_REFUSED) => String::new(),
+            () if !self.is_repeatable => "unrepeated".to_owned(),
+            // However many ways it then fails, the cause is that nothing checks the arguments.
+            () if !self.case.valid => "invalid input".to_owned(),
+            () => self.identity(),
+        }
+    }
+
+    /// Whether another gate of this run has reported it, from a call of its own.
+    fn is_reported(&self, sheet: &Sheet, subject: &str) -> bool {
+        let [crash, unanswered, output @ .., _, _] = &SUPERSEDED;
+        let has = |rule: &Rule, cause: &str| sheet.ledger.has_found(rule, subject, cause);
+        if self.symptom.is(&OUTPUT_CONFORMS) {
+            let cause = self.symptom.key[OUTPUT_CONFORMS.id.len()..].trim();
+            return output.iter().any(|rule| has(rule, cause));
+        }
+        let twin = match () {
+            () if self.symptom.is(&NO_CRASH) => crash,
+            () if self.symptom.is(&NO_HANG) => unanswered,
+            () => &TOOL_WORKS,
+        };
+        self.is_plainest && self.symptom.is_breakdown() && has(twin, "")
+    }
+
+    fn message(&self, specimen: &Specimen) -> String {
+        let json = self.case.value.to_string();
+        let arguments = text::shorten(&json, SHOWN_ARGUMENTS);
+        let label = if self.case.valid { "valid" } else { "invalid" };
+        let mut message = format!("given the {label} arguments {arguments}");
+        let culprit = self.case.value.pointer(&self.case.pointer).and_then(Value::as_str);
+        if let Some(length) = culprit.map(|text| text.chars().count()).filter(|length| *length > 20)
+        {
+            message +=
+                &format!(" ({} has {})", self.case.pointer, text::count(length, "character"));
+        }
+        message += &format!(", {}", self.symptom.what);
+        if self.is_delayed {
+            message += " just after it had answered";
+        }
+        if !self.is_repeatable {
+            message +=
+                "; these arguments alone do not do that, so earlier calls or chance play a part";
+        }
+        let own = self.case.problem.as_ref().map(|problem| without_indices(&problem.pointer));
+        let others = specimen.lax_places.iter().filter(|place| Some(*place) != own.as_ref());
+        let others: Vec<_> = others.take(SHOWN_PLACES).map(String::as_str).collect();
+        if self.symptom.is(&INVALID_REFUSED) && !others.is_empty() {
+            message += &format!("; bad values also pass at {}", others.join(", "));
+        }
+        message
+    }
+}
+
+pub fn report(sheet: &Sheet, specimen: &Specimen, found: &Found) {
+    let subject = named("tool", specimen.tool.name);
+    let is_twin = |other: &Found| {
+        other.case.valid && other.is_repeatable && other.identity() == found.identity()
+    };
+    let is_lesser =
+        !(found.case.valid && found.is_repeatable) && specimen.found.iter().any(is_twin);
+    if is_lesser || found.is_reported(sheet, &subject) {
+        return;
+    }
+    let is_crash = found.symptom.is(&NO_CRASH);
+    // Whichever call a crash by accumulation happens to fall on, it is one fault of the server's.
+    let subject = if is_crash && !found.is_repeatable { "server".to_owned() } else { subject };
+    let mut fault = Fault::new(subject, found.message(specimen))
+        .cause(found.cause())
+        .milder(found.symptom.severity)
+        .milder_if(!found.is_repeatable && !is_crash, Severity::Warning)
+        .exchange(&found.exchange, &found.symptom.mark);
+    fault.call = fault.call.filter(|_| found.is_repeatable);
+    sheet.fail(found.symptom.rule, fault);
+}

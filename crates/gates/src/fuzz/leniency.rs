@@ -1,0 +1,115 @@
+//! Invalid input that was accepted: a missing check, or only the leniency that SDKs have?
+
+use mcpassay_schema::{Case, Problem, Verdict};
+
+use super::INVALID_REFUSED;
+use super::specimen::Specimen;
+use super::symptom::Symptom;
+use crate::prelude::*;
+
+const MOST_MENDS: usize = 8;
+/// From here on, a server that reads numbers as doubles cannot tell a bound from its neighbour.
+const INEXACT: f64 = (1u64 << 53) as f64;
+
+pub fn symptom(specimen: &Specimen, case: &Case) -> Option<Symptom> {
+    let problem = &case.problem.as_ref()?.message;
+    let symptom = if is_forgivable(specimen, case.value.clone(), MOST_MENDS) {
+        let what =
+            format!("the tool succeeded, perhaps by converting or dropping a value: {problem}");
+        Symptom::new(&INVALID_REFUSED, "lenient", what).milder_if(true, Severity::Note)
+    } else {
+        Symptom::new(&INVALID_REFUSED, "unchecked", format!("the tool succeeded, though {problem}"))
+    };
+    Some(symptom.distinct())
+}
+
+/// Whether the arguments are valid once read as a lenient validator reads them.
+fn is_forgivable(specimen: &Specimen, arguments: Value, mends: usize) -> bool {
+    let Verdict::Invalid(problems) = specimen.check(&arguments) else { return true };
+    let schema = &specimen.tool.definition["inputSchema"];
+    let mut problems = problems.iter().filter(|problem| !is_disputed(problem, &arguments, schema));
+    let Some(problem) = problems.next() else { return true };
+    let mended = readings(problem, &arguments).into_iter().filter_map(|reading| {
+        let mut mended = arguments.clone();
+        match reading {
+            Some(reading) => *mended.pointer_mut(&problem.pointer)? = reading,
+            None => {
+                let (parent, name) = problem.pointer.rsplit_once('/')?;
+                let name = name.replace("~1", "/").replace("~0", "~");
+                mended.pointer_mut(parent)?.as_object_mut()?.shift_remove(&name)?;
+            }
+        }
+        Some(mended)
+    });
+    // A reading must cure its own place, so that conversions do not chain.
+    let is_cured = |mended: &Value| match specimen.check(mended) {
+        Verdict::Invalid(rest) => rest.iter().all(|other| other.pointer != problem.pointer),
+        _ => true,
+    };
+    mends > 0 && { mended }
+        .find(is_cured)
+        .is_some_and(|mended| is_forgivable(specimen, mended, mends - 1))
+}
+
+/// What the offending value might be taken for. None is for leaving it out.
+fn readings(problem: &Problem, arguments: &Value) -> Vec<Option<Value>> {
+    if matches!(problem.keyword.as_str(), "additionalProperties" | "unevaluatedProperties") {
+        return vec![None];
+    }
+    match arguments.pointer(&problem.pointer) {
+        Some(Value::Null) => vec![None],
+        Some(Value::String(text)) => {
+            let words = text.trim().to_lowercase();
+            let truth = match words.as_str() {
+                "1" | "t" | "y" | "yes" | "on" => Some(json!(true)),
+                "0" | "f" | "n" | "no" | "off" => Some(json!(false)),
+                _ => None,
+            };
+            let number = words.replace('_', "").parse::<i64>().ok().map(Value::from);
+            let parsed = [serde_json::from_str(&words).ok(), number, truth].into_iter().flatten();
+            parsed.map(|value| Some(value).filter(|value| !value.is_null())).collect()
+        }
+        Some(Value::Bool(truth)) => {
+            vec![Some(json!(u8::from(*truth))), Some(json!(truth.to_string()))]
+        }
+        Some(Value::Number(number)) => {
+            let truth =
+                number.as_u64().filter(|number| *number <= 1).map(|number| json!(number == 1));
+            [json!(number.to_string())].into_iter().chain(truth).map(Some).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Whether validators in real use would see no problem here.
+fn is_disputed(problem: &Problem, arguments: &Value, schema: &Value) -> bool {
+    let value = arguments.pointer(&problem.pointer).unwrap_or(&Value::Null);
+    match problem.keyword.as_str() {
+        // Languages differ on what a letter is, and on how long an emoji is.
+        "pattern" | "minLength" => value.as_str().is_some_and(|text| !text.is_ascii()),
+        // Read into a set, an array loses its repeats.
+        "uniqueItems" => true,
+        "required" => lacks_only_defaults(&problem.pointer, value, schema),
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => {
+            value.as_f64().is_some_and(|number| number.abs() >= INEXACT)
+        }
+        _ => false,
+    }
+}
+
+/// Some generators list a property as required although it has a default.
+fn lacks_only_defaults(pointer: &str, object: &Value, schema: &Value) -> bool {
+    let schema = pointer
+        .split('/')
+        .skip(1)
+        .fold(schema, |schema, step| schema["properties"].get(step).unwrap_or(&schema["items"]));
+    schema["required"].as_array().is_some_and(|names| {
+        let mut missing = names
+            .iter()
+            .filter_map(Value::as_str)
+            .filter(|name| object.get(name).is_none())
+            .peekable();
+        missing.peek().is_some()
+            && missing.all(|name| schema["properties"][name].get("default").is_some())
+    })
+}

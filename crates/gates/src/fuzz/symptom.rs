@@ -1,0 +1,170 @@
+//! What is wrong with one reply.
+
+use mcpassay_schema::{Case, Problem, Verdict};
+use mcpassay_wire::{Exchange, Failure};
+
+use super::link::Reply;
+use super::specimen::Specimen;
+use super::{NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, exception, fidelity, leniency};
+use crate::passive::node::without_indices;
+use crate::prelude::*;
+use crate::smoke::refusal;
+
+#[derive(Clone)]
+pub struct Symptom {
+    pub rule: &'static Rule,
+    /// The same for every showing of one bug, whatever the arguments.
+    pub key: String,
+    /// Whether the key alone tells this bug from others. If not, the argument that sets it off does.
+    pub is_distinct: bool,
+    pub severity: Severity,
+    /// A clause that says what happened.
+    pub what: String,
+    /// The place in the reply that shows it.
+    pub mark: String,
+}
+
+impl Symptom {
+    pub fn new(rule: &'static Rule, key: &str, what: String) -> Self {
+        let key = format!("{} {key}", rule.id);
+        Self { rule, key, is_distinct: false, severity: rule.severity, what, mark: String::new() }
+    }
+
+    pub fn distinct(self) -> Self {
+        Self { is_distinct: true, ..self }
+    }
+
+    pub fn milder_if(self, is_milder: bool, severity: Severity) -> Self {
+        if is_milder { Self { severity, ..self } } else { self }
+    }
+
+    pub fn is(&self, rule: &Rule) -> bool {
+        self.rule.id == rule.id
+    }
+
+    /// Whether the tool failed to cope, as opposed to giving a wrong result.
+    pub fn is_breakdown(&self) -> bool {
+        [&NO_CRASH, &NO_HANG, &NO_INTERNAL_ERROR].iter().any(|rule| self.is(rule))
+    }
+}
+
+/// The result of a call that succeeded.
+pub fn acceptance(exchange: &Exchange) -> Option<&Value> {
+    exchange.result().filter(|result| {
+        result["isError"] != true && result.get("resultType").is_none_or(|kind| kind == "complete")
+    })
+}
+
+/// Whether a successful result says in its own words that the call failed.
+pub fn reads_as_refusal(exchange: &Exchange) -> bool {
+    let words = refusal::words(exchange);
+    let start =
+        text::shorten(words.trim_start_matches(|c: char| !c.is_alphanumeric()), 80).to_lowercase();
+    ["error", "invalid", "validation", "failed", "missing"]
+        .iter()
+        .any(|word| start.starts_with(word))
+}
+
+/// Every value that is neither an array nor an object.
+pub fn leaves(value: &Value) -> Vec<&Value> {
+    let (mut leaves, mut rest) = (Vec::new(), vec![value]);
+    while let Some(value) = rest.pop() {
+        match value {
+            Value::Array(items) => rest.extend(items.iter().rev()),
+            Value::Object(members) => rest.extend(members.values().rev()),
+            leaf => leaves.push(leaf),
+        }
+    }
+    leaves
+}
+
+/// Each symptom of a call that is over, the gravest first. Slowness is judged apart.
+pub fn all<'r>(
+    specimen: &Specimen,
+    case: &Case,
+    reply: &'r Reply,
+) -> Option<(Vec<Symptom>, &'r Exchange)> {
+    let exchange = match reply {
+        Reply::Crashed(exchange) => return Some((vec![crash(exchange)], exchange)),
+        Reply::Ended(exchange) => exchange,
+        _ => return None,
+    };
+    let mut symptoms = Vec::new();
+    match (exchange.failure(), acceptance(exchange)) {
+        (Some(failure), _) => symptoms.extend(no_reply(exchange, failure)),
+        (None, None) => symptoms.extend(exception::symptom(exchange, &case.value, case.valid)),
+        (None, Some(result)) if case.valid => symptoms.extend(output(specimen, exchange, result)),
+        (None, Some(_)) if reads_as_refusal(exchange) => {}
+        (None, Some(_)) => symptoms.extend(leniency::symptom(specimen, case)),
+    }
+    if case.valid {
+        symptoms.extend(fidelity::symptoms(&case.value, exchange));
+    }
+    Some((symptoms, exchange))
+}
+
+fn crash(exchange: &Exchange) -> Symptom {
+    let Some(Failure::Exited(exit)) = exchange.failure() else {
+        return Symptom::new(
+            &NO_CRASH,
+            "",
+            format!("the server {}, and was gone", exchange.outcome()),
+        );
+    };
+    let frames =
+        exit.stderr.as_ref().map(|stderr| exception::frames(&stderr.text)).unwrap_or_default();
+    Symptom {
+        is_distinct: !frames.is_empty(),
+        ..Symptom::new(&NO_CRASH, &format!("{exit} {frames}"), format!("the server {exit}"))
+    }
+}
+
+fn no_reply(exchange: &Exchange, failure: &Failure) -> Option<Symptom> {
+    let what = format!("the server {}", exchange.outcome());
+    match (failure, exchange.status()) {
+        // The passive rules report it.
+        (Failure::NoReply(Some(body)), _) if body.is_garbled_message() => None,
+        (Failure::NoReply(_), Some(500..)) => {
+            Some(Symptom::new(&NO_INTERNAL_ERROR, "status", what))
+        }
+        (Failure::NoReply(_), Some(300..)) => None,
+        (Failure::NoReply(_), _) => Some(Symptom::new(&NO_HANG, "no reply", what)),
+        // A proxy may do this to a request that it dislikes.
+        (Failure::Broken(_), _) => Some(
+            Symptom::new(&NO_INTERNAL_ERROR, "dropped", what).milder_if(true, Severity::Warning),
+        ),
+        _ => None,
+    }
+}
+
+/// The keys are the causes that the passive rules give to the same faults.
+fn output(specimen: &Specimen, exchange: &Exchange, result: &Value) -> Vec<Symptom> {
+    let is_whole = exchange.message().is_some_and(|message| message.parsed.cut.is_none());
+    let Some([plain, with_formats]) = specimen.output.as_ref().filter(|_| is_whole) else {
+        return Vec::new();
+    };
+    let Some(structured) = result.get("structuredContent") else {
+        let what = "the result has no structuredContent, though the tool has an outputSchema";
+        return vec![Symptom::new(&OUTPUT_CONFORMS, "", what.to_owned()).distinct()];
+    };
+    let Verdict::Invalid(with_formats) = with_formats.check(structured) else { return Vec::new() };
+    let (problems, is_format) = match plain.check(structured) {
+        Verdict::Invalid(problems) => (problems, false),
+        _ => (with_formats, true),
+    };
+    let symptom = |Problem { pointer, keyword, message }| {
+        let place = format!("/structuredContent{pointer}");
+        // The keys of a map may come from the arguments, and are then no part of the cause.
+        let schema = specimen.tool.definition["outputSchema"].to_string();
+        let is_named = |step: &&str| schema.contains(&format!("\"{step}\":"));
+        let steps =
+            pointer.split('/').skip(1).map(|step| Some(step).filter(is_named).unwrap_or("*"));
+        let path: String = steps.flat_map(|step| ["/", step]).collect();
+        let key = format!("/structuredContent{} {keyword}", without_indices(&path));
+        let what = format!("in the result, {}", message.replace("the schema", "outputSchema"));
+        Symptom { mark: format!("/result{place}"), ..Symptom::new(&OUTPUT_CONFORMS, &key, what) }
+            .distinct()
+            .milder_if(is_format, Severity::Warning)
+    };
+    problems.into_iter().map(symptom).collect()
+}

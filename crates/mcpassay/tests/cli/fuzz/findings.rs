@@ -1,0 +1,137 @@
+//! Each rule is tripped by its fault alone, and each bug gives one shrunk finding.
+
+use mcpassay_gates::catalogue;
+use mcpassay_model::Gate;
+use serde_json::{Value, json};
+
+use super::{arguments, complaints, faulty, only_complaint};
+use crate::support::{Desk, MCPASSAY, Ran, bare};
+
+const FUZZ: [&str; 3] = ["fuzz", "--cases", "300"];
+
+/// The rule, its fault, the severity, the smallest arguments, and what the `reproduce` command then shows.
+#[rustfmt::skip]
+fn table() -> Vec<(&'static str, &'static str, &'static str, Value, &'static str)> {
+    vec![
+        ("fuzz-no-crash", "crash-on-long-text", "error", json!({"text": "a".repeat(100)}), "exited with code 1"),
+        ("fuzz-no-hang", "hang-on-empty-text", "error", json!({"text": ""}), "did not answer"),
+        ("fuzz-no-internal-error", "trace-on-high-shard", "error", json!({"region": "", "shard": 501}), "Traceback"),
+        ("fuzz-output-conforms", "text-sum-when-negative", "error", json!({"a": -1, "b": 0}), "/sum is a string"),
+        ("fuzz-integers-exact", "field-rounds-integers", "warning", json!({"a": 9_007_199_254_740_993_u64, "b": 0}), "9007199254740992"),
+        ("fuzz-text-intact", "field-garbles-utf8", "error", json!({"text": "ï"}), "Ã¯"),
+        ("fuzz-invalid-refused", "unchecked-shard", "warning", json!({"region": "", "shard": -1}), "Shard -1"),
+    ]
+}
+
+#[test]
+fn every_rule_finds_its_fault_once_and_shrinks_it() {
+    for rule in catalogue::rules().iter().filter(|rule| rule.gate == Gate::Fuzz) {
+        assert!(table().iter().any(|row| row.0 == rule.id), "{} has no case", rule.id);
+    }
+    for (rule, fault, severity, smallest, shown) in table() {
+        let desk = Desk::new();
+        let timeout: &[_] = if rule == "fuzz-no-hang" { &["--timeout", "4s"] } else { &[] };
+        let ran = desk.on(&faulty(&[fault], &[]), &[&FUZZ, timeout].concat());
+        let finding = only_complaint(&ran);
+        assert_eq!([&finding["rule"], &finding["severity"]], [rule, severity], "{ran}");
+        assert_eq!(arguments(finding), smallest, "{ran}");
+        let json = smallest.to_string();
+        assert!(finding["message"].as_str().unwrap().contains(&json), "{ran}");
+        assert!(finding["evidence"][0]["text"].as_str().unwrap().contains(&json), "{ran}");
+
+        let command = finding["reproduce"].as_str().unwrap().replacen("mcpassay", MCPASSAY, 1);
+        let again = Ran::of(bare("sh", &desk.path("")).args(["-c", &command]));
+        again.expect(again.code, &[shown]);
+    }
+}
+
+#[test]
+fn every_rule_passes_on_the_correct_twin() {
+    for setting in [
+        &["--transport", "stdio"][..],
+        &["--transport", "http"],
+        &["--transport", "http", "--replies", "sse", "--revisions", "2025-11-25"],
+        &["--transport", "sse"],
+    ] {
+        let ran = Desk::new().on(&faulty(&[], setting), &FUZZ);
+        assert!(
+            ran.expect(0, &["300 cases"]).findings().all(|finding| finding["gate"] != "fuzz"),
+            "{ran}"
+        );
+        assert!(complaints(&ran).is_empty(), "{ran}");
+        table()
+            .iter()
+            .for_each(|row| assert_eq!(ran.outcomes(row.0), ["pass"], "{}: {ran}", row.0));
+    }
+}
+
+#[test]
+fn two_bugs_in_one_tool_are_two_findings_whatever_the_seed() {
+    let server = faulty(&["trace-on-high-shard", "internal-error-on-foreign-zone"], &[]);
+    let found = ["1", "2"].map(|seed| {
+        let ran = Desk::new().on(&server, &["fuzz", "--cases", "600", "--seed", seed]);
+        let describe = |finding: &&Value| (finding["fingerprint"].clone(), arguments(finding));
+        complaints(&ran).iter().map(describe).collect::<Vec<_>>()
+    });
+    assert_eq!(found[0], found[1]);
+    let smallest: Vec<_> = found[0].iter().map(|(_, arguments)| arguments.clone()).collect();
+    assert_eq!(
+        smallest,
+        [json!({"region": "", "shard": 501}), json!({"region": "", "shard": 0, "zone": "ï"})]
+    );
+}
+
+#[test]
+fn a_tool_that_always_fails_is_one_finding() {
+    for (fault, rule) in
+        [("crash-on-call", "fuzz-no-crash"), ("internal-error-on-call", "fuzz-no-internal-error")]
+    {
+        let ran = Desk::new().on(&faulty(&[fault], &[]), &FUZZ);
+        assert_eq!(only_complaint(&ran)["rule"], rule);
+    }
+}
+
+#[test]
+fn text_that_is_refused_only_when_raw_is_found() {
+    let ran = Desk::new().on(&faulty(&["reads-only-ascii"], &[]), &FUZZ);
+    let finding = only_complaint(&ran);
+    assert_eq!(finding["rule"], "fuzz-text-intact");
+    assert_eq!(arguments(finding), json!({"text": "ï"}));
+}
+
+#[test]
+fn mere_conversion_is_a_note() {
+    let ran = Desk::new().on(&faulty(&["converts-numbers"], &[]), &FUZZ);
+    assert!(complaints(&ran).is_empty(), "{ran}");
+    assert!(ran.rules("note").contains(&"fuzz-invalid-refused"), "{ran}");
+}
+
+#[test]
+fn a_rate_limit_is_no_fault() {
+    let server = faulty(&["rate-limited"], &["--transport", "http"]);
+    let ran = Desk::new().on(&server, &["fuzz", "--cases", "2"]);
+    assert!(complaints(ran.expect(3, &["no tool answered"])).is_empty(), "{ran}");
+}
+
+#[test]
+fn the_passive_rules_still_judge_the_traffic() {
+    let ran = Desk::new().on(&faulty(&["lone-surrogate"], &[]), &FUZZ);
+    assert_eq!(only_complaint(&ran)["rule"], "rpc-utf8");
+}
+
+#[test]
+fn a_tool_that_refuses_everything_is_barely_tested() {
+    let ran = Desk::new().on(&faulty(&["refuses-everything"], &[]), &FUZZ);
+    ran.expect(0, &["barely tested", "tool echo", "tools.examples"]);
+    assert!(complaints(&ran).is_empty(), "{ran}");
+}
+
+#[test]
+fn the_faulty_demo_shows_its_bug_shrunk_and_no_other_twice() {
+    let ran = Ran::of(&mut Desk::new().command(&["demo", "--faulty", "--format", "json"]));
+    let ran = Ran { record: ran.json(), ..ran };
+    let of_fuzzing: Vec<_> = ran.findings().filter(|finding| finding["gate"] == "fuzz").collect();
+    assert_eq!(of_fuzzing.len(), 1, "{of_fuzzing:?}");
+    assert_eq!(of_fuzzing[0]["subject"], "tool find_orders");
+    assert_eq!(arguments(of_fuzzing[0]), json!({"customer": ""}));
+}

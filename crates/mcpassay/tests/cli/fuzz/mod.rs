@@ -1,0 +1,50 @@
+//! The fuzz gate.
+
+mod cases;
+mod findings;
+mod recovery;
+
+use serde_json::Value;
+
+use crate::support::{Journal, Ran, Served};
+
+/// The testbed with these faults, and any other arguments.
+fn faulty(faults: &[&str], args: &[&str]) -> Served {
+    let faults = faults.iter().flat_map(|fault| ["--fault", fault]);
+    Served::testbed(&faults.chain(args.iter().copied()).collect::<Vec<_>>())
+}
+
+/// Errors and warnings.
+fn complaints(ran: &Ran) -> Vec<&Value> {
+    ran.findings().filter(|finding| finding["severity"] != "note").collect()
+}
+
+#[track_caller]
+fn only_complaint(ran: &Ran) -> &Value {
+    let complaints = complaints(ran);
+    assert_eq!(complaints.len(), 1, "{ran}");
+    complaints[0]
+}
+
+/// What a finding's `reproduce` command would send.
+#[track_caller]
+fn arguments(finding: &Value) -> Value {
+    let words = shlex::split(finding["reproduce"].as_str().unwrap()).unwrap();
+    assert_eq!([&words[1], &words[3]], ["call", "--args"], "{finding}");
+    serde_json::from_str(&words[4]).unwrap()
+}
+
+fn details(ran: &Ran) -> &Value {
+    let mut gates = ran.record["gates"].as_array().unwrap().iter();
+    &gates.find(|gate| gate["name"] == "fuzz").unwrap()["details"]
+}
+
+/// Each tool that the server was called with, and the arguments.
+fn calls(journal: &Journal) -> Vec<(String, Value)> {
+    let entries = journal.entries();
+    let calls = entries.iter().map(|entry| &entry["message"]);
+    let calls = calls.filter(|message| message["method"] == "tools/call");
+    let call =
+        |params: &Value| (params["name"].as_str().unwrap().to_owned(), params["arguments"].clone());
+    calls.map(|message| call(&message["params"])).collect()
+}
