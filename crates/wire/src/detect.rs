@@ -91,7 +91,7 @@ impl Server {
                     .map(|client| Detection { startup, ..detected(client) });
             }
             Lead::Discovery(exchange) if client.accept(&exchange) => return Ok(detected(client)),
-            Lead::Discovery(exchange) if is_final(&exchange) => {
+            Lead::Discovery(exchange) if is_final(&client, &exchange) => {
                 return Err(client.give_up(exchange).await);
             }
             Lead::Discovery(exchange) if is_tainted || client.failure().is_some() => {
@@ -202,8 +202,13 @@ fn detected(client: Client) -> Detection {
 }
 
 /// Whether trying again in the legacy way could only end the same.
-fn is_final(exchange: &Exchange) -> bool {
-    matches!(exchange.failure(), Some(Failure::Unreachable(_) | Failure::Breached(_)))
+fn is_final(client: &Client, exchange: &Exchange) -> bool {
+    match exchange.failure() {
+        Some(Failure::Unreachable(_) | Failure::Breached(_)) => true,
+        // A process that never read the request cannot have been upset by it.
+        Some(Failure::TimedOut { .. }) => client.stdio().is_some_and(|link| !link.has_read_everything()),
+        _ => false,
+    }
 }
 
 /// Some HTTP+SSE servers open their stream for a POST as they do for a GET.

@@ -13,9 +13,12 @@ const GUESS_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// `exchange` is the first request, which did not open the connection.
 pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> Obstacle {
-    let method = Some(exchange.sent.method())
-        .filter(|method| !method.is_empty())
-        .unwrap_or("the first request");
+    let method = match exchange.sent.method() {
+        // To a server that never got as far as reading it, its name would mean nothing.
+        "server/discover" if exchange.reply.is_err() && exchange.response.is_none() => "the first request",
+        "" => "the first request",
+        method => method,
+    };
     let plainly = || Obstacle::new(format!("{method} failed: the server {}", exchange.outcome()));
     let obstacle = match (&exchange.reply, &exchange.response) {
         (Err(Failure::Unreachable(obstacle)), _) => return Obstacle::clone(obstacle),
