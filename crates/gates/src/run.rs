@@ -232,15 +232,16 @@ impl Run {
     async fn open_next(&self, detection: &Detection) -> Option<Client> {
         let tested = *self.ledger.entries().server.revisions.last()?;
         let older = revision::LEGACY.iter().rev().filter(|revision| *revision < tested);
+        let opening = detection.client.opening();
+        let is_advertised = |revision: Revision| {
+            opening.supported_versions.iter().any(|version| version == revision.as_str())
+        };
         let candidates: Vec<_> = match self.plan.revisions {
             _ if self.ledger.entries().obstacle.is_some() => return None,
             _ if self.plan.gates == [Gate::Fuzz] => return None,
             RevisionChoice::All => older.collect(),
             RevisionChoice::Newest if tested.era() == Era::Modern => {
-                let opening = detection.client.opening();
-                let listed = older.clone().find(|older| {
-                    opening.supported_versions.iter().any(|version| version == older.as_str())
-                });
+                let listed = older.clone().find(|older| is_advertised(*older));
                 vec![listed.unwrap_or(Revision::NEWEST_LEGACY)]
             }
             RevisionChoice::Newest | RevisionChoice::Only(_) => return None,
@@ -259,9 +260,10 @@ impl Run {
                 }
                 Ok(client) => drop(client.close(Closing::Brief).await),
                 Err(refusal)
-                    if refusal.exchange.as_ref().is_some_and(|exchange| {
-                        matches!(exchange.failure(), None | Some(Failure::NoReply(_)))
-                    }) => {}
+                    if !is_advertised(revision)
+                        && refusal.exchange.as_ref().is_some_and(|exchange| {
+                            matches!(exchange.failure(), None | Some(Failure::NoReply(_)))
+                        }) => {}
                 Err(refusal) => {
                     let help =
                         "If the server speaks it, run again with --revision and that revision.";
@@ -269,7 +271,11 @@ impl Run {
                     self.ledger.untested(
                         Gate::Smoke,
                         subject,
-                        "neither accepted nor refused",
+                        if is_advertised(revision) {
+                            "advertised, but could not be opened"
+                        } else {
+                            "neither accepted nor refused"
+                        },
                         Some(refusal.obstacle.message),
                         help,
                     );

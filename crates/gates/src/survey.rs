@@ -178,6 +178,8 @@ fn judge_served(visit: &Visit, list: List, listing: &Listing) {
             let help = if exchange.status() == Some(429) { "Wait, and try again." } else { help };
             sheet.ledger.obstruct(obstacle.help(help).evidence(exchange.evidence("")));
         }
+        // The passive rules have reported a cursor that is not a string.
+        Stop::Failed(exchange) if exchange.sent.params()["cursor"].is_number() => {}
         Stop::Failed(exchange) if exchange.error().is_some() && listing.pages > 0 => {
             let message =
                 format!("for page {}, the server {}", listing.pages + 1, exchange.outcome());
@@ -207,6 +209,14 @@ fn judge_served(visit: &Visit, list: List, listing: &Listing) {
             served.into_iter().for_each(|rule| {
                 sheet.not_tested(rule, "the list did not arrive whole, which is reported above")
             });
+        }
+        Stop::TooLarge(evidence) => {
+            let room = text::size(visit.run.server.options().limits.parsed_size());
+            let obstacle = Obstacle::new(format!(
+                "with {method}, the server's lists need more than {room} of memory"
+            ));
+            let help = "Check that the list ends. If it is meant to be this large, raise --limit message_size=SIZE.";
+            sheet.ledger.obstruct(obstacle.help(help).evidence(evidence.clone()));
         }
         Stop::Looped(evidence) => {
             let message = format!(

@@ -1,6 +1,7 @@
 //! Recognising credentials in what the user gave us: variables, headers, URLs and arguments.
 
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 use url::Url;
 
 use crate::Redactor;
@@ -88,6 +89,24 @@ impl Redactor {
         }
         if let Ok(url) = Url::parse(value) {
             self.learn_url_credentials(&url);
+        }
+        // Whatever its name, a variable may hold a header, or a JSON object of headers or settings.
+        for scheme in ["Bearer ", "Basic "] {
+            let credentials = value
+                .split(scheme)
+                .skip(1)
+                .filter_map(|rest| rest.split([' ', '"', '\'', ',', '\n']).next());
+            credentials
+                .filter(|credential| credential.len() >= 8)
+                .for_each(|credential| self.learn_credential(&format!("{scheme}{credential}")));
+        }
+        if let Ok(Value::Object(members)) = serde_json::from_str(value) {
+            for (name, member) in &members {
+                self.learn_variable(
+                    name,
+                    &member.as_str().map_or_else(|| member.to_string(), str::to_owned),
+                );
+            }
         }
     }
 
@@ -210,6 +229,17 @@ mod tests {
             redactor.mask(line),
             "run --token *** --port 8080 DB=postgres://***@db/x --api-key=*** -H Authorization:***"
         );
+    }
+
+    #[test]
+    fn finds_credentials_inside_variables_of_any_name() {
+        let mut redactor = Redactor::default();
+        redactor.learn_variable("AUTH_HEADER", "Bearer hunter2hunter2");
+        redactor.learn_variable(
+            "SETTINGS",
+            r#"{"upstream": {"api_key": "abc-123", "region": "north"}}"#,
+        );
+        assert_eq!(redactor.mask("hunter2hunter2 abc-123 north"), "*** *** north");
     }
 
     #[test]

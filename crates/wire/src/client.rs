@@ -57,6 +57,8 @@ pub(crate) struct State {
     /// The GET stream, which stays open for as long as this is held.
     pub stream: Option<Arc<Pending>>,
     pub mirrored: HashMap<String, Vec<MirroredParameter>>,
+    /// The memory that each list took, since they share one allowance.
+    pub list_weights: [usize; 4],
     host: Arc<dyn Host>,
 }
 
@@ -93,6 +95,7 @@ impl Server {
                 session: None,
                 stream: None,
                 mirrored: HashMap::new(),
+                list_weights: [0; 4],
                 host,
             }),
             headers: self

@@ -79,6 +79,7 @@ impl Server {
     async fn open_newest(&self) -> Result<Detection, Refusal> {
         let client = self.connect(Revision::NEWEST).await?;
         let discovery = client.send(client.opener(Revision::NEWEST));
+        let asked_at = discovery.sent().at;
         let (lead, is_tainted) = first_lead(&client, &discovery).await;
         let (discovery, handshake) = match lead {
             Lead::Discovery(exchange) if exchange.agreed_revision().is_some() && is_tainted => {
@@ -105,8 +106,7 @@ impl Server {
         };
         if let Some(handshake) = handshake.as_ref().filter(|handshake| client.accept(handshake)) {
             client.confirm().await;
-            let startup =
-                discovery.map_or(Duration::ZERO, |discovery| discovery.elapsed) + handshake.elapsed;
+            let startup = (handshake.sent.at + handshake.elapsed).saturating_sub(asked_at);
             return Ok(Detection { startup, ..detected(client) });
         }
         client.close(Closing::Brief).await;
@@ -206,7 +206,9 @@ fn is_final(client: &Client, exchange: &Exchange) -> bool {
     match exchange.failure() {
         Some(Failure::Unreachable(_) | Failure::Breached(_)) => true,
         // A process that never read the request cannot have been upset by it.
-        Some(Failure::TimedOut { .. }) => client.stdio().is_some_and(|link| !link.has_read_everything()),
+        Some(Failure::TimedOut { .. }) => {
+            client.stdio().is_some_and(|link| !link.has_read_everything())
+        }
         _ => false,
     }
 }

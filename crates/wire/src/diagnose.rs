@@ -15,7 +15,9 @@ const GUESS_TIMEOUT: Duration = Duration::from_secs(2);
 pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> Obstacle {
     let method = match exchange.sent.method() {
         // To a server that never got as far as reading it, its name would mean nothing.
-        "server/discover" if exchange.reply.is_err() && exchange.response.is_none() => "the first request",
+        "server/discover" if exchange.reply.is_err() && exchange.response.is_none() => {
+            "the first request"
+        }
         "" => "the first request",
         method => method,
     };

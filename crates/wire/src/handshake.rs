@@ -195,8 +195,7 @@ impl Client {
 impl Exchange {
     /// The revision that this answer to `initialize` or `server/discover` opens, if it opens one.
     pub fn agreed_revision(&self) -> Option<Revision> {
-        let (result, asked) =
-            (self.result().filter(|result| result.is_object())?, self.sent.revision?);
+        let (result, asked) = (self.result()?, self.sent.revision?);
         match self.sent.method() {
             // The passive rules report an offer that we do not know. The run goes on in the nearest revision.
             "initialize" => {

@@ -50,8 +50,12 @@ pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Parsed, SyntaxError> {
     let invalid_utf8 = std::str::from_utf8(bytes).err().map(|error| error.valid_up_to());
     let text = replace_invalid_utf8(bytes);
     let parsed = parse_text(&text, limits).or_else(|error| {
-        let (offset, mended) = mend_surrogates(&text).ok_or(error)?;
-        parse_text(&mended, limits).map(|parsed| Parsed { lone_surrogate: Some(offset), ..parsed })
+        let in_range = clamp_numbers(&text);
+        let (offset, mended) = match mend_surrogates(in_range.as_deref().unwrap_or(&text)) {
+            Some((offset, mended)) => (Some(offset), mended),
+            None => (None, in_range.ok_or(error)?),
+        };
+        parse_text(&mended, limits).map(|parsed| Parsed { lone_surrogate: offset, ..parsed })
     })?;
     Ok(Parsed { invalid_utf8, ..parsed })
 }
@@ -106,6 +110,25 @@ fn mend_surrogates(text: &str) -> Option<(usize, String)> {
         }
     }
     mended
+}
+
+/// JSON sets no bound on numbers, and Python writes integers that no `f64` can hold.
+fn clamp_numbers(text: &str) -> Option<String> {
+    let (bytes, mut clamped, mut at) = (text.as_bytes(), None, 0);
+    let mut in_string = false;
+    while let Some(byte) = bytes.get(at) {
+        let start = at;
+        at += if in_string && *byte == b'\\' { 2 } else { 1 };
+        in_string ^= *byte == b'"';
+        if !in_string && byte.is_ascii_digit() {
+            at += bytes[at..].iter().take_while(|byte| b"0123456789.eE+-".contains(byte)).count();
+            if text[start..at].parse().is_ok_and(f64::is_infinite) {
+                let largest = "1e308".to_owned() + &" ".repeat((at - start).saturating_sub(5));
+                clamped.get_or_insert_with(|| text.to_owned()).replace_range(start..at, &largest);
+            }
+        }
+    }
+    clamped
 }
 
 struct Builder<'a> {
@@ -293,6 +316,12 @@ mod tests {
             (halved.lone_surrogate, halved.value),
             (Some(23), json!(["\\ud83d 😀 \u{fffd}"]))
         );
+    }
+
+    #[test]
+    fn a_number_past_any_float_is_still_json() {
+        let value = parsed(format!(r#"["\"1e999", -1e999, 1{}, 2]"#, "0".repeat(400))).value;
+        assert_eq!(value, json!(["\"1e999", -1e308, 1e308, 2]));
     }
 
     #[test]

@@ -67,6 +67,8 @@ pub enum Stop {
     /// This page handed out a cursor that an earlier one had.
     Looped(Vec<Evidence>),
     Breached(Breach),
+    /// The lists do not fit in the memory that we allow ourselves, which may be no fault of theirs.
+    TooLarge(Vec<Evidence>),
 }
 
 impl Client {
@@ -74,8 +76,9 @@ impl Client {
         let limits = self.0.options.limits;
         let mut listing =
             Listing { entries: Vec::new(), pages: 0, first_page: Vec::new(), stop: Stop::LastPage };
-        let (hasher, mut cursors, mut params, mut weight) =
-            (RandomState::new(), HashSet::new(), Value::Null, 0);
+        let (hasher, mut cursors, mut params) = (RandomState::new(), HashSet::new(), Value::Null);
+        let mut weights = lock(&self.0.state).list_weights;
+        weights[list as usize] = 0;
         listing.stop = loop {
             let exchange =
                 self.exchange(self.request(list.method(), params).purpose(purpose)).await;
@@ -89,7 +92,7 @@ impl Client {
                 break Stop::Failed(Box::new(exchange));
             };
             listing.pages += 1;
-            weight += page.parsed.weight;
+            weights[list as usize] += page.parsed.weight;
             // An empty string is a cursor like any other.
             let cursor = result
                 .get("nextCursor")
@@ -106,14 +109,10 @@ impl Client {
             if cursor.as_ref().is_some_and(|cursor| !cursors.insert(hasher.hash_one(cursor))) {
                 break Stop::Looped(proof());
             }
-            let stop = if page.parsed.cut == Some(Cut::TooHeavy) || weight > limits.parsed_size() {
-                Some(breach(
-                    "message_size",
-                    format!(
-                        "sent more than fits in {} of memory",
-                        text::size(limits.parsed_size())
-                    ),
-                ))
+            let stop = if page.parsed.cut == Some(Cut::TooHeavy)
+                || weights.iter().sum::<usize>() > limits.parsed_size()
+            {
+                Some(Stop::TooLarge(proof()))
             } else if listing.entries.len() + result[list.member()].as_array().map_or(0, Vec::len)
                 > limits.items
             {
@@ -138,8 +137,11 @@ impl Client {
         };
         if let Stop::Breached(breach) = &listing.stop {
             self.0.router.recorder.record(Event::Breached(breach.clone()));
-            listing.entries = Vec::new();
         }
+        if let Stop::Breached(_) | Stop::TooLarge(_) = listing.stop {
+            (listing.entries, weights[list as usize]) = (Vec::new(), 0);
+        }
+        lock(&self.0.state).list_weights = weights;
         if list == List::Tools && self.revision().era() == Era::Modern {
             self.mirror_parameters_of(&listing.entries);
         }

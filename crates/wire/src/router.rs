@@ -25,6 +25,7 @@ const FIRST_DOUBT: Duration = Duration::from_secs(1);
 /// The same, once the server is known to garble or misaddress its replies.
 const LATER_DOUBT: Duration = Duration::from_millis(50);
 const REMEMBERED_REQUESTS: usize = 256;
+const LONGEST_REMEMBERED: usize = 16 << 10;
 
 /// Something that is not a proper reply, but may be the only one that we get.
 pub(crate) enum Suspect {
@@ -187,6 +188,9 @@ impl Router {
     ) -> Arc<Stray> {
         let stray =
             Arc::new(Stray { at: self.recorder.now(), raw, channel: channel.clone(), syntax });
+        if self.failure().is_some() {
+            return stray;
+        }
         self.recorder.record(Event::Stray(stray.clone()));
         let is_reply = ["result", "error"]
             .iter()
@@ -386,7 +390,7 @@ impl Router {
                     state.closed.pop_front();
                 }
                 // The first response settles a batch, and the others are no repeats of it.
-                state.closed.push_back((slot.sent.clone(), reply.filter(|_| !is_batch)));
+                state.closed.push_back((keepsake(&slot.sent), reply.filter(|_| !is_batch)));
             }
         }
         self.clear_suspect(slot);
@@ -400,6 +404,16 @@ fn own_request(channel: &Channel) -> Option<&Arc<Sent>> {
     let is_shared = response.is_success()
         && response.request.http.as_ref().is_some_and(RequestHead::opens_stream);
     (!is_shared).then_some(&response.request)
+}
+
+/// A request can be as large as the cursor or state that it echoes, so only the start of such a one is kept.
+fn keepsake(sent: &Arc<Sent>) -> Arc<Sent> {
+    if sent.raw.len() <= LONGEST_REMEMBERED {
+        return sent.clone();
+    }
+    let json = serde_json::json!({"id": sent.id(), "method": sent.method()});
+    let raw = Bytes::copy_from_slice(&sent.raw[..LONGEST_REMEMBERED]);
+    Arc::new(Sent { raw, json, http: None, ..**sent })
 }
 
 fn stop_reading(slot: &Slot) {

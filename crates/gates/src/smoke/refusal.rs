@@ -16,9 +16,22 @@ pub static BUG: LazyLock<Option<Regex>> = LazyLock::new(|| {
         r"Traceback \(most recent call last\)|\n\s+at .+:\d+|panicked at |goroutine \d+ \[|nil pointer dereference",
         r"|NullPointerException|NullReferenceException|Cannot read propert(y|ies) .*(undefined|null)|Cannot destructure property",
         r"|is not a function|ReferenceError|' is not defined|'NoneType' object|object has no attribute|list index out of range",
+        r"|unsupported operand type|required positional argument|unexpected keyword argument|is not (iterable|subscriptable|callable)",
     );
     RegexBuilder::new(pattern).unicode(false).build().ok()
 });
+
+/// How runtimes name an exception that may be a bug, or a crude way of refusing.
+const EXCEPTIONS: [&str; 8] = [
+    "TypeError",
+    "KeyError",
+    "IndexError",
+    "AttributeError",
+    "NameError",
+    "SyntaxError",
+    "RangeError",
+    "ZeroDivisionError",
+];
 
 const REFUSING: &[&str] = &[
     "invalid",
@@ -45,8 +58,11 @@ const SURROUNDINGS: &[&str] = &[
     "api_key",
     "apikey",
     "token",
+    "unauthori",
+    "authenticat",
+    "authoriz",
+    "oauth",
     "credential",
-    "auth",
     "forbidden",
     "401",
     "403",
@@ -73,6 +89,8 @@ pub enum Setback {
     Refused,
     /// The words show an unhandled exception, or say nothing but that.
     Bug,
+    /// The words name an exception, though one that bad arguments could cause.
+    Exception,
     Unclear,
 }
 
@@ -88,7 +106,16 @@ pub fn words(exchange: &Exchange) -> String {
 
 pub fn classify(exchange: &Exchange) -> Setback {
     let words = words(exchange);
-    let lower = words.to_lowercase().replace("unexpected", "").replace("unknown error", "");
+    // What was asked for is often quoted, and `docs://tokens` says nothing about credentials.
+    let params = exchange.sent.params();
+    let asked = [&params["uri"], &params["name"]]
+        .into_iter()
+        .filter_map(Value::as_str)
+        .filter(|asked| asked.len() > 3);
+    let own = asked.fold(words.clone(), |words, asked| words.replace(asked, "it"));
+    let lower = ["unexpected token", "unexpected", "unknown error"]
+        .iter()
+        .fold(own.to_lowercase(), |words, phrase| words.replace(phrase, "odd"));
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let is_bare = matches!(
         lower.trim().trim_end_matches('.'),
@@ -101,8 +128,12 @@ pub fn classify(exchange: &Exchange) -> Setback {
         Some(-32021 | -32042) => Setback::Unavailable,
         _ if BUG.as_ref().is_some_and(|bug| bug.is_match(words.as_bytes())) => Setback::Bug,
         Some(INTERNAL_ERROR) if is_bare => Setback::Bug,
+        Some(-32002) => Setback::Refused,
         _ if mentions(SURROUNDINGS) => Setback::Unavailable,
-        Some(-32602 | -32002) => Setback::Refused,
+        Some(-32602) => Setback::Refused,
+        _ if EXCEPTIONS.iter().any(|name| words.contains(&format!("{name}:"))) => {
+            Setback::Exception
+        }
         _ if mentions(REFUSING) => Setback::Refused,
         _ => Setback::Unclear,
     }

@@ -48,6 +48,21 @@ pub async fn read_all(visit: &Visit<'_>) {
                 visit.sheet.pass(&RESOURCE_READABLE);
                 visit.run.ledger.tested(Gate::Smoke, subject);
             }
+            Some(exchange)
+                if exchange.error_code() == Some(-32601)
+                    || matches!(refusal::classify(&exchange), Setback::Bug) =>
+            {
+                let fault = Fault::new(
+                    subject,
+                    format!("the template cannot be read: the server {}", exchange.outcome()),
+                );
+                // The URI is invented, so only a missing method is a certain fault.
+                let is_doubtful = exchange.error_code() != Some(-32601);
+                visit.sheet.fail(
+                    &RESOURCE_READABLE,
+                    fault.exchange(&exchange, "/error").milder_if(is_doubtful, Severity::Warning),
+                );
+            }
             Some(exchange) => leave_untested(
                 visit,
                 subject,

@@ -11,6 +11,7 @@ use crate::prelude::*;
 use crate::visit::{Tool, Visit};
 
 const MOST_FAILURES_KEPT: usize = 16;
+const LARGEST_FAILURE_KEPT: usize = 64 << 10;
 const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
 
 rules! {
@@ -147,7 +148,9 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
     let is_internal = exchange.error_code() == Some(INTERNAL_ERROR);
     let remember = || {
         let mut failed = visit.failed_calls.borrow_mut();
-        if failed.len() < MOST_FAILURES_KEPT && !crate::survey::is_denied(exchange) {
+        let is_small =
+            exchange.message().is_none_or(|reply| reply.raw.len() <= LARGEST_FAILURE_KEPT);
+        if is_small && failed.len() < MOST_FAILURES_KEPT && !crate::survey::is_denied(exchange) {
             failed.push(exchange.clone());
         }
     };
@@ -164,6 +167,11 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
         // SDKs wrap any exception in `isError`, and the tool may only be quoting someone else's.
         Setback::Bug => fault(format!("given valid arguments, the tool {outcome}"))
             .milder_if(exchange.result().is_some(), Severity::Warning),
+        Setback::Exception => fault(format!("given valid arguments, the tool {outcome}"))
+            .milder_if(
+                exchange.result().is_some() || source == Source::Invented,
+                Severity::Warning,
+            ),
         Setback::Unclear if is_internal => {
             fault(format!("given valid arguments, the tool {outcome}"))
                 .milder_if(source == Source::Invented, Severity::Warning)
@@ -184,7 +192,11 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
             return leave_untested(
                 visit,
                 subject,
-                "refused the generated arguments",
+                if exchange.sent.params()["arguments"] == json!({}) {
+                    "refused a call without arguments"
+                } else {
+                    "refused the generated arguments"
+                },
                 refusal::detail(exchange),
                 EXAMPLE_HELP,
             );
@@ -199,16 +211,19 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
 
 /// Whether the server says that it has no such tool, or no `tools/call` at all.
 fn is_disowned(tool: &Tool, exchange: &Exchange) -> bool {
-    let words = refusal::words(exchange).to_lowercase().replace(['\'', '"', '`', ':'], "");
-    let name = tool.name.to_lowercase();
-    let denials = [
-        format!("unknown tool {name}"),
-        format!("tool {name} not found"),
-        format!("tool not found {name}"),
-    ];
-    let is_bare = matches!(words.trim(), "unknown tool" | "tool not found" | "method not found");
-    // A tool that passes on our refusal of its own request says "method not found" too.
-    is_bare && exchange.error().is_some()
-        || denials.iter().any(|denial| words.trim_end_matches('.').ends_with(denial))
-        || exchange.error_code() == Some(-32601) && words.contains("tools/call")
+    let lower = refusal::words(exchange).to_lowercase();
+    let spaced = |text: &str| {
+        let words = text.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c));
+        format!(" {} ", words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "))
+    };
+    let (words, name) = (spaced(&lower), spaced(&tool.name.to_lowercase()));
+    let before =
+        ["unknown tool", "no such tool", "tool not found", "no tool named", "method not found"];
+    let is_named = before.iter().any(|phrase| words.contains(&format!(" {phrase}{name}")))
+        || ["not found", "does not exist", "is unknown"]
+            .iter()
+            .any(|phrase| words.contains(&format!(" tool{name}{phrase} ")));
+    // A tool that passes on our refusal of its own request says "method not found" too, but in a result.
+    let is_bare = before.contains(&words.trim()) && exchange.error().is_some();
+    is_named || is_bare || exchange.error_code() == Some(-32601) && words.contains(" tools/call ")
 }

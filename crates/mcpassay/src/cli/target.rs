@@ -110,7 +110,8 @@ fn given(args: &TargetArgs) -> Result<Target, Problem> {
 /// The errors do not repeat a whole URL, which may hold a secret.
 fn url(text: &str) -> Result<Url, Problem> {
     let Some((scheme, _)) = text.split_once("://") else {
-        let start = text.split(['?', '@']).next().unwrap_or_default();
+        let start =
+            text.split('?').next().and_then(|start| start.rsplit('@').next()).unwrap_or_default();
         let is_address =
             text.contains(':') || text.contains("/mcp") || text.starts_with("localhost");
         let advice = if is_address {

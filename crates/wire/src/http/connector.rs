@@ -82,7 +82,7 @@ impl Connector {
             *request.extensions_mut() =
                 capitals::spelling_of(request.headers()).await.unwrap_or_default();
         }
-        let response = sender.send_request(request).await.map_err(|error| broken(&error))?;
+        let response = self.making_room(sender.send_request(request)).await.map_err(|error| broken(&error))?;
         Ok((response, Lease { sender, origin: head.url.origin() }))
     }
 
@@ -116,6 +116,17 @@ impl Connector {
 
     pub fn close_idle(&self) {
         lock(&self.idle).clear();
+    }
+
+    /// A server with one thread reaches a new connection only once our idle ones have closed.
+    async fn making_room<T>(&self, response: impl Future<Output = T>) -> T {
+        let mut response = std::pin::pin!(response);
+        loop {
+            match tokio::time::timeout(Duration::from_millis(50), &mut response).await {
+                Ok(response) => return response,
+                Err(_) => self.close_idle(),
+            }
+        }
     }
 
     fn take_idle(&self, url: &Url) -> Option<Lease> {

@@ -19,6 +19,8 @@ use crate::router::Router;
 use crate::{Breach, Channel, Event, Failure, Purpose, Sent, Stray, lock};
 
 const REDIRECTS: usize = 5;
+/// Many streams may linger at once, so each is read only this far past its reply.
+const MOST_AFTER_REPLY: usize = 1 << 20;
 /// Used when the server gave no `retry`, and as a floor from the second resumption on.
 const RETRY: Duration = Duration::from_millis(100);
 
@@ -156,7 +158,7 @@ impl Transfer {
             } else {
                 self.read_whole(body, &response, trail).await
             };
-            if !matches!(read, Err(Failure::Breached(_))) {
+            if !matches!(read, Err(Failure::Breached(_) | Failure::Closed)) {
                 self.router.recorder.record(Event::StreamEnded(response.clone()));
             }
             read?;
@@ -176,8 +178,12 @@ impl Transfer {
             // A stream in answer to a notification may never end, and there is nothing to wait for.
             self.router.settle(&self.slot, Err(Failure::NoReply(None)));
         }
-        let mut parser = SseParser::default();
+        let (mut parser, mut after_reply) = (SseParser::default(), 0);
         while let Some(chunk) = self.next_chunk(&mut body).await? {
+            after_reply += if lock(&self.slot.state).is_settled { chunk.len() } else { 0 };
+            if after_reply > MOST_AFTER_REPLY {
+                return Err(Failure::Closed);
+            }
             let mut deliver = |event| self.deliver(event, response, trail);
             parser.push(&chunk, &self.router.limits, &mut deliver).map_err(Failure::Breached)?;
         }

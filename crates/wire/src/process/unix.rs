@@ -1,15 +1,19 @@
 //! A child and its descendants on Unix: a process group, plus those that left it.
 
+use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use mcpassay_model::text::shorten;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::process::{Child, ChildStdin, Command};
+
+use crate::lock;
 
 /// Descendants inherit this variable, which identifies even those that start a new session.
 const MARK: &str = "MCPASSAY_CHILD";
@@ -19,6 +23,8 @@ pub struct Family {
     mark: String,
     /// In clock ticks since boot. No descendant is older.
     born: u64,
+    /// The members at the last look, with their births. One that has shed group, mark and parent since is still known.
+    known: Mutex<HashMap<u32, u64>>,
 }
 
 impl Family {
@@ -30,7 +36,12 @@ impl Family {
         let born = Stat::read(id).map_or(0, |stat| stat.born);
         Ok((
             child,
-            Self { group: Pid::from_raw(id.cast_signed()), mark: format!("{MARK}={mark}\0"), born },
+            Self {
+                group: Pid::from_raw(id.cast_signed()),
+                mark: format!("{MARK}={mark}\0"),
+                born,
+                known: Mutex::default(),
+            },
         ))
     }
 
@@ -43,8 +54,9 @@ impl Family {
     }
 
     fn signal(&self, signal: Signal) {
+        let members = self.members();
         let _ = killpg(self.group, signal);
-        for (id, _) in self.members() {
+        for (id, _) in members {
             if Stat::read(id).is_some_and(|stat| stat.group != self.group.as_raw()) {
                 let _ = kill(Pid::from_raw(id.cast_signed()), signal);
             }
@@ -60,23 +72,31 @@ impl Family {
             return killpg(self.group, None).map(|()| group).into_iter().collect();
         };
         let ids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        ids.filter(|id| self.includes(*id)).map(|id| (id, command_line(id))).collect()
+        let mut living: Vec<_> = ids
+            .filter_map(|id| Some((id, Stat::read(id)?)))
+            .filter(|(_, stat)| stat.is_alive && stat.born >= self.born)
+            .collect();
+        living.sort_by_key(|(id, stat)| (stat.born, *id));
+        let mut known = lock(&self.known);
+        let mut members = HashMap::new();
+        for (id, stat) in living {
+            let is_kin = known.get(&id) == Some(&stat.born) || members.contains_key(&stat.parent);
+            if is_kin || stat.group == self.group.as_raw() || self.has_marked(id) {
+                members.insert(id, stat.born);
+            }
+        }
+        *known = members;
+        known.keys().map(|id| (*id, command_line(*id))).collect()
     }
 
-    fn includes(&self, id: u32) -> bool {
-        let is_marked = || {
-            let environment = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
-            memchr::memmem::find(&environment, self.mark.as_bytes()).is_some()
-        };
-        Stat::read(id).is_some_and(|stat| {
-            stat.is_alive
-                && stat.born >= self.born
-                && (stat.group == self.group.as_raw() || is_marked())
-        })
+    fn has_marked(&self, id: u32) -> bool {
+        let environment = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
+        memchr::memmem::find(&environment, self.mark.as_bytes()).is_some()
     }
 }
 
 struct Stat {
+    parent: u32,
     is_alive: bool,
     group: i32,
     born: u64,
@@ -90,6 +110,7 @@ impl Stat {
         let fields: Vec<_> = fields.split_whitespace().take(20).collect();
         Some(Self {
             is_alive: !matches!(*fields.first()?, "Z" | "X"),
+            parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
             born: fields.get(19)?.parse().ok()?,
         })

@@ -9,6 +9,9 @@ use crate::{Breach, Framing};
 
 const MESSAGE_STARTS: [&str; 4] = ["{\"jsonrpc\"", "{\"result\"", "{\"id\"", "{\"error\""];
 
+/// What follows this many values on one line is one stray.
+const MOST_ON_A_LINE: usize = 1000;
+
 #[derive(Debug)]
 pub enum Frame {
     Message(Bytes, Parsed, Option<Framing>),
@@ -100,7 +103,7 @@ impl Lines {
                 return;
             }
         }
-        while line.trim_ascii_start().starts_with(b"{") {
+        if line.trim_ascii_start().starts_with(b"{") {
             let error = match json::parse(&line, &self.limits) {
                 Ok(parsed) => return emit(frame(line, Ok(parsed), framing)),
                 Err(error) => error,
@@ -114,10 +117,9 @@ impl Lines {
                 Some(_) => framing = Some(Framing::SharedLine),
             }
             // Only the brackets are scanned from here on, so that a line of many messages takes linear time.
-            while let Some(end) = Brackets::default()
-                .feed(&line)
-                .filter(|_| line.trim_ascii_start().starts_with(b"{"))
-            {
+            for _ in 0..MOST_ON_A_LINE {
+                let starts = line.trim_ascii_start().starts_with(b"{");
+                let Some(end) = Brackets::default().feed(&line).filter(|_| starts) else { break };
                 self.whole(line.split_to(end), framing, emit);
             }
             if line.trim_ascii().is_empty() {

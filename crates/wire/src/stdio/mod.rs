@@ -72,6 +72,8 @@ impl StdioLink {
 
     /// Closes stdin once all that is queued has been written.
     pub fn close_stdin(&self) {
+        // Looked up while their parents are alive, after which some could not be traced.
+        self.process.ids();
         lock(&self.stdin).take();
     }
 
