@@ -82,7 +82,8 @@ impl Connector {
             *request.extensions_mut() =
                 capitals::spelling_of(request.headers()).await.unwrap_or_default();
         }
-        let response = self.making_room(sender.send_request(request)).await.map_err(|error| broken(&error))?;
+        let response =
+            self.making_room(sender.send_request(request)).await.map_err(|error| broken(&error))?;
         Ok((response, Lease { sender, origin: head.url.origin() }))
     }
 
