@@ -8,8 +8,20 @@ use crate::{conformance, fuzz, lint, passive, smoke, survey, visit};
 static INCIDENTAL: &[&[&[&Rule]]] = &[passive::RULES, &[survey::RULES, visit::RULES]];
 
 /// Rules that a gate sets out to test.
-static DELIBERATE: &[&[&[&Rule]]] =
-    &[smoke::RULES, conformance::RULES, lint::RULES, &[fuzz::RULES]];
+static DELIBERATE: &[&[&[&Rule]]] = &[
+    smoke::RULES,
+    conformance::RULES,
+    lint::RULES,
+    &[fuzz::RULES],
+    crate::security::RULES,
+    crate::scenarios::RULES,
+    crate::load::RULES,
+    crate::diff::RULES,
+    crate::latency::RULES,
+    crate::canary::RULES,
+    crate::eval::RULES,
+    crate::audit::RULES,
+];
 
 pub(crate) fn incidental() -> impl Iterator<Item = &'static Rule> {
     INCIDENTAL.iter().copied().flatten().copied().flatten().copied()

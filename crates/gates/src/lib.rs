@@ -5,21 +5,32 @@
 #[macro_use]
 mod declare;
 
+pub mod audit;
+pub mod canary;
 pub mod catalogue;
 mod conformance;
+pub mod diff;
+pub mod eval;
 mod fault;
 mod fixtures;
 mod fuzz;
 mod habits;
 mod host;
+pub mod latency;
 mod ledger;
 mod lint;
+pub mod load;
+pub mod mock;
+pub mod monitor;
 mod passive;
 mod plan;
 mod record;
+pub mod recording;
 mod reproduce;
 mod run;
 mod sandbox;
+pub mod scenarios;
+pub mod security;
 mod sheet;
 mod smoke;
 mod survey;

@@ -19,11 +19,28 @@ pub struct Plan {
     pub fixtures: Fixtures,
     pub lint: LintSettings,
     pub fuzz: Budget,
+    pub security: crate::security::Settings,
+    pub scenarios: crate::scenarios::Settings,
+    pub load: crate::load::Settings,
+    pub diff: crate::diff::Settings,
+    pub latency: crate::latency::Settings,
+    pub canary: crate::canary::Settings,
+    pub eval: crate::eval::Settings,
+    pub audit: crate::audit::Settings,
+    pub mocks: crate::mock::Mocks,
     pub fail_on: FailOn,
     pub seed: u64,
     pub invocation: Invocation,
     /// Knows the secrets that the server was given.
     pub redactor: Arc<Redactor>,
+}
+
+impl Plan {
+    /// Whether a gate is planned that needs everything listed and used once, in each era.
+    pub(crate) fn inspects(&self) -> bool {
+        let inspecting = [Gate::Smoke, Gate::Conformance, Gate::Lint, Gate::Security];
+        self.gates.iter().any(|gate| inspecting.contains(gate))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

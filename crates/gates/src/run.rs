@@ -1,6 +1,7 @@
 //! A run: connecting to a server and taking it through the gates, one revision after another.
 
 use std::future::Future;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,13 +25,25 @@ use crate::{Plan, RevisionChoice, conformance, fuzz, lint, record, smoke};
 /// Hears what a run is doing, in a few words that may include a server's own.
 pub type Progress = Box<dyn Fn(&str)>;
 
+const INSPECTING_GATES: [Gate; 3] = [Gate::Conformance, Gate::Lint, Gate::Security];
+const LATER_GATES: [Gate; 8] = [
+    Gate::Diff,
+    Gate::Scenarios,
+    Gate::Latency,
+    Gate::Canary,
+    Gate::Eval,
+    Gate::Audit,
+    Gate::Load,
+    Gate::Fuzz,
+];
+
 pub struct Run {
     pub(crate) server: Server,
     pub(crate) plan: Plan,
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) host: StandInHost,
-    judge: Arc<Judge>,
+    pub(crate) judge: Arc<Judge>,
     progress: Progress,
 }
 
@@ -101,26 +114,31 @@ impl Run {
 
     async fn visit(&self, visit: &mut Visit<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
-        // A smoke call would only find what fuzzing finds, and could wait out a whole timeout first.
-        if self.plan.gates == [Gate::Fuzz] {
-            visit.offer = self.timed(first_gate, survey(visit, &[List::Tools], false)).await;
-            return self.timed(first_gate, fuzz::run(visit)).await;
+        if self.plan.inspects() {
+            self.inspect(visit, detection).await;
+        } else {
+            let lists: &[List] =
+                if self.plan.gates == [Gate::Fuzz] { &[List::Tools] } else { &List::ALL };
+            visit.offer = self.timed(first_gate, survey(visit, lists, false)).await;
         }
+        // Each of these changes a server's state, and those that strain it come last.
+        for gate in LATER_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
+            if self.ledger.entries().obstacle.is_none() {
+                self.timed(Some(gate), run_gate(gate, visit)).await;
+            }
+        }
+        visit.leave().await;
+    }
+
+    /// Lists everything, uses each thing once, runs the gates that build on that, and judges the end.
+    async fn inspect(&self, visit: &mut Visit<'_>, detection: &Detection) {
+        let first_gate = self.plan.gates.first().copied();
         visit.offer = self.timed(first_gate, survey(visit, &List::ALL, true)).await;
         self.timed(first_gate, smoke::run(visit, detection)).await;
-        for &gate in &self.plan.gates {
-            if gate == Gate::Conformance {
-                self.timed(Some(gate), conformance::run(visit)).await;
-            }
-            if gate == Gate::Lint {
-                self.timed(Some(gate), lint::probe(visit)).await;
-            }
+        for gate in INSPECTING_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
+            self.timed(Some(gate), run_gate(gate, visit)).await;
         }
         self.timed(first_gate, visit.end()).await;
-        // Last and on a fresh connection, since it leaves a server in no state to be judged by.
-        if self.plan.gates.contains(&Gate::Fuzz) {
-            self.timed(Some(Gate::Fuzz), fuzz::run(visit)).await;
-        }
     }
 
     /// The whole surface, and whether every list arrived whole.
@@ -209,7 +227,7 @@ impl Run {
         outcome
     }
 
-    async fn detect(&self) -> Option<Detection> {
+    pub(crate) async fn detect(&self) -> Option<Detection> {
         self.step("connecting");
         let forced = if let RevisionChoice::Only(revision) = self.plan.revisions {
             Some(revision)
@@ -229,7 +247,7 @@ impl Run {
     }
 
     /// Opens the next older revision that the plan wants and the server speaks.
-    async fn open_next(&self, detection: &Detection) -> Option<Client> {
+    pub(crate) async fn open_next(&self, detection: &Detection) -> Option<Client> {
         let tested = *self.ledger.entries().server.revisions.last()?;
         let older = revision::LEGACY.iter().rev().filter(|revision| *revision < tested);
         let opening = detection.client.opening();
@@ -240,6 +258,7 @@ impl Run {
             _ if self.ledger.entries().obstacle.is_some() => return None,
             _ if self.plan.gates == [Gate::Fuzz] => return None,
             RevisionChoice::All => older.collect(),
+            _ if !self.plan.inspects() && !self.plan.gates.is_empty() => return None,
             RevisionChoice::Newest if tested.era() == Era::Modern => {
                 let listed = older.clone().find(|older| is_advertised(*older));
                 vec![listed.unwrap_or(Revision::NEWEST_LEGACY)]
@@ -285,4 +304,23 @@ impl Run {
         }
         None
     }
+}
+
+async fn run_gate(gate: Gate, visit: &Visit<'_>) {
+    let work: Pin<Box<dyn Future<Output = ()>>> = match gate {
+        // It runs before any other, as part of the inspection.
+        Gate::Smoke => return,
+        Gate::Conformance => Box::pin(conformance::run(visit)),
+        Gate::Lint => Box::pin(lint::probe(visit)),
+        Gate::Fuzz => Box::pin(fuzz::run(visit)),
+        Gate::Security => Box::pin(crate::security::run(visit)),
+        Gate::Scenarios => Box::pin(crate::scenarios::run(visit)),
+        Gate::Load => Box::pin(crate::load::run(visit)),
+        Gate::Diff => Box::pin(crate::diff::run(visit)),
+        Gate::Latency => Box::pin(crate::latency::run(visit)),
+        Gate::Canary => Box::pin(crate::canary::run(visit)),
+        Gate::Eval => Box::pin(crate::eval::run(visit)),
+        Gate::Audit => Box::pin(crate::audit::run(visit)),
+    };
+    work.await;
 }

@@ -2,16 +2,24 @@
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
+pub mod audit;
+pub mod canary;
+pub mod diff;
+pub mod eval;
 mod evidence;
 mod finding;
 pub mod hosts;
+pub mod latency;
 mod limits;
 pub mod lint;
+pub mod load;
 mod record;
 mod redact;
 pub mod revision;
 mod rule;
+pub mod scenarios;
 pub mod secrets;
+pub mod security;
 mod surface;
 pub mod text;
 

@@ -4,6 +4,7 @@
 //! caller cap the work done. So a schema is compiled into our own graph, and all that runs on it counts its steps.
 //! Nothing is ever fetched or read from disk.
 
+pub mod compat;
 mod compile;
 mod formats;
 mod fuzz;

@@ -35,17 +35,21 @@
 
 mod call;
 mod dispatch;
+pub mod drifting;
 mod error;
 mod faults;
 mod features;
 mod journal;
+pub mod model;
 mod options;
 mod outlet;
+pub mod paced;
 mod peer;
 mod process;
 mod revision;
 mod server;
 mod transport;
+pub mod vulnerable;
 
 pub use faults::{Fault, Need, TOKEN, faults};
 pub use options::{OAuth, Options, Replies, Transport};

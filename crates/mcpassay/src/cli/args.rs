@@ -67,6 +67,36 @@ pub enum Command {
     )]
     Fuzz(FuzzArgs),
 
+    #[command(flatten)]
+    Security(crate::commands::security::Command),
+
+    #[command(flatten)]
+    Scenarios(crate::commands::scenarios::Command),
+
+    #[command(flatten)]
+    Load(crate::commands::load::Command),
+
+    #[command(flatten)]
+    Diff(crate::commands::diff::Command),
+
+    #[command(flatten)]
+    Latency(crate::commands::latency::Command),
+
+    #[command(flatten)]
+    Canary(crate::commands::canary::Command),
+
+    #[command(flatten)]
+    Monitor(crate::commands::monitor::Command),
+
+    #[command(flatten)]
+    Eval(crate::commands::eval::Command),
+
+    #[command(flatten)]
+    Audit(crate::commands::audit::Command),
+
+    #[command(flatten)]
+    Authoring(crate::commands::authoring::Command),
+
     /// Show a server's tools, resources and prompts
     #[command(after_help = "Example:\n  mcpassay list --format json -- node server.js")]
     List(ListArgs),
@@ -318,7 +348,7 @@ pub enum DataFormat {
     Json,
 }
 
-fn word<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+pub fn word<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: FromStr<Err = String> + Clone + Send + Sync + 'static,
 {

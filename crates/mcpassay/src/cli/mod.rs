@@ -6,8 +6,8 @@ pub mod credentials;
 pub mod interrupt;
 pub mod lint;
 pub mod setup;
-mod target;
-mod trace;
+pub mod target;
+pub mod trace;
 
 use std::fmt::Display;
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use mcpassay_gates::{
-    Budget, CallPolicy, Examples, Globs, Invocation, Plan, Progress, RevisionChoice, Run,
-    Selection, catalogue, shell_word,
+    CallPolicy, Examples, Globs, Invocation, Plan, Progress, RevisionChoice, Run, Selection,
+    catalogue, shell_word,
 };
 use mcpassay_model::{Gate, Limits, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
@@ -33,11 +33,11 @@ pub struct Setup {
     pub oauth: Option<Settings>,
     pub shows_progress: bool,
     pub target: Target,
-    timeout: Duration,
+    pub timeout: Duration,
     pub limits: Limits,
-    trust: Trust,
-    file: Option<String>,
-    trace: bool,
+    pub trust: Trust,
+    pub file: Option<String>,
+    pub trace: bool,
 }
 
 /// The project file that the user names, or the one that applies to this folder.
@@ -90,12 +90,12 @@ impl Setup {
             calls: call_policy(tools, &entry, project)?,
             examples: project.map(examples).unwrap_or_default(),
             fixtures: project.map(|project| project.fixtures.clone()).unwrap_or_default(),
-            lint: Default::default(),
-            fuzz: Budget::default(),
+
             fail_on: rules.fail_on,
             seed: rules.seed,
             invocation: invocation(command, args, tools, rules, &redactor),
             redactor: redactor.clone(),
+            ..Plan::default()
         };
         let file = target::source_file(
             &entry.target,
@@ -160,7 +160,7 @@ async fn then_stop<T>(run: &Run, work: impl Future<Output = T>) -> T {
     outcome
 }
 
-fn progress(redactor: Arc<Redactor>, is_wanted: bool) -> Progress {
+pub fn progress(redactor: Arc<Redactor>, is_wanted: bool) -> Progress {
     let spinner = is_wanted.then(console::spinner).flatten();
     Box::new(move |step| {
         if let Some(spinner) = &spinner {
@@ -172,7 +172,7 @@ fn progress(redactor: Arc<Redactor>, is_wanted: bool) -> Progress {
 }
 
 /// Learns every secret that the server could have been given, by us or by our own environment.
-fn redactor(entry: &ServerEntry, args: &TargetArgs, project: Option<&Project>) -> Redactor {
+pub fn redactor(entry: &ServerEntry, args: &TargetArgs, project: Option<&Project>) -> Redactor {
     let mut redactor = Redactor::default();
     for (name, value) in std::env::vars_os() {
         redactor.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
@@ -197,7 +197,7 @@ fn redactor(entry: &ServerEntry, args: &TargetArgs, project: Option<&Project>) -
     redactor
 }
 
-fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, Problem> {
+pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, Problem> {
     let rules = catalogue::rules();
     for (flag, pattern) in args
         .only
@@ -234,7 +234,7 @@ fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, Pr
     })
 }
 
-fn call_policy(
+pub fn call_policy(
     args: &ToolArgs,
     entry: &ServerEntry,
     project: Option<&Project>,
@@ -264,7 +264,7 @@ fn examples(project: &Project) -> Examples {
 }
 
 /// The user's own flags again, as far as they bear on what a run finds.
-fn invocation(
+pub fn invocation(
     command: &str,
     args: &TargetArgs,
     tools: &ToolArgs,
@@ -317,7 +317,7 @@ fn invocation(
     }
 }
 
-fn describe(target: &Target, redactor: &Redactor) -> String {
+pub fn describe(target: &Target, redactor: &Redactor) -> String {
     match target {
         Target::Http { endpoint, .. } => endpoint.url.to_string(),
         Target::Stdio(launch) => {

@@ -36,6 +36,13 @@ async fn run_in(
     if let Some(lint) = lint {
         lint.apply(&mut setup.plan, project, &args.target, Some(&setup.target))?;
     }
+    if command == "check" {
+        for join in
+            [super::security::join_check, super::scenarios::join_check, super::diff::join_check]
+        {
+            join(&mut setup, project)?;
+        }
+    }
     carry_out(setup, &args.report, console).await
 }
 

@@ -1,13 +1,23 @@
 //! What each command does.
 
+pub mod audit;
+pub mod authoring;
+pub mod canary;
 mod demo;
+pub mod diff;
+pub mod eval;
 mod explore;
 mod fuzz;
 mod gates;
+pub mod latency;
 mod lint;
+pub mod load;
 mod login;
+pub mod monitor;
 mod reference;
 mod report;
+pub mod scenarios;
+pub mod security;
 
 use mcpassay_model::Gate;
 
@@ -29,6 +39,16 @@ pub async fn run(cli: Cli) -> Ended {
         }
         Command::Lint(args) => lint::run(&args, console).await,
         Command::Fuzz(args) => fuzz::run(&args, console).await,
+        Command::Security(command) => Box::pin(security::run(command, console)).await,
+        Command::Scenarios(command) => Box::pin(scenarios::run(command, console)).await,
+        Command::Load(command) => Box::pin(load::run(command, console)).await,
+        Command::Diff(command) => Box::pin(diff::run(command, console)).await,
+        Command::Latency(command) => Box::pin(latency::run(command, console)).await,
+        Command::Canary(command) => Box::pin(canary::run(command, console)).await,
+        Command::Monitor(command) => Box::pin(monitor::run(command, console)).await,
+        Command::Eval(command) => Box::pin(eval::run(command, console)).await,
+        Command::Audit(command) => Box::pin(audit::run(command, console)).await,
+        Command::Authoring(command) => Box::pin(authoring::run(command, console)).await,
         Command::List(args) => explore::list(&args, console).await,
         Command::Call(args) => explore::call(&args, console).await,
         Command::Login(args) => login::run(&args, console).await,

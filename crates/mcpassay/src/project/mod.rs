@@ -1,13 +1,23 @@
 //! The project file, `mcpassay.yaml`.
 //!
-//! A new top-level key is one more entry of `sections::SECTIONS`.
+//! A new top-level key is one more entry in a `SECTIONS` table.
 
+pub(crate) mod audit;
+pub(crate) mod canary;
+pub(crate) mod diff;
 pub(crate) mod entry;
+pub(crate) mod eval;
 mod fixtures;
+pub(crate) mod latency;
 mod lint;
+pub(crate) mod load;
+pub(crate) mod mocks;
+pub(crate) mod monitor;
 pub(crate) mod oauth;
-mod schema;
+pub(crate) mod scenarios;
+pub(crate) mod schema;
 mod sections;
+pub(crate) mod security;
 mod servers;
 
 use std::collections::BTreeMap;
@@ -21,7 +31,7 @@ pub use entry::ServerEntry;
 pub use schema::json_schema;
 
 use crate::files::{Environment, FileError, Node, Variables, read_yaml, suggest};
-use sections::{Loading, SECTIONS};
+use sections::Loading;
 use servers::Server;
 
 const FORMAT: u64 = 1;
@@ -42,6 +52,17 @@ pub struct Project {
     pub limits: Limits,
     pub fixtures: mcpassay_gates::Fixtures,
     pub lint: lint::LintSection,
+    pub security: security::SecuritySection,
+    pub scenarios: scenarios::ScenariosSection,
+    pub mocks: mocks::MocksSection,
+    pub load: load::LoadSection,
+    pub diff: diff::DiffSection,
+    pub latency: latency::LatencySection,
+    pub canary: canary::CanarySection,
+    pub monitor: monitor::MonitorSection,
+    pub eval: eval::EvalSection,
+    pub audit: audit::AuditSection,
+
     /// Every variable that was substituted outside `servers`.
     pub variables: Vec<(String, String)>,
     servers: Vec<Server>,
@@ -71,11 +92,11 @@ impl Project {
     }
 
     fn read(root: &Node, rule_ids: &[&str], environment: Environment) -> Result<Self, FileError> {
-        let sections = SECTIONS.iter().map(|section| section.key);
+        let sections = sections::all().map(|section| section.key);
         let fields = root.document(FORMAT, &sections.chain(["format"]).collect::<Vec<_>>())?;
         let project = Self { path: root.path().to_owned(), ..Self::default() };
         let mut loading = Loading { project, vars: Variables::new(environment), rule_ids };
-        for section in SECTIONS {
+        for section in sections::all() {
             if let Some(node) = fields.get(section.key) {
                 (section.read)(&mut loading, &node)?;
             }

@@ -4,12 +4,12 @@ use mcpassay_model::{Limits, Revision};
 use serde_json::{Map, Value, json};
 
 use super::FORMAT;
-use super::sections::{SECTIONS, SEVERITIES};
+use super::sections::{self, SEVERITIES};
 use super::servers::{NEEDS, TRANSPORTS};
 
 pub fn json_schema() -> Value {
     let format = json!({"description": "The version of this file's format.", "const": FORMAT});
-    let sections = SECTIONS.iter().map(|section| (section.key, (section.schema)()));
+    let sections = sections::all().map(|section| (section.key, (section.schema)()));
     let properties: Value = [("format", format)].into_iter().chain(sections).collect();
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -84,42 +84,29 @@ pub(super) fn limits() -> Value {
     fields("How much a server may send: counts, or sizes such as 128MiB.", limits.into())
 }
 
-pub(super) fn models() -> Value {
-    let mut model = fields(
-        "A language model.",
-        json!({
-            "provider": text("The API that it speaks."),
-            "base_url": text("Where that API is."),
-            "model": text("The provider's name for the model."),
-        }),
-    );
-    model["required"] = json!(["provider", "model"]);
-    mapping("Language models, by name.", model)
-}
-
-pub(super) fn fields(description: &str, properties: Value) -> Value {
+pub(crate) fn fields(description: &str, properties: Value) -> Value {
     let mut schema = mapping(description, json!(false));
     schema["properties"] = properties;
     schema
 }
 
-fn mapping(description: &str, values: Value) -> Value {
+pub(crate) fn mapping(description: &str, values: Value) -> Value {
     json!({"description": description, "type": ["object", "null"], "additionalProperties": values})
 }
 
-fn list(description: &str, items: Value) -> Value {
+pub(crate) fn list(description: &str, items: Value) -> Value {
     json!({"description": description, "type": ["array", "null"], "items": items})
 }
 
-pub(super) fn text(description: &str) -> Value {
+pub(crate) fn text(description: &str) -> Value {
     json!({"description": description, "type": "string"})
 }
 
-fn scalar() -> Value {
+pub(crate) fn scalar() -> Value {
     json!({"type": ["string", "number", "boolean", "null"]})
 }
 
-pub(super) fn one_of<const N: usize>(description: &str, choices: [impl Into<Value>; N]) -> Value {
+pub(crate) fn one_of<const N: usize>(description: &str, choices: [impl Into<Value>; N]) -> Value {
     let variable = json!({"type": "string", "pattern": "\\$\\{"});
     json!({"description": description, "anyOf": [{"enum": Value::from(choices)}, variable]})
 }

@@ -7,8 +7,8 @@ use mcpassay_model::text::{nearest, quote};
 use mcpassay_model::{Limits, Severity};
 use serde_json::{Map, Value};
 
-use super::servers::{Server, keyword, literal};
-use super::{Project, entry, fixtures, lint, schema};
+use super::servers::{Server, keyword};
+use super::{Project, fixtures, lint, schema};
 use crate::files::{Fields, FileError, Node, Variables};
 
 pub(super) struct Section {
@@ -18,8 +18,26 @@ pub(super) struct Section {
     pub schema: fn() -> Value,
 }
 
-/// Read in this order, whatever the file's.
-pub(super) const SECTIONS: &[Section] = &[
+/// They are read in this order, whatever the file's.
+pub(super) fn all() -> impl Iterator<Item = &'static Section> {
+    [
+        SECTIONS,
+        super::security::SECTIONS,
+        super::scenarios::SECTIONS,
+        super::mocks::SECTIONS,
+        super::load::SECTIONS,
+        super::diff::SECTIONS,
+        super::latency::SECTIONS,
+        super::canary::SECTIONS,
+        super::monitor::SECTIONS,
+        super::eval::SECTIONS,
+        super::audit::SECTIONS,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+const SECTIONS: &[Section] = &[
     Section { key: "vars", read: vars, schema: schema::vars },
     Section { key: "servers", read: servers, schema: schema::servers },
     Section { key: "tools", read: tools, schema: schema::tools },
@@ -29,7 +47,6 @@ pub(super) const SECTIONS: &[Section] = &[
     Section { key: "rules", read: rules, schema: schema::rules },
     Section { key: "lint", read: lint::read, schema: lint::schema },
     Section { key: "limits", read: limits, schema: schema::limits },
-    Section { key: "models", read: models, schema: schema::models },
 ];
 
 pub(super) const SEVERITIES: [(&str, Option<Severity>); 4] = [
@@ -145,17 +162,7 @@ fn limits(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result<()
     Ok(())
 }
 
-fn models(_: &mut Loading, node: &Node) -> Result<(), FileError> {
-    for (_, model) in node.entries()? {
-        let fields = model.fields(&["provider", "base_url", "model"])?;
-        fields.require("provider")?.text()?;
-        fields.require("model")?.text()?;
-        literal(fields.get("base_url"), entry::url)?;
-    }
-    Ok(())
-}
-
-fn glob(node: &Node, pattern: &str) -> Result<GlobMatcher, FileError> {
+pub(super) fn glob(node: &Node, pattern: &str) -> Result<GlobMatcher, FileError> {
     Glob::new(pattern).map(|glob| glob.compile_matcher()).map_err(|error| {
         let written = quote(node.scalar().unwrap_or_default());
         node.error_showing(format!("{written} is not a valid pattern: {}", error.kind()))

@@ -2,20 +2,30 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stderr, reason = "a test fails by panicking")]
 
+mod audit;
+mod authoring;
 mod calls;
+mod canary;
 mod catalogue;
 mod commands;
 mod connecting;
+mod diff;
+mod eval;
 mod features;
 mod fuzz;
 mod hostile;
 mod http;
+mod latency;
 mod lint;
+mod load;
 mod manual;
+mod monitor;
 mod oauth;
 mod official_suite;
 mod real_servers;
+mod scenarios;
 mod secrets;
+mod security;
 mod support;
 mod targets;
 mod tasks;

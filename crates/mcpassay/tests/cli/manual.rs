@@ -54,7 +54,7 @@ fn coverage() -> [(&'static str, usize, usize, usize); 3] {
     ]
 }
 
-fn assert_current(path: &str, page: &str) {
+pub fn assert_current(path: &str, page: &str) {
     let path = repository().join(path);
     if std::env::var("UPDATE_GENERATED").is_ok_and(|value| value == "1") {
         std::fs::write(&path, page).unwrap();

@@ -1,7 +1,15 @@
 //! Markdown for a pull request comment or a job summary.
 
+mod audit;
+mod canary;
+mod diff;
 mod escape;
+mod eval;
+mod latency;
 mod lint;
+mod load;
+mod scenarios;
+mod security;
 
 use mcpassay_model::text::{count, one_line, shorten, thousands};
 use mcpassay_model::{Evidence, Finding, Gate, GateOutcome, Obstacle, Outcome, RunRecord};
@@ -50,14 +58,26 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
     }
     let gates = gates(&mut document, record);
     document.add(&areas(record));
-    let tables = lint::blocks(record).iter().filter(|block| !document.add(block)).count();
+    let sections = [
+        lint::blocks,
+        security::blocks,
+        scenarios::blocks,
+        load::blocks,
+        diff::blocks,
+        latency::blocks,
+        canary::blocks,
+        eval::blocks,
+        audit::blocks,
+    ];
+    let blocks = sections.iter().flat_map(|blocks| blocks(record));
+    let tables = blocks.filter(|block| !document.add(block)).count();
     let findings = findings(&mut document, record, verbose);
     document.limit = MOST_BYTES;
     let untested = untested(&mut document, record);
 
     let left_out = [
         (gates, "gate"),
-        (tables, "lint section"),
+        (tables, "section"),
         (findings, "finding"),
         (untested, "not-tested group"),
     ];

@@ -3,12 +3,20 @@
 //! Each piece is empty or ends in a newline.
 
 mod areas;
+pub mod audit;
+pub mod canary;
+pub mod diff;
+pub mod eval;
 mod evidence;
 mod findings;
+pub mod latency;
 mod lint;
+pub mod load;
 mod page;
 mod rules;
 mod run;
+pub mod scenarios;
+pub mod security;
 mod surface;
 mod tool_result;
 mod untested;

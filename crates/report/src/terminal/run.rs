@@ -15,6 +15,15 @@ pub fn run(record: &RunRecord, style: Style) -> String {
         super::areas::section(page, record, style.width);
         findings::all(page, &record.findings, record.fail_on);
         lint::section(page, record);
+        super::security::section(page, record);
+        super::scenarios::section(page, record);
+        super::load::section(page, record);
+        super::diff::section(page, record);
+        super::latency::section(page, record);
+        super::canary::section(page, record);
+        super::eval::section(page, record);
+        super::audit::section(page, record);
+
         if let Some(obstacle) = &record.error {
             findings::obstacle(page, obstacle);
         }

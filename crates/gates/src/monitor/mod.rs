@@ -1,0 +1,1 @@
+//! One probe of a monitored server.

@@ -1,0 +1,1 @@
+//! Recorded conversations between a host and a server.

@@ -1,0 +1,8 @@
+//! The project file's keys for monitor.
+
+use super::sections::Section;
+
+pub(super) const SECTIONS: &[Section] = &[];
+
+#[derive(Clone, Debug, Default)]
+pub struct MonitorSection {}

@@ -1,0 +1,1 @@
+//! What the audit gate puts in its `details`.

@@ -1,0 +1,1 @@
+//! What the canary gate puts in its `details`.

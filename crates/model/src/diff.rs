@@ -1,0 +1,1 @@
+//! What the diff gate puts in its `details`.

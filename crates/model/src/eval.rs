@@ -1,0 +1,1 @@
+//! What the eval gate puts in its `details`.

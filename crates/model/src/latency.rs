@@ -1,0 +1,1 @@
+//! What the latency gate puts in its `details`.

@@ -1,0 +1,1 @@
+//! What the load gate puts in its `details`.

@@ -1,0 +1,1 @@
+//! What the scenarios gate puts in its `details`.

@@ -1,0 +1,1 @@
+//! What the security gate puts in its `details`.

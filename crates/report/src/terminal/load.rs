@@ -1,0 +1,7 @@
+//! The load gate's section.
+
+use mcpassay_model::RunRecord;
+
+use super::page::Page;
+
+pub fn section(_page: &mut Page, _record: &RunRecord) {}

@@ -1,0 +1,1 @@
+//! Internal to mcpassay, with no stable API: reading a source tree or a package.
