@@ -3,6 +3,7 @@
 mod bearer;
 mod capitals;
 mod connector;
+mod fetch;
 mod head;
 mod mirror;
 mod sse;
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex};
 
 pub use connector::{Connector, Lease, is_loopback};
 pub(crate) use connector::{authority, dial, resolve};
+pub use fetch::{FetchError, FetchErrorKind, Reply};
 pub use head::{EVENT_STREAM, Headers, JSON, RequestHead, Response};
 pub use http::Method;
 use mcpassay_model::Transport;

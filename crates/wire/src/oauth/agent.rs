@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Limited};
 use mcpassay_model::{Evidence, Obstacle, Origin, text};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -12,7 +11,7 @@ use url::Url;
 
 use super::guard::{self, Zone};
 use super::{AUTHORIZATION, Challenge};
-use crate::http::{Connector, EVENT_STREAM, Headers, JSON, Method, RequestHead, resolve};
+use crate::http::{Connector, EVENT_STREAM, Headers, JSON, Method, Reply, RequestHead, resolve};
 use crate::{Endpoint, Server, json};
 
 const LARGEST_BODY: usize = 1 << 20;
@@ -122,7 +121,7 @@ impl Agent {
             let headers = [("content-type", JSON), ("accept", &*accepted)]
                 .into_iter()
                 .chain(given.filter(|(name, _)| !name.eq_ignore_ascii_case(AUTHORIZATION)));
-            let head = head(verb, self.target(), headers);
+            let head = RequestHead::new(verb, self.target(), headers);
             let response = self.in_time(&head.url, self.send(&head, &body, &[])).await?;
             match response.status().as_u16() {
                 401 => {
@@ -148,7 +147,7 @@ impl Agent {
     }
 
     pub async fn get_once(&self, url: &Url) -> Result<Fetched, Miss> {
-        self.fetch(head(Method::GET, url, [("accept", JSON)]), Bytes::new()).await
+        self.fetch(RequestHead::new(Method::GET, url, [("accept", JSON)]), Bytes::new()).await
     }
 
     /// No redirect is followed, since the body holds secrets.
@@ -159,7 +158,7 @@ impl Agent {
         body: String,
     ) -> Result<Fetched, Miss> {
         let headers = [("accept", JSON)].into_iter().chain(headers.iter().copied());
-        self.fetch(head(Method::POST, url, headers), body.into()).await
+        self.fetch(RequestHead::new(Method::POST, url, headers), body.into()).await
     }
 
     /// The addresses of a URL that may be visited. None are given if the choice is not ours to check.
@@ -189,22 +188,20 @@ impl Agent {
             // The user named this origin, whatever its scheme, and a GET carries no secret.
             let is_named = head.verb == Method::GET && url.origin() == self.target().origin();
             let addresses = if is_named { Vec::new() } else { self.admit(url).await? };
-            let (parts, body) = self.send(&head, &body, &addresses).await?.into_parts();
-            let status = parts.status.as_u16();
-            let body = Limited::new(body, LARGEST_BODY).collect().await.map_err(|_| {
+            let response = self.send(&head, &body, &addresses).await?;
+            let status = response.status().as_u16();
+            let reply = Reply::read(response, LARGEST_BODY).await.map_err(|_| {
                 let size = text::size(LARGEST_BODY);
                 let reason = format!("sent a body that is cut short or larger than {size}");
                 Miss::new(url, MissKind::Answered(status), reason)
             })?;
-            let raw = body.to_bytes();
             Ok(Fetched {
                 url: url.clone(),
                 status,
-                json: serde_json::from_slice(raw.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&raw))
-                    .unwrap_or_default(),
+                json: reply.json(),
                 verb: head.verb.clone(),
-                location: Headers::from(&parts.headers).get("location").map(String::from),
-                raw,
+                location: reply.headers.get("location").map(String::from),
+                raw: reply.body,
             })
         };
         self.in_time(url, work).await
@@ -233,15 +230,4 @@ impl Agent {
 
 fn unreachable(url: &Url, cause: &str) -> Miss {
     Miss::new(url, MissKind::Unreachable, format!("could not be reached: {cause}"))
-}
-
-fn head<'h>(
-    verb: Method,
-    url: &Url,
-    headers: impl IntoIterator<Item = (&'h str, &'h str)>,
-) -> RequestHead {
-    let own = [("user-agent", concat!("mcpassay/", env!("CARGO_PKG_VERSION")))];
-    let headers =
-        own.into_iter().chain(headers).map(|(name, value)| (name.to_lowercase(), value.into()));
-    RequestHead { verb, url: url.clone(), headers: Headers(headers.collect()) }
 }
