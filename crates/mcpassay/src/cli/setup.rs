@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use mcpassay_gates::mock::Mocks;
 use mcpassay_gates::{
     CallPolicy, Examples, Globs, Invocation, Plan, Progress, RevisionChoice, Run, Selection,
     catalogue, shell_word,
 };
-use mcpassay_model::{Gate, Limits, Redactor, RunRecord, text};
+use mcpassay_model::{Gate, Limits, Outcome, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Observer, Target};
@@ -90,7 +91,7 @@ impl Setup {
             calls: call_policy(tools, &entry, project)?,
             examples: project.map(examples).unwrap_or_default(),
             fixtures: project.map(|project| project.fixtures.clone()).unwrap_or_default(),
-
+            mocks: start_mocks(project, entry.target.launch().is_some())?,
             fail_on: rules.fail_on,
             seed: rules.seed,
             invocation: invocation(command, args, tools, rules, &redactor),
@@ -130,6 +131,7 @@ impl Setup {
         let progress = progress(self.redactor.clone(), self.shows_progress);
         let source =
             self.oauth.map(|settings| credentials::source(&self.target, settings)).transpose()?;
+        let mocks = self.plan.mocks.clone();
         let run = Run::new(
             self.target,
             self.timeout,
@@ -150,7 +152,48 @@ impl Setup {
         record.duration_ms = began.elapsed().as_millis() as u64;
         (record.server.target, record.server.file) = (described, self.file);
         self.redactor.mask_record(&mut record);
+        if record.outcome != Outcome::Pass || console.verbose {
+            warn_of_unrouted(&mocks, &self.redactor);
+        }
         Ok((outcome, record))
+    }
+}
+
+/// The project's mocks, answering. Unless they `are_needed`, one whose port is taken is left out:
+/// a server that runs already may well be using `mcpassay mock`.
+pub fn start_mocks(project: Option<&Project>, are_needed: bool) -> Result<Mocks, Problem> {
+    let mut started = Vec::new();
+    for mock in project.into_iter().flat_map(|project| project.mocks.mocks.iter()) {
+        let Err(error) = mock.start() else {
+            started.push(mock.clone());
+            continue;
+        };
+        let problem =
+            format!("the mock {} cannot listen at {}: {}", mock.name(), mock.url(), error.kind());
+        if are_needed {
+            return Err(Problem::local(format!(
+                "{problem}\nStop what is there, or leave out the mock's port to get a free one."
+            )));
+        }
+        console::warn(&format!("{problem}; going on without it"));
+    }
+    Ok(started.into_iter().collect())
+}
+
+/// A missing route is a likely cause of a failure, and nothing else would show it.
+fn warn_of_unrouted(mocks: &Mocks, redactor: &Redactor) {
+    for mock in mocks.iter() {
+        let requests = mock.requests();
+        if let Some(first) =
+            requests.iter().find(|request| !request.is_routed && !request.is_faulted)
+        {
+            let request = format!("{} {}", first.method, redactor.mask(first.path()));
+            let request = text::one_line(&text::shorten(&request, 200)).into_owned();
+            console::warn(&format!(
+                "the mock {} has no route for {request}, and answered 404",
+                mock.name()
+            ));
+        }
     }
 }
 

@@ -18,7 +18,8 @@ Give a URL, a command after --, or --from with a host's config, or name a server
 
 /// The chosen server, with the flags laid over what its file says.
 pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEntry, Problem> {
-    let env = variables(args)?;
+    // A mock's URL beats what a file says, so that no test reaches the real API by an oversight.
+    let env = [project.map(mock_environment).unwrap_or_default(), variables(args)?].concat();
     let headers = args.headers.iter().map(|line| header(line)).collect::<Result<Vec<_>, _>>()?;
     let is_given = args.url.is_some() || !args.command.is_empty();
     let mut entry = match (&args.from, project) {
@@ -60,6 +61,22 @@ pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEnt
         }
     }
     Ok(entry)
+}
+
+/// What tells a server where the project's mocks are, and keeps a proxy from coming between them.
+pub fn mock_environment(project: &Project) -> Vec<(String, String)> {
+    let mut env = project.mocks.env.clone();
+    let either_case = |name: &str| {
+        let names = [name.to_owned(), name.to_uppercase()];
+        names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+    };
+    let has_proxy = ["http_proxy", "all_proxy"].into_iter().any(|name| either_case(name).is_some());
+    let exempt = either_case("no_proxy");
+    if has_proxy && !env.is_empty() && exempt.as_deref() != Some("*") {
+        let exempt = exempt.map_or_else(|| "127.0.0.1".to_owned(), |hosts| hosts + ",127.0.0.1");
+        env.extend(["no_proxy", "NO_PROXY"].map(|name| (name.to_owned(), exempt.clone())));
+    }
+    env
 }
 
 /// The file that stands for the server in SARIF and annotations: its script, or else its config.

@@ -1,8 +1,0 @@
-//! The project file's keys for mocks.
-
-use super::sections::Section;
-
-pub(super) const SECTIONS: &[Section] = &[];
-
-#[derive(Clone, Debug, Default)]
-pub struct MocksSection {}
