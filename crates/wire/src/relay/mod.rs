@@ -1,0 +1,1 @@
+//! Standing between a host and a server: bytes pass unchanged, and the transcript overhears them.
