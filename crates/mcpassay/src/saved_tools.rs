@@ -1,15 +1,17 @@
-//! Reading a saved list of tools, in the forms that people have one.
+//! Reading a snapshot or a saved list of tools, in the forms that people have one.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use mcpassay_model::{Revision, SURFACE_FORMAT, Surface, text};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::files::{self, FileError};
 
 const LARGEST_FILE: u64 = 64 << 20;
-const FORMS: &str = "give the output of `mcpassay list --format json`, a tools/list result or response, or an array of tools";
+const FORMS: &str = "give a snapshot, the output of `mcpassay list --format json`, a tools/list result or response, or an array of tools";
 
 pub struct Saved {
     pub surface: Surface,
@@ -29,7 +31,7 @@ pub fn read(path: &Path) -> Result<Saved, FileError> {
         }
         document => vec![document],
     };
-    let mut saved = None;
+    let mut saved: Option<Saved> = None;
     let mut problem = "there is no list of tools in the file".to_owned();
     for mut document in documents {
         if let Some(format) = document.get("format").filter(|format| **format != SURFACE_FORMAT) {
@@ -59,8 +61,13 @@ pub fn read(path: &Path) -> Result<Saved, FileError> {
             }
             None => continue,
         };
-        let saved =
-            saved.get_or_insert_with(|| Saved { surface: described(&page), is_partial: false });
+        let saved = match &mut saved {
+            Some(saved) => saved,
+            None => saved.insert(Saved {
+                surface: described(&mut page).map_err(refuse)?,
+                is_partial: false,
+            }),
+        };
         saved.surface.tools.extend(tools);
         saved.is_partial = page["nextCursor"].is_string();
     }
@@ -68,15 +75,36 @@ pub fn read(path: &Path) -> Result<Saved, FileError> {
 }
 
 /// All but the tools.
-fn described(page: &Value) -> Surface {
-    let stated = page["revisions"].as_array().into_iter().flatten();
-    let stated = stated.filter_map(|revision| revision.as_str()?.parse().ok());
-    Surface {
+fn described(page: &mut Value) -> Result<Surface, String> {
+    if let Some(templates) = page.get_mut("resourceTemplates").map(Value::take) {
+        page["resource_templates"] = templates;
+    }
+    let parts =
+        ["revisions", "capabilities", "instructions", "prompts", "resources", "resource_templates"];
+    let unknown = parts.into_iter().filter(|key| page.get(key).is_none()).collect();
+    let mut list = |key: &str| match page.get_mut(key).map(Value::take) {
+        None | Some(Value::Null) => Ok(Vec::new()),
+        Some(Value::Array(entries)) => Ok(entries),
+        Some(other) => Err(format!("\"{key}\" is {}, but must be an array", text::kind(&other))),
+    };
+    let (prompts, resources) = (list("prompts")?, list("resources")?);
+    let (resource_templates, stated) = (list("resource_templates")?, list("revisions")?);
+    let stated = stated.iter().filter_map(|revision| revision.as_str()?.parse().ok());
+    let shapes = page.get("shapes").map(BTreeMap::deserialize).transpose();
+    Ok(Surface {
         server: page["server"].clone(),
         revisions: stated.chain(page.get("resultType").map(|_| Revision::NEWEST)).collect(),
+        capabilities: page["capabilities"].clone(),
         instructions: page["instructions"].as_str().map(str::to_owned),
+        prompts,
+        resources,
+        resource_templates,
+        shapes: shapes
+            .map_err(|error| format!("\"shapes\" is damaged: {error}"))?
+            .unwrap_or_default(),
+        unknown,
         ..Surface::default()
-    }
+    })
 }
 
 /// JSON, with or without comments, or else the messages that a server printed.

@@ -1,9 +1,12 @@
 //! Everything that a server offers, as it described it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Revision;
+use crate::diff::Shape;
+use crate::{Redactor, Revision};
 
 pub const SURFACE_FORMAT: u32 = 1;
 
@@ -21,6 +24,12 @@ pub struct Surface {
     pub prompts: Vec<Value>,
     pub resources: Vec<Value>,
     pub resource_templates: Vec<Value>,
+    /// By tool, from `snapshot --shapes`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shapes: BTreeMap<String, Shape>,
+    /// The keys that the file did not have, if it was read from one.
+    #[serde(skip)]
+    pub unknown: Vec<&'static str>,
 }
 
 impl Default for Surface {
@@ -35,11 +44,26 @@ impl Default for Surface {
             prompts: Vec::new(),
             resources: Vec::new(),
             resource_templates: Vec::new(),
+            shapes: BTreeMap::new(),
+            unknown: Vec::new(),
         }
     }
 }
 
 impl Surface {
+    /// Whether the part with this key is empty because the server has none, if it is empty.
+    pub fn knows(&self, key: &str) -> bool {
+        !self.unknown.contains(&key)
+    }
+
+    pub fn mask(&mut self, redactor: &Redactor) {
+        let lists =
+            [&mut self.tools, &mut self.prompts, &mut self.resources, &mut self.resource_templates];
+        let values = lists.into_iter().flatten().chain([&mut self.server, &mut self.capabilities]);
+        values.for_each(|value| redactor.mask_json(value));
+        self.instructions.iter_mut().for_each(|instructions| redactor.mask_in_place(instructions));
+    }
+
     /// Orders entries and keys, so that the same server gives the same bytes twice.
     pub fn sorted(mut self) -> Self {
         self.server.sort_all_objects();

@@ -18,7 +18,7 @@ mod score;
 mod server_json;
 mod shapes;
 mod tokens;
-mod words;
+pub mod words;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -1,0 +1,210 @@
+//! Matching the entries of two lists, and comparing prompts, resources and templates.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mcpassay_model::Surface;
+use mcpassay_model::diff::{Change, Kind};
+use mcpassay_schema::compat::Flow;
+use mcpassay_wire::List;
+use serde_json::Map;
+
+use super::renames::{self, Likeness};
+use super::{Comparison, wording};
+use crate::fault::named;
+use crate::passive::uri_template::Template;
+use crate::prelude::*;
+
+/// A removed resource is held against this many templates.
+const MOST_TEMPLATES: usize = 200;
+
+/// One entry, before and after.
+pub struct Pair<'s> {
+    pub subject: String,
+    pub old: &'s Value,
+    pub new: &'s Value,
+}
+
+/// Of several entries with one name, the first.
+pub fn by_name(surface: &Surface, list: List) -> BTreeMap<&str, &Value> {
+    let entries = match list {
+        List::Tools => &surface.tools,
+        List::Prompts => &surface.prompts,
+        List::Resources => &surface.resources,
+        List::Templates => &surface.resource_templates,
+    };
+    entries.iter().rev().filter_map(|entry| Some((entry[list.key()].as_str()?, entry))).collect()
+}
+
+impl<'s> Comparison<'s> {
+    pub(super) fn lists(&mut self) {
+        for (list, key) in [
+            (List::Tools, "tools"),
+            (List::Prompts, "prompts"),
+            (List::Resources, "resources"),
+            (List::Templates, "resource_templates"),
+        ] {
+            if self.both_know(key) {
+                self.list(list);
+            }
+        }
+    }
+
+    fn list(&mut self, list: List) {
+        let (old, new) = (by_name(self.old, list), by_name(self.new, list));
+        let only = |these: &BTreeMap<&'s str, &'s Value>, others: &BTreeMap<&str, &Value>| {
+            let lone = these.iter().filter(|(name, _)| !others.contains_key(**name));
+            lone.map(|(name, entry)| (*name, Likeness::of(name, entry))).collect::<Vec<_>>()
+        };
+        let (gone, come) = (only(&old, &new), only(&new, &old));
+        let renamed = renames::pair(&gone, &come, |old, new| {
+            let is_same_template = list == List::Templates && blank(old.0) == blank(new.0);
+            if is_same_template { Some(f64::MAX) } else { old.1.score(&new.1) }
+        });
+        let renamed: BTreeMap<_, _> =
+            renamed.into_iter().map(|(from, to)| (gone[from].0, come[to].0)).collect();
+
+        for (name, entry) in &old {
+            let subject = named(list.noun(), name);
+            let new_name = renamed.get(name).unwrap_or(name);
+            let Some(successor) = new.get(new_name) else {
+                self.changes.push(self.removal(list, &subject, name));
+                continue;
+            };
+            if new_name != name {
+                self.changes.push(renaming(list, &subject, name, new_name));
+            }
+            self.entry(list, &Pair { subject, old: entry, new: successor });
+        }
+        let successors: BTreeSet<_> = renamed.values().collect();
+        for (name, _) in come.iter().filter(|(name, _)| !successors.contains(name)) {
+            let (subject, message) =
+                (named(list.noun(), name), format!("the {} is new", list.noun()));
+            self.changes.push(Change::new(Kind::Added, &subject, "", message));
+        }
+    }
+
+    fn removal(&self, list: List, subject: &str, name: &str) -> Change {
+        let templates = self.new.resource_templates.iter().take(MOST_TEMPLATES);
+        let is_new = |template: &&str| {
+            let mut old = self.old.resource_templates.iter().take(MOST_TEMPLATES);
+            old.all(|old| old["uriTemplate"] != *template)
+        };
+        let heir = templates
+            .filter(|_| list == List::Resources)
+            .filter_map(|template| template["uriTemplate"].as_str())
+            .filter(|template| Template::parse(template).is_ok_and(|it| it.could_give(name)))
+            .find(is_new);
+        match heir.map(text::quote) {
+            Some(heir) => {
+                let message = format!(
+                    "the resource is no longer listed, but the new template {heir} may serve it"
+                );
+                Change::new(Kind::Undecided, subject, "", message)
+            }
+            None => {
+                Change::new(Kind::Removed, subject, "", format!("the {} was removed", list.noun()))
+            }
+        }
+    }
+
+    fn entry(&mut self, list: List, pair: &Pair<'s>) {
+        let Pair { subject, old, new } = pair;
+        let [before, after] = [old, new].map(|it| it["description"].as_str().unwrap_or_default());
+        self.changes.extend(wording::change(
+            subject,
+            "description",
+            "the description",
+            before,
+            after,
+        ));
+        let judged: &[&str] = match list {
+            List::Tools => {
+                self.tool(pair);
+                &super::tools::JUDGED
+            }
+            List::Prompts => {
+                self.schemas(subject, Flow::Input, &arguments_schema(old), &arguments_schema(new));
+                &["arguments"]
+            }
+            List::Resources | List::Templates => {
+                self.media_type(pair);
+                &["mimeType", "size"]
+            }
+        };
+        let keys = [old, new].into_iter().filter_map(|it| it.as_object()).flat_map(Map::keys);
+        for key in keys.collect::<BTreeSet<_>>() {
+            let is_judged = ["description", list.key()].iter().chain(judged).any(|it| it == key);
+            if !is_judged {
+                self.cosmetic(subject, key, &old[key], &new[key]);
+            }
+        }
+    }
+
+    pub(super) fn cosmetic(&mut self, subject: &str, key: &str, old: &Value, new: &Value) {
+        let is_blank =
+            |value: &Value| value.is_null() || *value == json!({}) || *value == json!([]);
+        let key = text::shorten(key, 60);
+        let message = match (is_blank(old), is_blank(new)) {
+            (true, true) => return,
+            _ if old == new => return,
+            (true, _) if new.is_string() => format!("{key} is new: {}", text::show(new)),
+            (true, _) => format!("{key} is new"),
+            (_, true) => format!("{key} is gone"),
+            _ if new.is_string() => {
+                format!("{key} changed from {} to {}", text::show(old), text::show(new))
+            }
+            _ => format!("{key} changed"),
+        };
+        self.changes.push(Change::new(Kind::Cosmetic, subject, &key, message));
+    }
+
+    fn media_type(&mut self, Pair { subject, old, new }: &Pair) {
+        let essence = |entry: &Value| {
+            Some(entry["mimeType"].as_str()?.split(';').next()?.trim().to_ascii_lowercase())
+        };
+        let (kind, message) = match (essence(old), essence(new)) {
+            (old, new) if old == new => return,
+            (None, Some(new)) => {
+                (Kind::Improved, format!("mimeType is new: {}", text::quote(&new)))
+            }
+            (old, new) => {
+                let shown =
+                    |it: Option<String>| it.map_or("none".to_owned(), |it| text::quote(&it));
+                (Kind::Behaviour, format!("mimeType changed from {} to {}", shown(old), shown(new)))
+            }
+        };
+        self.changes.push(Change::new(kind, subject, "mimeType", message));
+    }
+}
+
+fn renaming(list: List, subject: &str, old: &str, new: &str) -> Change {
+    let shown = text::quote(new);
+    if list == List::Templates && blank(old) == blank(new) {
+        let message = format!("it is now {shown}: the same URIs, from variables of other names");
+        return Change::new(Kind::Behaviour, subject, "", message);
+    }
+    Change::new(Kind::Renamed, subject, "", format!("the {} was renamed to {shown}", list.noun()))
+}
+
+/// A template without the names of its plain variables, which no URI shows.
+fn blank(template: &str) -> String {
+    let pieces = template.split('{').enumerate().map(|(at, piece)| match piece.split_once('}') {
+        Some((name, rest)) if at > 0 && name.chars().all(|c| c.is_alphanumeric() || c == '_') => {
+            rest
+        }
+        _ => piece,
+    });
+    pieces.collect::<Vec<_>>().join("{")
+}
+
+/// A prompt's arguments, as the schema of a tool that would take them.
+fn arguments_schema(prompt: &Value) -> Value {
+    let (mut properties, mut required) = (Map::new(), BTreeSet::new());
+    for argument in prompt["arguments"].as_array().into_iter().flatten() {
+        let Some(name) = argument["name"].as_str() else { continue };
+        let description = argument["description"].as_str().unwrap_or_default();
+        properties.insert(name.to_owned(), json!({"type": "string", "description": description}));
+        required.extend((argument["required"] == true).then_some(name));
+    }
+    json!({"type": "object", "properties": properties, "required": required})
+}

@@ -1,0 +1,238 @@
+//! Taking the surface of a running server, to save it or to compare it.
+
+use std::collections::BTreeMap;
+
+use mcpassay_model::diff::{Change, Kind, Shape};
+use mcpassay_model::{Gate, Obstacle, Revision, Surface};
+use mcpassay_wire::{Closing, Failure, List};
+
+use super::entries::by_name;
+use super::{protocol, rules, shape, tidy, verdict};
+use crate::fault::named;
+use crate::prelude::*;
+use crate::smoke::refusal;
+use crate::survey::{is_denied, survey};
+use crate::visit::{Tool, Visit};
+use crate::{RevisionChoice, Run};
+
+/// Stands for our temporary folder, which has another name in each run.
+const SANDBOX: &str = "mcpassay-sandbox";
+const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
+
+impl Visit<'_> {
+    /// What the server listed, masked and in stored order. None if a list did not arrive whole.
+    pub(crate) fn surface(&self) -> Option<Surface> {
+        let is_obstructed = self.run.ledger.entries().obstacle.is_some();
+        if is_obstructed || self.offer.is_incomplete() {
+            return None;
+        }
+        let listed = |list| self.offer.entries(list).iter().map(|it| self.steady(it)).collect();
+        let mut surface = Surface {
+            server: self.opening.server_info.clone(),
+            revisions: vec![self.revision],
+            capabilities: self.opening.capabilities.clone(),
+            instructions: self.opening.instructions.clone(),
+            tools: listed(List::Tools),
+            prompts: listed(List::Prompts),
+            resources: listed(List::Resources),
+            resource_templates: listed(List::Templates),
+            ..Surface::default()
+        };
+        surface.mask(&self.run.plan.redactor);
+        Some(tidy(surface))
+    }
+
+    /// A copy that does not name this run's temporary folder.
+    fn steady(&self, value: &Value) -> Value {
+        let sandbox = &self.run.sandbox;
+        let mut copy = value.clone();
+        rename(&mut copy, &sandbox.harmless.folder.to_string_lossy(), &sandbox.name());
+        copy
+    }
+}
+
+fn rename(value: &mut Value, folder: &str, name: &str) {
+    match value {
+        Value::String(text) if text.contains(name) => {
+            *text = text.replace(folder, &format!("/{SANDBOX}")).replace(name, SANDBOX);
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| rename(item, folder, name)),
+        Value::Object(members) => members.values_mut().for_each(|it| rename(it, folder, name)),
+        _ => {}
+    }
+}
+
+impl Run {
+    /// The surface as it is stored. Tools whose shapes could not be taken are listed as not tested.
+    pub async fn snapshot(&self, with_shapes: bool) -> Option<Surface> {
+        let detection = self.detect().await?;
+        let mut visit = Visit::new(self, detection.client.clone(), true);
+        visit.offer = survey(&visit, &List::ALL, false).await;
+        let mut surface = visit.surface();
+        if let Some(surface) = surface.as_mut().filter(|_| with_shapes) {
+            let mut shapes = BTreeMap::new();
+            let listed = by_name(surface, List::Tools);
+            for tool in sorted(visit.tools()) {
+                let Some(stored) = listed.get(tool.name) else { continue };
+                if stored["outputSchema"].is_null()
+                    && let Ok(shape) = sample(&visit, &tool, stored).await
+                {
+                    shapes.insert(tool.name.to_owned(), shape);
+                }
+            }
+            surface.shapes = shapes;
+        }
+        visit.leave().await;
+        while let Some(client) = self.open_next(&detection).await {
+            client.close(Closing::Brief).await;
+        }
+        Some(Surface { revisions: self.ledger.entries().server.revisions.clone(), ..surface? })
+    }
+}
+
+/// One call may bear on the next, so their order must not be the server's whim.
+fn sorted(mut tools: Vec<Tool>) -> Vec<Tool> {
+    tools.sort_by_key(|tool| tool.name);
+    tools
+}
+
+pub async fn run(visit: &Visit<'_>) {
+    let run = visit.run;
+    let Some(baseline) = run.plan.diff.baseline.as_ref().filter(|_| visit.is_first) else { return };
+    let Some(mut new) = visit.surface() else {
+        let obstacle = Obstacle::new("a list did not arrive whole, so nothing could be compared");
+        return run.ledger.obstruct(obstacle.help("`mcpassay smoke` shows what is wrong with it."));
+    };
+    let sheet = Sheet { revision: None, ..visit.sheet.clone() };
+    // A file that was not saved by us may hold a secret that the live surface has masked.
+    let mut old = baseline.surface.clone();
+    old.mask(&run.plan.redactor);
+    let mut seen = Vec::new();
+    if sheet.wants(&rules::SHAPE) {
+        resample(visit, &old, &mut new, &mut seen).await;
+    }
+    match run.plan.revisions {
+        RevisionChoice::Only(_) => new.unknown.push("revisions"),
+        _ if old.knows("revisions") => try_revisions(visit, &old, &mut new, &mut seen).await,
+        _ => {}
+    }
+    visit.step("comparing");
+    verdict::judge(&sheet, &baseline.name, &old, &new, seen, run.sandbox.bounds);
+}
+
+/// Calls again each tool whose shape the snapshot has.
+async fn resample(visit: &Visit<'_>, old: &Surface, new: &mut Surface, seen: &mut Vec<Change>) {
+    let listed = by_name(old, List::Tools);
+    for tool in sorted(visit.tools()) {
+        let Some((stored, before)) = listed.get(tool.name).zip(old.shapes.get(tool.name)) else {
+            continue;
+        };
+        match sample(visit, &tool, stored).await {
+            Ok(shape) => drop(new.shapes.insert(tool.name.to_owned(), shape)),
+            Err(Some((arguments, why))) if before.arguments.contains(&arguments) => {
+                let message =
+                    format!("a call that gave a result for the snapshot now fails: {why}");
+                let change =
+                    Change::new(Kind::Undecided, &named("tool", tool.name), "result", message);
+                seen.push(change);
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+/// Calls a tool with the user's examples, or else with arguments made from its `stored` definition.
+/// An error holds the arguments and the reason, if a call was made.
+async fn sample(
+    visit: &Visit<'_>,
+    tool: &Tool<'_>,
+    stored: &Value,
+) -> Result<Shape, Option<(Value, String)>> {
+    let run = visit.run;
+    let leave = |reason: &str, detail, help: &str| {
+        run.ledger.untested(Gate::Diff, named("tool", tool.name), reason, detail, help);
+    };
+    if let Some(ban) = &tool.ban {
+        leave(ban.reason, None, ban.help);
+        return Err(None);
+    }
+    let cases = match run.plan.examples.tools.get(tool.name).filter(|cases| !cases.is_empty()) {
+        Some(cases) => cases.clone(),
+        None => match run.sandbox.arguments_for(tool.name, &stored["inputSchema"]) {
+            Ok(example) => vec![example.value],
+            Err(why) => {
+                leave("no arguments could be generated", Some(why), EXAMPLE_HELP);
+                return Err(None);
+            }
+        },
+    };
+    visit.step(&format!("calling {}", tool.name));
+    let (mut results, mut arguments) = (Vec::new(), Vec::new());
+    for case in &cases {
+        let Some(exchange) = visit.call_tool(tool, case).await else {
+            leave("the server had crashed or hung too often", None, "Run `mcpassay smoke`.");
+            return Err(None);
+        };
+        let mut shown = visit.steady(case);
+        run.plan.redactor.mask_json(&mut shown);
+        shown.sort_all_objects();
+        let has_worked =
+            |result: &&Value| result["isError"] != true && result["resultType"] != "input_required";
+        let Some(result) = exchange.result().filter(has_worked) else {
+            let why = refusal::detail(&exchange);
+            leave("gave no result to take the shape of", why.clone(), EXAMPLE_HELP);
+            return Err(why.filter(|_| !is_denied(&exchange)).map(|why| (shown, why)));
+        };
+        results.push(result.clone());
+        arguments.push(shown);
+    }
+    let shape = shape::infer(&Vec::from_iter(&results));
+    let masked = |text: String| run.plan.redactor.mask(&text).into_owned();
+    Ok(Shape {
+        arguments,
+        content: shape.content.into_iter().map(masked).collect(),
+        fields: shape.fields.into_iter().map(|(path, types)| (masked(path), types)).collect(),
+    })
+}
+
+/// Opens each other revision of the snapshot, to see whether the server still speaks it.
+async fn try_revisions(
+    visit: &Visit<'_>,
+    old: &Surface,
+    new: &mut Surface,
+    seen: &mut Vec<Change>,
+) {
+    let older = Revision::KNOWN.into_iter().rev().filter(|it| *it < visit.revision);
+    let mut refused = Vec::new();
+    for revision in older.filter(|it| old.revisions.contains(it)) {
+        // A second process may need a port or a lock that the first holds.
+        visit.leave().await;
+        visit.step(&format!("trying {revision}"));
+        match visit.run.server.open(revision).await {
+            Ok(client) => {
+                let spoken = client.revision();
+                client.close(Closing::Brief).await;
+                refused.extend((spoken != revision).then_some(revision));
+            }
+            Err(refusal)
+                if refusal.exchange.as_ref().is_some_and(|exchange| {
+                    !is_denied(exchange)
+                        && exchange.status().is_none_or(|status| status < 500)
+                        && matches!(exchange.failure(), None | Some(Failure::NoReply(_)))
+                }) =>
+            {
+                refused.push(revision);
+            }
+            Err(refusal) => {
+                let why = refusal.obstacle.message;
+                let message =
+                    format!("revision {revision} was neither accepted nor refused: {why}");
+                let path = format!("revisions/{revision}");
+                seen.push(Change::new(Kind::Undecided, "server", &path, message));
+            }
+        }
+        // What became of it is in `seen`, which knows more than a comparison of two lists.
+        new.revisions.push(revision);
+    }
+    seen.extend(refused.into_iter().map(protocol::dropped));
+}

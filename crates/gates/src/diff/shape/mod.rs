@@ -1,0 +1,116 @@
+//! The shape of real results: which fields they have, and of what types.
+
+mod compare;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mcpassay_model::diff::Shape;
+
+pub use self::compare::compare;
+use crate::prelude::*;
+
+const MOST_FIELDS: usize = 2000;
+const MOST_DEPTH: usize = 16;
+/// An object with more keys than this is a table of data, not a record.
+const MOST_KEYS: usize = 200;
+const ABSENT: &str = "absent";
+const STRUCTURED: &str = "structuredContent";
+/// Stands in `fields` when some were left out.
+const CUT: &str = "…";
+
+/// The JSON in a `tools/call` result: its `structuredContent`, else each text that is an object or an array.
+pub fn documents(result: &Value) -> Vec<Value> {
+    if let Some(structured) = result.get(STRUCTURED).filter(|it| !it.is_null()) {
+        return vec![structured.clone()];
+    }
+    let texts = blocks(result).filter_map(|block| block["text"].as_str());
+    let texts = texts.filter(|text| text.trim_start().starts_with(['{', '[']));
+    texts.filter_map(|text| serde_json::from_str(text).ok()).collect()
+}
+
+fn blocks(result: &Value) -> impl Iterator<Item = &Value> {
+    result["content"].as_array().into_iter().flatten()
+}
+
+/// One shape for all these results of one tool.
+pub fn infer(results: &[&Value]) -> Shape {
+    let mut shape = Shape::default();
+    for result in results {
+        let types = blocks(result).filter_map(|block| block["type"].as_str()).take(MOST_KEYS);
+        shape.content.extend(types.map(|name| text::shorten(name, 40).into_owned()));
+        shape.content.extend((!result[STRUCTURED].is_null()).then(|| STRUCTURED.to_owned()));
+    }
+    let documents: Vec<_> = results.iter().flat_map(|result| documents(result)).collect();
+    describe(&mut shape.fields, "$".to_owned(), &Vec::from_iter(&documents), false, 0);
+    shape
+}
+
+fn describe(
+    fields: &mut BTreeMap<String, String>,
+    path: String,
+    values: &[&Value],
+    may_be_absent: bool,
+    depth: usize,
+) {
+    if values.is_empty() || depth > MOST_DEPTH {
+        return;
+    }
+    if fields.len() >= MOST_FIELDS {
+        fields.insert(CUT.to_owned(), "more fields than are recorded".to_owned());
+        return;
+    }
+    let types = values.iter().map(|value| type_of(value)).chain(may_be_absent.then_some(ABSENT));
+    fields.insert(path.clone(), Vec::from_iter(types.collect::<BTreeSet<_>>()).join(" | "));
+
+    let items: Vec<_> = values.iter().filter_map(|value| value.as_array()).flatten().collect();
+    describe(fields, format!("{path}[*]"), &items, false, depth + 1);
+    let objects: Vec<_> = values.iter().filter_map(|value| value.as_object()).collect();
+    let is_table = objects.iter().any(|object| object.len() > MOST_KEYS);
+    let (mut members, mut data) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for (name, member) in objects.iter().copied().flatten() {
+        match is_table || is_data(name) {
+            true => data.push(member),
+            false => members.entry(name).or_default().push(member),
+        }
+    }
+    describe(fields, format!("{path}.*"), &data, false, depth + 1);
+    for (name, values) in members {
+        describe(fields, below(&path, name), &values, values.len() < objects.len(), depth + 1);
+    }
+}
+
+/// A whole number is not told from a fraction, since a price of 10.5 may be 10 tomorrow.
+fn type_of(value: &Value) -> &'static str {
+    text::kind(value).rsplit(' ').next().unwrap_or_default()
+}
+
+/// Whether a key is an id, a date, an address or a path, rather than the name of a field.
+fn is_data(key: &str) -> bool {
+    let digits = key.chars().filter(char::is_ascii_digit).count();
+    let is_serial = key
+        .rsplit_once(['-', '_', ':', '#'])
+        .is_some_and(|(_, end)| end.len() > 1 && end.bytes().all(|byte| byte.is_ascii_digit()));
+    let is_hash = key.len() >= 8 && digits > 0 && key.chars().all(|c| c.is_ascii_hexdigit());
+    key.len() > 80
+        || digits >= 4
+        || digits > 0 && !key.contains(char::is_alphabetic)
+        || is_serial
+        || is_hash
+        || key.contains(['/', '\\'])
+        || key.rfind('@').is_some_and(|at| at > 0)
+}
+
+fn below(path: &str, name: &str) -> String {
+    let is_plain = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_plain { format!("{path}.{name}") } else { format!("{path}[{}]", Value::from(name)) }
+}
+
+/// The path of the object or array that holds a field, and the last step.
+fn split(path: &str) -> Option<(&str, &str)> {
+    let start = match path.strip_suffix("\"]") {
+        Some(opened) => opened.rfind("[\""),
+        None => path.rfind(['.', '[']),
+    };
+    start.map(|start| path.split_at(start))
+}

@@ -1,0 +1,97 @@
+//! `diff`, against a running server or a second file.
+
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+use clap::Args;
+use mcpassay_gates::diff::{Baseline, diff_saved};
+use mcpassay_gates::{RevisionChoice, shell_word};
+use mcpassay_model::Gate;
+
+use super::{project_snapshot, read_baseline};
+use crate::cli::args::{GateArgs, TargetArgs};
+use crate::cli::console::Console;
+use crate::cli::setup::{self, Setup};
+use crate::cli::{Ended, Problem};
+use crate::commands::{gates, report};
+use crate::project::Project;
+
+#[derive(Args)]
+#[command(mut_arg("url", |new| new.value_name("NEW").help_heading(None::<&str>).help(
+    "A second file, or the server's http:// or https:// URL [default: the target]"
+)))]
+pub struct DiffArgs {
+    /// A snapshot, or a JSON array of tools [default: the project's `snapshot`]
+    #[arg(value_name = "OLD")]
+    old: Option<PathBuf>,
+
+    #[command(flatten)]
+    gate: GateArgs,
+}
+
+pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> Ended {
+    let is_url = |word: &str| word.contains("://");
+    if let Some(url) = old.take_if(|old| old.to_str().is_some_and(is_url)) {
+        if gate.target.url.is_some() {
+            return Err(Problem::usage(
+                "OLD must be a file. Save it with `mcpassay snapshot`, or compare two running servers with `mcpassay canary`",
+            ));
+        }
+        gate.target.url = url.to_str().map(str::to_owned);
+    }
+    let project = setup::project(&gate.target)?;
+    let baseline = match &old {
+        Some(path) => read_baseline(path)?,
+        None => project_snapshot(project.as_ref())?.ok_or_else(|| {
+            Problem::usage(
+                "no snapshot to compare with\nName its file, or put `snapshot: FILE` in mcpassay.yaml:\n  mcpassay diff mcp-snapshot.json -- node server.js",
+            )
+        })?,
+    };
+    let command = format!("diff {}", file_word(&baseline.name));
+    if let Some(new) = gate.target.url.take_if(|new| !is_url(new)) {
+        return two_files(&command, &baseline, new, &gate, project.as_ref(), console);
+    }
+    let GateArgs { target, tools, rules, report } = &gate;
+    let mut setup = Setup::new(&command, &[Gate::Diff], project.as_ref(), target, tools, rules)?;
+    if let Some(RevisionChoice::Only(revision)) = target.revision {
+        setup.plan.invocation.gate_flags.push(format!("--revision {revision}"));
+    }
+    setup.plan.diff.baseline = Some(baseline);
+    gates::carry_out(setup, report, console).await
+}
+
+fn two_files(
+    command: &str,
+    old: &Baseline,
+    file: String,
+    args: &GateArgs,
+    project: Option<&Project>,
+    console: Console,
+) -> Ended {
+    let (started_at, began) = (SystemTime::now(), Instant::now());
+    let target = &args.target;
+    if !target.command.is_empty() || target.server.is_some() || target.from.is_some() {
+        return Err(Problem::usage("give either a second file or a server, but not both"));
+    }
+    let new = read_baseline(Path::new(&file))?;
+    // The file stands where a command would. Nothing is started.
+    let target = TargetArgs { command: vec![file.clone()], ..target.clone() };
+    let mut setup = Setup::new(command, &[Gate::Diff], project, &target, &args.tools, &args.rules)?;
+    let words = &mut setup.plan.invocation.target;
+    words.truncate(words.len().saturating_sub(["--", "FILE"].len()));
+    words.push(file_word(&file));
+    report::check_outputs(&args.report)?;
+
+    let mut record = diff_saved(old, &new.surface, &setup.plan, &setup.limits);
+    record.started_at = humantime::format_rfc3339_seconds(started_at).to_string();
+    record.duration_ms = began.elapsed().as_millis() as u64;
+    (record.server.target, record.server.file) = (file.clone(), Some(file));
+    setup.redactor.mask_record(&mut record);
+    report::publish(&record, &args.report, console)
+}
+
+/// A file's name as a word that cannot be taken for a flag.
+fn file_word(file: &str) -> String {
+    shell_word(&if file.starts_with('-') { format!("./{file}") } else { file.to_owned() })
+}

@@ -1,0 +1,124 @@
+//! `snapshot`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use mcpassay_model::{Gate, RunRecord, Surface, text};
+use mcpassay_report::terminal;
+
+use super::nearby;
+use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
+use crate::cli::console::{self, Console};
+use crate::cli::setup::{self, Setup};
+use crate::cli::{Ended, Problem, exit};
+use crate::files::{self, FileError};
+use crate::saved_tools;
+
+const MOST_NAMED: usize = 20;
+
+#[derive(Args)]
+pub struct SnapshotArgs {
+    /// Where to save it [default: the project's `snapshot`, or else standard output]
+    #[arg(long, value_name = "FILE", help_heading = "Snapshot")]
+    save: Option<PathBuf>,
+
+    /// Also call each tool that may be called and has no outputSchema, and record the shape of its results
+    #[arg(long, help_heading = "Snapshot")]
+    shapes: bool,
+
+    /// Replace the snapshot that is there. If it has shapes, they are taken again
+    #[arg(long, help_heading = "Snapshot")]
+    update: bool,
+
+    /// Replace the file that is there, whatever it holds
+    #[arg(long, help_heading = "Snapshot")]
+    force: bool,
+
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    tools: ToolArgs,
+}
+
+pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
+    let project = setup::project(&args.target)?;
+    let named = project.as_ref().and_then(|project| project.diff.snapshot.as_deref());
+    let path = args.save.as_deref().or(named.map(nearby));
+    if path.is_none() && args.update {
+        return Err(Problem::usage(
+            "--update needs --save FILE, or `snapshot: FILE` in mcpassay.yaml",
+        ));
+    }
+    // Under the smoke gate, the server meets the same client as it will under `diff` and `check`.
+    let (target, tools, rules) = (&args.target, &args.tools, &RuleArgs::default());
+    let setup = Setup::new("smoke", &[Gate::Smoke], project.as_ref(), target, tools, rules)?;
+    let earlier = path.map(|path| replaced(path, args)).transpose()?.flatten();
+    let with_shapes = args.shapes || earlier.as_ref().is_some_and(|it| !it.shapes.is_empty());
+
+    let (surface, record) = setup.run(console, async |run| run.snapshot(with_shapes).await).await?;
+    let Some(surface) = surface.flatten().filter(|_| record.error.is_none()) else {
+        // Part of a surface must not be mistaken for all of it.
+        console::tell(&terminal::findings(&record.findings, console.stderr_style()));
+        match &record.error {
+            Some(obstacle) => console::tell(&terminal::obstacle(obstacle, console.stderr_style())),
+            None if record.interrupted => {}
+            None => console::warn("a list did not arrive whole, so nothing was saved"),
+        }
+        return Ok(record.exit_code().max(exit::FAILED));
+    };
+    tell_omissions(&record, console);
+    let Some(path) = path else { return console::print_json(&surface).map(|()| exit::PASSED) };
+    let json = serde_json::to_string_pretty(&surface).map_err(Problem::local)? + "\n";
+    files::write_atomically(path, text::printable_json(&json).as_bytes())
+        .map_err(Problem::local)?;
+    let file = path.to_string_lossy();
+    console::tell(&format!("Saved {} to {}\n", contents(&surface), text::one_line(&file)));
+    Ok(exit::PASSED)
+}
+
+/// Checks that the file may be written, and gives the snapshot that `--update` would replace.
+fn replaced(path: &Path, args: &SnapshotArgs) -> Result<Option<Surface>, Problem> {
+    // The shell makes an empty file for a redirection, and so does `mktemp`.
+    let is_taken = path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0);
+    let earlier = match (is_taken && !args.force, args.update) {
+        (false, _) => None,
+        (true, true) => Some(saved_tools::read(path).map_err(|error| {
+            error.help("--update replaces only a snapshot that this version can read; --force replaces anything")
+        })?),
+        (true, false) => {
+            let error = FileError::new(path, "the file exists already");
+            return Err(error.help("pass --update or --force to replace it").into());
+        }
+    };
+    files::check_writable(path)?;
+    Ok(earlier.map(|saved| saved.surface))
+}
+
+fn tell_omissions(record: &RunRecord, console: Console) {
+    let shown = if console.verbose { usize::MAX } else { MOST_NAMED };
+    for untested in record.not_tested.iter().take(shown) {
+        let what = if untested.gate == Gate::Diff { "no shape for" } else { "left out" };
+        let detail = untested.detail.as_ref().map(|detail| format!(" ({detail})"));
+        let (subject, reason, detail) =
+            (&untested.subject, &untested.reason, detail.unwrap_or_default());
+        console::warn(&text::one_line(&format!("{what} {subject}: {reason}{detail}")));
+    }
+    if let more @ 1.. = record.not_tested.len().saturating_sub(shown) {
+        console::warn(&format!("and {} more, shown with -v", text::thousands(more)));
+    }
+    let helps: std::collections::BTreeSet<_> =
+        record.not_tested.iter().map(|it| &it.help).collect();
+    helps.into_iter().for_each(|help| console::complain("help", anstyle::AnsiColor::Cyan, help));
+}
+
+fn contents(surface: &Surface) -> String {
+    let counts = [
+        (surface.tools.len(), "tool"),
+        (surface.prompts.len(), "prompt"),
+        (surface.resources.len(), "resource"),
+        (surface.resource_templates.len(), "template"),
+        (surface.shapes.len(), "result shape"),
+    ];
+    let counts = counts.into_iter().filter(|(number, noun)| *number > 0 || *noun == "tool");
+    counts.map(|(number, noun)| text::count(number, noun)).collect::<Vec<_>>().join(", ")
+}
