@@ -1,6 +1,6 @@
 //! What a rule says when it is broken.
 
-use mcpassay_model::{Evidence, Origin, Severity, text};
+use mcpassay_model::{Evidence, Location, Origin, Severity, text};
 use mcpassay_wire::{Exchange, Received, Sent, json};
 use serde_json::Value;
 
@@ -14,6 +14,8 @@ pub struct Fault<'a> {
     pub(crate) severity: Option<Severity>,
     pub(crate) help: Option<String>,
     pub(crate) call: Option<Call>,
+    pub(crate) location: Option<Location>,
+    pub(crate) command: Option<String>,
     pub(crate) proofs: Vec<Box<dyn FnOnce() -> Vec<Evidence> + 'a>>,
 }
 
@@ -28,6 +30,8 @@ impl<'a> Fault<'a> {
             severity: None,
             help: None,
             call: None,
+            location: None,
+            command: None,
             proofs: Vec::new(),
         }
     }
@@ -56,6 +60,19 @@ impl<'a> Fault<'a> {
     /// Advice for this case, in place of the rule's own.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self
+    }
+
+    /// The place in the user's files, for SARIF and annotations.
+    pub fn located(mut self, location: Location) -> Self {
+        self.location = Some(location);
+        self
+    }
+
+    /// What follows `mcpassay` in the command that shows it again, quoted for a shell. The user's
+    /// flags and target are added.
+    pub fn shown_by(mut self, command: impl Into<String>) -> Self {
+        self.command = Some(command.into());
         self
     }
 

@@ -200,10 +200,11 @@ impl Ledger {
             help: fault.help.unwrap_or_else(|| rule.repair.to_owned()),
             reference: rule.reference(),
             fingerprint,
-            reproduce: String::new(),
+            reproduce: fault.command.unwrap_or_default(),
             revisions,
             occurrences,
             evidence: fault.proofs.into_iter().flat_map(|proof| proof()).collect(),
+            location: fault.location,
         };
         findings.kept.push((finding, fault.call));
     }

@@ -93,7 +93,7 @@ fn finish_findings(
         let revision =
             finding.revisions.first().filter(|revision| Some(*revision) != detected).copied();
         finding.reproduce = plan.invocation.reproduce(
-            rule.id,
+            &finding,
             call.as_ref().filter(|call| !call.mentions(sandbox)),
             revision,
         );
@@ -112,6 +112,7 @@ fn finish_findings(
             fingerprint: fingerprint(rule.id, "server", "surplus"),
             occurrences: found.surplus.len() as u64,
             evidence: Vec::new(),
+            location: None,
             ..last.clone()
         });
     }

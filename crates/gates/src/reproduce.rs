@@ -1,6 +1,6 @@
 //! The command that shows a finding again.
 
-use mcpassay_model::{Revision, text};
+use mcpassay_model::{Finding, Revision, text};
 use mcpassay_wire::{Purpose, Sent};
 
 /// A command line longer than this is of no use to a reader.
@@ -47,15 +47,19 @@ impl Call {
 }
 
 impl Invocation {
-    /// `revision` is given if detection would pick another.
+    /// `revision` is given if detection would pick another. A gate may have begun the command itself.
     pub(crate) fn reproduce(
         &self,
-        rule: &str,
+        finding: &Finding,
         call: Option<&Call>,
         revision: Option<Revision>,
     ) -> String {
         let mut words = vec!["mcpassay".to_owned()];
         match call {
+            _ if !finding.reproduce.is_empty() => {
+                words.push(finding.reproduce.clone());
+                words.extend(self.gate_flags.iter().cloned());
+            }
             Some(call) => words.extend([
                 "call".to_owned(),
                 shell_word(&call.tool),
@@ -63,7 +67,7 @@ impl Invocation {
                 shell_word(&call.arguments),
             ]),
             None => {
-                words.extend([self.command.clone(), format!("--only {rule}")]);
+                words.extend([self.command.clone(), format!("--only {}", finding.rule)]);
                 words.extend(self.gate_flags.iter().cloned());
             }
         }

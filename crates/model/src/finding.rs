@@ -27,6 +27,25 @@ pub struct Finding {
     pub occurrences: u64,
     #[serde(default)]
     pub evidence: Vec<Evidence>,
+    /// The place in the user's own files that it is about, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    /// From the root of the repository, or else from the current folder, with `/` between steps.
+    pub file: String,
+    /// Counted from 1, as the column is.
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.file)?;
+        self.line.iter().chain(&self.column).try_for_each(|number| write!(f, ":{number}"))
+    }
 }
 
 fn once() -> u64 {

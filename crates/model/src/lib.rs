@@ -24,7 +24,7 @@ mod surface;
 pub mod text;
 
 pub use evidence::{Evidence, Origin};
-pub use finding::{Finding, fingerprint};
+pub use finding::{Finding, Location, fingerprint};
 pub use limits::Limits;
 pub use record::{
     Check, CheckOutcome, FailOn, GateOutcome, GateRecord, Obstacle, Outcome, RECORD_FORMAT,

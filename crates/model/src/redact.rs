@@ -133,6 +133,7 @@ impl Redactor {
         texts.extend(record.checks.iter_mut().filter_map(|check| check.reason.as_mut()));
         for finding in &mut record.findings {
             finding.evidence.iter_mut().for_each(|evidence| self.mask_evidence(evidence));
+            texts.extend(finding.location.as_mut().map(|location| &mut location.file));
             texts.extend([
                 &mut finding.subject,
                 &mut finding.message,

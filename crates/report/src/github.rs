@@ -1,7 +1,7 @@
 //! Workflow commands that GitHub Actions shows as annotations.
 
 use mcpassay_model::text::{one_line, printable};
-use mcpassay_model::{RunRecord, Severity};
+use mcpassay_model::{Location, RunRecord, Severity};
 
 use crate::summary::{
     INTERRUPTED, by_rule, file_steps, is_shown, joined, obstacle, totals, verdict,
@@ -9,7 +9,11 @@ use crate::summary::{
 use crate::terminal::quoted_evidence;
 
 pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
-    let file = file_steps(&record.server).map(|steps| steps.join("/"));
+    let server_file = file_steps(&record.server).map(|steps| Location {
+        file: steps.join("/"),
+        line: None,
+        column: None,
+    });
     let mut lines = String::new();
     // GitHub shows only the first few annotations of a step, so the gravest come first.
     if record.interrupted {
@@ -38,7 +42,8 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
             labelled("reproduce", &finding.reproduce),
         ];
         let title = format!("mcpassay: {}", finding.rule);
-        lines += &annotation(level, file.as_deref(), &title, &joined(parts, "\n"));
+        let location = finding.location.as_ref().or(server_file.as_ref());
+        lines += &annotation(level, location, &title, &joined(parts, "\n"));
     }
     let level = if record.exit_code() == 0 { "notice" } else { "error" };
     lines + &annotation(level, None, "mcpassay", &labelled(verdict(record), &totals(record)))
@@ -48,9 +53,14 @@ fn labelled(label: &str, text: &str) -> String {
     if text.is_empty() { String::new() } else { format!("{label}: {}", one_line(text)) }
 }
 
-fn annotation(level: &str, file: Option<&str>, title: &str, message: &str) -> String {
-    let file = file.map(|file| format!("file={},", property(file))).unwrap_or_default();
-    format!("::{level} {file}title={}::{}\n", property(title), data(message))
+fn annotation(level: &str, location: Option<&Location>, title: &str, message: &str) -> String {
+    let mut place = String::new();
+    if let Some(Location { file, line, column }) = location {
+        place += &format!("file={},", property(file));
+        place.extend(line.map(|line| format!("line={line},")));
+        place.extend(column.map(|column| format!("col={column},")));
+    }
+    format!("::{level} {place}title={}::{}\n", property(title), data(message))
 }
 
 /// Runners also know an older form of command, which starts with `##[` anywhere in a line.

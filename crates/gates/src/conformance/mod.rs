@@ -12,7 +12,7 @@ mod cancellation;
 mod changes;
 mod features;
 mod harm;
-mod http;
+pub mod http;
 mod ids;
 mod input;
 mod liveness;

@@ -5,6 +5,7 @@
 mod error;
 mod node;
 mod read;
+mod repository;
 mod source;
 mod syntax;
 mod variables;
@@ -14,6 +15,7 @@ mod yaml;
 pub use error::FileError;
 pub use node::{Fields, Node};
 pub use read::read_text;
+pub use repository::repository_path;
 pub use syntax::{parse_json, parse_toml};
 pub use variables::{Environment, Variables};
 pub use write::{check_writable, write_atomically};

@@ -21,10 +21,11 @@ pub(super) struct Section {
 /// They are read in this order, whatever the file's.
 pub(super) fn all() -> impl Iterator<Item = &'static Section> {
     [
-        SECTIONS,
+        &SECTIONS[..1],
+        super::mocks::SECTIONS,
+        &SECTIONS[1..],
         super::security::SECTIONS,
         super::scenarios::SECTIONS,
-        super::mocks::SECTIONS,
         super::load::SECTIONS,
         super::diff::SECTIONS,
         super::latency::SECTIONS,

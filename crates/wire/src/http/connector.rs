@@ -26,7 +26,7 @@ use crate::{Failure, lock};
 /// Well under the five seconds after which Node and uvicorn close an idle connection.
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
 
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 /// A connection that is carrying a response. Give it back once the body has been read.
@@ -137,13 +137,13 @@ impl Connector {
         Some(idle.swap_remove(index).1)
     }
 
-    fn proxy_for(&self, url: &Url) -> Option<Intercept> {
+    pub(super) fn proxy_for(&self, url: &Url) -> Option<Intercept> {
         self.proxies
             .intercept(&url.origin().ascii_serialization().parse().ok()?)
             .filter(|_| !is_loopback(url))
     }
 
-    async fn connect(
+    pub(super) async fn connect(
         &self,
         url: &Url,
         proxy: Option<&Intercept>,
