@@ -18,6 +18,7 @@ pub mod oauth;
 mod outgoing;
 mod pending;
 mod process;
+pub mod relay;
 mod router;
 mod server;
 mod stdio;
