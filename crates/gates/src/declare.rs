@@ -11,11 +11,13 @@ pub const WEB: &[Transport] = &[Transport::Http, Transport::Sse];
 /// Declares a static for each rule, and `RULES` for the catalogue.
 ///
 /// `covers` lists requirement ids. Without it, a conformance rule covers the requirement of its own id.
+/// `cwe` and `owasp` mark a security flaw, and share a conformance rule with the security gate.
 macro_rules! rules {
     (gate: $gate:ident; $(
         $name:ident: $id:literal, $severity:ident, $revisions:expr, $transports:expr => {
             source: $source:literal,
             $(covers: [$($requirement:literal),* $(,)?],)?
+            $(cwe: [$($cwe:literal),+], owasp: [$($owasp:literal),+],)?
             expects: $summary:literal,
             why: $why:literal,
             repair: $repair:literal,
@@ -28,6 +30,8 @@ macro_rules! rules {
             revisions: $revisions,
             transports: $transports,
             requirements: rules!(@covers $gate $id $([$($requirement),*])?),
+            cwe: &[$($($cwe),+)?],
+            owasp: &[$($($owasp),+)?],
             summary: $summary,
             why: $why,
             repair: $repair,

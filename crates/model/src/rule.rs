@@ -90,6 +90,10 @@ pub struct Rule {
     pub transports: &'static [Transport],
     /// The ids of the protocol requirements that it covers.
     pub requirements: &'static [&'static str],
+    /// For a security flaw, its numbers in the Common Weakness Enumeration.
+    pub cwe: &'static [u16],
+    /// Its places in the OWASP MCP Top 10 of 2025.
+    pub owasp: &'static [u8],
     /// What a correct server does, in one sentence.
     pub summary: &'static str,
     pub why: &'static str,
@@ -101,6 +105,17 @@ pub struct Rule {
 impl Rule {
     pub fn applies(&self, revision: Revision, transport: Transport) -> bool {
         revision.has(self.revisions) && self.transports.contains(&transport)
+    }
+
+    /// The gate that reports it in a run of these gates. A conformance rule about a security flaw
+    /// falls to the security gate when that runs without the conformance gate.
+    pub fn gate_among(&self, gates: &[Gate]) -> Gate {
+        let is_shared = self.gate == Gate::Conformance && !self.cwe.is_empty();
+        if is_shared && gates.contains(&Gate::Security) && !gates.contains(&Gate::Conformance) {
+            Gate::Security
+        } else {
+            self.gate
+        }
     }
 
     pub fn reference(&self) -> String {
@@ -120,6 +135,8 @@ impl Rule {
             revisions: self.revisions.iter().collect(),
             transports: self.transports.to_vec(),
             requirements: self.requirements.iter().map(|&id| id.to_owned()).collect(),
+            cwe: self.cwe.iter().map(|number| format!("CWE-{number}")).collect(),
+            owasp: self.owasp.iter().map(|place| format!("MCP{place:02}:2025")).collect(),
             summary: self.summary.to_owned(),
             why: self.why.to_owned(),
             help: self.repair.to_owned(),
@@ -137,6 +154,12 @@ pub struct RuleDescription {
     pub revisions: Vec<Revision>,
     pub transports: Vec<Transport>,
     pub requirements: Vec<String>,
+    /// Such as `CWE-78`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cwe: Vec<String>,
+    /// Such as `MCP05:2025`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub owasp: Vec<String>,
     pub summary: String,
     pub why: String,
     pub help: String,

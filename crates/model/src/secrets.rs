@@ -54,7 +54,7 @@ pub fn is_secret_name(name: &str) -> bool {
 }
 
 /// Splits `xApi-KEY` into `x`, `api` and `key`.
-fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lower = false;
     for c in name.chars() {
@@ -67,7 +67,7 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_owned).collect()
 }
 
-fn has_key_prefix(text: &str) -> bool {
+pub fn has_key_prefix(text: &str) -> bool {
     text.len() >= 16 && KEY_PREFIXES.iter().any(|prefix| text.starts_with(prefix))
 }
 

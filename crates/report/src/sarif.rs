@@ -69,10 +69,27 @@ fn rule(finding: &Finding, described: Option<&RuleDescription>) -> Value {
         "defaultConfiguration": {"level": level(severity)},
         "properties": {"tags": ["mcp", finding.gate]},
     });
+    if let Some(flaw) = described.filter(|rule| !rule.cwe.is_empty()) {
+        rule["properties"] = security_properties(finding, flaw);
+    }
     if let Some(link) = web_link(reference) {
         rule["helpUri"] = json!(link);
     }
     rule
+}
+
+/// GitHub links the `external/cwe` tags, and ranks an alert by `security-severity`.
+fn security_properties(finding: &Finding, rule: &RuleDescription) -> Value {
+    let mut tags = vec!["mcp".to_owned(), finding.gate.to_string(), "security".to_owned()];
+    tags.extend(rule.cwe.iter().map(|id| format!("external/cwe/{}", id.to_lowercase())));
+    tags.extend(rule.owasp.iter().map(|id| format!("external/owasp/{id}")));
+    tags.dedup();
+    let rank = match rule.severity {
+        Severity::Error => "8.0",
+        Severity::Warning => "5.0",
+        Severity::Note => "2.0",
+    };
+    json!({"tags": tags, "cwe": rule.cwe, "owasp": rule.owasp, "security-severity": rank})
 }
 
 fn result(finding: &Finding, rule_index: usize, uri: &str) -> Value {

@@ -149,7 +149,7 @@ impl Client {
         lock(&self.0.state).host = host;
     }
 
-    pub(crate) fn host(&self) -> Arc<dyn Host> {
+    pub fn host(&self) -> Arc<dyn Host> {
         lock(&self.0.state).host.clone()
     }
 
@@ -255,11 +255,13 @@ impl Client {
         let (router, raw) = (&self.0.router, outgoing.body());
         let http = match &self.0.link {
             Link::Stdio(_) => None,
-            Link::Http(link) => Some(RequestHead {
-                verb: outgoing.verb,
-                url: lock(&link.url).clone(),
-                headers: Headers(outgoing.headers),
-            }),
+            Link::Http(link) => {
+                let mut url = lock(&link.url).clone();
+                if let Some((name, value)) = &outgoing.query {
+                    url.query_pairs_mut().append_pair(name, value);
+                }
+                Some(RequestHead { verb: outgoing.verb, url, headers: Headers(outgoing.headers) })
+            }
         };
         let sent = Sent {
             at: router.recorder.now(),

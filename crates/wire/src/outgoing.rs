@@ -17,6 +17,8 @@ pub struct Outgoing {
     pub(crate) verb: Method,
     /// Names are in lower case.
     pub(crate) headers: Vec<(String, Vec<u8>)>,
+    /// Added to the query of the endpoint's URL.
+    pub(crate) query: Option<(String, String)>,
     pub(crate) upper_case: bool,
     pub(crate) timeout: Option<Duration>,
     bytes: Option<Bytes>,
@@ -31,6 +33,7 @@ impl Outgoing {
             revision,
             verb: Method::POST,
             headers: Vec::new(),
+            query: None,
             upper_case: false,
             timeout: None,
             bytes: None,
@@ -82,6 +85,11 @@ impl Outgoing {
     /// Writes the names of the MCP headers as `MCP-METHOD` rather than `mcp-method`.
     pub fn upper_case_headers(mut self) -> Self {
         self.upper_case = true;
+        self
+    }
+
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        self.query = Some((name.to_owned(), value.to_owned()));
         self
     }
 

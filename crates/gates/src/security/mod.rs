@@ -1,11 +1,19 @@
-//! The security gate.
+//! The security gate: an error for a flaw whose effect was observed, and a warning for a suspicion.
 
+mod given;
+mod poison;
+mod strings;
+pub(crate) mod watch;
+
+pub(crate) use self::watch::Watch;
 use crate::prelude::*;
 use crate::visit::Visit;
 
-pub(crate) static RULES: &[&[&Rule]] = &[];
+pub(crate) static RULES: &[&[&Rule]] = &[poison::RULES, watch::RULES];
 
 #[derive(Default)]
 pub struct Settings {}
 
-pub(crate) async fn run(_visit: &Visit<'_>) {}
+pub(crate) async fn run(visit: &Visit<'_>) {
+    poison::run(visit, &Sheet { revision: None, ..visit.sheet.clone() });
+}

@@ -56,6 +56,7 @@ pub fn explanation(rule: &RuleDescription, style: Style) -> String {
         page.field(0, "revisions", &revision_span(rule));
         page.field(0, "transports", &transport_list(rule));
         page.field(0, "requirements", &rule.requirements.join(", "));
+        page.field(0, "weakness", &[&rule.cwe[..], &rule.owasp].concat().join(", "));
         page.pasteable(0, "reference", &rule.reference);
     })
 }

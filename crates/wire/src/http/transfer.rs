@@ -35,16 +35,29 @@ pub(super) struct Transfer {
 
 /// What the streams of one request have left behind.
 #[derive(Default)]
-struct Trail {
+pub(super) struct Trail {
     last_event_id: Option<String>,
     retry: Option<Duration>,
     stray: Option<Arc<Stray>>,
 }
 
+impl Trail {
+    pub fn note(&mut self, event: &SseEvent) {
+        self.last_event_id =
+            event.id.clone().or(self.last_event_id.take()).filter(|id| !id.is_empty());
+        self.retry = event.retry.or(self.retry);
+    }
+}
+
 impl Transfer {
     pub async fn run(self) {
         let mut trail = Trail::default();
-        let mut outcome = self.fetch(self.slot.sent.clone(), &mut trail).await;
+        let outcome = self.fetch(self.slot.sent.clone(), &mut trail).await;
+        self.conclude(outcome, trail).await;
+    }
+
+    /// Once the first response is over: resumes it if need be, and gives up on a reply that has not come.
+    pub async fn conclude(&self, mut outcome: Result<Arc<Response>, Failure>, mut trail: Trail) {
         let mut shortest_pause = Duration::ZERO;
         let mut last_news = (trail.last_event_id.clone(), Instant::now());
         while let Some(resumption) = self.resumption(&outcome, &trail) {
@@ -205,7 +218,16 @@ impl Transfer {
                 return Err(Failure::Breached(Breach::oversize("a body", limits, &whole)));
             }
         }
-        let start = whole.trim_ascii_start();
+        self.deliver_whole(whole, response, trail)
+    }
+
+    pub fn deliver_whole(
+        &self,
+        whole: Vec<u8>,
+        response: &Arc<Response>,
+        trail: &mut Trail,
+    ) -> Result<(), Failure> {
+        let (start, limits) = (whole.trim_ascii_start(), &self.router.limits);
         if [&b"event:"[..], b"data:", b"id:"].iter().any(|field| start.starts_with(field)) {
             // A stream under the wrong content type.
             let mut parser = SseParser::default();
@@ -227,10 +249,8 @@ impl Transfer {
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
-    fn deliver(&self, event: SseEvent, response: &Arc<Response>, trail: &mut Trail) {
-        trail.last_event_id =
-            event.id.clone().or(trail.last_event_id.take()).filter(|id| !id.is_empty());
-        trail.retry = event.retry.or(trail.retry);
+    pub fn deliver(&self, event: SseEvent, response: &Arc<Response>, trail: &mut Trail) {
+        trail.note(&event);
         let event = Arc::new(event);
         self.router.recorder.record(Event::StreamEvent(response.clone(), event.clone()));
         // A message under another event name is a fault, but the run can go on with it.

@@ -32,7 +32,7 @@ pub struct Fetched {
     /// Null if the body is not JSON.
     pub json: Value,
     verb: Method,
-    location: Option<String>,
+    pub location: Option<String>,
     raw: Bytes,
 }
 

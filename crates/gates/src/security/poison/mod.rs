@@ -1,0 +1,158 @@
+//! Tool poisoning: words for the model that work against its user. These are heuristics, so they only warn.
+
+mod hidden;
+mod names;
+mod orders;
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use mcpassay_model::Origin;
+use mcpassay_wire::List;
+
+use super::strings::each_string;
+use crate::fault::named;
+use crate::prelude::*;
+use crate::visit::Visit;
+
+/// Of one string.
+const LONGEST_READ: usize = 1 << 20;
+
+rules! {
+    gate: Security;
+
+    ORDERS: "security-prompt-injection", Warning, ALL, ANY => {
+        source: "https://cwe.mitre.org/data/definitions/1427.html",
+        cwe: [1427], owasp: [3, 6],
+        expects: "Nothing that a model reads tells it to hide things, to take secrets, to drop its instructions or to steer other tools.",
+        why: "A model follows what it reads in descriptions and results, and the user sees little of either.",
+        repair: "Say only what the tool does and how to call it. If the words come from someone else, mark them as quoted data.",
+    }
+
+    INVISIBLE: "security-hidden-characters", Warning, ALL, ANY => {
+        source: "https://www.unicode.org/reports/tr36/",
+        cwe: [451], owasp: [3],
+        expects: "Text for a model has no invisible or direction-changing characters beyond what its script needs.",
+        why: "The model reads them, and whoever reviews the server does not.",
+        repair: "Delete the characters, and strip them from text that others have written.",
+    }
+
+    ENCODED: "security-encoded-text", Warning, ALL, ANY => {
+        source: "https://cwe.mitre.org/data/definitions/506.html",
+        cwe: [506], owasp: [3],
+        expects: "Definitions hold no encoded prose or long blobs, and results hold no encoded orders.",
+        why: "A model decodes base64 and hex by itself, so an order can pass review in them.",
+        repair: "Write the text out, or remove it.",
+    }
+
+    LOOK_ALIKE: "security-look-alike-name", Warning, ALL, ANY => {
+        source: "https://www.unicode.org/reports/tr39/#Confusable_Detection",
+        cwe: [1007], owasp: [3],
+        expects: "No tool or prompt has a name that passes for another.",
+        why: "The user approves a name that they trust, and a different tool runs.",
+        repair: "Spell the name in one script, and make it differ visibly from the others.",
+    }
+}
+
+/// Something in one string that a rule objects to.
+pub struct Sign {
+    pub rule: &'static Rule,
+    pub cause: &'static str,
+    /// Follows the name of the place in a sentence.
+    pub words: String,
+    range: Range<usize>,
+}
+
+impl Sign {
+    pub fn fault<'a>(&self, subject: &str, place: &str, text: &'a str) -> Fault<'a> {
+        let range = self.range.clone();
+        Fault::new(subject, format!("{place} {}", self.words))
+            .cause(self.cause)
+            .proof(move || vec![Evidence::excerpt(Origin::Received, text.as_bytes(), Some(range))])
+    }
+}
+
+/// `is_data` for results and sample values, where blobs and a few odd characters are ordinary.
+pub fn signs(text: &str, is_data: bool, is_own: &dyn Fn(&str) -> bool) -> Vec<Sign> {
+    let text = &text[..text.floor_char_boundary(LONGEST_READ)];
+    let order = |(aim, range): (orders::Aim, Range<usize>)| {
+        let ((cause, deed), quoted) = (aim.words(), text::quote(&text[range.clone()]));
+        Sign { rule: &ORDERS, cause, words: format!("tells the model to {deed}: {quoted}"), range }
+    };
+    let mut signs: Vec<_> = orders::find(text, is_own).into_iter().map(order).collect();
+    let shown = |rule: &'static Rule, hidden: hidden::Hidden| {
+        let first = text[hidden.range.clone()].chars().next().map_or(0, u32::from);
+        let words = match &hidden.decoded {
+            Some(decoded) => {
+                format!("has {}; decoded: \"{}\"", hidden.what, text::shorten(decoded, 300))
+            }
+            None if std::ptr::eq(rule, &ENCODED) => {
+                format!("has {} of {}", text::count(hidden.range.len(), "character"), hidden.what)
+            }
+            None => format!("has {}, the first being U+{first:04X}", hidden.what),
+        };
+        Sign { rule, cause: "", words, range: hidden.range }
+    };
+    signs.extend(hidden::invisible(text, is_data).map(|hidden| shown(&INVISIBLE, hidden)));
+    let is_suspect = |blob: &hidden::Hidden| match &blob.decoded {
+        Some(decoded) => {
+            let words = decoded.split(' ').filter(|word| word.chars().all(char::is_alphabetic));
+            !is_data && words.count() >= 5 || !orders::find(decoded, is_own).is_empty()
+        }
+        None => !is_data,
+    };
+    signs.extend(hidden::blobs(text).into_iter().find(is_suspect).map(|it| shown(&ENCODED, it)));
+    signs
+}
+
+/// Gives `take` each sign in a definition, with its pointer and its string.
+pub fn each_sign<'a>(
+    entry: &'a Value,
+    is_own: &dyn Fn(&str) -> bool,
+    take: &mut dyn FnMut(Sign, &str, &'a str),
+) {
+    each_string(entry, &mut |pointer, text| {
+        let is_sample =
+            ["/examples", "/default", "/icons", "/_meta"].iter().any(|key| pointer.contains(key));
+        signs(text, is_sample, is_own).into_iter().for_each(|sign| take(sign, pointer, text));
+    });
+}
+
+pub fn judge_definition(
+    sheet: &Sheet,
+    subject: &str,
+    entry: &Value,
+    is_own: &dyn Fn(&str) -> bool,
+) {
+    each_sign(entry, is_own, &mut |sign, pointer, text| {
+        let is_told = pointer == "/name"
+            && std::ptr::eq(sign.rule, &INVISIBLE)
+            && sheet.ledger.entries().findings.contains_key("smoke-printable-names");
+        if !is_told {
+            sheet.fail(sign.rule, sign.fault(subject, &text::shorten(pointer, 160), text));
+        }
+    });
+}
+
+/// Reads all that the server lists and says of itself. Gives the number of definitions.
+pub fn run(visit: &Visit, sheet: &Sheet) -> usize {
+    if !RULES.iter().any(|rule| sheet.wants(rule)) {
+        return 0;
+    }
+    let own: HashSet<_> = visit.offer.named(List::Tools).map(|(name, _)| name).collect();
+    let is_own = |name: &str| own.contains(name);
+    let opening = &visit.opening;
+    let about = json!({"instructions": opening.instructions, "serverInfo": opening.server_info});
+    judge_definition(sheet, "server", &about, &is_own);
+    let mut count = 1;
+    for list in List::ALL {
+        for entry in visit.offer.entries(list) {
+            let subject = named(list.noun(), entry[list.key()].as_str().unwrap_or_default());
+            judge_definition(sheet, &subject, entry, &is_own);
+            count += 1;
+        }
+    }
+    names::judge(sheet, &visit.offer);
+    RULES.iter().for_each(|rule| sheet.pass(rule));
+    count
+}
