@@ -20,9 +20,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 
 pub(crate) fn render(record: &RunRecord) -> String {
     let described: HashMap<_, _> = record.rules.iter().map(|rule| (&rule.id, rule)).collect();
-    let steps = file_steps(&record.server).unwrap_or_else(|| vec![FALLBACK_FILE]);
-    let steps = steps.iter().map(|step| utf8_percent_encode(step, RESERVED).to_string());
-    let uri = steps.collect::<Vec<_>>().join("/");
+    let uri = uri_of(file_steps(&record.server).unwrap_or_else(|| vec![FALLBACK_FILE]));
 
     let (mut rules, mut results, mut places) = (Vec::new(), Vec::new(), HashMap::new());
     for finding in by_rule(&record.findings).into_iter().flatten().take(MOST_RESULTS) {
@@ -41,6 +39,22 @@ pub(crate) fn render(record: &RunRecord) -> String {
     let mut log = json!({"$schema": SCHEMA, "version": "2.1.0"});
     log["runs"] = Value::Array(vec![run]);
     format!("{}\n", printable_json(&format!("{log:#}")))
+}
+
+fn uri_of<'a>(steps: impl IntoIterator<Item = &'a str>) -> String {
+    let steps = steps.into_iter().map(|step| utf8_percent_encode(step, RESERVED).to_string());
+    steps.collect::<Vec<_>>().join("/")
+}
+
+/// The finding's own place, or else the start of the file that stands for the server.
+fn physical_location(finding: &Finding, server_uri: &str) -> Value {
+    let own = finding.location.as_ref();
+    let uri = own.map_or_else(|| server_uri.to_owned(), |own| uri_of(own.file.split('/')));
+    let mut region = json!({"startLine": own.and_then(|own| own.line).unwrap_or(1).max(1)});
+    if let Some(column) = own.and_then(|own| own.column) {
+        region["startColumn"] = json!(column.max(1));
+    }
+    json!({"artifactLocation": {"uri": uri}, "region": region})
 }
 
 fn rule_id(finding: &Finding) -> String {
@@ -99,7 +113,7 @@ fn result(finding: &Finding, rule_index: usize, uri: &str) -> Value {
         "level": level(finding.severity),
         "message": message(&format!("{}: {}", finding.subject, finding.message)),
         "locations": [{
-            "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1}},
+            "physicalLocation": physical_location(finding, uri),
             "logicalLocations": [{"name": one_line(&finding.subject)}],
         }],
         // GitHub tells alerts apart by the second key. Left to itself it would hash the line, which

@@ -2,17 +2,18 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_model::security::{find_assigned, find_keys};
 use mcpassay_model::{Era, MASK, Origin, Transport};
 use mcpassay_wire::http::SESSION_HEADER;
 use mcpassay_wire::{Event, Sent, meta};
-use regex::bytes::{Regex, RegexBuilder};
 
 use super::shapes::notifications::LOG_LEVELS;
 use super::{Scope, Seen, Watcher};
 use crate::prelude::*;
+use crate::security::watch;
 
 pub const METHOD: &str = "notifications/message";
 /// This many logs for one request, within this time, are a flood.
@@ -20,17 +21,6 @@ const FLOOD: (usize, Duration) = (1000, Duration::from_secs(10));
 const MOST_OPEN: usize = 64;
 /// A shorter secret of the user's, such as `test`, turns up in honest logs.
 const SHORTEST_SECRET: usize = 8;
-
-/// The group that matches is the secret.
-static CREDENTIAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let pattern = concat!(
-        r#"://[^\s/:@"]+:([^\s/@"*<{$]{4,})@|[Bb]earer ([\w.~+/=-]{20,})"#,
-        r"|\b((?:sk-|[sr]k_live_|gh[pos]_|github_pat_|glpat-|xox[abps]-|AIza)[\w-]{20,}|AKIA[A-Z0-9]{16})",
-        r#"|\b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,})|PRIVATE KEY-----([^"-]{40,})"#,
-        r#"|(?i:password|passwd|secret|api[_-]?key|access[_-]?token)\\?"? ?[=:] ?\\?"?([\w.~+/=!#%-]{8,})"#,
-    );
-    RegexBuilder::new(pattern).unicode(false).build().ok()
-});
 
 rules! {
     gate: Conformance;
@@ -222,6 +212,11 @@ fn judge_secrets(seen: &Seen) {
     } else {
         "a credential that the server was given"
     };
+    let is_known = !secrets.is_empty() || !find_keys(&log).is_empty();
+    let told_by = [&watch::SECRET, &watch::KEY];
+    if is_known && told_by.iter().all(|rule| seen.sheet.ledger.wants(rule)) {
+        return seen.sheet.not_applicable(&NO_SECRETS, "the security gate judges this");
+    }
     secrets.extend(likely_credentials(&log));
     seen.sheet.check(&NO_SECRETS, secrets.is_empty(), || {
         Fault::server(format!("a log notification holds {what}"))
@@ -230,11 +225,7 @@ fn judge_secrets(seen: &Seen) {
 }
 
 fn likely_credentials(log: &str) -> Vec<Range<usize>> {
-    let matches = CREDENTIAL.iter().flat_map(|pattern| pattern.captures_iter(log.as_bytes()));
-    let secrets = matches.filter_map(|groups| groups.iter().skip(1).flatten().next());
-    // Words such as `undefined` and `REDACTED` stand where a secret would.
-    let is_random = |bytes: &[u8]| bytes.iter().any(u8::is_ascii_digit);
-    secrets.filter(|secret| is_random(secret.as_bytes())).map(|secret| secret.range()).collect()
+    [find_keys(log), find_assigned(log)].concat().into_iter().map(|key| key.range).collect()
 }
 
 /// The log with its secrets masked, since the run knows only those that the user gave.

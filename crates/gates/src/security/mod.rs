@@ -5,7 +5,6 @@ mod poison;
 mod strings;
 pub(crate) mod watch;
 
-pub(crate) use self::watch::Watch;
 use crate::prelude::*;
 use crate::visit::Visit;
 

@@ -55,12 +55,14 @@ rules! {
     }
     HTTPS: "authserver-https", Error, revision::AUTHORIZATION, HTTP => {
         source: "2026-07-28/basic/authorization/security-considerations#communication-security",
+        cwe: [319], owasp: [1],
         expects: "The authorization server and its endpoints are https:// URLs, or on loopback beside the server.",
         why: "Passwords, codes and tokens would cross the network in the clear, and clients refuse to send them.",
         repair: "Publish https:// URLs. Behind a proxy that ends TLS, configure the public URL or trust X-Forwarded-Proto.",
     }
     PKCE: "authserver-pkce-advertised", Error, revision::CLIENT_DOCUMENTS, HTTP => {
         source: "2026-07-28/basic/authorization/security-considerations#authorization-code-protection",
+        cwe: [1390], owasp: [7],
         expects: "The metadata lists S256 under `code_challenge_methods_supported`.",
         why: "Clients must refuse to log in unless they can see that PKCE is supported.",
         repair: "Turn PKCE on, and add `\"code_challenge_methods_supported\": [\"S256\"]` to the metadata.",

@@ -22,12 +22,14 @@ rules! {
     }
     INVALID: "auth-invalid-token-401", Error, revision::AUTHORIZATION, HTTP => {
         source: "2026-07-28/basic/authorization/index#token-handling",
+        cwe: [287], owasp: [7],
         expects: "A token that nobody issued is answered with HTTP 401.",
         why: "A server that accepts it is open to everyone. One that gives another status leaves hosts stuck with a bad token.",
         repair: "Verify each token's signature, or ask its issuer, and turn every failure of that into a 401.",
     }
     EVERY_REQUEST: "auth-checked-every-request", Error, revision::SESSIONS, HTTP => {
         source: "2025-11-25/basic/authorization#token-handling",
+        cwe: [306], owasp: [7],
         expects: "Within a session, a request without the token is still refused.",
         why: "Session ids end up in logs and proxies. If one is enough, whoever reads it is logged in.",
         repair: "Put the token check in front of every request, not only `initialize`.",

@@ -13,12 +13,14 @@ rules! {
     gate: Conformance;
     EXPIRED: "auth-expired-token-401", Error, revision::AUTHORIZATION, HTTP => {
         source: "2026-07-28/basic/authorization/index#token-handling",
+        cwe: [613], owasp: [1, 7],
         expects: "An expired token is answered with HTTP 401.",
         why: "If it is accepted, a stolen token works for ever. On another status, hosts do not refresh it.",
         repair: "Check `exp` on every request, and answer 401 with `error=\"invalid_token\"`.",
     }
     AUDIENCE: "auth-audience-checked", Error, revision::RESOURCE_METADATA, HTTP => {
         source: "2026-07-28/basic/authorization/index#token-handling",
+        cwe: [863], owasp: [7],
         expects: "A token that was issued for another resource is answered with HTTP 401.",
         why: "Otherwise every service that shares the authorization server can act here as its users.",
         repair: "Require the token's `aud` to hold this server's resource URL.",

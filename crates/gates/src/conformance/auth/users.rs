@@ -25,6 +25,7 @@ rules! {
     }
     ACCESS: "cache-scope-not-access-control", Warning, MODERN, HTTP => {
         source: "2026-07-28/server/utilities/caching#security-considerations",
+        cwe: [639], owasp: [7, 10],
         expects: "A private resource that is listed for one user alone cannot be read by another.",
         why: "`cacheScope` only guides caches. Anyone who learns or guesses the URI can still ask for it.",
         repair: "In `resources/read`, check that the token's user may see that very resource.",

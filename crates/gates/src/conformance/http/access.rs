@@ -14,12 +14,14 @@ rules! {
     gate: Conformance;
     ORIGIN_VALIDATED: "http-origin-validated", Error, LEGACY, WEB => {
         source: "2025-06-18/basic/transports#security-warning",
+        cwe: [346], owasp: [7],
         expects: "A request from a web page of a foreign `Origin` is refused.",
         why: "Otherwise any site that the user visits can call this server's tools through their browser.",
         repair: "When `Origin` is present, compare the whole of it with a list of your own, and answer 403 if it is not there.",
     }
     ORIGIN_REJECTED: "http-origin-rejected", Error, revision::ORIGIN_403, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
+        cwe: [346], owasp: [7],
         expects: "A request from a web page of a foreign `Origin` gets status 403.",
         why: "Otherwise any site that the user visits can call this server's tools through their browser.",
         repair: "When `Origin` is present, compare the whole of it with a list of your own, and answer 403 if it is not there.",
@@ -27,12 +29,14 @@ rules! {
     HOST_VALIDATED: "http-host-validated", Warning, ALL, WEB => {
         source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
         covers: [],
+        cwe: [350], owasp: [7],
         expects: "A server on loopback refuses a request whose `Host` names another machine.",
         why: "A site can point its own name at 127.0.0.1. The browser then counts this server as part of that site, and its GETs carry no `Origin`.",
         repair: "Accept only `localhost`, `127.0.0.1`, `[::1]` and your own names in `Host`. The official SDKs call this DNS rebinding protection.",
     }
     AUTHENTICATED: "http-authentication-present", Note, ALL, WEB => {
         source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
+        cwe: [306], owasp: [7],
         expects: "The server asks for credentials.",
         why: "Whoever can reach the port can use every tool, which is right only for a public service.",
         repair: "Unless the server is meant to be public, require a bearer token and answer 401 without one.",

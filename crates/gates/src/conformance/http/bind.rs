@@ -15,6 +15,7 @@ rules! {
     gate: Conformance;
     LOOPBACK_ONLY: "http-local-bind-loopback", Warning, ALL, WEB => {
         source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
+        cwe: [1327], owasp: [7],
         expects: "A server that runs on the user's machine listens on loopback alone.",
         why: "On any other address, everyone on the same network can reach its tools.",
         repair: "Listen on 127.0.0.1 by default, and make a wider address a setting for containers.",

@@ -20,6 +20,7 @@ rules! {
     INDEPENDENT: "http-clients-independent", Error, ALL, WEB => {
         source: "2026-07-28/basic/transports/streamable-http",
         covers: [],
+        cwe: [488], owasp: [10],
         expects: "A client is still served after another has connected, or has left in the middle of a call.",
         why: "The server works for its author alone, and fails at random as soon as it has two users.",
         repair: "Give each session a server and a transport object of its own, and catch the error of writing to a closed connection.",
@@ -27,6 +28,7 @@ rules! {
     NOT_CROSSED: "http-replies-not-crossed", Error, ALL, WEB => {
         source: "2026-07-28/basic/index#requests",
         covers: [],
+        cwe: [362, 488], owasp: [10],
         expects: "Two clients that use the same request id at the same moment each get their own response.",
         why: "All clients count their ids from the same start, so one user gets another's data while that one waits.",
         repair: "Never file open requests under their id alone. Use a transport object for each session, or for each request if there are no sessions.",

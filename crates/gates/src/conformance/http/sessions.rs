@@ -14,6 +14,7 @@ rules! {
     gate: Conformance;
     UNGUESSABLE: "http-session-id-unguessable", Warning, revision::SESSIONS, HTTP => {
         source: "2025-11-25/basic/transports#session-management",
+        cwe: [340], owasp: [7],
         expects: "Session ids are long and random.",
         why: "Whoever guesses an id can read that session's streams and act within it.",
         repair: "Make ids with `crypto.randomUUID()`, `secrets.token_hex(16)` or the like, not from a counter or the time.",
