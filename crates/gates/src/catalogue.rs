@@ -2,10 +2,10 @@
 
 use mcpassay_model::Rule;
 
-use crate::{conformance, fuzz, lint, passive, smoke, survey, visit};
+use crate::{conformance, ending, fuzz, lint, passive, smoke, survey};
 
 /// Rules that judge whatever happens in a run, whichever gates it has.
-static INCIDENTAL: &[&[&[&Rule]]] = &[passive::RULES, &[survey::RULES, visit::RULES]];
+static INCIDENTAL: &[&[&[&Rule]]] = &[passive::RULES, &[survey::RULES, ending::RULES]];
 
 /// Rules that a gate sets out to test.
 static DELIBERATE: &[&[&[&Rule]]] = &[

@@ -10,6 +10,7 @@ pub mod canary;
 pub mod catalogue;
 mod conformance;
 pub mod diff;
+mod ending;
 pub mod eval;
 mod fault;
 mod fixtures;

@@ -3,6 +3,7 @@
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use mcpassay_model::{Era, Gate, Limits, Revision, RunRecord, Surface, revision, text};
@@ -13,13 +14,14 @@ use mcpassay_wire::{
 };
 use serde_json::{Value, json};
 
+use crate::ending::judge_termination;
 use crate::host::StandInHost;
 use crate::ledger::Ledger;
 use crate::passive::Judge;
 use crate::sandbox::Sandbox;
 use crate::sheet::Sheet;
 use crate::survey::survey;
-use crate::visit::{Visit, judge_termination};
+use crate::visit::Visit;
 use crate::{Plan, RevisionChoice, conformance, fuzz, lint, record, smoke};
 
 /// Hears what a run is doing, in a few words that may include a server's own.
@@ -64,7 +66,10 @@ impl Run {
         let host = StandInHost {
             sandbox: sandbox.clone(),
             accepts_forms: false,
-            offers_root: !plan.gates.is_empty(),
+            // The user's own arguments name the server's own folders.
+            offers_root: (plan.inspects() || plan.gates.contains(&Gate::Fuzz))
+                && plan.examples.tools.is_empty(),
+            is_root_withheld: Arc::default(),
             was_asked_for_roots: Arc::default(),
         };
         let transcript = Transcript::new(
@@ -124,10 +129,12 @@ impl Run {
         // Each of these changes a server's state, and those that strain it come last.
         for gate in LATER_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
             if self.ledger.entries().obstacle.is_none() {
+                self.host.is_root_withheld.store(gate != Gate::Fuzz, Ordering::Relaxed);
                 self.timed(Some(gate), run_gate(gate, visit)).await;
             }
         }
         visit.leave().await;
+        self.host.is_root_withheld.store(false, Ordering::Relaxed);
     }
 
     /// Lists everything, uses each thing once, runs the gates that build on that, and judges the end.

@@ -7,44 +7,24 @@ use std::time::Duration;
 
 use mcpassay_model::Revision;
 use mcpassay_wire::{
-    Client, Closing, Ending, Exchange, Failure, List, Listing, Opening, Purpose, Stop,
+    Client, Closing, Exchange, Failure, List, Listing, Opening, Purpose, Sent, Stop,
 };
 
-use crate::Run;
+use crate::fault::subject_of;
 use crate::habits::Habits;
 use crate::host::StandInHost;
+use crate::passive::excess::NO_CRASH;
 use crate::plan::Ban;
 use crate::prelude::*;
 use crate::survey::Offer;
+use crate::{Run, ending};
 
 /// After this many crashes, or this many timeouts, the rest is left untested.
 const MOST_RESTARTS: u32 = 8;
 const MOST_TIMEOUTS: u32 = 3;
 /// How long a server gets for a request that it is free to ignore, or to show that it is alive.
 const SHORT_WAIT: Duration = Duration::from_secs(2);
-
-rules! {
-    gate: Smoke;
-    EXITS_ON_EOF: "stdio-exit-on-eof", Warning, ALL, STDIO => {
-        source: "2026-07-28/basic/transports/stdio#shutdown",
-        covers: ["stdio-exit-on-eof"],
-        expects: "The server exits when its stdin is closed.",
-        why: "Closed stdin is the only sign that a host has quit or crashed. A server that stays piles up, one process for each launch.",
-        repair: "When stdin ends, stop timers, close pools and sockets, and exit.",
-    }
-    NO_ORPHANS: "smoke-no-orphans", Warning, ALL, STDIO => {
-        source: "2026-07-28/basic/transports/stdio#shutdown",
-        expects: "No child process outlives the server.",
-        why: "Nothing will ever stop those children, so they pile up and hold on to ports, locks and memory.",
-        repair: "Stop and wait for every child before exiting. In a wrapper script, start the server with `exec`.",
-    }
-    STOPS_ON_SIGTERM: "smoke-stops-on-sigterm", Warning, ALL, ANY => {
-        source: "2026-07-28/basic/transports/stdio#shutdown",
-        expects: "A server that is sent SIGTERM exits.",
-        why: "Hosts and orchestrators have to kill it, so every restart is slow and skips the server's own clean-up.",
-        repair: "Exit from the SIGTERM handler, and do not wait there for clients to leave.",
-    }
-}
+const SLOW_CALL: Duration = Duration::from_secs(1);
 
 /// A tool as far as calling it goes.
 pub struct Tool<'a> {
@@ -72,6 +52,12 @@ pub struct Visit<'a> {
     pub has_read_resource: Cell<bool>,
     pub habits: RefCell<Habits>,
     pub lint_calls: RefCell<crate::lint::Calls>,
+    /// Tools that took too long to be called again and again.
+    pub slow_tools: RefCell<HashSet<String>>,
+    /// The last ordinary request, if it was answered.
+    last_answered: RefCell<Option<Arc<Sent>>>,
+    /// Off once probes begin, since each reports a death that it causes.
+    is_watching_idle: Cell<bool>,
     client: RefCell<Client>,
     is_broken: Cell<bool>,
     restarts: Cell<u32>,
@@ -99,6 +85,9 @@ impl<'a> Visit<'a> {
             has_read_resource: Cell::new(false),
             habits: RefCell::default(),
             lint_calls: RefCell::default(),
+            slow_tools: RefCell::default(),
+            last_answered: RefCell::default(),
+            is_watching_idle: Cell::new(run.plan.inspects()),
             client: RefCell::new(client),
             is_broken: Cell::new(false),
             restarts: Cell::new(0),
@@ -121,6 +110,7 @@ impl<'a> Visit<'a> {
         if client.failure().is_none() && !self.is_broken.get() {
             return Some(client);
         }
+        self.judge_idle_death(&client);
         self.restarts.set(self.restarts.get() + 1);
         client.close(Closing::Brief).await;
         match self.run.server.open(self.revision).await {
@@ -160,6 +150,9 @@ impl<'a> Visit<'a> {
         let exchange = client.call_tool(tool.definition, params, |outgoing| outgoing).await;
         self.note_failure(&exchange).await;
         client.set_host(Arc::new(self.run.host.clone()));
+        if exchange.elapsed > SLOW_CALL {
+            self.slow_tools.borrow_mut().insert(tool.name.to_owned());
+        }
         if tool.is_read_only && tool.definition["execution"]["taskSupport"] != "required" {
             self.habits.borrow_mut().learn(tool.name, arguments, &exchange, &tap.so_far());
         }
@@ -186,12 +179,42 @@ impl<'a> Visit<'a> {
         self.offer.named(List::Tools).map(tool).collect()
     }
 
-    /// The [`working_calls`](Self::working_calls) of read-only tools, which may be made again freely.
+    /// The [`working_calls`](Self::working_calls) that are read-only and quick, and so may be made again freely.
     pub fn repeatable_calls(&self) -> Vec<(String, Value)> {
-        let read_only: HashSet<_> =
-            self.tools().iter().filter(|tool| tool.is_read_only).map(|tool| tool.name).collect();
+        let (read_only, slow) = (self.read_only_names(), self.slow_tools.borrow());
         let calls = self.working_calls.borrow();
-        calls.iter().filter(|(name, _)| read_only.contains(name.as_str())).cloned().collect()
+        let is_repeatable = |name: &str| read_only.contains(name) && !slow.contains(name);
+        calls.iter().filter(|(name, _)| is_repeatable(name)).cloned().collect()
+    }
+
+    /// Whether a tool that is not read-only has been called with success.
+    pub fn has_written(&self) -> bool {
+        let read_only = self.read_only_names();
+        self.working_calls.borrow().iter().any(|(name, _)| !read_only.contains(name.as_str()))
+    }
+
+    fn read_only_names(&self) -> HashSet<&str> {
+        self.tools().iter().filter(|tool| tool.is_read_only).map(|tool| tool.name).collect()
+    }
+
+    /// Reports a server that has died since its last answer, which no request would be blamed for.
+    pub async fn confirm_alive(&self) {
+        let client = self.client.borrow().clone();
+        if client.failure().is_none() && self.last_answered.borrow().is_some() {
+            client.send(client.heartbeat()).within(SHORT_WAIT / 4).await;
+        }
+        self.judge_idle_death(&client);
+        self.is_watching_idle.set(false);
+    }
+
+    fn judge_idle_death(&self, client: &Client) {
+        let Some(Failure::Exited(exit)) = client.failure() else { return };
+        if let Some(last) = self.last_answered.take().filter(|_| self.is_watching_idle.get()) {
+            let message = format!("the server {exit} after it answered {}", last.method());
+            let fault = Fault::new(subject_of(&last), message).evidence([last.evidence()]);
+            let ending = Evidence::observed(format!("answered, and then the server {exit}"));
+            self.sheet.fail(&NO_CRASH, fault.evidence([ending]).evidence(exit.stderr.clone()));
+        }
     }
 
     /// Whether the server has left a request for a list that it lacks unanswered.
@@ -229,6 +252,7 @@ impl<'a> Visit<'a> {
     /// Works out whether a failed exchange has left the main connection usable.
     pub async fn note_failure(&self, exchange: &Exchange) {
         let client = self.client.borrow().clone();
+        self.last_answered.replace(exchange.reply.is_ok().then(|| exchange.sent.clone()));
         match exchange.failure() {
             Some(Failure::TimedOut { .. }) => {
                 self.timeouts.set(self.timeouts.get() + 1);
@@ -257,46 +281,9 @@ impl<'a> Visit<'a> {
         let client = self.client.borrow().clone();
         let is_healthy =
             client.failure().is_none() && !self.is_broken.get() && self.timeouts.get() == 0;
-        let is_judged = is_healthy && RULES.iter().any(|rule| self.sheet.counts(rule));
+        let is_judged = is_healthy && ending::RULES.iter().any(|rule| self.sheet.counts(rule));
         self.step("closing");
         let ending = client.close(if is_judged { Closing::Patient } else { Closing::Brief }).await;
-        let Some(ending) = ending.filter(|_| is_judged) else {
-            let reason = "the server was stuck or dead before the end, which is reported above";
-            return [&EXITS_ON_EOF, &NO_ORPHANS]
-                .into_iter()
-                .for_each(|rule| self.sheet.not_tested(rule, reason));
-        };
-        let has_exited = self.sheet.check(&EXITS_ON_EOF, ending.exit.is_some(), || {
-            let message = format!(
-                "the server was still running {} after its stdin was closed",
-                text::duration(ending.waited)
-            );
-            Fault::server(message)
-                .evidence([Evidence::observed("closed stdin, waited, then sent SIGTERM")])
-        });
-        if !has_exited {
-            return judge_termination(&self.sheet, &ending);
-        }
-        self.sheet.check(&NO_ORPHANS, ending.orphans.is_empty(), || {
-            let evidence = ending
-                .orphans
-                .iter()
-                .take(5)
-                .map(|orphan| Evidence::observed(format!("still running: {orphan}")));
-            let processes = if ending.orphans.len() == 1 { "process" } else { "processes" };
-            Fault::server(format!(
-                "the server exited and left {} child {processes} running",
-                ending.orphans.len()
-            ))
-            .evidence(evidence)
-        });
+        ending::judge(&self.sheet, ending.filter(|_| is_judged));
     }
-}
-
-/// For a process that was sent SIGTERM.
-pub fn judge_termination(sheet: &Sheet, ending: &Ending) {
-    sheet.check(&STOPS_ON_SIGTERM, !ending.ignored_terminate, || {
-        Fault::server("the server ignored SIGTERM and had to be killed")
-            .evidence([Evidence::observed("sent SIGTERM, waited, then sent SIGKILL")])
-    });
 }

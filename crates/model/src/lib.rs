@@ -13,6 +13,7 @@ pub mod latency;
 mod limits;
 pub mod lint;
 pub mod load;
+pub mod monitor;
 mod record;
 mod redact;
 pub mod revision;

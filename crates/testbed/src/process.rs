@@ -50,6 +50,9 @@ pub fn run(mut options: Options) -> io::Result<ExitCode> {
     if has("stays-after-eof") || has("ignores-sigterm") || has("stdio-exit-on-eof") {
         std::thread::sleep(OVERSTAY);
     }
+    if has("smoke-clean-exit") {
+        crash();
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -109,15 +109,24 @@ impl Exchange {
     /// A reply with a result and `"error": null` still counts as a result, so that the run goes on.
     pub fn result(&self) -> Option<&Value> {
         let json = self.message()?.json();
-        json.get("result").filter(|result| !result.is_null() || json["error"].is_null())
+        // Of a response that has both members, the one that says something is taken.
+        let is_filler = |result: &Value| match result.as_object() {
+            Some(members) => {
+                members.is_empty() && json["error"]["code"].as_i64().is_some_and(|code| code != 0)
+            }
+            None => result.is_null() && !json["error"].is_null(),
+        };
+        json.get("result").filter(|result| !is_filler(result))
     }
 
     pub fn error(&self) -> Option<&Value> {
         self.message()?.json().get("error").filter(|_| self.result().is_none())
     }
 
+    /// A code in quotes is read too, so that this one fault does not make every code wrong.
     pub fn error_code(&self) -> Option<i64> {
-        self.error()?["code"].as_i64()
+        let code = &self.error()?["code"];
+        code.as_i64().or_else(|| code.as_str()?.parse().ok())
     }
 
     pub fn status(&self) -> Option<u16> {

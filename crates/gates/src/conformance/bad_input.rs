@@ -127,7 +127,9 @@ async fn send(
         Failure::Exited(exit) => exit.is_success(),
         _ => follow_up.status() == Some(404),
     };
-    let is_excused = has_hung_up && exchange.sent.method() != UNKNOWN_NOTIFICATION;
+    // No revision says what becomes of a batch where there are none.
+    let is_excused = has_hung_up && exchange.sent.method() != UNKNOWN_NOTIFICATION
+        || exchange.sent.json.is_array();
     let message =
         format!("after {what}, the next request failed: the server {}", follow_up.outcome());
     let fault =

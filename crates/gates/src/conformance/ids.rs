@@ -90,9 +90,8 @@ async fn ordinary(prober: &Prober<'_>) {
             continue;
         }
         let message = format!("sent a request with the id {id}, the server {}", exchange.outcome());
-        prober
-            .sheet
-            .fail(&ANY_ID, Fault::server(message).cause(kind).exchange(&exchange, "/error"));
+        let fault = Fault::server(message).cause(kind).exchange(&exchange, "/error");
+        prober.fail_as_unanswered_or(&ANY_ID, &exchange, fault);
         failed_kind = Some(kind);
     }
 }

@@ -1,6 +1,7 @@
 //! The plainest requests: a ping, and a method that does not exist.
 
 use super::Prober;
+use super::http::statuses::UNKNOWN_404;
 use crate::prelude::*;
 
 pub const UNKNOWN_METHOD_NAME: &str = "mcpassay/no-such-method";
@@ -51,10 +52,15 @@ pub async fn run(prober: &Prober<'_>) {
             Fault::server(format!("asked for an invented method, the server {}", unknown.outcome()))
                 .exchange(&unknown, pointer)
         };
-        if sheet.check(&UNKNOWN_METHOD, unknown.error().is_some(), || fault("/result")) {
-            sheet.check(&UNKNOWN_METHOD_CODE, unknown.error_code() == Some(-32601), || {
-                fault("/error/code")
-            });
+        if !sheet.check(&UNKNOWN_METHOD, unknown.error().is_some(), || fault("/result")) {
+            return;
+        }
+        match unknown.error_code() {
+            Some(-32601) => sheet.pass(&UNKNOWN_METHOD_CODE),
+            Some(_) if !sheet.wants(&UNKNOWN_404) => {
+                sheet.fail(&UNKNOWN_METHOD_CODE, fault("/error/code"))
+            }
+            _ => sheet.not_tested(&UNKNOWN_METHOD_CODE, "another rule reports the code"),
         }
     }
 }

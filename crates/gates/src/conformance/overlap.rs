@@ -71,7 +71,11 @@ pub async fn run(prober: &Prober<'_>) {
             if is_refused && prober.revision.has(MODERN) { &INTERLEAVING } else { &EACH_ANSWERED };
         let fault = Fault::server(message)
             .exchange(&exchange, if is_refused { "/error" } else { "/result" });
-        return sheet.fail(rule, fault.milder_if(is_refused, Severity::Warning));
+        return prober.fail_as_unanswered_or(
+            rule,
+            &exchange,
+            fault.milder_if(is_refused, Severity::Warning),
+        );
     }
     rules.iter().for_each(|rule| sheet.pass(rule));
 }
@@ -91,13 +95,9 @@ pub async fn end(prober: &Prober<'_>) {
         return;
     }
     // A tool is the likeliest thing to be still at work.
-    let tools = prober.tools();
-    let is_read_only = |name: &str| tools.iter().any(|tool| tool.name == name && tool.is_read_only);
-    let call = prober.working_calls.borrow().iter().find(|(name, _)| is_read_only(name)).map(
-        |(name, arguments)| {
-            client.request("tools/call", json!({"name": name, "arguments": arguments}))
-        },
-    );
+    let call = prober.repeatable_calls().into_iter().next().map(|(name, arguments)| {
+        client.request("tools/call", json!({"name": name, "arguments": arguments}))
+    });
     let mut tap = client.tap();
     let requests =
         [prober.heartbeat(&client), prober.plain(&client, Value::Null)].into_iter().chain(call);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing, Pending};
 
 use crate::fixtures::{Role, ToolCall};
+use crate::passive::answers::ANSWERED;
 use crate::prelude::*;
 use crate::visit::Visit;
 
@@ -183,6 +184,18 @@ impl<'a> Prober<'a> {
             client.close(Closing::Brief).await;
         }
         Reaction { exchange, follow_up }
+    }
+
+    /// Silence breaks the requirement that each request be answered, so that is the rule to report it.
+    /// `rule` names the likely cause, and lends its repair.
+    pub fn fail_as_unanswered_or(&self, rule: &'static Rule, exchange: &Exchange, fault: Fault) {
+        if exchange.reply.is_err() && exchange.status() != Some(503) && self.sheet.wants(&ANSWERED)
+        {
+            self.sheet.not_tested(rule, "the probe got no response, which is reported above");
+            self.sheet.fail(&ANSWERED, fault.help(rule.repair));
+        } else {
+            self.sheet.fail(rule, fault);
+        }
     }
 
     /// The calls that the user named for a role. With none, these rules are marked as not tested.

@@ -143,8 +143,7 @@ async fn without_required_keys(prober: &Prober<'_>) {
         let exchange = prober.ask(&client, request).await;
         let is_served = exchange.result().is_some_and(|result| result.get("resultType").is_some());
         if is_served && !is_dual || client.failure().is_some() {
-            return sheet
-                .fail(&REQUIRED, lacking(what, &exchange).milder_if(is_served, Severity::Warning));
+            return sheet.fail(&REQUIRED, lacking(what, &exchange));
         }
     }
 }

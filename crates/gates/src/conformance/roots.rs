@@ -96,10 +96,10 @@ fn withhold(prober: &Prober, client: &Client) -> Tap {
 fn rootless_call(prober: &Prober) -> Option<Value> {
     const WORDS: [&str; 8] =
         ["root", "file", "path", "dir", "folder", "workspace", "project", "repo"];
-    let (calls, habits) = (prober.working_calls.borrow(), prober.habits.borrow());
+    let (calls, habits) = (prober.repeatable_calls(), prober.habits.borrow());
     let tools = prober.tools();
     let (name, arguments) = calls.iter().take(20).find(|(name, _)| {
-        let tool = tools.iter().find(|tool| tool.name == name && tool.is_read_only);
+        let tool = tools.iter().find(|tool| tool.name == name);
         let words = tool.map(|tool| tool.definition.to_string().to_lowercase());
         words.is_some_and(|words| !WORDS.iter().any(|word| words.contains(word)))
             && habits.asking.iter().chain(&habits.slow).all(|call| call.tool != *name)

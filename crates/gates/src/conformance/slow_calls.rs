@@ -105,7 +105,7 @@ pub async fn run(prober: &Prober<'_>) {
         let reason = "without sessions a server cannot tell whose request is cancelled";
         sheet.not_tested_since(&HONOURED, reason);
     } else {
-        cancel(prober, &client, &call, slow.elapsed).await;
+        cancel(prober, &client, &call, slow.elapsed, is_named).await;
     }
 }
 
@@ -125,7 +125,13 @@ fn is_held_up(slow: &Exchange, other: &Exchange) -> Option<bool> {
 }
 
 /// `usual` is how long the call takes when it is left alone.
-async fn cancel(prober: &Prober<'_>, client: &Client, call: &ToolCall, usual: Duration) {
+async fn cancel(
+    prober: &Prober<'_>,
+    client: &Client,
+    call: &ToolCall,
+    usual: Duration,
+    is_named: bool,
+) {
     let sheet = &prober.sheet;
     let Running { pending, mut tap } = Running::start(client, call).await;
     let Some(notice) = client.cancellation(pending.sent()) else { return };
@@ -168,7 +174,9 @@ async fn cancel(prober: &Prober<'_>, client: &Client, call: &ToolCall, usual: Du
     let fault =
         Fault::new(subject(call), format!("after the call was cancelled, the server {deed}"))
             .evidence([pending.sent().evidence(), notice.sent.evidence(), proof.evidence("")]);
-    sheet.fail(&HONOURED, fault.milder_if(has_stopped, Severity::Note));
+    // A server may finish work that cannot be cancelled, and only the user knows whether this can.
+    let may_be_atomic = went_on.is_none() && !is_named;
+    sheet.fail(&HONOURED, fault.milder_if(has_stopped || may_be_atomic, Severity::Note));
 }
 
 fn subject(call: &ToolCall) -> String {

@@ -26,12 +26,15 @@ pub struct StandInHost {
     pub offers_root: bool,
     /// Shared by the clones of this host.
     pub was_asked_for_roots: Arc<AtomicBool>,
+    /// Set while gates run that send the user's own arguments. Shared too.
+    pub is_root_withheld: Arc<AtomicBool>,
 }
 
 impl StandInHost {
     pub fn roots(&self) -> Value {
         let ours = json!({"uri": self.sandbox.uri(), "name": "mcpassay"});
-        json!({"roots": Vec::from_iter(self.offers_root.then_some(ours))})
+        let is_offered = self.offers_root && !self.is_root_withheld.load(Ordering::Relaxed);
+        json!({"roots": Vec::from_iter(is_offered.then_some(ours))})
     }
 
     /// A URL is always declined, since accepting would say that the user opens it.

@@ -39,11 +39,16 @@ impl Answers {
     fn judge(&mut self, sheet: &Sheet, exchange: &Exchange) {
         let is_ours_to_judge =
             exchange.sent.purpose == Purpose::Ordinary && exchange.sent.id().is_some();
-        let Some(failure) = exchange.failure() else { return sheet.pass(&ANSWERED) };
+        let Some(failure) = exchange.failure() else {
+            self.is_lost = false;
+            return sheet.pass(&ANSWERED);
+        };
         let is_loss =
             matches!(failure, Failure::Exited(_) | Failure::Broken(_) | Failure::Unreachable(_));
         let is_echo_of_loss = is_loss && self.is_lost;
-        self.is_lost |= is_loss && exchange.sent.id().is_some();
+        // Over HTTP a probe loses only its own connection.
+        let is_telling = is_ours_to_judge || exchange.sent.http.is_none();
+        self.is_lost |= is_loss && is_telling && exchange.sent.id().is_some();
         if !is_ours_to_judge || is_echo_of_loss || is_denied(exchange) {
             return;
         }

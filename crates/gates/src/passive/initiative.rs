@@ -172,8 +172,6 @@ fn judge_capabilities(seen: &Seen, method: &str) {
         .iter()
         .find(|(each, key, flag)| *each == method && theirs[key][flag] != true);
     let complaint = match (asked, told) {
-        // The early revisions ask this of roots in so many words, which is a rule of its own.
-        (Some((_, "roots")), _) if !is_strict => return,
         (Some((_, key)), _) => format!("to a client that did not declare {key}"),
         (_, Some((_, key, flag))) => format!("without having declared {key}.{flag}"),
         _ => return seen.sheet.pass(rule),

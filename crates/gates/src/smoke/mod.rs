@@ -23,6 +23,10 @@ pub async fn run(visit: &Visit<'_>, detection: &Detection) {
     resources::read_all(visit).await;
     prompts::get_all(visit).await;
     tools::call_all(visit).await;
+    visit.confirm_alive().await;
+    // Whoever needs only a few calls takes the first.
+    let slow = visit.slow_tools.borrow();
+    visit.working_calls.borrow_mut().sort_by_key(|(name, _)| slow.contains(name));
 }
 
 fn describe(visit: &Visit, detection: &Detection) {

@@ -263,6 +263,18 @@ pub struct ReportArgs {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct DataArgs {
+    /// The form on standard output
+    #[arg(long, value_enum, default_value_t)]
+    pub format: DataFormat,
+
+    /// Also write it to a file, as human or json; repeatable
+    #[arg(long = "output", value_name = "FORMAT=PATH", value_parser = data_output)]
+    pub outputs: Vec<(DataFormat, PathBuf)>,
+}
+
+#[derive(Args)]
 pub struct GateArgs {
     #[command(flatten)]
     pub target: TargetArgs,
@@ -292,8 +304,8 @@ pub struct FuzzArgs {
 pub struct ListArgs {
     #[command(flatten)]
     pub target: TargetArgs,
-    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
-    pub format: DataFormat,
+    #[command(flatten)]
+    pub data: DataArgs,
 }
 
 #[derive(Args)]
@@ -309,8 +321,8 @@ pub struct CallArgs {
     pub tools: ToolArgs,
     #[command(flatten)]
     pub rules: RuleArgs,
-    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
-    pub format: DataFormat,
+    #[command(flatten)]
+    pub data: DataArgs,
 }
 
 #[derive(Args)]
@@ -375,4 +387,12 @@ fn output(text: &str) -> Result<(Format, PathBuf), String> {
         .filter(|(_, path)| !path.is_empty())
         .ok_or("expected FORMAT=PATH, such as junit=report.xml")?;
     Ok((format.parse()?, path.into()))
+}
+
+fn data_output(text: &str) -> Result<(DataFormat, PathBuf), String> {
+    match output(text) {
+        Ok((Format::Human, path)) => Ok((DataFormat::Human, path)),
+        Ok((Format::Json, path)) => Ok((DataFormat::Json, path)),
+        _ => Err("expected human=PATH or json=PATH".to_owned()),
+    }
 }

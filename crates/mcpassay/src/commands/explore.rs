@@ -3,18 +3,21 @@
 use std::collections::HashMap;
 
 use mcpassay_gates::shell_word;
-use mcpassay_model::{Outcome, Redactor, RunRecord, Severity, Surface, text};
-use mcpassay_report::terminal;
+use mcpassay_model::{Outcome, Redactor, RunRecord, Severity, text};
+use mcpassay_report::{Style, terminal};
 use mcpassay_wire::Exchange;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::cli::args::{CallArgs, DataFormat, ListArgs, RuleArgs, ToolArgs};
+use super::report;
+use crate::cli::args::{CallArgs, DataArgs, DataFormat, ListArgs, RuleArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Ended, Problem, exit};
+use crate::files;
 
 pub async fn list(args: &ListArgs, console: Console) -> Ended {
+    report::check_paths(&args.data.outputs)?;
     let project = setup::project(&args.target)?;
     let setup = Setup::new(
         "smoke",
@@ -31,11 +34,11 @@ pub async fn list(args: &ListArgs, console: Console) -> Ended {
         tell_findings(&record, console);
         return Ok(if record.outcome == Outcome::Pass { exit::FAILED } else { record.exit_code() });
     };
-    mask_surface(&mut surface, &redactor);
-    match args.format {
-        DataFormat::Human => console::print(&terminal::surface(&surface, console.stdout_style()))?,
-        DataFormat::Json => console::print_json(&surface)?,
-    }
+    surface.mask(&redactor);
+    publish(&args.data, console, |format, style| match format {
+        DataFormat::Human => terminal::surface(&surface, style),
+        DataFormat::Json => pretty(&json!(surface)),
+    })?;
     if let errors @ 1.. = record.count(Severity::Error) {
         console::warn(&format!(
             "the server's replies have {}; `mcpassay check` shows them",
@@ -61,6 +64,7 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
         shell_word(&args.tool),
         shell_word(&text::printable_json(&args.args.replace(['\n', '\r'], " ")))
     );
+    report::check_paths(&args.data.outputs)?;
     let project = setup::project(&args.target)?;
     let setup =
         Setup::new(&command, &[], project.as_ref(), &args.target, &args.tools, &args.rules)?;
@@ -78,7 +82,11 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
         return Ok(record.exit_code());
     };
 
-    print_reply(&exchange, args.format, &redactor, console)?;
+    if exchange.result().is_none() {
+        let outcome = redactor.mask(&format!("the server {}", exchange.outcome())).into_owned();
+        console::complain("error", anstyle::AnsiColor::Red, &text::one_line(&outcome));
+    }
+    publish(&args.data, console, |format, style| reply(&exchange, format, &redactor, style))?;
     if !names.contains(&args.tool) {
         let near = text::nearest(&args.tool, names.iter().map(String::as_str))
             .map(|near| format!("; did you mean {}?", text::quote(near)));
@@ -103,19 +111,32 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
     })
 }
 
-fn print_reply(
-    exchange: &Exchange,
-    format: DataFormat,
-    redactor: &Redactor,
+fn publish(
+    args: &DataArgs,
     console: Console,
+    render: impl Fn(DataFormat, Style) -> String,
 ) -> Result<(), Problem> {
+    console::print(&render(args.format, console.stdout_style()))?;
+    args.outputs.iter().try_for_each(|(format, path)| {
+        files::write_atomically(path, render(*format, console.file_style()).as_bytes())
+            .map_err(Problem::local)
+    })
+}
+
+fn pretty(value: &Value) -> String {
+    text::printable_json(&format!("{value:#}\n")).to_string()
+}
+
+fn reply(exchange: &Exchange, format: DataFormat, redactor: &Redactor, style: Style) -> String {
+    let masked = |value: &Value| {
+        let mut value = value.clone();
+        redactor.mask_json(&mut value);
+        value
+    };
+    let is_whole = exchange.message().is_some_and(|message| message.parsed.cut.is_none());
     match (exchange.result(), format) {
-        (Some(result), DataFormat::Human)
-            if exchange.message().is_some_and(|message| message.parsed.cut.is_none()) =>
-        {
-            let mut result = result.clone();
-            redactor.mask_json(&mut result);
-            console::print(&terminal::tool_result(&result, console.stdout_style()))
+        (Some(result), DataFormat::Human) if is_whole => {
+            terminal::tool_result(&masked(result), style)
         }
         // The server's own bytes, so that every number keeps its spelling and nothing is left out.
         (Some(result), _) => {
@@ -124,23 +145,16 @@ fn print_reply(
             });
             let json = members
                 .and_then(|members| Some(members.get("result")?.get().replace(['\r', '\n'], " ")));
-            console::print(&text::printable_json(
+            text::printable_json(
                 &redactor.mask(&(json.unwrap_or_else(|| result.to_string()) + "\n")),
-            ))
+            )
+            .to_string()
         }
-        (None, _) => {
-            console::complain(
-                "error",
-                anstyle::AnsiColor::Red,
-                &text::one_line(&redactor.mask(&format!("the server {}", exchange.outcome()))),
-            );
-            let Some(mut error) = exchange.error().filter(|_| format == DataFormat::Json).cloned()
-            else {
-                return Ok(());
-            };
-            redactor.mask_json(&mut error);
-            console::print_json(&json!({"error": error}))
-        }
+        (None, DataFormat::Json) => exchange
+            .error()
+            .map(|error| pretty(&json!({"error": masked(error)})))
+            .unwrap_or_default(),
+        (None, DataFormat::Human) => String::new(),
     }
 }
 
@@ -155,17 +169,4 @@ fn tell_findings(record: &RunRecord, console: Console) {
     if let Some(obstacle) = &record.error {
         console::tell(&terminal::obstacle(obstacle, style));
     }
-}
-
-fn mask_surface(surface: &mut Surface, redactor: &Redactor) {
-    let lists = [
-        &mut surface.tools,
-        &mut surface.prompts,
-        &mut surface.resources,
-        &mut surface.resource_templates,
-    ];
-    let values =
-        lists.into_iter().flatten().chain([&mut surface.server, &mut surface.capabilities]);
-    values.for_each(|value| redactor.mask_json(value));
-    surface.instructions.iter_mut().for_each(|instructions| redactor.mask_in_place(instructions));
 }

@@ -22,8 +22,12 @@ pub fn again(path: &Path, args: &ReportArgs, console: Console) -> Ended {
 
 /// So that a bad path is found before the run, not after it.
 pub fn check_outputs(args: &ReportArgs) -> Result<(), Problem> {
-    for (index, (_, path)) in args.outputs.iter().enumerate() {
-        if args.outputs[..index].iter().any(|(_, earlier)| earlier == path) {
+    check_paths(&args.outputs)
+}
+
+pub fn check_paths<F>(outputs: &[(F, PathBuf)]) -> Result<(), Problem> {
+    for (index, (_, path)) in outputs.iter().enumerate() {
+        if outputs[..index].iter().any(|(_, earlier)| earlier == path) {
             return Err(Problem::usage(format!(
                 "--output names {} twice, so one report would replace the other",
                 path.display()

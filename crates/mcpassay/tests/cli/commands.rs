@@ -195,3 +195,19 @@ fn the_terminal_report_fits_its_surroundings() {
     drop(child.stdout.take());
     assert_eq!(Ran::from(child.wait_with_output().unwrap()).expect(0, &[]).stderr, "");
 }
+
+#[test]
+fn list_and_call_write_their_data_to_files_too() {
+    let (desk, server) = (Desk::new(), Served::testbed::<&str>(&[]));
+    for command in [&["list"][..], &["call", "echo", "--args", r#"{"text": "tide"}"#]] {
+        let flags =
+            ["--format", "json", "--output", "json=data.json", "--output", "human=data.txt"];
+        let ran = desk.explore(&server, &[command, &flags].concat());
+        ran.expect(0, &[]);
+        assert_eq!(std::fs::read_to_string(desk.path("data.json")).unwrap(), ran.stdout);
+        let shown = desk.explore(&server, command).stdout;
+        assert_eq!(std::fs::read_to_string(desk.path("data.txt")).unwrap(), shown);
+    }
+    desk.explore(&server, &["list", "--output", "junit=a.xml"])
+        .expect(2, &["human=PATH or json=PATH"]);
+}

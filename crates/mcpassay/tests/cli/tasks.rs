@@ -32,8 +32,11 @@ fn the_result_inside_a_task_is_judged_like_a_plain_one() {
     for revision in REVISIONS {
         let ran = Desk::new()
             .on(&server, &["smoke", "--allow-tool", "task_only", "--revision", revision]);
-        let found: Vec<_> =
-            ran.findings().map(|finding| [&finding["rule"], &finding["subject"]]).collect();
+        let found: Vec<_> = ran
+            .findings()
+            .filter(|finding| finding["severity"] != "note")
+            .map(|finding| [&finding["rule"], &finding["subject"]])
+            .collect();
         assert_eq!(found, [["tools-structured-present", "tool task_only"]], "{ran}");
     }
 }

@@ -55,7 +55,7 @@ pub fn takes_forms(call: &Call) -> bool {
 async fn ask_user(call: &Call) -> Asked {
     require(
         call,
-        takes_forms(call) || has("mrtr-only-declared-capabilities"),
+        takes_forms(call) || has("mrtr-only-declared-capabilities") || has("elicits-undeclared"),
         json!({"elicitation": {"form": {}}}),
     )?;
     let name = json!({"type": "string", "title": "Name", "description": "What you would like to be called."});
@@ -138,7 +138,9 @@ async fn ask_model(call: &Call) -> Asked {
 async fn ask_roots(call: &Call) -> Asked {
     require(
         call,
-        call.capabilities["roots"].is_object() || has("roots-capability-checked"),
+        call.capabilities["roots"].is_object()
+            || has("roots-capability-checked")
+            || has("asks-for-undeclared-roots"),
         json!({"roots": {}}),
     )?;
     let answer = ask(call, "roots/list", json!({})).await?;

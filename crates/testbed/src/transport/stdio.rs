@@ -107,6 +107,10 @@ fn write_frames(mut frames: Frames) -> io::Result<()> {
                 if !owes_newline {
                     output.write_all(b"\n")?;
                 }
+                if has("crash-after-reply") && bytes.windows(9).any(|word| word == b"\"content\"") {
+                    output.flush()?;
+                    crate::process::crash();
+                }
             }
             Some(Frame::Endless(piece)) => {
                 endless().try_for_each(|n| output.write_all(piece(n).as_bytes()))?

@@ -22,7 +22,10 @@ impl Transfer {
             head.headers.bytes(AUTHORIZATION).is_some_and(|header| credentials.owns(header))
         });
         let Some(credentials) = credentials else {
-            return self.connector.send(head, &sent.raw, self.upper_case, is_repeatable).await;
+            return self
+                .connector
+                .send(&self.url, head, &sent.raw, self.upper_case, is_repeatable)
+                .await;
         };
         // An HTTP+SSE server takes its messages at a second URL, which it names on its own origin.
         let is_resource = credentials.is_for(&head.url)
@@ -33,8 +36,10 @@ impl Transfer {
             let mut head = head.clone();
             head.headers.0.retain(|(name, _)| name != AUTHORIZATION);
             head.headers.0.extend(header.clone().map(|value| (AUTHORIZATION.into(), value.into())));
-            let answer =
-                self.connector.send(&head, &sent.raw, self.upper_case, is_repeatable).await?;
+            let answer = self
+                .connector
+                .send(&self.url, &head, &sent.raw, self.upper_case, is_repeatable)
+                .await?;
             let status = answer.0.status().as_u16();
             credentials.note(status, is_retry);
             let may_retry = status == 401 && is_resource && !is_retry;

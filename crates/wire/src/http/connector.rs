@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -33,6 +33,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 pub struct Lease {
     sender: SendRequest<Full<Bytes>>,
     origin: url::Origin,
+    owner: Weak<Mutex<Url>>,
 }
 
 pub struct Connector {
@@ -56,8 +57,10 @@ impl Connector {
     }
 
     /// `is_repeatable` allows a second try if a reused connection turns out to have been closed.
+    /// `owner` stands for a client. Clients share no connection, or state that is tied to one would not show.
     pub async fn send(
         &self,
+        owner: &Arc<Mutex<Url>>,
         head: &RequestHead,
         body: &Bytes,
         upper_case: bool,
@@ -66,7 +69,7 @@ impl Connector {
         let proxy = self.proxy_for(&head.url);
         let request = || build(head, body, proxy.as_ref()).map_err(unbuildable);
         if !upper_case
-            && let Some(mut lease) = self.take_idle(&head.url)
+            && let Some(mut lease) = self.take_idle(owner, &head.url)
             && lease.sender.ready().await.is_ok()
         {
             match lease.sender.try_send_request(request()?).await {
@@ -84,7 +87,7 @@ impl Connector {
         }
         let response =
             self.making_room(sender.send_request(request)).await.map_err(|error| broken(&error))?;
-        Ok((response, Lease { sender, origin: head.url.origin() }))
+        Ok((response, Lease { sender, origin: head.url.origin(), owner: Arc::downgrade(owner) }))
     }
 
     /// On a connection of its own, and to these addresses if any are given: a second lookup of a
@@ -130,10 +133,16 @@ impl Connector {
         }
     }
 
-    fn take_idle(&self, url: &Url) -> Option<Lease> {
+    fn take_idle(&self, owner: &Arc<Mutex<Url>>, url: &Url) -> Option<Lease> {
         let mut idle = lock(&self.idle);
-        idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && !lease.sender.is_closed());
-        let index = idle.iter().rposition(|(_, lease)| lease.origin == url.origin())?;
+        idle.retain(|(since, lease)| {
+            since.elapsed() < LONGEST_IDLE
+                && !lease.sender.is_closed()
+                && lease.owner.strong_count() > 0
+        });
+        let index = idle.iter().rposition(|(_, lease)| {
+            lease.owner.as_ptr() == Arc::as_ptr(owner) && lease.origin == url.origin()
+        })?;
         Some(idle.swap_remove(index).1)
     }
 

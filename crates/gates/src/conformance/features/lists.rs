@@ -143,7 +143,7 @@ async fn compare(asker: &Asker<'_>, list: List, rules: &[&'static Rule]) -> Opti
         return Some(());
     };
     let is_stdio = main.transport() == Transport::Stdio;
-    let has_written = asker.repeatable_calls().len() < asker.working_calls.borrow().len();
+    let has_written = asker.has_written();
     if !(is_unspoiled || later.has_entries_of(&used.keys)) || is_stdio && has_written {
         let reason = "the server's data changed during the run; try again with --no-calls when it is at rest";
         asker.sheet.not_tested(rule, reason);

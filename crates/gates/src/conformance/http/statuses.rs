@@ -34,7 +34,7 @@ rules! {
     }
     UNKNOWN_404: "http-unknown-method-404", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#protocol-version-header",
-        expects: "The error for a method that does not exist comes with status 404.",
+        expects: "A request for a method that does not exist gets error -32601 with status 404.",
         why: "Gateways and monitors go by the status, and would count the request as served.",
         repair: "Send error -32601 as a JSON body with status 404, before opening any stream.",
     }
@@ -120,6 +120,10 @@ async fn error_statuses(trial: &Trial<'_>) {
                 trial
                     .sheet
                     .check(rule, answer.status() == Some(status), || fault(probe, &answer, None));
+            }
+            // Here alone the code is a MUST.
+            Some(answer) if rule.id == UNKNOWN_404.id && answer.error_code().is_some() => {
+                trial.sheet.fail(rule, fault(probe, &answer, None));
             }
             Some(_) => trial.skip(&[rule], &format!("the server did not answer with error {code}")),
             None => {}

@@ -164,10 +164,7 @@ impl<'a> Trial<'a> {
 
     /// The parameters of a call that has worked and changes nothing.
     pub fn harmless_call(&self) -> Option<Value> {
-        let tools = self.tools();
-        let calls = self.working_calls.borrow();
-        let is_harmless = |name: &str| tools.iter().any(|it| it.name == name && it.is_read_only);
-        let (name, arguments) = calls.iter().take(20).find(|(name, _)| is_harmless(name))?;
+        let (name, arguments) = self.repeatable_calls().into_iter().next()?;
         Some(json!({"name": name, "arguments": arguments}))
     }
 

@@ -5,6 +5,7 @@ mod rounds;
 mod state;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use mcpassay_wire::{Client, Closing, Exchange, List};
 
@@ -54,11 +55,14 @@ pub async fn run(prober: &Prober<'_>) {
     }
     let habits = prober.habits.borrow().clone();
     let mut needs_more = !fixtures.is_empty() || !habits.wanting.is_empty();
+    let mut has_needs = prober.run.host.was_asked_for_roots.load(Ordering::Relaxed);
     let askers = askers(prober, fixtures.into_iter().chain(&habits.asking).chain(&habits.wanting));
     for asker in &askers {
         let Some(client) = prober.client().await else { return };
         let scene = play(prober, &client, &asker.call, Manner::Helpful, None).await;
-        needs_more |= !scene.performer.questions().is_empty();
+        let has_asked = !scene.performer.questions().is_empty();
+        needs_more |= has_asked;
+        has_needs |= has_asked;
         answers::run(prober, &asker.call, &scene).await;
         if prober.revision.has(MODERN) {
             answers::loop_on_tools(prober, None, &asker.call, &scene).await;
@@ -72,8 +76,13 @@ pub async fn run(prober: &Prober<'_>) {
                 state::run(prober, &proven).await;
             }
         }
-    } else if needs_more {
+        return;
+    }
+    if needs_more {
         as_another_client(prober, &askers).await;
+    }
+    if has_needs {
+        as_a_bare_client(prober, &askers).await;
     }
 }
 
@@ -124,23 +133,39 @@ async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &Scen
     }
 }
 
-/// A legacy session's capabilities are fixed, so a second one has those that the first lacks, and no roots.
-async fn as_another_client(prober: &Prober<'_>, askers: &[Asker]) {
-    let rules = [
-        elicitation::RULES,
-        sampling::RULES,
-        &[&CAPABILITIES_KEPT, &CAPABILITIES_KEPT_EARLY, &answers::LOOP_BOUNDED],
-    ];
-    if !prober.wants(&rules.concat()) || prober.client().await.is_none() {
-        return;
-    }
-    let mut capabilities = Performer::all_capabilities(prober.revision);
-    capabilities.as_object_mut().map(|capabilities| capabilities.remove("roots"));
+/// A legacy session's capabilities are fixed, so other capabilities take another session.
+async fn open_declaring(prober: &Prober<'_>, capabilities: Value) -> Option<Client> {
+    prober.client().await?;
     let host = Arc::new(Performer::new(&prober.run.host, Manner::Helpful).declaring(capabilities));
     let prepare = |client: &Client| client.set_host(host);
-    let Ok(client) = prober.run.server.open_with(prober.revision, prepare, |it| it).await else {
+    prober.run.server.open_with(prober.revision, prepare, |it| it).await.ok()
+}
+
+/// The passive rules see whether the server asks a client that declared nothing.
+async fn as_a_bare_client(prober: &Prober<'_>, askers: &[Asker]) {
+    if !prober.wants(&[&CAPABILITIES_KEPT, &CAPABILITIES_KEPT_EARLY]) {
         return;
-    };
+    }
+    let Some(client) = open_declaring(prober, json!({})).await else { return };
+    // A question that the handshake prompts comes before the second of these answers.
+    for _ in 0..2 {
+        prober.ask(&client, prober.plain(&client, Value::Null)).await;
+    }
+    for asker in askers {
+        if client.failure().is_none() {
+            play(prober, &client, &asker.call, Manner::Helpful, Some(json!({}))).await;
+        }
+    }
+    client.close(Closing::Brief).await;
+}
+
+/// One with the capabilities that the first session lacks.
+async fn as_another_client(prober: &Prober<'_>, askers: &[Asker]) {
+    if !prober.wants(&[elicitation::RULES, sampling::RULES, &[&answers::LOOP_BOUNDED]].concat()) {
+        return;
+    }
+    let capabilities = Performer::all_capabilities(prober.revision);
+    let Some(client) = open_declaring(prober, capabilities).await else { return };
     for asker in askers {
         if client.failure().is_none() {
             let scene = play(prober, &client, &asker.call, Manner::Helpful, None).await;

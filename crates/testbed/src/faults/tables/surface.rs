@@ -52,7 +52,7 @@ pub fn table() -> Vec<Fault> {
         fault("tools-unknown-is-protocol-error").on("error unknown-tool").succeeds(failure("Unknown tool.")),
         fault("tools-malformed-is-protocol-error").on("error malformed-call").succeeds(failure("Unknown tool.")),
         fault("tools-failure-in-result").needs(Fixture("fail")).on("tools/call fail").fails(-32603, "The label printer is out of paper."),
-        fault("tool-failure-as-error").on("tools/call report").fails(-32000, "The ledger was not found."),
+        fault("tool-failure-as-error").on("tools/call report").fails(1404, "The ledger was not found."),
         fault("hangs-on-unknown-tool").on("error unknown-tool").does(Hang),
         fault("dies-on-unknown-resource").on("error unknown-resource").does(Crash),
         fault("tools-input-validated"),

@@ -126,7 +126,7 @@ fn notifications() -> Vec<(&'static str, &'static str, Value)> {
 pub fn all(revision: Revision) -> Vec<Seed> {
     let results = results().into_iter().filter(|(revisions, ..)| revision.has(*revisions));
     let results = results.map(|(_, method, definition, result)| {
-        let result = merged(json!({"resultType": "complete", "_meta": {}}), result);
+        let result = merged(json!({"resultType": "complete", "_meta": server_info}), result);
         Seed { method, definition, body: json!({"result": result}) }
     });
     let notifications = notifications().into_iter().map(|(method, definition, params)| {
