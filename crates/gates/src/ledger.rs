@@ -30,6 +30,7 @@ pub struct Ledger {
     /// Whether the lint gate runs, and so a [`Tally`] is kept.
     pub is_scoring: bool,
     scored: HashSet<&'static str>,
+    gates: Vec<Gate>,
     /// The rules that this run judges, each with the severity that the user set for it, if any.
     wanted: HashMap<&'static str, Option<Severity>>,
     /// Rules whose verdicts are dropped for now, because a gate judges the same things itself.
@@ -78,12 +79,13 @@ impl Ledger {
         let is_planned = |gate| {
             plan.gates.contains(&gate) || gate == Gate::Smoke && plan.gates.contains(&Gate::Lint)
         };
-        let deliberate = rules.into_iter().filter(|rule| is_planned(rule.gate));
+        let deliberate = rules.into_iter().filter(|rule| is_planned(rule.gate_among(&plan.gates)));
         let wanted =
             catalogue::incidental().chain(deliberate).filter(|rule| plan.selection.includes(rule));
         Self {
             is_scoring,
             scored,
+            gates: plan.gates.clone(),
             wanted: wanted.map(|rule| (rule.id, plan.selection.setting(rule).flatten())).collect(),
             suspended: Mutex::default(),
             entries: Mutex::default(),
@@ -92,6 +94,11 @@ impl Ledger {
 
     pub fn entries(&self) -> MutexGuard<'_, Entries> {
         lock(&self.entries)
+    }
+
+    /// The gate that reports the rule in this run.
+    pub fn gate_of(&self, rule: &Rule) -> Gate {
+        rule.gate_among(&self.gates)
     }
 
     pub fn wants(&self, rule: &Rule) -> bool {
@@ -193,7 +200,7 @@ impl Ledger {
         }
         let finding = Finding {
             rule: rule.id.to_owned(),
-            gate: rule.gate,
+            gate: self.gate_of(rule),
             severity,
             subject: fault.subject,
             message: text::shorten(&fault.message, LONGEST_MESSAGE).into_owned(),

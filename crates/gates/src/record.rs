@@ -21,7 +21,7 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
         findings.extend(finish_findings(rule, found, plan, &entries, sandbox));
     }
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.gate));
-    let checks = checks(&rules, &entries, interrupted);
+    let checks = checks(&rules, &entries, plan, interrupted);
 
     if plan.revisions == RevisionChoice::All && plan.gates.contains(&Gate::Conformance) {
         let details = &mut entries.gates.entry(Gate::Conformance).or_default().details;
@@ -120,7 +120,12 @@ fn finish_findings(
 }
 
 /// One check for each rule and tested revision where the rule applies, whether or not it was reached.
-fn checks(rules: &[&'static Rule], entries: &Entries, interrupted: bool) -> Vec<Check> {
+fn checks(
+    rules: &[&'static Rule],
+    entries: &Entries,
+    plan: &Plan,
+    interrupted: bool,
+) -> Vec<Check> {
     let incidental: HashSet<_> = catalogue::incidental().map(|rule| rule.id).collect();
     let mut checks = Vec::new();
     for rule in rules {
@@ -138,7 +143,7 @@ fn checks(rules: &[&'static Rule], entries: &Entries, interrupted: bool) -> Vec<
         let mut push = |revision, (outcome, reason)| {
             checks.push(Check {
                 rule: rule.id.to_owned(),
-                gate: rule.gate,
+                gate: rule.gate_among(&plan.gates),
                 revision,
                 outcome,
                 reason,

@@ -19,6 +19,7 @@ use crate::host::StandInHost;
 use crate::ledger::Ledger;
 use crate::passive::Judge;
 use crate::sandbox::Sandbox;
+use crate::security::watch::Watch;
 use crate::sheet::Sheet;
 use crate::survey::survey;
 use crate::visit::Visit;
@@ -46,6 +47,7 @@ pub struct Run {
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) host: StandInHost,
     pub(crate) judge: Arc<Judge>,
+    pub(crate) watch: Arc<Watch>,
     progress: Progress,
 }
 
@@ -72,15 +74,16 @@ impl Run {
             is_root_withheld: Arc::default(),
             was_asked_for_roots: Arc::default(),
         };
-        let transcript = Transcript::new(
-            tracer.into_iter().chain([judge.clone() as Arc<dyn Observer>]).collect(),
-        );
+        let watch = Arc::new(Watch::new(&plan, &target, &ledger));
+        // The watch comes first, since it teaches the redactor the keys that it sees.
+        let observers: [Arc<dyn Observer>; 2] = [watch.clone(), judge.clone()];
+        let transcript = Transcript::new(observers.into_iter().chain(tracer).collect());
         let server = Server::new(
             target,
             Options { timeout, limits, trust, host: Arc::new(host.clone()) },
             transcript,
         );
-        Ok(Self { server, plan, ledger, sandbox, host, judge, progress })
+        Ok(Self { server, plan, ledger, sandbox, host, judge, watch, progress })
     }
 
     pub fn server(&self) -> &Server {
