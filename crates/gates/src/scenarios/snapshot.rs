@@ -1,0 +1,189 @@
+//! Golden results: a step's result without what varies, held against the one that is stored.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use mcpassay_wire::lock;
+use regex::Regex;
+use serde_json::{Map, Value};
+
+use super::compare::{differences, equal, show};
+use super::matchers::{Mismatch, Nature};
+use super::place::Place;
+use super::selector::{Selector, Spot};
+use super::session::Stage;
+use super::template::Saved;
+use super::view;
+
+const MASKED: &str = "[masked]";
+const UPDATE: &str = "if this result is right, store it with --update";
+/// Members of a result that belong to a revision, or that the snapshot has under another name.
+const NOT_STORED: [&str; 6] =
+    ["_meta", "resultType", "ttlMs", "cacheScope", "isError", "structuredContent"];
+
+static TIMESTAMP: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let iso = r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d([.,]\d+)?)?([Zz]|[+-]\d\d(:?\d\d)?)?";
+    let http = r"[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT";
+    Regex::new(&format!("(?-u){iso}|{http}")).ok()
+});
+static UUID: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?i-u)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").ok());
+
+/// What a run does with steps that have a snapshot.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Snapshots {
+    #[default]
+    Compare,
+    Update,
+    Ignore,
+}
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// Its name in the store.
+    pub key: String,
+    pub place: Place,
+    pub masks: Vec<(Selector, Place)>,
+    pub masks_timestamps: bool,
+    pub masks_uuids: bool,
+    pub store: Arc<Store>,
+}
+
+/// The snapshots of one scenario file.
+#[derive(Debug, Default)]
+pub struct Store {
+    pub path: PathBuf,
+    pub entries: Mutex<Entries>,
+}
+
+#[derive(Debug, Default)]
+pub struct Entries {
+    pub stored: Map<String, Value>,
+    /// The keys that the file's steps have, whether or not they are run.
+    pub declared: BTreeSet<String>,
+    /// Those that this run has taken. Another revision is held against them.
+    pub taken: BTreeSet<String>,
+    /// How many of those are new or changed, and not yet written.
+    pub changed: usize,
+}
+
+impl Snapshot {
+    /// `is_sound` tells whether the step has passed so far. One that has not is never stored.
+    pub(super) fn judge(&self, view: &Value, saved: &Saved, stage: &Stage, is_sound: bool) -> Option<Mismatch> {
+        if stage.snapshots == Snapshots::Ignore || stage.snapshots == Snapshots::Update && !is_sound {
+            return None;
+        }
+        let mut actual = match self.masked(view, saved) {
+            Ok(masked) => essence(masked),
+            Err(mismatch) => return Some(*mismatch),
+        };
+        stage.redactor.mask_json(&mut actual);
+        self.mask_volatile(&mut actual);
+
+        let mut entries = lock(&self.store.entries);
+        let is_taking = stage.snapshots == Snapshots::Update && entries.taken.insert(self.key.clone());
+        let mismatch = |expected: String| Mismatch::new(&self.place, Nature::Snapshot, expected, show(&actual));
+        match entries.stored.get(&self.key) {
+            Some(stored) if equal(stored, &actual) => None,
+            _ if is_taking => {
+                entries.stored.insert(self.key.clone(), actual);
+                entries.changed += 1;
+                None
+            }
+            Some(stored) => {
+                let differences = differences(stored, &actual);
+                Some(Mismatch { differences, ..mismatch(format!("the snapshot {}", show(stored))).hint(UPDATE) })
+            }
+            None => Some(mismatch("a stored snapshot, which is missing".to_owned()).hint(UPDATE)),
+        }
+    }
+
+    /// `text` and `json` are made from `result`, so its masks come first and they are made again.
+    fn masked(&self, view: &Value, saved: &Saved) -> Result<Value, Box<Mismatch>> {
+        let (root, mut pointers) = (Spot::root(), Vec::new());
+        for (selector, place) in &self.masks {
+            let matched = selector.select(view, &root, saved).unwrap_or_default();
+            if matched.is_empty() && selector.is_singular() {
+                let absent = Mismatch::new(place, Nature::Absent, "a value to mask", "nothing at this path");
+                let hint = selector.nearest(view, &root, saved);
+                return Err(Box::new(Mismatch { spot: selector.below(&root), hint, ..absent }));
+            }
+            pointers.extend(matched.into_iter().map(|(spot, _)| spot.pointer));
+        }
+        let mut masked = view.clone();
+        let parsed = view["text"].as_str().and_then(|text| serde_json::from_str(text).ok());
+        let is_repeated = parsed.zip(view.get("json")).is_some_and(|(text, json)| equal(&text, json));
+        let mask = |view: &mut Value| {
+            for pointer in &pointers {
+                view.pointer_mut(pointer).into_iter().for_each(|value| *value = MASKED.into());
+            }
+        };
+        mask(&mut masked);
+        if pointers.iter().any(|pointer| pointer.starts_with("/result")) {
+            masked = view::of_result(&masked["result"]);
+            mask(&mut masked);
+        }
+        if is_repeated && masked.get("json").is_some() {
+            masked["text"] = "".into();
+        }
+        Ok(masked)
+    }
+
+    fn mask_volatile(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.steady(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_volatile(item)),
+            Value::Object(members) => {
+                for (key, mut member) in std::mem::take(members) {
+                    self.mask_volatile(&mut member);
+                    // Two keys may differ in nothing but what is masked.
+                    let mut key = self.steady(&key);
+                    if members.contains_key(&key) {
+                        key = format!("{key} {}", members.len());
+                    }
+                    members.insert(key, member);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn steady(&self, text: &str) -> String {
+        let masks = [(self.masks_uuids, &UUID, "[uuid]"), (self.masks_timestamps, &TIMESTAMP, "[timestamp]")];
+        let masks = masks.into_iter().filter(|(is_on, ..)| *is_on);
+        masks.fold(text.to_owned(), |text, (_, pattern, mask)| match &**pattern {
+            Some(pattern) => pattern.replace_all(&text, mask).into_owned(),
+            None => text,
+        })
+    }
+}
+
+/// The parts of a view that are the same in every revision, each once and under its own path.
+fn essence(mut view: Value) -> Value {
+    let mut take = |key| view.as_object_mut().and_then(|view| view.shift_remove(key));
+    let (mut result, error, is_error) = (take("result"), take("error"), take("is_error"));
+    let (json, mut text) = (take("json"), take("text").filter(|text| text != "" && error.is_none()));
+    if let Some(Value::Object(members)) = &mut result {
+        members.retain(|key, _| !NOT_STORED.contains(&key.as_str()));
+        if members.contains_key("messages") {
+            text = None;
+        }
+        for key in ["content", "contents"] {
+            let blocks = members.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
+            for block in blocks.filter_map(Value::as_object_mut) {
+                if key == "contents" || block.get("type").is_some_and(|kind| kind == "text") {
+                    block.shift_remove("text");
+                }
+            }
+        }
+        let is_bare = |block: &Value| block["type"] == "text" && block.as_object().is_some_and(|it| it.len() == 1);
+        if members.get("content").and_then(Value::as_array).is_some_and(|it| it.iter().all(is_bare)) {
+            members.shift_remove("content");
+        }
+    }
+    let result = result.filter(|result| result.as_object().is_none_or(|members| !members.is_empty()));
+    let is_error = is_error.filter(|flag| flag == true);
+    let parts = [("is_error", is_error), ("error", error), ("json", json), ("text", text), ("result", result)];
+    parts.into_iter().filter_map(|(key, part)| Some((key, part?))).collect()
+}
