@@ -67,7 +67,8 @@ impl ScriptedHost {
         let scripts = lock(&self.scripts);
         let departed = scripts.iter().filter(|it| it.given > 0 && it.given != it.times_asked);
         let mismatch = |script: &Script| {
-            let expected = format!("{} for {}", text::count(script.given, "request"), script.method);
+            let expected =
+                format!("{} for {}", text::count(script.given, "request"), script.method);
             Mismatch::new(place, Nature::Differs, expected, script.times_asked.to_string())
         };
         departed.map(mismatch).collect()

@@ -80,7 +80,9 @@ fn unpaired(part: &[Value], whole: &[Value]) -> Vec<usize> {
     };
     let candidates: Vec<Vec<usize>> = part.iter().map(candidates).collect();
     let mut holders = vec![None; whole.len()];
-    (0..part.len()).filter(|item| !place(*item, &candidates, &mut holders, &mut Vec::new())).collect()
+    (0..part.len())
+        .filter(|item| !place(*item, &candidates, &mut holders, &mut Vec::new()))
+        .collect()
 }
 
 /// Finds a partner for one item, moving earlier items to other partners if need be.

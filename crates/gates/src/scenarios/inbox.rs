@@ -77,7 +77,9 @@ impl Inbox {
 
     /// Takes in all that comes for this long. It is safe to cancel.
     pub async fn collect_for(&mut self, duration: Duration) {
-        self.tap.find(duration, |event| self.heard.take(event).then_some(()).filter(|()| false)).await;
+        self.tap
+            .find(duration, |event| self.heard.take(event).then_some(()).filter(|()| false))
+            .await;
     }
 
     /// Waits for one more notification, and tells whether it came.
@@ -94,7 +96,9 @@ impl Heard {
         match event {
             Event::Sent(sent) if self.ours.has(sent) => self.last_sent = Some(sent.clone()),
             Event::Received(message) => match &message.pairing {
-                Pairing::Late(sent) if self.ours.has(sent) => self.late_reply = Some(message.clone()),
+                Pairing::Late(sent) if self.ours.has(sent) => {
+                    self.late_reply = Some(message.clone())
+                }
                 Pairing::Answers(sent) if self.ours.has(sent) => {
                     self.task = task::created(self.revision, &message.json()["result"]).cloned();
                 }
@@ -110,7 +114,8 @@ impl Heard {
         let Some(method) = message.method().filter(|_| json.get("id").is_none()) else {
             return false;
         };
-        let is_anothers = method == PROGRESS && !self.ours.hears(&json["params"][meta::PROGRESS_TOKEN]);
+        let is_anothers =
+            method == PROGRESS && !self.ours.hears(&json["params"][meta::PROGRESS_TOKEN]);
         if is_anothers || method == ACKNOWLEDGED {
             return false;
         }

@@ -85,7 +85,8 @@ impl<'a> Judging<'a> {
                 Some(choices) => self.fail_doubting(trial, choices.iter().map(|it| (it, value))),
                 None => self.unfit(trial, "the saved value to choose from is not a list"),
             },
-            (Matcher::InOrder(wanted), Value::Array(items)) => match wanted.fill(saved)?.as_array() {
+            (Matcher::InOrder(wanted), Value::Array(items)) => match wanted.fill(saved)?.as_array()
+            {
                 Some(wanted) => self.in_order(trial, items, wanted),
                 None => self.unfit(trial, "the saved value to look for is not a list"),
             },
@@ -146,7 +147,9 @@ impl<'a> Judging<'a> {
 
     fn absent(&mut self, trial: &Trial, selector: &Selector, checks: &[Check]) {
         let is_content = |check: &Check| match &check.matcher {
-            Matcher::Not(inner) => matches!(inner[..], [Check { matcher: Matcher::Exists(true), .. }]),
+            Matcher::Not(inner) => {
+                matches!(inner[..], [Check { matcher: Matcher::Exists(true), .. }])
+            }
             matcher => matches!(matcher, Matcher::Exists(false)),
         };
         if checks.iter().all(is_content) {
@@ -182,16 +185,19 @@ impl<'a> Judging<'a> {
             return;
         }
         if is_partial && expected.is_array() != actual.is_array() {
-            return self.unfit(trial, "the subset of an array is a list, as in subset: [{ id: 1 }]");
+            return self
+                .unfit(trial, "the subset of an array is a list, as in subset: [{ id: 1 }]");
         }
         self.fail_doubting(trial, [(expected, actual)].into_iter());
         let Some(mismatch) = self.found.last_mut() else { return };
         match (expected, actual) {
             (Value::String(expected), Value::String(actual)) => {
-                (mismatch.expected, mismatch.actual) = compare::from_first_difference(expected, actual);
+                (mismatch.expected, mismatch.actual) =
+                    compare::from_first_difference(expected, actual);
             }
             (Value::Object(_), Value::Object(_)) | (Value::Array(_), Value::Array(_)) => {
-                mismatch.differences = compare::differences_at(expected, actual, trial.spot, is_partial);
+                mismatch.differences =
+                    compare::differences_at(expected, actual, trial.spot, is_partial);
             }
             (_, Value::String(text)) if *text == expected.to_string() => {
                 mismatch.hint = Some("the value is a string; to expect that, use quotes".into());
@@ -225,7 +231,8 @@ impl<'a> Judging<'a> {
         } else if wanted.is_object() && items.iter().any(|item| is_subset(wanted, item)) {
             self.unfit(trial, "an item has this and more; to allow that, write subset: [{ … }]");
         } else if trial.is_selection && items.iter().any(holds_it) {
-            let hint = "no match is equal to this, but one holds it; to look inside the matches, use each";
+            let hint =
+                "no match is equal to this, but one holds it; to look inside the matches, use each";
             self.unfit(trial, hint);
         } else {
             self.fail_doubting(trial, items.iter().map(|item| (wanted, item)));
@@ -241,7 +248,9 @@ impl<'a> Judging<'a> {
     ) -> Result<(), Unsaved> {
         let is_match = match compiled {
             Some(regex) => Ok(regex.is_match(text)),
-            None => Regex::new(&pattern.text(self.saved, regex::escape)?).map(|it| it.is_match(text)),
+            None => {
+                Regex::new(&pattern.text(self.saved, regex::escape)?).map(|it| it.is_match(text))
+            }
         };
         match is_match {
             Ok(is_match) => self.require(trial, is_match),
@@ -294,7 +303,8 @@ impl<'a> Judging<'a> {
 
     fn fail(&mut self, trial: &Trial) -> &mut Mismatch {
         let expected = trial.check.matcher.describe(self.saved);
-        let mismatch = Mismatch::new(&trial.check.place, Nature::Differs, expected, show(trial.value));
+        let mismatch =
+            Mismatch::new(&trial.check.place, Nature::Differs, expected, show(trial.value));
         self.found.push_mut(Mismatch { spot: trial.spot.clone(), ..mismatch })
     }
 
@@ -337,10 +347,13 @@ pub fn as_number(value: &Value) -> Option<Number> {
 fn other_reading(expected: &Value, actual: &Value) -> Option<String> {
     let word = expected.as_str()?;
     let is_answer = ["yes", "no", "on", "off", "y", "n"].contains(&word.to_lowercase().as_str());
-    let is_numeral = word.replace('_', "").parse::<i128>().is_ok() && word.parse::<Number>().is_err();
+    let is_numeral =
+        word.replace('_', "").parse::<i128>().is_ok() && word.parse::<Number>().is_err();
     match actual {
         Value::Bool(_) if is_answer => Some(format!("{word} is read as text; write true or false")),
-        Value::Number(_) if is_numeral => Some(format!("{word} is read as text; write plain digits")),
+        Value::Number(_) if is_numeral => {
+            Some(format!("{word} is read as text; write plain digits"))
+        }
         _ => None,
     }
 }

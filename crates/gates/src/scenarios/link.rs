@@ -28,7 +28,8 @@ pub struct Link {
 impl Stage<'_> {
     /// A new connection, which for stdio is a new process.
     pub async fn open(&self, revision: Revision) -> Result<Client, Obstacle> {
-        let server = self.server.ok_or_else(|| Obstacle::new("no further connection can be made"))?;
+        let server =
+            self.server.ok_or_else(|| Obstacle::new("no further connection can be made"))?;
         let with_host = |client: &Client| client.set_host(self.host.clone());
         let client = match revision.era() {
             // A legacy server may ask for roots as soon as the handshake is over.
@@ -56,13 +57,15 @@ impl Link {
     pub fn note(&mut self, exchange: &Exchange) {
         let is_lost = |failure: &Failure| !matches!(failure, Failure::NoReply(_));
         // A 404 may be an expired session.
-        self.is_doubtful |= exchange.failure().is_some_and(|it| is_lost(it) || exchange.status() == Some(404));
+        self.is_doubtful |=
+            exchange.failure().is_some_and(|it| is_lost(it) || exchange.status() == Some(404));
     }
 
     /// Replaces a connection that is dead or stuck, if the stage can make another.
     pub async fn recover(&mut self, stage: &Stage<'_>) -> Result<(), Obstacle> {
         let is_doubtful = std::mem::take(&mut self.is_doubtful);
-        let is_alive = self.client.failure().is_none() && (!is_doubtful || self.is_answering().await);
+        let is_alive =
+            self.client.failure().is_none() && (!is_doubtful || self.is_answering().await);
         if is_alive || stage.server.is_none() {
             return Ok(());
         }
@@ -86,7 +89,8 @@ impl Link {
         }
         let capabilities = &self.client.opening().capabilities;
         let changing = [List::Tools, List::Prompts, List::Resources].map(List::capability);
-        let changing = changing.into_iter().filter(|list| capabilities[list]["listChanged"] == true);
+        let changing =
+            changing.into_iter().filter(|list| capabilities[list]["listChanged"] == true);
         let filter: Value = changing.map(|list| (format!("{list}ListChanged"), true)).collect();
         if self.client.revision().era() == Era::Modern && filter != json!({}) {
             // If it is refused, the step that waits for a change fails, and says so.
@@ -96,8 +100,8 @@ impl Link {
 
     /// In the modern era each request says this for itself.
     pub async fn set_log_level(&mut self, level: &str) {
-        let is_settable =
-            self.client.revision().era() == Era::Legacy && self.client.opening().declares("logging");
+        let is_settable = self.client.revision().era() == Era::Legacy
+            && self.client.opening().declares("logging");
         if is_settable && self.log_level.as_deref() != Some(level) {
             self.log_level = Some(level.to_owned());
             let request = self.client.request("logging/setLevel", json!({"level": level}));
@@ -132,8 +136,11 @@ impl Link {
         let acknowledged = tap.find(Duration::MAX, |event| {
             let Event::Received(message) = event else { return None };
             let params = &message.json()["params"];
-            let is_ours = params["_meta"].get(meta::SUBSCRIPTION_ID).is_none_or(|id| Some(id) == pending.sent().id());
-            (message.method() == Some(ACKNOWLEDGED) && is_ours).then(|| params["notifications"].clone())
+            let is_ours = params["_meta"]
+                .get(meta::SUBSCRIPTION_ID)
+                .is_none_or(|id| Some(id) == pending.sent().id());
+            (message.method() == Some(ACKNOWLEDGED) && is_ours)
+                .then(|| params["notifications"].clone())
         });
         let granted = tokio::select! {
             biased;

@@ -28,7 +28,10 @@ pub enum Matcher {
     /// Holds unless all of these do.
     Not(Vec<Check>),
     /// An item of an array, or in its spelling a part of a string.
-    Contains { item: Template, spelling: Template },
+    Contains {
+        item: Template,
+        spelling: Template,
+    },
     /// The pattern is compiled already, unless it has saved values in it.
     Matches(Template, Option<Regex>),
     Type(Vec<Kind>),
@@ -139,7 +142,9 @@ impl Matcher {
             Self::InOrder(items) => format!("a list with, in this order, {}", shown(items)),
             Self::Each(checks) => format!("a list with each item {}", all(checks)),
             Self::Schema(_) => "a value that fits the schema".to_owned(),
-            Self::Includes(part) => format!("a reply that includes {}", show(&part.as_str().into())),
+            Self::Includes(part) => {
+                format!("a reply that includes {}", show(&part.as_str().into()))
+            }
         }
     }
 }

@@ -23,7 +23,11 @@ const AFTERMATH: Duration = Duration::from_millis(500);
 const LOWEST_LOG_LEVEL: &str = "debug";
 
 impl Session<'_> {
-    pub(super) async fn send(&mut self, step: &Step, request: &Request) -> Result<Attempt, Unsaved> {
+    pub(super) async fn send(
+        &mut self,
+        step: &Step,
+        request: &Request,
+    ) -> Result<Attempt, Unsaved> {
         let client = self.link.client.clone();
         let mut params = request.params.fill(&self.saved)?.into_owned();
         if let Some(refusal) = self.refusal(step, request, &params) {
@@ -36,9 +40,12 @@ impl Session<'_> {
             }
         }
         let wants_logs = step.mentions_any(&["notifications", "logs"]);
-        if let Some(level) = request.log_level.as_deref().or(wants_logs.then_some(LOWEST_LOG_LEVEL)) {
+        if let Some(level) = request.log_level.as_deref().or(wants_logs.then_some(LOWEST_LOG_LEVEL))
+        {
             self.link.set_log_level(level).await;
-            if client.revision().era() == Era::Modern && params["_meta"].get(meta::LOG_LEVEL).is_none() {
+            if client.revision().era() == Era::Modern
+                && params["_meta"].get(meta::LOG_LEVEL).is_none()
+            {
                 params["_meta"][meta::LOG_LEVEL] = level.into();
             }
         }
@@ -76,7 +83,8 @@ impl Session<'_> {
     }
 
     async fn script(&mut self, request: &Request) -> Result<Arc<ScriptedHost>, Unsaved> {
-        let host = Arc::new(ScriptedHost::new(self.stage.host.clone(), &request.answers, &self.saved)?);
+        let host =
+            Arc::new(ScriptedHost::new(self.stage.host.clone(), &request.answers, &self.saved)?);
         self.link.client.set_host(host.clone());
         if request.answers.roots.is_some() {
             self.announce_roots().await;
@@ -89,7 +97,9 @@ impl Session<'_> {
         let client = &self.link.client;
         if client.revision().era() == Era::Legacy {
             let mut tap = client.tap();
-            client.exchange(client.notification("notifications/roots/list_changed", Value::Null)).await;
+            client
+                .exchange(client.notification("notifications/roots/list_changed", Value::Null))
+                .await;
             let is_answer = |event: &_| match event {
                 mcpassay_wire::Event::Sent(sent) => sent.json["result"].get("roots").map(drop),
                 _ => None,
@@ -141,11 +151,18 @@ impl Session<'_> {
     }
 
     /// Cancels the step's request in the way of its revision, and gives what became of it.
-    async fn abandon(&mut self, step: &Step, waited: Duration, is_wanted: bool) -> Option<Exchange> {
+    async fn abandon(
+        &mut self,
+        step: &Step,
+        waited: Duration,
+        is_wanted: bool,
+    ) -> Option<Exchange> {
         let (client, inbox) = (&self.link.client, self.inbox.as_mut()?);
         let sent = inbox.heard.last_sent.clone()?;
         let cancellation = match &inbox.heard.task {
-            Some(task) => Some(client.task_request("tasks/cancel", json!({"taskId": task["taskId"]}))),
+            Some(task) => {
+                Some(client.task_request("tasks/cancel", json!({"taskId": task["taskId"]})))
+            }
             None => client.cancellation(&sent),
         };
         if let Some(cancellation) = cancellation {
@@ -155,7 +172,11 @@ impl Session<'_> {
             inbox.collect_for(AFTERMATH).await;
         }
         // After a cancellation that the user asked for, a stuck server is for the next step to find.
-        let silence = if is_wanted { Failure::NoReply(None) } else { Failure::TimedOut { waited, despite_progress: false } };
+        let silence = if is_wanted {
+            Failure::NoReply(None)
+        } else {
+            Failure::TimedOut { waited, despite_progress: false }
+        };
         let reply = inbox.heard.late_reply.clone().filter(|_| is_wanted).ok_or(silence);
         Some(Exchange { sent, response: None, reply, elapsed: waited })
     }
@@ -172,7 +193,8 @@ async fn call(
     let adjust = |mut outgoing: Outgoing| {
         let has_token = outgoing.json["params"]["_meta"].get(meta::PROGRESS_TOKEN).is_some();
         if step.listens() && !has_token && outgoing.json.get("id").is_some() {
-            outgoing = outgoing.edit(|json| json["params"]["_meta"][meta::PROGRESS_TOKEN] = json["id"].clone());
+            outgoing = outgoing
+                .edit(|json| json["params"]["_meta"][meta::PROGRESS_TOKEN] = json["id"].clone());
         }
         ours.add(&outgoing);
         // The step's own limit comes first, and is not extended by progress.
@@ -187,8 +209,12 @@ async fn call(
         && (!revision.has(revision::CORE_TASKS)
             || matches!(tool["execution"]["taskSupport"].as_str(), Some("optional" | "required")));
     match request.method.as_str() {
-        method if is_notification(method) => client.exchange(adjust(client.notification(method, params))).await,
-        "ping" if params.is_null() && !step.tolerates_error => client.exchange(adjust(client.heartbeat())).await,
+        method if is_notification(method) => {
+            client.exchange(adjust(client.notification(method, params))).await
+        }
+        "ping" if params.is_null() && !step.tolerates_error => {
+            client.exchange(adjust(client.heartbeat())).await
+        }
         "tools/call" if request.as_task && can_be_task => {
             let creation = client.start_task(params, adjust).await;
             match Task::of(client, &creation) {
@@ -206,7 +232,12 @@ fn is_notification(method: &str) -> bool {
 }
 
 /// What fails a step whatever its expectations are.
-fn shortfall(step: &Step, request: &Request, exchange: &Exchange, view: &Value) -> Option<Mismatch> {
+fn shortfall(
+    step: &Step,
+    request: &Request,
+    exchange: &Exchange,
+    view: &Value,
+) -> Option<Mismatch> {
     let mismatch = |nature, expected, deed: String| {
         Mismatch::new(&step.place, nature, expected, format!("the server {deed}"))
     };
@@ -227,7 +258,10 @@ fn shortfall(step: &Step, request: &Request, exchange: &Exchange, view: &Value) 
         Some(mismatch(Nature::Error, "success", deed).hint(hint))
     } else if request.cancel_after.is_some() && !step.mentions.contains("cancelled") {
         let hint = "shorten cancel_after, or allow this with $.cancelled: { type: boolean }";
-        Some(mismatch(Nature::Differs, "to cancel the request", "had answered by then".into()).hint(hint))
+        Some(
+            mismatch(Nature::Differs, "to cancel the request", "had answered by then".into())
+                .hint(hint),
+        )
     } else {
         None
     }

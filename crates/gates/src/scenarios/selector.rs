@@ -109,7 +109,9 @@ impl Selector {
     }
 
     fn filled(&self, saved: &Saved) -> Result<String, String> {
-        self.text.text(saved, escape_saved).map_err(|unsaved| format!("{} was never saved", unsaved.0))
+        self.text
+            .text(saved, escape_saved)
+            .map_err(|unsaved| format!("{} was never saved", unsaved.0))
     }
 
     /// For a path that matches nothing: what there is where it went astray.
@@ -129,7 +131,8 @@ fn describe(spot: &Spot, found: &Value, wanted: &str) -> String {
     match found {
         Value::Object(members) if !members.is_empty() => {
             let keys = || members.keys().map(String::as_str);
-            let listed: Vec<_> = keys().take(KEYS_LISTED).map(|key| text::shorten(key, 40)).collect();
+            let listed: Vec<_> =
+                keys().take(KEYS_LISTED).map(|key| text::shorten(key, 40)).collect();
             let more = if members.len() > KEYS_LISTED { ", and more" } else { "" };
             let near = text::nearest(wanted, keys().take(1000)).filter(|_| path != "$");
             let near = near.map(|near| format!("; did you mean {}?", text::quote(near)));

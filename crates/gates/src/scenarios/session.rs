@@ -14,9 +14,8 @@ use super::interruption::Interruption;
 use super::link::{Link, SHORT_WAIT};
 use super::matchers::{Matcher, Mismatch, Nature, mismatches};
 use super::outcome::{Outcome, Phase, StepOutcome};
-use super::selector::Spot;
 use super::snapshot::Snapshots;
-use super::step::{Action, Scenario, Step, flattened};
+use super::step::{Action, MockOrder, Scenario, Step, flattened};
 use super::template::{Saved, Unsaved};
 use crate::CallPolicy;
 use crate::host::StandInHost;
@@ -210,9 +209,14 @@ impl<'a> Session<'a> {
             let mut attempt = match self.attempt(step).await {
                 Ok(attempt) => attempt,
                 // The step that would have saved it has failed, and there is nothing to clean up.
-                Err(Unsaved(name)) => {
+                Err(Unsaved(name)) if !self.stops_at_failure(phase) => {
                     outcome.skipped = Some(format!("{name} was never saved"));
                     break;
+                }
+                Err(Unsaved(name)) => {
+                    let (expected, actual) =
+                        (format!("a value for {name}"), "none, as no step has saved one");
+                    Attempt::failed(Mismatch::new(&step.place, Nature::Unfit, expected, actual))
                 }
             };
             self.judge(step, &mut attempt).await;
@@ -264,11 +268,28 @@ impl<'a> Session<'a> {
                     Attempt { exchange, ..Attempt::failed(unanswered("a subscription", deed)) }
                 }
             },
+            Action::Mock(order) => self.direct_mock(step, order),
             Action::Parallel { .. } => {
                 let (expected, actual) = ("a single step", "a parallel block inside another");
                 Attempt::failed(Mismatch::new(&step.place, Nature::Unfit, expected, actual))
             }
         })
+    }
+
+    fn direct_mock(&self, step: &Step, order: &MockOrder) -> Attempt {
+        let Some(mock) = self.stage.mocks.get(&order.name) else {
+            let (expected, actual) = ("a mock that listens", "one whose port is taken");
+            return Attempt::failed(Mismatch::new(&step.place, Nature::Unfit, expected, actual));
+        };
+        let requests: Value = mock.requests().iter().map(|request| request.to_json()).collect();
+        let view = json!({"count": mock.count(), "requests": requests, "most_in_flight": mock.most_in_flight()});
+        if let Some(fault) = &order.fault {
+            mock.set_fault(fault.clone());
+        }
+        if order.clears_requests {
+            mock.clear_requests();
+        }
+        Attempt::of(view, Duration::ZERO)
     }
 
     async fn make_ready(&mut self) -> Result<(), mcpassay_model::Obstacle> {
@@ -284,7 +305,8 @@ impl<'a> Session<'a> {
 
     /// Applies the step's expectations, saves its values, and holds it to its snapshot.
     async fn judge(&mut self, step: &Step, attempt: &mut Attempt) {
-        let is_void = |failure: &Mismatch| matches!(failure.nature, Nature::Unanswered | Nature::Unfit);
+        let is_void =
+            |failure: &Mismatch| matches!(failure.nature, Nature::Unanswered | Nature::Unfit);
         if attempt.failures.iter().any(is_void) {
             return;
         }
@@ -305,7 +327,12 @@ impl<'a> Session<'a> {
         if let Some(snapshot) = &step.snapshot {
             let is_sound = attempt.failures.is_empty();
             if !attempt.failures.iter().any(|failure| failure.nature == Nature::Error) {
-                attempt.failures.extend(snapshot.judge(&attempt.view, &self.saved, self.stage, is_sound));
+                attempt.failures.extend(snapshot.judge(
+                    &attempt.view,
+                    &self.saved,
+                    self.stage,
+                    is_sound,
+                ));
             }
         }
     }
@@ -313,9 +340,9 @@ impl<'a> Session<'a> {
     /// A notification may trail its reply, so what is expected of them gets a while to come true.
     async fn await_notifications(&mut self, step: &Step, attempt: &mut Attempt) {
         let is_about_them = |check: &&super::Check| match &check.matcher {
-            Matcher::At(selector, _) => selector
-                .first_member()
-                .is_none_or(|member| ["notifications", "progress", "logs"].contains(&member.as_str())),
+            Matcher::At(selector, _) => selector.first_member().is_none_or(|member| {
+                ["notifications", "progress", "logs"].contains(&member.as_str())
+            }),
             _ => false,
         };
         let checks: Vec<_> = step.expect.iter().filter(is_about_them).cloned().collect();
@@ -339,47 +366,46 @@ impl<'a> Session<'a> {
             }
         }
         if inbox.heard.has_overflowed {
-            let most = format!("at most {} and 8 MiB of them", text::count(MOST_NOTIFICATIONS, "notification"));
+            let most = format!(
+                "at most {} and 8 MiB of them",
+                text::count(MOST_NOTIFICATIONS, "notification")
+            );
             attempt.failures.push(Mismatch::new(&step.place, Nature::Differs, most, "more"));
         }
     }
 
     fn save(&mut self, step: &Step, view: &Value) -> Vec<Mismatch> {
-        let (mut failures, root) = (Vec::new(), Spot::root());
+        let mut failures = Vec::new();
         for save in &step.save {
-            let matched = save.selector.select(view, &root, &self.saved).unwrap_or_default();
-            let (nature, actual, hint) = match &matched[..] {
-                [(_, value)] => {
-                    self.stage.learn(&save.name, value);
-                    self.saved.insert(save.name.clone(), (*value).clone());
-                    continue;
+            match save.take_from(view, &self.saved) {
+                Ok(value) => {
+                    self.stage.learn(&save.name, &value);
+                    self.saved.insert(save.name.clone(), value);
                 }
-                [] => {
-                    let hint = save.selector.nearest(view, &root, &self.saved);
-                    (Nature::Absent, "nothing at this path".to_owned(), hint)
-                }
-                _ => {
-                    let hint = "narrow the path to one value, or save the array that holds them";
-                    (Nature::Differs, text::count(matched.len(), "value"), Some(hint.to_owned()))
-                }
-            };
-            let expected = format!("one value to save as {}", save.name);
-            let mismatch = Mismatch::new(&save.place, nature, expected, actual);
-            failures.push(Mismatch { spot: save.selector.below(&root), hint, ..mismatch });
+                Err(mismatch) => failures.push(*mismatch),
+            }
         }
         failures
     }
 
-    async fn parallel(&mut self, step: &Step, branches: &[Vec<Step>], is_apart: bool, phase: Phase) -> bool {
-        let outcome = StepOutcome { attempts: 1, ..StepOutcome::new(step, phase) };
+    async fn parallel(
+        &mut self,
+        step: &Step,
+        branches: &[Vec<Step>],
+        is_apart: bool,
+        phase: Phase,
+    ) -> bool {
+        let outcome = StepOutcome::new(step, phase);
         if let Err(obstacle) = self.branch_out(branches.len(), is_apart).await {
             let expected = "a connection for each branch";
-            let failure = Mismatch::new(&step.place, Nature::Unanswered, expected, obstacle.message);
+            let failure =
+                Mismatch::new(&step.place, Nature::Unanswered, expected, obstacle.message);
             self.close_branches(is_apart).await;
             return self.conclude(outcome, Attempt::failed(failure));
         }
         let began = Instant::now();
-        let runs = self.branches.iter_mut().zip(branches).map(|(it, steps)| it.branch(steps, phase));
+        let runs =
+            self.branches.iter_mut().zip(branches).map(|(it, steps)| it.branch(steps, phase));
         let have_passed = join_all(runs).await.into_iter().all(|has_passed| has_passed);
         let results: Value = self.branches.iter_mut().map(|it| it.last_view.take()).collect();
         let mut attempt = Attempt::of(json!({"results": results}), began.elapsed());
@@ -392,11 +418,18 @@ impl<'a> Session<'a> {
     }
 
     /// All connections are made first, so that the branches start together.
-    async fn branch_out(&mut self, count: usize, is_apart: bool) -> Result<(), mcpassay_model::Obstacle> {
+    async fn branch_out(
+        &mut self,
+        count: usize,
+        is_apart: bool,
+    ) -> Result<(), mcpassay_model::Obstacle> {
         self.make_ready().await?;
         let (stage, revision) = (self.stage, self.client().revision());
         let links = match is_apart {
-            true => join_all((0..count).map(|_| async { stage.open(revision).await.map(Link::new) })).await,
+            true => {
+                join_all((0..count).map(|_| async { stage.open(revision).await.map(Link::new) }))
+                    .await
+            }
             false => (0..count).map(|_| Ok(self.link.shared())).collect(),
         };
         for link in links {
@@ -434,7 +467,8 @@ impl<'a> Session<'a> {
         for branch in std::mem::take(&mut self.branches) {
             self.link.is_doubtful |= branch.link.is_doubtful;
             self.done.extend(branch.done);
-            self.saved.extend(branch.saved.into_iter().filter(|(name, it)| before.get(name) != Some(it)));
+            self.saved
+                .extend(branch.saved.into_iter().filter(|(name, it)| before.get(name) != Some(it)));
         }
     }
 }
@@ -442,7 +476,8 @@ impl<'a> Session<'a> {
 impl Stage<'_> {
     /// A value that is saved as a token or a password is as secret as one that the user gave.
     fn learn(&self, name: &str, value: &Value) {
-        if let Some(secret) = value.as_str().filter(|_| mcpassay_model::secrets::is_secret_name(name))
+        if let Some(secret) =
+            value.as_str().filter(|_| mcpassay_model::secrets::is_secret_name(name))
             && self.snapshots != Snapshots::Ignore
         {
             self.redactor.learn_late(secret);

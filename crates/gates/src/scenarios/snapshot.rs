@@ -70,8 +70,15 @@ pub struct Entries {
 
 impl Snapshot {
     /// `is_sound` tells whether the step has passed so far. One that has not is never stored.
-    pub(super) fn judge(&self, view: &Value, saved: &Saved, stage: &Stage, is_sound: bool) -> Option<Mismatch> {
-        if stage.snapshots == Snapshots::Ignore || stage.snapshots == Snapshots::Update && !is_sound {
+    pub(super) fn judge(
+        &self,
+        view: &Value,
+        saved: &Saved,
+        stage: &Stage,
+        is_sound: bool,
+    ) -> Option<Mismatch> {
+        if stage.snapshots == Snapshots::Ignore || stage.snapshots == Snapshots::Update && !is_sound
+        {
             return None;
         }
         let mut actual = match self.masked(view, saved) {
@@ -82,8 +89,11 @@ impl Snapshot {
         self.mask_volatile(&mut actual);
 
         let mut entries = lock(&self.store.entries);
-        let is_taking = stage.snapshots == Snapshots::Update && entries.taken.insert(self.key.clone());
-        let mismatch = |expected: String| Mismatch::new(&self.place, Nature::Snapshot, expected, show(&actual));
+        let is_taking =
+            stage.snapshots == Snapshots::Update && entries.taken.insert(self.key.clone());
+        let mismatch = |expected: String| {
+            Mismatch::new(&self.place, Nature::Snapshot, expected, show(&actual))
+        };
         match entries.stored.get(&self.key) {
             Some(stored) if equal(stored, &actual) => None,
             _ if is_taking => {
@@ -93,7 +103,10 @@ impl Snapshot {
             }
             Some(stored) => {
                 let differences = differences(stored, &actual);
-                Some(Mismatch { differences, ..mismatch(format!("the snapshot {}", show(stored))).hint(UPDATE) })
+                Some(Mismatch {
+                    differences,
+                    ..mismatch(format!("the snapshot {}", show(stored))).hint(UPDATE)
+                })
             }
             None => Some(mismatch("a stored snapshot, which is missing".to_owned()).hint(UPDATE)),
         }
@@ -105,7 +118,8 @@ impl Snapshot {
         for (selector, place) in &self.masks {
             let matched = selector.select(view, &root, saved).unwrap_or_default();
             if matched.is_empty() && selector.is_singular() {
-                let absent = Mismatch::new(place, Nature::Absent, "a value to mask", "nothing at this path");
+                let absent =
+                    Mismatch::new(place, Nature::Absent, "a value to mask", "nothing at this path");
                 let hint = selector.nearest(view, &root, saved);
                 return Err(Box::new(Mismatch { spot: selector.below(&root), hint, ..absent }));
             }
@@ -113,7 +127,8 @@ impl Snapshot {
         }
         let mut masked = view.clone();
         let parsed = view["text"].as_str().and_then(|text| serde_json::from_str(text).ok());
-        let is_repeated = parsed.zip(view.get("json")).is_some_and(|(text, json)| equal(&text, json));
+        let is_repeated =
+            parsed.zip(view.get("json")).is_some_and(|(text, json)| equal(&text, json));
         let mask = |view: &mut Value| {
             for pointer in &pointers {
                 view.pointer_mut(pointer).into_iter().for_each(|value| *value = MASKED.into());
@@ -150,7 +165,10 @@ impl Snapshot {
     }
 
     fn steady(&self, text: &str) -> String {
-        let masks = [(self.masks_uuids, &UUID, "[uuid]"), (self.masks_timestamps, &TIMESTAMP, "[timestamp]")];
+        let masks = [
+            (self.masks_uuids, &UUID, "[uuid]"),
+            (self.masks_timestamps, &TIMESTAMP, "[timestamp]"),
+        ];
         let masks = masks.into_iter().filter(|(is_on, ..)| *is_on);
         masks.fold(text.to_owned(), |text, (_, pattern, mask)| match &**pattern {
             Some(pattern) => pattern.replace_all(&text, mask).into_owned(),
@@ -163,7 +181,8 @@ impl Snapshot {
 fn essence(mut view: Value) -> Value {
     let mut take = |key| view.as_object_mut().and_then(|view| view.shift_remove(key));
     let (mut result, error, is_error) = (take("result"), take("error"), take("is_error"));
-    let (json, mut text) = (take("json"), take("text").filter(|text| text != "" && error.is_none()));
+    let (json, mut text) =
+        (take("json"), take("text").filter(|text| text != "" && error.is_none()));
     if let Some(Value::Object(members)) = &mut result {
         members.retain(|key, _| !NOT_STORED.contains(&key.as_str()));
         if members.contains_key("messages") {
@@ -177,13 +196,23 @@ fn essence(mut view: Value) -> Value {
                 }
             }
         }
-        let is_bare = |block: &Value| block["type"] == "text" && block.as_object().is_some_and(|it| it.len() == 1);
-        if members.get("content").and_then(Value::as_array).is_some_and(|it| it.iter().all(is_bare)) {
+        let is_bare = |block: &Value| {
+            block["type"] == "text" && block.as_object().is_some_and(|it| it.len() == 1)
+        };
+        if members.get("content").and_then(Value::as_array).is_some_and(|it| it.iter().all(is_bare))
+        {
             members.shift_remove("content");
         }
     }
-    let result = result.filter(|result| result.as_object().is_none_or(|members| !members.is_empty()));
+    let result =
+        result.filter(|result| result.as_object().is_none_or(|members| !members.is_empty()));
     let is_error = is_error.filter(|flag| flag == true);
-    let parts = [("is_error", is_error), ("error", error), ("json", json), ("text", text), ("result", result)];
+    let parts = [
+        ("is_error", is_error),
+        ("error", error),
+        ("json", json),
+        ("text", text),
+        ("result", result),
+    ];
     parts.into_iter().filter_map(|(key, part)| Some((key, part?))).collect()
 }

@@ -9,9 +9,10 @@ use mcpassay_wire::List;
 use super::answers::Answers;
 use super::matchers::Check;
 use super::place::Place;
-use super::selector::Selector;
+use super::save::Save;
 use super::snapshot::Snapshot;
 use super::template::Template;
+use crate::mock::MockFault;
 
 /// A file, or one row of its table of cases.
 #[derive(Clone, Debug, Default)]
@@ -56,7 +57,11 @@ pub enum Action {
     /// Asks to hear of changes to the resource with this URI.
     Subscribe(Template),
     /// Runs lists of steps side by side, each on a connection of its own if `is_apart`.
-    Parallel { branches: Vec<Vec<Step>>, is_apart: bool },
+    Parallel {
+        branches: Vec<Vec<Step>>,
+        is_apart: bool,
+    },
+    Mock(MockOrder),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,11 +78,13 @@ pub struct Request {
     pub log_level: Option<String>,
 }
 
+/// Looks at the requests that a mock has received, and then changes it.
 #[derive(Clone, Debug)]
-pub struct Save {
+pub struct MockOrder {
     pub name: String,
-    pub selector: Selector,
-    pub place: Place,
+    /// None leaves the fault as it is, and `Some(None)` ends it.
+    pub fault: Option<Option<MockFault>>,
+    pub clears_requests: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -145,6 +152,7 @@ impl Step {
             Action::Wait(duration) => format!("wait {}", text::duration(*duration)),
             Action::Subscribe(uri) => format!("subscribe {}", Template::written(uri.unfilled())),
             Action::Parallel { .. } => "parallel".to_owned(),
+            Action::Mock(order) => format!("mock {}", order.name),
         })
     }
 

@@ -25,7 +25,8 @@ pub fn of_exchange(exchange: &Exchange) -> Value {
         (Some(result), _) => of_result(result),
         (None, Some(error)) => {
             let text = error.get("message").filter(|message| message.is_string());
-            let members = [("error", Some(error)), ("text", text), ("is_error", Some(&Value::Bool(true)))];
+            let members =
+                [("error", Some(error)), ("text", text), ("is_error", Some(&Value::Bool(true)))];
             members.into_iter().filter_map(|(key, value)| Some((key, value?.clone()))).collect()
         }
         (None, None) => Map::new().into(),
@@ -34,7 +35,8 @@ pub fn of_exchange(exchange: &Exchange) -> Value {
 
 pub fn of_result(result: &Value) -> Value {
     let text = texts(result).collect::<Vec<_>>().join("\n");
-    let json = result.get("structuredContent").cloned().or_else(|| serde_json::from_str(&text).ok());
+    let json =
+        result.get("structuredContent").cloned().or_else(|| serde_json::from_str(&text).ok());
     let mut view = Map::new();
     view.insert("result".to_owned(), result.clone());
     view.insert("text".to_owned(), text.into());
@@ -56,7 +58,8 @@ fn texts(result: &Value) -> impl Iterator<Item = &str> {
 /// Where in the server's message the value at this pointer into the view came from.
 pub fn pointer_in_message(pointer: &str, exchange: &Exchange) -> String {
     let result = exchange.result().unwrap_or(&Value::Null);
-    let (member, rest) = pointer.split_at(pointer[pointer.len().min(1)..].find('/').map_or(pointer.len(), |at| at + 1));
+    let (member, rest) = pointer
+        .split_at(pointer[pointer.len().min(1)..].find('/').map_or(pointer.len(), |at| at + 1));
     match member {
         "/result" | "/error" => pointer.to_owned(),
         "/json" if result.get("structuredContent").is_some() => {

@@ -58,6 +58,11 @@ impl Node {
         position(&self.source.text, self.span.start)
     }
 
+    /// The text of the whole file, and the bytes of it that this starts with.
+    pub fn span(&self) -> (&str, Range<usize>) {
+        (&self.source.text, self.span.clone())
+    }
+
     /// An error here that keeps the value hidden.
     pub fn error(&self, message: impl Into<String>) -> FileError {
         self.source.error(self.span.start..self.span.start, message)
@@ -100,6 +105,19 @@ impl Node {
 
     pub fn is_null(&self) -> bool {
         matches!(self.plain(), Some("" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    /// Whether nothing at all is written, not even `null`.
+    pub fn is_blank(&self) -> bool {
+        self.plain() == Some("")
+    }
+
+    /// Whether it is unquoted and ends at a `#` that was likely meant as part of it, as in `order #5`.
+    pub fn is_cut_by_comment(&self) -> bool {
+        let rest = self.source.text.get(self.span.end..).unwrap_or_default();
+        let comment = rest.trim_start_matches([' ', '\t']).strip_prefix('#');
+        self.plain().is_some()
+            && comment.is_some_and(|text| text.starts_with(|c: char| c.is_ascii_digit()))
     }
 
     pub fn is_list(&self) -> bool {
@@ -186,6 +204,16 @@ impl Node {
             }
         }
         self.fields(keys)
+    }
+
+    /// As JSON, with `${` taken as it stands.
+    pub fn literal(&self) -> Result<Value, FileError> {
+        let member = |(key, value): &(Node, Node)| Ok((key.text()?.to_owned(), value.literal()?));
+        match &*self.content {
+            Content::List(_) => self.items()?.iter().map(Self::literal).collect(),
+            Content::Mapping(_) => self.entries()?.iter().map(member).collect(),
+            _ => self.typed(),
+        }
     }
 
     /// A scalar as JSON. Only JSON's own spellings are numbers, so `007` and `1_000` stay strings.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcpassay_gates::scenarios::Template;
 use mcpassay_model::text::{nearest, quote};
 use serde_json::{Map, Value};
 
@@ -46,6 +47,8 @@ pub struct Variables {
     environment: Environment,
     defined: BTreeMap<String, Node>,
     saved: BTreeMap<String, Value>,
+    /// Names whose values are known only once steps run. Each expands to a hole of a [`Template`].
+    pub deferred: BTreeSet<String>,
     used: BTreeSet<(String, String)>,
 }
 
@@ -164,6 +167,17 @@ impl<'a> Expansion<'a> {
         let is_own_name = self.open.last().is_some_and(|open| open == name);
         let defined = self.variables.defined.get(name).filter(|_| !is_own_name).cloned();
         self.open.push(name.to_owned());
+        if self.variables.deferred.contains(name) {
+            let fallback = match (defined, default) {
+                (Some(defined), _) => Some(self.json(&defined)?),
+                (None, Some(default)) => Some(self.text(node, default)?.into()),
+                (None, None) => None,
+            };
+            self.open.pop();
+            let hole = Template::hole(name, fallback.as_ref());
+            self.count(node, hole.len())?;
+            return Ok(hole.into());
+        }
         let value = match (self.variables.saved.get(name), defined) {
             (Some(saved), _) => Some(saved.clone()),
             (None, Some(defined)) if typed || defined.scalar().is_none() => {
@@ -180,17 +194,23 @@ impl<'a> Expansion<'a> {
         };
         self.open.pop();
         let spelling = spelling(&value);
-        self.bytes += BYTES_PER_USE + spelling.len();
-        if self.bytes > MOST_BYTES {
-            let message = format!("variables expand to more than {} MiB", MOST_BYTES >> 20);
-            return Err(node.error(message));
-        }
+        self.count(node, spelling.len())?;
         self.variables.used.insert((name.to_owned(), spelling));
         Ok(value)
     }
 
+    fn count(&mut self, node: &Node, bytes: usize) -> Result<(), FileError> {
+        self.bytes += BYTES_PER_USE + bytes;
+        if self.bytes > MOST_BYTES {
+            let message = format!("variables expand to more than {} MiB", MOST_BYTES >> 20);
+            return Err(node.error(message));
+        }
+        Ok(())
+    }
+
     fn unset(&self, node: &Node, name: &str) -> FileError {
         let known = self.variables.saved.keys().chain(self.variables.defined.keys());
+        let known = known.chain(&self.variables.deferred);
         let help = match nearest(name, known.map(String::as_str).filter(|known| *known != name)) {
             Some(near) => format!("did you mean ${{{near}}}?"),
             None => format!("set it in the environment or in vars, or write ${{{name}:-default}}"),
