@@ -35,6 +35,8 @@ pub struct Ledger {
     wanted: HashMap<&'static str, Option<Severity>>,
     /// Rules whose verdicts are dropped for now, because a gate judges the same things itself.
     suspended: Mutex<&'static [&'static Rule]>,
+    /// While probes are being sent, the command that sends them.
+    provoking_command: Mutex<Option<String>>,
     entries: Mutex<Entries>,
 }
 
@@ -88,6 +90,7 @@ impl Ledger {
             gates: plan.gates.clone(),
             wanted: wanted.map(|rule| (rule.id, plan.selection.setting(rule).flatten())).collect(),
             suspended: Mutex::default(),
+            provoking_command: Mutex::default(),
             entries: Mutex::default(),
         }
     }
@@ -133,6 +136,11 @@ impl Ledger {
     /// In place of those suspended so far.
     pub fn suspend(&self, rules: &'static [&'static Rule]) {
         *lock(&self.suspended) = rules;
+    }
+
+    /// `--only` would leave out the probe that a passive rule has seen a fault through.
+    pub fn provoke_with(&self, command: Option<&str>) {
+        *lock(&self.provoking_command) = command.map(str::to_owned);
     }
 
     pub fn is_suspended(&self, rule: &Rule) -> bool {
@@ -198,6 +206,8 @@ impl Ledger {
             }
             return;
         }
+        let is_passive = fault.call.is_none() && catalogue::incidental().any(|it| it.id == rule.id);
+        let whole_command = || lock(&self.provoking_command).clone().filter(|_| is_passive);
         let finding = Finding {
             rule: rule.id.to_owned(),
             gate: self.gate_of(rule),
@@ -207,7 +217,7 @@ impl Ledger {
             help: fault.help.unwrap_or_else(|| rule.repair.to_owned()),
             reference: rule.reference(),
             fingerprint,
-            reproduce: fault.command.unwrap_or_default(),
+            reproduce: fault.command.or_else(whole_command).unwrap_or_default(),
             revisions,
             occurrences,
             evidence: fault.proofs.into_iter().flat_map(|proof| proof()).collect(),

@@ -145,9 +145,11 @@ impl Run {
         let first_gate = self.plan.gates.first().copied();
         visit.offer = self.timed(first_gate, survey(visit, &List::ALL, true)).await;
         self.timed(first_gate, smoke::run(visit, detection)).await;
+        self.ledger.provoke_with(Some(&self.plan.invocation.command));
         for gate in INSPECTING_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
             self.timed(Some(gate), run_gate(gate, visit)).await;
         }
+        self.ledger.provoke_with(None);
         self.timed(first_gate, visit.end()).await;
     }
 

@@ -2,6 +2,7 @@
 
 use super::Prober;
 use super::http::statuses::UNKNOWN_404;
+use crate::passive::envelope::ID_ECHOED;
 use crate::prelude::*;
 
 pub const UNKNOWN_METHOD_NAME: &str = "mcpassay/no-such-method";
@@ -46,7 +47,7 @@ pub async fn run(prober: &Prober<'_>) {
         });
     }
 
-    if let Some(client) = prober.main(&[&UNKNOWN_METHOD, &UNKNOWN_METHOD_CODE]).await {
+    if let Some(client) = prober.main(&[&UNKNOWN_METHOD, &UNKNOWN_METHOD_CODE, &ID_ECHOED]).await {
         let unknown = prober.ask(&client, client.request(UNKNOWN_METHOD_NAME, Value::Null)).await;
         let fault = |pointer| {
             Fault::server(format!("asked for an invented method, the server {}", unknown.outcome()))

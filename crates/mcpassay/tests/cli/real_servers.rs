@@ -5,6 +5,9 @@ use crate::support::{Desk, Ran, outside};
 
 const DUAL_ERA: &[&str] = &["2026-07-28", "2025-11-25"];
 const LEGACY: &[&str] = &["2025-11-25"];
+const UNKNOWN_TOOL: &str = "tools-unknown-is-protocol-error";
+const VERSION_HEADER: &str = "header-version-matches-body";
+const STDIO_NOTES: &[&str] = &["page-invalid-cursor-code", "rpc-parse-error"];
 
 fn check(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> Ran {
     let desk = Desk::new();
@@ -18,18 +21,27 @@ fn check(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> Ra
 }
 
 /// An author who has only followed an SDK's README should not be buried in warnings.
-fn check_minimal(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) {
+fn check_minimal(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> Ran {
     let ran = check(name, transport, revisions, errors);
     let warnings = ran
         .findings()
         .filter(|finding| finding["gate"] == "conformance" && finding["severity"] == "warning");
     assert!(warnings.count() <= 3, "{ran}");
     assert!(ran.outcomes("smoke-tool-works").iter().all(|outcome| *outcome == "pass"), "{ran}");
+    ran
+}
+
+/// The known departures that are no errors, each at its severity.
+fn assert_found(ran: &Ran, warnings: &[&str], notes: &[&str]) {
+    for (severity, rules) in [("warning", warnings), ("note", notes)] {
+        let found = ran.rules(severity);
+        assert!(rules.iter().all(|rule| found.contains(rule)), "{severity}s {rules:?}: {ran}");
+    }
 }
 
 #[test]
 fn everything_over_stdio() {
-    check("everything", "stdio", LEGACY, &[]);
+    assert_found(&check("everything", "stdio", LEGACY, &[]), &[UNKNOWN_TOOL], STDIO_NOTES);
 }
 
 #[test]
@@ -44,27 +56,37 @@ fn everything_over_sse() {
 
 #[test]
 fn filesystem() {
-    check("filesystem", "stdio", LEGACY, &[]);
+    assert_found(&check("filesystem", "stdio", LEGACY, &[]), &[UNKNOWN_TOOL], STDIO_NOTES);
 }
 
 #[test]
 fn memory() {
-    check("memory", "stdio", LEGACY, &[]);
+    let ran = check("memory", "stdio", LEGACY, &[]);
+    assert_found(&ran, &[UNKNOWN_TOOL], STDIO_NOTES);
+    assert_found(
+        &ran,
+        &[],
+        &["tools-malformed-is-protocol-error", "resources-not-found-legacy-code"],
+    );
 }
 
 #[test]
 fn time() {
-    check("time", "stdio", DUAL_ERA, &[]);
+    assert_found(&check("time", "stdio", DUAL_ERA, &[]), &[], STDIO_NOTES);
 }
 
 #[test]
 fn git() {
-    check("git", "stdio", DUAL_ERA, &[]);
+    assert_found(&check("git", "stdio", DUAL_ERA, &[]), &[], STDIO_NOTES);
 }
 
 #[test]
 fn typescript_sdk_over_stdio() {
-    check_minimal("typescript-sdk", "stdio", DUAL_ERA, &[]);
+    assert_found(
+        &check_minimal("typescript-sdk", "stdio", DUAL_ERA, &[]),
+        &["stateless-version-not-remembered"],
+        STDIO_NOTES,
+    );
 }
 
 #[test]
@@ -74,12 +96,16 @@ fn typescript_sdk_over_http() {
 
 #[test]
 fn python_sdk_over_stdio() {
-    check_minimal("python-sdk", "stdio", DUAL_ERA, &[]);
+    assert_found(
+        &check_minimal("python-sdk", "stdio", DUAL_ERA, &[]),
+        &[UNKNOWN_TOOL],
+        STDIO_NOTES,
+    );
 }
 
 #[test]
 fn python_sdk_over_http() {
-    check_minimal("python-sdk", "http", DUAL_ERA, &[]);
+    assert_found(&check_minimal("python-sdk", "http", DUAL_ERA, &[]), &[VERSION_HEADER], &[]);
 }
 
 #[test]
@@ -89,12 +115,12 @@ fn python_sdk_over_sse() {
 
 #[test]
 fn fastmcp_over_stdio() {
-    check_minimal("fastmcp", "stdio", DUAL_ERA, &[]);
+    assert_found(&check_minimal("fastmcp", "stdio", DUAL_ERA, &[]), &[UNKNOWN_TOOL], STDIO_NOTES);
 }
 
 #[test]
 fn fastmcp_over_http() {
-    check_minimal("fastmcp", "http", DUAL_ERA, &[]);
+    assert_found(&check_minimal("fastmcp", "http", DUAL_ERA, &[]), &[VERSION_HEADER], &[]);
 }
 
 #[test]
