@@ -13,10 +13,11 @@ use serde_json::{Map, Value};
 
 use crate::fault::Fault;
 use crate::reproduce::Call;
-use crate::{Plan, catalogue};
+use crate::{Plan, Selection, catalogue};
 
 /// Further findings of a rule are only counted.
 const FINDINGS_PER_RULE: usize = 100;
+const FINDINGS_PER_RULE_WHEN_ALL: usize = 10_000;
 const LONGEST_MESSAGE: usize = 600;
 const MOST_UNTESTED: usize = 20_000;
 
@@ -31,6 +32,8 @@ pub struct Ledger {
     pub is_scoring: bool,
     scored: HashSet<&'static str>,
     gates: Vec<Gate>,
+    selection: Selection,
+    findings_per_rule: usize,
     /// The rules that this run judges, each with the severity that the user set for it, if any.
     wanted: HashMap<&'static str, Option<Severity>>,
     /// Rules whose verdicts are dropped for now, because a gate judges the same things itself.
@@ -88,6 +91,13 @@ impl Ledger {
             is_scoring,
             scored,
             gates: plan.gates.clone(),
+            selection: plan.selection.clone(),
+            // Accepted findings must not crowd out a new one.
+            findings_per_rule: if plan.lists_all_findings {
+                FINDINGS_PER_RULE_WHEN_ALL
+            } else {
+                FINDINGS_PER_RULE + most_accepted_of_a_rule(plan)
+            },
             wanted: wanted.map(|rule| (rule.id, plan.selection.setting(rule).flatten())).collect(),
             suspended: Mutex::default(),
             provoking_command: Mutex::default(),
@@ -177,7 +187,8 @@ impl Ledger {
             return;
         }
         self.mark(rule, revision, CheckOutcome::Fail, None);
-        let own = fault.severity_under(rule);
+        let own =
+            fault.severity_under(rule).min(self.selection.ceiling(rule).unwrap_or(rule.severity));
         let severity = self.wanted.get(rule.id).copied().flatten().unwrap_or(own);
         let fingerprint = fingerprint(rule.id, &fault.subject, &fault.cause);
 
@@ -199,7 +210,7 @@ impl Ledger {
             let (milder, _) = findings.kept.remove(index);
             revisions.extend(milder.revisions.into_iter().filter(|other| Some(*other) != revision));
             occurrences = milder.occurrences;
-        } else if findings.kept.len() >= FINDINGS_PER_RULE {
+        } else if findings.kept.len() >= self.findings_per_rule {
             findings.surplus_severity = findings.surplus_severity.max(Some(severity));
             if findings.surplus.len() < MOST_UNTESTED * 10 {
                 findings.surplus.insert(fingerprint);
@@ -270,4 +281,12 @@ impl Ledger {
     pub fn obstruct(&self, obstacle: Obstacle) {
         self.entries().obstacle.get_or_insert(obstacle);
     }
+}
+
+fn most_accepted_of_a_rule(plan: &Plan) -> usize {
+    let mut counts = HashMap::<&str, usize>::new();
+    for entry in plan.accepted.iter().flat_map(|accepted| &accepted.entries) {
+        *counts.entry(&entry.rule).or_default() += 1;
+    }
+    counts.into_values().max().unwrap_or(0)
 }

@@ -5,6 +5,7 @@
 #[macro_use]
 mod declare;
 
+mod accepted;
 pub mod audit;
 pub mod canary;
 pub mod catalogue;
@@ -37,6 +38,7 @@ mod smoke;
 mod survey;
 mod visit;
 
+pub use accepted::Accepted;
 pub use fixtures::{Fixtures, Role, Token, ToolCall};
 pub use fuzz::Budget;
 pub use lint::{LintSettings, Manifest, Package, Registry, lint_saved};

@@ -30,6 +30,10 @@ pub struct Plan {
     pub mocks: crate::mock::Mocks,
     pub fail_on: FailOn,
     pub seed: u64,
+    pub profile: Option<String>,
+    pub accepted: Option<crate::Accepted>,
+    /// Lists every finding of a rule, where a report would only count most of them.
+    pub lists_all_findings: bool,
     pub invocation: Invocation,
     /// Knows the secrets that the server was given.
     pub redactor: Arc<Redactor>,
@@ -87,13 +91,20 @@ pub struct Selection {
     pub skip: Globs,
     /// A later entry beats an earlier one. No severity turns the rules off.
     pub severities: Vec<(Globs, Option<Severity>)>,
+    /// If the rule set is pinned, its rules, each with the highest severity that it may report.
+    pub pinned: Option<BTreeMap<String, Severity>>,
 }
 
 impl Selection {
     pub(crate) fn includes(&self, rule: &Rule) -> bool {
         self.only.as_ref().is_none_or(|only| only.matches(rule.id))
             && !self.skip.matches(rule.id)
-            && self.setting(rule) != Some(None)
+            && self.setting(rule).map_or_else(|| self.ceiling(rule).is_some(), |set| set.is_some())
+    }
+
+    /// None for a rule that is newer than the pinned set.
+    pub(crate) fn ceiling(&self, rule: &Rule) -> Option<Severity> {
+        self.pinned.as_ref().map_or(Some(rule.severity), |pinned| pinned.get(rule.id).copied())
     }
 
     pub(crate) fn setting(&self, rule: &Rule) -> Option<Option<Severity>> {

@@ -22,6 +22,8 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
     }
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.gate));
     let checks = checks(&rules, &entries, plan, interrupted);
+    let is_whole = !interrupted && entries.obstacle.is_none();
+    let accepted = plan.accepted.as_ref().map(|it| it.sift(&mut findings, &checks, is_whole));
 
     if plan.revisions == RevisionChoice::All && plan.gates.contains(&Gate::Conformance) {
         let details = &mut entries.gates.entry(Gate::Conformance).or_default().details;
@@ -73,6 +75,8 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
             .map(|rule| rule.describe())
             .collect(),
         findings,
+        profile: plan.profile.clone(),
+        accepted,
         not_tested: entries.untested.into_values().collect(),
     }
 }

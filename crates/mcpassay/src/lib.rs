@@ -1,5 +1,6 @@
 //! The `mcpassay` command. Its command line and its files are the public interface, not this API.
 
+pub mod accepted;
 mod cli;
 mod commands;
 mod demo;
@@ -7,6 +8,7 @@ pub mod files;
 mod hosts;
 mod package;
 pub mod project;
+mod rule_set;
 mod saved_tools;
 
 use std::process::ExitCode;

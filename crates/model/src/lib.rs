@@ -2,6 +2,7 @@
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
+pub mod accepted;
 pub mod audit;
 pub mod canary;
 pub mod diff;

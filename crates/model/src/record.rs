@@ -96,6 +96,10 @@ pub struct RunRecord {
     /// The rules that have findings, so that a saved record explains itself.
     #[serde(default)]
     pub rules: Vec<RuleDescription>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<crate::accepted::Acceptance>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

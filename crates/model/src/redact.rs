@@ -145,6 +145,14 @@ impl Redactor {
             texts.extend([&mut untested.subject, &mut untested.reason, &mut untested.help]);
             texts.extend(&mut untested.detail);
         }
+        if let Some(accepted) = &mut record.accepted {
+            for entry in
+                accepted.matched.iter_mut().chain(&mut accepted.expired).chain(&mut accepted.stale)
+            {
+                texts.push(&mut entry.subject);
+                texts.extend(&mut entry.reason);
+            }
+        }
         texts.into_iter().for_each(|text| self.mask_in_place(text));
         record.error.iter_mut().for_each(|obstacle| self.mask_obstacle(obstacle));
     }

@@ -155,10 +155,15 @@ pub fn totals(record: &RunRecord) -> String {
     }
     let severities = Severity::ALL.iter().rev();
     parts.extend(severities.map(|&severity| count(record.count(severity), severity.as_str())));
+    let accepted = record.accepted.as_ref().map_or(0, |accepted| accepted.matched.len());
+    parts.extend((accepted > 0).then(|| format!("{} accepted", thousands(accepted))));
     if record.checks.is_empty() && record.findings.is_empty() {
         parts = vec!["no check ran".to_owned()];
     }
     let mut totals = format!("{} in {}", parts.join(", "), elapsed(record.duration_ms));
+    if let Some(profile) = &record.profile {
+        totals += &format!(" (--profile {profile})");
+    }
     if record.fail_on != FailOn::default() {
         totals += &format!(" (--fail-on {})", record.fail_on);
     }
@@ -166,6 +171,28 @@ pub fn totals(record: &RunRecord) -> String {
         totals += "; results are partial";
     }
     totals
+}
+
+/// A line for each accepted finding that needs the user's attention, or for all of them.
+pub fn accepted_lines(record: &RunRecord, wants_all: bool) -> Vec<String> {
+    let Some(accepted) = &record.accepted else { return Vec::new() };
+    let line = |entry: &mcpassay_model::accepted::Entry, news: String| {
+        format!("{}, {}: {news}", entry.rule, entry.subject)
+    };
+    let expired = accepted.expired.iter().map(|entry| {
+        let day = entry.expires.as_deref().unwrap_or_default();
+        line(entry, format!("expired after {day}, so it counts again"))
+    });
+    let stale = accepted.stale.iter().map(|entry| {
+        line(
+            entry,
+            "stale, since it is no longer found; `mcpassay accept --update` removes it".to_owned(),
+        )
+    });
+    let matched = accepted.matched.iter().filter(|_| wants_all).map(|entry| {
+        line(entry, entry.reason.clone().unwrap_or_else(|| "no reason given".to_owned()))
+    });
+    expired.chain(stale).chain(matched).collect()
 }
 
 /// Why the run did not get to the end, for formats that must give a cause.

@@ -113,9 +113,23 @@ pub enum Command {
     )]
     Login(crate::commands::LoginArgs),
 
+    /// Accept today's findings, so that later runs fail only on new ones
+    #[command(
+        after_help = "Examples:\n  mcpassay accept --profile ci --reason 'known before 2.0' --expires 2027-06-30\n  mcpassay accept --update -- node server.js\n  mcpassay accept --record run.json"
+    )]
+    Accept(crate::commands::AcceptArgs),
+
     /// List the rules
-    #[command(after_help = "Example:\n  mcpassay rules --format json")]
+    #[command(
+        after_help = "Examples:\n  mcpassay rules --format json\n  mcpassay rules --save mcpassay-rules.json"
+    )]
     Rules {
+        /// Write today's rules to a file, for `rule_set` in the project file to pin them
+        #[arg(long, value_name = "FILE")]
+        save: Option<PathBuf>,
+        /// Replace that file if it exists
+        #[arg(long, visible_alias = "force", requires = "save")]
+        update: bool,
         #[arg(long, value_enum, default_value_t, help_heading = "Output")]
         format: DataFormat,
     },
@@ -174,6 +188,10 @@ pub struct TargetArgs {
     /// The project file [default: mcpassay.yaml, here or in a folder above]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+
+    /// dev, ci, release, production, or a profile of the project file
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
 
     /// Use this transport, rather than detecting it
     #[arg(long, value_parser = word::<Transport>(Transport::WORDS))]
@@ -241,9 +259,13 @@ pub struct RuleArgs {
     #[arg(long, value_name = "GLOB")]
     pub skip: Vec<String>,
 
-    /// The mildest finding that fails the run
-    #[arg(long, value_name = "SEVERITY", default_value_t, value_parser = word::<FailOn>(FailOn::WORDS))]
-    pub fail_on: FailOn,
+    /// The mildest finding that fails the run [default: error]
+    #[arg(long, value_name = "SEVERITY", value_parser = word::<FailOn>(FailOn::WORDS))]
+    pub fail_on: Option<FailOn>,
+
+    /// The findings that do not count, or `none` [default: mcpassay-accepted.yaml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub accepted: Option<PathBuf>,
 
     /// The seed of generated values
     #[arg(long, value_name = "N", default_value_t)]

@@ -1,5 +1,6 @@
 //! From arguments and files to a run, and from a run to its masked record.
 
+use std::collections::BTreeMap;
 use std::future::Future;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,10 +8,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use mcpassay_gates::mock::Mocks;
 use mcpassay_gates::{
-    CallPolicy, Examples, Globs, Invocation, Plan, Progress, RevisionChoice, Run, Selection,
-    catalogue, shell_word,
+    Accepted, CallPolicy, Examples, Globs, Invocation, Plan, Progress, RevisionChoice, Run,
+    Selection, catalogue, shell_word,
 };
-use mcpassay_model::{Gate, Limits, Outcome, Redactor, RunRecord, text};
+use mcpassay_model::{Gate, Limits, Outcome, Redactor, RunRecord, Severity, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Observer, Target};
@@ -20,9 +21,12 @@ use super::console::{self, Console};
 use super::interrupt::unless_interrupted;
 use super::trace::Tracer;
 use super::{Problem, credentials, target};
+use crate::accepted::AcceptedFile;
 use crate::files::{self, Environment};
-use crate::project::{Project, ServerEntry};
+use crate::project::{Profile, Project, ServerEntry};
 
+/// What `--accepted` takes for no file at all.
+pub const NO_FILE: &str = "none";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LARGEST_CERTIFICATE_FILE: u64 = 16 << 20;
 
@@ -46,7 +50,14 @@ pub fn project(args: &TargetArgs) -> Result<Option<Project>, Problem> {
     let path = args.config.clone().or_else(|| Project::find(&std::env::current_dir().ok()?));
     let rule_ids: Vec<_> = catalogue::rules().iter().map(|rule| rule.id).collect();
     let environment = Environment::with(&target::variables(args)?);
-    Ok(path.map(|path| Project::load_with(&path, &rule_ids, environment)).transpose()?)
+    Ok(path
+        .map(|path| Project::load_under(args.profile.as_deref(), &path, &rule_ids, environment))
+        .transpose()?)
+}
+
+pub fn profile(args: &TargetArgs, project: Option<&Project>) -> Result<Profile, Problem> {
+    let built_in = || Profile::named(args.profile.as_deref(), &[]).map_err(Problem::usage);
+    project.map_or_else(built_in, |project| Ok(project.profile.clone()))
 }
 
 impl Setup {
@@ -59,6 +70,13 @@ impl Setup {
         tools: &ToolArgs,
         rules: &RuleArgs,
     ) -> Result<Self, Problem> {
+        let profile = profile(args, project)?;
+        if let Some(gate) = gates.iter().find(|gate| !profile.may_run(**gate)) {
+            let name = profile.name.unwrap_or_default();
+            return Err(Problem::usage(format!(
+                "the profile {name} allows only harmless probes, and the {gate} gate sends others"
+            )));
+        }
         let entry = target::resolve(args, project)?;
         let redactor = Arc::new(redactor(&entry, args, project));
         entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
@@ -89,10 +107,13 @@ impl Setup {
                 .unwrap_or_default(),
             selection: selection(rules, project)?,
             calls: call_policy(tools, &entry, project)?,
+            fuzz: project.map(|project| project.fuzz).unwrap_or_default(),
+            accepted: accepted(rules, gates, project)?,
             examples: project.map(examples).unwrap_or_default(),
             fixtures: project.map(|project| project.fixtures.clone()).unwrap_or_default(),
             mocks: start_mocks(project, entry.target.launch().is_some())?,
-            fail_on: rules.fail_on,
+            fail_on: rules.fail_on.or(profile.fail_on).unwrap_or_default(),
+            profile: profile.name,
             seed: rules.seed,
             invocation: invocation(command, args, tools, rules, &redactor),
             redactor: redactor.clone(),
@@ -240,6 +261,34 @@ pub fn redactor(entry: &ServerEntry, args: &TargetArgs, project: Option<&Project
     redactor
 }
 
+fn accepted(
+    args: &RuleArgs,
+    gates: &[Gate],
+    project: Option<&Project>,
+) -> Result<Option<Accepted>, Problem> {
+    let usual = || {
+        // A tree that is audited may be a stranger's, and must not excuse itself.
+        let is_trusted = project.is_some() || gates != [Gate::Audit];
+        Some(crate::accepted::usual_path(project)).filter(|path| is_trusted && path.exists())
+    };
+    let path = args.accepted.clone().or_else(usual).filter(|path| path != Path::new(NO_FILE));
+    Ok(path.map(|path| AcceptedFile::read(&path)).transpose()?.map(|file| file.for_today()))
+}
+
+fn pinned_rules(project: Option<&Project>) -> Result<Option<BTreeMap<String, Severity>>, Problem> {
+    let Some(path) = project.and_then(|project| project.rule_set.as_ref()) else { return Ok(None) };
+    let pinned = crate::rule_set::read(path)?;
+    if let newer @ 1.. =
+        catalogue::rules().iter().filter(|rule| !pinned.contains_key(rule.id)).count()
+    {
+        let (newer, path) = (text::count(newer, "newer rule"), path.display());
+        console::warn(&format!(
+            "the pinned rule set leaves out {newer}; `mcpassay rules --save {path} --update` takes them in"
+        ));
+    }
+    Ok(Some(pinned))
+}
+
 pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, Problem> {
     let rules = catalogue::rules();
     for (flag, pattern) in args
@@ -267,12 +316,12 @@ pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection
         .sort_by_key(|(pattern, _)| (rules.iter().any(|rule| rule.id == *pattern), pattern.len()));
     let severities =
         settings.into_iter().map(|(pattern, severity)| Ok((Globs::new([pattern])?, *severity)));
+    let profile = project.map(|project| project.profile.clone()).unwrap_or_default();
+    let only = if args.only.is_empty() { &profile.only } else { &args.only };
     Ok(Selection {
-        only: (!args.only.is_empty())
-            .then(|| Globs::new(&args.only))
-            .transpose()
-            .map_err(Problem::usage)?,
-        skip: Globs::new(&args.skip).map_err(Problem::usage)?,
+        only: (!only.is_empty()).then(|| Globs::new(only)).transpose().map_err(Problem::usage)?,
+        skip: Globs::new(args.skip.iter().chain(&profile.skip)).map_err(Problem::usage)?,
+        pinned: pinned_rules(project)?,
         severities: severities.collect::<Result<_, String>>().map_err(Problem::usage)?,
     })
 }
@@ -282,8 +331,11 @@ pub fn call_policy(
     entry: &ServerEntry,
     project: Option<&Project>,
 ) -> Result<CallPolicy, Problem> {
-    let allowed =
-        args.allow_tool.iter().chain(project.into_iter().flat_map(|project| &project.allow_tools));
+    let permissive = project.filter(|project| !project.profile.harmless);
+    let allowed = args
+        .allow_tool
+        .iter()
+        .chain(permissive.into_iter().flat_map(|project| &project.allow_tools));
     let denied = args
         .deny_tool
         .iter()
@@ -332,6 +384,7 @@ pub fn invocation(
     let target =
         [
             flags("--config", &path(&args.config)),
+            flags("--profile", args.profile.as_slice()),
             flags("--from", &path(&args.from)),
             flags("--server", args.server.as_slice()),
             flags(

@@ -13,7 +13,9 @@ pub async fn run(args: &FuzzArgs, console: Console) -> Ended {
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
     let mut setup = Setup::new("fuzz", &[Gate::Fuzz], project.as_ref(), target, tools, rules)?;
-    setup.plan.fuzz = Budget { cases: args.cases.map(usize::from), duration: args.duration };
+    if args.cases.is_some() || args.duration.is_some() {
+        setup.plan.fuzz = Budget { cases: args.cases.map(usize::from), duration: args.duration };
+    }
     let flags = &mut setup.plan.invocation.gate_flags;
     flags.extend(args.cases.map(|cases| format!("--cases {cases}")));
     flags.extend(args.duration.map(|duration| format!("--duration {}", duration.as_secs_f64())));

@@ -1,4 +1,4 @@
-//! `check`, and the commands that run one gate.
+//! The commands that run one gate.
 
 use mcpassay_model::Gate;
 
@@ -35,13 +35,6 @@ async fn run_in(
     let mut setup = Setup::new(command, gates, project, &args.target, &args.tools, &args.rules)?;
     if let Some(lint) = lint {
         lint.apply(&mut setup.plan, project, &args.target, Some(&setup.target))?;
-    }
-    if command == "check" {
-        for join in
-            [super::security::join_check, super::scenarios::join_check, super::diff::join_check]
-        {
-            join(&mut setup, project)?;
-        }
     }
     carry_out(setup, &args.report, console).await
 }

@@ -1,8 +1,10 @@
 //! What each command does.
 
+mod accept;
 pub mod audit;
 pub mod authoring;
 pub mod canary;
+mod check;
 mod demo;
 pub mod diff;
 pub mod eval;
@@ -21,6 +23,7 @@ pub mod security;
 
 use mcpassay_model::Gate;
 
+pub use self::accept::AcceptArgs;
 pub use self::login::LoginArgs;
 use crate::cli::Ended;
 use crate::cli::args::{Cli, Command};
@@ -32,7 +35,7 @@ const CHECK: &[Gate] = &[Gate::Smoke, Gate::Conformance, Gate::Lint];
 pub async fn run(cli: Cli) -> Ended {
     let console = Console { verbose: cli.verbose };
     match cli.command {
-        Command::Check(args) => gates::run_with_lint("check", CHECK, &args, console).await,
+        Command::Check(args) => Box::pin(check::run(&args, console)).await,
         Command::Smoke(args) => gates::run("smoke", &[Gate::Smoke], &args, console).await,
         Command::Conformance(args) => {
             gates::run("conformance", &[Gate::Conformance], &args, console).await
@@ -52,7 +55,9 @@ pub async fn run(cli: Cli) -> Ended {
         Command::List(args) => explore::list(&args, console).await,
         Command::Call(args) => explore::call(&args, console).await,
         Command::Login(args) => login::run(&args, console).await,
-        Command::Rules { format } => reference::rules(format, console),
+        Command::Accept(args) => Box::pin(accept::run(&args, console)).await,
+        Command::Rules { save: Some(path), update, .. } => reference::save_rules(&path, update),
+        Command::Rules { format, .. } => reference::rules(format, console),
         Command::Explain { rule, format } => reference::explain(&rule, format, console),
         Command::Report { record, report } => report::again(&record, &report, console),
         Command::Completions { shell } => reference::completions(shell),

@@ -18,6 +18,22 @@ pub fn rules(format: DataFormat, console: Console) -> Ended {
     Ok(exit::PASSED)
 }
 
+pub fn save_rules(path: &std::path::Path, may_replace: bool) -> Ended {
+    if path.exists() && !may_replace {
+        return Err(Problem::usage(format!(
+            "{} exists; pass --update to replace it",
+            path.display()
+        )));
+    }
+    crate::files::write_atomically(path, crate::rule_set::render().as_bytes())?;
+    console::print(&format!(
+        "Saved {} to {}. Name that file under `rule_set` in mcpassay.yaml to pin them.\n",
+        text::count(catalogue::rules().len(), "rule"),
+        path.display()
+    ))?;
+    Ok(exit::PASSED)
+}
+
 pub fn explain(id: &str, format: DataFormat, console: Console) -> Ended {
     let rules = catalogue::rules();
     let rule = rules

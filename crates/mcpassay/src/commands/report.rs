@@ -12,10 +12,13 @@ use crate::files;
 
 const LARGEST_RECORD: u64 = 256 << 20;
 
-pub fn again(path: &Path, args: &ReportArgs, console: Console) -> Ended {
+pub fn read(path: &Path) -> Result<RunRecord, Problem> {
     let text = files::read_text(path, LARGEST_RECORD)?;
-    let record = read_record(&text)
-        .map_err(|problem| Problem::usage(format!("{}: {problem}", path.display())))?;
+    read_record(&text).map_err(|problem| Problem::usage(format!("{}: {problem}", path.display())))
+}
+
+pub fn again(path: &Path, args: &ReportArgs, console: Console) -> Ended {
+    let record = read(path)?;
     check_outputs(args)?;
     publish(&record, args, console)
 }

@@ -2,6 +2,7 @@
 //!
 //! A new top-level key is one more entry in a `SECTIONS` table.
 
+mod adoption;
 pub(crate) mod audit;
 pub(crate) mod canary;
 pub(crate) mod diff;
@@ -14,6 +15,7 @@ pub(crate) mod load;
 pub(crate) mod mocks;
 pub(crate) mod monitor;
 pub(crate) mod oauth;
+pub(crate) mod profiles;
 pub(crate) mod scenarios;
 pub(crate) mod schema;
 mod sections;
@@ -28,6 +30,7 @@ use mcpassay_model::{Limits, Severity};
 use serde_json::Value;
 
 pub use entry::ServerEntry;
+pub use profiles::Profile;
 pub use schema::json_schema;
 
 use crate::files::{Environment, FileError, Node, Variables, read_yaml, suggest};
@@ -51,6 +54,10 @@ pub struct Project {
     pub rules: BTreeMap<String, Option<Severity>>,
     pub limits: Limits,
     pub fixtures: mcpassay_gates::Fixtures,
+    pub profile: Profile,
+    pub accepted: Option<PathBuf>,
+    pub rule_set: Option<PathBuf>,
+    pub fuzz: mcpassay_gates::Budget,
     pub lint: lint::LintSection,
     pub security: security::SecuritySection,
     pub scenarios: scenarios::ScenariosSection,
@@ -88,18 +95,38 @@ impl Project {
         rule_ids: &[&str],
         environment: Environment,
     ) -> Result<Self, FileError> {
-        Self::read(&read_yaml(path)?, rule_ids, environment)
+        Self::load_under(None, path, rule_ids, environment)
     }
 
-    fn read(root: &Node, rule_ids: &[&str], environment: Environment) -> Result<Self, FileError> {
-        let sections = sections::all().map(|section| section.key);
-        let fields = root.document(FORMAT, &sections.chain(["format"]).collect::<Vec<_>>())?;
-        let project = Self { path: root.path().to_owned(), ..Self::default() };
+    /// As this profile has it.
+    pub fn load_under(
+        profile: Option<&str>,
+        path: &Path,
+        rule_ids: &[&str],
+        environment: Environment,
+    ) -> Result<Self, FileError> {
+        Self::read(&read_yaml(path)?, profile, rule_ids, environment)
+    }
+
+    fn read(
+        root: &Node,
+        profile: Option<&str>,
+        rule_ids: &[&str],
+        environment: Environment,
+    ) -> Result<Self, FileError> {
+        let keys = sections::all().map(|section| section.key).chain(["format", profiles::KEY]);
+        let fields = root.document(FORMAT, &keys.collect::<Vec<_>>())?;
+        let (profile, overlay) = profiles::choose(root, profile)?;
+        let project = Self { path: root.path().to_owned(), profile, ..Self::default() };
         let mut loading = Loading { project, vars: Variables::new(environment), rule_ids };
         for section in sections::all() {
-            if let Some(node) = fields.get(section.key) {
+            let replacement = overlay.as_ref().and_then(|overlay| overlay.get(section.key));
+            if let Some(node) = replacement.or_else(|| fields.get(section.key)) {
                 (section.read)(&mut loading, &node)?;
             }
+        }
+        if let Some(overlay) = &overlay {
+            profiles::read(&mut loading, overlay)?;
         }
         Ok(Self { variables: loading.vars.used(), scope: loading.vars, ..loading.project })
     }
@@ -119,13 +146,13 @@ impl Project {
         self.servers.iter().map(|server| server.name.as_str()).collect()
     }
 
-    /// The server of that name, or else the first, with its variables filled in.
+    /// The server of that name, or else the profile's or the first, with its variables filled in.
     pub fn server(&self, name: Option<&str>) -> Result<ServerEntry, FileError> {
         let Some(first) = self.servers.first() else {
             return Err(FileError::new(&self.path, "the project has no servers")
                 .help("add one under `servers`, or name a target: a URL, or `-- COMMAND`"));
         };
-        let name = name.unwrap_or(&first.name);
+        let name = name.or(self.profile.server.as_deref()).unwrap_or(&first.name);
         match self.servers.iter().find(|server| server.name == name) {
             Some(server) => server.resolve(&self.folder(), self.scope()),
             None => Err(first

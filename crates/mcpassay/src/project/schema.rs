@@ -10,7 +10,11 @@ use super::servers::{NEEDS, TRANSPORTS};
 pub fn json_schema() -> Value {
     let format = json!({"description": "The version of this file's format.", "const": FORMAT});
     let sections = sections::all().map(|section| (section.key, (section.schema)()));
-    let properties: Value = [("format", format)].into_iter().chain(sections).collect();
+    let properties: Value = [("format", format)]
+        .into_iter()
+        .chain(sections)
+        .chain([(super::profiles::KEY, super::profiles::schema())])
+        .collect();
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "mcpassay project file",

@@ -24,6 +24,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static Section> {
         &SECTIONS[..1],
         super::mocks::SECTIONS,
         &SECTIONS[1..],
+        super::adoption::SECTIONS,
         super::security::SECTIONS,
         super::scenarios::SECTIONS,
         super::load::SECTIONS,
@@ -137,19 +138,25 @@ fn resources(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result
 
 fn rules(loading: &mut Loading, node: &Node) -> Result<(), FileError> {
     for (key, value) in node.entries()? {
-        let pattern = key.text()?;
-        let matcher = glob(&key, pattern)?;
-        if !loading.rule_ids.iter().any(|id| matcher.is_match(id)) {
-            let error = key.unknown("rule", loading.rule_ids);
-            return Err(match nearest(pattern, loading.rule_ids.iter().copied()) {
-                Some(_) => error,
-                None => error.help("`mcpassay rules` lists the rules"),
-            });
-        }
+        let pattern = rule_pattern(&key, loading.rule_ids)?;
         let severity = keyword(&value, &loading.vars.text(&value)?, "severity", &SEVERITIES)?;
         loading.project.rules.insert(pattern.to_owned(), severity);
     }
     Ok(())
+}
+
+/// A rule's id, or a pattern that matches some rule.
+pub(super) fn rule_pattern<'a>(node: &'a Node, rule_ids: &[&str]) -> Result<&'a str, FileError> {
+    let pattern = node.text()?;
+    let matcher = glob(node, pattern)?;
+    if rule_ids.iter().any(|id| matcher.is_match(id)) {
+        return Ok(pattern);
+    }
+    let error = node.unknown("rule", rule_ids);
+    Err(match nearest(pattern, rule_ids.iter().copied()) {
+        Some(_) => error,
+        None => error.help("`mcpassay rules` lists the rules"),
+    })
 }
 
 fn limits(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result<(), FileError> {

@@ -68,6 +68,7 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
         canary::blocks,
         eval::blocks,
         audit::blocks,
+        accepted,
     ];
     let blocks = sections.iter().flat_map(|blocks| blocks(record));
     let tables = blocks.filter(|block| !document.add(block)).count();
@@ -87,6 +88,15 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
         document.text += &format!("Left out for length: {left_out}. The JSON report has all.");
     }
     format!("{}\n", document.text.trim_end())
+}
+
+fn accepted(record: &RunRecord) -> Vec<String> {
+    let lines = crate::summary::accepted_lines(record, false);
+    let items: Vec<_> =
+        lines.iter().take(LISTED).map(|line| format!("- {}\n", prose(line))).collect();
+    Vec::from_iter(
+        (!items.is_empty()).then(|| format!("### Accepted findings\n\n{}\n", items.concat())),
+    )
 }
 
 fn heading(record: &RunRecord) -> String {

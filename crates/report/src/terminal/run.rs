@@ -28,6 +28,7 @@ pub fn run(record: &RunRecord, style: Style) -> String {
             findings::obstacle(page, obstacle);
         }
         untested::section(page, record);
+        accepted(page, record);
         last_line(page, record);
     })
 }
@@ -71,6 +72,20 @@ fn gates(page: &mut Page, record: &RunRecord) {
             let hang = outcome.chars().count() + name.len();
             page.wrap(hang, &[(tone, &outcome), (BOLD, &name), (PLAIN, &facts), (DIM, &time)]);
         }
+    }
+}
+
+fn accepted(page: &mut Page, record: &RunRecord) {
+    let lines = crate::summary::accepted_lines(record, page.verbose);
+    let Some(accepted) = record.accepted.as_ref().filter(|_| !lines.is_empty()) else { return };
+    page.gap();
+    page.line(&[(BOLD, "Accepted findings  "), (DIM, &accepted.file)]);
+    let shown = page.at_most(10);
+    for line in lines.iter().take(shown) {
+        page.wrap(4, &[(DIM, "  - "), (PLAIN, line)]);
+    }
+    if lines.len() > shown {
+        page.paragraph(4, DIM, &format!("{} more, shown with -v", lines.len() - shown));
     }
 }
 

@@ -1,0 +1,183 @@
+//! The file of accepted findings.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use mcpassay_gates::Accepted;
+use mcpassay_model::accepted::Entry;
+use mcpassay_model::{Severity, text};
+use serde_json::{Value, json};
+
+use crate::files::{FileError, Node, parse_yaml, read_text};
+use crate::project::Project;
+use crate::project::schema::{fields, list, text as described};
+
+const FORMAT: u64 = 1;
+const FILE_NAME: &str = "mcpassay-accepted.yaml";
+const LARGEST_FILE: u64 = 4 << 20;
+const KEYS: [&str; 7] =
+    ["fingerprint", "rule", "subject", "severity", "message", "reason", "expires"];
+const HEAD: &str = "\
+# Findings that do not fail a run. Say why in `reason`, and give `expires` a last day such as 2027-01-31.
+# `mcpassay accept --update` adds new findings and removes those that are gone.
+format: 1
+findings:
+";
+
+/// Where the project keeps the file, whether or not it exists.
+pub fn usual_path(project: Option<&Project>) -> PathBuf {
+    let named = project.and_then(|project| project.accepted.clone());
+    named.unwrap_or_else(|| project.map(Project::folder).unwrap_or_default().join(FILE_NAME))
+}
+
+pub fn today() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()[..10].to_owned()
+}
+
+pub fn day(text: &str) -> Result<String, String> {
+    let is_day = text.len() == 10 && humantime::parse_rfc3339(&format!("{text}T00:00:00Z")).is_ok();
+    is_day.then(|| text.to_owned()).ok_or_else(|| "expected a day such as 2027-01-31".to_owned())
+}
+
+/// A file as it was saved, so that it can be changed without losing a comment.
+pub struct AcceptedFile {
+    path: PathBuf,
+    text: String,
+    /// Each with the line that it starts on, counted from 0.
+    entries: Vec<(Entry, usize)>,
+}
+
+impl AcceptedFile {
+    pub fn empty(path: &Path) -> Self {
+        Self { path: path.to_owned(), text: HEAD.to_owned(), entries: Vec::new() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, FileError> {
+        Self::parse(path, read_text(path, LARGEST_FILE)?)
+    }
+
+    fn parse(path: &Path, text: String) -> Result<Self, FileError> {
+        let items = parse_yaml(path, &text)?
+            .document(FORMAT, &["format", "findings"])?
+            .items("findings")?;
+        let entries = items.iter().map(|item| Ok((entry(item)?, item.position().0 - 1)));
+        Ok(Self {
+            path: path.to_owned(),
+            entries: entries.collect::<Result<_, FileError>>()?,
+            text,
+        })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().map(|(entry, _)| entry)
+    }
+
+    pub fn for_today(&self) -> Accepted {
+        let file = crate::files::repository_path(&self.path);
+        Accepted { file, entries: self.entries().cloned().collect(), today: today() }
+    }
+
+    /// The file's text without the entries of these fingerprints, and with new ones and their messages.
+    pub fn changed(
+        &self,
+        removed: &HashSet<&str>,
+        added: &[(Entry, String)],
+    ) -> Result<String, FileError> {
+        let lines: Vec<_> = self.text.lines().collect();
+        let is_removed = |entry: &Entry| removed.contains(entry.fingerprint.as_str());
+        let gone = self.entries.iter().filter(|(entry, _)| is_removed(entry));
+        let gone: HashSet<_> = gone.flat_map(|(_, first)| extent(&lines, *first)).collect();
+        let kept = lines.iter().enumerate().filter(|(index, _)| !gone.contains(index));
+        let mut text: String = kept.flat_map(|(_, line)| [line, "\n"]).collect();
+        let indent = self.entries.first().map_or(2, |(_, first)| indent_of(lines[*first]));
+        text.extend(added.iter().map(|(entry, message)| render(entry, message, indent)));
+
+        // In another layout than ours, lines do not stand for entries.
+        let expected = self
+            .entries()
+            .filter(|entry| !is_removed(entry))
+            .chain(added.iter().map(|(entry, _)| entry));
+        match Self::parse(&self.path, text) {
+            Ok(file) if file.entries().eq(expected) => Ok(file.text),
+            Err(error) if self.entries.is_empty() && self.text == HEAD => Err(error),
+            _ => Err(FileError::new(
+                &self.path,
+                "the file cannot be changed without losing something",
+            )
+            .help("make `findings` its last key, with each entry starting a line with `- `")),
+        }
+    }
+}
+
+fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// The lines of the list item that starts at `first`.
+fn extent(lines: &[&str], first: usize) -> Range<usize> {
+    let is_inside =
+        |line: &&&str| line.trim().is_empty() || indent_of(line) > indent_of(lines[first]);
+    first..first + 1 + lines[first + 1..].iter().take_while(is_inside).count()
+}
+
+fn entry(node: &Node) -> Result<Entry, FileError> {
+    let fields = node.fields(&KEYS)?;
+    let given = |key| fields.get(key).filter(|node| !node.is_null() && node.scalar() != Some(""));
+    let words = |key| given(key).map(|node| node.text().map(str::to_owned)).transpose();
+    let severity = given("severity")
+        .map(|node| node.text()?.parse().map_err(|_| node.unknown("severity", Severity::WORDS)));
+    let expires = given("expires")
+        .map(|node| day(node.text()?).map_err(|problem| node.error_showing(problem)));
+    Ok(Entry {
+        fingerprint: fields.require("fingerprint")?.text()?.to_owned(),
+        rule: fields.require("rule")?.text()?.to_owned(),
+        subject: words("subject")?.unwrap_or_default(),
+        severity: severity.transpose()?.unwrap_or(Severity::Error),
+        reason: words("reason")?,
+        expires: expires.transpose()?,
+    })
+}
+
+fn render(entry: &Entry, message: &str, indent: usize) -> String {
+    let quoted = |words: &str| format!(" {}", text::printable_json(&json!(words).to_string()));
+    let values = [
+        quoted(&entry.fingerprint),
+        quoted(&entry.rule),
+        quoted(&entry.subject),
+        format!(" {}", entry.severity),
+        quoted(&text::shorten(message, 160)),
+        entry.reason.as_deref().map(quoted).unwrap_or_default(),
+        entry.expires.as_ref().map(|day| format!(" {day}")).unwrap_or_default(),
+    ];
+    let lines = KEYS.iter().zip(values).enumerate();
+    lines
+        .map(|(index, (key, value))| {
+            format!("{:indent$}{} {key}:{value}\n", "", if index == 0 { '-' } else { ' ' })
+        })
+        .collect()
+}
+
+pub fn json_schema() -> Value {
+    let optional = |description| json!({"description": description, "type": ["string", "null"]});
+    let mut entry = fields(
+        "One accepted finding.",
+        json!({
+            "fingerprint": described("What the finding is matched by."),
+            "rule": described("Its rule."),
+            "subject": optional("What it is about."),
+            "severity": {"description": "It counts again at a higher severity.", "enum": Severity::WORDS},
+            "message": optional("What it said when it was accepted."),
+            "reason": optional("Why it is accepted."),
+            "expires": optional("The last day on which it is accepted, in UTC, such as 2027-01-31."),
+        }),
+    );
+    entry["required"] = json!(["fingerprint", "rule"]);
+    let mut schema = fields(
+        "Findings that do not fail a run.",
+        json!({"format": {"const": FORMAT}, "findings": list("The findings.", entry)}),
+    );
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema
+}

@@ -1,0 +1,167 @@
+//! `accept`.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use clap::Args;
+use mcpassay_model::accepted::Entry;
+use mcpassay_model::{CheckOutcome, Outcome, RunRecord, fingerprint, text};
+use mcpassay_report::terminal;
+
+use super::{check, report};
+use crate::accepted::{self, AcceptedFile};
+use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
+use crate::cli::console::{self, Console};
+use crate::cli::lint::LintArgs;
+use crate::cli::{Ended, Problem, exit, setup};
+use crate::files;
+
+#[derive(Args)]
+#[command(next_help_heading = "Accepting")]
+pub struct AcceptArgs {
+    /// The file to write [default: the project's `accepted`, or mcpassay-accepted.yaml]
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+
+    /// Change a file that exists: add new findings, remove stale ones, and keep the rest as it is
+    #[arg(long, visible_alias = "force")]
+    update: bool,
+
+    /// Why the new findings are accepted
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+
+    /// The last day on which they are, such as 2027-01-31
+    #[arg(long, value_name = "DAY", value_parser = accepted::day)]
+    expires: Option<String>,
+
+    /// Take the findings of a saved run record, rather than running `check`
+    #[arg(long, value_name = "RUN.json", conflicts_with_all = ["url", "command", "server", "from"])]
+    record: Option<PathBuf>,
+
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    tools: ToolArgs,
+    #[command(flatten)]
+    rules: RuleArgs,
+    #[command(flatten)]
+    lint: LintArgs,
+}
+
+pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
+    if args.expires.as_ref().is_some_and(|day| *day < accepted::today()) {
+        return Err(Problem::usage("--expires names a day that has passed"));
+    }
+    let project = setup::project(&args.target)?;
+    let path = args
+        .save
+        .clone()
+        .or(args.rules.accepted.clone())
+        .unwrap_or_else(|| accepted::usual_path(project.as_ref()));
+    files::check_writable(&path)?;
+    let file = match (path.exists(), args.update) {
+        (false, _) => AcceptedFile::empty(&path),
+        (true, true) => AcceptedFile::read(&path)?,
+        (true, false) => {
+            let advice = "pass --update to add today's findings and remove stale ones";
+            return Err(Problem::usage(format!("{} exists; {advice}", path.display())));
+        }
+    };
+    let record = match &args.record {
+        Some(saved) => report::read(saved)?,
+        None => {
+            let rules = RuleArgs { accepted: Some(setup::NO_FILE.into()), ..args.rules.clone() };
+            let mut setup =
+                check::set_up(project.as_ref(), &args.target, &args.tools, &rules, &args.lint)?;
+            setup.plan.lists_all_findings = true;
+            setup.run(console, async |run| run.gates().await).await?.1
+        }
+    };
+    if record.interrupted || record.error.is_some() || record.outcome == Outcome::Error {
+        record
+            .error
+            .iter()
+            .for_each(|it| console::tell(&terminal::obstacle(it, console.stderr_style())));
+        console::warn("the run did not get to its end, so nothing was accepted");
+        return Ok(if record.interrupted { record.exit_code() } else { exit::COULD_NOT_TEST });
+    }
+
+    let (stale, added) = (stale(&file, &record), new_entries(&file, &record, args));
+    let removed = stale.iter().copied().chain(added.iter().map(|(it, _)| it.fingerprint.as_str()));
+    files::write_atomically(&path, file.changed(&removed.collect(), &added)?.as_bytes())
+        .map_err(Problem::local)?;
+    for (entry, _) in added.iter().take(if console.verbose { usize::MAX } else { 20 }) {
+        console::print(&format!(
+            "  {:7} {}  {}\n",
+            entry.severity,
+            text::one_line(&entry.rule),
+            text::one_line(&entry.subject)
+        ))?;
+    }
+    let dropped = if stale.is_empty() {
+        String::new()
+    } else {
+        format!(", and removed {} that are gone", stale.len())
+    };
+    console::print(&format!(
+        "Accepted {} in {}{dropped}.\n",
+        text::count(added.len(), "new finding"),
+        path.display()
+    ))?;
+    let today = accepted::today();
+    let is_overdue =
+        |it: &&Entry| it.has_expired_by(&today) && !stale.contains(it.fingerprint.as_str());
+    if let overdue @ 1.. =
+        file.entries().filter(is_overdue).filter(|_| args.expires.is_none()).count()
+    {
+        console::warn(&format!(
+            "{} expired, and will count until given a later day with --expires",
+            text::count(overdue, "finding")
+        ));
+    }
+    Ok(exit::PASSED)
+}
+
+/// The fingerprints whose rule was judged without finding them.
+fn stale<'a>(file: &'a AcceptedFile, record: &RunRecord) -> HashSet<&'a str> {
+    let judged = record.checks.iter().filter(|check| check.outcome >= CheckOutcome::Pass);
+    let judged: HashSet<_> = judged.map(|check| &check.rule).collect();
+    let set_aside = record.accepted.iter().flat_map(|it| &it.matched).map(|it| &it.fingerprint);
+    let found: HashSet<_> =
+        record.findings.iter().map(|it| &it.fingerprint).chain(set_aside).collect();
+    let gone =
+        file.entries().filter(|it| judged.contains(&it.rule) && !found.contains(&it.fingerprint));
+    gone.map(|entry| entry.fingerprint.as_str()).collect()
+}
+
+/// Each with its finding's message. One may take the place of an entry that no longer holds.
+fn new_entries(file: &AcceptedFile, record: &RunRecord, args: &AcceptArgs) -> Vec<(Entry, String)> {
+    let known: HashMap<_, _> = file.entries().map(|entry| (&entry.fingerprint, entry)).collect();
+    let today = accepted::today();
+    let mut added = Vec::new();
+    for finding in &record.findings {
+        let earlier = known.get(&finding.fingerprint);
+        let is_renewed =
+            args.expires.is_some() && earlier.is_some_and(|it| it.has_expired_by(&today));
+        // The finding that counts all the others would also cover any that came later.
+        let is_surplus = finding.fingerprint == fingerprint(&finding.rule, "server", "surplus");
+        if is_surplus || earlier.is_some_and(|entry| entry.covers(finding)) && !is_renewed {
+            continue;
+        }
+        let entry = Entry {
+            fingerprint: finding.fingerprint.clone(),
+            rule: finding.rule.clone(),
+            subject: finding.subject.clone(),
+            severity: finding.severity,
+            reason: args
+                .reason
+                .clone()
+                .filter(|it| !it.is_empty())
+                .or_else(|| earlier?.reason.clone()),
+            expires: args.expires.clone().or_else(|| earlier?.expires.clone()),
+        };
+        added.push((entry, finding.message.clone()));
+    }
+    added
+}
