@@ -75,7 +75,8 @@ impl AcceptedFile {
     }
 
     pub fn for_today(&self) -> Accepted {
-        let file = crate::files::repository_path(&self.path);
+        let file = crate::files::repository_path(&self.path)
+            .unwrap_or_else(|| self.path.display().to_string());
         Accepted { file, entries: self.entries().cloned().collect(), today: today() }
     }
 

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 const DEFAULT_DURATION: Duration = Duration::from_secs(30);
 
 /// Whichever runs out first ends the gate. With neither, it lasts 30 s.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
     /// Over all tools, without the calls that shrink or confirm a failure.
     pub cases: Option<usize>,

@@ -29,7 +29,7 @@ fn folder() -> &'static Path {
 
 fn load(text: &str) -> Result<Project, FileError> {
     let environment = Environment::only(&[("API_KEY", "k-123"), ("DIR", "my dir"), ("CMD", "a b")]);
-    Project::read(&parse_yaml(&folder().join("mcpassay.yaml"), text)?, &RULES, environment)
+    Project::read(&parse_yaml(&folder().join("mcpassay.yaml"), text)?, None, &RULES, environment)
 }
 
 fn server(fields: &str) -> Result<ServerEntry, FileError> {
@@ -229,6 +229,7 @@ fn the_manuals_example_loads() {
     let manual = include_str!("../../../../docs/project-file.md");
     let example = manual.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
     let root = parse_yaml(Path::new("mcpassay.yaml"), example).unwrap();
-    let project = Project::read(&root, &["tools-structured-conforms"], Environment::only(&[]));
+    let project =
+        Project::read(&root, None, &["tools-structured-conforms"], Environment::only(&[]));
     assert_eq!(project.unwrap().server_names(), ["local", "staging", "dev"]);
 }

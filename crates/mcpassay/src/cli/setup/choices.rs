@@ -1,0 +1,104 @@
+//! Which rules are judged, which findings count, and which tools may be called.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use mcpassay_gates::{Accepted, CallPolicy, Globs, Selection, catalogue};
+use mcpassay_model::{Gate, Severity, text};
+
+use crate::accepted::AcceptedFile;
+use crate::cli::args::{RuleArgs, ToolArgs};
+use crate::cli::{Problem, console};
+use crate::project::{Project, ServerEntry};
+
+/// What `--accepted` takes for no file at all.
+pub const NO_FILE: &str = "none";
+
+pub(super) fn accepted(
+    args: &RuleArgs,
+    gates: &[Gate],
+    project: Option<&Project>,
+) -> Result<Option<Accepted>, Problem> {
+    let usual = || {
+        // A tree that is audited may be a stranger's, and must not excuse itself.
+        let is_trusted = project.is_some() || gates != [Gate::Audit];
+        Some(crate::accepted::usual_path(project)).filter(|path| is_trusted && path.exists())
+    };
+    let path = args.accepted.clone().or_else(usual).filter(|path| path != Path::new(NO_FILE));
+    Ok(path.map(|path| AcceptedFile::read(&path)).transpose()?.map(|file| file.for_today()))
+}
+
+fn pinned_rules(project: Option<&Project>) -> Result<Option<BTreeMap<String, Severity>>, Problem> {
+    let Some(path) = project.and_then(|project| project.rule_set.as_ref()) else { return Ok(None) };
+    let pinned = crate::rule_set::read(path)?;
+    if let newer @ 1.. =
+        catalogue::rules().iter().filter(|rule| !pinned.contains_key(rule.id)).count()
+    {
+        let (newer, path) = (text::count(newer, "newer rule"), path.display());
+        console::warn(&format!(
+            "the pinned rule set leaves out {newer}; `mcpassay rules --save {path} --update` takes them in"
+        ));
+    }
+    Ok(Some(pinned))
+}
+
+pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, Problem> {
+    let rules = catalogue::rules();
+    for (flag, pattern) in args
+        .only
+        .iter()
+        .map(|glob| ("--only", glob))
+        .chain(args.skip.iter().map(|glob| ("--skip", glob)))
+    {
+        let glob = Globs::new([pattern]).map_err(Problem::usage)?;
+        if !rules.iter().any(|rule| glob.matches(rule.id)) {
+            let near = text::nearest(pattern, rules.iter().map(|rule| rule.id));
+            let advice = near.map_or_else(
+                || "`mcpassay rules` lists them".to_owned(),
+                |near| format!("did you mean {near}?"),
+            );
+            return Err(Problem::usage(format!(
+                "{flag} {} matches no rule; {advice}",
+                text::quote(pattern)
+            )));
+        }
+    }
+    // A rule's own id beats a glob, and a longer glob a shorter one.
+    let mut settings: Vec<_> = project.into_iter().flat_map(|project| &project.rules).collect();
+    settings
+        .sort_by_key(|(pattern, _)| (rules.iter().any(|rule| rule.id == *pattern), pattern.len()));
+    let severities =
+        settings.into_iter().map(|(pattern, severity)| Ok((Globs::new([pattern])?, *severity)));
+    let profile = project.map(|project| project.profile.clone()).unwrap_or_default();
+    let only = if args.only.is_empty() { &profile.only } else { &args.only };
+    Ok(Selection {
+        only: (!only.is_empty()).then(|| Globs::new(only)).transpose().map_err(Problem::usage)?,
+        skip: Globs::new(args.skip.iter().chain(&profile.skip)).map_err(Problem::usage)?,
+        pinned: pinned_rules(project)?,
+        severities: severities.collect::<Result<_, String>>().map_err(Problem::usage)?,
+    })
+}
+
+pub fn call_policy(
+    args: &ToolArgs,
+    entry: &ServerEntry,
+    project: Option<&Project>,
+) -> Result<CallPolicy, Problem> {
+    let permissive = project.filter(|project| !project.profile.harmless);
+    let allowed = args
+        .allow_tool
+        .iter()
+        .chain(permissive.into_iter().flat_map(|project| &project.allow_tools));
+    let denied = args
+        .deny_tool
+        .iter()
+        .chain(project.into_iter().flat_map(|project| &project.deny_tools))
+        .cloned();
+    Ok(CallPolicy {
+        allow: Globs::new(allowed).map_err(Problem::usage)?,
+        deny: Globs::new(denied.chain(entry.denied_tools.iter().map(|name| globset::escape(name))))
+            .map_err(Problem::usage)?,
+        enabled: entry.enabled_tools.clone(),
+        no_calls: args.no_calls,
+    })
+}

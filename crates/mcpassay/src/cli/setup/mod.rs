@@ -1,0 +1,240 @@
+//! From arguments and files to a run, and from a run to its masked record.
+
+mod choices;
+mod mocks;
+mod secrets;
+mod wording;
+
+use std::future::Future;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use mcpassay_gates::{Examples, Plan, Progress, RevisionChoice, Run, catalogue};
+use mcpassay_model::{Gate, Limits, Outcome, Redactor, RunRecord, text};
+use mcpassay_wire::http::Trust;
+use mcpassay_wire::oauth::Settings;
+use mcpassay_wire::{Event, Observer, Target};
+
+use self::choices::accepted;
+pub use self::choices::{NO_FILE, call_policy, selection};
+use self::mocks::warn_of_unrouted;
+pub use self::mocks::{start_mock, start_mocks};
+pub use self::secrets::{learn_server, redactor};
+pub use self::wording::{describe, invocation};
+use super::args::{RuleArgs, TargetArgs, ToolArgs};
+use super::console::{self, Console};
+use super::interrupt::unless_interrupted;
+use super::trace::Tracer;
+use super::{Problem, credentials, target};
+use crate::files::{self, Environment};
+use crate::project::{Profile, Project};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const LARGEST_CERTIFICATE_FILE: u64 = 16 << 20;
+
+/// All that a command needs to talk to a server, checked before anything is sent.
+pub struct Setup {
+    pub plan: Plan,
+    pub redactor: Arc<Redactor>,
+    /// None to send no token of ours.
+    pub oauth: Option<Settings>,
+    pub shows_progress: bool,
+    pub target: Target,
+    pub timeout: Duration,
+    pub limits: Limits,
+    pub trust: Trust,
+    pub file: Option<String>,
+    pub trace: bool,
+    /// They see the transcript beside the passive rules.
+    pub observers: Vec<Arc<dyn Observer>>,
+    /// Whether the work waits for Ctrl-C itself, as its ordinary end.
+    pub ends_on_signal: bool,
+}
+
+/// The project file that the user names, or the one that applies to this folder.
+pub fn project(args: &TargetArgs) -> Result<Option<Project>, Problem> {
+    let path = args.config.clone().or_else(|| Project::find(&std::env::current_dir().ok()?));
+    let rule_ids: Vec<_> = catalogue::rules().iter().map(|rule| rule.id).collect();
+    let environment = Environment::with(&target::variables(args)?);
+    Ok(path
+        .map(|path| Project::load_under(args.profile.as_deref(), &path, &rule_ids, environment))
+        .transpose()?)
+}
+
+pub fn profile(args: &TargetArgs, project: Option<&Project>) -> Result<Profile, Problem> {
+    let built_in = || Profile::named(args.profile.as_deref(), &[]).map_err(Problem::usage);
+    project.map_or_else(built_in, |project| Ok(project.profile.clone()))
+}
+
+impl Setup {
+    /// `command` is how the command line begins, for `reproduce`.
+    pub fn new(
+        command: &str,
+        gates: &[Gate],
+        project: Option<&Project>,
+        args: &TargetArgs,
+        tools: &ToolArgs,
+        rules: &RuleArgs,
+    ) -> Result<Self, Problem> {
+        let profile = profile(args, project)?;
+        if let Some(gate) = gates.iter().find(|gate| !profile.may_run(**gate)) {
+            let name = profile.name.unwrap_or_default();
+            return Err(Problem::usage(format!(
+                "the profile {name} allows only harmless probes, and the {gate} gate sends others"
+            )));
+        }
+        let entry = target::resolve(args, project)?;
+        let redactor = Arc::new(redactor(&entry, args, project));
+        entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
+
+        let limits = limits(args, project)?;
+        let mut trust = Trust::default();
+        trust.insecure = args.insecure || entry.insecure;
+        if let Some(path) = args.ca_cert.as_ref().or(entry.ca_cert.as_ref()) {
+            let pem = files::read_text(path, LARGEST_CERTIFICATE_FILE)?;
+            trust.add_pem(&pem).map_err(|problem| {
+                Problem::usage(format!("{} cannot be trusted: {problem}", path.display()))
+            })?;
+        }
+
+        let plan = Plan {
+            gates: gates.to_vec(),
+            revisions: args
+                .revision
+                .or(entry.revision.map(RevisionChoice::Only))
+                .unwrap_or_default(),
+            selection: selection(rules, project)?,
+            calls: call_policy(tools, &entry, project)?,
+            fuzz: project.map(|project| project.fuzz).unwrap_or_default(),
+            accepted: accepted(rules, gates, project)?,
+            examples: project.map(examples).unwrap_or_default(),
+            fixtures: project.map(|project| project.fixtures.clone()).unwrap_or_default(),
+            mocks: start_mocks(project, entry.target.launch().is_some())?,
+            fail_on: rules.fail_on.or(profile.fail_on).unwrap_or_default(),
+            profile: profile.name,
+            seed: rules.seed,
+            invocation: invocation(command, args, tools, rules, &redactor),
+            redactor: redactor.clone(),
+            ..Plan::default()
+        };
+        let file = target::source_file(
+            &entry.target,
+            args.from.as_deref().or(project.map(|project| project.path.as_path())),
+        );
+        let timeout = args.timeout.or(entry.timeout).unwrap_or(DEFAULT_TIMEOUT);
+        Ok(Self {
+            plan,
+            redactor,
+            oauth: Some(credentials::with_environment(entry.oauth)),
+            shows_progress: !args.trace,
+            target: entry.target,
+            timeout,
+            limits,
+            trust,
+            file,
+            trace: args.trace,
+            observers: Vec::new(),
+            ends_on_signal: false,
+        })
+    }
+
+    /// Does `work` on a run. Gives what it gave, unless it was interrupted, and the masked record.
+    pub async fn run<T>(
+        self,
+        console: Console,
+        work: impl AsyncFnOnce(&Run) -> T,
+    ) -> Result<(Option<T>, RunRecord), Problem> {
+        let (started_at, began) = (SystemTime::now(), Instant::now());
+        let described = describe(&self.target, &self.redactor);
+        let tracer = self.trace.then(|| {
+            Arc::new(Tracer::new(self.redactor.clone(), console.verbose)) as Arc<dyn Observer>
+        });
+        let observers = Observers(tracer.into_iter().chain(self.observers).collect());
+        let progress = progress(self.redactor.clone(), self.shows_progress);
+        let source =
+            self.oauth.map(|settings| credentials::source(&self.target, settings)).transpose()?;
+        let mocks = self.plan.mocks.clone();
+        let interruption = self.plan.scenarios.interruption.clone();
+        let run = Run::new(
+            self.target,
+            self.timeout,
+            self.limits,
+            self.trust,
+            self.plan,
+            Some(Arc::new(observers)),
+            progress,
+        )
+        .map_err(|error| Problem::local(format!("could not make a temporary folder: {error}")))?;
+        if let Some(source) = source.flatten() {
+            run.server().authorize_with(source, self.redactor.clone());
+        }
+
+        let outcome = {
+            let mut work = pin!(then_stop(&run, work(&run)));
+            let outcome = if self.ends_on_signal {
+                Some((&mut work).await)
+            } else {
+                unless_interrupted(&mut work).await
+            };
+            if outcome.is_none() {
+                // Scenarios get to clean up, unless Ctrl-C is pressed again.
+                unless_interrupted(interruption.wind_down(work)).await;
+            }
+            outcome
+        };
+        let mut record = run.finish(outcome.is_none());
+        record.started_at = humantime::format_rfc3339_seconds(started_at).to_string();
+        record.duration_ms = began.elapsed().as_millis() as u64;
+        (record.server.target, record.server.file) = (described, self.file);
+        self.redactor.mask_record(&mut record);
+        if record.outcome != Outcome::Pass || console.verbose {
+            warn_of_unrouted(&mocks, &self.redactor);
+        }
+        Ok((outcome, record))
+    }
+}
+
+struct Observers(Vec<Arc<dyn Observer>>);
+
+impl Observer for Observers {
+    fn observe(&self, connection: u32, at: Duration, event: &Event) {
+        self.0.iter().for_each(|observer| observer.observe(connection, at, event));
+    }
+}
+
+async fn then_stop<T>(run: &Run, work: impl Future<Output = T>) -> T {
+    let outcome = work.await;
+    run.stop().await;
+    outcome
+}
+
+pub fn progress(redactor: Arc<Redactor>, is_wanted: bool) -> Progress {
+    let spinner = is_wanted.then(console::spinner).flatten();
+    Box::new(move |step| {
+        if let Some(spinner) = &spinner {
+            spinner.set_message(
+                text::one_line(&redactor.mask(&text::shorten(step, 200))).into_owned(),
+            );
+        }
+    })
+}
+
+pub fn limits(args: &TargetArgs, project: Option<&Project>) -> Result<Limits, Problem> {
+    let mut limits = project.map(|project| project.limits).unwrap_or_default();
+    for limit in &args.limits {
+        let (name, value) = limit
+            .split_once('=')
+            .ok_or_else(|| Problem::usage("--limit takes NAME=VALUE, such as pages=50000"))?;
+        limits.set(name, value).map_err(|problem| Problem::usage(format!("--limit: {problem}")))?;
+    }
+    Ok(limits)
+}
+
+fn examples(project: &Project) -> Examples {
+    Examples {
+        tools: project.tool_examples.clone(),
+        prompts: project.prompt_examples.clone(),
+        resources: project.resource_examples.clone(),
+    }
+}

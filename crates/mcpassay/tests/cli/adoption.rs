@@ -1,0 +1,115 @@
+//! Accepted findings and the pinned rule set.
+
+use serde_json::{Value, json};
+
+use crate::support::{Desk, Ran, Served};
+
+const FILE: &str = "mcpassay-accepted.yaml";
+const OLD: &str = "tools-structured-conforms";
+const NEW: &str = "stdio-stdout-only-messages";
+const SMOKE: [&str; 3] = ["smoke", "--revision", "2025-11-25"];
+
+fn server(faults: &[&str]) -> Served {
+    Served::testbed(&faults.iter().flat_map(|fault| ["--fault", fault]).collect::<Vec<_>>())
+}
+
+fn accept(desk: &Desk, faults: &[&str], flags: &[&str]) -> Ran {
+    let only = format!("{{{OLD},{NEW}}}");
+    let args = [&["accept", "--revision", "2025-11-25", "--only", &only], flags].concat();
+    desk.explore(&server(faults), &args)
+}
+
+fn saved(desk: &Desk) -> String {
+    std::fs::read_to_string(desk.path(FILE)).unwrap()
+}
+
+#[test]
+fn only_new_findings_fail_and_stale_entries_are_pointed_out() {
+    let desk = Desk::new();
+    accept(&desk, &[OLD], &["--reason", "mended in 2.0: \"soon\""])
+        .expect(0, &["Accepted 1 new finding"]);
+    let ran = desk.on(&server(&[OLD]), &SMOKE);
+    ran.expect(0, &["1 accepted"]);
+    assert_eq!(ran.record["accepted"]["matched"][0]["reason"], "mended in 2.0: \"soon\"");
+    assert_eq!(desk.on(&server(&[OLD, NEW]), &SMOKE).expect(1, &[]).rules("error"), [NEW]);
+    desk.on(&server(&[]), &SMOKE).expect(0, &["stale", OLD]);
+    desk.on(&server(&[OLD]), &[&SMOKE[..], &["--accepted", "none"]].concat()).expect(1, &[OLD]);
+
+    // A rule that did not run says nothing about its entry.
+    let ran = desk.on(&server(&[]), &[&SMOKE[..], &["--skip", OLD]].concat());
+    assert_eq!(ran.record["accepted"]["stale"], json!([]), "{ran}");
+}
+
+#[test]
+fn an_entry_holds_only_until_its_day_and_at_its_severity() {
+    let desk = Desk::new();
+    accept(&desk, &[OLD], &["--expires", "2999-01-01"]).expect(0, &[]);
+    let text = saved(&desk);
+    desk.on(&server(&[OLD]), &SMOKE).expect(0, &[]);
+    desk.write(FILE, text.replace("2999-01-01", "2020-01-01"));
+    desk.on(&server(&[OLD]), &SMOKE).expect(1, &["expired after 2020-01-01"]);
+    desk.write(FILE, text.replace("severity: error", "severity: warning"));
+    desk.on(&server(&[OLD]), &SMOKE).expect(1, &[OLD]);
+    desk.write(FILE, text.replace("2999-01-01", "2999-02-30"));
+    desk.explore(&server(&[OLD]), &SMOKE)
+        .expect(2, &["mcpassay-accepted.yaml:11:14", "a day such as"]);
+}
+
+#[test]
+fn an_update_keeps_what_the_user_wrote() {
+    let desk = Desk::new();
+    accept(&desk, &[OLD], &[]).expect(0, &[]);
+    let edited =
+        saved(&desk).replace("    reason:\n", "    reason: tracked elsewhere # ask first\n");
+    desk.write(FILE, format!("\u{feff}{}", edited.replace('\n', "\r\n")));
+    accept(&desk, &[OLD, NEW], &[]).expect(2, &["--update"]);
+    accept(&desk, &[OLD, NEW], &["--update"]).expect(0, &["Accepted 1 new finding"]);
+    assert!(saved(&desk).starts_with(&edited), "{}", saved(&desk));
+    desk.on(&server(&[OLD, NEW]), &SMOKE).expect(0, &["2 accepted"]);
+    accept(&desk, &[NEW], &["--update"]).expect(0, &["removed 1"]);
+    assert!(!saved(&desk).contains(OLD) && saved(&desk).contains(NEW), "{}", saved(&desk));
+}
+
+#[test]
+fn nothing_is_accepted_from_a_server_that_cannot_be_tested() {
+    let desk = Desk::new();
+    accept(&desk, &["exit-at-start"], &[]).expect(3, &["nothing was accepted"]);
+    assert!(!desk.path(FILE).exists());
+}
+
+#[test]
+fn accepted_findings_do_not_crowd_out_a_new_one() {
+    let desk = Desk::new();
+    let tools = |count| json!({"tools": Vec::from_iter((0..count).map(|n| json!({"name": format!("tool_{n}"), "inputSchema": {"type": "object"}})))});
+    let (server, only) = (Served::testbed(&["--canned", "tools.json"]), "lint-description-missing");
+    desk.write("tools.json", tools(150).to_string());
+    desk.explore(&server, &["accept", "--only", only]).expect(0, &["Accepted 150 new findings"]);
+    desk.write("tools.json", tools(151).to_string());
+    let ran = desk.on(&server, &["lint", "--only", only, "--fail-on", "warning"]);
+    let subjects: Vec<_> = ran.expect(1, &[]).findings().map(|it| &it["subject"]).collect();
+    assert_eq!(subjects, ["tool tool_150"]);
+}
+
+#[test]
+fn a_pinned_rule_set_keeps_out_new_rules_and_raised_severities() {
+    let desk = Desk::new();
+    desk.run(&["rules", "--save", "rules.json"]).expect(0, &[]);
+    desk.run(&["rules", "--save", "rules.json"]).expect(2, &["--update"]);
+    desk.write("mcpassay.yaml", "rule_set: rules.json");
+    desk.on(&server(&[OLD, NEW]), &SMOKE).expect(1, &[OLD, NEW]);
+
+    // As an older version might have saved it.
+    let mut pinned: Value =
+        serde_json::from_slice(&std::fs::read(desk.path("rules.json")).unwrap()).unwrap();
+    pinned["rules"].as_object_mut().unwrap().remove(NEW);
+    pinned["rules"][OLD] = "warning".into();
+    desk.write("rules.json", pinned.to_string());
+    let ran = desk.on(&server(&[OLD, NEW]), &SMOKE);
+    assert_eq!(ran.expect(0, &["leaves out 1 newer rule"]).rules("warning"), [OLD]);
+}
+
+#[test]
+fn the_schema_of_the_accepted_file_is_current() {
+    let schema = mcpassay::accepted::json_schema();
+    crate::manual::assert_current("docs/schemas/accepted.json", &format!("{schema:#}\n"));
+}
