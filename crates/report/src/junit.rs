@@ -1,8 +1,10 @@
-//! JUnit XML: a suite per gate and a case per check. It is red exactly when the exit code is not 0.
+//! JUnit XML: a suite per gate, and a case per check or scenario. It is red exactly when the exit
+//! code is not 0.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use mcpassay_model::scenarios::{self, Details, ScenarioOutcome, ScenarioResult};
 use mcpassay_model::text::{one_line, thousands};
 use mcpassay_model::{
     CheckOutcome, Finding, Gate, GateOutcome, GateRecord, Revision, RunRecord, Untested,
@@ -26,11 +28,27 @@ struct Case<'a> {
 
 pub(crate) fn render(record: &RunRecord) -> String {
     let mut cases = BTreeMap::<Gate, Vec<TestCase>>::new();
-    for ((rule, revision), case) in match_findings(record) {
+    let results = Details::of(record).map(|details| details.scenarios).unwrap_or_default();
+    let is_repeated = results.windows(2).any(|pair| pair[0].revision != pair[1].revision);
+    for result in &results {
+        cases.entry(Gate::Scenarios).or_default().push(scenario_case(record, result, is_repeated));
+    }
+    let has_own_case =
+        |finding: &&Finding| results.iter().any(|it| it.findings.contains(&finding.fingerprint));
+    for ((rule, revision), mut case) in match_findings(record) {
+        if rule == scenarios::RULE && !results.is_empty() {
+            case.findings.retain(|finding| !has_own_case(finding) && finding.subject != "server");
+            if case.findings.is_empty() {
+                continue;
+            }
+        }
         let name = revision.map_or(rule.to_owned(), |revision| format!("{rule} ({revision})"));
         cases.entry(case.gate).or_default().push(check_case(record, &name, &case));
     }
-    for untested in &record.not_tested {
+    let is_scenario = |untested: &Untested| {
+        untested.gate == Gate::Scenarios && untested.subject.starts_with("scenario ")
+    };
+    for untested in record.not_tested.iter().filter(|untested| !is_scenario(untested)) {
         cases.entry(untested.gate).or_default().push(untested_case(untested));
     }
     for gate in &record.gates {
@@ -112,6 +130,29 @@ fn check_case(record: &RunRecord, name: &str, case: &Case) -> TestCase {
     if !milder.is_empty() {
         test.set_system_out(in_full(&milder));
     }
+    test
+}
+
+fn scenario_case(record: &RunRecord, result: &ScenarioResult, is_repeated: bool) -> TestCase {
+    let of_rule = || record.findings.iter().filter(|finding| finding.rule == scenarios::RULE);
+    let mut findings: Vec<_> =
+        of_rule().filter(|finding| result.findings.contains(&finding.fingerprint)).collect();
+    let outcome = match result.outcome {
+        ScenarioOutcome::Pass => CheckOutcome::Pass,
+        // Past the cap on a rule's findings, the last one stands for all the rest.
+        ScenarioOutcome::Fail if findings.is_empty() => {
+            findings.extend(of_rule().next_back().filter(|last| last.subject == "server"));
+            CheckOutcome::Fail
+        }
+        ScenarioOutcome::Fail => CheckOutcome::Fail,
+        ScenarioOutcome::Skipped => CheckOutcome::NotTested,
+    };
+    let case = Case { gate: Gate::Scenarios, outcome, reason: result.reason.as_deref(), findings };
+    let revision = if is_repeated { format!(" ({})", result.revision) } else { String::new() };
+    let mut test = check_case(record, &format!("{}{revision}", result.name), &case);
+    test.set_time(Duration::from_millis(result.duration_ms));
+    test.extra.insert("file".into(), one_line(&result.file).into());
+    test.extra.insert("line".into(), result.line.to_string().into());
     test
 }
 

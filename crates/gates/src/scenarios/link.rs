@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpassay_model::{Era, Obstacle, Revision};
+use mcpassay_model::{Era, Obstacle};
 use mcpassay_wire::{Client, Closing, Event, Exchange, Failure, List, Pending, meta};
 use serde_json::{Value, json};
 
 use super::inbox::ACKNOWLEDGED;
-use super::session::Stage;
+use super::stage::Stage;
 
 /// How long a server gets to show that it is alive, or to take up a subscription.
 pub const SHORT_WAIT: Duration = Duration::from_secs(2);
@@ -23,23 +23,6 @@ pub struct Link {
     /// They stay open for as long as they are held.
     subscriptions: Vec<Arc<Pending>>,
     subscribed_uris: Vec<Value>,
-}
-
-impl Stage<'_> {
-    /// A new connection, which for stdio is a new process.
-    pub async fn open(&self, revision: Revision) -> Result<Client, Obstacle> {
-        let server =
-            self.server.ok_or_else(|| Obstacle::new("no further connection can be made"))?;
-        let with_host = |client: &Client| client.set_host(self.host.clone());
-        let client = match revision.era() {
-            // A legacy server may ask for roots as soon as the handshake is over.
-            Era::Legacy => server.open_with(revision, with_host, |opener| opener).await,
-            Era::Modern => server.open(revision).await.inspect(with_host),
-        };
-        let client = client.map_err(|refusal| refusal.obstacle)?;
-        client.mirror_parameters_of(self.tools);
-        Ok(client)
-    }
 }
 
 impl Link {

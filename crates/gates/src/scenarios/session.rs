@@ -1,85 +1,19 @@
 //! Running steps on a connection. It gives what happened, and writes to no ledger.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use mcpassay_model::{Redactor, Revision, revision, text};
-use mcpassay_wire::{Client, Closing, Exchange, Host, List, Server};
+use mcpassay_model::{Obstacle, text};
+use mcpassay_wire::{Client, Exchange};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::inbox::{Inbox, MOST_NOTIFICATIONS};
-use super::interruption::Interruption;
 use super::link::{Link, SHORT_WAIT};
-use super::matchers::{Matcher, Mismatch, Nature, mismatches};
+use super::matchers::{Check, Matcher, Mismatch, Nature, mismatches};
 use super::outcome::{Outcome, Phase, StepOutcome};
-use super::snapshot::Snapshots;
+use super::stage::Stage;
 use super::step::{Action, MockOrder, Scenario, Step, flattened};
 use super::template::{Saved, Unsaved};
-use crate::CallPolicy;
-use crate::host::StandInHost;
-use crate::mock::Mocks;
-use crate::visit::Visit;
-
-/// All that steps need beside a connection.
-#[derive(Clone)]
-pub struct Stage<'a> {
-    /// For further connections, and to replace a dead one. Without it, neither is done.
-    pub server: Option<&'a Server>,
-    /// As the server lists them.
-    pub tools: &'a [Value],
-    pub calls: &'a CallPolicy,
-    pub mocks: &'a Mocks,
-    pub redactor: &'a Redactor,
-    /// Answers the questions that a step has no answers for.
-    pub host: Arc<dyn Host>,
-    pub snapshots: Snapshots,
-    pub interruption: Interruption,
-    /// Whether steps that pass keep their exchange too.
-    pub keeps_exchanges: bool,
-    /// Whether the steps after a failed one are run all the same.
-    pub keeps_going: bool,
-}
-
-impl<'a> Stage<'a> {
-    pub(crate) fn of(visit: &'a Visit<'_>) -> Self {
-        let (run, plan) = (visit.run, &visit.run.plan);
-        Self {
-            server: Some(&run.server),
-            tools: visit.offer.entries(List::Tools),
-            calls: &plan.calls,
-            mocks: &plan.mocks,
-            redactor: &plan.redactor,
-            // Some servers would give up the user's folders for ours.
-            host: Arc::new(StandInHost { offers_root: false, ..run.host.clone() }),
-            snapshots: Snapshots::Compare,
-            interruption: plan.scenarios.interruption.clone(),
-            keeps_exchanges: false,
-            keeps_going: false,
-        }
-    }
-
-    /// Why a scenario is not to be run here, if it is not.
-    pub fn reason_to_skip(&self, scenario: &Scenario, revision: Revision) -> Option<String> {
-        let banned = || {
-            let calls = scenario.requests().filter(|request| request.method == "tools/call");
-            calls.map(|call| call.name_in(List::Tools)).find_map(|name| {
-                let ban = self.calls.ban_on_request(name.unwrap_or_default());
-                let ban = ban.filter(|_| name.is_some() || self.calls.no_calls)?;
-                Some(format!("it calls {}: {}", name.unwrap_or("a tool"), ban.reason))
-            })
-        };
-        let elicits = || scenario.requests().any(|request| !request.answers.elicitation.is_empty());
-        if !scenario.revisions.is_empty() && !scenario.revisions.contains(&revision) {
-            Some(format!("it is not for revision {revision}"))
-        } else if !revision.has(revision::ELICITATION) && elicits() {
-            Some(format!("revision {revision} has no elicitation"))
-        } else {
-            scenario.skip.clone().or_else(banned)
-        }
-    }
-}
 
 /// One try at a step, before its expectations are applied.
 pub(super) struct Attempt {
@@ -110,10 +44,10 @@ pub struct Session<'a> {
     /// That of the latest request, which a `wait` goes on with.
     pub(super) inbox: Option<Inbox>,
     pub(super) is_branch: bool,
-    done: Vec<StepOutcome>,
-    last_view: Value,
+    pub(super) done: Vec<StepOutcome>,
+    pub(super) last_view: Value,
     /// Those of a `parallel` block under way, kept here so that an interruption loses nothing saved.
-    branches: Vec<Session<'a>>,
+    pub(super) branches: Vec<Session<'a>>,
 }
 
 impl<'a> Session<'a> {
@@ -121,7 +55,7 @@ impl<'a> Session<'a> {
         Self::on(stage, Link::new(client))
     }
 
-    fn on(stage: &'a Stage<'a>, link: Link) -> Self {
+    pub(super) fn on(stage: &'a Stage<'a>, link: Link) -> Self {
         Self {
             saved: Saved::new(),
             stage,
@@ -197,11 +131,11 @@ impl<'a> Session<'a> {
         true
     }
 
-    fn stops_at_failure(&self, phase: Phase) -> bool {
+    pub(super) fn stops_at_failure(&self, phase: Phase) -> bool {
         phase != Phase::Cleanup && !self.stage.keeps_going
     }
 
-    async fn step(&mut self, step: &Step, phase: Phase) -> bool {
+    pub(super) async fn step(&mut self, step: &Step, phase: Phase) -> bool {
         let began = Instant::now();
         let mut outcome = StepOutcome::new(step, phase);
         while outcome.skipped.is_none() {
@@ -235,7 +169,7 @@ impl<'a> Session<'a> {
         true
     }
 
-    fn conclude(&mut self, mut outcome: StepOutcome, attempt: Attempt) -> bool {
+    pub(super) fn conclude(&mut self, mut outcome: StepOutcome, attempt: Attempt) -> bool {
         let has_passed = attempt.failures.is_empty();
         outcome.take(attempt.exchange, !has_passed || self.stage.keeps_exchanges);
         (outcome.failures, outcome.elapsed) = (attempt.failures, attempt.elapsed);
@@ -292,7 +226,7 @@ impl<'a> Session<'a> {
         Attempt::of(view, Duration::ZERO)
     }
 
-    async fn make_ready(&mut self) -> Result<(), mcpassay_model::Obstacle> {
+    pub(super) async fn make_ready(&mut self) -> Result<(), Obstacle> {
         // Replacing a shared connection would cut off the other branches.
         if !self.is_branch {
             self.link.recover(self.stage).await?;
@@ -304,7 +238,7 @@ impl<'a> Session<'a> {
     }
 
     /// Applies the step's expectations, saves its values, and holds it to its snapshot.
-    async fn judge(&mut self, step: &Step, attempt: &mut Attempt) {
+    pub(super) async fn judge(&mut self, step: &Step, attempt: &mut Attempt) {
         let is_void =
             |failure: &Mismatch| matches!(failure.nature, Nature::Unanswered | Nature::Unfit);
         if attempt.failures.iter().any(is_void) {
@@ -339,7 +273,7 @@ impl<'a> Session<'a> {
 
     /// A notification may trail its reply, so what is expected of them gets a while to come true.
     async fn await_notifications(&mut self, step: &Step, attempt: &mut Attempt) {
-        let is_about_them = |check: &&super::Check| match &check.matcher {
+        let is_about_them = |check: &&Check| match &check.matcher {
             Matcher::At(selector, _) => selector.first_member().is_none_or(|member| {
                 ["notifications", "progress", "logs"].contains(&member.as_str())
             }),
@@ -386,101 +320,5 @@ impl<'a> Session<'a> {
             }
         }
         failures
-    }
-
-    async fn parallel(
-        &mut self,
-        step: &Step,
-        branches: &[Vec<Step>],
-        is_apart: bool,
-        phase: Phase,
-    ) -> bool {
-        let outcome = StepOutcome::new(step, phase);
-        if let Err(obstacle) = self.branch_out(branches.len(), is_apart).await {
-            let expected = "a connection for each branch";
-            let failure =
-                Mismatch::new(&step.place, Nature::Unanswered, expected, obstacle.message);
-            self.close_branches(is_apart).await;
-            return self.conclude(outcome, Attempt::failed(failure));
-        }
-        let began = Instant::now();
-        let runs =
-            self.branches.iter_mut().zip(branches).map(|(it, steps)| it.branch(steps, phase));
-        let have_passed = join_all(runs).await.into_iter().all(|has_passed| has_passed);
-        let results: Value = self.branches.iter_mut().map(|it| it.last_view.take()).collect();
-        let mut attempt = Attempt::of(json!({"results": results}), began.elapsed());
-        self.close_branches(is_apart).await;
-        have_passed && {
-            self.inbox = None;
-            self.judge(step, &mut attempt).await;
-            self.conclude(outcome, attempt)
-        }
-    }
-
-    /// All connections are made first, so that the branches start together.
-    async fn branch_out(
-        &mut self,
-        count: usize,
-        is_apart: bool,
-    ) -> Result<(), mcpassay_model::Obstacle> {
-        self.make_ready().await?;
-        let (stage, revision) = (self.stage, self.client().revision());
-        let links = match is_apart {
-            true => {
-                join_all((0..count).map(|_| async { stage.open(revision).await.map(Link::new) }))
-                    .await
-            }
-            false => (0..count).map(|_| Ok(self.link.shared())).collect(),
-        };
-        for link in links {
-            let (saved, listens) = (self.saved.clone(), self.listens);
-            let mut branch = Self { saved, listens, is_branch: true, ..Self::on(stage, link?) };
-            branch.make_ready().await?;
-            self.branches.push(branch);
-        }
-        Ok(())
-    }
-
-    async fn branch(&mut self, steps: &[Step], phase: Phase) -> bool {
-        let mut have_passed = true;
-        for step in steps {
-            if have_passed || !self.stops_at_failure(phase) {
-                have_passed &= self.step(step, phase).await;
-            }
-        }
-        have_passed
-    }
-
-    async fn close_branches(&mut self, is_apart: bool) {
-        let closings = self.branches.iter_mut().map(|branch| async move {
-            branch.link.stop_listening().await;
-            if is_apart {
-                branch.link.client.close(Closing::Brief).await;
-            }
-        });
-        join_all(closings).await;
-        self.gather_branches();
-    }
-
-    fn gather_branches(&mut self) {
-        let before = self.saved.clone();
-        for branch in std::mem::take(&mut self.branches) {
-            self.link.is_doubtful |= branch.link.is_doubtful;
-            self.done.extend(branch.done);
-            self.saved
-                .extend(branch.saved.into_iter().filter(|(name, it)| before.get(name) != Some(it)));
-        }
-    }
-}
-
-impl Stage<'_> {
-    /// A value that is saved as a token or a password is as secret as one that the user gave.
-    fn learn(&self, name: &str, value: &Value) {
-        if let Some(secret) =
-            value.as_str().filter(|_| mcpassay_model::secrets::is_secret_name(name))
-            && self.snapshots != Snapshots::Ignore
-        {
-            self.redactor.learn_late(secret);
-        }
     }
 }

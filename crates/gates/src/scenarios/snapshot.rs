@@ -12,12 +12,11 @@ use super::compare::{differences, equal, show};
 use super::matchers::{Mismatch, Nature};
 use super::place::Place;
 use super::selector::{Selector, Spot};
-use super::session::Stage;
+use super::stage::Stage;
 use super::template::Saved;
 use super::view;
 
 const MASKED: &str = "[masked]";
-const UPDATE: &str = "if this result is right, store it with --update";
 /// Members of a result that belong to a revision, or that the snapshot has under another name.
 const NOT_STORED: [&str; 6] =
     ["_meta", "resultType", "ttlMs", "cacheScope", "isError", "structuredContent"];
@@ -103,12 +102,12 @@ impl Snapshot {
             }
             Some(stored) => {
                 let differences = differences(stored, &actual);
-                Some(Mismatch {
-                    differences,
-                    ..mismatch(format!("the snapshot {}", show(stored))).hint(UPDATE)
-                })
+                Some(Mismatch { differences, ..mismatch(format!("the snapshot {}", show(stored))) })
             }
-            None => Some(mismatch("a stored snapshot, which is missing".to_owned()).hint(UPDATE)),
+            None => Some(mismatch(format!(
+                "a snapshot in {}",
+                self.store.path.file_name().unwrap_or_default().display()
+            ))),
         }
     }
 

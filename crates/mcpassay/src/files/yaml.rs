@@ -148,6 +148,8 @@ impl<'a> Reader<'a> {
             "indent with spaces, not tabs"
         } else if line.contains("${") && !line.contains(['"', '\'']) {
             "inside { } or [ ], put a value with a variable in quotes: \"${NAME}\""
+        } else if line.contains('{') && line.split([' ', '{']).any(is_bare_path_with_brackets) {
+            "inside { }, put a path with brackets in quotes: \"$.json.items[0].id\""
         } else if problem.contains("escape") {
             "put a value with backslashes in single quotes"
         } else if problem.contains("anchor") || problem.contains("alias") {
@@ -157,6 +159,10 @@ impl<'a> Reader<'a> {
         };
         self.source.syntax_error(at, format!("invalid YAML: {problem}"), Some(help))
     }
+}
+
+fn is_bare_path_with_brackets(word: &str) -> bool {
+    word.starts_with('$') && word.contains('[')
 }
 
 /// Pairs keys with values, and brings in what `<<` merges unless the mapping has it already.

@@ -1,7 +1,7 @@
 //! Findings and obstacles: the complaint, the proof and the repair.
 
 use mcpassay_model::text::{count, shorten, thousands};
-use mcpassay_model::{FailOn, Finding, Obstacle};
+use mcpassay_model::{FailOn, Finding, Gate, Obstacle};
 
 use super::evidence;
 use super::page::{BOLD, DIM, ERROR, PLAIN, Page, tone_of};
@@ -9,6 +9,8 @@ use crate::summary::{brief_list, by_rule, is_shown, sightings};
 
 /// A rule with more findings than this shows one in full and lists the rest.
 const UNFOLDED: usize = 3;
+/// Failed steps share a rule, but have nothing else in common.
+const UNFOLDED_STEPS: usize = 20;
 const LISTED: usize = 6;
 
 pub fn all(page: &mut Page, findings: &[Finding], fail_on: FailOn) {
@@ -16,11 +18,14 @@ pub fn all(page: &mut Page, findings: &[Finding], fail_on: FailOn) {
         .into_iter()
         .partition(|group| is_shown(group[0].severity, fail_on, page.verbose));
     for group in shown {
-        if group.len() <= page.at_most(UNFOLDED) {
-            group.iter().for_each(|finding| one(page, finding));
-        } else {
-            one(page, group[0]);
-            repeats(page, &group[1..]);
+        let in_full = match group.len() {
+            all if all <= page.at_most(UNFOLDED) => all,
+            all if group[0].gate == Gate::Scenarios => all.min(UNFOLDED_STEPS),
+            _ => 1,
+        };
+        group[..in_full].iter().for_each(|finding| one(page, finding));
+        if in_full < group.len() {
+            repeats(page, &group[in_full..]);
         }
     }
     if let Some(first) = folded.first() {

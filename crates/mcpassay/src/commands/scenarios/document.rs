@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mcpassay_gates::scenarios::{Action, Scenario, Store};
-use mcpassay_model::Revision;
 use mcpassay_model::text::{quote, shorten, thousands};
+use mcpassay_model::{Redactor, Revision};
 
 use super::reader::{Reader, one_or_more, refuse_slips};
 use super::{golden, snapshots};
@@ -43,6 +43,15 @@ pub struct Suite {
 }
 
 impl Suite {
+    /// Has a run's redactor mask the variables that are secrets.
+    pub fn teach_secrets(&self, redactor: &Redactor) {
+        let mut judge = Redactor::default();
+        self.variables.iter().for_each(|(name, value)| judge.learn_variable(name, value));
+        for (_, value) in &self.variables {
+            judge.find(value).into_iter().for_each(|secret| redactor.learn_late(&value[secret]));
+        }
+    }
+
     /// Adds the scenarios or golden fixtures of one parsed file.
     pub fn read(
         &mut self,

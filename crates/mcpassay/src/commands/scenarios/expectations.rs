@@ -75,7 +75,7 @@ impl Reader {
     }
 
     /// A path and what is expected there. `members` are the names that the path may start with.
-    pub(super) fn expectation(
+    pub fn expectation(
         &mut self,
         key: &Node,
         value: &Node,

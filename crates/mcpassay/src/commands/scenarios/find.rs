@@ -10,13 +10,13 @@ use super::reader::shown;
 use super::{golden, snapshots};
 use crate::cli::args::TargetArgs;
 use crate::cli::{Problem, console};
-use crate::files::{FileError, Variables, parse_json, read_text, read_yaml};
+use crate::files::{FileError, Node, Variables, parse_json, read_text, read_yaml};
 use crate::project::Project;
 
 pub const USUAL_FOLDER: &str = "mcp-tests";
 const LARGEST_FILE: u64 = 4 << 20;
 const MOST_ENTRIES: usize = 100_000;
-const FOREIGN_FOLDERS: [&str; 3] = ["node_modules", "target", "__pycache__"];
+const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "site-packages", "__pycache__", "venv"];
 
 /// The project's `scenarios.paths`, or else the usual folder if that exists.
 pub fn usual_paths(project: Option<&Project>) -> Vec<PathBuf> {
@@ -42,13 +42,7 @@ pub fn load(
             suite.read(&read_yaml(&file)?, vars.clone(), project)?;
         } else if is_named || !file.to_string_lossy().ends_with(snapshots::SUFFIX) {
             let root = parse_json(&file, &read_text(&file, LARGEST_FILE)?)?;
-            let has_test_key =
-                ["steps", "scenarios", "input"].iter().any(|key| root.get(key).is_some());
-            let is_data = !has_test_key
-                && !root.is_null()
-                && !golden::is_fixture(&root)
-                && !is_list_of_fixtures(&root);
-            if is_data && !is_named {
+            if is_data(&root) && !is_named {
                 console::warn(&format!(
                     "{} is neither a scenario nor a golden fixture, and is not run",
                     shown(&file)
@@ -62,6 +56,17 @@ pub fn load(
     suite.variables.sort();
     suite.variables.dedup();
     Ok(suite)
+}
+
+/// Whether JSON has no sign of being meant as a test.
+fn is_data(root: &Node) -> bool {
+    let has_test_key = ["steps", "scenarios", "input"].iter().any(|key| root.get(key).is_some());
+    !has_test_key && !root.is_null() && !golden::is_fixture(root) && !is_list_of_fixtures(root)
+}
+
+pub(super) fn may_hold_tests(file: &Path) -> bool {
+    let parsed = || parse_json(file, &read_text(file, LARGEST_FILE)?);
+    !has_extension(file, &["json"]) || !parsed().is_ok_and(|root| is_data(&root))
 }
 
 /// Each file that is named, and those with these extensions in each folder that is, by name and once.

@@ -71,14 +71,14 @@ impl Reader {
     }
 
     /// A scalar that must be known before any step runs.
-    pub(super) fn word(&mut self, node: &Node) -> Result<String, FileError> {
+    pub fn word(&mut self, node: &Node) -> Result<String, FileError> {
         let text = self.text(node)?;
         let word = text.fixed().and_then(|word| word.as_str());
         word.map(str::to_owned)
             .ok_or_else(|| node.error(format!("{} cannot use a saved value", node.name())))
     }
 
-    pub(super) fn flag(&mut self, node: &Node) -> Result<bool, FileError> {
+    pub fn flag(&mut self, node: &Node) -> Result<bool, FileError> {
         match self.word(node)?.to_lowercase().as_str() {
             "true" => Ok(true),
             "false" => Ok(false),
@@ -87,7 +87,7 @@ impl Reader {
     }
 
     /// `true`, `false` or a reason.
-    pub(super) fn skip(&mut self, node: Option<Node>) -> Result<Option<String>, FileError> {
+    pub fn skip(&mut self, node: Option<Node>) -> Result<Option<String>, FileError> {
         let Some(node) = node else { return Ok(None) };
         let reason = self.word(&node)?;
         match reason.to_lowercase().as_str() {
@@ -100,7 +100,7 @@ impl Reader {
         }
     }
 
-    pub(super) fn duration(&mut self, node: &Node) -> Result<Duration, FileError> {
+    pub fn duration(&mut self, node: &Node) -> Result<Duration, FileError> {
         let word = self.word(node)?;
         if word.parse::<f64>().is_ok_and(|seconds| seconds > MOST_BARE_SECONDS) {
             let error = node.error_showing("this could be seconds or milliseconds");
@@ -109,7 +109,7 @@ impl Reader {
         duration(&word).map_err(|problem| node.error_showing(problem))
     }
 
-    pub(super) fn count(&mut self, node: &Node, most: usize) -> Result<usize, FileError> {
+    pub fn count(&mut self, node: &Node, most: usize) -> Result<usize, FileError> {
         let count = self.word(node)?.parse().ok().filter(|count| (1..=most).contains(count));
         count.ok_or_else(|| {
             node.error_showing(format!("{} must be a whole number from 1 to {most}", node.name()))
@@ -138,7 +138,7 @@ impl Reader {
 }
 
 /// One value, or a list of them.
-pub(super) fn one_or_more(node: &Node) -> Result<Vec<Node>, FileError> {
+pub fn one_or_more(node: &Node) -> Result<Vec<Node>, FileError> {
     if node.is_list() { node.items() } else { Ok(vec![node.clone()]) }
 }
 

@@ -1,0 +1,99 @@
+//! What steps run on: the server, the user's rules for it, and the host that answers it.
+
+use std::sync::Arc;
+
+use mcpassay_model::secrets::is_secret_name;
+use mcpassay_model::{Era, Obstacle, Redactor, Revision, revision};
+use mcpassay_wire::{Client, Host, List, Server};
+use serde_json::Value;
+
+use super::interruption::Interruption;
+use super::snapshot::Snapshots;
+use super::step::Scenario;
+use crate::CallPolicy;
+use crate::host::StandInHost;
+use crate::mock::Mocks;
+use crate::visit::Visit;
+
+/// All that steps need beside a connection.
+#[derive(Clone)]
+pub struct Stage<'a> {
+    /// For further connections, and to replace a dead one. Without it, neither is done.
+    pub server: Option<&'a Server>,
+    /// As the server lists them.
+    pub tools: &'a [Value],
+    pub calls: &'a CallPolicy,
+    pub mocks: &'a Mocks,
+    pub redactor: &'a Redactor,
+    /// Answers the questions that a step has no answers for.
+    pub host: Arc<dyn Host>,
+    pub snapshots: Snapshots,
+    pub interruption: Interruption,
+    /// Whether steps that pass keep their exchange too.
+    pub keeps_exchanges: bool,
+    /// Whether the steps after a failed one are run all the same.
+    pub keeps_going: bool,
+}
+
+impl<'a> Stage<'a> {
+    pub(crate) fn of(visit: &'a Visit<'_>) -> Self {
+        let (run, plan) = (visit.run, &visit.run.plan);
+        Self {
+            server: Some(&run.server),
+            tools: visit.offer.entries(List::Tools),
+            calls: &plan.calls,
+            mocks: &plan.mocks,
+            redactor: &plan.redactor,
+            // Some servers would give up the user's folders for ours.
+            host: Arc::new(StandInHost { offers_root: false, ..run.host.clone() }),
+            snapshots: Snapshots::Compare,
+            interruption: plan.scenarios.interruption.clone(),
+            keeps_exchanges: false,
+            keeps_going: false,
+        }
+    }
+
+    /// Why a scenario is not to be run here, if it is not.
+    pub fn reason_to_skip(&self, scenario: &Scenario, revision: Revision) -> Option<String> {
+        let banned = || {
+            let calls = scenario.requests().filter(|request| request.method == "tools/call");
+            calls.map(|call| call.name_in(List::Tools)).find_map(|name| {
+                let ban = self.calls.ban_on_request(name.unwrap_or_default());
+                let ban = ban.filter(|_| name.is_some() || self.calls.no_calls)?;
+                Some(format!("it calls {}: {}", name.unwrap_or("a tool"), ban.reason))
+            })
+        };
+        let elicits = || scenario.requests().any(|request| !request.answers.elicitation.is_empty());
+        if !scenario.revisions.is_empty() && !scenario.revisions.contains(&revision) {
+            Some(format!("it is not for revision {revision}"))
+        } else if !revision.has(revision::ELICITATION) && elicits() {
+            Some(format!("revision {revision} has no elicitation"))
+        } else {
+            scenario.skip.clone().or_else(banned)
+        }
+    }
+
+    /// A new connection, which for stdio is a new process.
+    pub async fn open(&self, revision: Revision) -> Result<Client, Obstacle> {
+        let server =
+            self.server.ok_or_else(|| Obstacle::new("no further connection can be made"))?;
+        let with_host = |client: &Client| client.set_host(self.host.clone());
+        let client = match revision.era() {
+            // A legacy server may ask for roots as soon as the handshake is over.
+            Era::Legacy => server.open_with(revision, with_host, |opener| opener).await,
+            Era::Modern => server.open(revision).await.inspect(with_host),
+        };
+        let client = client.map_err(|refusal| refusal.obstacle)?;
+        client.mirror_parameters_of(self.tools);
+        Ok(client)
+    }
+
+    /// A value that is saved as a token or a password is as secret as one that the user gave.
+    pub(super) fn learn(&self, name: &str, value: &Value) {
+        if let Some(secret) = value.as_str().filter(|_| is_secret_name(name))
+            && self.snapshots != Snapshots::Ignore
+        {
+            self.redactor.learn_late(secret);
+        }
+    }
+}
