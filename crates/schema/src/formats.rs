@@ -25,6 +25,10 @@ const KNOWN: [&str; 18] = [
     "uuid",
 ];
 
+pub(crate) fn is_known(format: &str) -> bool {
+    KNOWN.contains(&format)
+}
+
 /// Whether `value` has the format. One that JSON Schema does not define admits everything.
 pub(crate) fn admits(format: &str, value: &Value) -> bool {
     static CHECKS: [OnceLock<Option<jsonschema::Validator>>; KNOWN.len()] =

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{number, work::Work};
 
 /// A set of JSON Schema types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Types(u8);
 
 impl Types {
@@ -53,6 +53,10 @@ impl Types {
 
     pub fn and(self, other: Self) -> Self {
         Self(self.0 & other.0)
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
     }
 
     pub fn meets(self, other: Self) -> bool {

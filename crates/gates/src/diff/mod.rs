@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 
 use mcpassay_model::Surface;
 use mcpassay_model::diff::Change;
-use mcpassay_schema::Bounds;
+pub use mcpassay_schema::Bounds;
 use mcpassay_schema::compat::Differ;
 
 pub(crate) use self::live::run;

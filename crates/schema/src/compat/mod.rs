@@ -1,8 +1,28 @@
 //! What has changed between two schemas, and whether that loses any value.
+//!
+//! A change is compatible only if that is proved, and breaking only if a value or the keywords themselves show it.
+//! Two things go by convention instead: a new optional property is compatible, and a removed one is breaking.
+
+mod arrays;
+mod conditions;
+mod declarations;
+mod note;
+mod objects;
+mod reading;
+mod scalars;
+mod summary;
+mod unions;
+mod variant;
+mod walker;
+mod witness;
 
 use serde_json::Value;
 
-use crate::Bounds;
+use self::{reading::Schema, summary::Summary};
+use crate::{Bounds, work::Work};
+
+/// For all the schemas of one server. Once they are used up, each schema gets only a little.
+const STEPS: usize = 400_000_000;
 
 /// Which way the values go. An input may take more than it did, and an output may give less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,21 +61,29 @@ pub struct Difference {
     pub example: Option<Value>,
 }
 
-pub struct Differ {}
+/// Compares any number of schemas with bounded work in all.
+pub struct Differ {
+    bounds: Bounds,
+    work: Work,
+}
 
 impl Differ {
-    pub fn new(_bounds: Bounds) -> Self {
-        Self {}
+    pub fn new(bounds: Bounds) -> Self {
+        Self { bounds, work: Work::new(STEPS) }
     }
 
+    /// Empty if the two only differ in spelling.
     pub fn compare(&mut self, old: &Value, new: &Value, flow: Flow) -> Vec<Difference> {
-        Vec::from_iter((old != new).then(|| Difference {
-            impact: Impact::Undecided,
-            pointer: String::new(),
-            place: if flow == Flow::Input { "the input" } else { "the output" }.to_owned(),
-            account: "has another schema".to_owned(),
-            cause: String::new(),
-            example: None,
-        }))
+        if old == new {
+            return Vec::new();
+        }
+        let documents = [old, new].map(reading::mended);
+        let [old, new] = [&documents[0], &documents[1]].map(|it| Schema::read(it, self.bounds));
+        match (&old, &new) {
+            _ if documents[0] == documents[1] => Vec::new(),
+            (Ok(old), Ok(new)) => Summary::of(old, new, flow, &mut self.work),
+            (_, Err(why)) => vec![summary::unreadable(flow, "new", why)],
+            (Err(why), _) => vec![summary::unreadable(flow, "old", why)],
+        }
     }
 }

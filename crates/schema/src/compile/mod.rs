@@ -64,6 +64,18 @@ pub(crate) fn compile(
     undeclared: Undeclared,
     bounds: Bounds,
 ) -> (Graph, Vec<Defect>) {
+    let (graph, defects, _) = compile_with_sources(schema, undeclared, bounds);
+    (graph, defects)
+}
+
+/// A graph, its defects, and each node as it is written.
+type Compiled<'s> = (Graph, Vec<Defect>, Vec<&'s Value>);
+
+pub(crate) fn compile_with_sources(
+    schema: &Value,
+    undeclared: Undeclared,
+    bounds: Bounds,
+) -> Compiled<'_> {
     let read_as = |dialect| Compiler::new(bounds).run(schema, dialect);
     let declared = schema.get("$schema").and_then(Value::as_str);
     let may_be_either = match declared {
@@ -82,11 +94,11 @@ pub(crate) fn compile(
     if older.1.len() < modern.1.len() { older } else { modern }
 }
 
-fn unknown_dialect(uri: &Value) -> (Graph, Vec<Defect>) {
+fn unknown_dialect(uri: &Value) -> Compiled<'_> {
     let complaint =
         format!("is {}, which is not one of the drafts 04, 06, 07, 2019-09 and 2020-12", show(uri));
     let problem = Problem::new("/$schema".to_owned(), "", "$schema", &complaint);
-    (Graph::default(), vec![Defect::UnknownDialect(problem)])
+    (Graph::default(), vec![Defect::UnknownDialect(problem)], Vec::new())
 }
 
 /// Where a node is written.
@@ -127,7 +139,7 @@ impl<'s> Compiler<'s> {
         }
     }
 
-    fn run(mut self, schema: &'s Value, dialect: Dialect) -> (Graph, Vec<Defect>) {
+    fn run(mut self, schema: &'s Value, dialect: Dialect) -> Compiled<'s> {
         self.by_address.insert(schema, ROOT);
         self.sites.push(Site { value: schema, parent: ROOT, steps: String::new(), dialect });
         self.graph.nodes.push(Node::default());
@@ -157,7 +169,7 @@ impl<'s> Compiler<'s> {
             self.graph.nodes.iter_mut().for_each(|node| node.keywords.sort_by_key(Keyword::stage));
             self.check_expansion();
         }
-        (self.graph, self.defects)
+        (self.graph, self.defects, self.sites.iter().map(|site| site.value).collect())
     }
 
     fn is_overfull(&self) -> bool {

@@ -13,6 +13,7 @@ use crate::{problem::quote, work::Work};
 
 #[derive(Debug)]
 pub(crate) struct Pattern {
+    source: String,
     /// The start of the source, in quotes.
     pub shown: String,
     /// Why this is not ECMA-262. Other engines' syntax is still understood where its meaning is plain.
@@ -21,7 +22,7 @@ pub(crate) struct Pattern {
     understood: Option<(Tree, Program)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Tree {
     root: Term,
     sets: Vec<ClassUnicode>,
@@ -29,7 +30,7 @@ struct Tree {
     groups: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 enum Term {
     /// One character from the set with this number.
     Set(usize),
@@ -70,7 +71,14 @@ impl Pattern {
             let program = Program::new(&tree);
             (tree, program)
         });
-        Self { shown: quote(source), fault, understood }
+        Self { source: source.to_owned(), shown: quote(source), fault, understood }
+    }
+
+    /// Whether the two differ at most in spelling, as `\d` and `[0-9]` do.
+    pub fn is_same(&self, other: &Self, work: &mut Work) -> bool {
+        work.spend(4 + self.source.len().min(other.source.len()));
+        let trees = self.understood.as_ref().zip(other.understood.as_ref());
+        self.source == other.source || trees.is_some_and(|(ours, theirs)| ours.0 == theirs.0)
     }
 
     /// Whether the pattern matches anywhere in `text`, or `None` if we cannot tell.

@@ -1,5 +1,6 @@
 //! Tests of the crate through its public interface.
 
+mod compat;
 mod examples;
 mod fuzzing;
 mod inspection;

@@ -100,7 +100,8 @@ fn is_data(key: &str) -> bool {
         || key.rfind('@').is_some_and(|at| at > 0)
 }
 
-fn below(path: &str, name: &str) -> String {
+/// The JSONPath of a member.
+pub(crate) fn below(path: &str, name: &str) -> String {
     let is_plain = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_alphanumeric() || c == '_');
     if is_plain { format!("{path}.{name}") } else { format!("{path}[{}]", Value::from(name)) }

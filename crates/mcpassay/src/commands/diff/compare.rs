@@ -1,7 +1,6 @@
 //! `diff`, against a running server or a second file.
 
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
 
 use clap::Args;
 use mcpassay_gates::diff::{Baseline, diff_saved};
@@ -9,7 +8,7 @@ use mcpassay_gates::{RevisionChoice, shell_word};
 use mcpassay_model::Gate;
 
 use super::{project_snapshot, read_baseline};
-use crate::cli::args::{GateArgs, TargetArgs};
+use crate::cli::args::GateArgs;
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Ended, Problem};
@@ -50,7 +49,7 @@ pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> 
     };
     let command = format!("diff {}", file_word(&baseline.name));
     if let Some(new) = gate.target.url.take_if(|new| !is_url(new)) {
-        return two_files(&command, &baseline, new, &gate, project.as_ref(), console);
+        return two_files(&command, &baseline, &new, &gate, project.as_ref(), console);
     }
     let GateArgs { target, tools, rules, report } = &gate;
     let mut setup = Setup::new(&command, &[Gate::Diff], project.as_ref(), target, tools, rules)?;
@@ -64,30 +63,19 @@ pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> 
 fn two_files(
     command: &str,
     old: &Baseline,
-    file: String,
+    file: &str,
     args: &GateArgs,
     project: Option<&Project>,
     console: Console,
 ) -> Ended {
-    let (started_at, began) = (SystemTime::now(), Instant::now());
     let target = &args.target;
     if !target.command.is_empty() || target.server.is_some() || target.from.is_some() {
         return Err(Problem::usage("give either a second file or a server, but not both"));
     }
-    let new = read_baseline(Path::new(&file))?;
-    // The file stands where a command would. Nothing is started.
-    let target = TargetArgs { command: vec![file.clone()], ..target.clone() };
-    let mut setup = Setup::new(command, &[Gate::Diff], project, &target, &args.tools, &args.rules)?;
-    let words = &mut setup.plan.invocation.target;
-    words.truncate(words.len().saturating_sub(["--", "FILE"].len()));
-    words.push(file_word(&file));
+    let new = read_baseline(Path::new(file))?.surface;
+    let setup = Setup::for_file(command, Gate::Diff, project, args, file, file_word(file))?;
     report::check_outputs(&args.report)?;
-
-    let mut record = diff_saved(old, &new.surface, &setup.plan, &setup.limits);
-    record.started_at = humantime::format_rfc3339_seconds(started_at).to_string();
-    record.duration_ms = began.elapsed().as_millis() as u64;
-    (record.server.target, record.server.file) = (file.clone(), Some(file));
-    setup.redactor.mask_record(&mut record);
+    let record = setup.judge_file(|setup| diff_saved(old, &new, &setup.plan, &setup.limits));
     report::publish(&record, &args.report, console)
 }
 

@@ -1,6 +1,7 @@
 //! `snapshot` and `diff`.
 
 mod compare;
+mod offline;
 mod snapshot;
 
 use std::path::Path;

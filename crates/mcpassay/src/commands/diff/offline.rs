@@ -1,0 +1,43 @@
+//! Running a gate on a file, with no server.
+
+use std::time::{Instant, SystemTime};
+
+use mcpassay_model::{Gate, RunRecord};
+
+use crate::cli::Problem;
+use crate::cli::args::{GateArgs, TargetArgs};
+use crate::cli::setup::Setup;
+use crate::project::Project;
+
+impl Setup {
+    /// `naming` is how a command line names the file, already quoted for a shell.
+    pub fn for_file(
+        command: &str,
+        gate: Gate,
+        project: Option<&Project>,
+        args: &GateArgs,
+        file: &str,
+        naming: String,
+    ) -> Result<Self, Problem> {
+        // The file stands where a command would. Nothing is started.
+        let target = TargetArgs { command: vec![file.to_owned()], ..args.target.clone() };
+        let mut setup = Self::new(command, &[gate], project, &target, &args.tools, &args.rules)?;
+        let words = &mut setup.plan.invocation.target;
+        words.truncate(words.len().saturating_sub(["--", "FILE"].len()));
+        words.push(naming);
+        setup.file = Some(file.to_owned());
+        Ok(setup)
+    }
+
+    /// The record that `judge` gives for that file, timed and masked.
+    pub fn judge_file(&self, judge: impl FnOnce(&Self) -> RunRecord) -> RunRecord {
+        let (started_at, began) = (SystemTime::now(), Instant::now());
+        let mut record = judge(self);
+        record.started_at = humantime::format_rfc3339_seconds(started_at).to_string();
+        record.duration_ms = began.elapsed().as_millis() as u64;
+        record.server.target = self.file.clone().unwrap_or_default();
+        record.server.file.clone_from(&self.file);
+        self.redactor.mask_record(&mut record);
+        record
+    }
+}
