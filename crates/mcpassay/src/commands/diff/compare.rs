@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{Arg, Args};
 use mcpassay_gates::diff::{Baseline, diff_saved};
 use mcpassay_gates::{RevisionChoice, shell_word};
 use mcpassay_model::Gate;
@@ -16,9 +16,7 @@ use crate::commands::{gates, report};
 use crate::project::Project;
 
 #[derive(Args)]
-#[command(mut_arg("url", |new| new.value_name("NEW").help_heading(None::<&str>).help(
-    "A second file, or the server's http:// or https:// URL [default: the target]"
-)))]
+#[command(mut_args = url_or_file)]
 pub struct DiffArgs {
     /// A snapshot, or a JSON array of tools [default: the project's `snapshot`]
     #[arg(value_name = "OLD")]
@@ -26,6 +24,17 @@ pub struct DiffArgs {
 
     #[command(flatten)]
     gate: GateArgs,
+}
+
+/// Here the target's URL may be a file too. `mut_arg` would move it behind the command.
+fn url_or_file(arg: Arg) -> Arg {
+    match arg.get_id().as_str() {
+        "url" => arg
+            .value_name("NEW")
+            .help_heading(None::<&str>)
+            .help("A second file, or the server's http:// or https:// URL [default: the target]"),
+        _ => arg,
+    }
 }
 
 pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> Ended {
