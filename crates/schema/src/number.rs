@@ -19,7 +19,8 @@ pub(crate) fn exact(number: &Number) -> Option<i128> {
         .or_else(|| (is_whole(number) && float(number).abs() < 1e30).then(|| float(number) as i128))
 }
 
-pub(crate) fn compare(left: &Number, right: &Number) -> Ordering {
+/// Exact for 64-bit integers, however they are written.
+pub fn compare(left: &Number, right: &Number) -> Ordering {
     match (exact(left), exact(right)) {
         (Some(left), Some(right)) => left.cmp(&right),
         _ => float(left).partial_cmp(&float(right)).unwrap_or(Ordering::Equal),

@@ -1,10 +1,10 @@
 //! Comparing JSON by its structure: equality, subsets, and where two values differ.
 
-use std::cmp::Ordering;
 use std::{fmt, io};
 
 use mcpassay_model::text::{self, ELLIPSIS};
-use serde_json::{Number, Value};
+use mcpassay_schema::compare_numbers;
+use serde_json::Value;
 
 use super::selector::Spot;
 
@@ -32,24 +32,10 @@ impl fmt::Display for Difference {
     }
 }
 
-/// Exact for 64-bit integers, however they are written.
-pub fn compare_numbers(left: &Number, right: &Number) -> Option<Ordering> {
-    let whole = |number: &Number| {
-        let float = || number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e30);
-        number.as_i128().or_else(|| float().map(|float| float as i128))
-    };
-    match whole(left).zip(whole(right)) {
-        Some((left, right)) => Some(left.cmp(&right)),
-        None => left.as_f64()?.partial_cmp(&right.as_f64()?),
-    }
-}
-
 /// `1.0` is `1`, and the order of members is nothing.
 pub fn equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
-        (Value::Number(left), Value::Number(right)) => {
-            compare_numbers(left, right) == Some(Ordering::Equal)
-        }
+        (Value::Number(left), Value::Number(right)) => compare_numbers(left, right).is_eq(),
         (Value::Array(left), Value::Array(right)) => {
             left.len() == right.len() && left.iter().zip(right).all(|(l, r)| equal(l, r))
         }
@@ -179,8 +165,7 @@ impl Walk {
 pub(super) fn from_first_difference(left: &str, right: &str) -> (String, String) {
     let common = left.bytes().zip(right.bytes()).take_while(|(left, right)| left == right).count();
     let cut = if common < SHOWN_CHARACTERS / 2 { 0 } else { common - LEAD_IN };
-    // A word is never cut in two at its start, where the end of a secret would be past recognising.
-    let cut = left[..left.floor_char_boundary(cut)].rfind([' ', '\n', ',']).map_or(0, |at| at + 1);
+    let cut = left.floor_char_boundary(cut);
     let shown = |text: &str| {
         let lead = if cut == 0 { String::new() } else { ELLIPSIS.to_string() };
         Value::from(lead + &text::shorten(&text[cut..], SHOWN_CHARACTERS)).to_string()

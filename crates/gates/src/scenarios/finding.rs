@@ -42,15 +42,10 @@ pub fn report(sheet: &Sheet, visit: &Visit, scenario: &Scenario, outcome: &Outco
         fingerprints.push(fingerprint(PASSES.id, &subject, &cause));
 
         let first = &step.failures[0];
-        let is_alone = visit
-            .run
-            .plan
-            .scenarios
-            .scenarios
-            .iter()
-            .filter(|it| it.place.file.shown == *file)
-            .nth(1)
-            .is_none();
+        // With a filter or a tag given, the file may hold scenarios that this run does not know of.
+        let all = visit.run.plan.scenarios.scenarios.iter();
+        let is_alone = all.filter(|it| it.place.file.shown == *file).nth(1).is_none()
+            && !visit.run.plan.invocation.command.contains(" --");
         let filter = if is_alone {
             String::new()
         } else {

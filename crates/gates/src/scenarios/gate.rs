@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use mcpassay_model::Gate;
 use mcpassay_model::scenarios::{Details, ScenarioOutcome, ScenarioResult};
-use mcpassay_wire::Closing;
+use mcpassay_wire::{Client, Closing};
 use serde::Deserialize;
 
 use super::coverage::{self, Usage};
@@ -30,6 +30,8 @@ struct Runner<'a> {
     results: RefCell<Vec<(usize, ScenarioResult)>>,
     usage: RefCell<Usage>,
     is_obstructed: Cell<bool>,
+    /// The connection that listed the server's offer, if nothing else has been done on it.
+    spare: Cell<Option<Client>>,
 }
 
 pub(crate) async fn run(visit: &Visit<'_>) {
@@ -47,9 +49,14 @@ pub(crate) async fn run(visit: &Visit<'_>) {
         results: RefCell::default(),
         usage: RefCell::default(),
         is_obstructed: Cell::new(false),
+        spare: Cell::new(None),
     };
-    // A server that locks a file or a port cannot run twice at once.
-    visit.leave().await;
+    if plan.gates == [Gate::Scenarios] {
+        runner.spare.set(visit.client().await);
+    } else {
+        // A server that locks a file or a port cannot run twice at once.
+        visit.leave().await;
+    }
     let delay = settings.interruption.delay();
     runner.files().await;
     runner.describe();
@@ -119,6 +126,9 @@ impl Runner<'_> {
     }
 
     async fn open(&self) -> Option<Session<'_>> {
+        if let Some(client) = self.spare.take() {
+            return Some(Session::new(&self.stage, client));
+        }
         let opened = tokio::select! {
             opened = self.stage.open(self.visit.revision) => opened,
             () = self.stage.interruption.raised() => return None,

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const PROGRESS: &str = "notifications/progress";
 const LOG: &str = "notifications/message";
-/// A tap holds a few more than this, so a flood is noticed before any of it is lost.
-pub const MOST_NOTIFICATIONS: usize = 4000;
+/// A tap holds the events of a few more than this, so a flood is noticed before any of it is lost.
+pub const MOST_NOTIFICATIONS: usize = 2000;
 const MOST_BYTES: usize = 8 << 20;
 
 /// The ids and progress tokens of a step's own requests, among others on the same connection.

@@ -1,11 +1,11 @@
 //! Applying matchers to a value. Whatever could be meant in two ways fails, and says so.
 
 use mcpassay_model::text;
-use mcpassay_schema::Verdict;
+use mcpassay_schema::{Verdict, compare_numbers};
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::compare::{self, compare_numbers, equal, is_subset, show};
+use super::compare::{self, equal, is_subset, show};
 use super::matchers::{Check, Matcher, Mismatch, Nature};
 use super::selector::{Selector, Spot};
 use super::template::{Saved, Template, Unsaved};
@@ -74,7 +74,7 @@ impl<'a> Judging<'a> {
             (Matcher::Exists(is_wanted), _) => self.require(trial, *is_wanted),
             (Matcher::Length(checks), _) => self.length(trial, checks),
             (Matcher::Compare(comparison, bound), Value::Number(number)) => {
-                match as_number(&*bound.fill(saved)?).and_then(|it| compare_numbers(number, &it)) {
+                match as_number(&*bound.fill(saved)?).map(|it| compare_numbers(number, &it)) {
                     Some(order) => self.require(trial, comparison.holds(order)),
                     None => self.unfit(trial, "the saved value to compare with is not a number"),
                 }

@@ -247,6 +247,9 @@ fn shortfall(
         None
     } else if exchange.result().is_none() && exchange.error().is_none() {
         Some(mismatch(Nature::Unanswered, "a reply", exchange.outcome()))
+    } else if exchange.message().is_some_and(|message| message.parsed.cut.is_some()) {
+        let deed = "sent one that is too large or too deep to keep whole".to_owned();
+        Some(mismatch(Nature::Unanswered, "a reply", deed).hint("raise the limit with --limit"))
     } else if view["result"]["resultType"] == "input_required" {
         Some(mismatch(Nature::Unanswered, "a result", "asked for input that we cannot give".into()))
     } else if view["is_error"] == true && !step.tolerates_error {

@@ -44,6 +44,8 @@ pub struct Snapshot {
     pub key: String,
     pub place: Place,
     pub masks: Vec<(Selector, Place)>,
+    /// What these match in any string is masked.
+    pub patterns: Vec<Regex>,
     pub masks_timestamps: bool,
     pub masks_uuids: bool,
     pub store: Arc<Store>,
@@ -125,7 +127,7 @@ impl Snapshot {
             pointers.extend(matched.into_iter().map(|(spot, _)| spot.pointer));
         }
         let mut masked = view.clone();
-        let parsed = view["text"].as_str().and_then(|text| serde_json::from_str(text).ok());
+        let parsed = view["text"].as_str().and_then(view::parsed);
         let is_repeated =
             parsed.zip(view.get("json")).is_some_and(|(text, json)| equal(&text, json));
         let mask = |view: &mut Value| {
@@ -168,11 +170,10 @@ impl Snapshot {
             (self.masks_uuids, &UUID, "[uuid]"),
             (self.masks_timestamps, &TIMESTAMP, "[timestamp]"),
         ];
-        let masks = masks.into_iter().filter(|(is_on, ..)| *is_on);
-        masks.fold(text.to_owned(), |text, (_, pattern, mask)| match &**pattern {
-            Some(pattern) => pattern.replace_all(&text, mask).into_owned(),
-            None => text,
-        })
+        let usual = masks.into_iter().filter(|(is_on, ..)| *is_on);
+        let usual = usual.filter_map(|(_, pattern, mask)| Some((pattern.as_ref()?, mask)));
+        let all = usual.chain(self.patterns.iter().map(|pattern| (pattern, MASKED)));
+        all.fold(text.to_owned(), |text, (pattern, mask)| pattern.replace_all(&text, mask).into())
     }
 }
 

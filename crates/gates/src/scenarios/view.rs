@@ -1,6 +1,7 @@
 //! The one view of a reply that a step's paths are applied to. It is the same in every revision.
 
-use mcpassay_wire::Exchange;
+use mcpassay_model::Limits;
+use mcpassay_wire::{Exchange, json};
 use serde_json::{Map, Value};
 
 /// The members of the view of a request.
@@ -35,8 +36,7 @@ pub fn of_exchange(exchange: &Exchange) -> Value {
 
 pub fn of_result(result: &Value) -> Value {
     let text = texts(result).collect::<Vec<_>>().join("\n");
-    let json =
-        result.get("structuredContent").cloned().or_else(|| serde_json::from_str(&text).ok());
+    let json = result.get("structuredContent").cloned().or_else(|| parsed(&text));
     let mut view = Map::new();
     view.insert("result".to_owned(), result.clone());
     view.insert("text".to_owned(), text.into());
@@ -45,6 +45,12 @@ pub fn of_result(result: &Value) -> Value {
     let is_error = result.get("isError").is_some_and(|flag| !flag.is_null() && *flag != false);
     view.insert("is_error".to_owned(), is_error.into());
     view.into()
+}
+
+/// None for text that is not JSON, or that would take too much memory as JSON.
+pub(super) fn parsed(text: &str) -> Option<Value> {
+    let parsed = json::parse(text.as_bytes(), &Limits::default()).ok()?;
+    parsed.cut.is_none().then_some(parsed.value)
 }
 
 /// The text of a tool's result, a resource's contents or a prompt's messages.

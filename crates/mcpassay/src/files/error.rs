@@ -108,7 +108,9 @@ fn mask_values(line: &str) -> String {
     let mut open_quote = None;
     for piece in line.split_inclusive(is_break) {
         let word = piece.trim_end_matches(is_break);
-        let is_key = open_quote.is_none() && word.strip_suffix(':').is_some_and(is_variable_name);
+        // The keys of a scenario's expectations are paths.
+        let key = word.strip_suffix(':').map(|key| key.strip_prefix('$').unwrap_or(key));
+        let is_key = open_quote.is_none() && key.is_some_and(is_variable_name);
         let is_variable = masked.ends_with("${") && is_variable_name(word);
         let is_readable = is_key || is_variable || !word.contains(char::is_alphanumeric);
         masked.push_str(if is_readable { word } else { MASK });

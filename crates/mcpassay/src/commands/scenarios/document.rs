@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mcpassay_gates::scenarios::{Action, Scenario, Store};
-use mcpassay_model::text::{quote, shorten, thousands};
+use mcpassay_model::text::{nearest, quote, shorten, thousands};
 use mcpassay_model::{Redactor, Revision};
 
 use super::reader::{Reader, one_or_more, refuse_slips};
@@ -139,7 +139,7 @@ impl Suite {
         define(&mut reader, fields.get("vars"))?;
         for (label, row) in cases(node)? {
             let mut reader = reader.clone();
-            define(&mut reader, row)?;
+            define(&mut reader, row.clone())?;
             let name = fields.get("name").map_or(Ok(stem.to_owned()), |name| reader.word(&name))?;
             reader.key_prefix.extend(label.as_ref().map(|label| format!("[{label}] ")));
             let mut list = |key| fields.get(key).map_or(Ok(Vec::new()), |list| reader.steps(&list));
@@ -169,7 +169,9 @@ impl Suite {
                     steps.error(format!("with its cases, the file has more than {most} steps"))
                 );
             }
-            self.variables.extend(reader.vars.used());
+            let used = reader.vars.used();
+            row.map_or(Ok(()), |row| refuse_mistyped_columns(&row, &used))?;
+            self.variables.extend(used);
             self.scenarios.push(scenario);
         }
         Ok(())
@@ -201,6 +203,23 @@ fn revisions(reader: &mut Reader, node: Option<Node>) -> Result<Vec<Revision>, F
             reader.word(item)?.parse().map_err(|problem: String| item.error_showing(problem))
         })
         .collect()
+}
+
+/// With a mistyped name, a case would quietly run on the value that `vars` or a default gives.
+fn refuse_mistyped_columns(row: &Node, used: &[(String, String)]) -> Result<(), FileError> {
+    let entries = row.entries()?;
+    let is_column = |name: &str| entries.iter().any(|(key, _)| key.scalar() == Some(name));
+    let used: Vec<_> = used.iter().map(|(name, _)| name.as_str()).collect();
+    let others: Vec<_> = used.iter().copied().filter(|name| !is_column(name)).collect();
+    for (key, _) in &entries {
+        let name = key.text()?;
+        let is_idle = !used.contains(&name) && !["name", "description"].contains(&name);
+        if let Some(near) = nearest(name, others.iter().copied()).filter(|_| is_idle) {
+            let error = key.error_showing(format!("no step uses the variable {}", quote(name)));
+            return Err(error.help(format!("did you mean {}?", quote(near))));
+        }
+    }
+    Ok(())
 }
 
 /// A row of a table with its label, or neither for a scenario that has no table.

@@ -172,7 +172,14 @@ impl Reader {
         Ok(Matcher::Not(checks))
     }
 
-    pub(super) fn pattern(&mut self, node: &Node) -> Result<Matcher, FileError> {
+    pub(super) fn fixed_pattern(&mut self, node: &Node) -> Result<Regex, FileError> {
+        match self.pattern(node)? {
+            Matcher::Matches(_, Some(compiled)) => Ok(compiled),
+            _ => Err(node.error("this pattern cannot use a saved value")),
+        }
+    }
+
+    fn pattern(&mut self, node: &Node) -> Result<Matcher, FileError> {
         let pattern = self.text(node)?;
         let sample = pattern.text_with("0");
         refuse_if(
@@ -281,12 +288,9 @@ pub(super) fn kinds(node: &Node) -> Result<Vec<Kind>, FileError> {
     let kind = |item: &Node| {
         let name = item.text()?;
         let known = Kind::NAMED.into_iter().find(|(known, _)| *known == name);
-        known.map(|(_, kind)| kind).ok_or_else(|| match nearest(name, names) {
-            Some(_) => item.unknown("type", &names),
-            None => item.unknown("type", &names).help(format!(
-                "{}. To expect a member that is called type, add .type to the path",
-                suggest(name, &names)
-            )),
+        known.map(|(_, kind)| kind).ok_or_else(|| {
+            let member = "to expect a member that is called type, add .type to the path";
+            item.unknown("type", &names).help(format!("{} ({member})", suggest(name, &names)))
         })
     };
     let kinds: Vec<_> = one_or_more(node)?.iter().map(kind).collect::<Result<_, _>>()?;

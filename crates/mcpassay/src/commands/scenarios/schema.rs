@@ -102,6 +102,7 @@ fn step_keys() -> Value {
         json!({
             "name": word("Its name in the snapshot file."),
             "mask": one_or_more("The paths of values that vary.", path.clone()),
+            "patterns": one_or_more("Regular expressions for parts of strings that vary.", word("A pattern.")),
             "timestamps": one_of("The default is mask.", ["mask", "keep"]),
             "uuids": one_of("The default is mask.", ["mask", "keep"]),
         }),

@@ -28,7 +28,7 @@ impl Reader {
             .clone()
             .ok_or_else(|| node.error("only a scenario's steps can have a snapshot"))?;
         if node.is_mapping() {
-            node.fields(&["name", "mask", "timestamps", "uuids"])?;
+            node.fields(&["name", "mask", "patterns", "timestamps", "uuids"])?;
         }
         let mut masks = Vec::new();
         for path in
@@ -40,6 +40,10 @@ impl Reader {
             }
             masks.push((selector, self.place(&path)));
         }
+        let patterns =
+            node.get("patterns").map(|it| one_or_more(&it)).transpose()?.unwrap_or_default();
+        let patterns =
+            patterns.iter().map(|it| self.fixed_pattern(it)).collect::<Result<_, _>>()?;
         let name = node.get("name").map(|name| self.word(&name)).transpose()?;
         let name = format!("{}{}", self.key_prefix, name.as_deref().unwrap_or(label));
         let key = {
@@ -61,6 +65,7 @@ impl Reader {
             key,
             place: self.place(node),
             masks,
+            patterns,
             masks_timestamps,
             masks_uuids,
             store,

@@ -142,12 +142,7 @@ impl Reader {
         let (mut pattern, mut is_number, mut path) = (None, false, path.clone());
         if path.is_mapping() {
             let fields = path.fields(&["path", "matches", "as"])?;
-            if let Some(node) = fields.get("matches") {
-                let Matcher::Matches(_, Some(compiled)) = self.pattern(&node)? else {
-                    return Err(node.error("this pattern cannot use a saved value"));
-                };
-                pattern = Some(compiled);
-            }
+            pattern = fields.get("matches").map(|node| self.fixed_pattern(&node)).transpose()?;
             if let Some(node) = fields.get("as").filter(|node| node.scalar() != Some("number")) {
                 return Err(node.unknown("type", &["number"]));
             }

@@ -1,0 +1,77 @@
+//! The suites under `examples/`, and the schemas that describe their files.
+
+use std::path::{Path, PathBuf};
+
+use mcpassay::files::read_yaml;
+use mcpassay::scenario_schemas;
+
+use super::details;
+use crate::manual::assert_current;
+use crate::support::{Desk, MCPASSAY, Ran, Served, outside, repository};
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+/// Runs `test` in a copy of an example, with its server's program on the path.
+fn run_example(name: &str, program: &str, args: &[&str]) -> (Desk, Ran) {
+    let (desk, folder) = (Desk::new(), repository().join("examples").join(name));
+    for file in files_in(&folder) {
+        desk.write(
+            file.strip_prefix(&folder).unwrap().to_str().unwrap(),
+            std::fs::read(&file).unwrap(),
+        );
+    }
+    let usual = std::env::var_os("PATH").unwrap_or_default();
+    let folders = Path::new(program)
+        .parent()
+        .map(Path::to_owned)
+        .into_iter()
+        .chain(std::env::split_paths(&usual));
+    let mut command = desk.command(&["test", "--timeout", "90s", "--output", "json=record.json"]);
+    let ran = Ran::of(command.args(args).env("PATH", std::env::join_paths(folders).unwrap()));
+    let ran = ran.with_record(&desk.path("record.json"));
+    (desk, ran)
+}
+
+#[test]
+fn the_demo_suite_passes_in_every_revision_and_over_http() {
+    let (desk, ran) = run_example("demo", MCPASSAY, &["--revision", "all"]);
+    ran.expect(0, &["Coverage 100%"]);
+    assert!(details(&ran)["passed"].as_u64().unwrap() >= 9 * 4, "{ran}");
+    let server = Served::announcing(&mut desk.command(&["demo", "serve", "--http"]));
+    desk.on(&server, &["test", "--jobs", "4"]).expect(0, &["9 scenarios: 9 passed"]);
+}
+
+#[test]
+fn the_filesystem_suite_passes_and_leaves_its_files_as_they_were() {
+    let program = outside::installed("node_modules/.bin/mcp-server-filesystem");
+    let (desk, ran) = run_example("filesystem", &program, &[]);
+    ran.expect(0, &["4 scenarios: 4 passed"]);
+    assert_eq!(files_in(&desk.path("files")), [desk.path("files/notes.txt")]);
+    assert!(std::fs::read_to_string(desk.path("files/notes.txt")).unwrap().starts_with("Buy tea."));
+}
+
+#[test]
+fn the_schemas_are_current_and_accept_the_examples() {
+    let mistyped = serde_json::json!({"tool": "a", "steps": [{"call": "a", "expct": {}}]});
+    for (name, schema, ending) in [
+        ("scenario", scenario_schemas::scenario(), "yaml"),
+        ("golden-fixture", scenario_schemas::golden_fixture(), "json"),
+    ] {
+        assert_current(&format!("docs/schemas/{name}.json"), &format!("{schema:#}\n"));
+        let validator = jsonschema::validator_for(&schema).unwrap();
+        assert!(!validator.is_valid(&mistyped));
+        let mut files = files_in(&repository().join("examples"));
+        files.retain(|file| {
+            let text = file.to_string_lossy();
+            text.contains("mcp-tests") && text.ends_with(ending) && !text.ends_with(".snap.json")
+        });
+        assert!(!files.is_empty());
+        for file in files {
+            let value = read_yaml(&file).unwrap().literal().unwrap();
+            assert!(validator.is_valid(&value), "{}", file.display());
+        }
+    }
+}
