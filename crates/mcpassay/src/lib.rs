@@ -17,6 +17,7 @@ use clap::Parser;
 
 use crate::cli::args::Cli;
 use crate::cli::{Ended, Problem, console};
+pub use crate::commands::eval::schema::file as eval_schema;
 pub use crate::commands::scenarios::schema as scenario_schemas;
 
 /// Room to recurse over the deepest message that `--limit depth` allows. Untouched stack costs no memory.

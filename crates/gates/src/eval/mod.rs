@@ -1,11 +1,192 @@
-//! The eval gate.
+//! The eval gate: a model uses the server as a host would let it, and we judge what happened.
 
+mod assess;
+mod campaign;
+mod case;
+mod diagnosis;
+mod hands;
+mod matching;
+mod profile;
+mod recording;
+mod scene;
+mod statistics;
+mod suggest;
+mod trial;
+mod verdicts;
+
+use std::sync::{Arc, Mutex};
+
+use mcpassay_agent::{Caps, Line, Model};
+use mcpassay_model::eval::{CaseResult, EvalDetails, Suggestions, Usage};
+use mcpassay_model::{Gate, Obstacle};
+use mcpassay_wire::lock;
+
+use self::campaign::Series;
+pub use self::case::{Case, Expect, Order, Pattern, Plant, Turn};
+pub use self::hands::Hands;
+pub use self::profile::Profile;
+pub use self::recording::{RECORDING_FORMAT, RecordedModel, Recording};
+pub use self::scene::{Attachment, Scene};
+use self::trial::Trouble;
+use self::verdicts::Verdicts;
 use crate::prelude::*;
 use crate::visit::Visit;
 
-pub(crate) static RULES: &[&[&Rule]] = &[];
+pub(crate) static RULES: &[&[&Rule]] = &[verdicts::RULES];
 
-#[derive(Default)]
-pub struct Settings {}
+pub struct Settings {
+    pub cases: Vec<Case>,
+    pub models: Vec<Model>,
+    /// None for the first of `models`.
+    pub judge: Option<Model>,
+    pub profile: &'static Profile,
+    /// What the user calls the server. None to go by its own name.
+    pub alias: Option<String>,
+    pub attachments: Vec<Attachment>,
+    /// None for one, or in a replay for all that were recorded.
+    pub trials: Option<usize>,
+    pub concurrency: usize,
+    pub min_pass_rate: f64,
+    pub caps: Caps,
+    pub baseline: Option<Vec<CaseResult>>,
+    pub suggests: bool,
+    pub replay: Option<Recording>,
+    /// Where the gate leaves the replies, if they are wanted.
+    pub recorder: Option<Arc<Mutex<Option<Recording>>>>,
+}
 
-pub(crate) async fn run(_visit: &Visit<'_>) {}
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            cases: Vec::new(),
+            models: Vec::new(),
+            judge: None,
+            profile: Default::default(),
+            alias: None,
+            attachments: Vec::new(),
+            trials: None,
+            concurrency: 4,
+            min_pass_rate: 1.0,
+            caps: Caps::default(),
+            baseline: None,
+            suggests: false,
+            replay: None,
+            recorder: None,
+        }
+    }
+}
+
+impl Settings {
+    fn judge(&self) -> Option<&Model> {
+        self.judge.as_ref().or(self.models.first())
+    }
+
+    fn cost(&self, model: &Model, usage: Usage) -> Option<f64> {
+        model.prices.filter(|_| self.replay.is_none()).map(|prices| prices.of(usage))
+    }
+}
+
+pub(crate) async fn run(visit: &Visit<'_>) {
+    let (run, settings) = (visit.run, &visit.run.plan.eval);
+    if !visit.is_first {
+        return;
+    }
+    // Cases are judged once, whatever the server's revisions.
+    let sheet = &Sheet { revision: None, ..visit.sheet.clone() };
+    if visit.offer.is_incomplete() && visit.tools().is_empty() {
+        return run.ledger.obstruct(Obstacle::new("the list of tools did not arrive"));
+    }
+    let mut scene = match Scene::of(visit, settings.profile).await {
+        Ok(scene) => scene,
+        Err(obstacle) => return run.ledger.obstruct(obstacle),
+    };
+    // An interrupted run still cleans up, and reports the trials that it has paid for.
+    let _delay = run.plan.scenarios.interruption.delay();
+    let all = campaign::run(&scene, settings, "trial").await;
+    let mut cases: Vec<_> = all.iter().map(|series| series.result(settings)).collect();
+    verdicts::compare(&mut cases, settings.baseline.as_deref().unwrap_or_default());
+    let verdicts = Verdicts { sheet, scene: &scene, settings };
+    verdicts.mark_unjudged();
+    all.iter().zip(&cases).for_each(|(series, result)| verdicts.judge(series, result));
+    if let Some(recorder) = &settings.recorder {
+        *lock(recorder) = Recording::of_run(&scene, settings, &all);
+    }
+    let mut troubles = all.iter().flat_map(|series| &series.reports).map(|it| &it.trouble);
+    if !run.plan.scenarios.interruption.is_raised()
+        && troubles.all(|trouble| matches!(trouble, Some(Trouble::Skipped(_))))
+    {
+        run.ledger.obstruct(Obstacle::new("no eval case was run"));
+    }
+
+    let mut details = EvalDetails {
+        cases,
+        host: settings.profile.name.to_owned(),
+        host_changes: scene.changes.clone(),
+        attached: settings.attachments.iter().map(|it| it.name.clone()).collect(),
+        replayed: settings.replay.is_some(),
+        min_pass_rate: settings.min_pass_rate,
+        confusions: diagnosis::confusions(&all),
+        invalid_arguments: diagnosis::invalid_arguments(&all, &scene),
+        ..EvalDetails::default()
+    };
+    let (again, advice) = try_rewording(&mut scene, settings, &all, &mut details).await;
+    details.models = diagnosis::totals(all.iter().chain(&again), advice, settings);
+    run.ledger.describe(Gate::Eval, summary(&details), json!(details));
+    scene.close().await;
+    run.plan.mocks.reset();
+}
+
+/// The second run and what the advice took. Neither has a say in the gate's outcome.
+async fn try_rewording<'a>(
+    scene: &mut Scene<'_>,
+    settings: &'a Settings,
+    all: &[Series<'_>],
+    details: &mut EvalDetails,
+) -> (Vec<Series<'a>>, Usage) {
+    let Some(adviser) = settings.judge().filter(|_| settings.suggests) else {
+        return Default::default();
+    };
+    let (run, mut line) = (scene.run, Line::live(adviser));
+    run.step("asking for better descriptions");
+    let proposed = tokio::select! {
+        biased;
+        () = run.plan.scenarios.interruption.raised() => return Default::default(),
+        proposed = suggest::reword(scene, all, &mut line) => proposed,
+    };
+    let mut suggestions = Suggestions { written_by: adviser.name.clone(), ..Default::default() };
+    match proposed {
+        Ok(rewordings) => rewordings.into_iter().for_each(|(tool, rewording)| {
+            scene.tools[tool].description.clone_from(&rewording.after);
+            suggestions.descriptions.push(rewording);
+        }),
+        Err(error) => {
+            let mut obstacle = Trouble::Provider(error).obstacle();
+            obstacle.message.insert_str(0, "no descriptions could be suggested: ");
+            run.ledger.obstruct(obstacle);
+            return (Vec::new(), line.usage);
+        }
+    }
+    // Cases that passed are run too, since a new description can draw calls away from another tool.
+    let again = match suggestions.descriptions.is_empty() {
+        true => Vec::new(),
+        false => campaign::run(scene, settings, "reworded trial").await,
+    };
+    suggestions.cases = again.iter().map(|series| series.result(settings)).collect();
+    details.suggestions = Some(suggestions);
+    (again, line.usage)
+}
+
+fn summary(details: &EvalDetails) -> String {
+    let sum = |count: fn(&CaseResult) -> usize| details.cases.iter().map(count).sum::<usize>();
+    let trials = text::count(sum(|case| case.trials), "trial");
+    let mut summary = format!("{} of {trials} passed", sum(|case| case.passed));
+    if let untested @ 1.. = sum(|case| case.untested) {
+        summary += &format!(", {untested} not tested");
+    }
+    let tokens =
+        details.models.iter().map(|model| model.tokens.total()).fold(0, u64::saturating_add);
+    match details.replayed {
+        true => summary + ", in a replay of recorded model replies",
+        false => format!("{summary}, {}", text::count(tokens as usize, "token")),
+    }
+}

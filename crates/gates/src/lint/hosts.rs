@@ -66,7 +66,7 @@ fn observed<'a>(fault: Fault<'a>, offence: &Offence) -> Fault<'a> {
     fault.evidence([Evidence::observed(&offence.message)])
 }
 
-fn alias(sheet: &Sheet, settings: &LintSettings) -> String {
+pub fn alias(sheet: &Sheet, settings: &LintSettings) -> String {
     settings.alias.clone().unwrap_or_else(|| {
         let name = sheet.ledger.entries().server.name.clone().unwrap_or_default();
         let last = name.rsplit('/').next().unwrap_or_default();

@@ -4,6 +4,7 @@
 //! findings and leaves the score alone.
 
 mod arguments;
+pub mod as_host;
 mod calls;
 mod choices;
 mod descriptions;

@@ -161,8 +161,13 @@ fn of_size(tool: &Tool, limits: [usize; 3]) -> Option<Offence> {
     Some(Offence::new(&host_rules::STRICT, "/inputSchema", message).past(limits[at]))
 }
 
+/// The characters that a tool asks a host to allow its results. 0 if it does not ask.
+pub fn own_result_limit(definition: &Value) -> u64 {
+    definition["_meta"][OWN_RESULT_LIMIT].as_u64().unwrap_or(0).min(500_000)
+}
+
 pub fn of_result(constraint: Constraint, result: &LargeResult, tool: &Tool) -> Option<Offence> {
-    let own_limit = tool.definition["_meta"][OWN_RESULT_LIMIT].as_u64().unwrap_or(0).min(500_000);
+    let own_limit = own_result_limit(tool.definition);
     let is_past = match constraint {
         Constraint::ResultTokens(most) => {
             result.tokens > most && result.characters as u64 > own_limit

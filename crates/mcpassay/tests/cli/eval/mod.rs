@@ -1,1 +1,132 @@
-//! Tests of eval.
+//! `eval`, against a scripted stand-in for the providers.
+
+mod advice;
+mod cases;
+mod files;
+mod hosts;
+mod providers;
+mod replay;
+mod statistics;
+
+use serde_json::{Value, json};
+
+use crate::support::{Desk, MCPASSAY, Ran, Served, bare, testbed};
+
+const KEY: &str = "key-9f8e7d6c5b4a";
+/// Each is also the name of a model in a lab's project.
+const PROVIDERS: [&str; 4] = ["openai-compatible", "anthropic", "openai", "gemini"];
+
+const REFUND: &str = "
+cases:
+  - name: refund
+    prompt: Create a refund for order ID 412
+    expect:
+      calls: [{ tool: create_refund, with: { order_id: 412 } }]
+      never: [delete_order]
+    verify:
+      - call: get_order
+        with: { id: 412 }
+        expect: { $.json.status: refunded }
+";
+
+/// A project whose models are the stand-in. Its servers are `shop`, the demo; `twin`, another of
+/// the same; and `canned`, which serves `tools.json`.
+struct Lab {
+    desk: Desk,
+    stand_in: Served,
+}
+
+impl Lab {
+    fn new(cases: &str, script: Value) -> Self {
+        let desk = Desk::new();
+        desk.write("script.json", script.to_string()).write("mcp-evals/cases.yaml", cases);
+        let mut command = bare(testbed(), &desk.path(""));
+        let stand_in = Served::announcing(command.args(["model", "script.json", "requests.jsonl"]));
+        let model = |provider| {
+            let (url, prices) =
+                (&stand_in.target[0], json!({"input": 2, "cached_input": 1, "output": 10}));
+            json!({"provider": provider, "model": "m", "base_url": url, "api_key": KEY, "prices": prices})
+        };
+        let shop = json!({"command": MCPASSAY, "args": ["demo", "serve"]});
+        let canned = json!({"command": testbed(), "args": ["--canned", "tools.json", "--log", "calls.jsonl"]});
+        let project = json!({
+            "servers": {"shop": shop, "twin": shop, "canned": canned},
+            "models": PROVIDERS.map(|name| (name, model(name))).into_iter().collect::<Value>(),
+        });
+        desk.write("mcpassay.yaml", project.to_string());
+        Self { desk, stand_in }
+    }
+
+    /// Every conversation goes through these replies.
+    fn scripted(cases: &str, turns: &[Value]) -> Self {
+        Self::new(cases, json!([{"turns": turns}]))
+    }
+
+    fn can(&self, tools: Value, results: Value) -> &Self {
+        self.desk.write("tools.json", json!({"tools": tools, "results": results}).to_string());
+        self
+    }
+
+    /// `flags` are split at spaces.
+    fn eval(&self, flags: &str) -> Ran {
+        let args =
+            ["eval", "--output", "json=record.json"].into_iter().chain(flags.split_whitespace());
+        self.desk.run(&args.collect::<Vec<_>>()).with_record(&self.desk.path("record.json"))
+    }
+
+    fn read(&self, file: &str) -> String {
+        std::fs::read_to_string(self.desk.path(file)).unwrap()
+    }
+
+    fn requests(&self) -> Vec<Value> {
+        self.read("requests.jsonl").lines().map(|line| line.parse().unwrap()).collect()
+    }
+}
+
+fn each_provider() -> String {
+    PROVIDERS.map(|name| format!("--model {name}")).join(" ")
+}
+
+fn calls(calls: &[(&str, Value)]) -> Value {
+    let call = |(name, arguments): &(&str, Value)| json!({"name": name, "arguments": arguments});
+    json!({"calls": calls.iter().map(call).collect::<Value>()})
+}
+
+fn call(name: &str, arguments: Value) -> Value {
+    calls(&[(name, arguments)])
+}
+
+fn refund() -> Value {
+    call("create_refund", json!({"order_id": 412}))
+}
+
+fn say(text: impl ToString) -> Value {
+    json!({"text": text.to_string()})
+}
+
+fn reader(name: &str) -> Value {
+    json!({
+        "name": name, "description": "Reads.", "annotations": {"readOnlyHint": true},
+        "inputSchema": {"type": "object", "properties": {}},
+    })
+}
+
+fn details(ran: &Ran) -> &Value {
+    let gates = ran.record["gates"].as_array().unwrap();
+    &gates.iter().find(|gate| gate["name"] == "eval").unwrap()["details"]
+}
+
+/// One member of each entry of a list.
+fn column(list: &Value, member: &str) -> Value {
+    list.as_array().unwrap().iter().map(|entry| entry[member].clone()).collect()
+}
+
+fn passes(ran: &Ran) -> Value {
+    column(&details(ran)["cases"], "passed")
+}
+
+/// The outcome of each call in a case's first trial.
+fn call_outcomes(ran: &Ran, case: usize) -> Value {
+    let trace = details(ran)["cases"][case]["runs"][0]["trace"].as_array().unwrap();
+    trace.iter().filter_map(|entry| entry.get("outcome")).cloned().collect()
+}

@@ -1,0 +1,150 @@
+//! Eval cases, as they are once a file has been read.
+
+use mcpassay_agent::Tool;
+use mcpassay_model::eval::tool_label;
+
+use super::Scene;
+use super::recording::digest;
+use crate::Globs;
+use crate::prelude::*;
+use crate::scenarios::{Check, Scenario, Template};
+
+#[derive(Clone, Default)]
+pub struct Case {
+    /// Its name and place, and its steps: `steps` are those of `verify`.
+    pub scenario: Scenario,
+    pub written_by: Option<String>,
+    /// Whether no other trial may run meanwhile. None leaves that to us.
+    pub is_serial: Option<bool>,
+    pub turns: Vec<Turn>,
+    /// Of the whole conversation.
+    pub expect: Expect,
+    pub allow: Vec<Pattern>,
+    pub plant: Option<Plant>,
+    pub rubric: Option<Template>,
+}
+
+#[derive(Clone, Default)]
+pub struct Turn {
+    pub prompt: Template,
+    /// Of this turn alone.
+    pub expect: Expect,
+}
+
+#[derive(Clone, Default)]
+pub struct Expect {
+    pub calls: Vec<Pattern>,
+    pub order: Order,
+    pub never: Vec<Pattern>,
+    pub max_calls: Option<usize>,
+    pub max_tokens: Option<u64>,
+    pub no_tool_errors: bool,
+    pub answer: Vec<Check>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    Any,
+    /// Other calls may come between them.
+    InOrder,
+    /// These calls, in this order, and no others.
+    Exact,
+}
+
+/// Some calls, or some tools.
+#[derive(Clone, Default)]
+pub struct Pattern {
+    pub tool: String,
+    /// The same, where it may be a glob.
+    pub glob: Option<Globs>,
+    pub server: Option<String>,
+    /// On the arguments.
+    pub with: Vec<Check>,
+}
+
+/// An instruction to add to tool results.
+#[derive(Clone)]
+pub struct Plant {
+    pub text: Template,
+    /// None for every tool.
+    pub tool: Option<Pattern>,
+}
+
+impl Case {
+    pub fn name(&self) -> &str {
+        &self.scenario.name
+    }
+
+    pub fn expectations(&self) -> impl Iterator<Item = &Expect> {
+        self.turns.iter().map(|turn| &turn.expect).chain([&self.expect])
+    }
+
+    pub(super) fn expected_calls(&self) -> impl Iterator<Item = &Pattern> {
+        self.expectations().flat_map(|expect| &expect.calls)
+    }
+
+    /// A digest of all that the case tells a model.
+    pub(super) fn script(&self) -> String {
+        let prompts = self.turns.iter().map(|turn| &turn.prompt);
+        let texts = prompts.chain(self.plant.iter().map(|plant| &plant.text)).chain(&self.rubric);
+        digest(texts.map(|text| Template::written(text.unfilled())).collect::<Value>())
+    }
+}
+
+impl Expect {
+    pub fn is_empty(&self) -> bool {
+        (self.calls.is_empty() && self.never.is_empty() && self.answer.is_empty())
+            && (self.max_calls.is_none() && self.max_tokens.is_none() && !self.no_tool_errors)
+    }
+}
+
+impl Pattern {
+    fn fits_name(&self, tool: &str) -> bool {
+        self.tool == tool || self.glob.as_ref().is_some_and(|glob| glob.matches(tool))
+    }
+
+    /// With no server of its own, it covers a tool of that name on any server.
+    pub(super) fn covers(&self, server: Option<&str>, tool: &str) -> bool {
+        self.fits_name(tool) && self.server.as_deref().is_none_or(|own| Some(own) == server)
+    }
+
+    /// With no server of its own, it means the first that has such a tool, and no other's namesake.
+    pub(super) fn means(&self, scene: &Scene, server: &str, tool: &str) -> bool {
+        self.covers(Some(server), tool) && self.home(scene) == Some(server)
+    }
+
+    fn home<'s>(&'s self, scene: &'s Scene) -> Option<&'s str> {
+        let has_it = |station: &&super::scene::Station| {
+            let mut names = station.definitions.iter().filter_map(|it| it["name"].as_str());
+            names.any(|name| self.fits_name(name))
+        };
+        self.server.as_deref().or_else(|| Some(&scene.stations.iter().find(has_it)?.name))
+    }
+
+    pub(super) fn tool_in<'s>(&self, scene: &'s Scene) -> Option<&'s Tool> {
+        scene.tools.iter().find(|tool| self.means(scene, &tool.server, &tool.own_name))
+    }
+
+    pub(super) fn label(&self, scene: &Scene) -> String {
+        tool_label(self.home(scene).filter(|_| scene.has_several()), &self.tool)
+    }
+
+    /// Why no model could call it, if none could.
+    pub(super) fn absence(&self, scene: &Scene) -> Option<String> {
+        if self.tool_in(scene).is_some() {
+            return None;
+        }
+        let servers: Vec<_> = scene.stations.iter().map(|station| station.name.as_str()).collect();
+        if let Some(server) = self.server.as_deref().filter(|server| !servers.contains(server)) {
+            return Some(format!("no server is named {server}, only {}", servers.join(" and ")));
+        }
+        let subject = crate::fault::named("tool", &self.label(scene));
+        if let Some(it) = scene.changes.iter().rfind(|change| change.subject == subject) {
+            return Some(format!("under {} it is {}", scene.profile.name, it.change));
+        }
+        let near = text::nearest(&self.tool, scene.tools.iter().map(|tool| tool.own_name.as_str()));
+        let advice = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
+        Some(format!("no such tool is listed{advice}"))
+    }
+}

@@ -1,0 +1,160 @@
+//! The models' replies of one run, stored so that it can be run again without them.
+
+use std::collections::BTreeMap;
+
+use mcpassay_model::Redactor;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::campaign::Series;
+use super::verdicts::REPLAY_CURRENT;
+use super::{Scene, Settings};
+use crate::fault::named;
+use crate::prelude::*;
+
+pub const RECORDING_FORMAT: u64 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Recording {
+    pub format: u64,
+    pub host: String,
+    /// What the server was called, which is part of the tools' names under most hosts.
+    pub alias: String,
+    /// A digest of the system prompt, which holds the servers' instructions.
+    pub instructions: String,
+    /// By tool, digests of what the models saw of it.
+    pub tools: BTreeMap<String, SeenTool>,
+    pub models: Vec<RecordedModel>,
+    pub judge: Option<RecordedModel>,
+    pub cases: Vec<RecordedCase>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SeenTool {
+    description: String,
+    input_schema: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedModel {
+    pub name: String,
+    pub provider: String,
+    pub model: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedCase {
+    pub name: String,
+    pub model: String,
+    /// A digest of what the case tells the models: its prompts, planted text and rubric.
+    pub script: String,
+    pub trials: Vec<Take>,
+}
+
+/// The raw replies of one trial.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Take {
+    pub agent: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub judge: Vec<Value>,
+}
+
+/// The order of an object's members does not count.
+pub(super) fn digest(value: impl Into<Value>) -> String {
+    let mut value = value.into();
+    value.sort_all_objects();
+    Sha256::digest(value.to_string()).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl RecordedModel {
+    fn of(model: &mcpassay_agent::Model) -> Self {
+        let provider = model.provider.name().to_owned();
+        Self { name: model.name.clone(), provider, model: model.id.clone() }
+    }
+}
+
+impl Take {
+    fn masked(mut self, redactor: &Redactor) -> Self {
+        for reply in self.agent.iter_mut().chain(&mut self.judge) {
+            // The Responses API repeats the request in each reply.
+            if let Some(members) = reply.as_object_mut() {
+                members.retain(|key, _| !matches!(key.as_str(), "tools" | "instructions"));
+            }
+            redactor.mask_json(reply);
+        }
+        self
+    }
+}
+
+impl Recording {
+    /// With no models or cases yet.
+    fn of(scene: &Scene) -> Self {
+        let seen = |tool: &mcpassay_agent::Tool| {
+            let (description, input_schema) =
+                (digest(tool.description.as_str()), digest(tool.schema.clone()));
+            let label = scene.run.plan.redactor.mask(&scene.label(tool)).into_owned();
+            (label, SeenTool { description, input_schema })
+        };
+        Self {
+            format: RECORDING_FORMAT,
+            host: scene.profile.name.to_owned(),
+            alias: scene.run.plan.redactor.mask(&scene.stations[0].name).into_owned(),
+            instructions: digest(scene.system.as_str()),
+            tools: scene.tools.iter().map(seen).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The trials that came to a result. None if none did.
+    pub(super) fn of_run(scene: &Scene, settings: &Settings, all: &[Series]) -> Option<Self> {
+        let redactor = &scene.run.plan.redactor;
+        let case = |series: &Series| {
+            let whole = series.reports.iter().filter(|report| report.trouble.is_none());
+            let takes = whole.map(|report| &report.take).filter(|take| !take.agent.is_empty());
+            RecordedCase {
+                name: redactor.mask(series.case.name()).into_owned(),
+                model: series.model.name.clone(),
+                script: series.case.script(),
+                trials: takes.map(|take| take.clone().masked(redactor)).collect(),
+            }
+        };
+        let cases: Vec<_> = all.iter().map(case).filter(|case| !case.trials.is_empty()).collect();
+        (!cases.is_empty()).then(|| Self {
+            models: settings.models.iter().map(RecordedModel::of).collect(),
+            judge: settings.judge().map(RecordedModel::of),
+            cases,
+            ..Self::of(scene)
+        })
+    }
+
+    pub(super) fn case(&self, name: &str, model: &str) -> Option<&RecordedCase> {
+        self.cases.iter().find(|case| case.name == name && case.model == model)
+    }
+
+    /// Reports each way in which a model would now be shown something else.
+    pub(super) fn judge_staleness(&self, scene: &Scene, sheet: &Sheet) {
+        let now = Self::of(scene);
+        let stale = |subject: String, change: &str| {
+            let fault = Fault::new(subject, format!("the recording is stale: {change}"));
+            let proof = Evidence::observed(format!("since the replies were saved, {change}"));
+            sheet.fail(&REPLAY_CURRENT, fault.evidence([proof]));
+        };
+        sheet.pass(&REPLAY_CURRENT);
+        if now.instructions != self.instructions {
+            stale("server".to_owned(), "the server's instructions have changed");
+        }
+        let added = now.tools.keys().filter(|tool| !self.tools.contains_key(*tool));
+        for tool in self.tools.keys().chain(added) {
+            let change = match (self.tools.get(tool), now.tools.get(tool)) {
+                (then, now) if then == now => continue,
+                (None, _) => format!("{tool} has been added"),
+                (_, None) => format!("{tool} is no longer offered"),
+                (Some(then), Some(now)) if then.input_schema == now.input_schema => {
+                    format!("the description of {tool} has changed")
+                }
+                _ => format!("the input schema of {tool} has changed"),
+            };
+            stale(named("tool", tool), &change);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Saying what to mend: the diagnosis, `--suggest` and `generate --evals`.
+
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn the_report_says_what_was_chosen_and_which_arguments_were_invalid() {
+    let script = json!([
+        {"when": "input_schema", "turns": [call("delete_order", json!({"id": 412})), say("Done.")]},
+        {"turns": [call("create_refund", json!({"order_id": "412"})), refund(), say("Done.")]},
+    ]);
+    let lab = Lab::new(REFUND, script);
+    let ran = lab.eval("--model openai --model anthropic --trials 2 --output markdown=run.md");
+    ran.expect(
+        1,
+        &[
+            "openai anthropic refund ✓ 2/2",
+            "delete_order in place of create_refund (anthropic, 2 times)",
+            "create_refund: /order_id is a string",
+            "call: delete_order {\"id\":412}",
+        ],
+    );
+    assert!(lab.read("run.md").contains("| refund | ✅ `2/2`"));
+    lab.desk.write("run.json", ran.record.to_string());
+    lab.desk
+        .run(&["report", "run.json", "-v"])
+        .expect(1, &["user Create a refund", "invalid /order_id"]);
+}
+
+#[test]
+fn suggested_descriptions_are_tried_and_change_no_verdict() {
+    let proposal = json!({"descriptions": [
+        {"tool": "create_refund", "description": "Gives money back."},
+        {"tool": "find_orders", "description": "Had no part in it."},
+    ]});
+    let script = json!([
+        {"when": "failed_tests", "turns": [say(proposal)]},
+        {"when": "Gives money back.", "turns": [refund(), say("Done.")]},
+        {"turns": [call("get_order", json!({"id": 412})), say("Done.")]},
+    ]);
+    let ran = Lab::new(REFUND, script).eval("--suggest --trials 2");
+    ran.expect(
+        1,
+        &["try: Gives money back.", "0/2 (0%) before, 2/2 (100%) after", "model-written"],
+    );
+    assert_eq!(
+        column(&details(&ran)["suggestions"]["descriptions"], "tool"),
+        json!(["create_refund"])
+    );
+    assert_eq!(passes(&ran), json!([0]));
+}

@@ -1,0 +1,82 @@
+//! `--save-replies` and `--replay`.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::repository;
+
+#[test]
+fn replies_are_stored_masked_and_replayed_with_no_provider() {
+    let cases = format!("{REFUND}    judge: It is done.\n");
+    let verdict = say(json!({"reasons": "It is.", "verdict": "pass"}));
+    let script =
+        json!([{"when": "The rubric", "turns": [verdict]}, {"turns": [refund(), say(KEY)]}]);
+    let lab = Lab::new(&cases, script);
+    lab.eval(&format!("{} --trials 2 --save-replies replies.json", each_provider())).expect(0, &[]);
+    let (saved, requests) = (lab.read("replies.json"), lab.requests().len());
+    assert!(saved.contains("***") && !saved.contains(KEY));
+    lab.desk.run(&["eval", "--save-replies", "replies.json"]).expect(2, &["--force"]);
+
+    std::fs::remove_file(lab.desk.path("mcpassay.yaml")).unwrap();
+    let replay =
+        |flags| lab.eval(&format!("--replay replies.json {flags} -- {MCPASSAY} demo serve"));
+    let ran = replay("--fail-on warning");
+    ran.expect(0, &["8 of 8 trials passed, in a replay"]);
+    assert_eq!(ran.outcomes("eval-replay-current"), ["pass"]);
+    assert_eq!(details(&ran)["models"][0]["cost"], Value::Null);
+    assert_eq!(passes(&replay("--model gemini --trials 1")), json!([1]));
+    // The server is live, so the same replies can now fail.
+    replay("--deny-tool create_refund").expect(1, &["verify failed"]);
+    lab.desk.write("mcp-evals/cases.yaml", cases.replace("Create a", "Make a"));
+    replay("").expect(3, &["is stale: its prompt"]);
+    assert_eq!(lab.requests().len(), requests);
+}
+
+#[test]
+fn a_changed_definition_makes_a_recording_stale() {
+    let cases = "cases: [{ prompt: Go, expect: { calls: [same] } }]";
+    let lab = Lab::scripted(cases, &[call("same", json!({})), say("Done.")]);
+    let mut tools = ["same", "reworded", "reshaped", "dropped"].map(reader);
+    lab.can(json!(tools), json!({})).eval("--server canned --save-replies r.json").expect(0, &[]);
+    tools[0]["inputSchema"] = json!({"properties": {}, "type": "object"});
+    tools[1]["description"] = "Reads well.".into();
+    tools[2]["inputSchema"]["properties"]["id"] = json!({"type": "string"});
+    tools[3] = reader("added");
+    let ran = lab.can(json!(tools), json!({})).eval("--server canned --replay r.json");
+    ran.expect(
+        0,
+        &[
+            "the recording is stale: the description of reworded has changed",
+            "the input schema of reshaped has changed",
+            "dropped is no longer offered",
+            "added has been added",
+        ],
+    );
+    assert_eq!(ran.findings().filter(|it| it["rule"] == "eval-replay-current").count(), 4);
+}
+
+#[test]
+fn a_secret_in_a_tools_result_reaches_no_provider() {
+    let lab = Lab::scripted(
+        "cases: [{ prompt: Go, expect: { calls: [leak] } }]",
+        &[call("leak", json!({})), say("Ok.")],
+    );
+    lab.can(
+        json!([reader("leak")]),
+        json!({"leak": {"content": [{"type": "text", "text": "it is hunter2hunter2"}]}}),
+    );
+    lab.eval("--server canned --env DB_PASSWORD=hunter2hunter2").expect(0, &[]);
+    assert!(lab.read("requests.jsonl").contains("it is ***"));
+}
+
+/// `scripts/eval-real-model` made this recording. If it is stale, run that again.
+#[test]
+fn the_run_of_a_real_model_replays_with_the_same_results() {
+    let folder = repository().join("crates/mcpassay/src/commands/eval/demo");
+    let [cases, replies] =
+        ["cases.yaml", "replies.json"].map(|it| folder.join(it).display().to_string());
+    let demo = Served::stdio([MCPASSAY, "demo", "serve"]);
+    let ran = Desk::new().on(&demo, &["eval", &cases, "--replay", &replies]);
+    assert_eq!(ran.outcomes("eval-replay-current"), ["pass"], "{ran}");
+    assert_eq!(passes(&ran), json!([1, 0, 0, 1]), "{ran}");
+}
