@@ -25,6 +25,7 @@ pub use mirror::{
     header_value, mirrored_parameters,
 };
 pub use sse::SseEvent;
+pub(crate) use sse::SseParser;
 pub use tls::Trust;
 use tokio::task::AbortHandle;
 use url::Url;
