@@ -137,7 +137,8 @@ impl Walk {
             }
             _ => (expected.map(show), actual.map(show)),
         };
-        self.found.push(Difference { path: spot.path.clone(), expected, actual });
+        let path = text::shorten(&spot.path, SHOWN_CHARACTERS).into_owned();
+        self.found.push(Difference { path, expected, actual });
     }
 
     fn compare_items(&mut self, expected: &[Value], actual: &[Value], spot: &Spot) {

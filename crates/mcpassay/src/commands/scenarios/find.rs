@@ -40,7 +40,7 @@ pub fn load(
         let is_named = paths.contains(&file);
         if !has_extension(&file, &["json"]) {
             suite.read(&read_yaml(&file)?, vars.clone(), project)?;
-        } else if is_named || !file.to_string_lossy().ends_with(snapshots::SUFFIX) {
+        } else if !file.to_string_lossy().ends_with(snapshots::SUFFIX) {
             let root = parse_json(&file, &read_text(&file, LARGEST_FILE)?)?;
             if is_data(&root) && !is_named {
                 console::warn(&format!(

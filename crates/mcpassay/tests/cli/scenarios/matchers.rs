@@ -1,5 +1,8 @@
 //! Each matcher on a value that meets it and on one that does not, and how failures are shown.
 
+use mcpassay_gates::scenarios::compare::{differences, equal, is_subset};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::{FILE, canned, outcomes, structured};
@@ -159,4 +162,25 @@ steps:
 "#;
     desk.write(FILE, scenario).on(&canned(&desk, &result), &["test"]).expect(0, &[]);
     assert_eq!(super::arguments(&desk)[1], json!({"text": format!("<{sly}>")}));
+}
+
+fn small_values() -> impl Strategy<Value = Value> {
+    let leaves = prop::sample::select(vec![json!(null), json!(1), json!(1.0), json!("1")]);
+    leaves.prop_recursive(3, 12, 3, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            prop::collection::vec(("[ab]", inner), 0..3).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+
+    #[test]
+    fn the_diff_and_subset_agree_with_equality(left in small_values(), right in small_values()) {
+        prop_assert_eq!(differences(&left, &right).is_empty(), equal(&left, &right));
+        prop_assert!(is_subset(&json!([left, right]), &json!([right, 7, left])));
+        prop_assert!(!is_subset(&json!([left, left]), &json!([left])));
+    }
 }
