@@ -62,7 +62,7 @@ pub(super) fn read(
 }
 
 /// A tool's name alone, or `{ call: NAME, with: ARGUMENTS }`.
-fn call(node: &Node, vars: &mut Variables) -> Result<ToolCall, FileError> {
+pub(super) fn call(node: &Node, vars: &mut Variables) -> Result<ToolCall, FileError> {
     if node.scalar().is_some() {
         return Ok(ToolCall { tool: vars.text(node)?, arguments: json!({}) });
     }

@@ -1,0 +1,65 @@
+//! A tool call that the user chose, as `latency`, `canary` and `monitor` make it.
+
+use std::sync::Arc;
+
+use mcpassay_wire::{Client, Exchange, List};
+
+use crate::fault::named;
+use crate::host::StandInHost;
+use crate::prelude::*;
+use crate::smoke::refusal;
+use crate::visit::Visit;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChosenCall {
+    pub tool: String,
+    /// A JSON object, which is sent in this spelling.
+    pub arguments: String,
+}
+
+impl ChosenCall {
+    pub fn new(tool: &str, arguments: &Value) -> Self {
+        Self { tool: tool.to_owned(), arguments: arguments.to_string() }
+    }
+
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.arguments).unwrap_or_default()
+    }
+
+    /// `tool NAME` for each call, numbered from the second call of a tool on.
+    pub fn names<'a>(calls: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
+        let mut counts = std::collections::HashMap::new();
+        let name = |call: &'a Self| {
+            let count = counts.entry(&call.tool).and_modify(|count| *count += 1).or_insert(1);
+            let name = named("tool", &call.tool);
+            if *count == 1 { name } else { format!("{name} ({count})") }
+        };
+        calls.into_iter().map(name).collect()
+    }
+
+    /// A task is awaited.
+    pub(crate) async fn send(&self, visit: &Visit<'_>, client: &Client) -> Exchange {
+        let mut listed = visit.offer.entries(List::Tools).iter();
+        let definition = listed.find(|tool| tool["name"] == self.tool).unwrap_or(&Value::Null);
+        let accepts_forms = definition["annotations"]["readOnlyHint"] == true;
+        client.set_host(Arc::new(StandInHost { accepts_forms, ..visit.run.host.clone() }));
+        let params = json!({"name": self.tool, "arguments": self.value()});
+        client
+            .call_tool(definition, params, |outgoing| outgoing.verbatim_arguments(&self.arguments))
+            .await
+    }
+}
+
+/// What the server did instead of the work, to complete a sentence that begins "the server".
+pub(crate) fn setback(exchange: &Exchange) -> Option<String> {
+    match exchange.result() {
+        Some(result) if result["isError"] == true => {
+            Some(format!("answered with isError and {}", text::quote(&refusal::words(exchange))))
+        }
+        Some(result) if result["resultType"] == "input_required" => {
+            Some("asked for input that mcpassay cannot give".to_owned())
+        }
+        Some(_) => None,
+        None => Some(exchange.outcome()),
+    }
+}

@@ -1,0 +1,93 @@
+//! `--call TOOL --args JSON`, any number of times.
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use mcpassay_gates::latency::ChosenCall;
+use mcpassay_gates::{Plan, shell_word};
+use mcpassay_model::text;
+use serde_json::{Value, json};
+
+use crate::cli::Problem;
+
+/// Each tool with its arguments, if they were given.
+#[derive(Clone, Default)]
+pub struct CallFlags(Vec<(String, Option<String>)>);
+
+impl Args for CallFlags {
+    fn augment_args(command: Command) -> Command {
+        let flag = |name: &'static str, value: &'static str, help: &'static str| {
+            let flag = Arg::new(name).long(name).value_name(value).action(ArgAction::Append);
+            flag.help(help).help_heading("Calls")
+        };
+        command
+            .arg(flag("call", "TOOL", "Call this tool, even if it is not marked read-only; repeatable"))
+            .arg(flag("args", "JSON", "The arguments of the --call before it, sent exactly as given [default: the tool's first example, or {}]").requires("call"))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for CallFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let placed = |id: &str| {
+            let values = matches.get_many::<String>(id).into_iter().flatten().cloned();
+            matches.indices_of(id).into_iter().flatten().zip(values).collect::<Vec<_>>()
+        };
+        let (tools, arguments) = (placed("call"), placed("args"));
+        if tools.len() > 1 && arguments.first().is_some_and(|(at, _)| *at < tools[0].0) {
+            let message = "with several calls, each --args goes after its --call\n";
+            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
+        }
+        let mut calls = Vec::new();
+        for (index, (at, tool)) in tools.iter().enumerate() {
+            let start = if index == 0 { 0 } else { *at };
+            let own = start..tools.get(index + 1).map_or(usize::MAX, |(next, _)| *next);
+            let own = arguments.iter().filter(|(at, _)| own.contains(at));
+            let own: Vec<_> = own.map(|(_, json)| (tool.clone(), Some(json.clone()))).collect();
+            calls.extend(if own.is_empty() { vec![(tool.clone(), None)] } else { own });
+        }
+        Ok(Self(calls))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+impl CallFlags {
+    /// The calls, checked against the plan's policy. They join its `reproduce` commands.
+    pub fn resolve(&self, plan: &mut Plan) -> Result<Vec<ChosenCall>, Problem> {
+        let mut calls = Vec::new();
+        for (tool, arguments) in &self.0 {
+            if let Some(ban) = plan.calls.ban_on_request(tool) {
+                let (reason, help) = (ban.reason, ban.help);
+                return Err(Problem::usage(format!(
+                    "tool {tool} was not called: {reason}. {help}"
+                )));
+            }
+            let example = plan.examples.tools.get(tool).and_then(|examples| examples.first());
+            let call = match arguments {
+                Some(json) => ChosenCall { tool: tool.clone(), arguments: object(tool, json)? },
+                None => ChosenCall::new(tool, example.unwrap_or(&json!({}))),
+            };
+            let arguments = shell_word(&text::printable_json(&call.arguments));
+            let flags = format!("--call {} --args {arguments}", shell_word(tool));
+            plan.invocation.gate_flags.push(flags);
+            calls.push(call);
+        }
+        Ok(calls)
+    }
+}
+
+fn object(tool: &str, json: &str) -> Result<String, Problem> {
+    let problem = match serde_json::from_str::<Value>(json) {
+        Ok(Value::Object(_)) => return Ok(json.trim().replace(['\n', '\r'], " ")),
+        Ok(other) => {
+            format!("must be a JSON object, such as '{{\"id\": 1}}', not {}", text::kind(&other))
+        }
+        Err(error) => format!("is not valid JSON: {error}"),
+    };
+    Err(Problem::usage(format!("--args of {tool} {problem}")))
+}

@@ -1,0 +1,41 @@
+//! The values that `latency`, `canary` and `monitor` take, as flags and as keys of the project file.
+
+use std::time::Duration;
+
+use crate::cli::args::duration;
+
+const LARGEST_COUNT: usize = 1_000_000;
+
+pub fn ratio(text: &str) -> Result<f64, String> {
+    let ratio = text.parse().ok().filter(|ratio: &f64| ratio.is_finite() && *ratio > 1.0);
+    ratio.ok_or_else(|| "expected a number above 1, such as 1.5".to_owned())
+}
+
+/// A duration that may be zero. It needs its unit, since a bare 5 could mean 5ms as well as 5s.
+pub fn span(text: &str) -> Result<Duration, String> {
+    if text == "0" || humantime::parse_duration(text).is_ok_and(|span| span.is_zero()) {
+        return Ok(Duration::ZERO);
+    }
+    let span = duration(text).ok().filter(|_| text.parse::<f64>().is_err());
+    span.ok_or_else(|| "expected a duration with its unit, such as 5ms or 2s".to_owned())
+}
+
+pub fn count<const LEAST: usize>(text: &str) -> Result<usize, String> {
+    let count = text.parse().ok().filter(|count| (LEAST..=LARGEST_COUNT).contains(count));
+    count.ok_or_else(|| format!("expected a whole number from {LEAST} to {LARGEST_COUNT}"))
+}
+
+/// A duration as one word that the flags take.
+pub fn spelled(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string().replace(' ', "")
+}
+
+/// Those of the flags that have a value, each with it.
+pub fn flags<const N: usize>(flags: [(&str, Option<String>); N]) -> Vec<String> {
+    flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", value?))).collect()
+}
+
+pub fn share(text: &str) -> Result<f64, String> {
+    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| "expected a number from 0 to 1, such as 0.85".to_owned())
+}
