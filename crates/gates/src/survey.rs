@@ -112,6 +112,11 @@ impl Offer {
         (matches!(listing.stop, Stop::LastPage) && listing.pages > 0).then_some(listing.pages)
     }
 
+    /// Why no further page was fetched, if the list was asked for.
+    pub fn stop(&self, list: List) -> Option<&Stop> {
+        self.listings.get(&list).map(|listing| &listing.stop)
+    }
+
     pub fn take(&mut self, list: List) -> Vec<Value> {
         self.listings.remove(&list).map(|listing| listing.entries).unwrap_or_default()
     }

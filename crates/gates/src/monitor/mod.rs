@@ -1,1 +1,155 @@
-//! One probe of a monitored server.
+//! One probe of a monitored server: connect, list, the chosen calls and the scenarios.
+
+use std::time::Instant;
+
+use mcpassay_model::Surface;
+use mcpassay_wire::{Closing, Detection, List, Stop};
+
+use crate::Run;
+use crate::latency::{ChosenCall, HANDSHAKE, in_ms, setback};
+use crate::prelude::*;
+use crate::scenarios::{Scenario, Session, Stage};
+use crate::survey::survey;
+use crate::visit::Visit;
+
+const LISTING: &str = "listing";
+/// Resources are left out: they come and go with a server's data, and may be very many.
+const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Templates];
+const LONGEST_PROBLEM: usize = 500;
+
+/// All its text is masked.
+#[derive(Debug, Default)]
+pub struct Probe {
+    /// Why the server could not be connected to or listed.
+    pub down: Option<String>,
+    /// In milliseconds, of each operation that succeeded.
+    pub timings: Vec<(String, f64)>,
+    pub calls: Vec<Attempt>,
+    pub scenarios: Vec<Attempt>,
+    pub surface: Option<Surface>,
+}
+
+#[derive(Debug)]
+pub struct Attempt {
+    pub name: String,
+    pub failure: Option<String>,
+}
+
+impl Probe {
+    /// The first thing that went wrong.
+    pub fn problem(&self) -> Option<String> {
+        let failed = |it: &Attempt| Some(format!("{}: {}", it.name, it.failure.as_ref()?));
+        self.down.clone().or_else(|| self.calls.iter().chain(&self.scenarios).find_map(failed))
+    }
+}
+
+impl Run {
+    /// `calls` are those that the policy allows, each with its name.
+    pub async fn probe(&self, calls: &[(String, ChosenCall)]) -> Probe {
+        let mut probe = Probe::default();
+        match self.connect_once().await {
+            Ok(detection) => {
+                probe.timings.push((HANDSHAKE.to_owned(), in_ms(detection.startup)));
+                let mut visit = Visit::new(self, detection.client, true);
+                probe.down = list(&mut visit, &mut probe).await.err();
+                if probe.down.is_none() {
+                    call(&visit, calls, &mut probe).await;
+                }
+                visit.leave().await;
+                if probe.down.is_none() {
+                    probe.scenarios = scenarios(&visit).await;
+                }
+            }
+            Err(why) => probe.down = Some(why),
+        }
+        let attempts = probe.calls.iter_mut().chain(&mut probe.scenarios);
+        for problem in attempts.filter_map(|it| it.failure.as_mut()).chain(&mut probe.down) {
+            let masked = self.plan.redactor.mask(problem);
+            *problem = text::one_line(&text::shorten(&masked, LONGEST_PROBLEM)).into_owned();
+        }
+        probe
+    }
+
+    async fn connect_once(&self) -> Result<Detection, String> {
+        let timeout = self.server.options().timeout;
+        // Detection would wait once for each era. Over stdio it is left to end its own processes.
+        let detection = match self.server.target().launch() {
+            Some(_) => Ok(self.detect().await),
+            None => tokio::time::timeout(timeout, self.detect()).await,
+        };
+        match detection {
+            Ok(Some(detection)) => Ok(detection),
+            Ok(None) => Err(self.obstacle().unwrap_or_default()),
+            Err(_) => Err(format!("the server did not answer within {}", text::duration(timeout))),
+        }
+    }
+
+    fn obstacle(&self) -> Option<String> {
+        self.ledger.entries().obstacle.take().map(|obstacle| obstacle.message)
+    }
+}
+
+async fn list(visit: &mut Visit<'_>, probe: &mut Probe) -> Result<(), String> {
+    let began = Instant::now();
+    visit.offer = survey(visit, &LISTS, false).await;
+    let (elapsed, obstacle) = (began.elapsed(), visit.run.obstacle());
+    match visit.offer.stop(List::Tools) {
+        Some(Stop::LastPage) => {}
+        Some(Stop::Failed(exchange)) => {
+            return Err(format!("tools/list failed: the server {}", exchange.outcome()));
+        }
+        _ => return Err(obstacle.unwrap_or_else(|| "tools/list has no end".to_owned())),
+    }
+    probe.timings.push((LISTING.to_owned(), in_ms(elapsed)));
+    // A list that is not served counts as empty, so that losing it shows as drift.
+    for list in LISTS {
+        if !matches!(visit.offer.stop(list), Some(Stop::LastPage)) {
+            visit.offer.take(list);
+        }
+    }
+    // A new version number is what a deploy is meant to bring.
+    probe.surface = visit.surface().map(|surface| Surface { server: Value::Null, ..surface });
+    Ok(())
+}
+
+async fn call(visit: &Visit<'_>, calls: &[(String, ChosenCall)], probe: &mut Probe) {
+    for (name, call) in calls {
+        let Some(client) = visit.client().await else {
+            let failure = Some("the server could not be reached again".to_owned());
+            probe.calls.push(Attempt { name: name.clone(), failure });
+            continue;
+        };
+        let began = Instant::now();
+        let exchange = call.send(visit, &client).await;
+        let failure = setback(&exchange).map(|what| format!("the server {what}"));
+        if failure.is_none() {
+            probe.timings.push((name.clone(), in_ms(began.elapsed())));
+        }
+        visit.note_failure(&exchange).await;
+        probe.calls.push(Attempt { name: name.clone(), failure });
+    }
+}
+
+/// Each has a connection of its own, as under `test`. One that is skipped says nothing.
+async fn scenarios(visit: &Visit<'_>) -> Vec<Attempt> {
+    let (stage, mut attempts) = (Stage::of(visit), Vec::<Attempt>::new());
+    let is_run = |it: &&Scenario| stage.reason_to_skip(it, visit.revision).is_none();
+    for scenario in visit.run.plan.scenarios.scenarios.iter().filter(is_run) {
+        let failure = match stage.open(visit.revision).await {
+            Ok(client) => {
+                let mut session = Session::new(&stage, client);
+                let outcome = session.run(scenario).await;
+                session.client().close(Closing::Brief).await;
+                outcome.first_failure()
+            }
+            Err(obstacle) => Some(obstacle.message),
+        };
+        let name = text::one_line(&visit.run.plan.redactor.mask(&scenario.name)).into_owned();
+        // The name is what an incident goes by, so two of one name pass or fail together.
+        match attempts.iter_mut().find(|attempt| attempt.name == name) {
+            Some(namesake) => namesake.failure = namesake.failure.take().or(failure),
+            None => attempts.push(Attempt { name, failure }),
+        }
+    }
+    attempts
+}

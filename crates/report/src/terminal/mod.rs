@@ -12,6 +12,7 @@ mod findings;
 pub mod latency;
 mod lint;
 pub mod load;
+pub mod monitor;
 mod page;
 mod rules;
 mod run;

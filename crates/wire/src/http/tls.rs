@@ -1,6 +1,6 @@
 //! Whom we trust over TLS, and why a certificate was refused.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mcpassay_model::Obstacle;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -36,7 +36,14 @@ impl Trust {
         Ok(())
     }
 
+    /// The system's roots are loaded once, however many runs a monitor makes.
     pub(super) fn config(&self) -> Result<Arc<ClientConfig>, Error> {
+        static USUAL: OnceLock<Result<Arc<ClientConfig>, Error>> = OnceLock::new();
+        let is_usual = self.certificates.is_empty() && !self.insecure;
+        if is_usual { USUAL.get_or_init(|| self.build()).clone() } else { self.build() }
+    }
+
+    fn build(&self) -> Result<Arc<ClientConfig>, Error> {
         #[expect(
             deprecated,
             reason = "ring lacks post-quantum key exchange, but builds with only a C compiler"
