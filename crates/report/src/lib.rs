@@ -8,6 +8,7 @@ mod github;
 mod json;
 mod junit;
 mod lint;
+mod load;
 mod markdown;
 mod reference;
 mod sarif;

@@ -25,6 +25,7 @@ mod stdio;
 mod target;
 pub mod task;
 mod transcript;
+mod unobserved;
 
 pub use client::{Client, Closing};
 pub use detect::Detection;
@@ -35,7 +36,7 @@ pub use host::{Answer, Host};
 pub use listing::{List, Listing, Stop};
 pub use outgoing::Outgoing;
 pub use pending::Pending;
-pub use process::{Ending, Exit};
+pub use process::{Ending, Exit, allow_open_files};
 pub use server::{Options, Server};
 pub use target::{Endpoint, Launch, Target};
 pub use transcript::{Observer, Tap, Transcript};

@@ -10,7 +10,7 @@ use tokio::process::ChildStdin;
 
 use crate::http::{Connector, Trust, authority, dial, is_loopback};
 use crate::process::{Process, Stdout};
-use crate::{Ending, Endpoint, Exit, Host, Launch, Target, Transcript, lock};
+use crate::{Client, Ending, Endpoint, Exit, Host, Launch, Target, Transcript, lock};
 
 #[derive(Clone)]
 pub struct Options {
@@ -51,6 +51,31 @@ impl Server {
             transport: Mutex::new(transport),
             process: Mutex::default(),
         }
+    }
+
+    /// The same server with no transcript, for traffic too heavy to judge. It goes where `client`
+    /// was redirected to, and leaves the process of an HTTP server to this one.
+    pub fn unobserved(&self, client: &Client) -> Self {
+        let mut target = self.target.clone();
+        if let Target::Http { endpoint, launch } = &mut target {
+            *launch = None;
+            if let Some(url) = client.posts_to().filter(|_| self.transport() == Transport::Http) {
+                endpoint.url = url;
+            }
+        }
+        Self {
+            target,
+            options: self.options.clone(),
+            transcript: self.transcript.unread(),
+            connector: self.connector.clone(),
+            transport: Mutex::new(self.transport()),
+            process: Mutex::default(),
+        }
+    }
+
+    /// How the HTTP server that we started has ended, if it has.
+    pub fn exit(&self) -> Option<Exit> {
+        self.process()?.exit()
     }
 
     pub fn target(&self) -> &Target {

@@ -34,6 +34,11 @@ impl Transcript {
         self.began.elapsed()
     }
 
+    /// One with the same clock, that nobody reads.
+    pub(crate) fn unread(&self) -> Self {
+        Self { observers: Arc::new([]), ..self.clone() }
+    }
+
     pub(crate) fn next_connection(&self) -> Recorder {
         let connection = self.connections.fetch_add(1, Ordering::Relaxed) + 1;
         Recorder { transcript: self.clone(), connection, taps: Arc::default() }

@@ -5,6 +5,7 @@ mod capitals;
 mod connector;
 mod fetch;
 mod head;
+pub mod lean;
 mod mirror;
 mod sse;
 mod tls;

@@ -1,5 +1,6 @@
 //! Running someone else's program, and leaving nothing of it behind.
 
+mod open_files;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod platform;
@@ -19,6 +20,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+pub use self::open_files::allow_open_files;
 use self::platform::Family;
 pub(crate) use self::platform::PipeGauge;
 use crate::transcript::Recorder;

@@ -1,0 +1,122 @@
+//! Whether a slow tool holds up requests that have nothing to do with it.
+
+use std::cmp::Reverse;
+use std::time::{Duration, Instant};
+
+use mcpassay_wire::Exchange;
+
+use super::Request;
+use super::account::Account;
+use super::crew::Crew;
+use super::mishap::Mishap;
+use super::round::Round;
+use crate::fault::named;
+use crate::prelude::*;
+
+/// A tool is tried if even its quickest call took this long.
+const SLOW: Duration = Duration::from_millis(40);
+const MOST_TRIED: usize = 5;
+/// A busy machine can hold up a request, so it has to happen each time.
+const TRIES: usize = 3;
+/// The one that waited must have taken longer than this many on an idle server.
+const IDLE_HEARTBEATS: usize = 4;
+/// Of what was left of the slow call.
+const HELD_UP: f64 = 0.8;
+
+rules! {
+    gate: Load;
+    NO_BLOCKING: "load-no-blocking", Warning, ALL, ANY => {
+        source: "2026-07-28/basic/index#messages",
+        expects: "While a slow tool of the workload runs, an unrelated request is answered at once.",
+        why: "Every client waits for every other's slow call, so latency grows with the number of users.",
+        repair: "Move the tool's blocking work off the event loop, to a thread or a process, or use an asynchronous call for it.",
+    }
+}
+
+/// Calls each slow tool alone, once the load is over, with a heartbeat sent in the middle.
+pub async fn probe(account: &Account<'_>) {
+    let (sheet, fleet) = (&account.visit.sheet, &account.fleet);
+    let Some(round) = account.reported().filter(|_| sheet.wants(&NO_BLOCKING)) else { return };
+    let rows = round.tally().rows;
+    let calls = fleet.jobs.iter().filter(|job| rows[job.row].errors < rows[job.row].requests);
+    let calls = calls.filter_map(|job| {
+        let request = job.operation.requests().first().filter(|first| first.tool().is_some())?;
+        Some((rows[job.row].times.shortest(), job.row, request))
+    });
+    let mut slow: Vec<_> = calls.filter(|(shortest, ..)| *shortest >= SLOW).collect();
+    slow.sort_by_key(|(shortest, ..)| Reverse(*shortest));
+    if slow.is_empty() {
+        let reason =
+            format!("no tool of the workload always took {} or more", text::duration(SLOW));
+        return sheet.not_applicable(&NO_BLOCKING, &reason);
+    }
+    for (shortest, row, request) in slow.into_iter().take(MOST_TRIED) {
+        let tool = request.tool().unwrap_or_default();
+        account.visit.run.step(&format!("seeing whether {tool} blocks other requests"));
+        for tries in 1..=TRIES {
+            let (call, other) = overlap(account, round, row, request, shortest).await;
+            let left = (call.sent.at + call.elapsed).saturating_sub(other.sent.at);
+            if call.reply.is_err() || other.reply.is_err() || left < SLOW / 2 {
+                let reason = "called alone, the slow tool failed or was too quick to tell";
+                sheet.not_tested(&NO_BLOCKING, reason);
+                break;
+            } else if other.elapsed < left.mul_f64(HELD_UP) {
+                sheet.pass(&NO_BLOCKING);
+                break;
+            } else if tries == TRIES && is_quick_alone(account, &other).await {
+                let [whole, waited] = [call.elapsed, other.elapsed].map(text::duration);
+                let message = format!(
+                    "the tool blocks other requests: during a call of {whole}, {} waited {waited}",
+                    other.sent.method()
+                );
+                let evidence = [call.sent.evidence()].into_iter().chain(other.evidence(""));
+                sheet.fail(
+                    &NO_BLOCKING,
+                    Fault::new(named("tool", tool), message).evidence(evidence),
+                );
+            }
+        }
+    }
+    sheet.not_tested(&NO_BLOCKING, "the server is slow to answer anything, even when it is idle");
+}
+
+async fn overlap(
+    account: &Account<'_>,
+    round: &Round,
+    row: usize,
+    request: &Request,
+    shortest: Duration,
+) -> (Exchange, Exchange) {
+    let (fleet, began) = (&account.fleet, Instant::now());
+    let call = async {
+        let call = fleet.send(&fleet.control, request).await;
+        // It is counted with the load, so that our count stays the server's.
+        let crew = Crew::new(round.field.clone(), 0);
+        crew.begin(round.start().unwrap_or(began));
+        crew.count_request(
+            row,
+            true,
+            Instant::now(),
+            began.elapsed(),
+            Mishap::of(&call).as_ref(),
+            None,
+        );
+        crew.tally().rows[row].afterwards += 1;
+        call
+    };
+    let other = async {
+        tokio::time::sleep((shortest / 4).min(SLOW)).await;
+        fleet.control.exchange(fleet.control.heartbeat()).await
+    };
+    tokio::join!(call, other)
+}
+
+/// A distant or starved server is slow to answer whether or not a tool is running.
+async fn is_quick_alone(account: &Account<'_>, held_up: &Exchange) -> bool {
+    let control = &account.fleet.control;
+    let mut spent = Duration::ZERO;
+    for _ in 0..IDLE_HEARTBEATS {
+        spent += control.exchange(control.heartbeat()).await.elapsed;
+    }
+    spent < held_up.elapsed
+}

@@ -1,0 +1,88 @@
+//! A whole scenario as one turn of a virtual user.
+
+use std::time::Instant;
+
+use mcpassay_model::load::ErrorKind;
+use mcpassay_wire::Client;
+
+use super::Action;
+use super::crew::Crew;
+use super::fleet::{Fleet, Job};
+use super::mishap::Mishap;
+use super::settings::Row;
+use super::user::Turn;
+use crate::scenarios::{Interruption, Nature, Session, Snapshots, Stage, StepOutcome};
+use crate::visit::Visit;
+
+/// Scenarios can keep their data apart with these numbers, which count from 1.
+pub const USER_VARIABLE: &str = "load.user";
+pub const TURN_VARIABLE: &str = "load.turn";
+
+pub fn stage<'a>(visit: &'a Visit<'_>, fleet: &Fleet) -> Stage<'a> {
+    Stage {
+        // A connection may be shared, so it is not the scenario's to replace.
+        server: None,
+        host: fleet.host.clone(),
+        snapshots: Snapshots::Ignore,
+        keeps_exchanges: true,
+        ..Stage::of(visit)
+    }
+}
+
+/// Runs the job's next scenario and counts its steps. Gives the first thing that went wrong.
+pub async fn tell(
+    crew: &Crew,
+    stage: &Stage<'_>,
+    client: &Client,
+    job: &Job,
+    user: usize,
+    turn: Turn,
+) -> Option<Mishap> {
+    let Action::Scenarios { scenarios, rows } = &job.operation.action else { return None };
+    // A shared one would wake every other user at each start and end.
+    let stage = Stage { interruption: Interruption::default(), ..stage.clone() };
+    let (number, mut session) = (job.next_turn(), Session::new(&stage, client.clone()));
+    session.saved = number.checked_rem(rows.len()).map(|at| rows[at].clone()).unwrap_or_default();
+    session.saved.insert(USER_VARIABLE.to_owned(), (user + 1).into());
+    session.saved.insert(TURN_VARIABLE.to_owned(), (number + 1).into());
+    let mut queued = turn.due.elapsed();
+    let outcome = session.run(&scenarios[number % scenarios.len()]).await;
+
+    let (now, names) = (Instant::now(), &crew.field.fleet.rows[job.row..][..job.rows]);
+    let mut first_mishap = None;
+    for step in outcome.steps.into_iter().filter(|step| step.skipped.is_none()) {
+        let (mishap, name) = (mishap_of(&step), Row::of_step(&job.operation.name, &step.label));
+        if let Some(row) = names.iter().position(|row| row.name == name).map(|at| job.row + at) {
+            let latency = step.elapsed + std::mem::take(&mut queued);
+            for _ in 1..step.attempts {
+                crew.count_request(row, turn.is_measured, now, step.elapsed, None, None);
+            }
+            let sample = step.exchange.filter(|_| crew.wants_sample(row, now)).map(Box::new);
+            crew.count_request(row, turn.is_measured, now, latency, mishap.as_ref(), sample);
+        } else if let Some(mishap) = mishap.as_ref().filter(|_| turn.is_measured) {
+            // A `wait` or a `parallel` block sends nothing of its own, but its failure is an error.
+            let (mut tally, last) = (crew.tally(), job.row + job.rows - 1);
+            tally.blame(job.row, mishap);
+            tally.rows[last].errors += 1;
+        }
+        first_mishap = first_mishap.or(mishap);
+    }
+    crew.count_story(job.row, turn, first_mishap.as_ref());
+    crew.count_turn(job.row, turn, now, first_mishap.as_ref().is_some_and(Mishap::is_loss));
+    first_mishap
+}
+
+/// An error that the step expects is none.
+fn mishap_of(step: &StepOutcome) -> Option<Mishap> {
+    let failure = step.failures.first()?;
+    let is_refused = matches!(failure.nature, Nature::Error | Nature::Unanswered);
+    let refused = step.exchange.as_ref().and_then(Mishap::of);
+    refused.filter(|it| is_refused || it.kind != ErrorKind::Tool).or_else(|| {
+        Some(Mishap {
+            kind: ErrorKind::Expectation,
+            code: failure.place.span.start as i64,
+            exchange: step.exchange.clone().map(Box::new),
+            words: Some(format!("the step failed at {}: {failure}", failure.place)),
+        })
+    })
+}

@@ -1,0 +1,246 @@
+//! One virtual user: it waits for its turn, carries out an operation, and counts what came of it.
+
+use std::time::{Duration, Instant};
+
+use mcpassay_model::Transport;
+use mcpassay_model::load::ErrorKind;
+use mcpassay_wire::http::lean::{FIRST_ID, IDS, Line};
+use mcpassay_wire::{Client, Closing, Exchange};
+use tokio::time::{sleep, sleep_until, timeout};
+
+use super::crew::Crew;
+use super::fleet::Job;
+use super::mishap::Mishap;
+use super::{Action, Churn, Request, story};
+use crate::scenarios::Stage;
+
+/// Keeps a server that refuses connections from making us spin.
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(50);
+const LONGEST_FAREWELL: Duration = Duration::from_secs(5);
+
+pub struct User<'a> {
+    crew: &'a Crew,
+    /// Only on the run's own thread.
+    stage: Option<&'a Stage<'a>>,
+    number: usize,
+    random: fastrand::Rng,
+    client: Option<Client>,
+    line: Option<Line>,
+    /// Ids differ between users too, so that a reply on the wrong connection shows.
+    id: u64,
+    sessions: usize,
+    session_age: u32,
+}
+
+/// Times are counted from `due`, which without a rate is when the operation began.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub due: Instant,
+    pub is_measured: bool,
+}
+
+impl<'a> User<'a> {
+    pub async fn run(crew: &'a Crew, stage: Option<&'a Stage<'a>>, number: usize) {
+        let (field, fleet) = (&crew.field, &crew.field.fleet);
+        let mut user = Self {
+            crew,
+            stage,
+            number,
+            random: fastrand::Rng::with_seed(fleet.seed.wrapping_add((number as u64) << 32)),
+            client: None,
+            line: None,
+            id: number as u64,
+            sessions: 0,
+            session_age: 0,
+        };
+        if number < field.first_connections {
+            Box::pin(user.arrive()).await;
+        }
+        let start = field.started().await;
+        crew.begin(start);
+        while let Some(turn) = user.next_turn(start).await {
+            user.take(turn, start).await;
+        }
+        let _ = Box::pin(timeout(LONGEST_FAREWELL, user.leave())).await;
+    }
+
+    /// Connects before the clock starts. A failure is counted when it happens again.
+    async fn arrive(&mut self) {
+        let field = &self.crew.field;
+        let connecting = async {
+            let _permit = field.door.acquire().await;
+            self.connect(Instant::now()).await
+        };
+        tokio::select! {
+            _ = connecting => field.arrived.add_permits(1),
+            _ = field.started() => {}
+        }
+    }
+
+    async fn next_turn(&mut self, start: Instant) -> Option<Turn> {
+        let (profile, pacer) = (&self.crew.field.profile, &self.crew.field.pacer);
+        let due = if let Some(pacer) = pacer {
+            let arrival = pacer.next(self.number, self.client.is_some()).await?;
+            let due = profile.due(arrival.number);
+            if arrival.was_awaited && due >= profile.warm_up {
+                self.crew.tally().lag.record((start + due).elapsed());
+            }
+            due
+        } else {
+            loop {
+                let now = start.elapsed();
+                match profile.next_use(self.number, now)? {
+                    next if next <= now => break now,
+                    next => Box::pin(sleep_until((start + next).into())).await,
+                }
+            }
+        };
+        Some(Turn { due: start + due, is_measured: due >= profile.warm_up })
+    }
+
+    async fn take(&mut self, mut turn: Turn, start: Instant) {
+        let (crew, fleet) = (self.crew, &self.crew.field.fleet);
+        let (job, has_rate) =
+            (&fleet.jobs[fleet.pick(&mut self.random)], crew.field.pacer.is_some());
+        let mut began = if has_rate { Instant::now() } else { turn.due };
+        let connected = self.connect(began).await;
+        if matches!(connected, Ok(true)) {
+            began = Instant::now();
+            turn.due = if has_rate { turn.due } else { began };
+        }
+        let mishap = match (connected, &job.operation.action) {
+            (Err(mishap), _) => {
+                // In a scenario it is the first step that could not be sent.
+                if job.rows > 1 {
+                    crew.count_story(job.row, turn, Some(&mishap));
+                }
+                crew.count(job.row + usize::from(job.rows > 1), turn, Some(&mishap), None);
+                Some(mishap)
+            }
+            (Ok(_), Action::Requests(requests)) => {
+                let variant = if requests.len() > 1 { job.next_turn() % requests.len() } else { 0 };
+                let (mishap, sample) =
+                    self.request(job, variant, &requests[variant], turn, began).await;
+                crew.count(job.row, turn, mishap.as_ref(), sample);
+                mishap
+            }
+            (Ok(_), Action::Scenarios { .. }) => match self.stage.zip(self.client.as_ref()) {
+                Some((stage, client)) => {
+                    Box::pin(story::tell(crew, stage, client, job, self.number, turn)).await
+                }
+                None => None,
+            },
+        };
+
+        if let Some(line) = &mut self.line {
+            line.tidy().await;
+        }
+        if mishap.is_some() || fleet.churn.is_some() || fleet.think_time.is_some() {
+            Box::pin(self.rest(mishap, start + crew.field.profile.end)).await;
+        }
+    }
+
+    /// Gives what went wrong, if anything did, and the exchange if it is to be judged.
+    async fn request(
+        &mut self,
+        job: &Job,
+        variant: usize,
+        request: &Request,
+        turn: Turn,
+        began: Instant,
+    ) -> (Option<Mishap>, Option<Box<Exchange>>) {
+        let (crew, fleet) = (self.crew, &self.crew.field.fleet);
+        let Some(client) = &self.client else { return (None, None) };
+        let is_sampled = crew.wants_sample(job.row, began);
+        let exchange =
+            if let Some((line, prepared)) = self.line.as_mut().zip(job.prepared.get(variant)) {
+                self.id = (self.id + fleet.users as u64) % IDS;
+                let called = line.call(prepared, FIRST_ID + self.id, began, is_sampled).await;
+                if let Some(first_event) = called.first_event.filter(|_| turn.is_measured) {
+                    crew.tally().first_event.record(first_event - began);
+                }
+                let Some(first) = called.exchange else { return (None, None) };
+                Box::pin(fleet.follow(client, request, *first)).await
+            } else {
+                Box::pin(fleet.send(client, request)).await
+            };
+        (Mishap::of(&exchange), is_sampled.then(|| Box::new(exchange)))
+    }
+
+    /// Whether a session or a connection had to be made.
+    async fn connect(&mut self, now: Instant) -> Result<bool, Mishap> {
+        let is_new = self.client.is_none();
+        if is_new {
+            Box::pin(self.open()).await?;
+        }
+        let Some(line) = &mut self.line else { return Ok(is_new) };
+        let took = line.prepare(now).await.map_err(|failure| Mishap::unreachable(&failure))?;
+        if let Some(took) = took {
+            self.crew.tally().connect.record(took);
+        }
+        Ok(is_new || took.is_some())
+    }
+
+    async fn open(&mut self) -> Result<(), Mishap> {
+        let fleet = &self.crew.field.fleet;
+        let client = match self.number.checked_rem(fleet.shared.len()) {
+            Some(index) => fleet.shared[index].clone(),
+            None => {
+                let began = Instant::now();
+                let client = fleet.open().await.map_err(Mishap::unopened)?;
+                self.crew.tally().session.record(began.elapsed());
+                client
+            }
+        };
+        self.line = Line::new(&client).filter(|_| fleet.lean_threads > 0);
+        (self.client, self.sessions, self.session_age) = (Some(client), self.sessions + 1, 0);
+        Ok(())
+    }
+
+    /// All that may come between two operations.
+    async fn rest(&mut self, mishap: Option<Mishap>, end: Instant) {
+        let (field, fleet) = (&self.crew.field, &self.crew.field.fleet);
+        let status = mishap.as_ref().and_then(|mishap| mishap.exchange.as_ref()?.status());
+        let is_over = |client: &Client| {
+            client.failure().is_some() || status == Some(404) && client.session().is_some()
+        };
+        self.session_age += 1;
+        if fleet.shared.is_empty() && self.client.as_ref().is_some_and(is_over) {
+            (self.client, self.line) = (None, None);
+        } else if fleet.churn.is_some_and(|(_, length)| self.session_age >= length) {
+            self.leave().await;
+        }
+        let is_refused = mishap.is_some_and(|it| it.kind == ErrorKind::Connection);
+        let thought = fleet.think_time.map(|(least, most)| {
+            least + (most - least).mul_f64(f64::from(self.random.u32(..)) / f64::from(u32::MAX))
+        });
+        let pause =
+            thought.max((is_refused && field.pacer.is_none()).then_some(PAUSE_AFTER_REFUSAL));
+        match pause {
+            Some(pause) => sleep(pause.min(end.saturating_duration_since(Instant::now()))).await,
+            // A dead process fails a request without ever waiting.
+            None if is_refused => tokio::task::yield_now().await,
+            None => {}
+        }
+    }
+
+    /// Ends the user's own session, if it has one.
+    async fn leave(&mut self) {
+        let (field, fleet) = (&self.crew.field, &self.crew.field.fleet);
+        self.line = None;
+        let Some(client) = self.client.take().filter(|_| fleet.shared.is_empty()) else { return };
+        let abandons = match fleet.churn {
+            Some((Churn::Abandon, _)) => true,
+            Some((Churn::Both, _)) => (self.sessions + self.number).is_multiple_of(2),
+            Some((Churn::Close, _)) | None => false,
+        };
+        // A host that quits without a word still closes its child's stdin.
+        if !abandons || client.transport() == Transport::Stdio {
+            let _permit = field.door.acquire().await;
+            client.close(Closing::Brief).await;
+        }
+        let mut tally = self.crew.tally();
+        tally.abandoned += u64::from(abandons);
+        tally.closed += u64::from(!abandons);
+    }
+}

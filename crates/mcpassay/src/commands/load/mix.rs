@@ -1,0 +1,220 @@
+//! Reading the operations of a workload, each with its rows of data.
+
+use std::path::{Path, PathBuf};
+
+use mcpassay_gates::Examples;
+use mcpassay_gates::load::{Action, Operation, Request, TURN_VARIABLE, USER_VARIABLE};
+use mcpassay_model::{Redactor, text};
+use mcpassay_wire::List;
+use serde_json::{Map, Value};
+
+use super::args::{Wishes, whole};
+use super::rows::Rows;
+use crate::cli::args::TargetArgs;
+use crate::cli::{Problem, target};
+use crate::commands::scenarios::{self, Suite};
+use crate::files::{Environment, FileError, Node, Variables};
+use crate::project::Project;
+use crate::project::load::{ACTIONS, list_word};
+
+const MOST_OPERATIONS: usize = 200;
+const HEAVIEST: usize = 1_000_000;
+
+pub struct Reader<'a> {
+    pub project: Option<&'a Project>,
+    vars: Variables,
+    /// Only for the variables that were filled in, some of which are secrets.
+    seen: Suite,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(project: Option<&'a Project>, args: &TargetArgs) -> Result<Self, Problem> {
+        let environment = Environment::with(&target::variables(args)?);
+        let vars = project.map_or_else(|| Variables::new(environment), Project::scope);
+        Ok(Self { project, vars, seen: Suite::default() })
+    }
+
+    pub fn teach_secrets(mut self, redactor: &Redactor) {
+        self.seen.variables.extend(self.vars.used());
+        self.seen.teach_secrets(redactor);
+    }
+
+    pub fn value<T>(
+        &mut self,
+        node: Option<Node>,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, FileError> {
+        let Some(node) = node else { return Ok(None) };
+        let parsed = parse(&self.vars.text(&node)?);
+        parsed
+            .map(Some)
+            .map_err(|problem| node.error_showing(format!("{}: {problem}", node.name())))
+    }
+
+    /// The workload that the flags name, if they name one.
+    pub fn wished_for(
+        &mut self,
+        wishes: &Wishes,
+        examples: &Examples,
+    ) -> Result<Option<Operation>, Problem> {
+        let rows = wishes.rows.as_deref().map(Rows::read).transpose()?;
+        if let Some(path) = &wishes.scenario {
+            return Ok(Some(self.scenarios(path, rows)?));
+        }
+        let Some(tool) = &wishes.call else { return Ok(None) };
+        let given = wishes.args.as_deref().map(arguments).transpose()?;
+        let call = |arguments: String| Request::call(tool, arguments);
+        let requests = match (rows, &wishes.args, examples.tools.get(tool)) {
+            (Some(rows), ..) => {
+                let merged = |row: &Map<_, _>| {
+                    let mut arguments = given.clone().unwrap_or_default();
+                    arguments.extend(row.clone());
+                    Request {
+                        is_untyped: rows.is_untyped,
+                        ..call(Value::from(arguments).to_string())
+                    }
+                };
+                rows.rows.iter().map(merged).collect()
+            }
+            (None, Some(arguments), _) => vec![call(arguments.clone())],
+            (None, None, Some(examples)) if !examples.is_empty() => {
+                examples.iter().map(|example| call(example.to_string())).collect()
+            }
+            (None, None, _) => vec![call("{}".to_owned())],
+        };
+        Ok(Some(Operation::of(requests)))
+    }
+
+    pub fn mix(&mut self, entries: &[Node]) -> Result<Vec<Operation>, FileError> {
+        if let Some(surplus) = entries.get(MOST_OPERATIONS) {
+            return Err(surplus.error(format!("a mix has at most {MOST_OPERATIONS} entries")));
+        }
+        let mut operations = Vec::<Operation>::new();
+        for entry in entries {
+            let mut operation = self.operation(entry)?;
+            let name = self.value(entry.get("name"), |name| Ok(name.to_owned()))?;
+            let is_taken = |name: &str| operations.iter().any(|earlier| earlier.name == name);
+            if name.as_deref().is_some_and(is_taken) {
+                return Err(entry.error("an earlier entry of the mix has this name"));
+            }
+            let numbered = (2..).map(|number| format!("{} {number}", operation.name));
+            let mut names = name.into_iter().chain([operation.name.clone()]).chain(numbered);
+            operation.name = names.find(|name| !is_taken(name)).unwrap_or_default();
+            operation.weight =
+                self.value(entry.get("weight"), |it| whole(it, 1, HEAVIEST))?.unwrap_or(1) as u32;
+            operations.push(operation);
+        }
+        Ok(operations)
+    }
+
+    fn operation(&mut self, entry: &Node) -> Result<Operation, FileError> {
+        let actions: Vec<_> =
+            ACTIONS.iter().filter_map(|key| Some((*key, entry.get(key)?))).collect();
+        let [(action, subject)] = &actions[..] else {
+            return Err(entry
+                .error(format!("an entry of the mix needs just one of {}", ACTIONS.join(", "))));
+        };
+        let (with, takes_arguments) = (entry.get("with"), matches!(*action, "call" | "prompt"));
+        let misplaced = with.clone().filter(|_| !takes_arguments);
+        if let Some(node) = misplaced.or(entry.get("rows").filter(|_| *action == "list")) {
+            return Err(node.error(format!("{} does not go with {action}", node.name())));
+        }
+        let rows = entry.get("rows").map(|node| Rows::read(&self.path(&node)?)).transpose()?;
+        let method = match *action {
+            "scenario" => {
+                let path = self.path(subject)?;
+                return self.scenarios(&path, rows);
+            }
+            "list" => {
+                let word = self.vars.text(subject)?;
+                let list = List::ALL
+                    .into_iter()
+                    .find(|list| [list_word(*list), list.method()].contains(&&*word));
+                let list =
+                    list.ok_or_else(|| subject.unknown("list", &List::ALL.map(list_word)))?;
+                return Ok(Operation::of(vec![Request::list(list.method())]));
+            }
+            "call" => "tools/call",
+            "prompt" => "prompts/get",
+            _ => "resources/read",
+        };
+        let no_rows = [Map::new()];
+        let (mut requests, mut vars) = (Vec::new(), self.vars.clone());
+        let mut is_merged = None;
+        for row in rows.as_ref().map_or(&no_rows[..], |rows| &rows.rows) {
+            // The rows of a JSON Lines file may differ in their keys.
+            let mut own =
+                rows.as_ref().is_some_and(|rows| !rows.is_untyped).then(|| self.vars.clone());
+            let vars = own.as_mut().unwrap_or(&mut vars);
+            row.iter().for_each(|(column, value)| vars.save(column, value.clone()));
+            let subject =
+                if takes_arguments { self.vars.text(subject)? } else { vars.text(subject)? };
+            let mut arguments = match with.as_ref().map(|with| (with, vars.json(with))) {
+                None => Map::new(),
+                Some((_, Ok(Value::Object(arguments)))) => arguments,
+                Some((with, other)) => {
+                    return Err(other.err().unwrap_or_else(|| with.expected("a mapping")));
+                }
+            };
+            if is_merged.is_none() {
+                let used = vars.used();
+                is_merged = Some(used.iter().all(|(name, _)| !row.contains_key(name)));
+                self.seen.variables.extend(used);
+            }
+            if is_merged == Some(true) {
+                arguments.extend(row.clone());
+            }
+            // A prompt's arguments are always strings.
+            for value in arguments.values_mut().filter(|it| *action == "prompt" && !it.is_string())
+            {
+                *value = value.to_string().into();
+            }
+            requests.push(Request {
+                method,
+                subject: Some(subject),
+                arguments: takes_arguments.then(|| Value::from(arguments).to_string()),
+                is_untyped: *action == "call" && rows.as_ref().is_some_and(|rows| rows.is_untyped),
+            });
+        }
+        let mut operation = Operation::of(requests);
+        if rows.is_some() && !takes_arguments {
+            operation.name = subject.text()?.to_owned();
+        }
+        Ok(operation)
+    }
+
+    fn path(&mut self, node: &Node) -> Result<PathBuf, FileError> {
+        Ok(self.project.map(Project::folder).unwrap_or_default().join(self.vars.text(node)?))
+    }
+
+    fn scenarios(&mut self, path: &Path, rows: Option<Rows>) -> Result<Operation, FileError> {
+        let rows = rows.map(Rows::as_variables).unwrap_or_default();
+        let mut vars = self.vars.clone();
+        vars.deferred.extend([USER_VARIABLE, TURN_VARIABLE].map(str::to_owned));
+        vars.deferred.extend(rows.iter().flat_map(|row| row.keys().cloned()));
+        let mut suite = scenarios::load(&[path.to_owned()], &vars, self.project)?;
+        self.seen.variables.append(&mut suite.variables);
+        suite
+            .scenarios
+            .retain(|scenario| scenario.skip.is_none() && scenario.requests().next().is_some());
+        let name = match &suite.scenarios[..] {
+            [] => {
+                return Err(FileError::new(path, "there is no scenario here that sends a request"));
+            }
+            [only] => only.name.clone(),
+            _ => path.file_stem().unwrap_or(path.as_os_str()).to_string_lossy().into_owned(),
+        };
+        let action = Action::Scenarios { scenarios: suite.scenarios.into(), rows: rows.into() };
+        Ok(Operation { name, weight: 1, action })
+    }
+}
+
+fn arguments(json: &str) -> Result<Map<String, Value>, Problem> {
+    match serde_json::from_str(json) {
+        Ok(Value::Object(arguments)) => Ok(arguments),
+        Ok(other) => {
+            Err(Problem::usage(format!("--args must be a JSON object, not {}", text::kind(&other))))
+        }
+        Err(error) => Err(Problem::usage(format!("--args is not valid JSON: {error}"))),
+    }
+}

@@ -1,0 +1,89 @@
+//! `--export k6`, with the real k6.
+
+use super::*;
+use crate::support::outside::installed;
+
+fn export(desk: &Desk, server: &Served, args: &[&str]) -> Ran {
+    let ran = desk.explore(server, &[&["load", "--export", "k6"], args].concat());
+    desk.write("load.js", &ran.expect(0, &[]).stdout);
+    ran
+}
+
+/// Gives k6's exit code, and its metrics.
+fn k6(desk: &Desk, variables: &[(&str, &str)]) -> (Ran, Value) {
+    let mut command = bare(installed("k6/bin/k6"), &desk.path(""));
+    command.args([
+        "run",
+        "--no-usage-report",
+        "--address",
+        "",
+        "--quiet",
+        "--summary-export",
+        "summary.json",
+    ]);
+    let ran = Ran::of(command.arg("load.js").envs(variables.iter().copied()))
+        .with_record(&desk.path("summary.json"));
+    let metrics = ran.record["metrics"].clone();
+    (ran, metrics)
+}
+
+#[test]
+fn k6_sends_the_workload_and_applies_the_thresholds() {
+    const THRESHOLDS_CROSSED: i32 = 99;
+    for (server, pace, threshold, code) in [
+        ("--delay 20ms", "--connections=2", "work:p95<60s", 0),
+        ("--delay 20ms --legacy --sse", "--rate=20.5", "rps>0.5", 0),
+        ("--delay 20ms --legacy", "--churn=both", "work:p50<20ms", THRESHOLDS_CROSSED),
+        ("--delay 20ms --fault tool-error", "--connections=2", "max<60s", THRESHOLDS_CROSSED),
+    ] {
+        let (desk, server) = (Desk::new(), paced(server));
+        let call = ["--call", "work", "--args", r#"{"text":"`${x}` \" {/* the plan */}"}"#];
+        export(
+            &desk,
+            &server,
+            &[&call[..], &[pace, "--duration", "2s", "--threshold", threshold]].concat(),
+        );
+        assert_eq!(tally(&server)["methods"], serde_json::json!({}));
+        let (ran, metrics) = k6(&desk, &[]);
+        assert_eq!(ran.code, code, "{ran}");
+        assert_eq!(metrics["mcp_requests"]["count"], tally(&server)["calls"], "{ran}");
+        assert_eq!(tally(&server)["inputs"][0], call[3]);
+    }
+}
+
+#[test]
+fn the_script_holds_no_secret_and_takes_them_from_its_environment() {
+    let (token, key) = ("t0k3n-for-the-load", "k3y-in-an-argument");
+    let (desk, server) =
+        (Desk::new(), Served::testbed(&["--transport", "http", "--bearer", token]));
+    let project = format!(
+        "vars: {{ API_KEY: {key} }}
+load:
+  warm_up: 300ms
+  stages: [{{ duration: 500ms, connections: 2 }}, {{ duration: 1s, connections: 2 }}]
+  think_time: 10ms..20ms
+  mix:
+    - {{ call: region, with: {{ region: 'ø ${{API_KEY}}', shard: 3 }} }}
+    - {{ read: 'testbed://readme' }}
+    - {{ prompt: greet }}
+    - {{ list: tools }}
+"
+    );
+    let (bearer, desk) = (format!("Bearer {token}"), desk.write("mcpassay.yaml", project));
+    let exported = export(desk, &server, &["-H", &format!("Authorization: {bearer}")]);
+    assert!(!exported.stdout.contains(token) && !exported.stdout.contains(key), "{exported}");
+    assert!(
+        exported.stderr.contains("MCP_HEADER_AUTHORIZATION")
+            && exported.stderr.contains("MCP_SECRET_1")
+    );
+    let (ran, metrics) = k6(desk, &[("MCP_HEADER_AUTHORIZATION", &bearer), ("MCP_SECRET_1", key)]);
+    assert_eq!((ran.code, &metrics["mcp_errors"]["count"]), (0, &0.into()), "{ran}");
+    assert!(number(&metrics["mcp_requests"]["count"]) > 0.0);
+}
+
+#[test]
+fn the_default_workload_is_learned_from_the_server_and_stdio_is_refused() {
+    let desk = Desk::new();
+    export(&desk, &paced(""), &[]).expect(0, &["\"name\": \"quick\"", "\"name\": \"tools/list\""]);
+    desk.explore(&paced_on_stdio(""), &["load", "--export", "k6"]).expect(2, &["Streamable HTTP"]);
+}

@@ -1,0 +1,90 @@
+//! Servers that go wrong in mid-run, and a user who interrupts.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::*;
+
+#[test]
+fn errors_are_counted_by_kind() {
+    for (fault, kind, words) in [
+        ("tool-error", "tool", "out of order"),
+        ("rpc-error", "protocol", "-32603"),
+        ("wrong-id", "protocol", "another id, 7777777"),
+        ("server-error", "http", "HTTP 500"),
+        ("rate-limit", "rate-limited", "HTTP 429"),
+        ("drop", "connection", "closed the connection"),
+    ] {
+        for form in ["", "--sse --legacy"] {
+            let server = paced(&format!("--delay 5ms --fault {fault} --every 2 {form}"));
+            let ran = load(&Desk::new(), &server, "--call work -c 4 --duration 300ms");
+            ran.expect(1, &["errors<=1% does not hold", words]);
+            let (details, calls) = (details(&ran), number(&tally(&server)["calls"]));
+            assert_eq!(number(&details["requests"]), calls, "{ran}");
+            assert_eq!(number(&details["errors_by_kind"][kind]), (calls / 2.0).floor(), "{ran}");
+            assert_eq!(details["errors"], details["errors_by_kind"][kind]);
+        }
+    }
+}
+
+#[test]
+fn a_server_that_dies_or_hangs_fails_however_few_the_errors() {
+    for (server, kind, words) in [
+        (paced("--fault die --after 20"), "connection", "stopped answering"),
+        (paced("--fault die --after 20 --legacy --sse"), "connection", "stopped answering"),
+        (paced_on_stdio("--fault die --after 20"), "connection", "exited with code 7"),
+        (paced("--fault hang --after 20"), "timeout", "answered none of the workload's requests"),
+        (paced_on_stdio("--fault hang --after 20"), "timeout", "answered none"),
+    ] {
+        let args = "--call work -c 4 --duration 3s --timeout 3s --threshold errors<=100%";
+        let ran = load(&Desk::new(), &server, args);
+        assert_eq!(ran.expect(1, &[words, "Latency"]).rules("error"), ["load-server-survives"]);
+        assert!(number(&details(&ran)["errors_by_kind"][kind]) >= 1.0, "{ran}");
+    }
+}
+
+#[test]
+fn an_expired_session_is_one_error_and_is_replaced() {
+    let server = paced("--legacy --delay 5ms --fault forget --after 2");
+    let ran = load(&Desk::new(), &server, "--call work -c 1 --duration 2s --threshold errors<2");
+    assert_eq!(details(ran.expect(0, &["HTTP 404"]))["sessions"]["opened"], 2);
+    assert_eq!(ran.outcomes("load-server-survives"), ["pass"]);
+}
+
+#[test]
+fn the_passive_rules_judge_a_sample() {
+    for server in
+        [paced("--delay 2ms --fault no-content"), paced_on_stdio("--delay 2ms --fault no-content")]
+    {
+        let ran = load(&Desk::new(), &server, "--call work -c 2 --duration 500ms");
+        let finding = ran.findings().find(|finding| finding["severity"] == "error").unwrap();
+        assert_eq!(
+            (&finding["gate"], &finding["subject"]),
+            (&"conformance".into(), &"tool work".into())
+        );
+        assert!(number(&details(&ran)["judged_replies"]) <= 20.0, "{ran}");
+    }
+}
+
+#[test]
+fn an_interrupt_still_reports() {
+    let (desk, server) = (Desk::new(), paced("--delay 5ms"));
+    let args = ["load", "--call", "work", "--duration", "10m", "--output", "json=record.json"];
+    let mut command = desk.command(&args);
+    let child =
+        command.args(&server.target).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    while number(&tally(&server)["calls"]) < 50.0 {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
+    let ran = Ran::from(child.wait_with_output().unwrap()).with_record(&desk.path("record.json"));
+    let details = details(ran.expect(130, &["Latency", "p95"]));
+    assert!(
+        number(&details["requests"]) >= 40.0 && number(&details["duration_s"]) < 300.0,
+        "{ran}"
+    );
+    assert_eq!(sum(&details["series"], "requests"), number(&details["requests"]));
+}

@@ -1,0 +1,79 @@
+//! Thresholds, capacity, growth and blocking.
+
+use super::*;
+
+#[test]
+fn thresholds_hold_or_break_overall_and_for_each_operation() {
+    let (desk, server) = (Desk::new(), paced("--delay 30ms"));
+    let held =
+        "--threshold p95<60s --threshold errors<1% --threshold rps>0.1 --threshold work:p50>=30ms";
+    let ran = load(&desk, &server, &format!("-c 8 --duration 1s {held}"));
+    assert_eq!(ran.outcomes("load-thresholds-hold"), ["pass"], "{ran}");
+
+    let broken = "--threshold work:p99.9<30ms --threshold rps>100000 --threshold quick:errors<1";
+    let ran = load(&desk, &server, &format!("-c 8 --duration 1s {broken}"));
+    ran.expect(1, &["work:p99.9<30ms does not hold", "rps>100000 does not hold", "operation work"]);
+    let verdicts = details(&ran)["thresholds"].as_array().unwrap().iter();
+    assert_eq!(
+        verdicts.map(|it| it["holds"] == true).collect::<Vec<_>>(),
+        [false, false, true, true]
+    );
+    let rendered = desk.write("run.json", ran.record.to_string());
+    rendered
+        .run(&["report", "run.json", "--format", "markdown"])
+        .expect(1, &["### Load", "| work |", "❌"]);
+}
+
+#[test]
+fn the_search_finds_a_capacity_and_sees_the_server_recover() {
+    // Two workers at 50 ms can serve 40 a second at best.
+    let server = paced("--delay 50ms --workers 2");
+    let ran = load(&Desk::new(), &server, "--call work --find-capacity --duration 2s -c 16");
+    let capacity = &details(ran.expect(0, &["Capacity", "the knee", "recovers"]))["capacity"];
+    assert!((1.0..=44.0).contains(&number(&capacity["rate"])), "{ran}");
+    assert!(number(&capacity["knee"]) <= number(&capacity["rate"]));
+    assert_eq!(sum(&capacity["steps"], "requests"), number(&tally(&server)["calls"]));
+    assert_eq!(ran.outcomes("load-server-recovers"), ["pass"]);
+}
+
+#[test]
+fn a_server_that_stays_broken_after_an_overload_is_reported() {
+    let server = paced("--delay 50ms --workers 8 --fault collapse");
+    let ran = load(&Desk::new(), &server, "--call work --find-capacity --duration 1s -c 32");
+    assert_eq!(details(&ran)["capacity"]["recovered"], false, "{ran}");
+    assert_eq!(ran.outcomes("load-server-recovers"), ["fail"]);
+}
+
+#[test]
+fn a_capacity_of_nothing_fails() {
+    let args = "--call work --find-capacity --rate 3 --duration 1s --threshold p50<1ms";
+    load(&Desk::new(), &paced("--delay 20ms"), args).expect(1, &["no rate held"]);
+}
+
+#[test]
+fn a_leak_in_a_child_of_the_server_is_flagged_and_a_steady_server_is_not() {
+    for (leak, outcome) in [(500_000, "fail"), (0, "pass")] {
+        let script = format!("'{}' paced --leak {leak}; true", testbed());
+        let ran = load(
+            &Desk::new(),
+            &Served::stdio(["sh", "-c", &script]),
+            "--call work --rate 20 --duration 6s",
+        );
+        assert_eq!(ran.outcomes("load-no-steady-growth"), [outcome], "{ran}");
+        assert_eq!(details(&ran)["server"]["processes"], 2);
+        assert!(number(&details(&ran)["series"][2]["server_memory_mib"]) > 1.0);
+    }
+}
+
+#[test]
+fn a_slow_tool_is_flagged_only_if_it_blocks() {
+    for (args, outcome) in [("--delay 600ms --blocking", "fail"), ("--delay 600ms", "pass")] {
+        for server in [paced(args), paced_on_stdio(args)] {
+            let ran = load_and_probe(&Desk::new(), &server, "--call work -c 1 --duration 300ms");
+            assert_eq!(ran.outcomes("load-no-blocking"), [outcome], "{ran}");
+            if server.target.len() == 1 {
+                assert_eq!(details(&ran)["requests"], tally(&server)["calls"]);
+            }
+        }
+    }
+}
