@@ -24,6 +24,24 @@ pub struct Opening {
 }
 
 impl Opening {
+    /// What the answer to `initialize` or `server/discover` says. None if it opens nothing.
+    pub(crate) fn of(exchange: &Exchange) -> Option<Self> {
+        let (result, revision) = exchange.result().zip(exchange.agreed_revision())?;
+        let versions = result["supportedVersions"].as_array().into_iter().flatten();
+        Some(Self {
+            revision: Some(revision),
+            server_info: result["_meta"]
+                .get(meta::SERVER_INFO)
+                .filter(|_| revision.era() == Era::Modern)
+                .unwrap_or(&result["serverInfo"])
+                .clone(),
+            capabilities: result["capabilities"].clone(),
+            instructions: result["instructions"].as_str().map(str::to_owned),
+            supported_versions: versions.filter_map(Value::as_str).map(str::to_owned).collect(),
+            exchange: Some(exchange.clone()),
+        })
+    }
+
     pub fn declares(&self, capability: &str) -> bool {
         self.capabilities.get(capability).is_some_and(|value| !value.is_null() && *value != false)
     }
@@ -98,23 +116,9 @@ impl Client {
 
     /// Takes on what the server answered to an [`opener`](Self::opener). False if it refused.
     pub fn accept(&self, exchange: &Exchange) -> bool {
-        let Some((result, revision)) = exchange.result().zip(exchange.agreed_revision()) else {
-            return false;
-        };
-        let is_modern = revision.era() == Era::Modern;
-        let versions = result["supportedVersions"].as_array().into_iter().flatten();
-        self.take_on(Opening {
-            revision: Some(revision),
-            server_info: result["_meta"]
-                .get(meta::SERVER_INFO)
-                .filter(|_| is_modern)
-                .unwrap_or(&result["serverInfo"])
-                .clone(),
-            capabilities: result["capabilities"].clone(),
-            instructions: result["instructions"].as_str().map(str::to_owned),
-            supported_versions: versions.filter_map(Value::as_str).map(str::to_owned).collect(),
-            exchange: Some(exchange.clone()),
-        });
+        let Some(opening) = Opening::of(exchange) else { return false };
+        let is_modern = opening.revision.map(Revision::era) == Some(Era::Modern);
+        self.take_on(opening);
         if !is_modern && self.transport() == Transport::Http {
             let session = exchange
                 .response

@@ -1,1 +1,24 @@
-//! Recorded conversations between a host and a server.
+//! Recorded conversations between a host and a server, and what scenarios are made from.
+//!
+//! A recording is JSON Lines: a header, then a line for each message. Several may share a file.
+
+mod candidates;
+mod judge;
+mod mask;
+mod outline;
+mod read;
+mod sample;
+mod trier;
+mod write;
+
+pub use self::judge::{Witness, judge};
+pub use self::mask::Masker;
+pub use self::outline::{Outline, looks_volatile, member_path, view};
+pub use self::read::{Content, Line, Misread, Party, Recording, is_recording};
+pub use self::sample::{Fate, Sample, Trial};
+pub use self::write::Writer;
+
+const FORMAT: u64 = 1;
+const KIND: &str = "mcpassay-recording";
+/// A file is written, and read, up to this size.
+pub const LARGEST: u64 = 256 << 20;

@@ -1,1 +1,8 @@
 //! Standing between a host and a server: bytes pass unchanged, and the transcript overhears them.
+
+mod call;
+mod http;
+mod overheard;
+mod stdio;
+
+pub use self::overheard::Overheard;

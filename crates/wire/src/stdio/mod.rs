@@ -1,6 +1,6 @@
 //! The stdio transport: a child process, with one message to a line.
 
-mod lines;
+pub(crate) mod lines;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -23,7 +23,7 @@ use crate::{Channel, Ending, Failure, Launch, lock};
 const FIRST_NEWLINE_WAIT: Duration = Duration::from_secs(1);
 const LATER_NEWLINE_WAIT: Duration = Duration::from_millis(20);
 /// How long the end of stdout and the end of the process may lie apart.
-const EXIT_LAG: Duration = Duration::from_secs(2);
+pub(crate) const EXIT_LAG: Duration = Duration::from_secs(2);
 /// A server that does not read its stdin gets no more than this queued for it.
 const LONGEST_QUEUE: usize = 16 << 20;
 
@@ -125,14 +125,18 @@ async fn read(stdout: ChildStdout, exit: ExitWatch, router: Arc<Router>) {
     }
 }
 
-async fn read_to_end(mut stdout: ChildStdout, router: &Router) {
-    let mut emit = |frame| match frame {
+pub(crate) fn deliver(frame: Frame, router: &Router) {
+    match frame {
         Frame::Message(raw, parsed, framing) => {
             router.receive(raw, parsed, &Channel::Stdout, framing)
         }
         Frame::Buried(raw, parsed) => router.receive_buried(raw, parsed),
         Frame::Stray(raw, syntax) => drop(router.receive_stray(raw, syntax, &Channel::Stdout)),
-    };
+    }
+}
+
+async fn read_to_end(mut stdout: ChildStdout, router: &Router) {
+    let mut emit = |frame| deliver(frame, router);
     let mut lines = Lines::new(router.limits);
     let mut chunk = vec![0; 64 << 10];
     let mut newline_wait = FIRST_NEWLINE_WAIT;

@@ -1,0 +1,187 @@
+//! What a scenario can expect of a result next time: its structure, and not the values of one day.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+pub use crate::scenarios::view::of_result as view;
+
+const MOST_EXPECTATIONS: usize = 16;
+const DEEPEST: usize = 3;
+/// An object with more members than this is a table of data, whose keys will change.
+const MOST_MEMBERS: usize = 40;
+const LONGEST_VALUE: usize = 2000;
+
+/// Times, dates, UUIDs, hashes and long numbers.
+static VOLATILE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+(?:Z|[+-][0-9:]+)?)?",
+        r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AP]M)?",
+        r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-f]{12,}|[0-9]{9,}",
+    ))
+    .ok()
+});
+
+/// Whether a member is named as an id or a time, or holds one.
+pub fn looks_volatile(key: &str, value: &Value) -> bool {
+    let endings = [
+        "_id",
+        "Id",
+        "ID",
+        "_at",
+        "At",
+        "_ms",
+        "Ms",
+        "time",
+        "Time",
+        "timestamp",
+        "uuid",
+        "token",
+        "Token",
+    ];
+    key == "id"
+        || endings.iter().any(|ending| key.ends_with(ending))
+        || VOLATILE.as_ref().is_some_and(|volatile| volatile.is_match(&value.to_string()))
+}
+
+/// None for a key that is better left out of a path.
+pub fn member_path(base: &str, key: &str) -> Option<String> {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    match key {
+        _ if key.is_empty() || key.len() > 60 => None,
+        _ if key.chars().all(is_word) && !key.starts_with(|c: char| c.is_ascii_digit()) => {
+            Some(format!("{base}.{key}"))
+        }
+        _ => key
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-@./ ".contains(c))
+            .then(|| format!("{base}['{key}']")),
+    }
+}
+
+/// Paths and their matchers, as a step's `expect` has them.
+#[derive(Clone, Debug, Default)]
+pub struct Outline(pub Map<String, Value>);
+
+impl Outline {
+    /// `schema` is a tool's `outputSchema`, or null. What it does not require is not expected.
+    pub fn of(method: &str, result: &Value, schema: &Value) -> Self {
+        let mut outline = Self::default();
+        let view = view(result);
+        let (list, first_members): (_, &[_]) = match method {
+            "tools/call" => ("content", &["type", "mimeType"]),
+            "resources/read" => ("contents", &["mimeType"]),
+            "prompts/get" => ("messages", &["role"]),
+            _ => {
+                outline.describe("$.result", result, &Value::Null, DEEPEST - 1);
+                return outline;
+            }
+        };
+        if result[list].get(0).is_some() {
+            outline.expect(format!("$.result.{list}"), json!({"length": {"gte": 1}}));
+        } else if result[list].is_array() {
+            outline.expect(format!("$.result.{list}"), json!({"type": "array"}));
+        }
+        for key in first_members {
+            if let Some(word) = result[list][0][key].as_str().filter(|word| word.len() < 100) {
+                outline.expect(format!("$.result.{list}[0].{key}"), word.into());
+            }
+        }
+        if result[list][0]["blob"].is_string() {
+            outline.expect(format!("$.result.{list}[0].blob"), json!({"type": "string"}));
+        }
+        if view["json"].is_object() || view["json"].is_array() {
+            outline.describe("$.json", &view["json"], schema, 0);
+        } else if view["text"] != "" {
+            outline.expect("$.text".to_owned(), json!({"length": {"gte": 1}}));
+        }
+        outline
+    }
+
+    fn expect(&mut self, path: String, matcher: Value) {
+        if self.0.len() < MOST_EXPECTATIONS {
+            self.0.insert(path, matcher);
+        }
+    }
+
+    fn describe(&mut self, path: &str, value: &Value, schema: &Value, depth: usize) {
+        let kind = match value {
+            Value::Null => return,
+            Value::Bool(_) => "boolean",
+            Value::Number(_) => "number",
+            Value::String(_) => "string",
+            Value::Array(_) => "array",
+            Value::Object(_) => "object",
+        };
+        let before = self.0.len();
+        let members =
+            value.as_object().filter(|members| depth < DEEPEST && members.len() <= MOST_MEMBERS);
+        for (key, member) in members.into_iter().flatten() {
+            let is_required =
+                schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == key));
+            let is_optional = schema["properties"].get(key).is_some() && !is_required;
+            let is_data =
+                key.bytes().filter(u8::is_ascii_digit).count() > 2 || key.contains(['/', ' ', '.']);
+            // These come and go with the revision.
+            let is_of_protocol = path == "$.result"
+                && ["_meta", "resultType", "ttlMs", "cacheScope", "nextCursor"]
+                    .contains(&key.as_str());
+            if let Some(path) =
+                member_path(path, key).filter(|_| !is_optional && !is_data && !is_of_protocol)
+            {
+                self.describe(&path, member, &schema["properties"][key], depth + 1);
+            }
+        }
+        let is_union =
+            schema["type"].is_array() || schema.get("anyOf").or(schema.get("oneOf")).is_some();
+        if self.0.len() == before {
+            self.expect(
+                path.to_owned(),
+                if is_union { json!({"exists": true}) } else { json!({"type": kind}) },
+            );
+        }
+    }
+
+    /// Keeps only what another result has too.
+    pub fn narrow(&mut self, other: &Self) {
+        self.0.retain(|path, matcher| other.0.get(path) == Some(matcher));
+    }
+
+    /// Also expects the values that `is_kept` accepts, by the name of their member, in place of their types.
+    pub fn with_values(mut self, result: &Value, is_kept: impl Fn(&str, &Value) -> bool) -> Self {
+        let view = view(result);
+        for (path, matcher) in self.0.iter_mut().filter(|(path, _)| path.starts_with("$.json")) {
+            let value = serde_json_path::JsonPath::parse(path)
+                .ok()
+                .and_then(|path| path.query(&view).first());
+            let key = path.rsplit(['.', '\'']).find(|part| *part != "]").unwrap_or_default();
+            match value
+                .filter(|value| value.to_string().len() <= LONGEST_VALUE && is_kept(key, value))
+            {
+                Some(value) if value.is_object() || value.is_array() => {
+                    *matcher = json!({"equals": value})
+                }
+                Some(value) => *matcher = value.clone(),
+                None => {}
+            }
+        }
+        self
+    }
+
+    /// Expects the text as it is, but for its times and ids.
+    pub fn with_text(mut self, text: &str) -> Self {
+        if let Some(volatile) = VOLATILE
+            .as_ref()
+            .filter(|_| self.0.contains_key("$.text") && text.len() <= LONGEST_VALUE)
+        {
+            let stable: Vec<_> = volatile.split(text).map(regex::escape).collect();
+            self.0["$.text"] = if stable.len() == 1 {
+                text.into()
+            } else {
+                json!({"matches": format!("^{}$", stable.join(".+"))})
+            };
+        }
+        self
+    }
+}
