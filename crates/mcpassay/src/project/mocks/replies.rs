@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use mcpassay_gates::mock::{Answer, MockFault, PathPattern, Reply, Selector};
 use mcpassay_model::text;
 
@@ -16,7 +16,23 @@ pub(super) const REPLY_KEYS: [&str; 8] =
     ["status", "headers", "json", "body", "file", "retry_after", "delay", "fault"];
 const SELECTING_KEYS: [&str; 5] = ["times", "method", "path", "query", "when"];
 pub(super) const FAULTS: [&str; 3] = ["hang", "reset", "garbage"];
-const METHODS: [&str; 8] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "QUERY"];
+const METHODS: [&str; 15] = [
+    "GET",
+    "POST",
+    "PUT",
+    "PATCH",
+    "DELETE",
+    "HEAD",
+    "OPTIONS",
+    "QUERY",
+    "SEARCH",
+    "PROPFIND",
+    "PROPPATCH",
+    "REPORT",
+    "MKCOL",
+    "COPY",
+    "MOVE",
+];
 const LARGEST_FILE: u64 = 64 << 20;
 
 /// A status, the name of a fault, `none`, or a reply with what it strikes and how often.
@@ -177,10 +193,7 @@ pub(super) fn selector(fields: &Fields, vars: &mut Variables) -> Result<Selector
     let mut selector = Selector::default();
     if let Some(node) = fields.get("method") {
         let method = vars.text(&node)?.to_uppercase();
-        let is_slip = !METHODS.contains(&method.as_str())
-            && !method.starts_with("PROP")
-            && text::nearest(&method, METHODS).is_some();
-        if is_slip || method == "ANY" || method == "*" || method.parse::<Method>().is_err() {
+        if !METHODS.contains(&method.as_str()) {
             return Err(node.unknown("method", &METHODS));
         }
         selector.method = Some(method);

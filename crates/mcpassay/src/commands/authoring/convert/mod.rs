@@ -1,0 +1,68 @@
+//! `generate --convert`: a scenario from a recording, from pairs, or from mcp-tester's format.
+
+mod calls;
+mod pairs;
+mod replay;
+mod tester;
+mod tester_checks;
+
+use std::path::Path;
+
+use mcpassay_gates::recording::is_recording;
+use mcpassay_model::text;
+
+use super::scenario::Scenario;
+use super::{output, recordings};
+use crate::cli::{Ended, Problem, console, exit};
+use crate::files::FileError;
+use crate::project::Project;
+
+/// With what the user should know of the difference between it and its source.
+struct Converted {
+    scenario: Scenario,
+    notes: Vec<String>,
+}
+
+pub fn names_file(out: &Path) -> bool {
+    out.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}
+
+pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> Ended {
+    let text = recordings::read_text(source)?;
+    let name = source.file_stem().unwrap_or_default().to_string_lossy();
+    let Converted { mut scenario, notes } = if is_recording(&text) {
+        replay::scenario(&name, calls::of_recording(&recordings::parse(source, &text)?), is_exact)
+    } else if pairs::are_pairs(source, &text) {
+        replay::scenario(&name, pairs::read(source, &text)?, is_exact)
+    } else {
+        tester::convert(source, &text)?
+    };
+    if scenario.steps.is_empty() {
+        let error = FileError::new(source, "there is no answered request here to make a step of");
+        return Err(error
+            .help("a handshake alone gives none: use a tool, a resource or a prompt")
+            .into());
+    }
+    let origin = source.file_name().unwrap_or_default().to_string_lossy();
+    scenario.comments.splice(..0, [format!("Converted from {origin} by `mcpassay generate`.")]);
+    scenario.comments.extend(notes.iter().map(|note| format!("Note: {note}.")));
+
+    let path =
+        if names_file(out) { out.to_owned() } else { out.join(output::file_stem(&name) + ".yaml") };
+    let text = scenario.checked_text(&path, project).map_err(|error| {
+        Problem::usage(format!("nothing was written, since `test` would refuse it: {error}"))
+    })?;
+    if !output::write_new(&path, &text)? {
+        return Err(FileError::new(&path, "this file exists already, and is left as it is")
+            .help("remove it, or name another with --out")
+            .into());
+    }
+    notes.iter().for_each(|note| console::warn(&text::one_line(note)));
+    console::print(&format!("{}\n", text::one_line(&path.to_string_lossy())))?;
+    let steps = scenario.setup.len() + scenario.steps.len() + scenario.cleanup.len();
+    console::tell(&format!(
+        "Wrote a scenario of {}. `mcpassay test` runs it.\n",
+        text::count(steps, "step")
+    ));
+    Ok(exit::PASSED)
+}

@@ -1,0 +1,302 @@
+//! `generate`: a scenario for each tool, resource and prompt of a live server.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use mcpassay_gates::recording::{Fate, Sample, Trial};
+use mcpassay_model::{Redactor, RunRecord, Severity, text};
+use mcpassay_report::terminal;
+use mcpassay_wire::List;
+use serde_json::{Value, json};
+
+use super::scenario::{Scenario, Step};
+use super::{convert, output, yaml};
+use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
+use crate::cli::console::{self, Console};
+use crate::cli::setup::{self, Setup};
+use crate::cli::{Ended, Problem, exit};
+use crate::files;
+use crate::project::Project;
+
+/// A server may list any number of tools, and each becomes a file.
+const MOST_FILES: usize = 2000;
+
+#[derive(Args)]
+pub struct GenerateArgs {
+    /// The folder to write to; with --convert, also a .yaml file [default: mcp-tests]
+    #[arg(long, value_name = "PATH", help_heading = "Generating")]
+    out: Option<PathBuf>,
+
+    /// Convert this file and start no server: a recording, JSON Lines of request and response pairs, or an mcp-tester scenario
+    #[arg(long, value_name = "FILE", help_heading = "Generating")]
+    convert: Option<PathBuf>,
+
+    /// With --convert: expect the recorded values, apart from times and ids, and not only their structure
+    #[arg(long, requires = "convert", help_heading = "Generating")]
+    exact: bool,
+
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    tools: ToolArgs,
+}
+
+pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
+    let project = setup::project(&args.target)?;
+    let project = project.as_ref();
+    let out = args.out.clone().unwrap_or_else(|| usual_folder(project));
+    if let Some(file) = &args.convert {
+        return convert::run(file, &out, args.exact, project);
+    }
+    if convert::names_file(&out) || out.is_file() {
+        return Err(Problem::usage(
+            "generate writes a file for each tool, resource and prompt, so --out must name a folder",
+        ));
+    }
+    let setup = Setup::new("smoke", &[], project, &args.target, &args.tools, &RuleArgs::default())?;
+    let existing = out.ancestors().find(|folder| output::exists(folder)).unwrap_or(Path::new("."));
+    files::check_writable(&existing.join("mcpassay-probe.yaml"))?;
+
+    let redactor = setup.redactor.clone();
+    let mut names = Names {
+        folder: &out,
+        redactor: &redactor,
+        taken: HashSet::new(),
+        paths: HashMap::new(),
+        kept: 0,
+        surplus: 0,
+    };
+    let (samples, record) = setup
+        .run(console, async |run| run.sample(|list, name| names.reserve(list, name)).await)
+        .await?;
+    let Some(samples) = samples.flatten() else { return Ok(explain(&record, console)) };
+    if samples.is_empty() && names.kept == 0 {
+        return Err(Problem::local(
+            "the server lists no tools, resources or prompts, so there is nothing to write",
+        ));
+    }
+
+    let restorer = Restorer::new(project, &redactor);
+    let (mut written, mut faulty) = (0, 0);
+    for sample in &samples {
+        let path = &names.paths[&(sample.list, sample.name.clone())];
+        let text = match scenario(sample, &restorer).checked_text(path, project) {
+            Ok(text) => text,
+            Err(error) => {
+                console::warn(&format!(
+                    "this was not written, since `test` would refuse it: {error}"
+                ));
+                continue;
+            }
+        };
+        if output::write_new(path, &text).map_err(Problem::local)? {
+            let remark = remark(sample)
+                .map(|remark| format!("  ({})", redactor.mask(&remark)))
+                .unwrap_or_default();
+            console::print(&format!(
+                "{}\n",
+                text::one_line(&format!("{}{remark}", path.display()))
+            ))?;
+            written += 1;
+            faulty += usize::from(
+                sample.trials.iter().any(|trial| matches!(trial.fate, Fate::Faulty(_))),
+            );
+        }
+    }
+    names.conclude(written, faulty, &record);
+    Ok(if record.error.is_some() { explain(&record, console) } else { exit::PASSED })
+}
+
+/// The first in which `test` looks.
+fn usual_folder(project: Option<&Project>) -> PathBuf {
+    let mut paths = project.into_iter().flat_map(|project| &project.scenarios.paths);
+    let folder = paths.find(|path| !path.is_file() && !convert::names_file(path));
+    output::in_project(project, folder.map_or(Path::new("mcp-tests"), PathBuf::as_path))
+}
+
+/// Says why the server could not be tried, and gives the exit code.
+pub(super) fn explain(record: &RunRecord, console: Console) -> u8 {
+    match &record.error {
+        Some(obstacle) => console::tell(&terminal::obstacle(obstacle, console.stderr_style())),
+        None => console::tell(&terminal::findings(&record.findings, console.stderr_style())),
+    }
+    record.exit_code().max(exit::FAILED)
+}
+
+/// Gives each thing its file.
+struct Names<'a> {
+    folder: &'a Path,
+    redactor: &'a Redactor,
+    /// In lower case, as some file systems see them.
+    taken: HashSet<String>,
+    paths: HashMap<(List, String), PathBuf>,
+    kept: usize,
+    surplus: usize,
+}
+
+impl Names<'_> {
+    /// False if the file is there already, in which case nothing need be called.
+    fn reserve(&mut self, list: List, name: &str) -> bool {
+        let mut stem = format!("{}-{}", kind(list), output::file_stem(&self.redactor.mask(name)));
+        if !self.taken.insert(stem.to_lowercase()) {
+            stem = format!("{stem}-{}", output::mark(name));
+        }
+        let path = self.folder.join(stem + ".yaml");
+        match () {
+            () if output::exists(&path) => self.kept += 1,
+            () if self.paths.len() == MOST_FILES => self.surplus += 1,
+            () => return self.paths.insert((list, name.to_owned()), path).is_none(),
+        }
+        false
+    }
+
+    fn conclude(&self, written: usize, faulty: usize, record: &RunRecord) {
+        let kept = if self.kept == 0 {
+            String::new()
+        } else {
+            format!(", and left {} that existed already", text::count(self.kept, "file"))
+        };
+        console::tell(&format!(
+            "Wrote {} to {}{kept}. `mcpassay test` runs them.\n",
+            text::count(written, "scenario"),
+            self.folder.display()
+        ));
+        if self.surplus > 0 {
+            console::warn(&format!(
+                "{} more were left out, past the limit of {MOST_FILES} in a run; run again for them",
+                self.surplus
+            ));
+        }
+        for left in &record.not_tested {
+            console::warn(&format!("{}: {}. {}", left.subject, left.reason, left.help));
+        }
+        if faulty > 0 {
+            console::warn(&format!(
+                "{} will fail until the server is mended",
+                text::count(faulty, "scenario")
+            ));
+        } else if let errors @ 1.. = record.count(Severity::Error) {
+            console::warn(&format!(
+                "the server's replies have {}, which `mcpassay test` will report",
+                text::count(errors, "error")
+            ));
+        }
+    }
+}
+
+fn kind(list: List) -> &'static str {
+    match list {
+        List::Tools => "tool",
+        List::Resources => "resource",
+        List::Templates => "template",
+        List::Prompts => "prompt",
+    }
+}
+
+fn remark(sample: &Sample) -> Option<String> {
+    let of_trial = |trial: &Trial| match &trial.fate {
+        Fate::Faulty(why) => Some(format!("fails: {why}")),
+        Fate::Unknown(why) => Some(format!("one step is skipped: {why}")),
+        Fate::Works(_) | Fate::Refused => None,
+    };
+    sample
+        .ban
+        .as_ref()
+        .map(|ban| format!("skipped: {ban}"))
+        .or_else(|| sample.trials.iter().find_map(of_trial))
+}
+
+fn scenario(sample: &Sample, restorer: &Restorer) -> Scenario {
+    let mask = |words: &str| restorer.redactor.mask(words).into_owned();
+    let mut scenario = Scenario::named(&mask(&format!("{} {}", kind(sample.list), sample.name)));
+    scenario
+        .comments
+        .push("Written by `mcpassay generate`, which never changes it again.".to_owned());
+    // On a line of its own, a server's words could be a directive for an editor.
+    scenario.comments.extend(
+        sample.description.as_deref().map(|words| format!("The server says: {}", mask(words))),
+    );
+    scenario.head.insert("tags".to_owned(), json!(["generated", kind(sample.list)]));
+    if let Some(ban) = &sample.ban {
+        scenario.head.insert(
+            "skip".to_owned(),
+            format!("not tried ({ban}); check the arguments, then remove this line").into(),
+        );
+    }
+    if sample.may_write {
+        scenario.head.insert("serial".to_owned(), true.into());
+    }
+    for trial in &sample.trials {
+        let mut step = Step::sending(
+            Some(&mask(&trial.title)),
+            trial.method,
+            &restorer.restore(&trial.params),
+        );
+        match &trial.fate {
+            Fate::Works(outline) => outline.0.iter().for_each(|(path, matcher)| {
+                if restorer.redactor.find(path).is_empty() {
+                    step.add("expect", path, restorer.restore(matcher));
+                }
+            }),
+            Fate::Faulty(why) => {
+                step.comments.push(format!("This failed when it was written: {}", mask(why)))
+            }
+            Fate::Unknown(why) if sample.ban.is_none() => {
+                if !trial.is_unhappy {
+                    step.comments.push(
+                        "Give this values that work, say what to expect, and remove `skip`."
+                            .to_owned(),
+                    );
+                }
+                step.set("skip", yaml::escape_variables(&mask(why)));
+            }
+            Fate::Unknown(_) | Fate::Refused => {}
+        }
+        if trial.is_unhappy {
+            step.add("expect", "$.is_error", true);
+        }
+        scenario.steps.push(step);
+    }
+    // With no step left to run, it would pass having tested nothing.
+    let is_untried = |trial: &Trial| matches!(trial.fate, Fate::Unknown(_));
+    if sample.ban.is_none() && sample.trials.iter().all(is_untried) {
+        scenario.head.insert("skip".to_owned(), "each of its steps is skipped".into());
+    }
+    scenario
+}
+
+/// Puts `${name}` back where the project's examples had a secret or a mock's URL.
+struct Restorer<'a> {
+    redactor: &'a Redactor,
+    /// Each value, with its variable's name. The longest come first.
+    variables: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Restorer<'a> {
+    fn new(project: Option<&'a Project>, redactor: &'a Redactor) -> Self {
+        let used = project.into_iter().flat_map(|project| &project.variables);
+        let is_fleeting = |name: &str, value: &str| {
+            name.starts_with("mocks.") && name.ends_with(".url") || !redactor.find(value).is_empty()
+        };
+        let mut variables: Vec<_> = used
+            .filter(|(name, value)| is_fleeting(name, value))
+            .map(|(name, value)| (&**value, &**name))
+            .collect();
+        variables.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        Self { redactor, variables }
+    }
+
+    fn restore(&self, value: &Value) -> Value {
+        yaml::map_text(value, &|text| self.restore_text(text, &self.variables))
+    }
+
+    fn restore_text(&self, text: &str, variables: &[(&str, &str)]) -> String {
+        let Some(((value, name), rest)) = variables.split_first() else {
+            return yaml::escape_variables(&self.redactor.mask(text));
+        };
+        let pieces: Vec<_> =
+            text.split(value).map(|piece| self.restore_text(piece, rest)).collect();
+        pieces.join(&format!("${{{name}}}"))
+    }
+}

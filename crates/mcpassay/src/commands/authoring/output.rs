@@ -1,0 +1,63 @@
+//! New files for the user to keep. None replaces another.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::files::{self, FileError};
+use crate::project::Project;
+
+const LONGEST_STEM: usize = 60;
+
+/// A path within the project's folder, as short as the current folder allows.
+pub fn in_project(project: Option<&Project>, name: impl AsRef<Path>) -> PathBuf {
+    let path = project.map(Project::folder).unwrap_or_default().join(name);
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).map_or_else(|_| path.clone(), Path::to_owned)
+}
+
+/// Letters, digits, `_` and `-`, whatever the name holds.
+pub fn file_stem(name: &str) -> String {
+    let words = name
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty());
+    let stem = words.collect::<Vec<_>>().join("-");
+    match stem.len() {
+        1..=LONGEST_STEM => stem,
+        0 => mark(name),
+        _ => format!("{}-{}", &stem[..LONGEST_STEM], mark(name)),
+    }
+}
+
+/// Tells apart names that give the same stem.
+pub fn mark(name: &str) -> String {
+    Sha256::digest(name)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A broken link counts.
+pub fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// Whole or not at all. False if something is there already, which is left as it is.
+pub fn write_new(path: &Path, text: &str) -> Result<bool, FileError> {
+    if exists(path) {
+        return Ok(false);
+    }
+    files::check_writable(path)?;
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let create = |path: &Path| std::fs::File::create_new(path);
+    let written = tempfile::Builder::new().prefix(".mcpassay-").make_in(folder, create).and_then(
+        |mut draft| {
+            draft.write_all(text.as_bytes())?;
+            draft.persist_noclobber(path).map_err(|failed| failed.error)
+        },
+    );
+    match written {
+        Ok(_) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(error) => Err(FileError::new(path, format!("cannot write the file: {}", error.kind()))),
+    }
+}
