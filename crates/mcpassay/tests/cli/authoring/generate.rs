@@ -1,0 +1,167 @@
+//! `generate` on live servers.
+
+use serde_json::{Value, json};
+
+use super::{assert_has, read, scenarios};
+use crate::support::{Desk, Journal, MCPASSAY, Served, outside};
+
+fn files(desk: &Desk) -> Vec<String> {
+    let entries = std::fs::read_dir(desk.path("mcp-tests")).unwrap();
+    entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+}
+
+fn passes_twice(desk: &Desk, server: &Served, flags: &[&str], least: usize) {
+    desk.explore(server, &[&["generate"], flags].concat()).expect(0, &[]);
+    let is_whole = |name: &String| !read(desk, &format!("mcp-tests/{name}")).contains("skip:");
+    let whole = files(desk).into_iter().filter(is_whole).count();
+    assert!(whole >= least, "only {whole} scenarios have no skipped step");
+    for _ in 0..2 {
+        assert!(scenarios(desk.on(server, &["test"]).expect(0, &[]), "pass") >= whole);
+    }
+}
+
+macro_rules! real_servers {
+    ($($test:ident: $name:literal over $transport:literal, $flags:expr, at least $least:literal;)+) => {$(
+        #[test]
+        fn $test() {
+            let desk = Desk::new();
+            passes_twice(&desk, &outside::server(&desk, $name, $transport), &$flags, $least);
+        }
+    )+};
+}
+
+real_servers! {
+    everything: "everything" over "http", [], at least 15;
+    filesystem: "filesystem" over "stdio", ["--allow-tool", "write_file"], at least 9;
+    memory: "memory" over "stdio", ["--allow-tool", "create_entities"], at least 4;
+    time: "time" over "stdio", [], at least 2;
+    git: "git" over "stdio", ["--deny-tool", "git_diff*"], at least 2;
+    typescript_sdk: "typescript-sdk" over "http", ["--allow-tool", "*"], at least 5;
+    python_sdk: "python-sdk" over "sse", ["--allow-tool", "*"], at least 5;
+    fastmcp: "fastmcp" over "http", ["--allow-tool", "*"], at least 5;
+}
+
+#[test]
+fn the_demo_server() {
+    passes_twice(
+        &Desk::new(),
+        &Served::stdio([MCPASSAY, "demo", "serve"]),
+        &["--allow-tool", "*"],
+        4,
+    );
+}
+
+#[test]
+fn a_tool_that_may_not_be_called_gets_a_skeleton_and_nothing_is_overwritten() {
+    let desk = Desk::new();
+    let journal = Journal::on(&desk);
+    let server = Served::testbed(&["--log", journal.path()]);
+    desk.write("mcp-tests/tool-echo.yaml", "steps: [{ request: tools/list }]");
+    desk.explore(&server, &["generate", "--deny-tool", "add"])
+        .expect(0, &["left 1 file that existed already"]);
+    assert_eq!(read(&desk, "mcp-tests/tool-echo.yaml"), "steps: [{ request: tools/list }]");
+    assert_has(
+        &read(&desk, "mcp-tests/tool-delete_all.yaml"),
+        &["skip:", "not marked read-only", "call: delete_all"],
+    );
+    assert_has(&read(&desk, "mcp-tests/tool-add.yaml"), &["skip:", "denied"]);
+    desk.on(&server, &["test"]).expect(0, &[]);
+    let called = journal.called_tools();
+    assert!(called.iter().any(|name| name == "get_order"));
+    assert!(
+        called
+            .iter()
+            .all(|name| !["delete_all", "create_note", "add", "echo"].contains(&name.as_str())),
+        "{called:?}"
+    );
+}
+
+fn canned(desk: &Desk, tools: Vec<Value>, results: Value) -> Served {
+    desk.write("canned.json", json!({"tools": tools, "results": results}).to_string());
+    Served::testbed(&["--canned", desk.path("canned.json").to_str().unwrap()])
+}
+
+fn tool(name: &str, argument: Value) -> Value {
+    let schema = json!({"type": "object", "properties": {"it": argument}, "required": ["it"]});
+    json!({"name": name, "description": format!("{name}\r\nsteps: []"), "inputSchema": schema, "annotations": {"readOnlyHint": true}})
+}
+
+#[test]
+fn values_may_change_but_a_change_of_structure_fails() {
+    let desk = Desk::new();
+    let serving = |order: Value| {
+        let result = json!({"content": [{"type": "text", "text": order.to_string()}]});
+        canned(&desk, vec![tool("order", json!({"type": "integer"}))], json!({"order": result}))
+    };
+    passes_twice(&desk, &serving(json!({"id": "a1", "total": {"cents": 5}, "note": null})), &[], 1);
+    desk.on(&serving(json!({"id": "b2", "total": {"cents": 7.5}, "note": "new"})), &["test"])
+        .expect(0, &[]);
+    desk.on(&serving(json!({"id": "b2", "total": {"cents": "7"}})), &["test"])
+        .expect(1, &["$.json.total.cents"]);
+}
+
+#[test]
+fn a_servers_words_stay_words() {
+    let desk = Desk::new();
+    let texts = [
+        "no",
+        "007",
+        "1e3",
+        "null",
+        "~",
+        "2026-01-01",
+        "${HOME}",
+        "$${",
+        "a: b # c",
+        "- x",
+        "*a",
+        "\"'\\",
+        "a\nb\u{85}\u{2028}\u{e0041}",
+        " ",
+        "",
+    ];
+    let names =
+        ["../../escape", "a/b", "a:b", "A-b", "${HOME}", "true", "名前", &"long".repeat(100)];
+    let mut tools: Vec<_> =
+        names.iter().map(|name| tool(name, json!({"type": "boolean"}))).collect();
+    tools.push(tool("texts", json!({"const": {"${key}": texts, "<<": 1.0, "no": u64::MAX}})));
+    let keys = json!({"content": [{"type": "text", "text": json!({"${x}": 1, "it's": 2, "a-b": 3, "": 4}).to_string()}]});
+    let server = canned(&desk, tools, json!({"texts": keys}));
+    desk.explore(&server, &["generate"]).expect(0, &["Wrote 9 scenarios"]);
+    assert_eq!(files(&desk).len(), 9);
+    let ran = desk.on(&server, &["test", "--only", "scenario*"]);
+    assert_eq!(scenarios(ran.expect(0, &[]), "pass"), 9);
+    assert!(!read(&desk, "mcp-tests/tool-texts.yaml").contains("skip:"));
+}
+
+#[test]
+fn examples_are_used_and_their_secrets_and_mock_addresses_stay_variables() {
+    let desk = Desk::new();
+    let project = "vars: { API_TOKEN: hunter2hunter2 }\nmocks: { api: {} }\ntools: { examples: { fetch: [{ it: \"${mocks.api.url}/a?t=${API_TOKEN}\" }] } }";
+    desk.write("mcpassay.yaml", project);
+    passes_twice(
+        &desk,
+        &canned(&desk, vec![tool("fetch", json!({"type": "string"}))], json!({})),
+        &[],
+        1,
+    );
+    assert_has(&read(&desk, "mcp-tests/tool-fetch.yaml"), &["${mocks.api.url}/a?t=${API_TOKEN}"]);
+}
+
+#[test]
+fn a_tool_that_fails_its_own_example_keeps_a_failing_step() {
+    let desk = Desk::new();
+    desk.write("mcpassay.yaml", "tools: { examples: { broken: [{ it: 1 }] } }");
+    let failure = json!({"content": [{"type": "text", "text": "It broke."}], "isError": true});
+    let server =
+        canned(&desk, vec![tool("broken", json!({"type": "integer"}))], json!({"broken": failure}));
+    desk.explore(&server, &["generate"]).expect(0, &["1 scenario will fail"]);
+    desk.on(&server, &["test"]).expect(1, &["It broke."]);
+}
+
+#[test]
+fn nothing_is_written_without_a_server() {
+    let desk = Desk::new();
+    desk.run(&["generate", "--", "no-such-program"]).expect(3, &["was not found"]);
+    assert!(!desk.path("mcp-tests").exists());
+}
