@@ -9,7 +9,6 @@ pub use crate::scenarios::view::of_result as view;
 
 const MOST_EXPECTATIONS: usize = 16;
 const DEEPEST: usize = 3;
-/// An object with more members than this is a table of data, whose keys will change.
 const MOST_MEMBERS: usize = 40;
 const LONGEST_VALUE: usize = 2000;
 
@@ -58,6 +57,13 @@ pub fn member_path(base: &str, key: &str) -> Option<String> {
             .all(|c| c.is_alphanumeric() || "_-@./ ".contains(c))
             .then(|| format!("{base}['{key}']")),
     }
+}
+
+/// Whether its keys are data, and will change: there are many, or they are codes or variables in capitals.
+fn is_table(members: &Map<String, Value>) -> bool {
+    let in_capitals =
+        members.keys().filter(|key| key.len() > 2 && !key.contains(char::is_lowercase));
+    members.len() > MOST_MEMBERS || in_capitals.count() * 2 > members.len()
 }
 
 /// Paths and their matchers, as a step's `expect` has them.
@@ -115,8 +121,7 @@ impl Outline {
             Value::Object(_) => "object",
         };
         let before = self.0.len();
-        let members =
-            value.as_object().filter(|members| depth < DEEPEST && members.len() <= MOST_MEMBERS);
+        let members = value.as_object().filter(|members| depth < DEEPEST && !is_table(members));
         for (key, member) in members.into_iter().flatten() {
             let is_required =
                 schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == key));

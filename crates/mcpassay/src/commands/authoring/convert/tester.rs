@@ -168,6 +168,11 @@ impl Conversion {
             tester_checks::add(self, &mut step, reply, assertion)?;
         }
         self.steps.push(step);
+        if let Some(list) = kind.strip_prefix("list_") {
+            self.bindings
+                .entry(list.to_owned())
+                .or_insert(Binding::Stored(self.steps.len() - 1, reply));
+        }
         if let Some(name) = fields.get("store_result") {
             self.bindings
                 .insert(name.text()?.to_owned(), Binding::Stored(self.steps.len() - 1, reply));
