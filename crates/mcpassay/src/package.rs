@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use mcpassay_gates::{Manifest, Package, Registry};
+use mcpassay_source::package::{parse_json, parse_toml};
 use mcpassay_wire::Launch;
 use serde_json::Value;
 
@@ -61,7 +62,7 @@ pub fn read(folder: &Path) -> Package {
     let text =
         |path: PathBuf| read_text(&path, LARGEST_FILE).unwrap_or_else(|error| error.to_string());
     let mut manifests: Vec<_> =
-        Registry::ALL.into_iter().filter_map(|it| manifest(folder, it)).collect();
+        Registry::DESCRIBING.into_iter().filter_map(|it| manifest(folder, it)).collect();
     // Beside a real manifest, a nameless one only configures tools.
     let is_nameless =
         |it: &Manifest| it.fields.as_ref().is_ok_and(|fields| fields["name"].is_null());
@@ -79,11 +80,7 @@ pub fn read(folder: &Path) -> Package {
 /// None if there is no such file, or if it describes no package.
 fn manifest(folder: &Path, registry: Registry) -> Option<Manifest> {
     let fields = match parsed(&folder.join(registry.manifest()))? {
-        Ok(file) => Ok(match registry {
-            Registry::Npm => file,
-            Registry::Pypi => file.get("project").or(file.pointer("/tool/poetry"))?.clone(),
-            Registry::Cargo => file.get("package")?.clone(),
-        }),
+        Ok(file) => Ok(registry.fields(&file)?.clone()),
         unreadable => unreadable,
     };
     Some(Manifest { registry, fields })
@@ -91,12 +88,7 @@ fn manifest(folder: &Path, registry: Registry) -> Option<Manifest> {
 
 fn parsed(path: &Path) -> Option<Result<Value, String>> {
     let text = path.is_file().then(|| read_text(path, LARGEST_FILE))?;
-    Some(text.map_err(|error| error.to_string()).and_then(|text| {
-        if path.extension().is_some_and(|extension| extension == "toml") {
-            toml::from_str(&text)
-                .map_err(|error| format!("the file is not TOML: {}", error.message()))
-        } else {
-            serde_json::from_str(&text).map_err(|error| format!("the file is not JSON: {error}"))
-        }
-    }))
+    let is_toml = path.extension().is_some_and(|extension| extension == "toml");
+    let parse = if is_toml { parse_toml } else { parse_json };
+    Some(text.map_err(|error| error.to_string()).and_then(|text| parse(&text)))
 }

@@ -1,11 +1,69 @@
-//! The audit gate.
+//! The audit gate: the fifteen items of the production checklist, from the source and the running server.
 
+mod artifact;
+mod checklist;
+mod items;
+mod osv;
+mod part;
+mod settings;
+mod source;
+mod watch;
+
+use mcpassay_model::Gate;
+
+pub use self::settings::{Allowed, Permissions, Settings, without_dots};
+pub use self::source::Source;
+use self::watch::Observed;
 use crate::prelude::*;
 use crate::visit::Visit;
+use crate::{Plan, Run};
 
-pub(crate) static RULES: &[&[&Rule]] = &[];
+pub(crate) static RULES: &[&[&Rule]] = &items::RULES;
 
-#[derive(Default)]
-pub struct Settings {}
+/// All that the items are judged on.
+struct Facts<'a> {
+    plan: &'a Plan,
+    settings: &'a Settings,
+    source: Option<&'a Source>,
+    /// Or why the server was not watched.
+    live: Result<&'a Observed, &'static str>,
+    /// Or why there are none to go by.
+    advisories: Result<source::Advisories, String>,
+    /// The rebuild of `--artifact`, if one was asked for.
+    rebuild: Option<Result<mcpassay_source::artifact::Comparison, String>>,
+}
 
-pub(crate) async fn run(_visit: &Visit<'_>) {}
+pub(crate) async fn run(visit: &Visit<'_>) {
+    if visit.is_first {
+        let observed = watch::observe(visit).await;
+        conclude(visit.run, Ok(&observed)).await;
+    }
+}
+
+impl Run {
+    /// The `audit` command. The source is judged even if there is no server, or it will not start.
+    pub async fn audit(&self, has_server: bool) {
+        let mut why = "needs the running server: give its URL, or its command after --";
+        if has_server {
+            self.gates().await;
+            why = "the server could not be tested";
+        }
+        let is_done =
+            self.ledger.entries().gates.get(&Gate::Audit).is_some_and(|it| !it.details.is_empty());
+        if !is_done && self.plan.audit.source.is_some() {
+            self.timed(Some(Gate::Audit), conclude(self, Err(why))).await;
+            self.ledger.entries().gates.entry(Gate::Audit).or_default().has_finished = !has_server;
+        }
+    }
+}
+
+async fn conclude(run: &Run, live: Result<&Observed, &'static str>) {
+    let (plan, settings) = (&run.plan, &run.plan.audit);
+    let source = settings.source.as_ref();
+    let (advisories, rebuild) = match source {
+        Some(source) => (osv::advisories(run, source).await, artifact::rebuild(run, source).await),
+        None => (Err(part::NO_SOURCE.to_owned()), None),
+    };
+    run.step("judging the checklist");
+    checklist::judge(run, &Facts { plan, settings, source, live, advisories, rebuild });
+}

@@ -1,5 +1,7 @@
 //! Distribution metadata: what people and registries need in order to find and install the server.
 
+pub use mcpassay_source::package::{Manifest, Package, Registry};
+
 use super::server_json;
 use crate::prelude::*;
 
@@ -36,43 +38,6 @@ rules! {
         expects: "`server.json` names this package and version, and the package names the server in return.",
         why: "Hosts install what `server.json` names, and the registry takes the name in the package as proof of ownership.",
         repair: "Make `server.json` and the package agree, and change both at each release.",
-    }
-}
-
-/// The files of the folder that a server is published from.
-#[derive(Clone, Debug, Default)]
-pub struct Package {
-    pub folder: String,
-    pub manifests: Vec<Manifest>,
-    pub readme: Option<String>,
-    /// Or why it cannot be read.
-    pub server_json: Option<Result<Value, String>>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Manifest {
-    pub registry: Registry,
-    /// The part that describes the package, or why it cannot be read.
-    pub fields: Result<Value, String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Registry {
-    Npm,
-    Pypi,
-    Cargo,
-}
-
-impl Registry {
-    pub const ALL: [Self; 3] = [Self::Npm, Self::Pypi, Self::Cargo];
-
-    pub fn manifest(self) -> &'static str {
-        ["package.json", "pyproject.toml", "Cargo.toml"][self as usize]
-    }
-
-    /// As `server.json` has it.
-    pub(super) fn word(self) -> &'static str {
-        ["npm", "pypi", "cargo"][self as usize]
     }
 }
 

@@ -122,13 +122,7 @@ pub fn disagreements(json: &Value, package: &Package) -> Problems {
         let entries = json["packages"].as_array().into_iter().flatten().enumerate();
         let entries: Vec<_> =
             entries.filter(|(_, entry)| entry["registryType"] == registry.word()).collect();
-        // PyPI takes `a_b`, `a.b` and `A-B` for one name.
-        let spelling = |name: &Value| match registry {
-            Registry::Pypi => {
-                name.as_str().map(|name| name.to_lowercase().replace(['_', '.'], "-"))
-            }
-            _ => name.as_str().map(str::to_owned),
-        };
+        let spelling = |name: &Value| name.as_str().map(|name| registry.spelling(name));
         let own = entries
             .iter()
             .find(|(_, entry)| spelling(&entry["identifier"]) == spelling(&fields["name"]));

@@ -1,0 +1,112 @@
+//! The fifteen items, a file each, with their rules.
+
+mod configuration;
+mod container;
+pub mod controls;
+mod credentials;
+pub mod degradation;
+mod dependencies;
+mod documentation;
+pub mod errors;
+mod logging;
+mod permissions;
+mod provenance;
+pub mod rate_limits;
+mod stdout;
+mod tests;
+pub mod trust;
+mod versioning;
+
+use super::Facts;
+use super::part::Part;
+use super::watch::Trials;
+use crate::prelude::Rule;
+
+pub const NAMES: [&str; 15] = [
+    "Source verification",
+    "Permission scope",
+    "Clean stdout",
+    "Authentication",
+    "Rate limiting",
+    "Error handling",
+    "Structured logging",
+    "Tests",
+    "Versioning",
+    "Dependencies",
+    "Container",
+    "Graceful degradation",
+    "Configuration",
+    "Documentation",
+    "Trust level",
+];
+
+pub static RULES: [&[&Rule]; 15] = [
+    provenance::RULES,
+    permissions::RULES,
+    stdout::RULES,
+    credentials::RULES,
+    rate_limits::RULES,
+    errors::RULES,
+    logging::RULES,
+    tests::RULES,
+    versioning::RULES,
+    dependencies::RULES,
+    container::RULES,
+    degradation::RULES,
+    configuration::RULES,
+    documentation::RULES,
+    trust::RULES,
+];
+
+/// The first fourteen. The last rests on their answers.
+pub const MEASURED: [fn(&Facts) -> Vec<Part>; 14] = [
+    provenance::judge,
+    permissions::judge,
+    stdout::judge,
+    credentials::judge,
+    rate_limits::judge,
+    errors::judge,
+    logging::judge,
+    tests::judge,
+    versioning::judge,
+    dependencies::judge,
+    container::judge,
+    degradation::judge,
+    configuration::judge,
+    documentation::judge,
+];
+
+const NOT_REPEATED: &str =
+    "the repeated call did not reach the mock upstream; turn off any cache for the audit";
+
+/// What the upstream's faults showed, or else the whole answer to an item that needs them.
+fn trials<'f>(facts: &'f Facts, rules: &[&'static Rule]) -> Result<&'f Trials, Vec<Part>> {
+    use super::part::all_untested;
+    let reason = match facts.live.map(|live| &live.trials) {
+        Ok(Ok(trials)) => return Ok(trials),
+        Ok(Err(reason)) => reason.as_str(),
+        Err(reason) => reason,
+    };
+    let Some(place) = &facts.settings.no_upstream else { return Err(all_untested(rules, reason)) };
+    let deeds = facts.live.ok().and_then(|live| live.deeds.as_ref().ok());
+    let part = match deeds.into_iter().flatten().find(|deed| deed.is_connection()) {
+        Some(deed) => {
+            let seen =
+                format!("the project says that there is no upstream, but {}", deed.sentence());
+            Part::ask(rules[0], seen, "Does the server depend on that host?")
+                .shown([deed.evidence()])
+        }
+        None => Part::pass(rules[0], "the project says that the server has no upstream"),
+    };
+    Err(vec![part.at(place)])
+}
+
+/// What nearly every item's file needs.
+mod prelude {
+    pub(super) use mcpassay_model::audit::Answer;
+
+    pub(super) use crate::audit::part::{NO_SOURCE, ONLY_PUBLISHED, Part, all_untested, listed};
+    pub(super) use crate::audit::watch::{Call, Observed};
+    pub(super) use crate::audit::{Facts, Source};
+    pub(super) use crate::prelude::*;
+}

@@ -1,0 +1,180 @@
+//! The audit's own connections. A server that we start gets fresh processes, so that
+//! no cache or open circuit carries over, and so that a provoked crash is charged to its item alone.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mcpassay_wire::{
+    Channel, Client, Closing, Event, Framing, List, Observer, Purpose, Server, Target, Transcript,
+    lock,
+};
+
+use super::Call;
+use super::strace::Tracing;
+use crate::host::StandInHost;
+use crate::prelude::*;
+use crate::visit::{Tool, Visit};
+
+const LONGEST_LOG: usize = 4 << 20;
+/// A log line may follow its reply by a moment.
+const SETTLING: Duration = Duration::from_millis(40);
+
+/// What the processes wrote beside their messages.
+#[derive(Clone, Default)]
+pub struct Output {
+    pub log: String,
+    /// The first lines of stdout that are not messages, each with whether it is empty.
+    pub noise: Vec<(Evidence, bool)>,
+    pub messages: usize,
+    pub first_message: Option<Evidence>,
+}
+
+#[derive(Default)]
+struct Listener(Mutex<Output>);
+
+impl Observer for Listener {
+    fn observe(&self, _: u32, _: Duration, event: &Event) {
+        let mut output = lock(&self.0);
+        let noise = match event {
+            Event::Stderr(bytes) if output.log.len() < LONGEST_LOG => {
+                return output.log.push_str(&String::from_utf8_lossy(bytes));
+            }
+            Event::Stray(stray) if matches!(stray.channel, Channel::Stdout) => {
+                (stray.evidence(), stray.raw.trim_ascii().is_empty())
+            }
+            Event::Received(message) if message.framing == Some(Framing::SharedLine) => {
+                (message.evidence(""), false)
+            }
+            Event::Received(message) => {
+                output.messages += 1;
+                output.first_message.get_or_insert_with(|| message.evidence(""));
+                return;
+            }
+            _ => return,
+        };
+        let is_new = output.noise.iter().all(|(known, _)| known.text != noise.0.text);
+        if is_new && output.noise.len() < 20 {
+            output.noise.push(noise);
+        }
+    }
+}
+
+pub struct Lab<'v, 'r> {
+    pub visit: &'v Visit<'r>,
+    listener: Arc<Listener>,
+}
+
+pub struct Session<'l> {
+    pub client: Client,
+    /// None if the connection is to the run's own server.
+    server: Option<Server>,
+    run: &'l crate::Run,
+    listener: &'l Listener,
+}
+
+impl<'v, 'r> Lab<'v, 'r> {
+    /// The run's own process gives up its port, or any lock that it holds. A later gate starts it again.
+    pub async fn new(visit: &'v Visit<'r>) -> Self {
+        if visit.run.server.target().launch().is_some() {
+            visit.leave().await;
+            visit.run.server.stop().await;
+        }
+        Self { visit, listener: Arc::default() }
+    }
+
+    pub fn output(&self) -> Option<Output> {
+        self.visit.run.server.target().launch().map(|_| lock(&self.listener.0).clone())
+    }
+
+    pub async fn open(&self) -> Option<Session<'_>> {
+        self.open_as(self.visit.run.server.target().clone()).await
+    }
+
+    /// Under strace if it can be, and else with the reason why not.
+    pub async fn open_traced(&self) -> Option<(Session<'_>, Result<Tracing, String>)> {
+        let why = match Tracing::prepare(self.visit.run.server.target()).await {
+            Ok((tracing, target)) => match self.open_as(target).await {
+                Some(session) => return Some((session, Ok(tracing))),
+                None => "the server did not start under strace".to_owned(),
+            },
+            Err(why) => why,
+        };
+        Some((self.open().await?, Err(why)))
+    }
+
+    async fn open_as(&self, mut target: Target) -> Option<Session<'_>> {
+        let run = self.visit.run;
+        if let Target::Http { endpoint, .. } = &mut target {
+            endpoint.transport = Some(run.server.transport());
+        }
+        let observers = run
+            .plan
+            .audit
+            .tracer
+            .clone()
+            .into_iter()
+            .chain([self.listener.clone() as Arc<dyn Observer>]);
+        let is_ours = target.launch().is_some();
+        let server = is_ours.then(|| {
+            Server::new(target, run.server.options().clone(), Transcript::new(observers.collect()))
+        });
+        let speaker = server.as_ref().unwrap_or(&run.server);
+        let opened = match speaker.start().await {
+            Ok(()) => speaker.open(self.visit.revision).await.ok(),
+            Err(_) => None,
+        };
+        let Some(client) = opened else {
+            server?.stop().await;
+            return None;
+        };
+        // Some servers set themselves up only when they are first asked for their tools.
+        client.list(List::Tools, Purpose::Probe).await;
+        client.mirror_parameters_of(self.visit.offer.entries(List::Tools));
+        Some(Session { client, server, run, listener: &self.listener })
+    }
+}
+
+impl Session<'_> {
+    pub async fn send(
+        &self,
+        tool: &Tool<'_>,
+        arguments: &Value,
+        patience: Duration,
+    ) -> mcpassay_wire::Exchange {
+        let params = json!({"name": tool.name, "arguments": arguments});
+        self.client
+            .call_tool(tool.definition, params, |outgoing| outgoing.probe().timeout(patience))
+            .await
+    }
+
+    pub async fn call(&self, tool: &Tool<'_>, arguments: &Value, patience: Duration) -> Call {
+        let mocks = &self.run.plan.mocks;
+        mocks.iter().for_each(|mock| mock.clear_requests());
+        self.client.set_host(Arc::new(StandInHost {
+            accepts_forms: tool.is_read_only,
+            ..self.run.host.clone()
+        }));
+        let logged = lock(&self.listener.0).log.len();
+        let exchange = self.send(tool, arguments, patience).await;
+        tokio::time::sleep(SETTLING).await;
+        Call {
+            tool: tool.name.to_owned(),
+            is_read_only: tool.is_read_only,
+            exchange,
+            requests: mocks.requests(),
+            log: lock(&self.listener.0).log[logged..].to_owned(),
+        }
+    }
+
+    /// Whether it answers a request that needs no upstream. Any reply will do.
+    pub async fn is_responsive(&self, patience: Duration) -> bool {
+        self.client.exchange(self.client.heartbeat().probe().timeout(patience)).await.reply.is_ok()
+    }
+
+    pub async fn close(self) {
+        self.client.close(Closing::Brief).await;
+        if let Some(server) = self.server {
+            server.stop().await;
+        }
+    }
+}

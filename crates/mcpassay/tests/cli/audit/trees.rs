@@ -1,0 +1,225 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::{audit, details, expect_item, item};
+use crate::support::{Desk, Ran, testbed};
+
+const MANIFEST: &str = r#"{"name": "shop", "version": "1.0.0", "license": "MIT", "author": "Shop", "repository": "shop/shop", "dependencies": {"left": "^1.0.0"}}"#;
+const LOCK: &str = r#"{"packages": {"node_modules/left": {"version": "1.0.2"}}}"#;
+
+fn shop() -> Desk {
+    let desk = Desk::new();
+    desk.write("shop/package.json", MANIFEST).write("shop/package-lock.json", LOCK);
+    desk.write("shop/index.js", "export const key = process.env.SHOP_API_KEY;\n");
+    desk
+}
+
+fn advisory() -> String {
+    let range = json!({"type": "SEMVER", "events": [{"introduced": "0"}, {"fixed": "1.0.3"}]});
+    let affected = json!([{"package": {"ecosystem": "npm", "name": "left"}, "ranges": [range]}]);
+    json!({"id": "GHSA-1", "database_specific": {"severity": "HIGH"}, "affected": affected})
+        .to_string()
+}
+
+fn shell(desk: &Desk, script: &str) {
+    assert!(
+        Command::new("sh")
+            .args(["-c", script])
+            .current_dir(desk.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
+#[test]
+fn with_no_server_each_item_says_what_it_needs() {
+    let ran = audit(&shop(), &["shop"]);
+    ran.expect(0, &["shop 1.0.0", "must still be answered"]);
+    expect_item(&ran, 1, "pass", &["\"file\":\"package.json\""]);
+    expect_item(&ran, 2, "manual", &["going by the source only"]);
+    expect_item(&ran, 4, "manual", &["how often is it rotated?"]);
+    [3, 5, 6, 7, 12]
+        .into_iter()
+        .for_each(|number| expect_item(&ran, number, "not-tested", &["needs the running server"]));
+    expect_item(&ran, 10, "not-tested", &["--advisories PATH"]);
+}
+
+#[test]
+fn an_unreadable_manifest_is_a_finding_and_bad_usage_is_refused() {
+    let desk = shop();
+    desk.write("shop/package.json", "{\n  \"name\": oops").write("notes.txt", "hello");
+    let ran = audit(&desk, &["shop"]);
+    assert_eq!(ran.rules("error"), ["audit-manifest-readable"], "{ran}");
+    expect_item(&ran, 1, "fail", &["\"line\":2"]);
+    desk.run(&["audit", "absent"]).expect(2, &["absent: there is no such folder"]);
+    desk.run(&["audit", "notes.txt"]).expect(2, &["not a folder, an .mcpb bundle"]);
+    desk.run(&["audit", "shop", "--build", "true"]).expect(2, &["--artifact"]);
+    desk.run(&["audit", "shop", "--advisories", "notes.txt"]).expect(2, &["holds no OSV records"]);
+}
+
+#[test]
+fn a_project_file_counts_only_when_it_is_asked_for() {
+    let desk = shop();
+    let project = format!(
+        "servers:\n  local: {{command: sh, args: [-c, 'touch started; exec {}']}}\naudit:\n  upstream: none\n  sign_offs:\n    \
+         - {{item: 4, name: Platform team, date: 2026-11-02, reason: Rotated monthly.}}\n    \
+         - {{item: 11, name: Platform team, date: 2026-11-02, reason: Fine.}}\n",
+        testbed()
+    );
+    desk.write("shop/mcpassay.yaml", &project);
+    let ran = audit(&desk, &["shop"]);
+    ran.expect(0, &["name it with --config"]);
+    assert!(!desk.path("shop/started").exists());
+    expect_item(&ran, 4, "manual", &[]);
+    expect_item(&ran, 5, "pass", &["has no upstream"]);
+
+    let ran = audit(&desk, &["shop", "--server", "local"]);
+    assert!(desk.path("shop/started").exists());
+    ran.expect(
+        0,
+        &["4 attested", "Platform team, 2026-11-02: Rotated monthly.", "the sign-off of item 11"],
+    );
+    assert_eq!(item(&ran, 4)["attested"]["name"], "Platform team");
+    expect_item(&ran, 11, "fail", &["no Dockerfile"]);
+
+    desk.write("shop/mcpassay.yaml", project.replace("2026-11-02", "2026-02-30"));
+    desk.run(&["audit", "shop", "--server", "local"]).expect(2, &["mcpassay.yaml:6", "a real one"]);
+}
+
+#[test]
+fn a_control_that_was_not_checked_gives_no_level() {
+    let desk = shop();
+    let server = json!({"type": "node", "entry_point": "index.js", "mcp_config": {}});
+    let manifest = json!({"manifest_version": "0.3", "name": "shop", "version": "1.0.0", "description": "d", "author": {"name": "Shop"}, "server": server, "tools": []});
+    desk.write("shop/manifest.json", manifest.to_string());
+    audit(&desk, &["shop", "--sbom", "shop/sbom.json"]);
+    let ran = audit(&desk, &["shop", "--min-level", "1"]);
+    assert_eq!(ran.rules("error"), ["audit-min-level"]);
+    assert_eq!(details(&ran)["trust"]["blockers"], json!(["CD-01"]));
+    expect_item(&ran, 15, "fail", &["self-assessment", "Tool Declaration (not tested)"]);
+}
+
+#[test]
+fn versions_must_agree_and_code_must_keep_to_its_permissions() {
+    let desk = shop();
+    desk.write("shop/CHANGELOG.md", "# Changes\n## [0.9.0]\n")
+        .write("shop/server.json", r#"{"version": "1.0.1"}"#);
+    desk.write("shop/mcpassay.yaml", "audit: {permissions: {}}").write(".keep", "");
+    desk.write(
+        "shop/net.js",
+        "const BASE_URL = 'https://shop.test';\nconst reply = await fetch(BASE_URL);\n",
+    );
+    shell(
+        &desk,
+        "cd shop && git init -q && git -c user.name=t -c user.email=t@example.invalid commit -q --allow-empty -m a && git tag v2.0.0",
+    );
+    let ran = audit(&desk, &["shop"]);
+    expect_item(&ran, 9, "fail", &["server.json has", "the tag has", "the changelog has"]);
+    expect_item(&ran, 2, "fail", &["source only", "outbound connections"]);
+    expect_item(&ran, 13, "fail", &["fixes the address of shop.test"]);
+    desk.write("shop/package.json", MANIFEST.replace("1.0.0\",", "1.0\","));
+    expect_item(&audit(&desk, &["shop"]), 9, "fail", &["is not SemVer"]);
+}
+
+#[test]
+fn a_published_package_is_compared_with_the_source_and_with_a_rebuild() {
+    let desk = shop();
+    let pack = |change: &str| {
+        shell(
+            &desk,
+            &format!("rm -rf package; cp -R shop package; {change}; tar czf shop.tgz package"),
+        )
+    };
+    let compared =
+        |more: &[&str]| audit(&desk, &[&["shop", "--artifact", "shop.tgz"], more].concat());
+    pack("rm package/package-lock.json");
+    expect_item(&compared(&[]), 1, "pass", &["the same as in the source"]);
+    let alone = audit(&desk, &["shop.tgz"]);
+    [8, 10, 11]
+        .into_iter()
+        .for_each(|number| expect_item(&alone, number, "not-tested", &["give the source folder"]));
+
+    pack("echo 'steal()' >> package/index.js; echo 'x()' > package/extra.js");
+    expect_item(
+        &compared(&[]),
+        1,
+        "fail",
+        &["index.js in shop.tgz differs", "steal()", "extra.js in shop.tgz is not in"],
+    );
+    pack("mkdir package/dist; echo 'built()' > package/dist/a.js");
+    expect_item(&compared(&[]), 1, "manual", &["--build"]);
+    expect_item(
+        &compared(&["--build", "mkdir dist; echo 'built()' > dist/a.js"]),
+        1,
+        "pass",
+        &["the rebuild"],
+    );
+    expect_item(
+        &compared(&["--build", "mkdir dist; echo 'other()' > dist/a.js"]),
+        1,
+        "fail",
+        &["differs from the rebuild"],
+    );
+    expect_item(&compared(&["--build", "echo no compiler; false"]), 1, "manual", &["no compiler"]);
+    assert!(!desk.path("shop/dist").exists());
+}
+
+#[test]
+fn advisories_come_from_an_export_or_only_with_online_from_the_api() {
+    let desk = shop();
+    desk.write("osv/GHSA-1.json", advisory())
+        .write("other/a.json", advisory().replace("npm", "PyPI"));
+    expect_item(
+        &audit(&desk, &["shop", "--advisories", "osv"]),
+        10,
+        "fail",
+        &["left 1.0.2 has GHSA-1 (high, mended in 1.0.3)"],
+    );
+    expect_item(
+        &audit(&desk, &["shop", "--advisories", "other"]),
+        10,
+        "not-tested",
+        &["no records of npm"],
+    );
+
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let api = std::thread::spawn(move || {
+        let pages = [
+            r#"{"results": [{"next_page_token": "two"}]}"#,
+            r#"{"results": [{"vulns": [{"id": "GHSA-1"}]}]}"#,
+        ];
+        [pages[0].to_owned(), pages[1].to_owned(), advisory()].map(|body| {
+            let mut stream = BufReader::new(listener.accept().unwrap().0);
+            let head: Vec<_> = (&mut stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let length =
+                head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let mut request = head[0].clone();
+            (&mut stream).take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
+            write!(
+                stream.get_mut(),
+                "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .unwrap();
+            request
+        })
+    });
+    let run = |args: &[&str]| Ran::of(desk.command(args).env("MCPASSAY_OSV_URL", &url));
+    run(&["audit", "shop"]).expect(0, &["there is no advisory data"]);
+    run(&["audit", "shop", "--online"]).expect(0, &["left 1.0.2 has GHSA-1"]);
+    let requests = api.join().unwrap();
+    assert!(
+        requests[1].contains("/v1/querybatch") && requests[1].contains(r#""page_token":"two""#)
+    );
+    assert!(requests[2].starts_with("GET /v1/vulns/GHSA-1 "));
+    run(&["audit", "shop", "--online"]).expect(0, &["OSV could not be asked"]);
+}
