@@ -129,7 +129,10 @@ async fn resample(visit: &Visit<'_>, old: &Surface, new: &mut Surface, seen: &mu
         };
         match sample(visit, &tool, stored).await {
             Ok(shape) => drop(new.shapes.insert(tool.name.to_owned(), shape)),
-            Err(Some((arguments, why))) if before.arguments.contains(&arguments) => {
+            // A tool that changes things may rightly refuse to do so twice.
+            Err(Some((arguments, why)))
+                if tool.is_read_only && before.arguments.contains(&arguments) =>
+            {
                 let message =
                     format!("a call that gave a result for the snapshot now fails: {why}");
                 let change =

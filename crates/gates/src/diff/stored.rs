@@ -1,6 +1,7 @@
 //! The form in which a surface is stored: the same bytes for the same server, and easy to review.
 
 use mcpassay_model::Surface;
+use mcpassay_schema::compat::sort_sets;
 use serde_json::Map;
 
 use crate::prelude::*;
@@ -39,27 +40,4 @@ fn lead(entry: &mut Value) {
         LEADING.iter().filter_map(|key| members.shift_remove_entry(*key)).collect();
     ordered.append(members);
     *members = ordered;
-}
-
-/// Python's sets and Go's maps come out in another order at each start.
-fn sort_sets(schema: &mut Value) {
-    let mut sets = Vec::new();
-    mcpassay_schema::walk(schema, &mut |pointer, subschema| {
-        // Labels that stand beside an `enum` go by its order.
-        let is_label = |key: &String| key != "enum" && key.to_lowercase().contains("enum");
-        let is_labelled = || subschema.as_object().is_some_and(|it| it.keys().any(is_label));
-        for key in ["required", "type", "enum"] {
-            if subschema[key].get(1).is_some() && !(key == "enum" && is_labelled()) {
-                sets.push(format!("{pointer}/{key}"));
-            }
-        }
-    });
-    for pointer in sets {
-        if let Some(Value::Array(members)) = schema.pointer_mut(&pointer) {
-            members.iter_mut().for_each(Value::sort_all_objects);
-            members.sort_by_cached_key(Value::to_string);
-            let number = |member: &Value| member.as_f64().unwrap_or(f64::INFINITY);
-            members.sort_by(|a, b| number(a).total_cmp(&number(b)));
-        }
-    }
 }

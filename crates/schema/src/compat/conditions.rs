@@ -1,5 +1,7 @@
 //! `not`, `oneOf`, `if` and the like, and whether two schemas share any value.
 
+use std::collections::BTreeSet;
+
 use super::{
     note::{Note, Probe, Proof},
     scalars::{implies, integers},
@@ -138,8 +140,7 @@ impl<'g> Walker<'g> {
 
     /// Whether a variant surely has no value of this kind.
     pub fn is_void(&mut self, variant: &Variant<'g>, kind: Types) -> bool {
-        if let Some(values) = variant.listed(kind) {
-            self.work.spend(16 * values.len());
+        if let Some(values) = self.listed(variant, kind) {
             // Its own branch is enough to ask, and far cheaper than a wide union around it.
             let own = variant.ids.last().map(std::slice::from_ref).unwrap_or_default();
             return values.iter().all(|value| self.fit(variant.side, own, value, false) == Fit::No);
@@ -151,11 +152,9 @@ impl<'g> Walker<'g> {
                 let (required, sizes) = (variant.required(), variant.size(Measure::Properties));
                 sizes.is_empty()
                     || required.len() > *sizes.end()
-                    || Vec::from_iter(required)
+                    || BTreeSet::from_iter(required)
                         .into_iter()
-                        .filter(|name| self.forbids(variant, name))
-                        .count()
-                        > 0
+                        .any(|name| self.forbids(variant, name))
             }
             Types::FRACTION if variant.steps().into_iter().any(number::is_whole) => true,
             Types::INTEGER if let (Some(low), Some(high)) = integers(variant) => low > high,
@@ -187,11 +186,11 @@ impl<'g> Walker<'g> {
         kind: Types,
         depth: usize,
     ) -> bool {
-        if !self.work.spend(64 + 4 * (left.keywords.len() + right.keywords.len())) {
+        if !self.work.spend((left.bulk() + right.bulk()) / 2) {
             return false;
         }
         for (one, other) in [(left, right), (right, left)] {
-            if let Some(values) = one.listed(kind) {
+            if let Some(values) = self.listed(one, kind) {
                 return values
                     .iter()
                     .all(|it| self.fit(other.side, &other.ids, it, false) == Fit::No);
@@ -211,9 +210,8 @@ impl<'g> Walker<'g> {
                         .any(|at| self.are_sets_apart(&left.item(at), &right.item(at), depth + 1))
             }
             Types::OBJECT => {
-                let required = std::collections::BTreeSet::from_iter(
-                    left.required().into_iter().chain(right.required()),
-                );
+                let required =
+                    BTreeSet::from_iter(left.required().into_iter().chain(right.required()));
                 are_sizes_apart(Measure::Properties)
                     || required.into_iter().any(|name| {
                         let members = self.member(left, name).zip(self.member(right, name));

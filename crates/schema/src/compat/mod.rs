@@ -8,6 +8,7 @@ mod conditions;
 mod declarations;
 mod note;
 mod objects;
+mod order;
 mod reading;
 mod scalars;
 mod summary;
@@ -18,6 +19,7 @@ mod witness;
 
 use serde_json::Value;
 
+pub use self::order::sort_sets;
 use self::{reading::Schema, summary::Summary};
 use crate::{Bounds, work::Work};
 

@@ -13,10 +13,12 @@ use crate::{
     graph::{Id, Measure},
     json::{self, Types},
     pattern::Pattern,
+    problem::cut,
 };
 
 /// A definition that is used all over a schema is reported in this many places.
 const MOST_PLACES: usize = 8;
+const LONGEST_NAME: usize = 200;
 const MOST_NOTES: usize = 500;
 /// In an example, the name of a member that no schema declares.
 pub const STRANGER: &str = "undeclared";
@@ -124,13 +126,13 @@ impl<'g> Note<'g> {
         let mut pointer = String::new();
         for hop in self.route.iter().rev() {
             match &hop.step {
-                Step::Member(name) => json::push_step(&mut pointer, name),
+                Step::Member(name) => json::push_step(&mut pointer, &cut(name, LONGEST_NAME)),
                 Step::Item(position) => json::push_step(&mut pointer, &position.to_string()),
                 Step::Other(_) | Step::Rest(_) => pointer.push_str("/*"),
             }
         }
         if let Some(name) = member.or(self.fact.member.as_deref()) {
-            json::push_step(&mut pointer, name);
+            json::push_step(&mut pointer, &cut(name, LONGEST_NAME));
         }
         pointer
     }

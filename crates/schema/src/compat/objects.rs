@@ -5,6 +5,8 @@ use std::{
     rc::Rc,
 };
 
+use serde_json::Value;
+
 use super::{
     conditions,
     note::{Note, Probe, Proof, STRANGER, Step, inside},
@@ -64,10 +66,11 @@ impl<'g> Walker<'g> {
     pub fn member(&mut self, variant: &Variant<'g>, name: &str) -> Option<Set> {
         let mut set = Set::new(variant.side, []);
         for layer in &variant.layers {
-            self.work.spend(16 * layer.members.len() + name.len() / 4);
+            self.work.spend(16 * layer.members.len() + name.len() / 4).then_some(())?;
             let before = set.ids.len();
             set.ids.extend(layer.members.iter().filter_map(|members| members.get(name)));
             for (pattern, id) in layer.patterned() {
+                self.work.spend(8).then_some(())?;
                 set.ids.extend(pattern.finds(name, &mut self.work)?.then_some(id));
             }
             set.ids.extend(layer.rest.filter(|_| set.ids.len() == before));
@@ -77,6 +80,9 @@ impl<'g> Walker<'g> {
     }
 
     pub fn forbids(&mut self, variant: &Variant<'g>, name: &str) -> bool {
+        if !self.work.spend(variant.keywords.len()) {
+            return false;
+        }
         let rules = variant.name_rules();
         self.member(variant, name).is_some_and(|member| self.is_empty(&member))
             || self.fit(rules.side, &rules.ids, &name.into(), false) == Fit::No
@@ -116,14 +122,18 @@ impl<'g> Walker<'g> {
             }
         };
 
-        let names: BTreeSet<_> = sender.named().chain(receiver.named()).collect();
+        // `propertyNames` may list every name that there can be.
+        let listed = self.few_values(&sender.name_rules().of(Types::STRING));
+        let unnamed = listed.iter().flatten().filter_map(Value::as_str);
+        let named = sender.named().chain(receiver.named()).map(|name| -> &str { name });
+        let names: BTreeSet<_> = named.chain(unnamed).collect();
         let demanded = &receiver.required() - &sender.required();
         let is_blank = *sender.size(Measure::Properties).end() == 0;
         for name in names.iter().filter(|name| !is_blank && !excused.contains(*name)) {
             // That it is required at all is the loss.
             let is_demanded =
                 demanded.contains(name) && after.contains(name) && !before.contains(name);
-            if is_demanded || self.forbids(sender, name) {
+            if is_demanded || self.work.is_spent() || self.forbids(sender, name) {
                 continue;
             }
             let found = match self.member(sender, name).zip(self.member(receiver, name)) {
@@ -137,7 +147,9 @@ impl<'g> Walker<'g> {
             notes.extend(inside(found, sender, Step::Member((*name).to_owned())));
         }
         if !is_blank {
-            notes.extend(self.other_members(case, receiver));
+            if listed.is_none() {
+                notes.extend(self.other_members(case, receiver));
+            }
             notes.extend(self.names(case, receiver));
         }
         notes.extend(self.presence(case, receiver, &before, &excused));

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
+use super::order::edit_subschemas;
 use crate::{
     compile::{Bounds, Undeclared, compile_with_sources},
     graph::{Graph, Id, Keyword, Node},
     json::Types,
     problem::Defect,
-    walk::walk,
 };
 
 pub struct Schema<'d> {
@@ -22,18 +22,8 @@ pub struct Schema<'d> {
 pub fn mended(schema: &Value) -> Value {
     let is_draft4 = schema["$schema"].as_str().is_some_and(|uri| uri.contains("draft-04"));
     let is_unset = |name: &str, value: &Value| value.is_null() && !matches!(name, "const" | "type");
-    let mut slips = Vec::new();
-    walk(schema, &mut |pointer, subschema| {
-        let mut members = subschema.as_object().into_iter().flatten();
-        if members.any(|(name, value)| {
-            is_unset(name, value) || name.starts_with("exclusiveM") && value.is_boolean()
-        }) {
-            slips.push(pointer.to_owned());
-        }
-    });
     let mut copy = schema.clone();
-    for pointer in slips {
-        let Some(Value::Object(members)) = copy.pointer_mut(&pointer) else { continue };
+    edit_subschemas(&mut copy, &mut |members| {
         // Go writes a nil slice or map as null.
         members.retain(|name, value| !is_unset(name, value));
         for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
@@ -45,7 +35,7 @@ pub fn mended(schema: &Value) -> Value {
                 members.insert(flag.to_owned(), limit);
             }
         }
-    }
+    });
     copy.sort_all_objects();
     copy
 }

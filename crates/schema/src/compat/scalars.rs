@@ -134,7 +134,13 @@ impl<'g> Walker<'g> {
             if !ours.iter().any(|own| own.is_same(pattern, &mut self.work)) {
                 let own = ours.first().map(|own| own.shown.clone());
                 let account = changed(case.side(), "pattern", own, Some(pattern.shown.clone()));
-                let proof = if spells_out_format { Proof::Formal } else { Proof::Needed };
+                let usual = spells_out_format
+                    .then(|| self.build(case.sender, case.kind, &[], "", 0))
+                    .flatten();
+                let usual = usual.as_ref().and_then(Value::as_str);
+                let is_formal =
+                    usual.is_some_and(|text| pattern.finds(text, &mut self.work) == Some(true));
+                let proof = if is_formal { Proof::Formal } else { Proof::Needed };
                 notes.push(case.loss("pattern", account, Probe::Unmatched(pattern), proof));
             }
         }

@@ -65,12 +65,12 @@ impl<'g> Walker<'g> {
             let takers =
                 Takers { variants: theirs.into_iter().map(tagged).collect(), senders: ours };
             for sender in &takers.senders {
-                self.work.spend(64).then_some(())?;
+                self.work.spend(sender.bulk()).then_some(())?;
                 let case = Case { sender, kind, into, mode };
                 if self.is_void(sender, kind) {
                     continue;
                 }
-                match sender.listed(kind) {
+                match self.listed(sender, kind) {
                     _ if takers.variants.is_empty() && has_lost_type => {}
                     _ if takers.variants.is_empty() => {
                         has_lost_type = sender.conditions.is_empty();
@@ -168,8 +168,12 @@ impl<'g> Walker<'g> {
         let mut best: Option<Match> = None;
         for receiver in &candidates {
             let mut notes = self.pair(case, receiver, takers);
-            if candidates.len() > 1 {
-                self.drop_moved(&mut notes, case, &candidates);
+            match case.side() {
+                Side::Old if candidates.len() > 1 => self.drop_moved(&mut notes, &candidates),
+                Side::New if takers.variants.len() == 1 && is_union => {
+                    self.drop_moved(&mut notes, &Vec::from_iter(&takers.senders));
+                }
+                _ => {}
             }
             let theirs = if ours.is_empty() { BTreeSet::new() } else { self.declared(receiver) };
             let found = Match {
@@ -211,12 +215,13 @@ impl<'g> Walker<'g> {
         receiver: &Rc<Variant<'g>>,
         takers: &Takers<'g>,
     ) -> Vec<Note<'g>> {
-        self.work.spend(200 + 16 * (case.sender.keywords.len() + receiver.keywords.len()));
+        self.work.spend(100 + case.sender.bulk() + receiver.bulk());
         self.work.spend(takers.variants.len());
         if receiver.shape().choices().is_some() {
-            let listed = takers.variants.iter().filter_map(|it| it.0.listed(case.kind)).flatten();
+            let listed =
+                takers.variants.iter().filter_map(|it| self.listed(&it.0, case.kind)).flatten();
             let listed = Vec::from_iter(listed.take(1000));
-            self.work.spend(32 * listed.len());
+
             let limit = case.side().says("is now limited to", "is no longer limited to");
             let account = format!("{limit} {}", alternatives(listed.iter().map(show)));
             let proof = Proof::evident_if(case.sender.keywords.is_empty());
@@ -237,16 +242,11 @@ impl<'g> Walker<'g> {
         notes
     }
 
-    /// A property that another variant declares has not been removed.
-    fn drop_moved(
-        &mut self,
-        notes: &mut Vec<Note<'g>>,
-        case: Case<'_, 'g>,
-        candidates: &[&Rc<Variant<'g>>],
-    ) {
+    /// Where one variant has been split into these, a property that one of them declares has not been removed.
+    fn drop_moved(&mut self, notes: &mut Vec<Note<'g>>, candidates: &[&Rc<Variant<'g>>]) {
         let is_removal =
             |note: &Note| note.route.is_empty() && matches!(note.fact.nature, Nature::Removed(_));
-        if case.side() == Side::Old && notes.iter().any(is_removal) && !has_loss(notes) {
+        if notes.iter().any(is_removal) && !has_loss(notes) {
             let declared: HashSet<_> = candidates.iter().flat_map(|it| self.declared(it)).collect();
             notes.retain(|note| {
                 !(is_removal(note)
@@ -281,7 +281,9 @@ impl<'g> Walker<'g> {
         }
         // Each part lacks the properties of the others.
         let receivers = Vec::from_iter(takers.variants.iter().map(|it| &it.0));
-        self.drop_moved(&mut notes, case, &receivers);
+        if case.side() == Side::Old {
+            self.drop_moved(&mut notes, &receivers);
+        }
         Some(notes)
     }
 
@@ -314,13 +316,12 @@ impl<'g> Walker<'g> {
         tags
     }
 
-    fn few_values(&mut self, set: &Set) -> Option<Vec<Value>> {
+    pub fn few_values(&mut self, set: &Set) -> Option<Vec<Value>> {
         let mut values = Vec::new();
         for variant in self.variants(set)?.iter() {
             for kind in KINDS.into_iter().filter(|kind| variant.types.meets(*kind)) {
-                values.extend(variant.listed(kind)?);
-                (self.work.spend(16 * values.len()) && values.len() <= MOST_TAG_VALUES)
-                    .then_some(())?;
+                values.extend(self.listed(variant, kind)?);
+                (values.len() <= MOST_TAG_VALUES).then_some(())?;
             }
         }
         Some(values)

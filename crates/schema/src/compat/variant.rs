@@ -8,7 +8,7 @@ use super::walker::{Set, Side, Walker};
 use crate::{
     generate::Shape,
     graph::{Bound, Id, Keyword, Measure, Members},
-    json::Types,
+    json::{self, Types},
 };
 
 /// For unions that multiply each other. One union may be as wide as it is written.
@@ -165,16 +165,16 @@ impl<'g> Variant<'g> {
         self.shape().size(measure)
     }
 
-    /// A list that has all its values of one kind, if there is a short or a written one.
-    pub fn listed(&self, kind: Types) -> Option<Vec<Value>> {
-        let plain = [Value::Null, false.into(), true.into()];
-        let values = match (&self.only, self.shape().choices()) {
-            (Some(only), _) => std::slice::from_ref(only),
-            (None, Some(choices)) => choices,
-            _ if kind == Types::NULL || kind == Types::BOOLEAN => &plain,
-            _ => return None,
+    /// The steps that it takes to read through its keywords.
+    pub fn bulk(&self) -> usize {
+        let size = |keyword: &&Keyword| match keyword {
+            Keyword::Required(names) | Keyword::DependentRequired(_, names) => {
+                names.iter().map(|name| 8 + name.len() / 4).sum()
+            }
+            Keyword::Members(members) => members.named.len() + members.patterned.len(),
+            _ => 0,
         };
-        Some(values.iter().filter(|value| kind.meets(Types::of(value))).cloned().collect())
+        64 + 16 * self.keywords.len() + self.keywords.iter().map(size).sum::<usize>()
     }
 
     pub fn with_pin(&self, pinned: Option<(&'g str, Value)>) -> Self {
@@ -198,6 +198,19 @@ fn unite<T: Clone, K: Eq + std::hash::Hash>(
 }
 
 impl<'g> Walker<'g> {
+    /// A list that has all a variant's values of one kind, if there is a short or a written one.
+    pub fn listed(&mut self, variant: &Variant, kind: Types) -> Option<Vec<Value>> {
+        let plain = [Value::Null, false.into(), true.into()];
+        let values = match (&variant.only, variant.shape().choices()) {
+            (Some(only), _) => std::slice::from_ref(only),
+            (None, Some(choices)) => choices,
+            _ if kind == Types::NULL || kind == Types::BOOLEAN => &plain,
+            _ => return None,
+        };
+        let values = values.iter().take_while(|value| self.work.spend(json::weight(value) / 4));
+        Some(values.filter(|value| kind.meets(Types::of(value))).cloned().collect())
+    }
+
     pub fn variants(&mut self, set: &Set) -> Variants<'g> {
         self.work.spend(16 + set.ids.len());
         if let Some(known) = self.expanded.get(set) {
@@ -246,7 +259,8 @@ impl<'g> Walker<'g> {
     fn expand_anew(&mut self, side: Side, id: Id, nesting: usize) -> Option<Vec<Variant<'g>>> {
         let mut all = vec![Variant::anything(side)];
         for keyword in &self.schema(side).graph.nodes[id].keywords {
-            self.work.spend(16 * (1 + all.len())).then_some(())?;
+            let choices = if let Keyword::Choices(it) = keyword { it.values.len() } else { 0 };
+            self.work.spend((16 + choices) * (1 + all.len())).then_some(())?;
             match keyword {
                 Keyword::Ref(_) | Keyword::AllOf(_) => {
                     let mut parts = Vec::new();

@@ -21,7 +21,7 @@ use crate::{
 const STEPS_PER_VALUE: usize = 400_000;
 const SEEDS: u64 = 24;
 const VALUES_KEPT: usize = 4;
-const SURROUNDINGS: u64 = 4;
+const SURROUNDINGS: u64 = 5;
 const TEXTS: [&str; 12] =
     ["example", "", "a", "A", "0", "a b", "a-b", "a_b", "Aa0", "!", "é", "a\nb"];
 
@@ -99,7 +99,7 @@ impl<'g> Walker<'g> {
         let kind = loss.kind;
         let listed = match &loss.probe {
             Probe::Among(values) => Some(values.clone()),
-            _ => sender.listed(kind),
+            _ => self.listed(sender, kind),
         };
         if let Some(values) = listed {
             return if seed == 0 { values } else { Vec::new() };
@@ -189,7 +189,8 @@ impl<'g> Walker<'g> {
 
     /// A container of the sender's that holds `part`.
     fn surround(&mut self, part: Value, hop: &Hop<'g>, name: &str, seed: u64) -> Option<Value> {
-        let holder = &hop.holder;
+        // Another name for the member is tried before its neighbours turn random.
+        let (holder, serial, seed) = (&hop.holder, seed, seed.saturating_sub(1));
         let member = match &hop.step {
             Step::Item(position) | Step::Rest(position) => {
                 let wishes = [Keyword::AtLeast(Measure::Items, position + 1)];
@@ -199,13 +200,13 @@ impl<'g> Walker<'g> {
             }
             Step::Member(member) => member.clone(),
             Step::Other(Some(pattern)) => {
-                pattern.sample(3, Some(&mut Rng::with_seed(seed)), &mut self.work)?
+                pattern.sample(3, Some(&mut Rng::with_seed(serial)), &mut self.work)?
             }
-            Step::Other(None) if seed == 0 => STRANGER.to_owned(),
+            Step::Other(None) if serial == 0 => STRANGER.to_owned(),
             Step::Other(None) => {
                 self.work.spend(STEPS_PER_VALUE / 10);
-                self.generator(holder, &harmless(), seed)
-                    .new_name(&holder.shape(), seed as usize)?
+                self.generator(holder, &harmless(), serial)
+                    .new_name(&holder.shape(), serial as usize)?
             }
         };
         // Asking for the member brings along those that depend on it.
@@ -218,7 +219,7 @@ impl<'g> Walker<'g> {
     }
 
     /// A value of the variant, which also meets `wishes` as far as the generator heeds them.
-    fn build(
+    pub fn build(
         &mut self,
         variant: &Variant<'g>,
         kind: Types,

@@ -1,6 +1,7 @@
 //! ECMA-262 regular expressions: reading them, matching with counted work, and making strings that match.
 
 mod class;
+mod likeness;
 mod matcher;
 mod parse;
 mod program;
@@ -22,7 +23,7 @@ pub(crate) struct Pattern {
     understood: Option<(Tree, Program)>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 struct Tree {
     root: Term,
     sets: Vec<ClassUnicode>,
@@ -30,7 +31,7 @@ struct Tree {
     groups: Vec<String>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 enum Term {
     /// One character from the set with this number.
     Set(usize),
@@ -72,13 +73,6 @@ impl Pattern {
             (tree, program)
         });
         Self { source: source.to_owned(), shown: quote(source), fault, understood }
-    }
-
-    /// Whether the two differ at most in spelling, as `\d` and `[0-9]` do.
-    pub fn is_same(&self, other: &Self, work: &mut Work) -> bool {
-        work.spend(4 + self.source.len().min(other.source.len()));
-        let trees = self.understood.as_ref().zip(other.understood.as_ref());
-        self.source == other.source || trees.is_some_and(|(ours, theirs)| ours.0 == theirs.0)
     }
 
     /// Whether the pattern matches anywhere in `text`, or `None` if we cannot tell.

@@ -34,6 +34,16 @@ impl<'s> Fields<'s> {
         self.types(path).into_iter().filter(|name| ![ABSENT, "null"].contains(name)).collect()
     }
 
+    /// Whether an object is most likely records by their names: three or more, all with the same fields.
+    fn is_table(&self, path: &str) -> bool {
+        let steps = |member: &&'s str| {
+            let fields = self.children.get(member).into_iter().flatten();
+            Vec::from_iter(fields.map(|field| &field[member.len()..]))
+        };
+        let members = Vec::from_iter(self.children.get(path).into_iter().flatten().map(steps));
+        members.len() > 2 && members.iter().all(|fields| fields.len() > 1 && *fields == members[0])
+    }
+
     /// The named members of the object at `parent` that `other` lacks.
     fn lone(&self, parent: &str, other: &Self) -> Vec<&'s str> {
         let children = self.children.get(parent).into_iter().flatten().copied();
@@ -121,10 +131,12 @@ fn members(parent: &str, old: &Fields, new: &Fields, say: &mut impl FnMut(Kind, 
         (name == 1.0 || old.types(from) == new.types(to) && (is_alone || name > 0.3))
             .then_some(name)
     });
-    // With keys that are data beside it, a key that looks like a name may be data too.
-    let is_table = [old, new].iter().any(|side| side.types.contains_key(&format!("{parent}.*")));
+    let is_table = old.is_table(parent);
+    let data = format!("{parent}.*");
     for (at, path) in gone.iter().enumerate() {
-        let is_sure = !is_table && !old.types(path).contains(ABSENT);
+        // Beside keys that are data, and with values like theirs, a key that looks like a name may be data too.
+        let is_like_data = [old, new].iter().any(|side| side.types(&data) == old.types(path));
+        let is_sure = !is_table && !is_like_data && !old.types(path).contains(ABSENT);
         let successor = renamed.iter().find(|pair| pair.0 == at).map(|pair| come[pair.1]);
         let message = match successor {
             Some(successor) => format!("{path} in the result was renamed to {successor}"),

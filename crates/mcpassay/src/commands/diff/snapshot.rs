@@ -1,5 +1,6 @@
 //! `snapshot`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -26,7 +27,11 @@ pub struct SnapshotArgs {
     #[arg(long, help_heading = "Snapshot")]
     shapes: bool,
 
-    /// Replace the snapshot that is there. If it has shapes, they are taken again
+    /// Leave out the list of resources, for a server whose resources are its data. Templates are kept
+    #[arg(long, help_heading = "Snapshot")]
+    no_resources: bool,
+
+    /// Replace the snapshot that is there, keeping its --shapes and --no-resources
     #[arg(long, help_heading = "Snapshot")]
     update: bool,
 
@@ -43,7 +48,7 @@ pub struct SnapshotArgs {
 pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
     let project = setup::project(&args.target)?;
     let named = project.as_ref().and_then(|project| project.diff.snapshot.as_deref());
-    let path = args.save.as_deref().or(named.map(nearby));
+    let path = args.save.as_deref().or(named.map(nearby)).filter(|path| *path != Path::new("-"));
     if path.is_none() && args.update {
         return Err(Problem::usage(
             "--update needs --save FILE, or `snapshot: FILE` in mcpassay.yaml",
@@ -53,10 +58,12 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
     let (target, tools, rules) = (&args.target, &args.tools, &RuleArgs::default());
     let setup = Setup::new("smoke", &[Gate::Smoke], project.as_ref(), target, tools, rules)?;
     let earlier = path.map(|path| replaced(path, args)).transpose()?.flatten();
+    let has_none = |it: &Surface| it.knows("resource_templates") && !it.knows("resources");
+    let no_resources = args.no_resources || earlier.as_ref().is_some_and(has_none);
     let with_shapes = args.shapes || earlier.as_ref().is_some_and(|it| !it.shapes.is_empty());
 
     let (surface, record) = setup.run(console, async |run| run.snapshot(with_shapes).await).await?;
-    let Some(surface) = surface.flatten().filter(|_| record.error.is_none()) else {
+    let Some(mut surface) = surface.flatten().filter(|_| record.error.is_none()) else {
         // Part of a surface must not be mistaken for all of it.
         console::tell(&terminal::findings(&record.findings, console.stderr_style()));
         match &record.error {
@@ -67,8 +74,13 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
         return Ok(record.exit_code().max(exit::FAILED));
     };
     tell_omissions(&record, console);
-    let Some(path) = path else { return console::print_json(&surface).map(|()| exit::PASSED) };
-    let json = serde_json::to_string_pretty(&surface).map_err(Problem::local)? + "\n";
+    let mut stored = serde_json::to_value(&surface).map_err(Problem::local)?;
+    if let Some(parts) = stored.as_object_mut().filter(|_| no_resources) {
+        parts.shift_remove("resources");
+        surface.resources.clear();
+    }
+    let Some(path) = path else { return console::print_json(&stored).map(|()| exit::PASSED) };
+    let json = format!("{stored:#}\n");
     files::write_atomically(path, text::printable_json(&json).as_bytes())
         .map_err(Problem::local)?;
     let file = path.to_string_lossy();
@@ -106,8 +118,7 @@ fn tell_omissions(record: &RunRecord, console: Console) {
     if let more @ 1.. = record.not_tested.len().saturating_sub(shown) {
         console::warn(&format!("and {} more, shown with -v", text::thousands(more)));
     }
-    let helps: std::collections::BTreeSet<_> =
-        record.not_tested.iter().map(|it| &it.help).collect();
+    let helps: BTreeSet<_> = record.not_tested.iter().map(|it| &it.help).collect();
     helps.into_iter().for_each(|help| console::complain("help", anstyle::AnsiColor::Cyan, help));
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 const NAMES: [&str; 4] = ["a", "b", "c", "ab"];
 const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "null", "array", "object"];
-const PATTERNS: [&str; 4] = ["^a", "b$", "^[ab]*$", "^.$"];
+const PATTERNS: [&str; 6] = ["^a", "^a.*", "^a*", "b$", "^[ab]*$", "^.$"];
 
 fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
@@ -119,6 +119,7 @@ fn constrain(rng: &mut Rng, target: &mut Value, depth: usize) {
         "uniqueItems" => json!(rng.bool()),
         "required" => json!([pick(rng, &NAMES)]),
         "dependentRequired" => json!({pick(rng, &NAMES): [pick(rng, &NAMES)]}),
+        "propertyNames" if rng.bool() => json!({"enum": [pick(rng, &NAMES), "z"]}),
         "propertyNames" => json!({"pattern": pick(rng, &PATTERNS)}),
         _ if keyword.starts_with('m') => json!(rng.u8(..4)),
         "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems" if rng.bool() => {

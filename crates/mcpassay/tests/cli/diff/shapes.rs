@@ -1,0 +1,89 @@
+//! `snapshot --shapes`.
+
+use super::*;
+
+const SAVE: [&str; 4] = ["snapshot", "--shapes", "--save", "snap.json"];
+
+fn answering(desk: &Desk, json: Value) -> Served {
+    let result = json!({"content": [{"type": "text", "text": json.to_string()}]});
+    canned(desk, json!({"tools": [tool(json!({}))], "results": {"get_order": result}}))
+}
+
+fn after(old: Value, new: Value) -> Ran {
+    let desk = Desk::new();
+    desk.explore(&answering(&desk, old), &SAVE).expect(0, &["1 result shape"]);
+    desk.on(&answering(&desk, new), &["diff", "snap.json"])
+}
+
+#[test]
+fn a_renamed_retyped_or_missing_field_breaks() {
+    let ran = after(
+        json!({"total": 5, "items": [{"sku": "a", "count": 1}], "owner": {"a b": {"x": 1, "y": 2}}}),
+        json!({"amount": 5, "items": [{"sku": "a", "count": "1", "tax": 0}], "owner": {}}),
+    );
+    let expected = [
+        "diff-result-shape tool get_order: $.total in the result was renamed to $.amount",
+        "diff-result-shape tool get_order: $.items[*].count in the result was number, and is now string",
+        "diff-result-shape tool get_order: $.owner[\"a b\"] is gone from the result",
+        "diff-compatible tool get_order: $.items[*].tax is new in the result",
+    ];
+    assert_eq!((found(&ran), ran.code), (expected.map(str::to_owned).into(), 1));
+    after(json!({"a": 1}), json!("Done")).expect(1, &["was JSON, and no longer is"]);
+}
+
+#[test]
+fn other_data_is_no_change() {
+    let ran = after(
+        json!({"total": 5, "note": null, "items": [{"sku": "a"}], "tags": [], "by_day": {"2026-01-01": {"n": 1}}}),
+        json!({"total": 5.5, "note": "late", "items": [], "tags": ["x"], "by_day": {"2026-01-02": {"n": 2}}}),
+    );
+    assert_eq!((found(&ran), ran.outcomes("diff-result-shape")), (vec![], vec!["pass"]));
+}
+
+#[test]
+fn what_other_data_could_explain_is_only_risky() {
+    let person = json!({"age": 1, "city": "x"});
+    let ran = after(
+        json!({"note": "late", "items": [{"sku": "a", "gift": true}, {"sku": "b"}], "users": {"ann": person, "bo": person, "cy": person}}),
+        json!({"note": null, "items": [{"sku": "a"}], "users": {"ann": person, "bo": person}}),
+    );
+    assert_eq!((ran.code, &details(&ran)["risky"]), (0, &json!(3)), "{ran}");
+}
+
+#[test]
+fn only_tools_that_may_be_called_are_and_the_others_are_named() {
+    let desk = Desk::new();
+    let writer = tool(json!({"name": "save_order", "annotations": {}}));
+    let typed = tool(json!({"name": "typed", "outputSchema": {"type": "object"}}));
+    let mut server = canned(&desk, json!({"tools": [tool(json!({})), writer, typed]}));
+    server.target.extend(["--log".to_owned(), "log.jsonl".to_owned()]);
+    let calls =
+        || std::fs::read_to_string(desk.path("log.jsonl")).unwrap().matches("tools/call").count();
+
+    assert!(desk.explore(&server, &["snapshot"]).json().get("shapes").is_none());
+    assert_eq!(calls(), 0);
+    desk.explore(&server, &["snapshot", "--shapes"])
+        .expect(0, &["no shape for tool save_order: not marked read-only"]);
+    assert_eq!(calls(), 1);
+    desk.explore(&server, &[&SAVE[..], &["--allow-tool", "save_*"]].concat())
+        .expect(0, &["2 result shapes"]);
+    // Being in the snapshot is no permission.
+    desk.on(&server, &["diff", "snap.json"]).expect(0, &["save_order", "not marked read-only"]);
+    assert_eq!(calls(), 4);
+    assert_eq!(
+        desk.on(&server, &["diff", "snap.json", "--no-calls"]).outcomes("diff-result-shape"),
+        ["not-tested"]
+    );
+    assert_eq!(calls(), 4);
+}
+
+#[test]
+fn a_call_that_has_stopped_working_is_risky() {
+    let desk = Desk::new();
+    desk.explore(&answering(&desk, json!({})), &SAVE).expect(0, &[]);
+    let failure = json!({"isError": true, "content": [{"type": "text", "text": "No such order."}]});
+    let server =
+        canned(&desk, json!({"tools": [tool(json!({}))], "results": {"get_order": failure}}));
+    desk.on(&server, &["diff", "snap.json"])
+        .expect(0, &["warning[diff-undecided]", "now fails: No such order."]);
+}
