@@ -32,7 +32,8 @@ def scenarios() -> None:
     step = {"call": "add", "with": {"a": "${a}", "b": 1}, "expect": {"$.json.sum": "${sum}"}}
     Path("cases.yaml").write_text(json.dumps({"cases": cases, "steps": [step]}))
     with testbed("--transport", "http") as (url, _):
-        steps, more, table = (typical([MCPASSAY, "test", f"{name}.yaml", *url]) for name in ("steps", "more-steps", "cases"))
+        files = ("steps.yaml", "more-steps.yaml", "cases.yaml")
+        steps, more, table = (typical([MCPASSAY, "test", file, *url]) for file in files)
     row("`test`, 1,000 steps with three expectations each, over HTTP: CPU", steps.cpu_ms, "ms", at_most=500)
     row("The same: peak memory", steps.peak_mib, "MiB")
     row("CPU for 10,000 steps over CPU for 1,000", more.cpu_ms / steps.cpu_ms, "times", at_most=12)

@@ -82,6 +82,14 @@ impl Inbox {
             .await;
     }
 
+    pub async fn await_late_reply(&mut self, patience: Duration) {
+        let has_come = |event: &Event| {
+            self.heard.take(event);
+            self.heard.late_reply.as_ref().map(drop)
+        };
+        self.tap.find(patience, has_come).await;
+    }
+
     /// Waits for one more notification, and tells whether it came.
     pub async fn await_notification(&mut self, patience: Duration) -> bool {
         let has_come = self.tap.find(patience, |event| self.heard.take(event).then_some(())).await;

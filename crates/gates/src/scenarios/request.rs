@@ -140,7 +140,8 @@ impl Session<'_> {
         };
         exchange.iter().for_each(|exchange| self.link.note(exchange));
 
-        let mut view = exchange.as_ref().map_or_else(|| json!({}), view::of_exchange);
+        let whole = exchange.as_ref().filter(|exchange| !is_cut(exchange));
+        let mut view = whole.map_or_else(|| json!({}), view::of_exchange);
         view["cancelled"] = is_cancelled.into();
         if let Some(task) = self.inbox.as_ref().and_then(|inbox| inbox.heard.task.clone()) {
             view["task"] = task;
@@ -169,7 +170,9 @@ impl Session<'_> {
             client.exchange(cancellation.probe().timeout(SHORT_WAIT)).await;
         }
         if is_wanted && step.mentions_any(&["result", "error", "text", "json", "is_error"]) {
-            inbox.collect_for(AFTERMATH).await;
+            inbox
+                .await_late_reply(step.timeout.map_or(AFTERMATH, |it| it.saturating_sub(waited)))
+                .await;
         }
         // After a cancellation that the user asked for, a stuck server is for the next step to find.
         let silence = if is_wanted {
@@ -227,6 +230,11 @@ async fn call(
     }
 }
 
+/// Whether parts of the reply were dropped, so that a path could wrongly find nothing.
+fn is_cut(exchange: &Exchange) -> bool {
+    exchange.message().is_some_and(|message| message.parsed.cut.is_some())
+}
+
 fn is_notification(method: &str) -> bool {
     method.starts_with("notifications/")
 }
@@ -247,7 +255,7 @@ fn shortfall(
         None
     } else if exchange.result().is_none() && exchange.error().is_none() {
         Some(mismatch(Nature::Unanswered, "a reply", exchange.outcome()))
-    } else if exchange.message().is_some_and(|message| message.parsed.cut.is_some()) {
+    } else if is_cut(exchange) {
         let deed = "sent one that is too large or too deep to keep whole".to_owned();
         Some(mismatch(Nature::Unanswered, "a reply", deed).hint("raise the limit with --limit"))
     } else if view["result"]["resultType"] == "input_required" {

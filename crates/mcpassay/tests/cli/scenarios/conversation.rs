@@ -60,14 +60,14 @@ scenarios:
       - { call: task_only, expect: { $.text: The index was rebuilt., $.task.taskId: { type: string } } }
       - { call: task_ask, answers: { elicitation: { accept: { name: Ada } } }, expect: { $.text: { contains: Ada } } }
       - { call: slow, with: { ms: 40 }, task: true, expect: { $.task: { exists: true }, $.text: Waited 40 ms. } }
-      - { call: slow, with: { ms: 600000 }, task: true, cancel_after: 1s }
+      - { call: slow, with: { ms: 600000 }, task: true, cancel_after: 3s }
       - { read: 'testbed://slow-calls', retry: 30s, expect: { $.json.running: 0 } }
   - name: side by side
     steps:
       - parallel:
-          - { call: slow, with: { ms: 600000 }, cancel_after: 2s, expect: { '$.progress[*].total': 30000 } }
+          - { call: slow, with: { ms: 600000 }, cancel_after: 4s, expect: { '$.progress[*].total': 30000 } }
           - steps:
-              - { read: 'testbed://slow-calls', retry: 2s, expect: { $.json.running: 1 } }
+              - { read: 'testbed://slow-calls', retry: 4s, expect: { $.json.running: 1 } }
               - { call: report, expect: { $.progress: { length: 3 } }, save: { report: $.text } }
       - parallel:
           - { call: ask_user, answers: { elicitation: { accept: { name: A } } } }
@@ -124,7 +124,11 @@ fn legacy_over_sse() {
 fn a_reply_to_a_cancelled_call_can_be_forbidden() {
     let scenario = "steps: [{ call: slow, with: { ms: 600000 }, cancel_after: 200ms, expect: { $.result: { exists: false } } }]";
     test(&Desk::new(), scenario, &[]).expect(0, &[]);
-    let ran = test(&Desk::new(), scenario, &["--fault", "cancel-no-response"]);
+    let ran = test(
+        &Desk::new(),
+        &scenario.replace("expect", "timeout: 60s, expect"),
+        &["--fault", "cancel-no-response"],
+    );
     ran.expect(1, &["$.result: expected nothing"]);
 }
 

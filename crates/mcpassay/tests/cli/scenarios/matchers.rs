@@ -117,9 +117,10 @@ steps:
         equals: { name: grace, address: { city: Oslo }, age: 3 }
   - call: get
 ";
-    let ran = desk
-        .write(FILE, scenario)
-        .on(&canned(&desk, &order()), &["test", "--output", "github=notes"]);
+    let ran = desk.write(FILE, scenario).on(
+        &canned(&desk, &order()),
+        &["test", "--output", "github=notes", "--output", "sarif=sarif"],
+    );
     ran.expect(
         1,
         &[
@@ -138,6 +139,12 @@ steps:
     assert_eq!(super::arguments(&desk).len(), 1, "the step after a failure is not run");
     let notes = std::fs::read_to_string(desk.path("notes")).unwrap();
     assert!(notes.starts_with("::error file=mcp-tests/it.yaml,line=4,col=22,"), "{notes}");
+    let sarif: Value = serde_json::from_slice(&std::fs::read(desk.path("sarif")).unwrap()).unwrap();
+    let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(
+        (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
+        (&json!(FILE), &json!(4))
+    );
 
     let moved = desk
         .write(FILE, format!("# A comment.\n{scenario}"))

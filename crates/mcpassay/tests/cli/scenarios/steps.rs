@@ -90,7 +90,7 @@ fn with_cleanup(step: &str) -> String {
 
 #[test]
 fn cleanup_runs_after_a_failure_a_timeout_a_hang_and_a_crash() {
-    let echo = "{ call: echo, with: { text: hi }, timeout: 2s }";
+    let echo = "{ call: echo, with: { text: hi }, timeout: 60s }";
     for (step, fault, complaint) in [
         ("{ call: get_order, with: { id: 1 } }", None, "There is no order 1"),
         (

@@ -93,7 +93,7 @@ fn jobs_run_files_at_once_and_a_serial_file_alone() {
         "serial: true\nsteps: [{ read: 'testbed://slow-calls', expect: { $.json.finished: 1 } }]",
     );
     desk.write("mcp-tests/b.yaml", format!("steps: [{}]", running(1)));
-    desk.write("mcp-tests/c.yaml", "steps: [{ call: slow, with: { ms: 2000 } }]");
+    desk.write("mcp-tests/c.yaml", "steps: [{ call: slow, with: { ms: 5000 } }]");
     let ran = desk.on(&Served::testbed(&["--transport", "http"]), &["test", "--jobs", "3"]);
     assert_eq!(outcomes(&ran), [("a", "pass"), ("b", "pass"), ("c", "pass")], "{ran}");
 }
