@@ -199,7 +199,7 @@ impl<'a> Judging<'a> {
                 mismatch.differences =
                     compare::differences_at(expected, actual, trial.spot, is_partial);
             }
-            (_, Value::String(text)) if *text == expected.to_string() => {
+            (_, Value::String(text)) if *text == show(expected) => {
                 mismatch.hint = Some("the value is a string; to expect that, use quotes".into());
             }
             _ => {}
