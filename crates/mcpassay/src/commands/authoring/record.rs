@@ -1,6 +1,6 @@
 //! `record`: a proxy between a real host and a server.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -110,6 +110,11 @@ pub async fn run(args: &RecordArgs, console: Console) -> Ended {
         ));
     }
     let is_stdio = listener.is_none();
+    if is_stdio && std::io::stdin().is_terminal() {
+        console::warn(
+            "this waits for a host on its stdin, so it belongs in a host's config as the server's command",
+        );
+    }
     let relay = async |run: &Run| {
         let ended = unless_interrupted(relay(run, listener, &redactor)).await.unwrap_or(Ok(None));
         witness.testify(run, ended.clone().err());

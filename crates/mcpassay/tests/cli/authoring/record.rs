@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use super::{Running, assert_has, call, fetch, read, send};
-use crate::support::{Desk, Ran, Served, testbed};
+use crate::support::{Desk, MCPASSAY, Ran, Served, testbed};
 
 const HANDSHAKE: &str = concat!(
     r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"host","version":"1"}}}"#,
@@ -191,5 +191,21 @@ fn our_own_client_raises_no_alarm_through_the_proxy_on_either_http_transport() {
         let ran = proxy.signal("-INT").with_record(&desk.path("live.json"));
         assert_eq!(ran.expect(0, &[]).record["server"]["transport"], transport);
         assert_eq!(ran.record["server"]["revisions"], revisions);
+    }
+}
+
+#[test]
+fn a_task_and_its_question_become_one_step_in_either_era() {
+    for revision in ["2025-11-25", "2026-07-28"] {
+        let desk = Desk::new();
+        let proxy = [MCPASSAY, "record", "--save", "talk.jsonl", "--", &testbed()];
+        desk.write("host.yaml", "steps: [{ call: task_ask, task: true, answers: { elicitation: [{ accept: { name: Ada } }] } }]");
+        desk.explore(&Served::stdio(proxy), &["test", "host.yaml", "--revision", revision])
+            .expect(0, &[]);
+        desk.run(&["generate", "--convert", "talk.jsonl", "--exact"]).expect(0, &[]);
+        let scenario = read(&desk, "mcp-tests/talk.yaml");
+        assert_has(&scenario, &["call: task_ask", "name: Ada", "$.text"]);
+        assert!(!scenario.contains("tasks/"), "{scenario}");
+        desk.explore(&Served::testbed::<&str>(&[]), &["test"]).expect(0, &[]);
     }
 }

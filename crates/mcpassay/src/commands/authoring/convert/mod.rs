@@ -17,6 +17,8 @@ use crate::cli::{Ended, Problem, console, exit};
 use crate::files::FileError;
 use crate::project::Project;
 
+const MOST_CALLS: usize = 10_000;
+
 /// With what the user should know of the difference between it and its source.
 struct Converted {
     scenario: Scenario,
@@ -30,10 +32,20 @@ pub fn names_file(out: &Path) -> bool {
 pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> Ended {
     let text = recordings::read_text(source)?;
     let name = source.file_stem().unwrap_or_default().to_string_lossy();
+    let replay = |calls: calls::Calls| {
+        if calls.calls.iter().filter(|call| !call.is_housekeeping()).count() > MOST_CALLS {
+            let problem =
+                format!("it has more than the limit of {}", text::count(MOST_CALLS, "request"));
+            return Err(
+                FileError::new(source, problem).help("split the file, and convert each part")
+            );
+        }
+        Ok(replay::scenario(&name, calls, is_exact))
+    };
     let Converted { mut scenario, notes } = if is_recording(&text) {
-        replay::scenario(&name, calls::of_recording(&recordings::parse(source, &text)?), is_exact)
+        replay(calls::of_recording(&recordings::parse(source, &text)?))?
     } else if pairs::are_pairs(source, &text) {
-        replay::scenario(&name, pairs::read(source, &text)?, is_exact)
+        replay(pairs::read(source, &text)?)?
     } else {
         tester::convert(source, &text)?
     };

@@ -37,6 +37,9 @@ struct Replay {
     invented: HashSet<String>,
     /// The name under which each selector of each step is saved.
     saved: HashMap<(usize, String), String>,
+    /// The spellings that a variable stands for.
+    replaced: HashSet<String>,
+    names: HashSet<String>,
     secrets: BTreeSet<String>,
 }
 
@@ -120,8 +123,7 @@ impl Replay {
         let outline = Outline::of(&call.method, result, &Value::Null);
         let view = view(result);
         let text = view["text"].as_str().unwrap_or_default();
-        let is_fleeting =
-            |value: &Value| self.saved_spellings().any(|saved| value.to_string().contains(saved));
+        let is_fleeting = |value: &Value| self.is_fleeting(value);
         if self.is_exact {
             let outline = outline.with_values(result, |key, value| {
                 !looks_volatile(key, value) && !is_fleeting(value)
@@ -149,13 +151,11 @@ impl Replay {
         outline
     }
 
-    fn saved_spellings(&self) -> impl Iterator<Item = &str> {
-        let is_saved =
-            |source: &Source| self.saved.contains_key(&(source.step, source.selector.to_string()));
-        self.sources
-            .iter()
-            .filter(move |(_, source)| is_saved(source))
-            .map(|(spelling, _)| spelling.as_str())
+    /// Whether it holds an id that is saved, and so will differ next time.
+    fn is_fleeting(&self, value: &Value) -> bool {
+        let text = spelling(value);
+        self.replaced.contains(&text)
+            || text.split(|c| !is_word(c)).any(|word| self.replaced.contains(word))
     }
 
     /// Notes the values of a result that the server may make anew each time.
@@ -231,7 +231,7 @@ impl Replay {
             source.is_number == value.is_number() && (is_token(&whole) || is_id_name(key))
         };
         if let Some(source) = self.sources.get(&whole).filter(is_same).cloned() {
-            return self.variable(&source).into();
+            return self.variable(&whole, &source).into();
         }
         if is_id_name(key) || is_token(&whole) {
             self.invented.insert(whole.clone());
@@ -257,18 +257,19 @@ impl Replay {
             let word = piece.trim_end_matches(|c| !is_word(c));
             let is_id = is_token(word) || key == "uri" && written.ends_with('/');
             match self.sources.get(word).filter(|_| is_id && !written.ends_with('$')).cloned() {
-                Some(source) => written += &(self.variable(&source) + &piece[word.len()..]),
+                Some(source) => written += &(self.variable(word, &source) + &piece[word.len()..]),
                 None => written += piece,
             }
         }
         written.into()
     }
 
-    fn variable(&mut self, source: &Source) -> String {
+    fn variable(&mut self, spelling: &str, source: &Source) -> String {
+        self.replaced.insert(spelling.to_owned());
         let key = (source.step, source.selector.to_string());
         let name = self.saved.get(&key).cloned().unwrap_or_else(|| {
             let base = output::file_stem(if source.key.is_empty() { "value" } else { &source.key });
-            let name = if self.saved.values().any(|name| *name == base) {
+            let name = if !self.names.insert(base.clone()) {
                 format!("{base}_{}", self.saved.len() + 1)
             } else {
                 base
@@ -347,8 +348,10 @@ fn tokens_in(text: &str) -> Vec<(&str, String)> {
         let before =
             text[..at].rsplit(|c: char| c.is_ascii_digit() || c == '\n').next().unwrap_or_default();
         let lead = &before[before.ceil_char_boundary(before.len().saturating_sub(24))..];
-        let pattern = format!("{}{}([\\w-]+)", if at == 0 { "^" } else { "" }, regex::escape(lead));
-        let finds_it = regex::Regex::new(&pattern).ok()?.captures(text)?.get(1)?.as_str() == word;
+        let pattern =
+            format!("{}{}([A-Za-z0-9_-]+)", if at == 0 { "^" } else { "" }, regex::escape(lead));
+        let mut places = text.match_indices(lead).map(|(start, _)| start + lead.len());
+        let finds_it = places.find(|place| text[*place..].starts_with(is_word)) == Some(at);
         finds_it.then_some((word, pattern))
     });
     with_pattern.collect()
