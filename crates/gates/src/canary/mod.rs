@@ -1,11 +1,209 @@
-//! The canary gate.
+//! The canary gate: the same inputs to two servers, of which the run's own is NEW.
 
+mod inputs;
+mod likeness;
+mod replay;
+mod rules;
+mod verdict;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use mcpassay_model::canary::{CanaryDetails, Compared};
+use mcpassay_model::diff::{Change, Class};
+use mcpassay_model::{Gate, Limits, Obstacle, Redactor, ServerSummary};
+use mcpassay_wire::http::Trust;
+use mcpassay_wire::oauth::Source;
+use mcpassay_wire::{List, Observer, Target, lock};
+
+use self::inputs::{Input, Script};
+use self::replay::Replay;
+use self::verdict::Judge;
+use crate::latency::ChosenCall;
 use crate::prelude::*;
+use crate::survey::survey;
 use crate::visit::Visit;
+use crate::{Globs, Plan, RevisionChoice, Run, Selection, diff};
 
-pub(crate) static RULES: &[&[&Rule]] = &[];
+const MOST_CHANGES: usize = 500;
 
-#[derive(Default)]
-pub struct Settings {}
+pub(crate) static RULES: &[&[&Rule]] = &[rules::RULES];
 
-pub(crate) async fn run(_visit: &Visit<'_>) {}
+pub struct Settings {
+    /// Taken by the run.
+    pub old: Mutex<Option<Old>>,
+    pub calls: Vec<ChosenCall>,
+    /// The method and params of each request in a recording.
+    pub recorded: Vec<(String, Value)>,
+    /// Whether the user named no input, so that examples and generated arguments are used.
+    pub is_automatic: bool,
+    pub min_similarity: f64,
+    pub max_slowdown_ms: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            old: Mutex::default(),
+            calls: Vec::new(),
+            recorded: Vec::new(),
+            is_automatic: true,
+            min_similarity: 0.85,
+            max_slowdown_ms: 500.0,
+        }
+    }
+}
+
+/// How to reach the server that NEW is to replace.
+pub struct Old {
+    pub target: Target,
+    /// Its URL or command, masked.
+    pub described: String,
+    pub timeout: Duration,
+    pub limits: Limits,
+    pub trust: Trust,
+    pub revisions: RevisionChoice,
+    pub redactor: Arc<Redactor>,
+    pub credentials: Option<Source>,
+    pub tracer: Option<Arc<dyn Observer>>,
+}
+
+pub(crate) async fn run(visit: &Visit<'_>) {
+    let Some(old) = lock(&visit.run.plan.canary.old).take() else {
+        let reason = "only the newest revision is compared; choose another with --revision";
+        return rules::RULES.iter().for_each(|rule| visit.sheet.not_applicable(rule, reason));
+    };
+    let (secrets, described) = (old.redactor.clone(), old.described.clone());
+    let obstacle = match old.into_run() {
+        Ok(old) => {
+            visit.step("connecting to OLD");
+            if let Some(detection) = old.detect().await {
+                let mut old = Visit::new(&old, detection.client, true);
+                old.offer = survey(&old, &List::ALL, false).await;
+                compare(&old, visit, &described).await;
+                old.leave().await;
+            }
+            old.stop().await;
+            old.ledger.entries().obstacle.take()
+        }
+        Err(error) => Some(Obstacle::new(format!("could not make a temporary folder: {error}"))),
+    };
+    if let Some(mut obstacle) = obstacle {
+        obstacle.message.insert_str(0, &format!("OLD ({described}): "));
+        secrets.mask_obstacle(&mut obstacle);
+        visit.run.ledger.obstruct(obstacle);
+    }
+}
+
+impl Old {
+    /// No rule judges OLD: it is the measure.
+    fn into_run(self) -> std::io::Result<Run> {
+        let plan = Plan {
+            revisions: self.revisions,
+            selection: Selection { only: Some(Globs::default()), ..Selection::default() },
+            redactor: self.redactor.clone(),
+            ..Plan::default()
+        };
+        let Self { target, timeout, limits, trust, tracer, .. } = self;
+        let run = Run::new(target, timeout, limits, trust, plan, tracer, Box::new(|_| ()))?;
+        if let Some(source) = self.credentials {
+            run.server.authorize_with(source, self.redactor);
+        }
+        Ok(run)
+    }
+}
+
+async fn compare(old: &Visit<'_>, new: &Visit<'_>, described: &str) {
+    let judge = Judge { new, old_secrets: &old.run.plan.redactor };
+    let surface = compare_surfaces(old, new);
+    let mut compared = Vec::new();
+    let mut has_scenarios = false;
+    for input in inputs::gather(old, new) {
+        if [old, new].iter().any(|side| side.run.ledger.entries().obstacle.is_some()) {
+            break;
+        }
+        new.step(&format!("comparing {}", input.name));
+        let pairs = replay(&input, old, new, &judge).await;
+        has_scenarios |= matches!(input.script, Script::Scenario(_)) && !pairs.is_empty();
+        compared.extend(pairs);
+    }
+    match has_scenarios {
+        true => new.sheet.pass(&rules::SCENARIO),
+        false => new.sheet.not_applicable(&rules::SCENARIO, "no scenario was run"),
+    }
+    let reason = "no input gave results on both that could be compared; name one with --call";
+    for rule in [&rules::ERRORS, &rules::SHAPE, &rules::CONTENT, &rules::LATENCY] {
+        new.sheet.not_tested(rule, reason);
+    }
+    let settings = &new.run.plan.canary;
+    // The user asked about these inputs, and a pass would say that they agree.
+    if !settings.is_automatic && compared.iter().all(|it| it.agrees && it.is_void()) {
+        let help = "What was not tested says why.";
+        new.run.ledger.obstruct(Obstacle::new("no input gave a result to compare").help(help));
+    }
+    let summary = format!(
+        "{}, {} in the surface",
+        text::count(compared.len(), "request"),
+        text::count(surface.len(), "change")
+    );
+    let server = old.run.ledger.entries().server.clone();
+    let transport = Some(old.run.server.transport());
+    let mut details = json!(CanaryDetails {
+        old: ServerSummary { target: described.to_owned(), transport, ..server },
+        min_similarity: settings.min_similarity,
+        max_slowdown_ms: settings.max_slowdown_ms,
+        surface: surface.into_iter().take(MOST_CHANGES).collect(),
+        inputs: compared,
+    });
+    judge.old_secrets.mask_json(&mut details);
+    new.run.ledger.describe(Gate::Canary, summary, details);
+}
+
+fn compare_surfaces(old: &Visit, new: &Visit) -> Vec<Change> {
+    let Some((mut before, mut after)) = old.surface().zip(new.surface()) else {
+        let reason = "a list did not arrive whole; `mcpassay smoke` shows what is wrong with it";
+        new.sheet.not_tested(&rules::SURFACE, reason);
+        return Vec::new();
+    };
+    before.mask(&new.run.plan.redactor);
+    after.mask(&old.run.plan.redactor);
+    // Each was listed in its newest revision alone, and a newer one in NEW takes nothing away.
+    if new.revision >= old.revision {
+        after.unknown.push("revisions");
+    }
+    let changes = diff::compare(&before, &after, new.run.sandbox.bounds);
+    new.sheet.pass(&rules::SURFACE);
+    for change in changes.iter().filter(|change| change.class > Class::Compatible) {
+        let example =
+            change.example.iter().map(|it| Evidence::observed(format!("for example: {it}")));
+        let fault = Fault::new(&change.subject, &change.message)
+            .cause(format!("{} {} {}", change.kind, change.path, change.cause))
+            .milder_if(change.class == Class::Risky, Severity::Warning);
+        new.sheet.fail(&rules::SURFACE, fault.evidence(example));
+    }
+    changes
+}
+
+/// An input that looks wrong is sent again, since more of OLD's answers may show that to be noise.
+async fn replay(
+    input: &Input<'_>,
+    old: &Visit<'_>,
+    new: &Visit<'_>,
+    judge: &Judge<'_>,
+) -> Vec<Compared> {
+    let (fewest, most) = if input.writes { (1, 3) } else { (3, 7) };
+    let mut replay = Replay::begin(input, old, new).await;
+    while replay.rounds < most
+        && replay.can_go_on()
+        && (replay.rounds < fewest || replay.pairs.iter().any(|it| judge.weigh(it).wants_more()))
+    {
+        replay.round().await;
+    }
+    if replay.pairs.is_empty() {
+        let (reason, help) = ("it was not sent", "See why, and run again.");
+        let why =
+            replay.skipped.or_else(|| Some("a server had crashed or hung too often".to_owned()));
+        new.run.ledger.untested(Gate::Canary, input.name.clone(), reason, why, help);
+    }
+    replay.pairs.iter().map(|pair| judge.report(pair, judge.weigh(pair))).collect()
+}

@@ -1,1 +1,172 @@
-//! Tests of canary.
+//! `canary`.
+
+use serde_json::{Value, json};
+
+use crate::latency::drifting::Drifting;
+use crate::support::{Desk, Ran, Served};
+
+/// Two servers with these tools.
+struct Both {
+    desk: Desk,
+    old: Drifting,
+    new: Drifting,
+}
+
+impl Both {
+    fn new(old: Value, new: Value) -> Self {
+        let desk = Desk::new();
+        let old = Drifting::http(&desk, "old", &json!({"tools": old}));
+        let new = Drifting::http(&desk, "new", &json!({"tools": new}));
+        Self { desk, old, new }
+    }
+
+    fn run(&self, flags: &[&str]) -> Ran {
+        let has_limit = flags.contains(&"--max-slowdown");
+        let patient = if has_limit { &[][..] } else { &["--max-slowdown", "1m"] };
+        self.desk.on(&self.new.served, &[&["canary", self.old.url()], flags, patient].concat())
+    }
+}
+
+fn compare(old: Value, new: Value) -> Ran {
+    Both::new(json!({"find": old}), json!({"find": new})).run(&["--call", "find"])
+}
+
+fn input(ran: &Ran) -> &Value {
+    let mut gates = ran.record["gates"].as_array().unwrap().iter();
+    &gates.find(|gate| gate["name"] == "canary").unwrap()["details"]["inputs"][0]
+}
+
+#[test]
+fn what_differs_between_calls_to_old_is_masked() {
+    let order =
+        json!({"json": {"id": 412, "trace": "$serial", "by": {"$serial": 1}, "items": ["a"]}});
+    let ran = compare(order.clone(), order);
+    ran.expect(0, &["masked as noise: $.trace"]);
+    assert_eq!(
+        (&input(&ran)["similarity"], &input(&ran)["differences"]),
+        (&json!(1.0), &json!([]))
+    );
+    for rule in ["surface", "errors", "shape", "content", "latency"] {
+        assert_eq!(ran.outcomes(&format!("canary-{rule}")), ["pass"], "{ran}");
+    }
+    let words = json!({"text": "served as $serial today"});
+    assert_eq!(input(&compare(words.clone(), words))["masked"], json!(["word 3"]));
+    let noise = json!({"text": "$serial"});
+    assert_eq!(compare(noise.clone(), noise).outcomes("canary-content"), ["not-tested"]);
+}
+
+#[test]
+fn content_is_held_to_the_floor_and_shown_side_by_side() {
+    let numbers = |wrong: usize| {
+        let numbers: Vec<_> = (0..20).map(|at| if at < wrong { 99 } else { at }).collect();
+        json!({"json": {"numbers": numbers, "trace": "$serial"}})
+    };
+    assert_eq!(input(compare(numbers(0), numbers(3)).expect(0, &[]))["similarity"], 0.85);
+    let ran = compare(numbers(0), numbers(4));
+    ran.expect(1, &["16 of 20 JSON leaves agree", "│ OLD │ NEW", "$.numbers[3] │ 3 │ 99"]);
+    assert_eq!(ran.rules("error"), ["canary-content"]);
+
+    let [old, new] = ["the order has shipped $serial", "the order was lost $serial"];
+    compare(json!({"text": old}), json!({"text": new}))
+        .expect(1, &["2 of 4 words", "word 3 │ has shipped"]);
+    let [old, new] = ["Oslo", "Rome"].map(|city| json!({"json": {"to": "x".repeat(300) + city}}));
+    compare(old, new).expect(1, &["xxOslo\" │ …xx"]);
+    let ran = compare(json!({"json": {"id": 1}}), json!({"json": {"id": 1.0, "note": "new"}}));
+    ran.expect(0, &["$.note │ (absent) │ \"new\""]);
+}
+
+#[test]
+fn a_renamed_field_a_new_error_and_a_lost_tool_are_one_error_each() {
+    let ran = compare(json!({"json": {"total": 5}}), json!({"json": {"sum": 5}}));
+    assert_eq!(ran.expect(1, &["$.total", "$.sum"]).rules("error"), ["canary-shape"]);
+    let (works, fails) = (json!({"text": "ok"}), json!({"error": "no database"}));
+    let ran = compare(works.clone(), fails.clone());
+    assert_eq!(ran.expect(1, &["no database"]).rules("error"), ["canary-errors"]);
+    assert_eq!(
+        compare(fails.clone(), works.clone()).expect(0, &[]).rules("warning"),
+        ["canary-errors"]
+    );
+    compare(fails.clone(), fails).expect(3, &["both refused it"]);
+    let ran = Both::new(json!({"find": works, "gone": works}), json!({"find": works})).run(&[]);
+    assert_eq!(ran.expect(1, &["tool gone"]).rules("error"), ["canary-surface"]);
+}
+
+#[test]
+fn a_slower_server_fails_and_its_reproduce_names_both() {
+    let both =
+        Both::new(json!({"find": {"text": "ok"}}), json!({"find": {"text": "ok", "ms": 600}}));
+    let ran = both.run(&["--max-slowdown", "100ms"]);
+    assert_eq!(ran.expect(1, &["over 7 pairs"]).rules("error"), ["canary-latency"]);
+    let (old, new) = (both.old.url(), both.new.url());
+    let command = format!("mcpassay canary {old} --only canary-latency --max-slowdown 100ms {new}");
+    assert_eq!(ran.findings().next().unwrap()["reproduce"], command);
+}
+
+#[test]
+fn examples_and_recordings_call_only_what_may_be_called() {
+    let tools = json!({"find": {"json": "$args"}, "wipe": {"text": "done", "writes": true}});
+    let both = Both::new(tools.clone(), tools);
+    both.desk.write(
+        "mcpassay.yaml",
+        "tools: { examples: { find: [{ id: 1 }, { id: 2 }], wipe: [{}] } }",
+    );
+    both.desk.write("mcp-tests/wipe.yaml", "name: wiping\nsteps: [{ call: wipe }]");
+    both.run(&[]).expect(0, &["tool find (2)", "not marked read-only", "scenario wiping"]);
+    let call = |name: &str| {
+        let params = json!({"name": name, "arguments": {"id": 3}});
+        json!({"from": "client", "message": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}})
+    };
+    let header = json!({"format": 1, "kind": "mcpassay-recording"});
+    both.desk.write("day.jsonl", format!("{header}\n{0}\n{0}\n{1}\n", call("find"), call("wipe")));
+    both.run(&["--recording", "day.jsonl"]).expect(0, &["1 request", "not marked read-only"]);
+    assert_eq!((both.old.calls("wipe"), both.new.calls("wipe")), (0, 0));
+    both.run(&["--recording", "day.jsonl", "--allow-tool", "wipe"]).expect(0, &["2 requests"]);
+    assert_eq!((both.old.calls("wipe"), both.new.calls("wipe")), (2, 1));
+}
+
+#[test]
+fn a_scenario_runs_on_each_with_its_own_saved_values() {
+    let tools = |status| {
+        let order = json!({"asked": "$args", "status": status, "lines": vec![1; 20]});
+        json!({"create": {"json": {"id": "$serial", "ok": true}, "writes": true}, "find": {"json": order}})
+    };
+    let both = Both::new(tools("paid"), tools("paid"));
+    both.desk.write(
+        "order.yaml",
+        "name: order\nsteps:\n  - { call: create, save: { id: $.json.id } }\n  - call: find\n    with: { id: '${id}' }\n    expect: { $.json.status: paid }\n",
+    );
+    let ran = both.run(&["--scenario", "order.yaml"]);
+    assert_eq!(ran.expect(0, &["$.asked.id"]).outcomes("canary-scenario"), ["pass"]);
+    both.new.change(&json!({"tools": tools("void")}));
+    let ran = both.run(&["--scenario", "order.yaml"]);
+    assert_eq!(ran.expect(1, &["step 2: call find"]).rules("error"), ["canary-scenario"]);
+}
+
+#[test]
+fn servers_go_by_their_names_and_keep_their_secrets() {
+    let both = Both::new(
+        json!({"find": {"text": "key old-hunter2 of a"}}),
+        json!({"find": {"text": "b"}}),
+    );
+    let (old, new) = (both.old.url(), both.new.url());
+    both.desk.write(
+        "mcpassay.yaml",
+        format!("servers:\n  live: {{ url: '{old}', headers: {{ X-Api-Key: old-hunter2 }} }}\n  next: {{ url: '{new}' }}\n"),
+    );
+    let ran = both.desk.run(&["canary", "live", "next", "--format", "json"]);
+    ran.expect(1, &["mcpassay canary live --only canary-content --server next"]);
+    assert!(!ran.stdout.contains("hunter2"), "{ran}");
+    both.desk.run(&["canary", "live", "nxt"]).expect(2, &["did you mean \"next\"?"]);
+    both.desk.run(&["canary", "live"]).expect(2, &["two servers"]);
+    both.old.change(&json!({"down": true}));
+    both.desk.run(&["canary", "live", "next"]).expect(3, &["OLD (http"]);
+}
+
+#[test]
+fn two_correct_servers_agree_across_transports() {
+    let (old, new) =
+        (Served::testbed(&["--transport", "http"]), Served::testbed(&["--transport", "stdio"]));
+    let ran = Desk::new().on(&new, &["canary", &old.target[0], "--max-slowdown", "1m"]);
+    assert_eq!((ran.code, ran.rules("warning").len()), (0, 0), "{ran}");
+    assert_eq!(ran.outcomes("canary-content"), ["pass"]);
+}

@@ -1,0 +1,180 @@
+//! What is sent to both servers, and what may not be.
+
+use std::collections::{HashMap, HashSet};
+
+use mcpassay_model::Gate;
+use mcpassay_wire::List;
+
+use crate::fault::named;
+use crate::latency::ChosenCall;
+use crate::plan::Ban;
+use crate::prelude::*;
+use crate::scenarios::Scenario;
+use crate::visit::Visit;
+
+/// A recording of a long day would otherwise be replayed for hours.
+const MOST_INPUTS: usize = 500;
+const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
+
+pub enum Script<'a> {
+    Call(ChosenCall),
+    Request(&'static str, Value),
+    Scenario(&'a Scenario),
+}
+
+pub struct Input<'a> {
+    pub name: String,
+    pub script: Script<'a>,
+    /// Whether it may change something, and so is sent as seldom as will do.
+    pub writes: bool,
+}
+
+struct Gathering<'v, 'a> {
+    new: &'v Visit<'a>,
+    /// By the name of each tool of OLD's, whether neither server says that it may write.
+    read_only: HashMap<&'v str, bool>,
+    seen: HashSet<String>,
+    counts: HashMap<String, usize>,
+    inputs: Vec<Input<'a>>,
+}
+
+/// Scenarios come last, since they need connections of their own.
+pub fn gather<'a>(old: &Visit, new: &Visit<'a>) -> Vec<Input<'a>> {
+    let (plan, settings) = (&new.run.plan, &new.run.plan.canary);
+    let (old_tools, new_tools) = (old.tools(), new.tools());
+    let writers: HashSet<_> =
+        new_tools.iter().filter(|it| !it.is_read_only).map(|it| it.name).collect();
+    let read_only =
+        old_tools.iter().map(|it| (it.name, it.is_read_only && !writers.contains(it.name)));
+    let mut all = Gathering {
+        new,
+        read_only: read_only.collect(),
+        seen: HashSet::new(),
+        counts: HashMap::new(),
+        inputs: Vec::new(),
+    };
+    settings.calls.iter().for_each(|call| all.call(call.clone(), true));
+    settings.recorded.iter().for_each(|(method, params)| all.request(method, params));
+    if settings.is_automatic {
+        old_tools.iter().for_each(|tool| all.tool(tool.name, tool.definition));
+        for uri in &plan.examples.resources {
+            all.request("resources/read", &json!({"uri": uri}));
+        }
+        for (name, examples) in &plan.examples.prompts {
+            let params = |arguments| json!({"name": name, "arguments": arguments});
+            examples.iter().for_each(|arguments| all.request("prompts/get", &params(arguments)));
+        }
+    }
+    plan.scenarios.scenarios.iter().for_each(|it| all.scenario(it, !settings.is_automatic));
+    all.inputs
+}
+
+impl<'a> Gathering<'_, 'a> {
+    fn leave(&self, subject: String, reason: &str, detail: Option<String>, help: &str) {
+        self.new.run.ledger.untested(Gate::Canary, subject, reason, detail, help);
+    }
+
+    fn is_read_only(&self, tool: &str) -> bool {
+        self.read_only.get(tool) == Some(&true)
+    }
+
+    fn ban(&self, tool: &str, is_asked_for: bool) -> Option<Ban> {
+        self.new.run.plan.calls.ban(tool, is_asked_for || self.is_read_only(tool))
+    }
+
+    fn add(&mut self, name: String, identity: &Value, script: Script<'a>, writes: bool) {
+        let mut identity = identity.clone();
+        identity.sort_all_objects();
+        // A write that the user repeats is sent again, since what follows may rest on it.
+        if !self.seen.insert(format!("{name} {identity}")) && !writes {
+            return;
+        }
+        if self.inputs.len() >= MOST_INPUTS {
+            let reason = format!("only the first {MOST_INPUTS} inputs are sent");
+            return self.leave(
+                "further inputs".to_owned(),
+                &reason,
+                None,
+                "Split them between runs.",
+            );
+        }
+        let count = self.counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let name = if *count == 1 { name } else { format!("{name} ({count})") };
+        self.inputs.push(Input { name, script, writes });
+    }
+
+    fn call(&mut self, call: ChosenCall, is_asked_for: bool) {
+        let name = named("tool", &call.tool);
+        let is_removed = self.read_only.contains_key(call.tool.as_str())
+            && self.new.offer.named(List::Tools).all(|(name, _)| name != call.tool);
+        match self.ban(&call.tool, is_asked_for) {
+            Some(ban) => self.leave(name, ban.reason, None, ban.help),
+            None if is_removed => self.leave(name, "NEW does not list it", None, "List it again."),
+            None => {
+                let writes = !self.is_read_only(&call.tool);
+                self.add(name, &call.value(), Script::Call(call), writes);
+            }
+        }
+    }
+
+    /// With its examples, or else with arguments made from OLD's schema.
+    fn tool(&mut self, name: &str, definition: &Value) {
+        let run = self.new.run;
+        if let Some(ban) = self.ban(name, false) {
+            return self.leave(named("tool", name), ban.reason, None, ban.help);
+        }
+        let examples = run.plan.examples.tools.get(name).filter(|it| !it.is_empty()).cloned();
+        let generated = || run.sandbox.arguments_for(name, &definition["inputSchema"]);
+        match examples.map_or_else(|| generated().map(|example| vec![example.value]), Ok) {
+            Ok(cases) => {
+                cases.iter().for_each(|case| self.call(ChosenCall::new(name, case), false))
+            }
+            Err(why) => {
+                let reason = "no arguments could be generated";
+                self.leave(named("tool", name), reason, Some(why), EXAMPLE_HELP);
+            }
+        }
+    }
+
+    /// Only what says what is wanted is kept: the rest belongs to the revision and session that it was sent in.
+    fn request(&mut self, method: &str, params: &Value) {
+        let (method, list) = match method {
+            "tools/call" => ("tools/call", List::Tools),
+            "resources/read" => ("resources/read", List::Resources),
+            "prompts/get" => ("prompts/get", List::Prompts),
+            _ => return,
+        };
+        let Some(name) = params[list.key()].as_str() else { return };
+        let arguments = params.get("arguments").filter(|it| it.is_object()).cloned();
+        if list == List::Tools {
+            return self.call(ChosenCall::new(name, &arguments.unwrap_or(json!({}))), false);
+        }
+        let mut plain = json!({list.key(): name});
+        arguments.into_iter().for_each(|arguments| plain["arguments"] = arguments);
+        self.add(named(list.noun(), name), &plain.clone(), Script::Request(method, plain), false);
+    }
+
+    fn scenario(&mut self, scenario: &'a Scenario, is_asked_for: bool) {
+        let name = named("scenario", &scenario.name);
+        let calls = || scenario.requests().filter(|request| request.method == "tools/call");
+        let tools = || calls().map(|call| call.name_in(List::Tools).unwrap_or_default());
+        // Nobody has said that the project's scenarios may write to OLD, which is often production.
+        match tools().find(|tool| !is_asked_for && self.ban(tool, false).is_some()) {
+            Some(tool) => {
+                let (reason, detail) =
+                    ("calls a tool that may not be called", format!("tool {tool}"));
+                self.leave(
+                    name,
+                    reason,
+                    Some(detail),
+                    "Name it with --scenario PATH, or pass --allow-tool.",
+                );
+            }
+            None => {
+                let writes = !tools().all(|tool| self.is_read_only(tool));
+                let identity = json!(self.inputs.len());
+                self.add(name, &identity, Script::Scenario(scenario), writes);
+            }
+        }
+    }
+}
