@@ -79,7 +79,10 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
         }
         Some(word) => side(word, has_names, target),
         None if target.server.is_some() => target.clone(),
-        None if !target.command.is_empty() => TargetArgs { from: None, ..target.clone() },
+        // A stdio server takes no headers, so these are OLD's.
+        None if !target.command.is_empty() => {
+            TargetArgs { from: None, headers: Vec::new(), ..target.clone() }
+        }
         None => {
             return Err(Problem::usage("canary takes two servers, as in: mcpassay canary OLD NEW"));
         }
@@ -89,6 +92,11 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
     };
     let old = set_up("canary", &side(&args.old, has_names, &flags))?;
     let mut setup = set_up(&format!("canary {}", shell_word(&old.redactor.mask(&args.old))), &new)?;
+
+    if new.headers.is_empty() {
+        let flag = |header: &String| format!("--header {}", shell_word(&old.redactor.mask(header)));
+        setup.plan.invocation.gate_flags.extend(target.headers.iter().map(flag));
+    }
 
     let named = CanarySection {
         calls: args.calls.resolve(&mut setup.plan)?,

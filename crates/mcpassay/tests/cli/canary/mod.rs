@@ -164,9 +164,14 @@ fn servers_go_by_their_names_and_keep_their_secrets() {
 
 #[test]
 fn two_correct_servers_agree_across_transports() {
-    let (old, new) =
-        (Served::testbed(&["--transport", "http"]), Served::testbed(&["--transport", "stdio"]));
-    let ran = Desk::new().on(&new, &["canary", &old.target[0], "--max-slowdown", "1m"]);
+    let (old, new) = (
+        Served::testbed(&["--transport", "http", "--bearer", "hunter2"]),
+        Served::testbed(&["--transport", "stdio"]),
+    );
+    let ran = Desk::new().on(
+        &new,
+        &["canary", &old.target[0], "-H", "Authorization: Bearer hunter2", "--max-slowdown", "1m"],
+    );
     assert_eq!((ran.code, ran.rules("warning").len()), (0, 0), "{ran}");
     assert_eq!(ran.outcomes("canary-content"), ["pass"]);
 }

@@ -122,6 +122,17 @@ fn a_failed_call_and_a_failed_scenario_alert() {
 }
 
 #[test]
+fn a_server_may_have_calls_of_its_own_and_a_denied_tool_is_left_alone() {
+    let watched = Watched::new("calls: [find], servers: [{ server: shop, calls: [other] }]");
+    watched.probe(&healthy(), 1);
+    watched
+        .desk
+        .run(&["monitor", "--once", "--deny-tool", "other"])
+        .expect(0, &["not called on shop"]);
+    assert_eq!((watched.server.calls("find"), watched.server.calls("other")), (0, 1));
+}
+
+#[test]
 fn drift_alerts_again_only_if_it_gets_worse_and_can_be_accepted() {
     let watched = Watched::new("alert_after: 2, recover_after: 1");
     assert_eq!(watched.alerts(&healthy(), 1), NONE);
