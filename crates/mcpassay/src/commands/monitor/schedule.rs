@@ -31,6 +31,7 @@ const INTERRUPTED: u8 = 130;
 const WIDEST_STAGGER: Duration = Duration::from_millis(200);
 /// How long a monitor that has made its last probe waits for its webhooks.
 const FAREWELL: Duration = Duration::from_secs(15);
+const ROUNDS_BETWEEN_STARTS: usize = 8;
 const LONGEST_BETWEEN_PRUNINGS: Duration = Duration::from_secs(600);
 
 type Job = Box<dyn FnOnce(&mut History) + Send>;
@@ -41,6 +42,7 @@ pub struct Shared {
     policy: Arc<Policy>,
     pub metrics: Arc<Mutex<Metrics>>,
     pub connector: Connector,
+    turnstile: tokio::sync::Mutex<()>,
     settings: Settings,
     fleet: Fleet,
     console: Console,
@@ -48,6 +50,8 @@ pub struct Shared {
 
 pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
     let mut history = History::claim(&settings.db)?;
+    // In an outage every server may hold its sockets or pipes at once.
+    mcpassay_wire::allow_open_files(1024 + 8 * fleet.members.len() as u64);
     let metrics = Arc::<Mutex<Metrics>>::default();
     let (servers, every) = (fleet.members.len(), super::values::spelled(settings.interval));
     let (servers, db) = (text::count(servers, "server"), settings.db.to_string_lossy());
@@ -69,7 +73,8 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
         webhooks: settings.webhooks.iter().map(webhook::Webhook::digest).collect(),
     });
     let connector = Connector::new(Trust::default());
-    let shared = Shared { jobs, policy, metrics, connector, settings, fleet, console };
+    let turnstile = tokio::sync::Mutex::default();
+    let shared = Shared { jobs, policy, metrics, connector, turnstile, settings, fleet, console };
     let tasks = LocalSet::new();
     let code = unless_interrupted(tasks.run_until(supervise(Rc::new(shared)))).await;
     // With the last task goes the last sender, and the keeper closes the file.
@@ -147,6 +152,15 @@ impl Shared {
         }
     }
 
+    /// Lets the probes under way do what work they have before another begins. On a machine that cannot
+    /// keep up, probes then start late instead of slowing each other into alerts. One that hangs has no work.
+    async fn give_way(&self) {
+        let _turn = self.turnstile.lock().await;
+        for _ in 0..ROUNDS_BETWEEN_STARTS {
+            tokio::task::yield_now().await;
+        }
+    }
+
     /// Probes one server, never twice at once. Tells whether the last probe could be made at all.
     async fn follow(&self, member: &Member, first: Instant, news: &watch::Sender<()>) -> bool {
         let mut ticks = tokio::time::interval_at(first, self.settings.interval);
@@ -154,6 +168,7 @@ impl Shared {
         let (mut last_shown, mut local_trouble) = (None, None);
         for _ in 0..self.settings.count.unwrap_or(usize::MAX) {
             ticks.tick().await;
+            self.give_way().await;
             let at = now();
             // Boxed, so that a server costs next to nothing between its probes.
             let probe = match Box::pin(self.fleet.probe(member, self.console)).await {
