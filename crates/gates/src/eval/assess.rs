@@ -109,8 +109,11 @@ impl Passage<'_> {
             return;
         }
         let is_stray = |(call, _): &Made| !expect.calls.iter().any(|it| self.is_to(it, call));
-        // A look-up on the way is less likely to be the stand-in than the call that came last.
-        let chosen = spare.iter().rposition(is_stray).map(|it| self.label(spare.remove(it).0));
+        // The likeliest stand-in has a similar name, or else came last: earlier calls tend to be look-ups.
+        let strays = spare.iter().filter(|call| is_stray(call)).map(|(call, _)| call.tool.as_str());
+        let alike = text::nearest(&pattern.tool, strays);
+        let is_chosen = |call: &Made| is_stray(call) && alike.is_none_or(|it| it == call.0.tool);
+        let chosen = spare.iter().rposition(is_chosen).map(|it| self.label(spare.remove(it).0));
         let instead = match &chosen {
             Some(chosen) => format!("{chosen} was chosen in its place"),
             None if made.is_empty() => "no tool was called".to_owned(),

@@ -54,7 +54,9 @@ pub async fn reword(
     scene.run.plan.redactor.mask_json(&mut question);
     let schema = schema(tools.iter().map(|(_, label)| label.as_str()).collect());
     let answer = line.ask_for_json(ROLE, &question.to_string(), &schema).await?;
-    let Some(proposals) = answer["descriptions"].as_array() else {
+    let is_known = |proposal: &Value| tools.iter().any(|(_, label)| proposal["tool"] == *label);
+    let is_sound = |proposals: &&Vec<Value>| proposals.is_empty() || proposals.iter().any(is_known);
+    let Some(proposals) = answer["descriptions"].as_array().filter(is_sound) else {
         return Err(line.unreadable(&answer.to_string()));
     };
     let rewording = |(place, tool): (usize, String)| {
