@@ -16,6 +16,7 @@ use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Ended, Problem, exit};
+use crate::commands::eval;
 use crate::files;
 use crate::project::Project;
 
@@ -37,6 +38,8 @@ pub struct GenerateArgs {
     exact: bool,
 
     #[command(flatten)]
+    draft: eval::DraftArgs,
+    #[command(flatten)]
     target: TargetArgs,
     #[command(flatten)]
     tools: ToolArgs,
@@ -45,6 +48,10 @@ pub struct GenerateArgs {
 pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
     let project = setup::project(&args.target)?;
     let project = project.as_ref();
+    if args.draft.evals {
+        let out = args.out.as_deref();
+        return eval::generate(&args.draft, project, &args.target, &args.tools, out, console).await;
+    }
     let out = args.out.clone().unwrap_or_else(|| usual_folder(project));
     if let Some(file) = &args.convert {
         return convert::run(file, &out, args.exact, project);

@@ -1,6 +1,7 @@
 //! `eval`, and `generate --evals`.
 
 mod cases;
+mod draft;
 pub mod models;
 pub mod options;
 mod replies;
@@ -17,6 +18,7 @@ use mcpassay_model::eval::{CaseResult, EvalDetails};
 use mcpassay_model::{Gate, Redactor, Severity, text};
 
 use self::cases::Suite;
+pub use self::draft::{DraftArgs, generate};
 use self::options::Options;
 use self::replies::Recorder;
 use super::scenarios::{files_under, split_positionals};

@@ -50,3 +50,27 @@ fn suggested_descriptions_are_tried_and_change_no_verdict() {
     );
     assert_eq!(passes(&ran), json!([0]));
 }
+
+#[test]
+fn drafted_cases_are_marked_and_run_and_permit_nothing_by_themselves() {
+    let draft = |tool, prompt, arguments: Value| json!({"name": "a: case", "prompt": prompt, "tool": tool, "arguments": arguments.to_string()});
+    let drafts = json!({"cases": [
+        draft("get_order", "Where is #412? ${HOME}\n- x", json!({"id": 412, "made_up": 1})),
+        draft("delete_order", "Erase 410", json!({"id": "wrong"})),
+        draft("no_such_tool", "Hm", json!({})),
+    ]});
+    let script = json!([
+        {"when": "You draft tests", "turns": [say(drafts)]},
+        {"turns": [call("get_order", json!({"id": 412})), say("Here.")]},
+    ]);
+    let lab = Lab::new(REFUND, script);
+    lab.desk.run(&["generate", "--evals"]).expect(0, &["2 model-written cases"]);
+    assert!(lab.read("mcp-evals/drafted.yaml").starts_with("# These cases are model-written"));
+    let ran = lab.eval("mcp-evals/drafted.yaml");
+    ran.expect(0, &["a: case (2) (model-written) ✓ 1/1", "1 not tested"]);
+    assert_eq!(
+        details(&ran)["cases"][1]["runs"][0]["trace"][0]["text"],
+        "Where is #412? ${HOME}\n- x"
+    );
+    lab.desk.run(&["generate", "--evals"]).expect(2, &["never overwritten"]);
+}
