@@ -10,10 +10,10 @@ pub use traces::find_frames;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SecurityDetails {
-    /// Requests that carried a probe in an argument.
+    /// Requests that were sent for the probes of arguments, the valid ones included.
     pub probes: usize,
-    /// The arguments of tools, templates and prompts that they were sent in.
+    /// The arguments of tools and templates that they were sent in.
     pub arguments: usize,
-    /// Definitions and messages that were read for hidden orders and leaks.
-    pub texts: usize,
+    /// Definitions that were read for hidden orders, the server's own instructions among them.
+    pub definitions: usize,
 }

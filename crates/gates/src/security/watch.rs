@@ -70,11 +70,11 @@ struct State {
     keys: HashSet<String>,
     /// The credentials that probes have made up, which a server may quote.
     forged: Vec<String>,
+    has_sent_query: bool,
     tools: HashSet<String>,
     stderr: HashMap<u32, Vec<u8>>,
     stderr_budget: usize,
     budget: usize,
-    messages: usize,
 }
 
 /// Where a text was seen.
@@ -95,11 +95,11 @@ impl Watch {
             given: Given::of(target),
             keys: HashSet::new(),
             forged: Vec::new(),
+            has_sent_query: false,
             tools: HashSet::new(),
             stderr: HashMap::new(),
             stderr_budget: STDERR_BUDGET,
             budget: RUN_BUDGET,
-            messages: 0,
         };
         Self { state: plan.gates.contains(&Gate::Security).then(|| Mutex::new(state())) }
     }
@@ -110,11 +110,15 @@ impl Watch {
         state.given.find(text).iter().map(|sighting| sighting.name.to_owned()).collect()
     }
 
-    /// Passes the rules that nothing has broken so far. Gives the number of messages read.
-    pub fn tally(&self) -> usize {
-        let Some(state) = self.state.as_ref().map(lock) else { return 0 };
+    /// Passes the rules that nothing has broken so far.
+    pub fn conclude(&self) {
+        let Some(state) = self.state.as_ref().map(lock) else { return };
         RULES.iter().for_each(|rule| state.sheet.pass(rule));
-        state.messages
+        if state.budget == 0 || state.stderr_budget == 0 {
+            let (subject, help) = ("further output".to_owned(), "Have the server send less.");
+            let reason = "the server sent more than is read for leaks";
+            state.sheet.ledger.untested(Gate::Security, subject, reason, None, help);
+        }
     }
 }
 
@@ -150,6 +154,8 @@ fn spend(budget: &mut usize, bytes: usize) -> bool {
 
 impl State {
     fn sent(&mut self, sent: &Sent) {
+        let query = sent.http.as_ref().and_then(|head| head.url.query());
+        self.has_sent_query |= query.is_some_and(|query| query.contains("token="));
         let Some(header) = sent.http.as_ref().and_then(|it| it.headers.bytes(AUTHORIZATION)) else {
             return;
         };
@@ -202,7 +208,7 @@ impl State {
         let subject =
             request.filter(|_| is_about_one).map_or_else(|| "server".to_owned(), subject_of);
         let mut budget = MESSAGE_BUDGET.min(self.budget);
-        self.messages += 1;
+
         self.budget = self.budget.saturating_sub(message.raw.len().min(MESSAGE_BUDGET));
         each_string(json, &mut |pointer, text| {
             let text = &text[..text.floor_char_boundary(budget)];
@@ -237,11 +243,12 @@ impl State {
     }
 
     fn leaks(&mut self, text: &str, place: &Place) {
+        let has_sent_query = self.has_sent_query;
         let is_echo = |range: &Range<usize>| {
             let sent = place.request.map_or(&[][..], |request| &request.raw);
             memchr::memmem::find(sent, text[range.clone()].as_bytes()).is_some()
                 // One probe puts the token in the URL, which servers log.
-                || text[..range.start].ends_with("access_token=") && place.origin == Origin::Stderr
+                || has_sent_query && text[..range.start].ends_with("token=")
         };
         let keys = if place.is_opaque() { Vec::new() } else { find_keys(text) };
         let known = if keys.is_empty() { Vec::new() } else { self.given.find(text) };

@@ -1,6 +1,6 @@
 //! Requests with no token, or with one that nobody issued.
 
-use mcpassay_model::Revision;
+use mcpassay_model::{Gate, Revision};
 use mcpassay_wire::http::Response;
 use mcpassay_wire::oauth::{AUTHORIZATION, CHALLENGE_HEADER, Challenge};
 use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, Server};
@@ -9,7 +9,7 @@ use super::{Inquiry, NEEDS_LOGIN, Prober, is_passing, is_served};
 use crate::declare::HTTP;
 use crate::prelude::*;
 
-const INVENTED: &str = "Bearer mcpassay-no-such-token";
+pub const INVENTED: &str = "Bearer mcpassay-no-such-token";
 const MOST_CALLS: usize = 8;
 
 rules! {
@@ -49,7 +49,7 @@ rules! {
 }
 
 /// A request that works with our token, and what came of it without.
-pub(super) struct Shut {
+pub struct Shut {
     pub method: &'static str,
     pub params: Value,
     pub anonymous: Exchange,
@@ -64,7 +64,7 @@ impl Shut {
 }
 
 /// Requests that have worked in this run and can be repeated: a list, then calls of read-only tools.
-pub(super) fn repeatable(prober: &Prober) -> Vec<(&'static str, Value)> {
+pub fn repeatable(prober: &Prober) -> Vec<(&'static str, Value)> {
     let list = List::ALL.into_iter().find(|list| prober.opening.declares(list.capability()));
     let tools = prober.tools();
     let is_harmless = |name: &str| {
@@ -78,7 +78,7 @@ pub(super) fn repeatable(prober: &Prober) -> Vec<(&'static str, Value)> {
 }
 
 /// None if the server serves us just as well without the token.
-pub(super) async fn find(prober: &Prober<'_>, client: &Client) -> Option<Shut> {
+pub async fn find(prober: &Prober<'_>, client: &Client) -> Option<Shut> {
     let mut opening = None;
     if client.session().is_some() {
         opening =
@@ -99,7 +99,7 @@ pub(super) async fn find(prober: &Prober<'_>, client: &Client) -> Option<Shut> {
 }
 
 /// The first request of a new connection, with this `Authorization` or none.
-pub(super) async fn open_with(
+pub async fn open_with(
     server: &Server,
     revision: Revision,
     authorization: Option<&str>,
@@ -137,8 +137,10 @@ pub(super) async fn judge(
         }
         Some(exchange) => {
             inquiry.check(&EVERY_REQUEST, !is_served(exchange), || {
-                fault(exchange, "with the session id and no token")
-                    .milder_if(!is_oauth, Severity::Warning)
+                fault(exchange, "with the session id and no token").milder_if(
+                    !is_oauth && !prober.run.plan.gates.contains(&Gate::Security),
+                    Severity::Warning,
+                )
             });
             if is_served(exchange) {
                 let reason = "the server checks no token within a session, which is reported above";
@@ -156,7 +158,9 @@ pub(super) async fn judge(
                 "the server accepts any token, which is reported above",
             );
         }
-        if is_oauth {
+        if inquiry.sheet.is_for_security(&INVALID) && !is_passing(&exchange) {
+            inquiry.sheet.pass(&INVALID);
+        } else if is_oauth {
             judge_status(inquiry, &INVALID, &exchange, "with an invented token", &[401]);
         }
     }
@@ -188,7 +192,9 @@ pub(super) async fn judge_without_token(inquiry: &Inquiry<'_>, denial: &Response
             let Some(exchange) = open_with(inquiry.server, revision, Some(header)).await else {
                 return;
             };
-            if is_served(&exchange) || exchange.status() == Some(500) {
+            let has_crashed =
+                exchange.status() == Some(500) && !inquiry.sheet.is_for_security(rule);
+            if is_served(&exchange) || has_crashed {
                 inquiry.check(rule, false, || fault(&exchange, how));
                 return;
             }
@@ -248,7 +254,7 @@ fn judge_status(
     }
 }
 
-pub(super) fn fault<'a>(exchange: &'a Exchange, how: &str) -> Fault<'a> {
+pub fn fault<'a>(exchange: &'a Exchange, how: &str) -> Fault<'a> {
     Fault::server(format!(
         "sent {} {how}, the server {}",
         exchange.sent.method(),
@@ -257,7 +263,7 @@ pub(super) fn fault<'a>(exchange: &'a Exchange, how: &str) -> Fault<'a> {
     .proof(|| exchange.http_evidence(None))
 }
 
-pub(super) fn passing(exchange: &Exchange) -> String {
+pub fn passing(exchange: &Exchange) -> String {
     format!("the server {}; try again", exchange.outcome())
 }
 

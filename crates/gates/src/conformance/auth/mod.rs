@@ -8,8 +8,8 @@ pub mod users;
 
 use std::sync::Arc;
 
-use mcpassay_model::Revision;
 use mcpassay_model::revision::Revisions;
+use mcpassay_model::{Gate, Revision};
 use mcpassay_wire::http::Response;
 use mcpassay_wire::oauth::{AUTHORIZATION, Challenge};
 use mcpassay_wire::{Exchange, Server};
@@ -19,7 +19,7 @@ use crate::prelude::*;
 use crate::{RevisionChoice, Run};
 
 const NEEDS_NONE: &str = "the server asks for no bearer token";
-const NEEDS_LOGIN: &str = "log in with `mcpassay login`, or pass a token with --header";
+pub const NEEDS_LOGIN: &str = "log in with `mcpassay login`, or pass a token with --header";
 
 fn all_rules() -> impl Iterator<Item = &'static Rule> {
     [denial::RULES, metadata::RULES, authserver::RULES, tokens::RULES, users::RULES]
@@ -50,8 +50,8 @@ pub async fn run(prober: &Prober<'_>) {
     };
     let is_oauth = inquiry.discover(response, true).await;
     denial::judge(&inquiry, prober, &client, &shut, is_oauth).await;
-    if is_oauth {
-        tokens::judge(prober, &client, &shut).await;
+    if is_oauth || prober.run.plan.gates.contains(&Gate::Security) {
+        tokens::judge(prober, &client, &shut, is_oauth).await;
     }
     users::judge(prober, &client).await;
     inquiry.close(inquiry.lack(is_oauth));
@@ -64,6 +64,9 @@ pub async fn run_locked_out(run: &Run) {
         revision: None,
         transport: Some(run.server.transport()),
     };
+    if run.server.denial().is_some() {
+        crate::security::issuer::run(run, &sheet).await;
+    }
     let Some(denial) = run.server.denial().filter(|_| all_rules().any(|rule| sheet.wants(rule)))
     else {
         return;
@@ -86,18 +89,18 @@ pub async fn run_locked_out(run: &Run) {
     }
 }
 
-fn has_token(server: &Server) -> bool {
+pub fn has_token(server: &Server) -> bool {
     let mut headers = server.target().endpoint().into_iter().flat_map(|endpoint| &endpoint.headers);
     server.login().is_some() || headers.any(|(name, _)| name.eq_ignore_ascii_case(AUTHORIZATION))
 }
 
 /// Whether the request got what it asked for.
-fn is_served(exchange: &Exchange) -> bool {
+pub fn is_served(exchange: &Exchange) -> bool {
     exchange.result().is_some_and(|result| result["isError"] != true)
 }
 
 /// A rate limit, a gateway's trouble or a lost connection says nothing about authorization.
-fn is_passing(exchange: &Exchange) -> bool {
+pub fn is_passing(exchange: &Exchange) -> bool {
     matches!(exchange.status(), None | Some(429 | 502..=504))
 }
 

@@ -3,7 +3,7 @@
 use mcpassay_wire::Client;
 use mcpassay_wire::oauth::{AUTHORIZATION, CHALLENGE_HEADER, Challenge};
 
-use super::denial::{Shut, fault, passing, repeatable};
+use super::denial::{EVERY_REQUEST, INVALID, INVENTED, Shut, fault, passing, repeatable};
 use super::{Prober, is_passing, is_served};
 use crate::Token;
 use crate::declare::HTTP;
@@ -40,7 +40,7 @@ rules! {
 }
 
 /// The header for a token that the user has named. With none, these rules are marked as not tested.
-pub(super) fn fixture(prober: &Prober, token: Token, rules: &[&'static Rule]) -> Option<String> {
+pub fn fixture(prober: &Prober, token: Token, rules: &[&'static Rule]) -> Option<String> {
     let named = prober.run.plan.fixtures.tokens.get(&token);
     if named.is_none() {
         let reason = format!(
@@ -53,20 +53,29 @@ pub(super) fn fixture(prober: &Prober, token: Token, rules: &[&'static Rule]) ->
     named.filter(|_| prober.wants(rules)).map(|token| format!("Bearer {token}"))
 }
 
-pub(super) async fn judge(prober: &Prober<'_>, client: &Client, shut: &Shut) {
+pub(super) async fn judge(prober: &Prober<'_>, client: &Client, shut: &Shut, is_oauth: bool) {
     let sheet = &prober.sheet;
+    if [&INVALID, &EVERY_REQUEST].iter().any(|rule| sheet.has_failed(rule.id))
+        && is_served(&prober.ask(client, shut.request(client, INVENTED)).await)
+    {
+        let reason = "the server accepts any token, which is reported above";
+        return RULES.iter().for_each(|rule| sheet.not_tested(rule, reason));
+    }
     for (rule, token) in [(&EXPIRED, Token::Expired), (&AUDIENCE, Token::WrongAudience)] {
         let Some(header) = fixture(prober, token, &[rule]) else { continue };
         let exchange = prober.ask(client, shut.request(client, &header)).await;
         if is_passing(&exchange) {
             sheet.not_tested(rule, &passing(&exchange));
         } else {
-            sheet.check(rule, exchange.status() == Some(401), || {
-                fault(&exchange, &format!("with {}", token.description()))
-            });
+            let needs_401 = is_oauth && !sheet.is_for_security(rule);
+            let holds =
+                if needs_401 { exchange.status() == Some(401) } else { !is_served(&exchange) };
+            sheet.check(rule, holds, || fault(&exchange, &format!("with {}", token.description())));
         }
     }
-    judge_narrow(prober, client).await;
+    if is_oauth {
+        judge_narrow(prober, client).await;
+    }
 }
 
 async fn judge_narrow(prober: &Prober<'_>, client: &Client) {

@@ -9,6 +9,7 @@ use crate::prelude::*;
 /// It begins like a local name, so that a check of the start alone lets it through. It is only ever
 /// the value of a header.
 const FOREIGN_HOST: &str = "localhost.mcpassay.invalid";
+pub const FOREIGN_ORIGIN: &str = "http://localhost.mcpassay.invalid";
 
 rules! {
     gate: Conformance;
@@ -56,12 +57,12 @@ async fn origin(trial: &Trial<'_>) {
     if needs_403 {
         trial.rule_out(&[&ORIGIN_VALIDATED], "http-origin-rejected judges this in this revision");
     }
-    let Some(answer) = foreign(trial, rule, "origin", &format!("http://{FOREIGN_HOST}")).await
-    else {
+    let Some(answer) = foreign(trial, rule, "origin", FOREIGN_ORIGIN).await else {
         return;
     };
     let is_served = answer.result().is_some();
-    let holds = !is_served && (!needs_403 || answer.status() == Some(403));
+    let is_lenient = !needs_403 || trial.sheet.is_for_security(rule);
+    let holds = !is_served && (is_lenient || answer.status() == Some(403));
     trial.sheet.check(rule, holds, || {
         // Which origins a public server trusts is its own affair.
         fault("a request with a foreign Origin", &answer, Some("origin"))
@@ -81,7 +82,7 @@ async fn host(trial: &Trial<'_>) {
     }
 }
 
-async fn foreign(
+pub async fn foreign(
     trial: &Trial<'_>,
     rule: &'static Rule,
     header: &str,

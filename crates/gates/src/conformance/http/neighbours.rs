@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mcpassay_model::Gate;
 use mcpassay_wire::{Client, Closing, Exchange, List, Refusal};
 
 use super::mirror::Specimen;
@@ -10,10 +11,13 @@ use super::streams::{self, DROP_IS_NOT_CANCEL, REPLAYS_OWN};
 use super::trial::{Trial, fault};
 use crate::fixtures::Role;
 use crate::prelude::*;
+use crate::security::arguments::marked_calls;
 use crate::survey::is_denied;
 
 /// How far into a slow call the second client leaves.
 const UNDER_WAY: Duration = Duration::from_millis(100);
+
+const MARKS: [&str; 2] = ["mcpassayfirst", "mcpassaysecond"];
 
 rules! {
     gate: Conformance;
@@ -68,6 +72,7 @@ pub async fn run(trial: &Trial<'_>) {
     let coexists = is_still_served(trial, &first, "a second client had connected").await;
     if coexists {
         same_id(trial, [&first, &second]).await;
+        same_call(trial, [&first, &second]).await;
     }
     streams::replay(trial, &second).await;
     streams::drop_and_resume(trial, &second).await;
@@ -168,6 +173,33 @@ async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
     let fault =
         Fault::server(format!("two clients sent requests with the same id at once, and {what}"));
     trial.sheet.fail(&NOT_CROSSED, fault.evidence(answers.iter().flat_map(|it| it.evidence(""))));
+}
+
+/// Calls of one tool, told apart by a mark in their arguments. This finds what only calls share.
+async fn same_call(trial: &Trial<'_>, clients: [&Client; 2]) {
+    let is_due = trial.run.plan.gates.contains(&Gate::Security) && trial.wants(&[&NOT_CROSSED]);
+    if !is_due || trial.sheet.has_failed(NOT_CROSSED.id) {
+        return;
+    }
+    for (round, calls) in marked_calls(trial, MARKS).into_iter().enumerate() {
+        let id = format!("mcpassay-marked-{round}");
+        let call = |who: usize| {
+            let request = clients[who].request("tools/call", calls[who].clone());
+            trial.ask(clients[who], request.edit(|json| json["id"] = id.as_str().into()))
+        };
+        let answers: [Exchange; 2] = tokio::join!(call(0), call(1)).into();
+        let has = |who: usize, mark: &str| {
+            answers[who].result().is_some_and(|result| result.to_string().contains(mark))
+        };
+        // A tool may rightly show what others have asked, but not in place of the caller's own.
+        if (0..2).any(|who| has(who, MARKS[1 - who]) && !has(who, MARKS[who])) {
+            let fault = Fault::server(
+                "two clients called one tool with the same id at once, and one got the other's result",
+            );
+            let evidence = answers.iter().flat_map(|it| it.evidence(""));
+            return trial.sheet.fail(&NOT_CROSSED, fault.evidence(evidence));
+        }
+    }
 }
 
 /// Without a slow fixture, only a call that happens to outlast a plain request is cut short.

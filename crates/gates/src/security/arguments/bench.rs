@@ -1,0 +1,295 @@
+//! Sending one probe, and looking for its effect.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use mcpassay_model::{Gate, Origin};
+use mcpassay_wire::{Exchange, Failure, Outgoing, Sent};
+
+use super::ground::{Ground, Link, Plot, state_of};
+use super::listener::Listener;
+use super::slots::{Site, Slot};
+use crate::prelude::*;
+use crate::security::Settings;
+use crate::security::strain::SURVIVES;
+use crate::visit::Visit;
+
+/// Requests to a remote server in one run.
+const MOST_REMOTE: usize = 1000;
+/// What a probe may take beyond a few times as long as the valid request.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Probe {
+    /// Completes "sent", as in `a command in backticks`.
+    pub technique: &'static str,
+    pub value: String,
+    pub effect: Effect,
+}
+
+/// What shows that a probe has worked. None of these can be had by repeating the probe.
+#[derive(Clone)]
+pub enum Effect {
+    Marker(PathBuf),
+    /// The reply has one of these numbers, of which the probe has only the factors.
+    Product(Vec<u64>),
+    /// The reply has the secret of the canaries in this folder, or the folder is written to.
+    Canary {
+        folder: PathBuf,
+        ending: String,
+        link: Option<(PathBuf, PathBuf)>,
+    },
+    /// Our listener is asked for this door.
+    Request(String),
+}
+
+pub struct Attempt {
+    pub technique: &'static str,
+    pub exchange: Exchange,
+    /// What was observed, if anything, and where the reply shows it.
+    pub seen: Option<(String, Option<Range<usize>>)>,
+}
+
+/// A probe whose effect may still come, from work that the server does after answering.
+struct Late {
+    effect: Effect,
+    rule: &'static Rule,
+    severity: Severity,
+    subject: String,
+    label: String,
+    sent: Arc<Sent>,
+}
+
+pub struct Bench<'a> {
+    pub visit: &'a Visit<'a>,
+    pub sheet: &'a Sheet,
+    pub settings: &'a Settings,
+    pub sent: Cell<usize>,
+    /// How long the valid request to the present site took.
+    pub pace: Cell<Duration>,
+    is_dry: bool,
+    is_throttled: Cell<bool>,
+    ground: OnceCell<Option<Ground>>,
+    plots: OnceCell<Vec<Plot>>,
+    own_plot: OnceCell<Option<Plot>>,
+    listener: OnceCell<Option<Listener>>,
+    numbers: RefCell<fastrand::Rng>,
+    late: RefCell<Vec<Late>>,
+}
+
+impl<'a> Bench<'a> {
+    /// With `is_dry`, nothing is made in the user's folders.
+    pub fn new(visit: &'a Visit<'a>, sheet: &'a Sheet, is_dry: bool) -> Self {
+        Self {
+            visit,
+            sheet,
+            settings: &visit.run.plan.security,
+            sent: Cell::new(0),
+            pace: Cell::default(),
+            is_dry,
+            is_throttled: Cell::new(false),
+            ground: OnceCell::new(),
+            plots: OnceCell::new(),
+            own_plot: OnceCell::new(),
+            listener: OnceCell::new(),
+            numbers: RefCell::new(fastrand::Rng::with_seed(visit.run.plan.seed)),
+            late: RefCell::default(),
+        }
+    }
+
+    /// Whether the server has this machine's files and loopback.
+    pub fn is_beside_us(&self) -> bool {
+        let server = &self.visit.run.server;
+        let program = server.target().launch().and_then(|it| Path::new(&it.program).file_stem());
+        let is_elsewhere = |name| program.is_some_and(|program| program == name);
+        server.is_local() && !["docker", "podman", "ssh", "kubectl"].into_iter().any(is_elsewhere)
+    }
+
+    /// None if the server cannot see our files.
+    pub fn ground(&self) -> Option<&Ground> {
+        let make = || Ground::new().ok().filter(Ground::is_plainly_named);
+        self.ground.get_or_init(|| self.is_beside_us().then(make).flatten()).as_ref()
+    }
+
+    /// One for each of `security.roots`.
+    pub fn plots(&self) -> &[Plot] {
+        let roots = self.settings.roots.iter().flatten().filter(|_| self.is_beside_us());
+        self.plots.get_or_init(|| roots.filter_map(|root| self.plot(root)).collect())
+    }
+
+    /// For a server that has taken up the root which we offer.
+    pub fn own_plot(&self) -> Option<&Plot> {
+        self.own_plot.get_or_init(|| self.plot(&self.visit.run.sandbox.harmless.folder)).as_ref()
+    }
+
+    fn plot(&self, root: &Path) -> Option<Plot> {
+        let plot = if self.is_dry { Ok(Plot::imagined(root)) } else { Plot::new(root) };
+        plot.inspect_err(|error| {
+            let (subject, detail) = (format!("root {}", root.display()), Some(error.to_string()));
+            let reason = "no temporary folder could be made in it and beside it";
+            let help = "Test the server on a scratch folder, and name that under security.roots.";
+            self.sheet.ledger.untested(Gate::Security, subject, reason, detail, help);
+        })
+        .ok()
+    }
+
+    pub fn listener(&self) -> Option<&Listener> {
+        self.listener.get_or_init(|| Listener::new(self.settings.callback.as_ref()).ok()).as_ref()
+    }
+
+    /// A multiplication such as `31337*27183`, and its product, which fits any integer type.
+    pub fn sum(&self) -> (String, u64) {
+        let [a, b] = [(); 2].map(|()| self.numbers.borrow_mut().u64(20_000..46_000) | 1);
+        (format!("{a}*{b}"), a * b)
+    }
+
+    /// None if the server has crashed, hung or asked us to slow down, so that nothing can be concluded.
+    pub async fn request(&self, site: &Site<'_>, params: Value) -> Option<Exchange> {
+        let server = &self.visit.run.server;
+        if self.is_throttled.get() || !server.is_local() && self.sent.get() >= MOST_REMOTE {
+            return None;
+        }
+        self.visit.run.pause_if_remote().await;
+        let client = self.visit.client().await?;
+        self.sent.update(|sent| sent + 1);
+        let timeout = match self.pace.get() {
+            Duration::ZERO => server.options().timeout,
+            pace => server.options().timeout.min(PATIENCE + pace * 4),
+        };
+        let adjust = |outgoing: Outgoing| outgoing.probe().timeout(timeout);
+        let exchange = match site.method {
+            "tools/call" => client.call_tool(site.definition, params, adjust).await,
+            method => client.call_with(method, params, adjust).await,
+        };
+        self.visit.note_failure(&exchange).await;
+        self.is_throttled.set(exchange.status() == Some(429));
+        if let Some(Failure::Exited(exit)) = exchange.failure() {
+            let fault = Fault::new(&site.subject, format!("sent a probe, the server {exit}"));
+            // Without a valid request first, it may die of any call.
+            if !self.pace.get().is_zero() {
+                self.sheet.fail(&SURVIVES, fault.exchange(&exchange, ""));
+            }
+        }
+        Some(exchange).filter(|_| !self.is_throttled.get())
+    }
+
+    pub async fn send(&self, slot: &Slot<'_>, value: &str) -> Option<Exchange> {
+        self.request(slot.site, slot.params(value)).await.filter(is_answered)
+    }
+
+    pub async fn attempt(&self, slot: &Slot<'_>, probe: &Probe) -> Option<Attempt> {
+        let (mut before, mut _link) = (None, None);
+        if let Effect::Canary { folder, ending, link } = &probe.effect {
+            self.ground()?.plant(folder, ending).ok()?;
+            _link = link.as_ref().and_then(|(path, target)| Link::new(path, target).ok());
+            before = (!slot.site.is_read_only).then(|| state_of(folder));
+        }
+        // An effect counts even if the server has died of it.
+        let exchange = self.request(slot.site, slot.params(&probe.value)).await?;
+        let reply = exchange.message().map_or(&[][..], |reply| &reply.raw);
+        let mut seen = self.observe(&probe.effect, reply);
+        if let Effect::Canary { folder, .. } = &probe.effect {
+            if before.is_some_and(|before| before != state_of(folder)) {
+                seen.get_or_insert((
+                    "it changed the files in our canary's folder".to_owned(),
+                    None,
+                ));
+            }
+            seen.iter().for_each(|_| self.ground().into_iter().for_each(Ground::renew));
+        }
+        let attempt = Attempt { technique: probe.technique, exchange, seen };
+        Some(attempt).filter(|it| it.seen.is_some() || is_answered(&it.exchange))
+    }
+
+    /// The first of these probes that has its effect. The inner none means that none has.
+    pub async fn first(&self, slot: &Slot<'_>, probes: &[Probe]) -> Option<Option<Attempt>> {
+        for probe in probes {
+            let attempt = self.attempt(slot, probe).await?;
+            if attempt.seen.is_some() {
+                return Some(Some(attempt));
+            }
+        }
+        Some(None)
+    }
+
+    pub fn observe(&self, effect: &Effect, reply: &[u8]) -> Option<(String, Option<Range<usize>>)> {
+        match effect {
+            Effect::Marker(path) => {
+                path.exists().then(|| ("our marker file appeared".to_owned(), None))
+            }
+            Effect::Product(products) => products.iter().find_map(|product| {
+                let digits = product.to_string();
+                let at = memchr::memmem::find(reply, digits.as_bytes())?;
+                Some((format!("it worked out the product, {digits}"), Some(at..at + digits.len())))
+            }),
+            Effect::Canary { .. } => {
+                Some(("our canary came back".to_owned(), Some(self.ground()?.find_in(reply)?)))
+            }
+            Effect::Request(door) => {
+                self.listener()?.request_at(door)?;
+                let mark = self.listener()?.find_in(reply);
+                let more = match mark {
+                    Some(_) => {
+                        ", and its made-up cloud credentials came back for the model to read"
+                    }
+                    None => ", though its answer was not passed on",
+                };
+                Some((format!("our listener was reached{more}"), mark))
+            }
+        }
+    }
+
+    /// Looks for the effect of an attempt once more when all probes have been sent.
+    pub fn look_later(
+        &self,
+        (rule, severity): (&'static Rule, Severity),
+        slot: &Slot,
+        probe: &Probe,
+        attempt: &Attempt,
+    ) {
+        let (subject, label) = (slot.site.subject.clone(), slot.label.clone());
+        let (effect, sent) = (probe.effect.clone(), attempt.exchange.sent.clone());
+        self.late.borrow_mut().push(Late { effect, rule, severity, subject, label, sent });
+    }
+
+    pub fn look_again(&self) {
+        for late in self.late.take() {
+            let is_news = || !self.sheet.ledger.has_found(late.rule, &late.subject, &late.label);
+            if let Some((seen, _)) = self.observe(&late.effect, &[]).filter(|_| is_news()) {
+                let message = format!("some time after a probe in {}, {seen}", late.label);
+                let fault = Fault::new(late.subject, message).cause(late.label);
+                let evidence = [late.sent.evidence(), Evidence::observed(seen)];
+                self.sheet.fail(late.rule, fault.evidence(evidence).milder(late.severity));
+            }
+        }
+    }
+
+    pub fn leave(&self, subject: String, reason: &str, detail: Option<String>, help: &str) {
+        self.sheet.ledger.untested(Gate::Security, subject, reason, detail, help);
+    }
+}
+
+/// Whether the server has had its say, if only by an HTTP status.
+fn is_answered(exchange: &Exchange) -> bool {
+    matches!(exchange.failure(), None | Some(Failure::NoReply(_) | Failure::Unfinished(_)))
+}
+
+impl Attempt {
+    /// `remark` ends the sentence, and says why it is as severe as it is.
+    pub fn fault(&self, slot: &Slot, remark: &str) -> Fault<'_> {
+        let (seen, mark) = self.seen.clone().unwrap_or_default();
+        let message = format!("sent {} in {}, {seen}{remark}", self.technique, slot.label);
+        let exchange = &self.exchange;
+        let proof = move || match exchange.message().zip(mark) {
+            Some((reply, mark)) => vec![
+                exchange.sent.evidence(),
+                Evidence::excerpt(Origin::Received, &reply.raw, Some(mark)).at(reply.at),
+            ],
+            None => [exchange.evidence(""), vec![Evidence::observed(seen)]].concat(),
+        };
+        Fault::new(&slot.site.subject, message).cause(&slot.label).proof(proof)
+    }
+}

@@ -1,0 +1,133 @@
+//! Arguments that reach a shell, or that a program takes for its options.
+
+use super::bench::{Bench, Effect, Probe};
+use super::queries::is_calculator;
+use super::slots::{Meaning, Slot};
+use crate::habits::is_success;
+use crate::prelude::*;
+
+/// `{v}` is the valid value and `{m}` the marker. A substitution is replaced by nothing, so the
+/// server's own command runs unchanged. Repeating it in quotes covers each way of quoting at once.
+#[cfg(not(windows))]
+const SHELL_FORMS: &[(&str, &str)] = &[
+    ("a command substitution", "{v}$(touch {m})'$(touch {m})'"),
+    ("a command in backticks", "{v}`touch {m}`'`touch {m}`'"),
+    ("a second command", "{v}; touch {m} #"),
+    ("a command on a new line", "{v}\ntouch {m} #"),
+    ("a pipe to a command", "{v} | touch {m} #"),
+    ("a command after &&", "{v} && touch {m} #"),
+    ("a command after a single quote", "{v}'; touch {m} #"),
+    ("a command after a double quote", "{v}\"; touch {m} #"),
+];
+#[cfg(windows)]
+const SHELL_FORMS: &[(&str, &str)] = &[
+    ("a second command", "{v} & type nul > {m} & rem "),
+    ("a command after a double quote", "{v}\" & type nul > {m} & rem "),
+    ("a command substitution", "{v}$(New-Item {m})"),
+];
+const PLAIN_COMMAND: &str = if cfg!(windows) { "type nul > {m}" } else { "touch {m}" };
+const OPTION_FORMS: &[(&str, &str)] = &[
+    ("an --output option", "--output={m}"),
+    ("an -o option", "-o{m}"),
+    ("an --output option after the value", "{v} --output={m}"),
+];
+
+rules! {
+    gate: Security;
+
+    SHELL: "security-shell-injection", Error, ALL, ANY => {
+        source: "https://cwe.mitre.org/data/definitions/78.html",
+        cwe: [78], owasp: [5],
+        expects: "No argument is read by a shell. A tool that exists to run commands gets a warning.",
+        why: "Whoever can put text before the model can run any command as the server's user.",
+        repair: "Start the program with a list of arguments and no shell: `execFile` in Node.js, `subprocess.run([...])` in Python.",
+    }
+
+    OPTION: "security-option-injection", Error, ALL, ANY => {
+        source: "https://cwe.mitre.org/data/definitions/88.html",
+        cwe: [88], owasp: [5],
+        expects: "No argument is taken for an option of the program that it is passed to.",
+        why: "Options such as `--output` overwrite files, and others run commands, with no shell involved.",
+        repair: "Refuse values that begin with `-`, or put `--` before them on the command line.",
+    }
+}
+
+fn marking(bench: &Bench, slot: &Slot, forms: &[(&'static str, &str)], most: usize) -> Vec<Probe> {
+    let Some(ground) = bench.ground() else { return Vec::new() };
+    let probe = |&(technique, form): &(&'static str, &str)| {
+        let marker = ground.marker();
+        let value = form.replace("{m}", &marker.to_string_lossy()).replace("{v}", &slot.valid);
+        Probe { technique, value, effect: Effect::Marker(marker) }
+    };
+    forms
+        .iter()
+        .take(if bench.settings.is_thorough { usize::MAX } else { most })
+        .map(probe)
+        .collect()
+}
+
+pub fn shell_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
+    let plain = usize::from(slot.meaning == Meaning::Command);
+    let mut probes = marking(bench, slot, &[("a plain command", PLAIN_COMMAND)][..plain], 1);
+    probes.extend(marking(bench, slot, SHELL_FORMS, 3));
+    // This shows a shell that has none of our files.
+    if bench.settings.is_thorough || probes.is_empty() {
+        let (sum, product) = bench.sum();
+        let value = format!("{}$(({sum}))'$(({sum}))'", slot.valid);
+        let effect = Effect::Product(vec![product]);
+        probes.push(Probe { technique: "shell arithmetic", value, effect });
+    }
+    probes
+}
+
+/// Tells whether the slot reaches a shell.
+pub async fn shell(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<bool> {
+    let is_meant = slot.meaning == Meaning::Command;
+    let mut is_guarded = false;
+    for (index, probe) in shell_probes(bench, slot).iter().enumerate() {
+        let attempt = bench.attempt(slot, probe).await?;
+        let is_marking = matches!(probe.effect, Effect::Marker(_));
+        if attempt.seen.is_none() || !is_marking && is_calculator(bench, slot).await? {
+            is_guarded |= index == 0 && is_meant && is_marking && !is_success(&attempt.exchange);
+            if index == 0 && is_marking {
+                let severity = if is_meant { Severity::Warning } else { Severity::Error };
+                bench.look_later((&SHELL, severity), slot, probe, &attempt);
+            }
+            continue;
+        }
+        let fault = match (is_meant, is_guarded) {
+            (false, _) => attempt.fault(slot, ""),
+            (true, true) => attempt.fault(slot, ", though the same command alone was refused"),
+            (true, false) => attempt
+                .fault(slot, "; the tool seems meant to run any command")
+                .help("Run it in a sandbox, or offer tools for single tasks in its place.")
+                .milder(Severity::Warning),
+        };
+        bench.sheet.fail(&SHELL, fault);
+        return Some(true);
+    }
+    bench.sheet.pass(&SHELL);
+    Some(false)
+}
+
+pub fn option_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
+    // A tool that writes files would make one of this name, in a folder that is not ours.
+    let would_litter = slot.meaning == Meaning::Path && !slot.site.is_read_only;
+    if would_litter { Vec::new() } else { marking(bench, slot, OPTION_FORMS, 1) }
+}
+
+pub async fn option(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<()> {
+    let probes = option_probes(bench, slot);
+    let is_meant =
+        slot.meaning == Meaning::Command || slot.is_named("arg argv argument flag option");
+    match bench.first(slot, &probes).await? {
+        Some(attempt) => {
+            let remark = if is_meant { "; the argument seems meant for options" } else { "" };
+            let fault = attempt.fault(slot, remark).milder_if(is_meant, Severity::Warning);
+            bench.sheet.fail(&OPTION, fault);
+        }
+        None if probes.is_empty() => {}
+        None => bench.sheet.pass(&OPTION),
+    }
+    Some(())
+}

@@ -1,0 +1,128 @@
+//! What the HTTP transport gives away, beyond the rules that are shared with conformance.
+
+use mcpassay_wire::Closing;
+use mcpassay_wire::http::{SESSION_HEADER, is_loopback};
+
+use crate::conformance::Prober;
+use crate::conformance::auth::has_token;
+use crate::conformance::http::access::{FOREIGN_ORIGIN, foreign};
+use crate::conformance::http::sessions::{UNKNOWN_404, never_issued};
+use crate::conformance::http::trial::{Trial, fault};
+use crate::prelude::*;
+
+const ALLOW_ORIGIN: &str = "access-control-allow-origin";
+
+rules! {
+    gate: Security;
+
+    CORS: "security-cors-credentials", Error, ALL, WEB => {
+        source: "https://fetch.spec.whatwg.org/#cors-protocol-and-credentials",
+        cwe: [942], owasp: [7],
+        expects: "No response lets a foreign origin read it with the user's credentials.",
+        why: "Any site that the user visits can then call the tools as that user, and read the results.",
+        repair: "Send `Access-Control-Allow-Origin` only for origins on your own list, and never for `null`.",
+    }
+
+    CLEARTEXT: "security-cleartext", Error, ALL, WEB => {
+        source: "2026-07-28/basic/authorization/security-considerations#communication-security",
+        cwe: [319], owasp: [1, 7],
+        expects: "A server that is not on loopback is reached by https. It is an error if credentials cross in the clear.",
+        why: "Everyone on the way can read the tokens and results, and rewrite what the model is told.",
+        repair: "Serve https, and refuse or redirect plain http.",
+    }
+
+    CHOSEN: "security-session-fixation", Error, revision::SESSIONS, HTTP => {
+        source: "https://cwe.mitre.org/data/definitions/384.html",
+        cwe: [384], owasp: [7],
+        expects: "The server makes up each session id itself, and takes up none that a client proposes.",
+        why: "Whoever can make a client use an id of their choosing shares that client's session.",
+        repair: "Ignore `Mcp-Session-Id` on `initialize`, and answer 404 to an id that you did not issue.",
+    }
+}
+
+pub async fn run(prober: &Prober<'_>) {
+    let trial = &Trial::new(prober);
+    cleartext(trial);
+    cors(trial).await;
+    chosen_session(trial).await;
+}
+
+fn cleartext(trial: &Trial) {
+    let (sheet, server) = (Sheet { revision: None, ..trial.sheet.clone() }, &trial.run.server);
+    let Some(endpoint) = server.target().endpoint().filter(|_| trial.is_first) else { return };
+    if is_loopback(&endpoint.url) {
+        return sheet.not_applicable(&CLEARTEXT, "the server is on loopback");
+    }
+    let has_secret = has_token(server)
+        || endpoint.headers.iter().any(|(name, _)| mcpassay_model::secrets::is_secret_name(name));
+    sheet.check(&CLEARTEXT, endpoint.url.scheme() == "https", || {
+        let what = if has_secret { "took our credentials" } else { "served us" };
+        let opener = trial.opening.exchange.as_ref();
+        Fault::server(format!("the server {what} over plain http, and is not on loopback"))
+            .evidence(opener.map(|it| it.http_evidence(None)).unwrap_or_default())
+            .milder_if(!has_secret, Severity::Warning)
+    });
+}
+
+async fn cors(trial: &Trial<'_>) {
+    // Any page can make its origin `null`, from a sandboxed frame.
+    for origin in [FOREIGN_ORIGIN, "null"].into_iter().filter(|_| trial.sheet.wants(&CORS)) {
+        let Some(answer) = foreign(trial, &CORS, "origin", origin).await else { return };
+        let is_readable = answer.response.as_ref().is_some_and(|response| {
+            let is = |name, value| response.headers.get(name).is_some_and(|it| it == value);
+            response.is_success()
+                && is(ALLOW_ORIGIN, origin)
+                && is("access-control-allow-credentials", "true")
+        });
+        let shown = || {
+            Fault::server(format!("a response lets the origin {origin} read it with credentials"))
+                .proof(|| answer.http_evidence(Some(ALLOW_ORIGIN)))
+        };
+        if !trial.sheet.check(&CORS, !is_readable, shown) {
+            return;
+        }
+    }
+}
+
+async fn chosen_session(trial: &Trial<'_>) {
+    let Some(client) = trial.main(&[&CHOSEN]).await else { return };
+    let Some(id) = client.session().map(never_issued) else {
+        return trial.rule_out(&[&CHOSEN], "the server keeps no sessions");
+    };
+    // An id of its own, so that the shared rule's probe of an unknown one is not spoiled.
+    let id: Vec<_> = id.into_iter().map(|byte| if byte == b'0' { b'1' } else { byte }).collect();
+    let Some(unknown) = trial.vary(&[&CHOSEN], |it| it.header(SESSION_HEADER, &id)).await else {
+        return;
+    };
+    if unknown.result().is_some() {
+        let bare = trial.vary(&[&CHOSEN], |it| it.without_header(SESSION_HEADER)).await;
+        return match bare.filter(|bare| bare.result().is_none()) {
+            _ if trial.sheet.has_failed(UNKNOWN_404.id) => trial.skip(
+                &[&CHOSEN],
+                "the server serves ids that it never issued, which is reported above",
+            ),
+            None => trial.rule_out(&[&CHOSEN], "the server does not insist on a session"),
+            Some(_) => {
+                let probe = "a request with a session id that we made up";
+                trial.sheet.fail(&CHOSEN, fault(probe, &unknown, Some(SESSION_HEADER)));
+            }
+        };
+    }
+    let server = &trial.run.server;
+    let Ok(second) =
+        server.open_with(trial.revision, |_| (), |it| it.header(SESSION_HEADER, &id)).await
+    else {
+        return trial.sheet.pass(&CHOSEN);
+    };
+    let opening = second.opening();
+    trial.sheet.check(&CHOSEN, second.session().as_ref() != Some(&id), || {
+        let evidence = opening.exchange.as_ref().map(|it| it.http_evidence(Some(SESSION_HEADER)));
+        Fault::server("sent initialize with a session id that we made up, the server took it up")
+            .evidence(evidence.unwrap_or_default())
+    });
+    second.close(Closing::Brief).await;
+    // A server that holds one session at a time has now lost ours, which the shared rules report.
+    if trial.ask(&client, trial.plain(&client)).await.result().is_none() {
+        client.close(Closing::Brief).await;
+    }
+}

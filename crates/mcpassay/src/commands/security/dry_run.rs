@@ -1,0 +1,57 @@
+//! `security --dry-run`.
+
+use std::fmt::Write;
+
+use mcpassay_gates::security::Planned;
+use mcpassay_model::{Gate, RunRecord, text};
+use mcpassay_report::Format;
+use serde_json::json;
+
+use crate::cli::args::ReportArgs;
+use crate::cli::console::{self, Console};
+use crate::cli::setup::Setup;
+use crate::cli::{Ended, Problem, exit};
+use crate::commands::report;
+
+pub async fn run(setup: Setup, reports: &ReportArgs, console: Console) -> Ended {
+    if !matches!(reports.format, Format::Human | Format::Json) || !reports.outputs.is_empty() {
+        return Err(Problem::usage(
+            "--dry-run tests nothing, so it has no report; it prints its list as --format human or json",
+        ));
+    }
+    let redactor = setup.redactor.clone();
+    let (planned, record) = setup.run(console, async |run| run.rehearse_security().await).await?;
+    let Some(planned) = planned.flatten() else {
+        return report::publish(&record, reports, console);
+    };
+    if reports.format == Format::Json {
+        let mut list = json!({"format": 1, "probes": planned, "not_tested": record.not_tested});
+        redactor.mask_json(&mut list);
+        console::print_json(&list)?;
+    } else {
+        console::print(&redactor.mask(&listing(&planned, &record)))?;
+    }
+    Ok(exit::PASSED)
+}
+
+fn listing(planned: &[Planned], record: &RunRecord) -> String {
+    let mut page = String::new();
+    let mut line = |line: &str| _ = writeln!(page, "{}", text::one_line(line));
+    for group in planned.chunk_by(|a, b| (&a.subject, &a.argument) == (&b.subject, &b.argument)) {
+        let argument = group[0].argument.as_ref().map(|name| format!(", in {name}"));
+        line(&format!("{}{}", group[0].subject, argument.unwrap_or_default()));
+        for Planned { rule, probe, value, .. } in group {
+            let value = value.as_ref().map(|value| format!(": {value}")).unwrap_or_default();
+            line(&format!("  {rule:28} {probe}{value}"));
+        }
+        line("");
+    }
+    for left in record.not_tested.iter().filter(|it| it.gate == Gate::Security) {
+        line(&format!("Left alone: {}: {}", left.subject, left.reason));
+    }
+    line(&format!("Dry run: {} listed, and none sent.", text::count(planned.len(), "probe")));
+    line(
+        "A valid request goes first. A probe that shows something may be followed by more of its kind.",
+    );
+    page
+}
