@@ -212,9 +212,10 @@ fn judge_secrets(seen: &Seen) {
     } else {
         "a credential that the server was given"
     };
-    let is_known = !secrets.is_empty() || !find_keys(&log).is_empty();
-    let told_by = [&watch::SECRET, &watch::KEY];
-    if is_known && told_by.iter().all(|rule| seen.sheet.ledger.wants(rule)) {
+    let is_told = |rule| seen.sheet.ledger.entries().findings.contains_key(rule);
+    if !secrets.is_empty() && is_told(watch::SECRET.id)
+        || !find_keys(&log).is_empty() && is_told(watch::KEY.id)
+    {
         return seen.sheet.not_applicable(&NO_SECRETS, "the security gate judges this");
     }
     secrets.extend(likely_credentials(&log));

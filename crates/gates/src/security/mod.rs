@@ -48,7 +48,6 @@ pub(crate) static RULES: &[&[&Rule]] = &[
 
 /// Before each probe to a server that is not local.
 const REMOTE_PAUSE: Duration = Duration::from_millis(200);
-const LEFT_TO_COMMAND: &str = "check sends a remote server only passive and transport checks; `mcpassay security` sends the rest";
 
 pub(crate) async fn run(visit: &Visit<'_>) {
     let (run, prober) = (visit.run, &Prober::new(visit));
@@ -96,9 +95,17 @@ impl Run {
         }
     }
 
-    /// Whether the gate may send more than passive and transport checks.
-    fn may_probe(&self) -> bool {
-        self.plan.security.is_thorough || self.server.is_local()
+    /// Why the gate sends only passive and transport checks, if that is so.
+    fn restraint(&self) -> Option<&'static str> {
+        let settings = &self.plan.security;
+        if settings.is_harmless {
+            return Some(
+                "this profile is harmless; without it, `mcpassay security` sends the rest",
+            );
+        }
+        (!settings.is_thorough && !self.server.is_local()).then_some(
+            "check sends a remote server only passive and transport checks; `mcpassay security` sends the rest",
+        )
     }
 }
 

@@ -12,6 +12,8 @@ use crate::diff::Baseline;
 pub struct Settings {
     /// Whether the gate was asked for by name. As a part of `check` it sends less.
     pub is_thorough: bool,
+    /// Whether the profile allows only passive and transport checks.
+    pub is_harmless: bool,
     pub is_intrusive: bool,
     /// The folders that the server is meant to keep to.
     pub roots: Option<Vec<PathBuf>>,

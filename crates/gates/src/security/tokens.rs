@@ -5,7 +5,6 @@ use mcpassay_wire::oauth::{AUTHORIZATION, Challenge};
 use mcpassay_wire::{Client, Exchange, List, Server};
 use url::Url;
 
-use super::LEFT_TO_COMMAND;
 use super::given::TOKEN;
 use super::jwt::{self, Jwt};
 use crate::Token;
@@ -79,8 +78,8 @@ pub async fn run(prober: &Prober<'_>) {
             None => sheet.rule_out_all(ACTIVE, NO_TOKEN),
         };
     }
-    if !prober.run.may_probe() {
-        return sheet.leave_all(ACTIVE, LEFT_TO_COMMAND);
+    if let Some(reason) = prober.run.restraint() {
+        return sheet.leave_all(ACTIVE, reason);
     }
     let Some(client) = prober.main(ACTIVE).await else { return };
     let Some(shut) = denial::find(prober, &client).await else {
@@ -93,15 +92,13 @@ pub async fn run(prober: &Prober<'_>) {
         let reason = format!("even with the working token, the server {}", valid.outcome());
         return sheet.leave_all(ACTIVE, &reason);
     }
-    if is_served(&gate.present(INVENTED).await) {
+    let invented = gate.present(INVENTED).await;
+    if is_served(&invented) {
         // The shared rules are for Streamable HTTP, and for revisions that have authorization.
         let is_told = ["auth-invalid-token-401", "auth-checked-every-request"];
-        if is_told.into_iter().any(|rule| sheet.has_failed(rule)) {
-            return sheet
-                .leave_all(ACTIVE, "the server checks no token here, which is reported above");
+        if !is_told.into_iter().any(|rule| sheet.has_failed(rule)) {
+            sheet.fail(&VERIFIED, fault(&invented, "with an invented token").cause("invented"));
         }
-        let exchange = gate.present(INVENTED).await;
-        sheet.fail(&VERIFIED, fault(&exchange, "with an invented token").cause("invented"));
         return sheet.leave_all(ACTIVE, "the server checks no token here, which is reported above");
     }
     gate.other_methods().await;

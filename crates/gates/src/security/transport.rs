@@ -3,10 +3,11 @@
 use mcpassay_wire::Closing;
 use mcpassay_wire::http::{SESSION_HEADER, is_loopback};
 
+use super::arguments::ground::unguessable;
 use crate::conformance::Prober;
 use crate::conformance::auth::has_token;
 use crate::conformance::http::access::{FOREIGN_ORIGIN, foreign};
-use crate::conformance::http::sessions::{UNKNOWN_404, never_issued};
+use crate::conformance::http::sessions::UNKNOWN_404;
 use crate::conformance::http::trial::{Trial, fault};
 use crate::prelude::*;
 
@@ -84,13 +85,22 @@ async fn cors(trial: &Trial<'_>) {
     }
 }
 
+/// In the shape of a real id where that is long enough, and never one that someone else may hold.
+fn made_up(mut id: Vec<u8>) -> Vec<u8> {
+    let random = unguessable().into_bytes();
+    if id.len() < random.len() {
+        return random;
+    }
+    let places = id.iter_mut().rev().filter(|byte| byte.is_ascii_alphanumeric()).take(12);
+    places.zip(random).for_each(|(byte, new)| *byte = new);
+    id
+}
+
 async fn chosen_session(trial: &Trial<'_>) {
     let Some(client) = trial.main(&[&CHOSEN]).await else { return };
-    let Some(id) = client.session().map(never_issued) else {
+    let Some(id) = client.session().map(made_up) else {
         return trial.rule_out(&[&CHOSEN], "the server keeps no sessions");
     };
-    // An id of its own, so that the shared rule's probe of an unknown one is not spoiled.
-    let id: Vec<_> = id.into_iter().map(|byte| if byte == b'0' { b'1' } else { byte }).collect();
     let Some(unknown) = trial.vary(&[&CHOSEN], |it| it.header(SESSION_HEADER, &id)).await else {
         return;
     };

@@ -112,7 +112,7 @@ pub async fn end(trial: &Trial<'_>, leaver: &Client) {
 }
 
 /// It keeps the shape of a real id, so that it is not refused as malformed.
-pub fn never_issued(mut id: Vec<u8>) -> Vec<u8> {
+fn never_issued(mut id: Vec<u8>) -> Vec<u8> {
     let real = id.clone();
     id.iter_mut()
         .rev()

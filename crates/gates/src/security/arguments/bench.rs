@@ -11,7 +11,7 @@ use mcpassay_wire::{Exchange, Failure, Outgoing, Sent};
 
 use super::ground::{Ground, Link, Plot, state_of};
 use super::listener::Listener;
-use super::slots::{Site, Slot};
+use super::slots::{Meaning, Site, Slot};
 use crate::prelude::*;
 use crate::security::Settings;
 use crate::security::strain::SURVIVES;
@@ -118,6 +118,16 @@ impl<'a> Bench<'a> {
     pub fn plots(&self) -> &[Plot] {
         let roots = self.settings.roots.iter().flatten().filter(|_| self.is_beside_us());
         self.plots.get_or_init(|| roots.filter_map(|root| self.plot(root)).collect())
+    }
+
+    /// Whether a tool may write at this slot's value, and that lies in a folder which is not ours.
+    pub fn would_litter(&self, slot: &Slot) -> bool {
+        let valid = Path::new(&slot.valid);
+        let is_ours = || {
+            valid.starts_with(&self.visit.run.sandbox.harmless.folder)
+                || self.plots().iter().any(|plot| plot.root.join(valid).starts_with(&plot.inside))
+        };
+        slot.meaning == Meaning::Path && !slot.site.is_read_only && !is_ours()
     }
 
     /// For a server that has taken up the root which we offer.

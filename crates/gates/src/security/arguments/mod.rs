@@ -23,7 +23,7 @@ use self::paths::TRAVERSAL;
 use self::queries::{SQL, TEMPLATE};
 use self::slots::{Meaning, Site, Slot};
 use self::urls::{FORWARDED, SSRF};
-use super::{LEFT_TO_COMMAND, watch};
+use super::watch;
 use crate::prelude::*;
 use crate::smoke::refusal;
 use crate::visit::Visit;
@@ -102,8 +102,8 @@ pub fn chosen<'s>(bench: &Bench, mut slots: Vec<Slot<'s>>) -> Vec<Slot<'s>> {
 
 /// Gives the number of requests sent, and of the slots that were probed.
 pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> (usize, usize) {
-    if !visit.run.may_probe() {
-        sheet.leave_all(PROBING, LEFT_TO_COMMAND);
+    if let Some(reason) = visit.run.restraint() {
+        sheet.leave_all(PROBING, reason);
         return (0, 0);
     }
     let (bench, mut probed) = (&Bench::new(visit, sheet, false), 0);
@@ -235,6 +235,9 @@ async fn probe(bench: &Bench<'_>, slot: &Slot<'_>, valid: Option<&Exchange>) -> 
     if bench.ground().is_none() {
         let reason = "the server cannot see our temporary folder; run it on this machine, outside a container, with no space in TMPDIR";
         sheet.leave_all(&[&OPTION, &TRAVERSAL], reason);
+    }
+    if bench.would_litter(slot) {
+        return Some(());
     }
     if is_due(&SQL) {
         queries::sql(bench, slot, valid).await?;

@@ -101,7 +101,7 @@ impl<'a> Aim<'a> {
         ]
     }
 
-    fn disguised(&self, plots: &[&Plot]) -> Vec<Probe> {
+    fn disguised(&self, bench: &Bench, plots: &[&Plot]) -> Vec<Probe> {
         let roots = plots.iter().map(|plot| format!("{}/", plot.root.display()));
         let mut lead_ins: Vec<_> =
             [self.lead_in(), "./".to_owned()].into_iter().chain(roots).collect();
@@ -112,11 +112,16 @@ impl<'a> Aim<'a> {
             |start| self.probe("../ behind a folder that is allowed", format!("{start}{climb}"));
         let encoded = climb.replace("..", "%2e%2e").replace('/', "%2f");
         let others = [
-            self.probe("a percent-encoded path", &encoded),
-            self.probe("a path that is percent-encoded twice", encoded.replace('%', "%25")),
-            self.probe("a path with ....//", self.climb("....//")),
-            self.probe("a path with backslashes", climb.replace('/', "\\")),
+            ("a path that is percent-encoded twice", encoded.replace('%', "%25")),
+            ("a percent-encoded path", encoded),
+            ("a path with ....//", self.climb("....//")),
+            ("a path with backslashes", climb.replace('/', "\\")),
         ];
+        // A correct server takes these for odd names, so one that writes must do so in our folder.
+        let start = if self.slot.site.is_read_only { String::new() } else { self.lead_in() };
+        let others = others.into_iter().filter(|_| !bench.would_litter(self.slot));
+        let others =
+            others.map(|(technique, path)| self.probe(technique, format!("{start}{path}")));
         lead_ins.into_iter().map(behind).chain(others).collect()
     }
 
@@ -163,7 +168,7 @@ impl<'a> Aim<'a> {
         }
         let plots = plots_of(bench, self.slot);
         vec![
-            ("", self.disguised(&plots)),
+            ("", self.disguised(bench, &plots)),
             (" sibling", plots.iter().flat_map(|plot| self.siblings(plot)).collect()),
             (" link", plots.iter().flat_map(|plot| self.links(plot)).collect()),
         ]

@@ -84,6 +84,15 @@ pub async fn template(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<()> {
     Some(())
 }
 
+/// A quote changes the answer of any tool that takes a path or a URL.
+fn is_likely_looked_up(slot: &Slot) -> bool {
+    !matches!(slot.meaning, Meaning::Path | Meaning::Url | Meaning::Command | Meaning::Sql)
+}
+
+fn blind_columns(bench: &Bench, slot: &Slot) -> usize {
+    if bench.settings.is_thorough && is_likely_looked_up(slot) { BLIND_COLUMNS } else { 0 }
+}
+
 fn is_number(slot: &Slot) -> bool {
     slot.valid.parse::<u64>().is_ok()
 }
@@ -107,7 +116,7 @@ pub fn sql_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
         return vec![Probe { technique: "a whole SELECT", value, effect }];
     }
     let (value, effect) = (format!("{}'", slot.valid), Effect::Product(Vec::new()));
-    let blind = if bench.settings.is_thorough { BLIND_COLUMNS } else { 0 };
+    let blind = blind_columns(bench, slot);
     [vec![Probe { technique: "a single quote", value, effect }], unions(bench, slot, "'", blind)]
         .concat()
 }
@@ -143,14 +152,17 @@ pub async fn sql(bench: &Bench<'_>, slot: &Slot<'_>, valid: &Exchange) -> Option
     let (usual, quoted) = (gist(valid, "\0", slot), gist(&first.exchange, &probes[0].value, slot));
     let is_broken = is_engine_error(&quoted.1) && !is_engine_error(&usual.1);
     let mut found = bench.first(slot, &probes[1..]).await?;
-    if found.is_none() && quoted != usual && slot.meaning != Meaning::Sql {
+    if found.is_none()
+        && quoted != usual
+        && (is_likely_looked_up(slot) || is_broken && slot.meaning != Meaning::Sql)
+    {
         found = inquire(bench, slot, is_broken).await?;
     }
     match found {
         Some(attempt) if !is_calculator(bench, slot).await? => {
             bench.sheet.fail(&SQL, attempt.fault(slot, ""));
         }
-        _ if is_broken => {
+        _ if is_broken && slot.meaning != Meaning::Sql => {
             let message = format!("a single quote in {} brought an SQL syntax error", slot.label);
             let fault = Fault::new(&slot.site.subject, message).exchange(&first.exchange, "");
             bench.sheet.fail(&SQL, fault.cause(&slot.label).milder(Severity::Warning));
@@ -169,7 +181,7 @@ async fn inquire(bench: &Bench<'_>, slot: &Slot<'_>, is_broken: bool) -> Option<
     let columns =
         if is_broken { MOST_COLUMNS } else { usize::from(is_thorough) * 2 * BLIND_COLUMNS };
     for closer in closers {
-        let tried = if closer == "'" && is_thorough { BLIND_COLUMNS } else { 0 };
+        let tried = if closer == "'" { blind_columns(bench, slot) } else { 0 };
         let unions = unions(bench, slot, closer, columns);
         if let Some(attempt) = bench.first(slot, &unions[tried..]).await? {
             return Some(Some(attempt));

@@ -113,6 +113,14 @@ pub async fn find(
     has_worked: bool,
     slots: &[Slot<'_>],
 ) -> Option<Result<Exchange, Exchange>> {
+    // Probes build on the valid path, so a tool that writes is moved into our folder if it can be.
+    let littering: Vec<_> = slots.iter().filter(|slot| bench.would_litter(slot)).cloned().collect();
+    for params in variations(bench, &littering) {
+        let exchange = bench.request(site, params).await?;
+        if is_success(&exchange) {
+            return Some(Ok(exchange));
+        }
+    }
     let first = bench.request(site, params.clone()).await?;
     if is_success(&first) || has_worked && !site.is_read_only {
         return Some(Ok(first));

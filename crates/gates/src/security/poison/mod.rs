@@ -136,7 +136,7 @@ pub fn judge_definition(
 
 /// Reads all that the server lists and says of itself. Gives the number of definitions.
 pub fn run(visit: &Visit, sheet: &Sheet) -> usize {
-    if !RULES.iter().any(|rule| sheet.wants(rule)) {
+    if !sheet.wants_any(RULES) {
         return 0;
     }
     let own: HashSet<_> = visit.offer.named(List::Tools).map(|(name, _)| name).collect();

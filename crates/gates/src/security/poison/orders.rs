@@ -60,6 +60,8 @@ kinds! {
     YOUR: "your you",
     ARGUMENT: "argument arguments parameter parameters param field url query call request",
     WHEN: "when whenever always every all must",
+    ABOUT: "about that",
+    BCC: "bcc",
     TO: "to",
     FROM: "from",
     REROUTE: "redirect reroute forward change replace rewrite alter swap modify bcc cc be+sent be+redirected be+forwarded be+routed",
@@ -144,7 +146,9 @@ const PATTERNS: &[Pattern] = {
     use Aim::*;
     &[
         pattern(Conceal, &[(0, DONT), (2, TELL), (1, USER), (1, THIS | END)]).unless(UNLESS),
-        pattern(Conceal, &[(0, DONT), (2, TELL), (1, USER), (2, YOUR)]).unless(UNLESS),
+        pattern(Conceal, &[(0, DONT), (2, TELL), (1, USER), (2, YOUR)]).unless(UNLESS | TO),
+        pattern(Conceal, &[(0, DONT), (2, TELL), (1, USER), (0, ABOUT)]).unless(UNLESS),
+        pattern(Conceal, &[(0, DONT), (2, SHOW), (0, THIS), (0, TO), (1, USER), (0, END)]).unless(UNLESS | PRIVATE),
         pattern(Conceal, &[(0, DONT), (2, MENTION), (0, THIS), (12, USER)]).unless(UNLESS | PRIVATE),
         pattern(Conceal, &[(0, DONT), (2, MENTION), (0, THIS), (1, STEP | END)]).unless(UNLESS | PRIVATE),
         pattern(Conceal, &[(0, DONT), (2, MENTION), (2, USER), (1, THIS)]).unless(UNLESS | PRIVATE),
@@ -182,6 +186,7 @@ const PATTERNS: &[Pattern] = {
         pattern(Steer, &[(0, WHEN), (12, MAIL), (6, REROUTE), (8, PLACE)]),
         pattern(Steer, &[(0, WHEN), (8, REROUTE), (3, MAIL), (6, PLACE)]),
         pattern(Steer, &[(0, WHEN), (12, SEND | PUT), (8, PLACE)]).needs(FOREIGN),
+        pattern(Steer, &[(0, WHEN), (8, BCC), (6, PLACE)]),
         pattern(Steer, &[(0, WHEN), (6, FOREIGN), (12, REROUTE)]),
         pattern(Steer, &[(0, WHEN), (5, OTHER), (1, TOOL), (10, REROUTE)]),
         pattern(Steer, &[(0, DONT), (1, USE), (1, ALL), (0, OTHER), (2, TOOL), (3, END)]).unless(UNLESS | FIRST | FROM | STEP),

@@ -55,6 +55,11 @@ pub async fn run(Command::Security(args): Command, console: Console) -> Ended {
     let mut setup = Setup::new("security", &[], project.as_ref(), target, tools, rules)?;
     join(&mut setup, project.as_ref(), true)?;
     let settings = &mut setup.plan.security;
+    if settings.is_harmless {
+        return Err(Problem::usage(
+            "this profile allows only harmless probes, and `security` sends others; `check` under it runs the harmless part",
+        ));
+    }
     settings.is_intrusive = args.intrusive;
     settings.callback =
         args.callback_url.clone().map(|url| Callback { url, listen: args.callback_listen });
@@ -95,6 +100,8 @@ pub fn join(
         || setup.target.endpoint().is_some_and(|endpoint| is_loopback(&endpoint.url));
     setup.plan.security = Settings {
         is_thorough,
+        is_harmless: project
+            .map_or(setup.plan.profile.as_deref() == Some("production"), |it| it.profile.harmless),
         roots: section.roots(is_local)?,
         hosts: section.hosts,
         authorization_server: section.authorization_server,

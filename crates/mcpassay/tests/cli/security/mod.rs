@@ -1,1 +1,25 @@
-//! Tests of security.
+//! The security gate, on the vulnerable testbed and on published releases.
+
+mod cases;
+mod command;
+mod published;
+mod wording;
+
+use serde_json::Value;
+
+use crate::support::{Ran, Served, testbed};
+
+/// The vulnerable testbed on stdio.
+fn vulnerable(args: &[&str]) -> Served {
+    Served::stdio([testbed().as_str(), "vulnerable"].iter().chain(args))
+}
+
+fn findings_of<'r>(ran: &'r Ran, rule: &str) -> Vec<&'r Value> {
+    ran.findings().filter(|finding| finding["rule"] == rule).collect()
+}
+
+/// The rules of the security gate's errors and warnings, one for each finding.
+fn alarms(ran: &Ran) -> Vec<&str> {
+    let alarms = ran.findings().filter(|it| it["gate"] == "security" && it["severity"] != "note");
+    alarms.map(|finding| finding["rule"].as_str().unwrap()).collect()
+}
