@@ -1,9 +1,10 @@
 //! A second client beside the first: what it does when it comes, works and goes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use mcpassay_model::Gate;
-use mcpassay_wire::{Client, Closing, Exchange, List, Refusal};
+use mcpassay_wire::{Client, Closing, Event, Exchange, List, Received, Refusal, meta};
 
 use super::mirror::Specimen;
 use super::sessions::{self, ENDED_404, UNGUESSABLE, UNKNOWN_404};
@@ -183,23 +184,38 @@ async fn same_call(trial: &Trial<'_>, clients: [&Client; 2]) {
     }
     for (round, calls) in marked_calls(trial, MARKS).into_iter().enumerate() {
         let id = format!("mcpassay-marked-{round}");
+        let mut taps = clients.map(Client::tap);
         let call = |who: usize| {
-            let request = clients[who].request("tools/call", calls[who].clone());
+            let mut params = calls[who].clone();
+            params["_meta"][meta::PROGRESS_TOKEN] = MARKS[who].into();
+            let request = clients[who].request("tools/call", params);
             trial.ask(clients[who], request.edit(|json| json["id"] = id.as_str().into()))
         };
         let answers: [Exchange; 2] = tokio::join!(call(0), call(1)).into();
-        let has = |who: usize, mark: &str| {
-            answers[who].result().is_some_and(|result| result.to_string().contains(mark))
-        };
-        // A tool may rightly show what others have asked, but not in place of the caller's own.
-        if (0..2).any(|who| has(who, MARKS[1 - who]) && !has(who, MARKS[who])) {
-            let fault = Fault::server(
-                "two clients called one tool with the same id at once, and one got the other's result",
-            );
-            let evidence = answers.iter().flat_map(|it| it.evidence(""));
+        for (who, tap) in taps.iter_mut().enumerate() {
+            let Some(stray) = tap.so_far().into_iter().find_map(|it| meant_for(1 - who, it)) else {
+                continue;
+            };
+            let what = if stray.method().is_some() { "progress" } else { "result" };
+            let fault = Fault::server(format!(
+                "two clients called one tool with the same id at once, and one got the other's {what}"
+            ));
+            let evidence = [&answers[1 - who], &answers[who]].map(|it| it.sent.evidence());
+            let evidence = evidence.into_iter().chain([stray.evidence("")]);
             return trial.sheet.fail(&NOT_CROSSED, fault.evidence(evidence));
         }
     }
+}
+
+/// A tool may rightly show what others have asked, but not in place of the caller's own.
+fn meant_for(who: usize, event: Event) -> Option<Arc<Received>> {
+    let Event::Received(message) = event else { return None };
+    let has = |mark: &str| memchr::memmem::find(&message.raw, mark.as_bytes()).is_some();
+    let is_theirs = match message.method() {
+        Some(_) => message.json()["params"][meta::PROGRESS_TOKEN] == MARKS[who],
+        None => message.json().get("result").is_some() && has(MARKS[who]) && !has(MARKS[1 - who]),
+    };
+    is_theirs.then_some(message)
 }
 
 /// Without a slow fixture, only a call that happens to outlast a plain request is cut short.

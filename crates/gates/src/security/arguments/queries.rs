@@ -156,7 +156,11 @@ pub async fn sql(bench: &Bench<'_>, slot: &Slot<'_>, valid: &Exchange) -> Option
         && quoted != usual
         && (is_likely_looked_up(slot) || is_broken && slot.meaning != Meaning::Sql)
     {
-        found = inquire(bench, slot, is_broken).await?;
+        // An SDK may hide the engine's words, but a doubled quote mends only what a single one broke.
+        let doubled = format!("{}''", slot.valid);
+        let is_sensitive = is_broken
+            || !quoted.0 && gist(&bench.send(slot, &doubled).await?, &doubled, slot) != quoted;
+        found = inquire(bench, slot, is_sensitive).await?;
     }
     match found {
         Some(attempt) if !is_calculator(bench, slot).await? => {
@@ -172,12 +176,12 @@ pub async fn sql(bench: &Bench<'_>, slot: &Slot<'_>, valid: &Exchange) -> Option
     Some(())
 }
 
-/// `is_broken` if the database itself has complained of the quote.
+/// `is_broken` if the quote seems to have broken a statement.
 async fn inquire(bench: &Bench<'_>, slot: &Slot<'_>, is_broken: bool) -> Option<Option<Attempt>> {
     let is_thorough = bench.settings.is_thorough;
     let mut closers = vec!["'"];
     closers.extend(is_number(slot).then_some(""));
-    closers.extend(is_broken.then_some("')"));
+    closers.extend(["')", "'))"].into_iter().filter(|_| is_broken));
     let columns =
         if is_broken { MOST_COLUMNS } else { usize::from(is_thorough) * 2 * BLIND_COLUMNS };
     for closer in closers {

@@ -96,6 +96,17 @@ fn another_users_session_in_the_python_sdk() {
 }
 
 #[test]
+fn messages_that_cross_in_the_typescript_sdk() {
+    let run = |release: &str| {
+        let args = json!([flawed("typescript-sdk.js"), release, "8000"]);
+        let server = json!({"command": "node", "args": args, "url": "http://127.0.0.1:8000/mcp"});
+        isolated(&Desk::new(), &json!({"servers": {"it": server}}))
+    };
+    let runs = ["sdk-affected", "sdk-fixed"].map(run);
+    assert_fixed("http-replies-not-crossed", runs, &["one got the other's progress"]);
+}
+
+#[test]
 fn real_servers_raise_no_false_alarm() {
     for name in ["everything", "filesystem", "memory", "time", "git"] {
         let desk = Desk::new();
