@@ -109,9 +109,8 @@ fn refusal(server: &Server, request: &Request) -> Option<Response> {
     let is_friend = origin.is_empty()
         || server.has("any-origin")
         || server.has("cors-null") && origin == "null";
-    let is_us = host.starts_with("127.0.0.1:")
-        || server.has("any-host")
-        || server.case.needs.contains(&Need::Remote);
+    let is_us =
+        host.starts_with("127.0.0.1:") || server.has("any-host") || host == "remote.invalid";
     if request.body.starts_with(b"{")
         && request.body.windows(200).take(500).any(|it| it == [b'['; 200])
         && server.has("dies-of-depth")

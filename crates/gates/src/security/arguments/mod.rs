@@ -123,7 +123,10 @@ pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> (usize, usize) {
                     if expects_url(site) {
                         sheet.not_tested(&SSRF, rest);
                     }
-                    bench.leave(site.subject.clone(), reason, None, help);
+                    // The smoke pass has listed the tools that may not be called.
+                    if *is_callable {
+                        bench.leave(site.subject.clone(), reason, None, help);
+                    }
                 }
                 None => probed += examine(bench, site, worked).await,
             }
