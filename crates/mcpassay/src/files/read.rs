@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use mcpassay_model::text::thousands;
+use mcpassay_source::encoding::{decode, tidy};
 
 use super::FileError;
 
@@ -38,41 +39,4 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
         FileError::at(path, &readable, readable.len(), "this is not UTF-8 or UTF-16 text")
             .help("save the file as UTF-8")
     })
-}
-
-/// On failure, gives the text before the first fault.
-fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let zeros =
-        |first| bytes.iter().take(1024).skip(first).step_by(2).filter(|byte| **byte == 0).count();
-    let is_mostly_zero = |first| zeros(first) * 4 > bytes.len().min(1024);
-    let text = if bytes.starts_with(&[0xFF, 0xFE]) || is_mostly_zero(1) {
-        decode_utf16(&bytes, u16::from_le_bytes)
-    } else if bytes.starts_with(&[0xFE, 0xFF]) || is_mostly_zero(0) {
-        decode_utf16(&bytes, u16::from_be_bytes)
-    } else {
-        String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            String::from_utf8_lossy(valid).into_owned()
-        })
-    }?;
-    match text.split_once('\0') {
-        Some((before, _)) => Err(before.to_owned()),
-        None => Ok(text),
-    }
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        let Ok(c) = decoded else { return Err(text) };
-        text.push(c);
-    }
-    if odd_byte.is_empty() { Ok(text) } else { Err(text) }
-}
-
-fn tidy(text: String) -> String {
-    // Ctrl-Z is the end mark that `copy` and other old Windows tools append.
-    let text = text.trim_start_matches('\u{FEFF}').trim_end_matches('\u{1A}');
-    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
 }
