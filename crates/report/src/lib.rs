@@ -5,6 +5,7 @@
 mod areas;
 mod badge;
 mod github;
+mod html;
 mod json;
 mod junit;
 mod lint;
@@ -20,6 +21,7 @@ use std::str::FromStr;
 
 use mcpassay_model::RunRecord;
 
+pub use html::content_security_policy as html_policy;
 pub use json::read_record;
 pub use reference::rule_reference;
 
@@ -30,6 +32,7 @@ pub enum Format {
     Junit,
     Sarif,
     Markdown,
+    Html,
     Github,
     Badge,
 }
@@ -41,10 +44,12 @@ impl Format {
         Self::Junit,
         Self::Sarif,
         Self::Markdown,
+        Self::Html,
         Self::Github,
         Self::Badge,
     ];
-    pub const WORDS: &[&str] = &["human", "json", "junit", "sarif", "markdown", "github", "badge"];
+    pub const WORDS: &[&str] =
+        &["human", "json", "junit", "sarif", "markdown", "html", "github", "badge"];
 }
 
 impl fmt::Display for Format {
@@ -86,6 +91,7 @@ pub fn render(record: &RunRecord, format: Format, style: Style) -> String {
         Format::Junit => junit::render(record),
         Format::Sarif => sarif::render(record),
         Format::Markdown => markdown::render(record, style.verbose),
+        Format::Html => html::render(record),
         Format::Badge => badge::render(record),
         Format::Github => github::render(record, style.verbose),
     }

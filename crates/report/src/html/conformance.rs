@@ -1,0 +1,80 @@
+//! What became of each rule, by revision.
+
+use mcpassay_model::{Check, CheckOutcome, Gate, RunRecord};
+
+use super::chart::bar;
+use super::markup::{Html, badge, code, figures, folded, plain, table};
+use crate::areas;
+use crate::summary::group_by;
+
+const OUTCOMES: [CheckOutcome; 4] =
+    [CheckOutcome::Pass, CheckOutcome::Fail, CheckOutcome::NotTested, CheckOutcome::NotApplicable];
+
+fn checks(record: &RunRecord, gate: Gate) -> impl Iterator<Item = &Check> {
+    record.checks.iter().filter(move |check| check.gate == gate)
+}
+
+pub fn coverage(record: &RunRecord) -> Option<Html> {
+    let revisions = &record.server.revisions;
+    let rows = revisions.iter().map(|revision| {
+        let own = || checks(record, Gate::Conformance).filter(|it| it.revision == Some(*revision));
+        let counts = OUTCOMES.map(|outcome| own().filter(|it| it.outcome == outcome).count());
+        let [passed, failed, untested, _] = counts.map(|count| count as f64);
+        let parts = [("good", passed), ("bad", failed), ("mute", untested)];
+        let picture = bar(&parts, passed + failed + untested);
+        [plain(revision.as_str()), picture].into_iter().chain(counts.map(plain)).collect()
+    });
+    let headings =
+        ["Revision", "Rules that apply", "Passed", "With findings", "Not tested", "Not applicable"];
+    let by_area = areas::rows(record).into_iter().map(|(area, cells)| {
+        [plain(area)].into_iter().chain(cells.into_iter().map(|cell| plain(cell.text()))).collect()
+    });
+    let area_headings: Vec<_> =
+        ["Area"].into_iter().chain(revisions.iter().map(|it| it.as_str())).collect();
+    Some(html!(
+        "{}{}{}",
+        figures("Coverage by revision", &headings, rows),
+        figures(areas::LEGEND, &area_headings, by_area),
+        folded("Every rule", checks_of(record, Gate::Conformance)?),
+    ))
+}
+
+/// A row for each rule, with its outcome wherever it was judged. None if the gate has no checks.
+pub fn checks_of(record: &RunRecord, gate: Gate) -> Option<Html> {
+    let mut rules = group_by(checks(record, gate), |check| check.rule.as_str());
+    let mut columns: Vec<_> = rules.iter().flatten().map(|check| check.revision).collect();
+    columns.sort_by(|a, b| b.cmp(a));
+    columns.dedup();
+    rules.sort_by_key(|checks| checks.iter().all(|check| check.outcome != CheckOutcome::Fail));
+    let row = |checks: &Vec<&Check>| {
+        let cell = |revision: &_| {
+            let Some(check) = checks.iter().find(|check| check.revision == *revision) else {
+                return Html::default();
+            };
+            let word = match check.outcome {
+                CheckOutcome::Fail => severity_found(record, &check.rule),
+                CheckOutcome::NotApplicable => "not applicable",
+                CheckOutcome::NotTested => "not tested",
+                CheckOutcome::Pass => "pass",
+            };
+            badge(word)
+        };
+        let reason = html!(
+            r#"<span class="quiet">{}</span>"#,
+            checks.iter().find_map(|check| check.reason.as_ref())
+        );
+        [code(&checks[0].rule)]
+            .into_iter()
+            .chain(columns.iter().map(cell))
+            .chain([reason])
+            .collect()
+    };
+    let names = columns.iter().map(|column| column.map_or("Any revision", |it| it.as_str()));
+    let headings: Vec<_> = ["Rule"].into_iter().chain(names).chain(["Reason"]).collect();
+    (!rules.is_empty()).then(|| table("Rules", &headings, rules.iter().map(row)))
+}
+
+fn severity_found(record: &RunRecord, rule: &str) -> &'static str {
+    let worst = record.findings.iter().find(|finding| finding.rule == rule);
+    worst.map_or("accepted", |finding| finding.severity.as_str())
+}
