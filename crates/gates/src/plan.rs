@@ -12,6 +12,8 @@ use crate::{Budget, Fixtures, Invocation, LintSettings};
 #[derive(Default)]
 pub struct Plan {
     pub gates: Vec<Gate>,
+    /// Gates that a profile asks for and the project has not set up, each with the way to do that.
+    pub skipped: Vec<(Gate, &'static str)>,
     pub revisions: RevisionChoice,
     pub selection: Selection,
     pub calls: CallPolicy,

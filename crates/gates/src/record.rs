@@ -54,7 +54,16 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
             .any(|finding| finding.gate == gate && plan.fail_on.is_reached_by(finding.severity));
         gate_record(gate, fails && was_reached, &checks, &mut entries, plan, interrupted)
     });
-    let gates = gates.collect();
+    let mut gates: Vec<_> = gates.collect();
+    gates.extend(plan.skipped.iter().map(|(gate, reason)| GateRecord {
+        name: *gate,
+        outcome: GateOutcome::Skipped,
+        reason: Some((*reason).to_owned()),
+        summary: String::new(),
+        duration_ms: 0,
+        details: Default::default(),
+    }));
+    gates.sort_by_key(|gate| gate.name);
     let cited: HashSet<_> = findings.iter().map(|finding| finding.rule.as_str()).collect();
     RunRecord {
         format: RECORD_FORMAT,

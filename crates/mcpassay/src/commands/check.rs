@@ -31,7 +31,14 @@ pub fn set_up(
             Gate::Security => super::security::join_check(&mut setup, project)?,
             Gate::Scenarios => super::scenarios::join_check(&mut setup, project)?,
             Gate::Diff => super::diff::join_check(&mut setup, project)?,
+            Gate::Load => super::load::join_check(&mut setup, project)?,
+            Gate::Latency => super::latency::join_check(&mut setup, project)?,
+            Gate::Eval => super::eval::join_check(&mut setup, project, target, tools)?,
+            Gate::Audit => super::audit::join_check(&mut setup, project)?,
             _ => setup.plan.gates.push(gate),
+        }
+        if profile.name.is_some() && !setup.plan.gates.contains(&gate) {
+            setup.plan.skipped.push((gate, how_to_turn_on(gate)));
         }
     }
     setup.plan.gates.sort();
@@ -40,4 +47,20 @@ pub fn set_up(
         lint.apply(&mut setup.plan, project, target, Some(&setup.target))?;
     }
     Ok(setup)
+}
+
+fn how_to_turn_on(gate: Gate) -> &'static str {
+    match gate {
+        Gate::Scenarios => "there are none under mcp-tests/; `mcpassay generate` writes some",
+        Gate::Diff => {
+            "name a file under `snapshot` in mcpassay.yaml, and save it with `mcpassay snapshot`"
+        }
+        Gate::Latency => {
+            "save a baseline with `mcpassay latency --save FILE`, and name it under latency.baseline in mcpassay.yaml"
+        }
+        Gate::Eval => {
+            "it needs cases under mcp-evals/, and a model under `models` in mcpassay.yaml"
+        }
+        _ => "the project has not set it up",
+    }
 }
