@@ -126,6 +126,7 @@ fn notifications() -> Vec<(&'static str, &'static str, Value)> {
 pub fn all(revision: Revision) -> Vec<Seed> {
     let results = results().into_iter().filter(|(revisions, ..)| revision.has(*revisions));
     let results = results.map(|(_, method, definition, result)| {
+        let server_info = json!({meta::SERVER_INFO: implementation()});
         let result = merged(json!({"resultType": "complete", "_meta": server_info}), result);
         Seed { method, definition, body: json!({"result": result}) }
     });
