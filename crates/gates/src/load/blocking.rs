@@ -56,14 +56,21 @@ pub async fn probe(account: &Account<'_>) {
         for tries in 1..=TRIES {
             let (call, other) = overlap(account, round, row, request, shortest).await;
             let left = (call.sent.at + call.elapsed).saturating_sub(other.sent.at);
-            if call.reply.is_err() || other.reply.is_err() || left < SLOW / 2 {
-                let reason = "called alone, the slow tool failed or was too quick to tell";
-                sheet.not_tested(&NO_BLOCKING, reason);
+            if call.reply.is_err() || other.reply.is_err() {
+                sheet.not_tested(
+                    &NO_BLOCKING,
+                    "after the load, the slow tool or a heartbeat got no reply",
+                );
+                break;
+            } else if left < SLOW / 2 {
+                sheet.not_applicable(&NO_BLOCKING, "the tools were slow only under load");
                 break;
             } else if other.elapsed < left.mul_f64(HELD_UP) {
                 sheet.pass(&NO_BLOCKING);
                 break;
-            } else if tries == TRIES && is_quick_alone(account, &other).await {
+            } else if tries == TRIES && !is_quick_alone(account, &other).await {
+                sheet.not_tested(&NO_BLOCKING, "the server is slow to answer even when it is idle");
+            } else if tries == TRIES {
                 let [whole, waited] = [call.elapsed, other.elapsed].map(text::duration);
                 let message = format!(
                     "the tool blocks other requests: during a call of {whole}, {} waited {waited}",
@@ -77,7 +84,6 @@ pub async fn probe(account: &Account<'_>) {
             }
         }
     }
-    sheet.not_tested(&NO_BLOCKING, "the server is slow to answer anything, even when it is idle");
 }
 
 async fn overlap(

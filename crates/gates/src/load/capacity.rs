@@ -123,8 +123,14 @@ impl Search<'_, '_> {
         let found = self.found();
         found.steps.push(step.clone());
         found.knee = knee(&found.steps);
-        let own_limit = verdicts::own_limit(&figures).filter(|_| figures.details.errors == 0);
-        (step, own_limit)
+        let is_capped = rate * self.unloaded_ms / 1000.0 >= details.connections as f64;
+        let cap = is_capped.then(|| {
+            format!(
+                "it takes more than {}; raise --connections",
+                text::count(details.connections, "connection")
+            )
+        });
+        (step, cap.or(verdicts::own_limit(&figures)).filter(|_| details.errors == 0))
     }
 
     fn why_broken(&self, rate: f64, figures: &Figures) -> Option<String> {

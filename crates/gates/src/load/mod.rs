@@ -3,6 +3,7 @@
 mod account;
 mod blocking;
 mod capacity;
+mod cells;
 mod crew;
 mod figures;
 mod fleet;

@@ -22,6 +22,9 @@ const READINGS_PER_SEARCH: usize = 5;
 const WINDOWS: usize = 5;
 const FEWEST_READINGS: usize = 13;
 const NOTABLE_MIB: f64 = 8.0;
+/// Node's heap grows for a while under any load, so modest growth in a shorter run is only a note.
+const WARMING: Duration = Duration::from_secs(60);
+const LARGE_MIB: f64 = 100.0;
 const MIB: f64 = (1 << 20) as f64;
 
 rules! {
@@ -154,11 +157,13 @@ pub fn judge(visit: &Visit, meter: Option<Meter>, round: &Round, details: &mut L
         return sheet.not_tested(&NO_GROWTH, "it takes 3 s or more of even load; raise --duration");
     }
     sheet.pass(&NO_GROWTH);
-    let span = text::duration(plateau.end.min(round.end()).saturating_sub(plateau.start));
+    let steady_for = plateau.end.min(round.end()).saturating_sub(plateau.start);
+    let span = text::duration(steady_for);
     let memory: Vec<_> = steady.iter().map(|reading| reading.mib).collect();
     if let Some(floors @ [first, .., last]) = rising_floors(&memory)
         && last - first >= NOTABLE_MIB.max(first / 20.0)
     {
+        let may_be_warming = steady_for < WARMING && last - first < LARGE_MIB.min(first / 2.0);
         let [first, last] = [first, last].map(figure);
         let message = format!(
             "memory grew steadily, from {first} MiB to {last} MiB within {span} of even load"
@@ -166,7 +171,8 @@ pub fn judge(visit: &Visit, meter: Option<Meter>, round: &Round, details: &mut L
         let floors = floors.map(|mib| format!("{} MiB", figure(mib))).join(", ");
         let seen =
             Evidence::observed(format!("the lowest resident memory in equal stretches: {floors}"));
-        sheet.fail(&NO_GROWTH, Fault::server(message).cause("memory").evidence([seen]));
+        let fault = Fault::server(message).cause("memory").evidence([seen]);
+        sheet.fail(&NO_GROWTH, fault.milder_if(may_be_warming, Severity::Note));
     }
     let is_steady =
         |row: &&Second| plateau.contains(&(profile.warm_up + Duration::from_secs(row.second)));

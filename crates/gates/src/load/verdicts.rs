@@ -14,7 +14,7 @@ use crate::fault::named;
 use crate::prelude::*;
 use crate::visit::Visit;
 
-const HEARTBEAT_PATIENCE: Duration = Duration::from_secs(10);
+const HEARTBEAT_PATIENCE: Duration = Duration::from_secs(5);
 /// A lost request at the very end is only an error.
 const LONG_SILENCE: Duration = Duration::from_secs(1);
 const TOO_BUSY: f64 = 0.9;

@@ -3,7 +3,7 @@
 use mcpassay_model::Obstacle;
 use mcpassay_wire::List;
 
-use super::{Action, Operation, Request, Threshold};
+use super::{Action, Operation, Request, Threshold, cells};
 use crate::Run;
 use crate::prelude::*;
 use crate::survey::survey;
@@ -16,7 +16,7 @@ pub async fn operations(visit: &Visit<'_>) -> Result<Vec<Operation>, Obstacle> {
     let settings = &visit.run.plan.load;
     let operations: Vec<_> = match &settings.operations[..] {
         [] => found(visit).await,
-        given => given.iter().map(|operation| typed(visit, operation)).collect(),
+        given => given.iter().map(|operation| typed(visit, operation)).collect::<Result<_, _>>()?,
     };
     let stage = crate::scenarios::Stage::of(visit);
     for scenario in operations.iter().flat_map(Operation::scenarios) {
@@ -63,57 +63,23 @@ pub fn definition<'a>(tools: &'a [Value], name: Option<&str>) -> &'a Value {
 }
 
 /// Gives the cells of a CSV file the types that the tool's schema asks for.
-fn typed(visit: &Visit, operation: &Operation) -> Operation {
+fn typed(visit: &Visit, operation: &Operation) -> Result<Operation, Obstacle> {
     let Some(first) = operation.requests().first().filter(|first| first.is_untyped) else {
-        return operation.clone();
+        return Ok(operation.clone());
     };
     let schema = &definition(visit.offer.entries(List::Tools), first.tool())["inputSchema"];
-    let retype = |request: &Request| {
-        let mut arguments = request.params()["arguments"].take();
-        give_types(&mut arguments, schema, schema);
-        Request { arguments: Some(arguments.to_string()), is_untyped: false, ..request.clone() }
+    let retype = |(index, request): (usize, &Request)| {
+        let arguments =
+            cells::typed(request.params()["arguments"].take(), schema).map_err(|problem| {
+                let message =
+                    format!("in row {} of the data for {}, {problem}", index + 1, operation.name);
+                Obstacle::new(message).help("Write it as JSON would, such as 1200, 0.5 or true.")
+            })?;
+        Ok(Request { arguments: Some(arguments.to_string()), is_untyped: false, ..request.clone() })
     };
-    let action = Action::Requests(operation.requests().iter().map(retype).collect());
-    Operation { action, ..operation.clone() }
-}
-
-/// False for an empty cell that cannot be a string, which is best left out.
-fn give_types(value: &mut Value, schema: &Value, root: &Value) -> bool {
-    fn followed<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
-        let pointer = schema["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
-        pointer.and_then(|pointer| root.pointer(pointer)).unwrap_or(schema)
-    }
-    let schema = followed(schema, root);
-    let branches = ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
-    let choices: Vec<_> =
-        [schema].into_iter().chain(branches.map(|it| followed(it, root))).collect();
-    match value {
-        Value::Object(members) => members.retain(|key, member| {
-            let property = choices.iter().find_map(|choice| choice["properties"].get(key));
-            give_types(member, property.unwrap_or(&Value::Null), root)
-        }),
-        Value::Array(items) => items.retain_mut(|item| give_types(item, &schema["items"], root)),
-        Value::String(cell) => {
-            let types = choices.iter().flat_map(|choice| match &choice["type"] {
-                Value::Array(types) => &types[..],
-                single => std::slice::from_ref(single),
-            });
-            let types: Vec<_> = types.filter_map(Value::as_str).collect();
-            if types.is_empty() || types.contains(&"string") {
-                return true;
-            } else if cell.trim().is_empty() {
-                return false;
-            }
-            // Spreadsheets write TRUE and FALSE.
-            let parsed =
-                serde_json::from_str(cell).or_else(|_| serde_json::from_str(&cell.to_lowercase()));
-            if let Ok(parsed) = parsed {
-                *value = parsed;
-            }
-        }
-        _ => {}
-    }
-    true
+    let requests =
+        operation.requests().iter().enumerate().map(retype).collect::<Result<_, Obstacle>>()?;
+    Ok(Operation { action: Action::Requests(requests), ..operation.clone() })
 }
 
 /// Refuses a threshold on an operation that there is not.

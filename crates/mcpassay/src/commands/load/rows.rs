@@ -54,6 +54,9 @@ impl Rows {
 }
 
 fn json_lines(path: &Path, text: &str) -> Result<Vec<Map<String, Value>>, FileError> {
+    if let Ok(array) = serde_json::from_str(text) {
+        return Ok(array);
+    }
     let (mut rows, mut start) = (Vec::new(), 0);
     for line in text.split_inclusive('\n') {
         let at = |offset: usize, message: String| {
@@ -63,7 +66,8 @@ fn json_lines(path: &Path, text: &str) -> Result<Vec<Map<String, Value>>, FileEr
         };
         match serde_json::from_str(line.trim_end()) {
             _ if rows.len() > MOST_ROWS => break,
-            _ if line.trim().is_empty() => {}
+            _ if line.trim().is_empty()
+                || ["#", "//"].iter().any(|it| line.trim_start().starts_with(it)) => {}
             Ok(Value::Object(row)) => rows.push(row),
             Ok(_) => return Err(at(0, "this row is not a JSON object".to_owned())),
             Err(error) => {
@@ -117,7 +121,7 @@ fn csv(path: &Path, text: &str) -> Result<Vec<Map<String, Value>>, FileError> {
         } else if record.len() < columns.len() || !record.iter().skip(columns.len()).all(is_blank) {
             let (cells, named) = (count(record.len(), "cell"), count(columns.len(), "column"));
             return Err(at(format!("this row has {cells}, but the first line names {named}"))
-                .help("put a cell that holds the separator in double quotes"));
+                .help("the first line must name the columns; put a cell that holds the separator in double quotes"));
         }
         rows.push(columns.iter().cloned().zip(record.iter().map(Value::from)).collect());
     }

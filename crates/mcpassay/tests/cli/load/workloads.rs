@@ -29,7 +29,7 @@ fn a_mix_follows_its_weights_and_rows() {
     - { list: prompts }
 ";
     desk.write("mcpassay.yaml", project)
-        .write("data/rows.csv", "\u{feff}text;count;loud\r\n\"a;b\";7;TRUE\r\n\r\n007;;false\r\n")
+        .write("data/rows.csv", "\u{feff}Text;count;loud\r\n\"a;b\";7.0;TRUE\r\n\r\n007;;false\r\n")
         .write(
             "data/rows.jsonl",
             "{\"who\": \"ada\", \"n\": 1}\n\n{\"who\": \"Tromsø\", \"n\": 2}",
@@ -50,6 +50,18 @@ fn a_mix_follows_its_weights_and_rows() {
     assert_eq!(operation(&ran, "notes")["requests"], tally["methods"]["resources/read"]);
     let share = number(&operation(&ran, "write")["requests"]) / number(&details(&ran)["requests"]);
     assert!((0.45..0.75).contains(&share), "{ran}");
+}
+
+#[test]
+fn a_cell_that_does_not_fit_its_type_is_not_blamed_on_the_server() {
+    let (desk, server) = (Desk::new(), paced(""));
+    let ran = load(
+        desk.write("rows.csv", "count\n7\n\"1,200\"\n"),
+        &server,
+        "--call work --rows rows.csv",
+    );
+    ran.expect(3, &["in row 2", "1,200", "its type is integer"]);
+    assert_eq!(tally(&server)["calls"], 0);
 }
 
 #[test]

@@ -107,6 +107,16 @@ fn a_pre_registered_client_refreshes_before_a_run_and_in_the_middle_of_one() {
 }
 
 #[test]
+fn a_load_renews_a_token_that_dies_under_it() {
+    let scene = Scene::new();
+    log_in(&scene.desk, &[&scene.url("/mcp")]);
+    let args = ["load", "--call", "spend_token", "--connections", "1", "--duration", "4s"];
+    let ran = scene.desk.on(&scene.server, &args);
+    scene.assert_no_secret_in(ran.expect(0, &["no errors"]));
+    assert_eq!(scene.log()["grants"][1], "refresh_token", "{ran}");
+}
+
+#[test]
 fn concurrent_runs_spend_a_refresh_token_once() {
     let scene = Scene::new();
     log_in(&scene.desk, &[&scene.url("/mcp")]);
