@@ -24,7 +24,8 @@ use crate::scenarios::Stage;
 
 /// The passive rules judge the first few replies of each operation, and then one every so often.
 const FIRST_SAMPLES: u8 = 3;
-const SAMPLE_SPACING: Duration = Duration::from_millis(50);
+/// Judging one costs as much as some twenty calls, so samples are kept well apart.
+const SAMPLE_SPACING: Duration = Duration::from_millis(250);
 /// A large reply takes long to judge, so the next waits longer.
 const SPACING_PER_BYTE: Duration = Duration::from_micros(2);
 /// As much as the run's own thread has, for the deepest message. Untouched stack costs no memory.
