@@ -7,7 +7,6 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use mcpassay_gates::canary::Old;
 use mcpassay_gates::latency::in_ms;
-use mcpassay_gates::recording::{self, Recording};
 use mcpassay_gates::shell_word;
 use mcpassay_model::Gate;
 use mcpassay_wire::Observer;
@@ -15,13 +14,13 @@ use serde_json::Value;
 
 use super::latency::calls::CallFlags;
 use super::latency::values;
-use super::{gates, scenarios};
+use super::{authoring, gates, scenarios};
 use crate::cli::args::{GateArgs, TargetArgs};
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 use crate::cli::trace::Tracer;
 use crate::cli::{Ended, Problem, credentials};
-use crate::files::{self, FileError};
+use crate::files::FileError;
 use crate::project::Project;
 use crate::project::canary::CanarySection;
 
@@ -166,9 +165,7 @@ pub fn prepare(
 }
 
 fn requests_in(path: &Path) -> Result<Vec<(String, Value)>, FileError> {
-    let text = files::read_text(path, recording::LARGEST)?;
-    let recording = Recording::parse(&text)
-        .map_err(|misread| FileError::at(path, &text, misread.offset, misread.problem))?;
+    let recording = authoring::read_recording(path)?;
     let is_input = |method: &str| ["tools/call", "resources/read", "prompts/get"].contains(&method);
     let requests = recording.requests().filter(|(method, _)| is_input(method));
     let requests: Vec<_> =
