@@ -225,7 +225,7 @@ mod tests {
             "Starts with -----BEGIN PRIVATE KEY----- and must be given as one line of text in the form",
             "password: undefined, api_key=REDACTED",
         ] {
-            assert_eq!([find_keys(honest), find_assigned(honest)].concat(), [], "{honest}");
+            assert!(find_keys(honest).is_empty() && find_assigned(honest).is_empty(), "{honest}");
         }
     }
 }

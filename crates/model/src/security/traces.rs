@@ -66,7 +66,7 @@ mod tests {
         }
         for prose in ["We open\n  at 10:30", "Reach it\n  at shop.test:80", "File \"<x>\", line 1"]
         {
-            assert_eq!(find_frames(prose), [], "{prose}");
+            assert!(find_frames(prose).is_empty(), "{prose}");
         }
     }
 }
