@@ -18,7 +18,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 class Stub(BaseHTTPRequestHandler):
     protocol_version, wbufsize = "HTTP/1.1", -1
     def do_GET(self):
-        self.send_response_only(200); self.send_header("content-length", "2"); self.end_headers(); self.wfile.write(b"{}")
+        self.send_response_only(200)
+        self.send_header("content-length", "2")
+        self.end_headers()
+        self.wfile.write(b"{}")
 server = HTTPServer(("127.0.0.1", 0), Stub)
 print(f":{server.server_port}", flush=True)
 server.serve_forever()

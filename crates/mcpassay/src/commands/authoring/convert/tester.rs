@@ -64,12 +64,11 @@ pub fn convert(path: &Path, text: &str) -> Result<Converted, FileError> {
         )
         .help(KINDS));
     }
-    let root =
-        if text.trim_start().starts_with('{') && path.extension().is_none_or(|it| it == "json") {
-            files::parse_json(path, text)?
-        } else {
-            files::parse_yaml(path, text)?
-        };
+    let root = if path.extension().is_some_and(|extension| extension == "json") {
+        files::parse_json(path, text)?
+    } else {
+        files::parse_yaml(path, text)?
+    };
     let steps = root.get("steps").and_then(|steps| steps.items().ok()).unwrap_or_default();
     if !root.is_mapping() || steps.iter().all(|step| step.get("operation").is_none()) {
         return Err(FileError::new(
@@ -99,7 +98,7 @@ pub fn convert(path: &Path, text: &str) -> Result<Converted, FileError> {
     if !vars.is_empty() {
         scenario.head.insert("vars".to_owned(), vars.into());
     }
-    if fields.get("stop_on_failure").is_some_and(|stops| stops.scalar() == Some("false")) {
+    if flag(&fields, "stop_on_failure")? == Some(false) {
         conversion.notes.insert("stop_on_failure: false has no counterpart, so the first step that fails ends the scenario".to_owned());
     }
     let mut ends = Vec::new();
@@ -157,8 +156,7 @@ impl Conversion {
         }
         let reply = if kind == "tool_call" { Reply::Tool } else { Reply::Other };
         let assertions = fields.items("assertions")?;
-        let may_fail =
-            fields.get("continue_on_failure").is_some_and(|flag| flag.scalar() == Some("true"));
+        let may_fail = flag(fields, "continue_on_failure")? == Some(true);
         if assertions.is_empty() && (may_fail || is_cleanup) {
             step.add("expect", "$.is_error", json!({"type": "boolean"}));
         } else if may_fail {
@@ -274,6 +272,15 @@ pub(super) fn raw(node: &Node) -> Result<Value, FileError> {
             .map(|(key, value)| Ok((key.text()?.to_owned(), raw(value)?)))
             .collect(),
     }
+}
+
+pub(super) fn flag(fields: &Fields, key: &str) -> Result<Option<bool>, FileError> {
+    let read = |node: Node| {
+        raw(&node)?
+            .as_bool()
+            .ok_or_else(|| node.error_showing(format!("{key} must be true or false")))
+    };
+    fields.get(key).map(read).transpose()
 }
 
 pub(super) fn spelled(value: Value) -> String {

@@ -3,7 +3,7 @@
 use mcpassay_gates::recording::member_path;
 use serde_json::{Value, json};
 
-use super::tester::{Conversion, raw, spelled, tagged};
+use super::tester::{Conversion, flag, raw, spelled, tagged};
 use crate::commands::authoring::scenario::Step;
 use crate::commands::authoring::yaml;
 use crate::files::{Fields, FileError, Node};
@@ -85,7 +85,7 @@ pub fn add(
     let theirs = place.text()?;
     let mut operand =
         |key| fields.get(key).map_or(Ok(Value::Null), |value| conversion.value(&value));
-    let is_loose = fields.get("ignore_case").is_some_and(|flag| flag.scalar() == Some("true"));
+    let is_loose = flag(&fields, "ignore_case")? == Some(true);
     let matcher = match kind {
         "equals" | "contains" if is_loose && operand("value")?.is_string() => {
             let pattern = regex::escape(&spelled(raw(&fields.require("value")?)?));
