@@ -68,8 +68,9 @@ pub async fn probe(account: &Account<'_>) {
             } else if other.elapsed < left.mul_f64(HELD_UP) {
                 sheet.pass(&NO_BLOCKING);
                 break;
-            } else if tries == TRIES && !is_quick_alone(account, &other).await {
+            } else if !is_quick_alone(account, &other).await {
                 sheet.not_tested(&NO_BLOCKING, "the server is slow to answer even when it is idle");
+                break;
             } else if tries == TRIES {
                 let [whole, waited] = [call.elapsed, other.elapsed].map(text::duration);
                 let message = format!(
