@@ -188,7 +188,7 @@ impl<'a> Reader<'a> {
     }
 
     fn scenarios(&mut self, path: &Path, rows: Option<Rows>) -> Result<Operation, FileError> {
-        let rows = rows.map(Rows::as_variables).unwrap_or_default();
+        let rows = rows.map(Rows::into_variables).unwrap_or_default();
         let mut vars = self.vars.clone();
         vars.deferred.extend([USER_VARIABLE, TURN_VARIABLE].map(str::to_owned));
         vars.deferred.extend(rows.iter().flat_map(|row| row.keys().cloned()));

@@ -38,7 +38,7 @@ impl Rows {
     }
 
     /// With no schema to ask, a cell that is spelled as JSON spells a number or a boolean is one.
-    pub fn as_variables(self) -> Vec<Saved> {
+    pub fn into_variables(self) -> Vec<Saved> {
         let typed = |value: Value| {
             let parsed = value.as_str().filter(|_| self.is_untyped).and_then(|cell| {
                 let parsed: Value = serde_json::from_str(cell).ok()?;
