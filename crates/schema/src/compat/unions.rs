@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     note::{Nature, Note, Probe, Proof, has_loss},
     variant::Variant,
-    walker::{Case, KINDS, Mode, Set, Side, Walker},
+    walker::{Case, KINDS, Mode, Set, Side, Walker, too_intricate},
 };
 use crate::{
     json::{self, Types},
@@ -188,6 +188,10 @@ impl<'g> Walker<'g> {
             if is_perfect || self.work.is_spent() {
                 break;
             }
+        }
+        // The best match may not have been reached.
+        if self.work.is_spent() && candidates.len() > 1 {
+            return vec![too_intricate(case.into)];
         }
         let is_lossy = best.as_ref().is_none_or(|best| has_loss(&best.notes));
         if is_lossy && let Some(notes) = self.place_in_parts(case, takers, &tags) {

@@ -114,11 +114,11 @@ impl<'g> Variant<'g> {
             {
                 self.conditions.push(condition);
             }
-            Keyword::UnevaluatedProperties(rest) => {
-                if self.layers.iter().all(|layer| layer.rest.is_none()) {
-                    let members = self.layers.iter().flat_map(|it| &it.members).copied().collect();
-                    self.layers.push(Layer { members, rest: Some(*rest) });
-                }
+            Keyword::UnevaluatedProperties(rest)
+                if self.layers.iter().all(|it| it.rest.is_none()) =>
+            {
+                let members = self.layers.iter().flat_map(|it| &it.members).copied().collect();
+                self.layers.push(Layer { members, rest: Some(*rest) });
             }
             Keyword::UnevaluatedItems(rest) => {
                 let has_rest = has_own(|it| matches!(it, Keyword::Items(it) if it.rest.is_some()));

@@ -153,7 +153,9 @@ impl<'g> Walker<'g> {
     pub fn walk(&mut self, from: &Set, into: &Set, mode: Mode) -> Vec<Note<'g>> {
         let mut notes = self.answer((self.plain(from), self.plain(into), mode));
         if mode == Mode::Contract {
-            notes.extend(self.annotations(from, into));
+            let remarks = self.annotations(from, into);
+            // What was not read must not be taken for gone.
+            notes.extend(remarks.into_iter().filter(|_| !self.work.is_spent()));
         }
         notes
     }
