@@ -7,7 +7,7 @@ use super::*;
 const VALUES: usize = 120;
 
 fn cases(usual: u64) -> u64 {
-    std::env::var("COMPAT_CASES").map_or(usual, |cases| cases.parse().unwrap())
+    std::env::var("COMPAT_CASES").map_or(usual, |cases| cases.parse().expect("a number"))
 }
 
 /// Without any member of these names, at any depth.

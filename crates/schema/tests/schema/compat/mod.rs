@@ -34,7 +34,7 @@ fn around(property: &Value) -> Value {
 
 /// The judge is another library's validator.
 fn judge(schema: &Value) -> jsonschema::Validator {
-    jsonschema::options().should_validate_formats(false).build(schema).unwrap()
+    jsonschema::options().should_validate_formats(false).build(schema).expect("a sound schema")
 }
 
 #[track_caller]
@@ -50,7 +50,7 @@ fn assert_examples_hold(old: &Value, new: &Value, flow: Flow, differences: &[Dif
 fn rows(table: &str) -> impl Iterator<Item = (Value, Value, &str)> {
     table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
         let mut values = serde_json::Deserializer::from_str(line).into_iter::<Value>();
-        let mut next = || around(&values.next().unwrap().expect(line));
+        let mut next = || around(&values.next().expect(line).expect(line));
         (next(), next(), line[values.byte_offset()..].trim())
     })
 }

@@ -30,7 +30,7 @@ pub fn fitting(rng: &mut Rng, schema: &Value, root: &Value, depth: usize) -> Val
         }
     }
     if let Some(target) = schema["$ref"].as_str().filter(|_| depth > 0) {
-        return fitting(rng, root.pointer(&target[1..]).unwrap(), root, depth - 1);
+        return fitting(rng, root.pointer(&target[1..]).expect("a target"), root, depth - 1);
     }
     let name = schema["type"].as_array().map_or(schema["type"].clone(), |names| pick(rng, names));
     let part = |rng: &mut Rng, own: Option<&Value>, rest: &str| {
@@ -143,7 +143,7 @@ fn somewhere<'d>(rng: &mut Rng, document: &'d mut Value) -> &'d mut Value {
     mcpassay_schema::walk(document, &mut |pointer, _| pointers.push(pointer.to_owned()));
     let is_used = document["properties"].to_string().contains("$ref");
     pointers.retain(|it| it.starts_with("/properties") || is_used && it.starts_with("/$defs/d/"));
-    document.pointer_mut(&pick(rng, &pointers)).unwrap()
+    document.pointer_mut(&pick(rng, &pointers)).expect("a subschema")
 }
 
 pub fn edit(rng: &mut Rng, document: &mut Value) {
@@ -159,7 +159,7 @@ pub fn edit(rng: &mut Rng, document: &mut Value) {
         }
         (0..3, "enum", Value::Array(values)) => values.push(value(rng, 0)),
         (0..3, "properties", members) => members[pick(rng, &NAMES)] = schema(rng, 1),
-        (3, ..) => drop(target.as_object_mut().unwrap().remove(&key)),
+        (3, ..) => drop(target.as_object_mut().expect("keys").remove(&key)),
         (4, ..) => *target = json!({"anyOf": [target.take(), schema(rng, 1)]}),
         _ => constrain(rng, target, 1),
     }
