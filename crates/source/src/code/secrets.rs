@@ -120,8 +120,9 @@ fn in_file(file: &File) -> Vec<Secret> {
             _ if is_test(at) || !is_live && !file.is_script() || may_be_harmless => {
                 Certainty::Doubtful
             }
-            _ if is_pem || value.starts_with('A') || looks_generated(value) => Certainty::Real,
-            _ => Certainty::Doubtful,
+            // `sk-` alone also begins ordinary names.
+            _ if value.starts_with("sk-") && !looks_generated(value) => Certainty::Doubtful,
+            _ => Certainty::Real,
         };
         found.push((kind.to_owned(), range, certainty));
     }
@@ -171,8 +172,16 @@ fn assignments(file: &File) -> Vec<(String, Range<usize>, Certainty)> {
         // After a comma stands a default, as in `getenv("KEY", "value")`, or just the next item of a list.
         let is_listed = after.trim_start_matches(['"', '\'', ']', ' ']).starts_with(',')
             && !before.contains("env");
-        if value.is_empty() || is_listed || !is_credential_name(name) || OTHER_NAME.is_match(name) {
+        if value.is_empty() || is_listed || OTHER_NAME.is_match(name) {
             return None;
+        }
+        if !is_credential_name(name) {
+            // `STRIPE_KEY` may be one, and `CACHE_KEY` is not.
+            let may_be = name.ends_with("_KEY")
+                && value.len() >= 20
+                && judge(value, name) == Some(Certainty::Real);
+            return may_be
+                .then(|| (format!("the value of {name}"), hit.range(group), Certainty::Doubtful));
         }
         let is_public = PUBLIC_NAME.is_match(before)
             || ["pk_", "pk.", "phc_", "0x", "GOCSPX-"].iter().any(|it| value.starts_with(it));

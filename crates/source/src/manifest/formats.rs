@@ -16,7 +16,7 @@ pub(super) fn describe(tree: &Tree, file: &File) -> Option<Result<Description, S
             .iter()
             .any(|it| file.text().contains(it))
             || file.text().contains("manifest_version") && file.text().contains("\"server\"")
-            || file.path == "manifest.json" && tree.folder.is_none()
+            || file.path == "manifest.json" && (tree.folder.is_none() || object(file).is_err())
     };
     Some(match file.name() {
         "package.json" => object(file).map(|json| npm(file, json)),

@@ -120,8 +120,9 @@ impl Subject {
         }
         let is_kept =
             |home: &str| home == subject.home || subject.servers.iter().any(|it| it == home);
+        let has_none = all.is_empty();
         subject.unreadable.retain(|(place, _)| {
-            is_kept(&place.file[..place.file.rfind('/').map_or(0, |it| it + 1)])
+            has_none || is_kept(&place.file[..place.file.rfind('/').map_or(0, |it| it + 1)])
         });
         subject.descriptions = all.into_iter().filter(|it| is_kept(it.0)).map(|it| it.1).collect();
         subject.descriptions.sort_by_key(|it| {

@@ -62,7 +62,13 @@ pub(super) fn read(path: &Path, reading: Reading) -> Result<Tree, String> {
     let folder = path.canonicalize().map_err(unreadable)?;
     fs::read_dir(&folder).map_err(unreadable)?;
     let is_installed = folder.iter().any(|step| INSTALLED.iter().any(|name| step == *name));
-    let above = if is_installed { Vec::new() } else { monorepo(&folder) };
+    let mut above = if is_installed { Vec::new() } else { monorepo(&folder) };
+    let mut ignores: Vec<_> =
+        above.iter().rev().filter_map(|folder| ignore_rules(folder)).collect();
+    // A folder that the repository around it ignores is no part of that repository.
+    if ignores.iter().any(|rules| rules.matched_path_or_any_parents(&folder, true).is_ignore()) {
+        (above, ignores) = Default::default();
+    }
     let top = above.last().unwrap_or(&folder);
     let tree = Tree {
         repository: Repository::read(top),
@@ -70,7 +76,7 @@ pub(super) fn read(path: &Path, reading: Reading) -> Result<Tree, String> {
         is_published: is_installed,
         ..Tree::default()
     };
-    let ignores = above.iter().rev().filter_map(|folder| ignore_rules(folder)).collect();
+
     let mut walk = Walk { tree, reading, ignores, entries: 0 };
     walk.folder(&folder, "", 0)?;
     for (steps, folder) in above.iter().enumerate() {

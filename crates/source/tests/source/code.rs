@@ -22,6 +22,7 @@ fn secrets_are_told_from_placeholders_and_dummies() {
         ("tests/a.py", "TOKEN = 'ghp_#'", doubtful),
         ("README.md", "export T=ghp_#", doubtful),
         ("src/a.js", "const posthogApiKey = '#';", doubtful),
+        ("a.py", "SHOP_KEY = '#'", doubtful),
         ("compose.yaml", "url: postgres://shop:#@db/x", doubtful),
         ("tests/a.py", "API_KEY = '#'", None),
         ("src/a.test.js", "const t = 'ghp_test#';", None),

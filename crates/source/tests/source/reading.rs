@@ -175,3 +175,16 @@ fn a_package_of_a_monorepo_is_found_from_the_top_and_inherits_from_it() {
         assert!(subject.licence.is_some());
     }
 }
+
+#[test]
+fn a_folder_that_its_repository_ignores_inherits_nothing() {
+    let folder = folder(&[
+        (".git/HEAD", ""),
+        (".gitignore", "tmp\n*.js"),
+        ("LICENSE", "MIT"),
+        ("tmp/a/a.js", ""),
+    ]);
+    let tree = Tree::read(&folder.path().join("tmp/a"), Reading::default()).unwrap();
+    assert_eq!(paths(&tree), ["a.js"]);
+    assert!(tree.above.is_empty() && tree.repository.is_none());
+}

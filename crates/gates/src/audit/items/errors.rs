@@ -90,6 +90,16 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
             parts.extend(all_untested(&[&NO_TRACES, &SPECIFIC], reason));
         }
     }
+    let mut ordinary = live.calls.iter().chain(&live.bad_calls);
+    if let Some(call) = ordinary
+        .find(|call| matches!(call.exchange.failure(), Some(mcpassay_wire::Failure::Exited(_))))
+    {
+        let part = Part::fail(
+            &SPECIFIC,
+            format!("in place of an error, the server {}", call.exchange.outcome()),
+        );
+        parts.push(part.about(call.subject()).cause("exit").exchange(&call.exchange));
+    }
     match trials(facts, &[&KEEPS_REASON]).map(|trials| &trials.rejected) {
         Ok(Some(trial)) => parts.push(reason(&trial.call)),
         Ok(None) => parts.push(Part::untested(&KEEPS_REASON, NOT_REPEATED).optional()),

@@ -10,6 +10,8 @@ static PAIR: Pattern = Pattern::new(r#"(?:\A| )([\w.@-]+)=(?:"((?:[^"\\]|\\.)*)"
 static PERSONAL: Pattern = Pattern::new(
     r"\b[A-Za-z][\w.+-]*@[A-Za-z][\w-]*(?:\.[\w-]+)*\.[A-Za-z]{2,}\b|\b\d{3}-\d{2}-\d{4}\b|\b[3-6]\d{3}(?:[ -]\d{4}){3}\b",
 );
+static OF_NOBODY: Pattern =
+    Pattern::new(r"(?i)\A(support|help|info|admin|security|sales|contact|no-?reply|git|bot)@");
 static REQUEST_ID: Pattern = Pattern::new(
     r"(req(uest)?|correlation|trace|call|invocation|rpc|span|txn?|op(eration)?)id\z|\A(id|rid|cid|traceparent)\z",
 );
@@ -191,7 +193,7 @@ fn correlation(facts: &Facts, live: &Observed, records: &[(&str, Fields)]) -> Op
     })
 }
 
-/// Only what passed through in an argument or a result counts, so an address for support does not.
+/// What passed through in an argument or a result counts, and what is logged during a call.
 fn personal_data(facts: &Facts, live: &Observed, log: &str) -> Part {
     let passed = live.calls.iter().flat_map(|call| {
         [
@@ -200,7 +202,11 @@ fn personal_data(facts: &Facts, live: &Observed, log: &str) -> Part {
         ]
     });
     let passed = passed.collect::<Vec<_>>().join("\n");
-    let data: Vec<_> = PERSONAL.all(&passed).take(200).map(|hit| hit.group(0)).collect();
+    let logged = live.calls.iter().flat_map(|call| {
+        PERSONAL.all(&call.log).filter(|hit| !call.log[..hit.start()].ends_with([':', '/']))
+    });
+    let data = PERSONAL.all(&passed).take(200).chain(logged.take(200)).map(|hit| hit.group(0));
+    let data: Vec<_> = data.filter(|it| !OF_NOBODY.is_match(it)).collect();
     let logged = data.iter().find(|it| log.contains(**it));
     let logged = logged.map(|it| ("log", Origin::Stderr, log.to_owned(), *it));
     let in_error = || {
@@ -217,10 +223,7 @@ fn personal_data(facts: &Facts, live: &Observed, log: &str) -> Part {
             let at = text.find(datum).unwrap_or(0);
             let line = line_of(origin, &text, at..at + datum.len());
             data.iter().for_each(|datum| facts.plan.redactor.learn_late(datum));
-            let part = Part::fail(
-                &NO_PERSONAL_DATA,
-                format!("the server's {kind} holds {what} from a call's data"),
-            );
+            let part = Part::fail(&NO_PERSONAL_DATA, format!("the server's {kind} holds {what}"));
             part.shown([line])
         }
         None if data.is_empty() => {

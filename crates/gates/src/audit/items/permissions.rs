@@ -9,7 +9,7 @@ use mcpassay_source::code::signs::{NETWORK, SUBPROCESS, WRITES};
 
 use super::prelude::*;
 use crate::Globs;
-use crate::audit::watch::{Deed, Kind};
+use crate::audit::watch::{Deed, Kind, Prompt};
 use crate::audit::{Allowed, Permissions};
 
 const QUESTION: &str =
@@ -76,14 +76,18 @@ fn watched(live: &Observed, deeds: &[Deed], declared: Option<&Permissions>) -> V
     for deed in deeds.iter().filter(|deed| seen.insert((deed.kind, &deed.what))) {
         match declared.and_then(|declared| Some((declared, allows(declared, deed)?))) {
             Some((_, true)) => {}
-            Some((declared, false)) if deed.is_certain && parts.len() < MOST_REPORTED => {
+            Some((declared, false))
+                if deed.is_certain
+                    && !may_stand_in(declared, deed)
+                    && parts.len() < MOST_REPORTED =>
+            {
                 let part = Part::fail(
                     &DECLARED,
                     format!("{}, which its permissions do not allow", deed.sentence()),
                 );
                 parts.push(about(part, deed).shown([deed.evidence()]).at(&declared.place));
             }
-            None if deed.was_asked_for => {}
+            None if deed.prompt != Prompt::None => {}
             _ => open.push(deed),
         }
     }
@@ -176,15 +180,23 @@ fn read_only(live: &Observed, deeds: &[Deed]) -> Vec<Part> {
     parts
 }
 
-/// None if the declaration is silent on such a deed.
-fn allows(declared: &Permissions, deed: &Deed) -> Option<bool> {
-    let allowed = match deed.kind {
+fn of_kind<'p>(declared: &'p Permissions, deed: &Deed) -> &'p Allowed {
+    match deed.kind {
         Kind::Mock | Kind::Host => &declared.hosts,
         Kind::Read => &declared.read,
         Kind::Write => &declared.write,
         Kind::Program => &declared.programs,
-    };
-    let names = match allowed {
+    }
+}
+
+/// Whether the user pointed it there, perhaps in place of something that it declares.
+fn may_stand_in(declared: &Permissions, deed: &Deed) -> bool {
+    deed.prompt == Prompt::Users && *of_kind(declared, deed) != Allowed::Only(Vec::new())
+}
+
+/// None if the declaration is silent on such a deed.
+fn allows(declared: &Permissions, deed: &Deed) -> Option<bool> {
+    let names = match of_kind(declared, deed) {
         Allowed::Unstated => return None,
         Allowed::Any => return Some(true),
         Allowed::Only(names) => names,
@@ -192,8 +204,8 @@ fn allows(declared: &Permissions, deed: &Deed) -> Option<bool> {
     let may_write =
         || matches!(&declared.write, Allowed::Only(names) if covers_path(names, &deed.what));
     Some(match deed.kind {
-        // What we or the user point it at stands in for what it declares.
-        _ if deed.was_asked_for && !names.is_empty() => true,
+        // A mock, or our own folder, stands in for what it declares.
+        _ if deed.prompt == Prompt::Ours && !names.is_empty() => true,
         Kind::Mock | Kind::Host => covers_host(names, &deed.what),
         Kind::Read => covers_path(names, &deed.what) || may_write(),
         Kind::Write => covers_path(names, &deed.what),

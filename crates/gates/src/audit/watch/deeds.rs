@@ -36,8 +36,7 @@ static RUNTIME_READS: Pattern = Pattern::new(concat!(
 static MAYBE_RUNTIME: Pattern =
     Pattern::new(r"/(passwd|\.netrc|\.env[\w.]*|[\w-]*(ca|cert|bundle)[\w-]*\.pem)\z");
 
-static PRIVATE: Pattern =
-    Pattern::new(r"/\.(ssh|aws|gnupg|kube|docker)/|/shadow\z|credentials|_history\z");
+static PRIVATE: Pattern = Pattern::new(r"/\.(ssh|aws|gnupg|kube|docker)/|/shadow\z|_history\z");
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -49,6 +48,16 @@ pub enum Kind {
     Program,
 }
 
+/// Who pointed the server at a host or a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Prompt {
+    None,
+    /// It is a mock, or in our temporary folder.
+    Ours,
+    /// It is in an argument or a variable of the server's.
+    Users,
+}
+
 pub struct Deed {
     pub kind: Kind,
     /// A host name, `address:port`, or a path.
@@ -57,8 +66,7 @@ pub struct Deed {
     pub caller: Option<Caller>,
     /// False if a launcher, a library or another program may have done it, or if it may have changed nothing.
     pub is_certain: bool,
-    /// Whether it is where we or the user pointed the server, by an argument or a variable.
-    pub was_asked_for: bool,
+    pub prompt: Prompt,
     pub proof: String,
 }
 
@@ -73,6 +81,8 @@ struct Reader<'a> {
     /// The server's own files, which it reads as it pleases.
     own: Vec<PathBuf>,
     has_looked_up: bool,
+    /// Whether names are resolved by a service, so that we see only addresses.
+    has_hidden_look_ups: bool,
 }
 
 pub fn of(run: &Run, calls: &[SystemCall]) -> Vec<Deed> {
@@ -94,7 +104,14 @@ pub fn of(run: &Run, calls: &[SystemCall]) -> Vec<Deed> {
     let start = calls.iter().rposition(begins).unwrap_or(0);
     let mut others: HashSet<_> = calls[..start].iter().map(|call| call.thread).collect();
     others.remove(&calls[start].thread);
-    let mut reader = Reader { run, launch, folder, own: Vec::new(), has_looked_up: false };
+    let mut reader = Reader {
+        run,
+        launch,
+        folder,
+        own: Vec::new(),
+        has_looked_up: false,
+        has_hidden_look_ups: false,
+    };
     reader.own = reader.own_folders(&calls[start]);
 
     let (mut deeds, mut seen, mut children) = (Vec::<Deed>::new(), HashSet::new(), HashSet::new());
@@ -123,13 +140,13 @@ pub fn of(run: &Run, calls: &[SystemCall]) -> Vec<Deed> {
             let is_doubtful =
                 is_other || children.contains(&call.thread) || is_launched && call.caller.is_none();
             if deeds.len() < MOST_DEEDS && seen.insert((kind, what.clone(), call.caller)) {
-                let (was_asked_for, proof) = (reader.was_asked_for(kind, &what), call.line.clone());
+                let (prompt, proof) = (reader.prompt(kind, &what), call.line.clone());
                 deeds.push(Deed {
                     kind,
                     what,
                     caller: call.caller.cloned(),
                     is_certain: is_certain && !is_doubtful,
-                    was_asked_for,
+                    prompt,
                     proof,
                 });
             }
@@ -180,6 +197,10 @@ impl Reader<'_> {
         let paths = || call.strings().map(|(base, it)| self.path(base, &it).display().to_string());
         let has = |flags: &[&str]| flags.iter().any(|flag| call.line.contains(flag));
         let mut found: Vec<_> = match call.name {
+            "connect" if has(&["/nscd/", "io.systemd.Resolve"]) => {
+                self.has_hidden_look_ups |= call.has_succeeded();
+                Vec::new()
+            }
             "connect" => self.connection(call).into_iter().collect(),
             "sendto" | "sendmmsg" => {
                 let name = call.strings().find_map(|(_, bytes)| queried_name(&bytes));
@@ -200,7 +221,11 @@ impl Reader<'_> {
             "open" | "openat" if !has(&["O_WRONLY", "O_RDWR", "O_CREAT"]) => {
                 let is_noise = |path: &String| {
                     RUNTIME_READS.is_match(path)
-                        || self.own.iter().any(|own| Path::new(path).starts_with(own))
+                        || self.own.iter().any(|own| {
+                            Path::new(path).strip_prefix(own).is_ok_and(|rest| {
+                                !PRIVATE.is_match(&format!("/{}", rest.display()))
+                            })
+                        })
                         || call.caller.is_none()
                             && (has(&["O_DIRECTORY"]) || MAYBE_RUNTIME.is_match(path))
                 };
@@ -245,16 +270,27 @@ impl Reader<'_> {
             .is_some_and(|it| it.url.port().is_some_and(|own| own.to_string() == port));
         // An address that follows a look-up is that name's, and the name is the deed.
         let is_named = !is_local && self.has_looked_up;
-        let is_web = !is_local && matches!(port, "80" | "443" | "3128" | "8080");
+        let is_nameless = !is_local && self.has_hidden_look_ups;
+        if port == "53" && call.line.contains("ENETUNREACH") && !self.has_looked_up {
+            return Some((
+                Kind::Host,
+                "a host whose name could not be looked up".to_owned(),
+                false,
+            ));
+        }
         (!matches!(port, "53" | "0" | "65535") && !is_own && !is_named)
-            .then(|| (Kind::Host, format!("{address}{ending}"), !is_web))
+            .then(|| (Kind::Host, format!("{address}{ending}"), !is_nameless))
     }
 
-    fn was_asked_for(&self, kind: Kind, what: &str) -> bool {
-        let variables = self.launch.env.iter().map(|(_, value)| value);
+    fn prompt(&self, kind: Kind, what: &str) -> Prompt {
+        if kind == Kind::Mock || what.contains(&self.run.sandbox.name()) {
+            return Prompt::Ours;
+        }
+        let variables =
+            self.launch.env.iter().filter(|(name, _)| !["HOME", "PATH", "PWD"].contains(&&**name));
+        let variables = variables.map(|(_, value)| value);
         let mut given = self.launch.args.iter().chain(variables);
-        match kind {
-            Kind::Mock => true,
+        let is_given = match kind {
             Kind::Host => {
                 let proxies =
                     ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(std::env::var);
@@ -264,16 +300,17 @@ impl Reader<'_> {
                 };
                 given.any(names) || proxies.iter().flatten().any(names)
             }
-            Kind::Program => false,
+            Kind::Mock | Kind::Program => false,
             Kind::Read | Kind::Write => {
                 let holds = |it: &String| {
                     it.contains('/')
                         && it.len() > 1
                         && Path::new(what).starts_with(self.path("", it.as_bytes()))
                 };
-                what.contains(&self.run.sandbox.name()) || given.any(holds)
+                given.any(holds)
             }
-        }
+        };
+        if is_given { Prompt::Users } else { Prompt::None }
     }
 }
 

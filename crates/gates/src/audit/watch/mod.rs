@@ -12,7 +12,7 @@ use mcpassay_model::{Surface, Transport};
 use mcpassay_source::code::secrets::is_credential_name;
 use mcpassay_wire::{Exchange, List};
 
-pub use self::deeds::{Deed, Kind};
+pub use self::deeds::{Deed, Kind, Prompt};
 pub use self::health::Health;
 pub use self::session::Output;
 use self::session::{Lab, Session};
@@ -154,7 +154,12 @@ fn credentials(visit: &Visit, calls: &[Call]) -> Vec<(String, String)> {
             value.len() >= 16 || value.len() >= 8 && !value.chars().all(char::is_alphabetic);
         let is_ours =
             || calls.iter().any(|call| call.exchange.sent.params().to_string().contains(value));
-        if (is_header || is_credential_name(&name))
+        let is_key_like = value.len() >= 20
+            && value.contains(|c: char| c.is_ascii_digit())
+            && !value.contains([' ', '/', '@']);
+        if (is_header
+            || is_credential_name(&name)
+            || is_key_like && mcpassay_model::secrets::is_secret_name(&name))
             && is_telling
             && !value.starts_with('/')
             && !is_ours()
