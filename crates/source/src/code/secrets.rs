@@ -28,7 +28,7 @@ static ASSIGNED: Pattern = Pattern::new(concat!(
 ));
 static PLACEHOLDER: Pattern = Pattern::new(concat!(
     r"(?i)example|sample|dummy|fake|mock|placeholder|change[-_]?(me|this|it)|replace|insert|redacted|your|todo|invalid|foobar",
-    r"|(\A|[-_.])(test|testing|demo|dev|my|here|none|null|not)([-_.\d]|\z)|xxxx|\*\*\*|\.\.\.|000000|123456|abcdef|qwerty",
+    r"|(\A|[-_.])(test|testing|demo|dev|my|here|none|null|not)([-_.\d]|\z)|[-_]test|xxxx|\*\*\*|\.\.\.|000000|123456|abcdef|qwerty",
     r"|[<{]\w|\$[{(]|\A[$%]\w+%?\z|%s",
 ));
 
