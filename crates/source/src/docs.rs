@@ -130,7 +130,7 @@ impl<'a> Docs<'a> {
             r"inspector|smithery|mcpassay|lint|create-|install-mcp|add-mcp|\A(npm|pnpm|yarn|uv|node|python)\z|/(cli|uv|mcpb)\z",
         );
         static WARNING: Pattern =
-            Pattern::new(r"(?i)\b(never|avoid|not|don't|instead of|rather than)\b");
+            Pattern::new(r"(?i)\b(never|avoid|not|don't|instead of|rather than|create)\b");
         let is_guide = |file: &&&File| {
             self.readme.is_some_and(|it| it.path == file.path)
                 || file.path.to_lowercase().contains("install")

@@ -61,7 +61,7 @@ fn repository<'a>(
     let is_source =
         |label: &str| ["repo", "source", "code"].iter().any(|it| label.to_lowercase().contains(it));
     let (_, url) = urls.find(|(label, url)| is_source(label) || forge_and_owner(url).is_some())?;
-    Some(Stated { value: url.to_owned(), place: file.find(url) })
+    Some(Stated { value: url.trim_end_matches("/issues").to_owned(), place: file.find(url) })
 }
 
 fn classified_licence<'a>(file: &File, mut all: impl Iterator<Item = &'a str>) -> Option<Stated> {

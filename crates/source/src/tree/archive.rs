@@ -39,10 +39,7 @@ pub(super) fn read(path: &Path, packed: u64, reading: Reading) -> Result<Tree, S
     let mut tree = unpacking.tree;
     let wrapper = strip_wrapper(&mut tree.files);
     tree.is_published = wrapper.as_deref() == Some("package/")
-        || tree
-            .files
-            .iter()
-            .any(|file| ["manifest.json", "Cargo.toml.orig"].contains(&&*file.path));
+        || tree.files.iter().any(|file| file.path == "manifest.json");
     Ok(tree)
 }
 

@@ -29,6 +29,7 @@ const NEVER_READ: &[&str] = &[
 const CACHE_MARKS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 /// What a package may inherit from its monorepo, by the start of the name.
 const INHERITED: &[&str] = &[
+    "readme",
     "licen",
     "copying",
     "changelog",

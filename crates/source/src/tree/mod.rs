@@ -62,6 +62,7 @@ impl Tree {
         let has = |role| tree.files.iter().any(|file| file.role == role);
         let is_only_built = has(Role::Built) && !has(Role::Code) && !has(Role::Test);
         tree.is_published |= tree.files.iter().any(File::is_python_metadata)
+            || tree.get("Cargo.toml.orig").is_some()
             || is_only_built && tree.repository.is_none();
         Ok(tree)
     }

@@ -89,10 +89,22 @@ pub(super) fn of(file: &File) -> Role {
         || ["setup.py", "noxfile.py", "build.rs"].contains(&name.as_str())
         || ["sh", "ps1"].contains(&extension)
         || folders.iter().any(|step| step.starts_with('.'));
+    let is_test_support = |step: &&str| {
+        let rest = step.strip_prefix("test").map(|rest| rest.trim_start_matches(['-', '_']));
+        rest.is_some_and(|rest| {
+            ["bed", "kit", "util", "helper", "support"].iter().any(|it| rest.starts_with(it))
+        }) || ["mock", "fixture"].contains(step)
+    };
     let is_sample = ["example", "sample", "template", ".dist"].iter().any(|it| name.contains(it));
     match () {
         _ if lies_in(VENDOR_FOLDERS) => Role::Vendored,
-        _ if lies_in(TEST_FOLDERS) || is_test || name.starts_with(".env.test") => Role::Test,
+        _ if lies_in(TEST_FOLDERS)
+            || folders.iter().any(is_test_support)
+            || is_test
+            || name.starts_with(".env.test") =>
+        {
+            Role::Test
+        }
         _ if DOCS.contains(&extension) || file.is_python_metadata() => Role::Docs,
         _ if name.starts_with("readme") && !is_code => Role::Docs,
         _ if lies_in(ASIDE_FOLDERS) || is_code && is_tooling || !is_code && is_sample => {

@@ -25,6 +25,7 @@ fn secrets_are_told_from_placeholders_and_dummies() {
         ("a.py", "SHOP_KEY = '#'", doubtful),
         ("compose.yaml", "url: postgres://shop:#@db/x", doubtful),
         ("tests/a.py", "API_KEY = '#'", None),
+        ("crates/testbed/a.py", "API_KEY = '#'", None),
         ("src/a.test.js", "const t = 'ghp_test#';", None),
         ("src/a.rs", "fn a() {}\n#[cfg(test)]\nmod tests {\nconst TOKEN: &str = \"#\";\n}", None),
         (".env.example", "API_KEY=your-api-key-here", None),

@@ -88,8 +88,9 @@ fn identity(source: &Source) -> Part {
         None => {
             let is_anonymous = subject.repository.is_none() && subject.publisher.is_none();
             // The history may name its authors, and an unreadable manifest may too.
-            let is_certain =
-                is_anonymous && source.tree.repository.is_none() && subject.unreadable.is_empty();
+            let is_certain = is_anonymous && source.tree.repository.is_none() && subject.unreadable.is_empty()
+ // An installed module keeps its metadata in a folder beside it.
+ && (subject.main().is_some() || !source.tree.is_published);
             let question = match lacking[0] {
                 _ if is_anonymous => "Who maintains this server, and where is its source kept?",
                 "repository" => "Where is its source kept, and was this release made from it?",
@@ -144,7 +145,20 @@ fn published(facts: &Facts, source: &Source, artifact: &Source) -> Vec<Part> {
             );
         }
     }
-    parts
+    // The source may simply have moved on since the release.
+    let (tags, here) = super::versioning::tags(source);
+    let release = artifact
+        .subject
+        .version()
+        .and_then(|version| tags.iter().find(|tag| is_same(&tag.value, &version.value)));
+    match release.filter(|_| here.is_empty() && parts.iter().any(|it| it.outcome == Answer::Fail)) {
+        Some(tag) => {
+            let seen = "the package differs from the source, which is not at the release's tag";
+            let part = Part::ask(&ARTIFACT, seen, "Does it match once that tag is checked out?");
+            vec![part.at(&tag.place).at_each(parts.iter().flat_map(|it| &it.places))]
+        }
+        None => parts,
+    }
 }
 
 fn differences(comparison: &Comparison, artifact: &Source, other: &str) -> Vec<Part> {

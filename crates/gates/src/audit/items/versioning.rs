@@ -89,7 +89,7 @@ fn newest(all: &[Stated]) -> Option<&Stated> {
 }
 
 /// This package's tags, as versions, and those of them that mark the commit checked out.
-fn tags(source: &Source) -> (Vec<Stated>, Vec<Stated>) {
+pub fn tags(source: &Source) -> (Vec<Stated>, Vec<Stated>) {
     let Some(repository) = &source.tree.repository else { return Default::default() };
     let short = source.subject.name().and_then(|it| it.rsplit('/').next()).unwrap_or("\0");
     let is_member = !source.tree.above.is_empty() || !source.home().is_empty();
@@ -132,7 +132,7 @@ fn versions(facts: &Facts, source: &Source) -> Vec<Part> {
     let from_tag = newest(&here).or(newest(&tags));
     let Some(own) = from_tag.filter(|_| is_derived).or(stated.first().copied()).or(from_tag) else {
         let seen = "neither a manifest nor a tag gives a version".to_owned();
-        let is_certain = !is_derived && subject.unreadable.is_empty();
+        let is_certain = !is_derived && subject.unreadable.is_empty() && !source.tree.is_published;
         let part = Part::fail_or_ask(
             &SEMANTIC,
             is_certain,

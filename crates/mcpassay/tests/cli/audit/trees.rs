@@ -166,6 +166,16 @@ fn a_published_package_is_compared_with_the_source_and_with_a_rebuild() {
     );
     expect_item(&compared(&["--build", "echo no compiler; false"]), 1, "manual", &["no compiler"]);
     assert!(!desk.path("shop/dist").exists());
+
+    pack("true");
+    let commit = "git -c user.name=t -c user.email=t@example.invalid commit -q --allow-empty -m a";
+    shell(
+        &desk,
+        &format!(
+            "cd shop; git init -q; {commit}; git tag v1.0.0; echo 'later()' >> index.js; {commit}"
+        ),
+    );
+    expect_item(&compared(&[]), 1, "manual", &["not at the release's tag"]);
 }
 
 #[test]
