@@ -28,7 +28,11 @@ def audit_tree() -> None:
     cost = typical([MCPASSAY, "audit", str(tree)])
     row("`audit`, a tree of 10,000 files", cost.wall_ms, "ms", at_most=2000)
     row("`audit`, a tree of 10,000 files: peak memory", cost.peak_mib, "MiB")
-    row("`grep -r` for one pattern in that tree", typical(["grep", "-rqE", "api_?key", str(tree)], 5, (1,)).wall_ms, "ms")
+    row(
+        "`grep -r` for one pattern in that tree",
+        typical(["grep", "-rqE", "api_?key", str(tree)], 5, (1,)).wall_ms,
+        "ms",
+    )
 
 
 def audit_examples() -> None:
