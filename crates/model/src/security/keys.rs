@@ -198,7 +198,7 @@ fn is_placeholder(secret: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn secrets<'t>(text: &'t str, find: fn(&str) -> Vec<Key>) -> Vec<&'t str> {
+    fn secrets(text: &str, find: fn(&str) -> Vec<Key>) -> Vec<&str> {
         find(text).into_iter().map(|key| &text[key.range]).collect()
     }
 
