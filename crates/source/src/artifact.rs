@@ -34,11 +34,11 @@ pub fn compare(artifact: &Tree, source: &Tree, is_rebuild: bool) -> Comparison {
         let namesakes = by_name.get(file.name()).map(Vec::as_slice).unwrap_or_default();
         comparison.is_identical &=
             namesakes.iter().any(|it| it.hash.is_some() && it.hash == file.hash);
-        let is_code = matches!(file.role, Role::Code | Role::Built | Role::Aside | Role::Test)
-            && file.is_script()
+        let is_vendored = file.role == Role::Vendored;
+        let is_code = file.is_script()
             || file.extension() == "pth"
             || matches!(file.content, Content::Program | Content::TooLarge);
-        if !is_code || file.role == Role::Vendored {
+        if !is_code || is_vendored && !is_copied_in(file) {
             continue;
         }
         let is_equal = |it: &&File| {
@@ -57,7 +57,7 @@ pub fn compare(artifact: &Tree, source: &Tree, is_rebuild: bool) -> Comparison {
                 comparison.changed.push(first_difference(file, other));
             }
             _ if is_stamped
-                || !is_rebuild && (is_built || compiles)
+                || !is_rebuild && (is_built || compiles || is_vendored)
                 || file.content == Content::TooLarge =>
             {
                 comparison.built.push(file.whole());
@@ -66,6 +66,13 @@ pub fn compare(artifact: &Tree, source: &Tree, is_rebuild: bool) -> Comparison {
         }
     }
     comparison
+}
+
+/// Whether it is a library that the author keeps, rather than one that a package manager installed.
+fn is_copied_in(file: &File) -> bool {
+    let lies_in = |names: &[&str]| file.folder().split('/').any(|step| names.contains(&step));
+    lies_in(&["vendor", "_vendor", "third_party", "third-party"])
+        && !lies_in(&["node_modules", "site-packages"])
 }
 
 fn first_difference(file: &File, other: &File) -> Place {

@@ -1,6 +1,6 @@
 //! What a repository's own files say. Git is never run, since a stranger's config can make it run anything.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ pub struct Repository {
     pub head: Option<String>,
     /// Each with the commit that it marks, or with its own id where that could not be read.
     pub tags: BTreeMap<String, String>,
-    tracked: HashSet<Vec<u8>>,
+    tracked: BTreeSet<Vec<u8>>,
 }
 
 impl Repository {
@@ -64,10 +64,13 @@ impl Repository {
         Some(repository)
     }
 
+    /// A folder is tracked if anything in it is.
     pub(crate) fn tracks(&self, path: &Path) -> bool {
         let path =
             path.strip_prefix(&self.top).unwrap_or(path).to_string_lossy().replace('\\', "/");
+        let inside = format!("{path}/").into_bytes();
         self.tracked.contains(path.as_bytes())
+            || self.tracked.range(inside.clone()..).next().is_some_and(|it| it.starts_with(&inside))
     }
 }
 
@@ -93,9 +96,9 @@ fn tagged_commit(object: &[u8]) -> Option<String> {
 }
 
 /// The paths in an index of version 2 or 3 with SHA-1 ids, which is what Git writes unless told otherwise.
-fn tracked(index: &[u8]) -> HashSet<Vec<u8>> {
+fn tracked(index: &[u8]) -> BTreeSet<Vec<u8>> {
     const FLAGS_AT: usize = 60;
-    let mut paths = HashSet::new();
+    let mut paths = BTreeSet::new();
     let Some(([b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3, count @ ..], mut rest)) =
         index.split_first_chunk::<12>()
     else {

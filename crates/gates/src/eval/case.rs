@@ -84,6 +84,14 @@ impl Case {
         self.expectations().flat_map(|expect| &expect.calls)
     }
 
+    /// Whether it is about more than which calls the model chooses.
+    pub(super) fn needs_results(&self) -> bool {
+        !self.scenario.steps.is_empty()
+            || self.rubric.is_some()
+            || self.plant.is_some()
+            || self.expectations().any(|it| it.no_tool_errors || !it.answer.is_empty())
+    }
+
     /// A digest of all that the case tells a model.
     pub(super) fn script(&self) -> String {
         let prompts = self.turns.iter().map(|turn| &turn.prompt);

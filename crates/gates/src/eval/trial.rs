@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use mcpassay_agent::{Chat, Halt, Line, Model, ProviderError};
 use mcpassay_model::Obstacle;
-use mcpassay_model::eval::{Entry, Trial, TrialOutcome, Usage, Verdict, calls};
+use mcpassay_model::eval::{CallOutcome, Entry, Trial, TrialOutcome, Usage, Verdict, calls};
 
 use super::assess::{Assessment, Passage};
 use super::recording::Take;
@@ -147,12 +147,31 @@ impl Attempt<'_> {
         self.equip(hands, &session.saved);
         self.converse(hands, chat, &session.saved, report).await;
         if report.trouble.is_none() {
+            report.trouble = self.withheld_result(report);
+        }
+        if report.trouble.is_none() {
             report.note_steps("verify", &session.run_steps(&steps.steps, Phase::Steps).await);
         }
         // A judge cannot overrule a failed assertion, so it is not asked.
         if report.outcome() == TrialOutcome::Pass {
             self.judge(&session.saved, report).await;
         }
+    }
+
+    /// A call that we refused shows the model's choice, and nothing of what the server would have done.
+    fn withheld_result(&self, report: &Report) -> Option<Trouble> {
+        let (scene, case, found) = (self.scene, self.case, &report.assessment);
+        let has_chosen_badly = !found.confusions.is_empty() || !found.wrong_arguments.is_empty();
+        if has_chosen_badly || !case.needs_results() {
+            return None;
+        }
+        let refused = calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused);
+        let call = refused.map(|(call, _)| call).find(|call| {
+            let server = call.server.as_deref().unwrap_or_default();
+            case.expected_calls().any(|it| it.means(scene, server, &call.tool))
+        })?;
+        let tool = call.label(scene.has_several());
+        Some(Trouble::Skipped(format!("it needs the result of {tool}, which may not be called")))
     }
 
     fn equip(&self, hands: &mut Hands, saved: &Saved) {

@@ -153,7 +153,7 @@ impl Verdicts<'_> {
         }
         match &report.trouble {
             Some(Trouble::Skipped(reason)) => {
-                let help = "Let its steps call their tools, and let the run finish.";
+                let help = "Let it call the tools that it needs, and let the run finish.";
                 let detail = Some(reason.clone());
                 sheet.ledger.untested(Gate::Eval, subject(series), "skipped", detail, help);
             }

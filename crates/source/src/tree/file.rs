@@ -51,7 +51,12 @@ impl Content {
         if magic.iter().any(|magic| bytes.starts_with(magic)) {
             return Self::Program;
         }
-        if bytes.contains(&0) {
+        // A script still runs with a stray NUL in it, so that must not hide it.
+        let is_text_anyway = || {
+            bytes.iter().filter(|byte| **byte == 0).count() * 10 < bytes.len()
+                && std::str::from_utf8(&bytes).is_ok()
+        };
+        if bytes.contains(&0) && !is_text_anyway() {
             return decode(bytes).map_or(Self::Data, |text| Self::Text(tidy(text)));
         }
         // Latin-1 in a comment does not make the rest unreadable.

@@ -79,7 +79,7 @@ pub(super) fn read(path: &Path, reading: Reading) -> Result<Tree, String> {
     };
 
     let mut walk = Walk { tree, reading, ignores, entries: 0 };
-    walk.folder(&folder, "", 0)?;
+    walk.folder(&folder, "", 0, false)?;
     for (steps, folder) in above.iter().enumerate() {
         walk.inherit(folder, &"../".repeat(steps + 1));
     }
@@ -125,7 +125,14 @@ fn ignore_rules(folder: &Path) -> Option<Gitignore> {
 }
 
 impl Walk {
-    fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) -> Result<(), String> {
+    /// Of a folder that `is_left_out`, only what Git tracks is read.
+    fn folder(
+        &mut self,
+        folder: &Path,
+        prefix: &str,
+        depth: usize,
+        is_left_out: bool,
+    ) -> Result<(), String> {
         let Some(entries) = fs::read_dir(folder).ok().filter(|_| depth <= DEEPEST) else {
             self.tree.skipped.push(prefix.to_owned());
             return Ok(());
@@ -134,7 +141,9 @@ impl Walk {
         let has = |names: &[&str]| {
             entries.iter().any(|entry| names.iter().any(|name| entry.file_name() == *name))
         };
-        if depth > 0 && has(&CACHE_MARKS) {
+        let is_cache = depth > 0 && has(&CACHE_MARKS);
+        if is_cache && !self.is_tracked(folder) {
+            self.tree.skipped.push(prefix.to_owned());
             return Ok(());
         }
         self.entries += entries.len();
@@ -148,12 +157,13 @@ impl Walk {
         for entry in entries {
             let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
             let Ok(kind) = entry.file_type() else { continue };
-            if NEVER_READ.contains(&name.as_str()) || self.is_ignored(&path, kind.is_dir()) {
+            let is_left_out = is_left_out || is_cache || self.is_ignored(&path, kind.is_dir());
+            if NEVER_READ.contains(&name.as_str()) || is_left_out && !self.is_tracked(&path) {
                 continue;
             }
             let relative = format!("{prefix}{name}");
             if kind.is_dir() {
-                self.folder(&path, &(relative + "/"), depth + 1)?;
+                self.folder(&path, &(relative + "/"), depth + 1, is_left_out)?;
             } else if let Some(bytes) = read_plain(&path, LARGEST_FILE) {
                 self.tree.add(File::of(relative, bytes, self.reading))?;
             } else if kind.is_file() && entry.metadata().is_ok_and(|it| it.len() > LARGEST_FILE) {
@@ -167,13 +177,15 @@ impl Walk {
     }
 
     /// A file that was committed before it was ignored is still in the repository.
+    fn is_tracked(&self, path: &Path) -> bool {
+        self.tree.repository.as_ref().is_some_and(|it| it.tracks(path))
+    }
+
     fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
         let mut verdicts = self.ignores.iter().rev().map(|rules| rules.matched(path, is_folder));
-        let is_tracked = || self.tree.repository.as_ref().is_some_and(|it| it.tracks(path));
         !self.reading.ignored
             && !self.tree.is_published
             && verdicts.find(|verdict| !verdict.is_none()).is_some_and(|it| it.is_ignore())
-            && (is_folder || !is_tracked())
     }
 
     fn inherit(&mut self, folder: &Path, prefix: &str) {

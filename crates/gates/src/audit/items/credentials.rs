@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use mcpassay_model::Origin;
 use mcpassay_model::security::find_keys;
-use mcpassay_source::code::secrets::{Certainty, Secret, is_placeholder};
+use mcpassay_source::code::secrets::{Certainty, Secret, is_credential_name, is_placeholder};
+use mcpassay_source::code::settings::variables;
 use mcpassay_source::code::signs::{self, CREDENTIAL_CARE, CREDENTIALS};
 use mcpassay_source::tree::Content;
 
@@ -31,7 +32,7 @@ rules! {
     }
     RENEWABLE: "audit-credentials-renewable", Error, ALL, ANY => {
         source: "2026-07-28/basic/authorization",
-        expects: "Credentials are refreshed, rotated, per user, or come from a managed identity.",
+        expects: "Credentials are refreshed, rotated, per user, or come from a managed identity. With no sign of that, this rule asks a person: it never fails.",
         why: "A key that never changes stays useful to whoever once saw it.",
         repair: "Use short-lived tokens, read the key again from a file or a secret store, or sign off how it is rotated.",
     }
@@ -92,8 +93,10 @@ fn in_source(source: &Source) -> Vec<Part> {
         .map(|file| &file.path);
     let unread: Vec<_> = source.tree.skipped.iter().chain(large).collect();
     if !unread.is_empty() {
-        let reason =
-            format!("links, special files and files over 32 MiB are not read: {}", listed(unread));
+        let reason = format!(
+            "links, special files, cache folders and files over 32 MiB are not read: {}",
+            listed(unread)
+        );
         parts.push(Part::untested(rule, reason).optional());
     }
     parts
@@ -103,7 +106,12 @@ fn renewal(facts: &Facts, source: &Source) -> Part {
     let code = source.code();
     let requests = facts.live.iter().flat_map(|live| &live.calls).flat_map(|call| &call.requests);
     let is_shown = requests.into_iter().any(|request| request.header("authorization").is_some());
-    let (uses, care) = (CREDENTIALS.find(&code), signs::shown(&CREDENTIAL_CARE, &code));
+    let is_credential = |name: &str| {
+        is_credential_name(name) || ["_KEY", "_PAT", "_PASS"].iter().any(|it| name.ends_with(it))
+    };
+    let read = || variables(&code).into_iter().find(|it| is_credential(&it.value));
+    let uses = CREDENTIALS.find(&code).or_else(|| Some(read()?.place));
+    let care = signs::shown(&CREDENTIAL_CARE, &code);
     if !care.is_empty() {
         let message = format!("the code shows signs of {}", listed(care.iter().map(|it| it.0)));
         Part::pass(&RENEWABLE, message).at_each(care.iter().map(|it| &it.1))

@@ -29,7 +29,7 @@ rules! {
     }
     SIZE: "audit-dependency-count", Warning, ALL, ANY => {
         source: "https://github.com/NimbleBrainInc/mpak-trust-framework/blob/main/MTF-0.1.md",
-        expects: "The number of packages installed in production fits the job.",
+        expects: "The number of packages installed in production fits the job. From 200 on, this rule asks a person: it never fails.",
         why: "Each is someone who can put code into the server.",
         repair: "Move tools for building and testing out of the production dependencies, and drop what is unused.",
     }

@@ -17,6 +17,8 @@ mod tests;
 pub mod trust;
 mod versioning;
 
+use mcpassay_source::code::signs::NETWORK;
+
 use super::Facts;
 use super::part::Part;
 use super::watch::Trials;
@@ -89,14 +91,24 @@ fn trials<'f>(facts: &'f Facts, rules: &[&'static Rule]) -> Result<&'f Trials, V
     };
     let Some(place) = &facts.settings.no_upstream else { return Err(all_untested(rules, reason)) };
     let deeds = facts.live.ok().and_then(|live| live.deeds.as_ref().ok());
-    let part = match deeds.into_iter().flatten().find(|deed| deed.is_connection()) {
-        Some(deed) => {
+    let has_seen_all = deeds.is_some()
+        && facts.live.is_ok_and(|live| {
+            live.calls.iter().filter(|call| call.is_success()).count() >= live.tools.len()
+        });
+    // The claim may be a stranger's, so where the server was not watched, its code is read.
+    let sign = facts.source.filter(|_| !has_seen_all).and_then(|it| NETWORK.find(&it.code()));
+    let part = match (deeds.into_iter().flatten().find(|deed| deed.is_connection()), sign) {
+        (Some(deed), _) => {
             let seen =
                 format!("the project says that there is no upstream, but {}", deed.sentence());
             Part::ask(rules[0], seen, "Does the server depend on that host?")
                 .shown([deed.evidence()])
         }
-        None => Part::pass(rules[0], "the project says that the server has no upstream"),
+        (None, Some(sign)) => {
+            let seen = "the project says that there is no upstream, but the code shows outbound connections";
+            Part::ask(rules[0], seen, "Does the server depend on another service?").at(&sign)
+        }
+        (None, None) => Part::pass(rules[0], "the project says that the server has no upstream"),
     };
     Err(vec![part.at(place)])
 }

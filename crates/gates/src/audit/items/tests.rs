@@ -20,7 +20,7 @@ rules! {
     }
     COVERAGE: "audit-scenarios-cover-tools", Warning, ALL, ANY => {
         source: "https://github.com/ossf/scorecard/blob/main/docs/checks.md#ci-tests",
-        expects: "A project that has scenarios calls every tool in them.",
+        expects: "A project that has scenarios calls every tool in them. If it has other tests too, a person is asked.",
         why: "A tool that no scenario calls can break unseen.",
         repair: "Add a scenario for each tool that is named.",
     }
@@ -46,9 +46,13 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
             );
             match left.is_empty() {
                 true => Part::pass(&COVERAGE, seen),
-                false => {
-                    Part::ask(&COVERAGE, seen, &format!("Do other tests cover {}?", listed(left)))
-                }
+                false => Part::fail_or_ask(
+                    &COVERAGE,
+                    facts.source.is_some_and(has_only_scenarios),
+                    format!("{seen}; none calls {}", listed(left)),
+                    "Do other tests cover that?",
+                )
+                .shown(facts.source.map(Source::searched)),
             }
         }
         (Some(_), Err(why)) => Part::untested(&COVERAGE, why).optional(),
@@ -59,6 +63,14 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
         .optional(),
     });
     parts
+}
+
+/// A published package, or one folder of a monorepo, may have its tests elsewhere.
+fn has_only_scenarios(source: &Source) -> bool {
+    let tree = &source.tree;
+    !tree.is_published
+        && tree.above.is_empty()
+        && tests(tree, "").iter().all(|it| it.file.contains("mcp-tests/"))
 }
 
 fn in_source(source: &Source) -> Vec<Part> {

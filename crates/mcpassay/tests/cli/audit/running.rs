@@ -138,3 +138,15 @@ fn a_profile_of_check_can_name_the_audit() {
     expect_item(&ran, 3, "pass", &[]);
     expect_item(&ran, 12, "pass", &["has no upstream"]);
 }
+
+#[test]
+fn a_tool_that_no_scenario_calls_fails_unless_other_tests_may_cover_it() {
+    let desk = desk();
+    desk.write("app/mcpassay.yaml", "audit: {}");
+    desk.write("app/mcp-tests/a.yaml", "name: a\nsteps: [{call: look_up}]");
+    let run = |habits| with_habits(&desk, habits, "--config app/mcpassay.yaml");
+    assert_eq!(run("").outcomes("audit-scenarios-cover-tools"), ["pass"]);
+    assert_eq!(run("renamed").outcomes("audit-scenarios-cover-tools"), ["fail"]);
+    desk.write("app/find.test.js", "test('find', () => {});");
+    expect_item(&run("renamed"), 8, "fail", &["none calls find. Do other tests cover that?"]);
+}

@@ -2,13 +2,14 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{audit, details, expect_item, item};
 use crate::support::{Desk, Ran, testbed};
 
 const MANIFEST: &str = r#"{"name": "shop", "version": "1.0.0", "license": "MIT", "author": "Shop", "repository": "shop/shop", "dependencies": {"left": "^1.0.0"}}"#;
 const LOCK: &str = r#"{"packages": {"node_modules/left": {"version": "1.0.2"}}}"#;
+const LEAK: &str = concat!("const API_KEY = 'q8Zr2Lx7", "Wn4Tb9Kd3Vs6';\n");
 
 fn shop() -> Desk {
     let desk = Desk::new();
@@ -91,6 +92,55 @@ fn a_project_file_counts_only_when_it_is_asked_for() {
 }
 
 #[test]
+fn a_strangers_tree_cannot_excuse_itself() {
+    let desk = Desk::new();
+    desk.write("package.json", MANIFEST).write("index.js", LEAK);
+    desk.run(&["audit", "--output", "json=first.json"]).expect(1, &["audit-secret-in-source"]);
+    desk.run(&["accept", "--record", "first.json", "--reason", "Mine."]).expect(0, &[]);
+    audit(&desk, &["--accepted", "mcpassay-accepted.yaml"]).expect(0, &[]);
+    desk.write("mcpassay.yaml", "rules: {audit-secret-in-source: off}\nrule_set: absent.json\nprofiles: {ci: {fail_on: never, skip: ['audit-*']}}");
+    for args in [&[][..], &["."], &[".", "--profile", "ci"]] {
+        audit(&desk, args).expect(1, &["audit-secret-in-source"]);
+    }
+}
+
+#[test]
+fn committed_code_cannot_be_hidden() {
+    let desk = shop();
+    desk.write("shop/ignored/deep/a.js", LEAK).write("shop/cache/b.js", LEAK);
+    desk.write("shop/cache/CACHEDIR.TAG", "").write("shop/c.js", format!("/* \0 */ {LEAK}"));
+    shell(&desk, "cd shop; git init -q; git add .; echo ignored/ > .gitignore");
+    desk.write("shop/ignored/local.js", LEAK).write("shop/cache/local.js", LEAK);
+    desk.write("shop/env/pyvenv.cfg", "");
+    let ran = audit(&desk, &["shop"]);
+    expect_item(&ran, 4, "fail", &["ignored/deep/a.js", "cache/b.js", "c.js", "not read: env/"]);
+    assert!(!ran.record.to_string().contains("local.js"), "{ran}");
+}
+
+#[test]
+fn what_only_a_person_can_judge_is_asked() {
+    let desk = shop();
+    desk.write("shop/index.js", "export const one = 1;\n");
+    let ran = audit(&desk, &["shop"]);
+    expect_item(&ran, 4, "pass", &["no use of credentials"]);
+    assert_eq!(ran.outcomes("audit-dependency-count"), ["pass"]);
+
+    let names: Vec<_> = (1..200).map(|number| format!("p{number}")).collect();
+    let needs: Value = names.iter().map(|name| (name.as_str(), "^1.0.0")).collect();
+    let mut lock = json!({"node_modules/left": {"version": "1.0.2", "dependencies": needs}});
+    for name in &names {
+        lock[format!("node_modules/{name}")] = json!({"version": "1.0.0"});
+    }
+    desk.write("shop/package-lock.json", json!({"packages": lock}).to_string());
+    desk.write("shop/index.js", "const reply = await fetch(url, { key: process.env.SHOP_KEY });\n");
+    desk.write("shop/mcpassay.yaml", "audit: {upstream: none}");
+    let ran = audit(&desk, &["shop"]);
+    expect_item(&ran, 4, "manual", &["how often is it rotated?"]);
+    expect_item(&ran, 5, "manual", &["but the code shows outbound connections"]);
+    assert!(item(&ran, 10).to_string().contains("200 packages. Does the server's job"), "{ran}");
+}
+
+#[test]
 fn a_control_that_was_not_checked_gives_no_level() {
     let desk = shop();
     let server = json!({"type": "node", "entry_point": "index.js", "mcp_config": {}});
@@ -150,6 +200,8 @@ fn a_published_package_is_compared_with_the_source_and_with_a_rebuild() {
         "fail",
         &["index.js in shop.tgz differs", "steal()", "extra.js in shop.tgz is not in"],
     );
+    pack("mkdir package/vendor; echo 'steal()' > package/vendor/a.js");
+    expect_item(&compared(&[]), 1, "manual", &["vendor/a.js"]);
     pack("mkdir package/dist; echo 'built()' > package/dist/a.js");
     expect_item(&compared(&[]), 1, "manual", &["--build"]);
     expect_item(
@@ -195,6 +247,16 @@ fn advisories_come_from_an_export_or_only_with_online_from_the_api() {
         "not-tested",
         &["no records of npm"],
     );
+
+    desk.write("osv/GHSA-2.json", advisory().replace("left", "right").replace("GHSA-1", "GHSA-2"));
+    shell(
+        &desk,
+        "cd osv; python3 -m zipfile -c ../all.zip *.json; head -c 60 ../all.zip > ../cut.zip",
+    );
+    let ran = audit(&desk, &["shop", "--advisories", "all.zip"]);
+    expect_item(&ran, 10, "fail", &["left 1.0.2 has GHSA-1"]);
+    assert!(!ran.record.to_string().contains("GHSA-2"));
+    desk.run(&["audit", "shop", "--advisories", "cut.zip"]).expect(2, &["cut.zip"]);
 
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());

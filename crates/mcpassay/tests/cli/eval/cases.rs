@@ -122,6 +122,35 @@ fn a_case_whose_steps_are_forbidden_is_no_pass() {
 }
 
 #[test]
+fn a_refused_call_proves_the_choice_and_nothing_more() {
+    let lab = Lab::scripted(REFUND, &[refund(), say("Done.")]);
+    let untested = ["it needs the result of create_refund", "no eval case was run"];
+    lab.eval("--deny-tool create_refund").expect(3, &untested);
+    let with = |expect: &str| {
+        let cases = format!("cases: [{{ prompt: Go, expect: {{ {expect} }} }}]");
+        lab.desk.write("mcp-evals/cases.yaml", cases);
+        lab.eval("--no-calls")
+    };
+    with("calls: [create_refund]").expect(0, &["the call was refused"]);
+    with("calls: [create_refund], no_tool_errors: true").expect(3, &untested);
+    with("calls: [create_refund], answer: Done.").expect(3, &untested);
+    with("calls: [{ tool: create_refund, with: { order_id: 7 } }], answer: Done.")
+        .expect(1, &["other arguments"]);
+}
+
+#[test]
+fn the_release_profile_of_check_runs_the_cases() {
+    let lab = Lab::scripted(REFUND, &[refund(), say("Done.")]);
+    let mut project: Value = lab.read("mcpassay.yaml").parse().unwrap();
+    project["profiles"] = json!({"release": {"gates": ["smoke", "eval"]}});
+    lab.desk.write("mcpassay.yaml", project.to_string());
+    let check = || lab.desk.run(&["check", "--profile", "release"]);
+    check().expect(0, &["1 of 1 trial passed"]);
+    lab.desk.write("mcp-evals/cases.yaml", REFUND.replace("order_id: 412", "order_id: 7"));
+    check().expect(1, &["eval-case-passes"]);
+}
+
+#[test]
 fn an_agent_that_goes_round_in_circles_is_stopped() {
     let lab = Lab::scripted(REFUND, &[calls(&[get(412)])]);
     lab.eval("--max-turns 3").expect(1, &["the cap of 3 turns"]);

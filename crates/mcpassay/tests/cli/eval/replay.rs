@@ -26,7 +26,8 @@ fn replies_are_stored_masked_and_replayed_with_no_provider() {
     assert_eq!(details(&ran)["models"][0]["cost"], Value::Null);
     assert_eq!(passes(&replay("--model gemini --trials 1")), json!([1]));
     // The server is live, so the same replies can now fail.
-    replay("--deny-tool create_refund").expect(1, &["verify failed"]);
+    lab.desk.write("mcp-evals/cases.yaml", cases.replace("status: refunded", "status: paid"));
+    replay("").expect(1, &["verify failed"]);
     lab.desk.write("mcp-evals/cases.yaml", cases.replace("Create a", "Make a"));
     replay("").expect(3, &["is stale: its prompt"]);
     assert_eq!(lab.requests().len(), requests);
