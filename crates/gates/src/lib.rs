@@ -13,6 +13,7 @@ mod conformance;
 pub mod diff;
 mod ending;
 pub mod eval;
+mod explorer;
 mod fault;
 mod fixtures;
 mod fuzz;
@@ -39,6 +40,7 @@ mod survey;
 mod visit;
 
 pub use accepted::Accepted;
+pub use explorer::{Explorer, FindingFeed};
 pub use fixtures::{Fixtures, Role, Token, ToolCall};
 pub use fuzz::Budget;
 pub use lint::{LintSettings, Manifest, Package, Registry, lint_saved};

@@ -10,13 +10,14 @@ mod package;
 pub mod project;
 mod rule_set;
 mod saved_tools;
+mod web;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use crate::cli::args::Cli;
-use crate::cli::{Ended, Problem, console};
+use crate::cli::{Problem, console};
 pub use crate::commands::eval::schema::file as eval_schema;
 pub use crate::commands::scenarios::schema as scenario_schemas;
 
@@ -26,7 +27,8 @@ const STACK_SIZE: usize = 64 << 20;
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| run(cli));
+    let thread =
+        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| block_on(commands::run(cli)));
     let joined = thread.map_err(Problem::local).and_then(|thread| {
         thread
             .join()
@@ -38,12 +40,12 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn run(cli: Cli) -> Ended {
+fn block_on<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(Problem::local)?;
-    let ended = runtime.block_on(commands::run(cli));
+    let ended = runtime.block_on(work);
     // A name lookup or a read of stdin may still be blocked, and nothing waits for either.
     runtime.shutdown_background();
     ended

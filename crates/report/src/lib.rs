@@ -21,7 +21,7 @@ use std::str::FromStr;
 
 use mcpassay_model::RunRecord;
 
-pub use html::content_security_policy as html_policy;
+pub use html::{LOOK as HTML_LOOK, content_security_policy as html_policy};
 pub use json::read_record;
 pub use reference::rule_reference;
 

@@ -168,6 +168,7 @@ export function setup() {
     return { version: plan.legacy, isModern: false, mirrors: {} };
   }
   for (let page = 0, cursor; page === 0 || (page < 1000 && typeof cursor === 'string'); page++) {
+    /** @type {Json | undefined} */
     const listed = send(server, current, 'tools/list', { cursor }).reply?.result;
     for (const tool of listed?.tools ?? []) server.mirrors[tool.name] = mirrorsOf(tool.inputSchema, []);
     cursor = listed?.nextCursor;

@@ -107,6 +107,12 @@ pub enum Command {
     )]
     Call(CallArgs),
 
+    /// Serve a local page to explore a server, chat through it, run gates, and keep what you try as tests
+    #[command(
+        after_help = "Examples:\n  mcpassay ui --open -- node server.js\n  mcpassay ui --port 6280 --model anthropic:MODEL"
+    )]
+    Ui(crate::commands::UiArgs),
+
     /// Log in to a server with OAuth, for every later command to use
     #[command(
         after_help = "Examples:\n  mcpassay login https://example.com/mcp\n  mcpassay login --client-id my-app --redirect-port 8765 https://example.com/mcp\n  mcpassay login --forget https://example.com/mcp"

@@ -8,7 +8,7 @@ use crate::cli::console::Console;
 use crate::cli::lint::{CheckArgs, LintArgs};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Ended, Problem};
-use crate::project::Project;
+use crate::project::{Profile, Project};
 
 pub async fn run(args: &CheckArgs, console: Console) -> Ended {
     let gate = &args.gate;
@@ -26,15 +26,28 @@ pub fn set_up(
 ) -> Result<Setup, Problem> {
     let profile = setup::profile(target, project)?;
     let mut setup = Setup::new("check", &[], project, target, tools, rules)?;
+    join(&mut setup, &profile, project, target, tools, lint)?;
+    Ok(setup)
+}
+
+/// Adds the profile's gates to a run.
+pub fn join(
+    setup: &mut Setup,
+    profile: &Profile,
+    project: Option<&Project>,
+    target: &TargetArgs,
+    tools: &ToolArgs,
+    lint: &LintArgs,
+) -> Result<(), Problem> {
     for gate in profile.gates.iter().copied().filter(|gate| profile.may_run(*gate)) {
         match gate {
-            Gate::Security => super::security::join_check(&mut setup, project)?,
-            Gate::Scenarios => super::scenarios::join_check(&mut setup, project)?,
-            Gate::Diff => super::diff::join_check(&mut setup, project)?,
-            Gate::Load => super::load::join_check(&mut setup, project)?,
-            Gate::Latency => super::latency::join_check(&mut setup, project)?,
-            Gate::Eval => super::eval::join_check(&mut setup, project, target, tools)?,
-            Gate::Audit => super::audit::join_check(&mut setup, project)?,
+            Gate::Security => super::security::join_check(setup, project)?,
+            Gate::Scenarios => super::scenarios::join_check(setup, project)?,
+            Gate::Diff => super::diff::join_check(setup, project)?,
+            Gate::Load => super::load::join_check(setup, project)?,
+            Gate::Latency => super::latency::join_check(setup, project)?,
+            Gate::Eval => super::eval::join_check(setup, project, target, tools)?,
+            Gate::Audit => super::audit::join_check(setup, project)?,
             _ => setup.plan.gates.push(gate),
         }
         if profile.name.is_some() && !setup.plan.gates.contains(&gate) {
@@ -46,7 +59,7 @@ pub fn set_up(
     if setup.plan.gates.contains(&Gate::Lint) {
         lint.apply(&mut setup.plan, project, target, Some(&setup.target))?;
     }
-    Ok(setup)
+    Ok(())
 }
 
 fn how_to_turn_on(gate: Gate) -> &'static str {

@@ -4,7 +4,7 @@ mod accept;
 pub mod audit;
 pub mod authoring;
 pub mod canary;
-mod check;
+pub mod check;
 mod demo;
 pub mod diff;
 pub mod eval;
@@ -20,11 +20,13 @@ mod reference;
 mod report;
 pub mod scenarios;
 pub mod security;
+mod ui;
 
 use mcpassay_model::Gate;
 
 pub use self::accept::AcceptArgs;
 pub use self::login::LoginArgs;
+pub use self::ui::UiArgs;
 use crate::cli::Ended;
 use crate::cli::args::{Cli, Command};
 use crate::cli::console::Console;
@@ -54,6 +56,7 @@ pub async fn run(cli: Cli) -> Ended {
         Command::Authoring(command) => Box::pin(authoring::run(command, console)).await,
         Command::List(args) => explore::list(&args, console).await,
         Command::Call(args) => explore::call(&args, console).await,
+        Command::Ui(args) => ui::run(args).await,
         Command::Login(args) => login::run(&args, console).await,
         Command::Accept(args) => Box::pin(accept::run(&args, console)).await,
         Command::Rules { save: Some(path), update, .. } => reference::save_rules(&path, update),

@@ -30,3 +30,4 @@ mod security;
 mod support;
 mod targets;
 mod tasks;
+mod web;

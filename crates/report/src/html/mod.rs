@@ -20,7 +20,9 @@ use sha2::{Digest, Sha256};
 use self::markup::{Html, badge, code, each, plain, table};
 use crate::summary::{connection, elapsed, gate_counts, joined, server_name, totals, verdict};
 
-const STYLE: &str = include_str!("report.css");
+/// The part of the style that the web page shares.
+pub const LOOK: &str = include_str!("look.css");
+const STYLE: &str = concat!(include_str!("look.css"), include_str!("report.css"));
 const SCRIPT: &str = include_str!("report.js");
 
 /// What the page may do, for a server that sends it with a header of its own.

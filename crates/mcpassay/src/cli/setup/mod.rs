@@ -15,6 +15,7 @@ use mcpassay_model::{Gate, Limits, Outcome, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Event, Observer, Target};
+use tokio::sync::watch;
 
 use self::choices::accepted;
 pub use self::choices::{NO_FILE, call_policy, selection};
@@ -50,6 +51,10 @@ pub struct Setup {
     pub observers: Vec<Arc<dyn Observer>>,
     /// Whether the work waits for Ctrl-C itself, as its ordinary end.
     pub ends_on_signal: bool,
+    /// Hears each step, unmasked, in place of the spinner.
+    pub listener: Option<Progress>,
+    /// Raising it interrupts the run, as Ctrl-C does.
+    pub stop: Option<watch::Receiver<bool>>,
 }
 
 /// The project file that the user names, or the one that applies to this folder.
@@ -136,6 +141,8 @@ impl Setup {
             trace: args.trace,
             observers: Vec::new(),
             ends_on_signal: false,
+            listener: None,
+            stop: None,
         })
     }
 
@@ -151,7 +158,8 @@ impl Setup {
             Arc::new(Tracer::new(self.redactor.clone(), console.verbose)) as Arc<dyn Observer>
         });
         let observers = Observers(tracer.into_iter().chain(self.observers).collect());
-        let progress = progress(self.redactor.clone(), self.shows_progress);
+        let spinner = || progress(self.redactor.clone(), self.shows_progress);
+        let progress = self.listener.unwrap_or_else(spinner);
         let source =
             self.oauth.map(|settings| credentials::source(&self.target, settings)).transpose()?;
         let mocks = self.plan.mocks.clone();
@@ -175,7 +183,7 @@ impl Setup {
             let outcome = if self.ends_on_signal {
                 Some((&mut work).await)
             } else {
-                unless_interrupted(&mut work).await
+                unless_interrupted(unless_stopped(self.stop, &mut work)).await.flatten()
             };
             if outcome.is_none() {
                 // Scenarios get to clean up, unless Ctrl-C is pressed again.
@@ -200,6 +208,17 @@ struct Observers(Vec<Arc<dyn Observer>>);
 impl Observer for Observers {
     fn observe(&self, connection: u32, at: Duration, event: &Event) {
         self.0.iter().for_each(|observer| observer.observe(connection, at, event));
+    }
+}
+
+async fn unless_stopped<T>(
+    stop: Option<watch::Receiver<bool>>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let Some(mut stop) = stop else { return Some(work.await) };
+    tokio::select! {
+        outcome = work => Some(outcome),
+        _ = stop.wait_for(|is_raised| *is_raised) => None,
     }
 }
 

@@ -116,7 +116,7 @@ pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
 }
 
 /// The first in which `test` looks.
-fn usual_folder(project: Option<&Project>) -> PathBuf {
+pub fn usual_folder(project: Option<&Project>) -> PathBuf {
     let mut paths = project.into_iter().flat_map(|project| &project.scenarios.paths);
     let folder = paths.find(|path| !path.is_file() && !convert::names_file(path));
     output::in_project(project, folder.map_or(Path::new("mcp-tests"), PathBuf::as_path))

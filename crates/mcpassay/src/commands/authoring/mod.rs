@@ -1,13 +1,13 @@
 //! Setting a project up: `init`, `generate`, `record` and `mock`.
 
-mod convert;
-mod generate;
+pub mod convert;
+pub mod generate;
 mod init;
 mod mock;
 pub mod output;
 mod record;
 mod recordings;
-mod scenario;
+pub mod scenario;
 pub mod yaml;
 
 use clap::Subcommand;

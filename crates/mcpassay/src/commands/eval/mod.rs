@@ -1,6 +1,6 @@
 //! `eval`, and `generate --evals`.
 
-mod cases;
+pub mod cases;
 mod draft;
 pub mod models;
 pub mod options;
@@ -29,7 +29,7 @@ use crate::cli::{Ended, Problem, credentials, target};
 use crate::files::{self, Environment, Variables, suggest};
 use crate::project::Project;
 
-const USUAL_FOLDER: &str = "mcp-evals";
+pub const USUAL_FOLDER: &str = "mcp-evals";
 const LARGEST_RECORD: u64 = 256 << 20;
 const MOST_TRIALS: usize = 100_000;
 

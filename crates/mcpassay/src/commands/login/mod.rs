@@ -1,6 +1,6 @@
 //! `login`: getting a token from a server's authorization server, and storing it.
 
-mod browser;
+pub(super) mod browser;
 mod redirect;
 
 use std::time::Duration;

@@ -1,11 +1,11 @@
-//! `--listen`: the metrics, a health route, and the status as JSON.
+//! `--listen`: the metrics, a health route, and the status as JSON and as a page.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Json, Response};
@@ -13,9 +13,9 @@ use axum::routing::get;
 use mcpassay_wire::lock;
 use tokio::net::TcpListener;
 
-use super::history::{History, Query};
 use super::metrics::Metrics;
 use crate::cli::Problem;
+use crate::web::{history, page};
 
 #[derive(Clone)]
 struct Sources {
@@ -43,7 +43,11 @@ pub async fn start(
     let refused = |error| Problem::usage(format!("cannot listen on {address}: {error}"));
     let listener = TcpListener::bind(address).await.map_err(refused)?;
     let bound = listener.local_addr().map_err(refused)?;
-    let mut revealing = Router::new().route("/status", get(status));
+    let mut revealing = Router::new()
+        .route("/", get(async || page::document("status", "page")))
+        .route("/page/{file}", get(page::asset))
+        .route("/status", get(status))
+        .layer(middleware::map_response(page::protect));
     if bound.ip().is_loopback() {
         revealing = revealing.route_layer(middleware::from_fn(refuse_other_hosts));
     }
@@ -80,14 +84,15 @@ async fn health(State(sources): State<Sources>) -> (StatusCode, &'static str) {
     }
 }
 
-async fn status(State(Sources { history, turn, .. }): State<Sources>) -> Response {
-    let turn = turn.lock_owned().await;
-    let query = move || {
-        let _turn = turn;
-        History::read(&history)?.status(&Query::default())
+async fn status(State(sources): State<Sources>, Query(span): Query<history::Span>) -> Response {
+    let query = match span.query() {
+        Ok(query) => query,
+        Err(problem) => return (StatusCode::BAD_REQUEST, problem.message + "\n").into_response(),
     };
-    match tokio::task::spawn_blocking(query).await {
-        Ok(Ok(status)) => Json(status).into_response(),
-        _ => (StatusCode::INTERNAL_SERVER_ERROR, "the history cannot be read\n").into_response(),
+    match history::read(sources.history, query, sources.turn.lock_owned().await).await {
+        Ok(status) => Json(status).into_response(),
+        Err(_) => {
+            (StatusCode::INTERNAL_SERVER_ERROR, "the history cannot be read\n").into_response()
+        }
     }
 }

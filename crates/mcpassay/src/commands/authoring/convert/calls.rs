@@ -18,7 +18,7 @@ const HOUSEKEEPING: [&str; 7] = [
     "resources/unsubscribe",
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Call {
     pub method: String,
     /// Without what belongs to a revision or a round.

@@ -11,6 +11,7 @@ use std::path::Path;
 use mcpassay_gates::recording::is_recording;
 use mcpassay_model::text;
 
+pub use self::calls::Call;
 use super::scenario::Scenario;
 use super::{output, recordings};
 use crate::cli::{Ended, Problem, console, exit};
@@ -27,6 +28,14 @@ struct Converted {
 
 pub fn names_file(out: &Path) -> bool {
     out.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}
+
+/// The scenario that makes these calls again, and what the user should know of it.
+pub fn of_calls(name: &str, made: Vec<Call>) -> (Scenario, Vec<String>) {
+    let mut calls = calls::Calls::default();
+    calls.calls = made;
+    let Converted { scenario, notes } = replay::scenario(name, calls, false);
+    (scenario, notes)
 }
 
 pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> Ended {

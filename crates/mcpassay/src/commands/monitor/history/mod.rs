@@ -92,11 +92,20 @@ impl History {
 
     /// Refuses all but a sound history of our format.
     pub fn check(path: &Path) -> Result<(), FileError> {
+        Self::check_up_to(path, LARGEST_CHECKED)
+    }
+
+    /// The same without reading every page, for a reader that comes back every few seconds.
+    pub fn check_format(path: &Path) -> Result<(), FileError> {
+        Self::check_up_to(path, 0)
+    }
+
+    fn check_up_to(path: &Path, largest_checked: u64) -> Result<(), FileError> {
         let missing = || {
             FileError::new(path, "there is no history here yet")
                 .help("`mcpassay monitor` writes it; --db names another file")
         };
-        inspect(path, LARGEST_CHECKED)?.then_some(()).ok_or_else(missing)
+        inspect(path, largest_checked)?.then_some(()).ok_or_else(missing)
     }
 
     fn open_checking(path: &Path, largest_checked: u64) -> Result<Self, FileError> {

@@ -1,0 +1,118 @@
+//! A connection that a person drives, and the findings that it gives as it goes.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use mcpassay_model::{Finding, Obstacle, Revision, Surface};
+use mcpassay_wire::{Answer, Client, Exchange, Failure, Host, List};
+use serde_json::Value;
+
+use crate::Run;
+use crate::host::{ELICIT, StandInHost};
+use crate::ledger::Ledger;
+use crate::survey::survey;
+use crate::visit::Visit;
+
+pub struct Explorer<'r> {
+    visit: Visit<'r>,
+    /// As last listed.
+    tools: RefCell<Vec<Value>>,
+}
+
+/// Leaves forms to the person, and answers the rest as any run does.
+struct Attended(StandInHost);
+
+impl Host for Attended {
+    fn capabilities(&self, revision: Revision) -> Value {
+        self.0.capabilities(revision)
+    }
+
+    fn answer(&self, method: &str, params: &Value) -> Answer {
+        if method == ELICIT { Answer::Silence } else { self.0.answer(method, params) }
+    }
+}
+
+impl<'r> Explorer<'r> {
+    /// None if the server cannot be reached; the run's record says why.
+    pub async fn open(run: &'r Run) -> Option<Self> {
+        let visit = Visit::new(run, run.detect().await?.client, true);
+        Some(Self { visit, tools: RefCell::default() })
+    }
+
+    /// The lists in the server's own order, and whether each arrived whole.
+    pub async fn list(&self) -> (Surface, bool) {
+        let mut offer = survey(&self.visit, &List::ALL, false).await;
+        let (opening, is_whole) = (&self.visit.opening, !offer.is_incomplete());
+        self.tools.replace(offer.entries(List::Tools).to_vec());
+        let surface = Surface {
+            server: opening.server_info.clone(),
+            revisions: vec![self.visit.revision],
+            capabilities: opening.capabilities.clone(),
+            instructions: opening.instructions.clone(),
+            tools: offer.take(List::Tools),
+            prompts: offer.take(List::Prompts),
+            resources: offer.take(List::Resources),
+            resource_templates: offer.take(List::Templates),
+            ..Surface::default()
+        };
+        (surface, is_whole)
+    }
+
+    /// The definition of the tool with this name, and whether every tool of that name is read-only.
+    pub fn tool(&self, name: &str) -> (Value, bool) {
+        let tools = self.tools.borrow();
+        let named: Vec<_> = tools.iter().filter(|tool| tool["name"] == name).collect();
+        let is_read_only = named.iter().all(|tool| tool["annotations"]["readOnlyHint"] == true);
+        named.first().map_or((Value::Null, false), |tool| ((*tool).clone(), is_read_only))
+    }
+
+    /// The connection, opened again if it broke. It leaves `elicitation/create` unanswered.
+    pub async fn client(&self) -> Option<Client> {
+        let client = self.visit.client().await?;
+        client.mirror_parameters_of(&self.tools.borrow());
+        client.set_host(Arc::new(Attended(self.visit.run.host.clone())));
+        Some(client)
+    }
+
+    /// Has a connection that this exchange left broken opened again. A person may time out at will.
+    pub async fn note(&self, exchange: &Exchange) {
+        if !matches!(exchange.failure(), Some(Failure::TimedOut { .. })) {
+            self.visit.note_failure(exchange).await;
+        }
+    }
+
+    pub async fn close(self) {
+        self.visit.leave().await;
+    }
+}
+
+/// A run's findings while it is still going.
+pub struct FindingFeed {
+    ledger: Arc<Ledger>,
+    /// How often each had occurred at the last look, by fingerprint.
+    seen: HashMap<String, u64>,
+}
+
+impl FindingFeed {
+    /// Those that are new or have occurred again since the last look. They are not masked.
+    pub fn fresh(&mut self) -> Vec<Finding> {
+        let entries = self.ledger.entries();
+        let all = entries.findings.values().flat_map(|findings| &findings.kept).map(|it| &it.0);
+        let is_fresh = |it: &&Finding| self.seen.get(&it.fingerprint) != Some(&it.occurrences);
+        let fresh: Vec<_> = all.filter(is_fresh).cloned().collect();
+        self.seen.extend(fresh.iter().map(|it| (it.fingerprint.clone(), it.occurrences)));
+        fresh
+    }
+}
+
+impl Run {
+    pub fn finding_feed(&self) -> FindingFeed {
+        FindingFeed { ledger: self.ledger.clone(), seen: HashMap::new() }
+    }
+
+    /// Why the run cannot go on, if it cannot.
+    pub fn obstruction(&self) -> Option<Obstacle> {
+        self.ledger.entries().obstacle.clone()
+    }
+}

@@ -1,0 +1,368 @@
+//! Exploring: one open connection, on which the person sends requests and answers questions.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use mcpassay_gates::{CallPolicy, Explorer, Run};
+use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_wire::{Answer, Client, Exchange, Outgoing, Purpose, Received, Sent, lock};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc};
+use tokio::time::{Instant, sleep};
+
+use super::actions::Order;
+use super::job::{Job, Orders};
+use super::log::Log;
+use super::servers::Choice;
+use crate::cli::Problem;
+use crate::commands::authoring::convert::Call;
+
+const ELICIT: &str = "elicitation/create";
+/// The wire's own timeout would run on while a person fills in a form, so we keep ours beside it.
+const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
+const MOST_QUESTIONS: usize = 8;
+const LARGEST_SHOWN: usize = 24 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    /// The page's own number for it.
+    id: u64,
+    method: Method,
+    /// Or the URI of a resource.
+    name: String,
+    /// A JSON object, which is sent in this very spelling.
+    arguments: String,
+    /// Whether the person has agreed to a tool that is not read-only.
+    is_confirmed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Method {
+    Call,
+    Read,
+    Prompt,
+}
+
+/// A request that is under way.
+struct Open {
+    cancel: Notify,
+    /// Its present round.
+    sent: RefCell<Value>,
+    last_sign: Cell<Instant>,
+    answers: RefCell<Vec<(String, Value)>>,
+}
+
+struct Session<'a> {
+    job: &'a Job,
+    run: &'a Run,
+    explorer: &'a Explorer<'a>,
+    redactor: &'a Redactor,
+    policy: &'a CallPolicy,
+    log: &'a Log,
+    open: RefCell<BTreeMap<u64, Rc<Open>>>,
+    questions: Cell<usize>,
+    /// The ids of questions that the server takes back, or None for all when no request is left.
+    withdrawals: tokio::sync::broadcast::Sender<Option<Value>>,
+}
+
+pub async fn run(job: &Job, server: &Choice, orders: Orders) -> Result<Option<Obstacle>, Problem> {
+    let mut setup = job.site.setup(server)?;
+    let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
+    let (initiatives, heard) = mpsc::channel(256);
+    let log = Arc::new(Log::new(job.tab.clone(), job.number, redactor.clone(), initiatives));
+    setup.observers.push(log.clone());
+    let mut obstacle = None;
+    let work = async |run: &Run| {
+        log.follow(run.finding_feed());
+        if let Some(explorer) = Explorer::open(run).await {
+            let session = Session {
+                job,
+                run,
+                explorer: &explorer,
+                redactor: &redactor,
+                policy: &policy,
+                log: &log,
+                open: RefCell::default(),
+                questions: Cell::new(0),
+                withdrawals: tokio::sync::broadcast::Sender::new(64),
+            };
+            session.serve(orders, heard).await;
+            explorer.close().await;
+        }
+        obstacle = run.obstruction();
+    };
+    job.drive_until_told(setup, work).await?;
+    obstacle.iter_mut().for_each(|obstacle| redactor.mask_obstacle(obstacle));
+    Ok(obstacle)
+}
+
+impl Session<'_> {
+    async fn serve(&self, mut orders: Orders, mut heard: mpsc::Receiver<Arc<Received>>) {
+        let mut tasks = FuturesUnordered::new();
+        tasks.push(self.list().boxed_local());
+        while self.run.obstruction().is_none() {
+            tokio::select! {
+                () = self.job.stopped() => break,
+                Some(()) = tasks.next() => {}
+                Some(order) = orders.recv() => match order {
+                    Order::Send(request) => tasks.push(self.send(request).boxed_local()),
+                    Order::List => tasks.push(self.list().boxed_local()),
+                    Order::Cancel(id) => {
+                        self.open.borrow().get(&id).iter().for_each(|it| it.cancel.notify_one());
+                    }
+                    Order::Say(_) => {}
+                },
+                Some(message) = heard.recv() => match message.method() {
+                    Some(ELICIT) => tasks.push(self.answer(message).boxed_local()),
+                    _ => self.hear(message.json()),
+                },
+            }
+        }
+    }
+
+    async fn list(&self) {
+        let (mut surface, is_whole) = self.explorer.list().await;
+        surface.mask(self.redactor);
+        self.log.tell_findings();
+        let names = surface.tools.iter().filter_map(|tool| tool["name"].as_str());
+        let denied: Vec<_> = names.filter(|it| self.policy.ban_on_request(it).is_some()).collect();
+        let (surface, transport) = (json!(surface).to_string(), self.run.server().transport());
+        let listed = json!({"surface": surface, "is_whole": is_whole, "denied": denied, "transport": transport});
+        self.job.tell("listed", listed);
+    }
+
+    fn hear(&self, message: &Value) {
+        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+        if method.ends_with("/list_changed") && !self.job.tab.is_behind() {
+            self.job.tell("list_changed", json!({}));
+        }
+        if method == "notifications/cancelled" {
+            drop(self.withdrawals.send(Some(params["requestId"].clone())));
+        }
+        let token = params.get("progressToken").filter(|_| method == "notifications/progress");
+        for (id, open) in self.open.borrow().iter().filter(|_| !self.job.tab.is_behind()) {
+            if token == Some(&open.sent.borrow()["params"]["_meta"]["progressToken"]) {
+                open.last_sign.set(Instant::now());
+                let words = params["message"].as_str().map(|words| self.redactor.mask(words));
+                let (done, total) = (params["progress"].as_f64(), params["total"].as_f64());
+                let words = words.as_deref().map(|words| text::shorten(words, 300));
+                self.job.tell(
+                    "progress",
+                    json!({"id": id, "done": done, "total": total, "message": words}),
+                );
+            }
+        }
+    }
+
+    async fn ask(&self, params: &Value) -> Value {
+        if self.questions.get() >= MOST_QUESTIONS {
+            return json!({"action": "cancel"});
+        }
+        self.questions.update(|open| open + 1);
+        let _asking = Asking(self);
+        self.job.tab.ask("elicitation", params.clone(), self.redactor).await
+    }
+
+    /// Answers a server that asks with a request of its own. Nothing there says which call it is for.
+    async fn answer(&self, request: Arc<Received>) {
+        let Some(id) = request.json().get("id") else { return };
+        let call = self.open.borrow().values().next_back().cloned();
+        let mut withdrawals = self.withdrawals.subscribe();
+        let withdrawn = async {
+            while withdrawals.recv().await.is_ok_and(|which| which.is_some_and(|it| it != *id)) {}
+        };
+        let answer = tokio::select! {
+            answer = self.ask(&request.json()["params"]) => answer,
+            () = withdrawn => return,
+        };
+        call.iter()
+            .for_each(|it| it.answers.borrow_mut().push((ELICIT.to_owned(), answer.clone())));
+        if let Some(client) = self.explorer.client().await {
+            let response = json!({"jsonrpc": "2.0", "id": id, "result": answer});
+            client.send(client.message(response)).settled().await;
+        }
+    }
+
+    async fn send(&self, request: Request) {
+        let open = Rc::new(Open {
+            cancel: Notify::new(),
+            sent: RefCell::default(),
+            last_sign: Cell::new(Instant::now()),
+            answers: RefCell::default(),
+        });
+        self.open.borrow_mut().insert(request.id, open.clone());
+        let outcome = self.outcome(&request, &open).await;
+        self.open.borrow_mut().remove(&request.id);
+        if self.open.borrow().is_empty() {
+            drop(self.withdrawals.send(None));
+        }
+        let mut outcome =
+            outcome.unwrap_or_else(|words| json!({"failure": self.redactor.mask(&words)}));
+        outcome["id"] = request.id.into();
+        self.job.tell("outcome", outcome);
+    }
+
+    async fn outcome(&self, request: &Request, open: &Open) -> Result<Value, String> {
+        let (method, mut params) = self.checked(request)?;
+        let client = self
+            .explorer
+            .client()
+            .await
+            .ok_or("The server has failed too often. Connect again.")?;
+        open.last_sign.set(Instant::now());
+        let exchange = tokio::select! {
+            exchange = self.rounds(&client, request, (method, &params), open) => Ok(exchange),
+            () = open.cancel.notified() => Err("You cancelled the request.".to_owned()),
+            words = self.silence(open) => Err(words),
+        };
+        if exchange.is_err() {
+            cancel(&client, open.sent.take()).await;
+        }
+        let exchange = exchange?;
+        self.explorer.note(&exchange).await;
+        let reply =
+            exchange.message().ok_or_else(|| format!("The server {}.", exchange.outcome()))?;
+        if reply.raw.len() > LARGEST_SHOWN {
+            return Err(format!(
+                "The reply has {}, which is too much to show.",
+                text::size(reply.raw.len())
+            ));
+        }
+
+        let (mut response, mut answers) = (reply.json().clone(), open.answers.take());
+        let secrets = answers.iter_mut().map(|(_, answer)| answer);
+        secrets.chain([&mut params, &mut response]).for_each(|it| self.redactor.mask_json(it));
+        // The server's own bytes keep each number's spelling, unless a secret is in them.
+        let shown = match std::str::from_utf8(&reply.raw) {
+            Ok(raw) if response == *reply.json() && reply.batch_index.is_none() => {
+                self.redactor.mask(raw).into_owned()
+            }
+            _ => response.to_string(),
+        };
+        let call = Call {
+            method: method.to_owned(),
+            params,
+            response: Some(response),
+            answers,
+            roots: None,
+        };
+        lock(&self.job.tab.made).add(request.id, call, shown.len() + request.arguments.len());
+        Ok(json!({"reply": shown, "ms": exchange.elapsed.as_secs_f64() * 1000.0}))
+    }
+
+    /// The method and its parameters, if the request may be sent.
+    fn checked(&self, request: &Request) -> Result<(&'static str, Value), String> {
+        let Request { method, name, arguments, is_confirmed, .. } = request;
+        let arguments: serde_json::Map<_, _> = serde_json::from_str(arguments)
+            .map_err(|error| format!("The arguments are not a JSON object: {error}."))?;
+        let params = json!({"name": name, "arguments": arguments});
+        match (method, self.policy.ban_on_request(name)) {
+            (Method::Read, _) => Ok(("resources/read", json!({"uri": name}))),
+            (Method::Prompt, _) => Ok(("prompts/get", params)),
+            (Method::Call, Some(ban)) => Err(format!("Not called: {}. {}", ban.reason, ban.help)),
+            (Method::Call, None) if *is_confirmed || self.explorer.tool(name).1 => {
+                Ok(("tools/call", params))
+            }
+            (Method::Call, None) => Err("Not called: the tool is not marked read-only.".to_owned()),
+        }
+    }
+
+    /// Sends the request, and again with the answers for as long as the result asks for input.
+    async fn rounds(
+        &self,
+        client: &Client,
+        request: &Request,
+        (method, params): (&str, &Value),
+        open: &Open,
+    ) -> Exchange {
+        let adjust = |outgoing: Outgoing| {
+            open.sent.replace(outgoing.json.clone());
+            let outgoing = outgoing.timeout(LONGEST_WAIT);
+            match request.method {
+                Method::Read => outgoing,
+                _ => outgoing.verbatim_arguments(&request.arguments),
+            }
+        };
+        let (mut round, mut rounds) =
+            (params.clone(), 0..self.run.server().options().limits.rounds);
+        loop {
+            let exchange = match request.method {
+                Method::Call => {
+                    client.call_tool(&self.explorer.tool(&request.name).0, round, adjust).await
+                }
+                _ => client.call_with(method, round, adjust).await,
+            };
+            let asking = exchange.result().filter(|it| it["resultType"] == "input_required");
+            let questions = asking.and_then(|it| it["inputRequests"].as_object());
+            let Some(questions) = questions.filter(|_| rounds.next().is_some()) else {
+                return exchange;
+            };
+            open.sent.take();
+            round = params.clone();
+            for (key, question) in questions {
+                let method = question["method"].as_str().unwrap_or_default();
+                round["inputResponses"][key] =
+                    match client.host().answer(method, &question["params"]) {
+                        Answer::Result(answer) => answer,
+                        Answer::Unsupported => return exchange,
+                        Answer::Silence => {
+                            let answer = self.ask(&question["params"]).await;
+                            open.answers.borrow_mut().push((method.to_owned(), answer.clone()));
+                            answer
+                        }
+                    };
+            }
+            if let Some(state) = asking.map(|it| &it["requestState"]).filter(|it| !it.is_null()) {
+                round["requestState"] = state.clone();
+            }
+        }
+    }
+
+    /// Ends when the server has given no sign for a whole timeout, while it waited for no answer.
+    async fn silence(&self, open: &Open) -> String {
+        let timeout = self.run.server().options().timeout;
+        // A task is polled, and has a limit of its own.
+        let may_be_task = || {
+            let params = &open.sent.borrow()["params"];
+            params.get("task").is_some()
+                || !params["_meta"][mcpassay_wire::meta::CLIENT_CAPABILITIES]["extensions"]
+                    .is_null()
+        };
+        while let Some(left) = timeout.checked_sub(open.last_sign.get().elapsed()) {
+            sleep(left).await;
+            if self.questions.get() > 0 || may_be_task() {
+                open.last_sign.set(Instant::now());
+            }
+        }
+        format!(
+            "The server did not answer within {}. --timeout gives it longer.",
+            text::duration(timeout)
+        )
+    }
+}
+
+/// While this is held a person is being asked, and no request's time runs.
+struct Asking<'s, 'a>(&'s Session<'a>);
+
+impl Drop for Asking<'_, '_> {
+    fn drop(&mut self) {
+        self.0.questions.update(|open| open - 1);
+        self.0.open.borrow().values().for_each(|open| open.last_sign.set(Instant::now()));
+    }
+}
+
+async fn cancel(client: &Client, json: Value) {
+    let (at, raw, http, revision) = Default::default();
+    let sent = Sent { at, raw, json, http, revision, purpose: Purpose::Ordinary };
+    if let Some(cancellation) = client.cancellation(&sent) {
+        client.send(cancellation.probe().timeout(Duration::from_secs(2))).settled().await;
+    }
+}

@@ -1,0 +1,151 @@
+//! The local web page. Each tab of a browser hears events on one stream, and posts actions. What
+//! talks to a server is a job, with a thread of its own, so that no run can stall the page.
+
+mod actions;
+mod chat;
+mod explore;
+mod guard;
+pub mod history;
+mod job;
+mod keep;
+mod log;
+pub mod page;
+mod runs;
+mod servers;
+mod tab;
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::middleware;
+use axum::response::{IntoResponse, Json, Response};
+use axum::routing::{get, post};
+use futures_util::stream;
+use mcpassay_wire::lock;
+use serde_json::json;
+
+use self::job::Jobs;
+use self::tab::Tab;
+use crate::cli::{Problem, setup};
+use crate::commands::UiArgs;
+use crate::commands::monitor::settings::history_path;
+use crate::project::Project;
+
+const MOST_TABS: usize = 32;
+const LARGEST_ACTION: usize = 16 << 20;
+
+pub struct Site {
+    args: UiArgs,
+    token: String,
+    tabs: Mutex<HashMap<String, Arc<Tab>>>,
+    jobs: Jobs,
+}
+
+impl Site {
+    /// Refuses a bad project file or target now, rather than in the page.
+    pub fn new(args: UiArgs) -> Result<Self, Problem> {
+        let site =
+            Self { args, token: random_word(), tabs: Mutex::default(), jobs: Jobs::default() };
+        site.check_target()?;
+        Ok(site)
+    }
+
+    pub fn link(&self, address: SocketAddr) -> String {
+        format!("http://{address}/?token={}", self.token)
+    }
+
+    /// All but the link lies under the token, which relative URLs then carry with no cookie.
+    pub fn router(self: &Arc<Self>) -> Router {
+        let within = Router::new()
+            .route("/events", get(events))
+            .route("/tabs/{tab}", post(act))
+            .route("/tabs/{tab}/reports/{file}", get(report))
+            .route("/status", get(status))
+            .route("/{file}", get(page::asset));
+        let index = page::document("ui", &self.token);
+        Router::new()
+            .route("/", get(async move || index))
+            .nest(&format!("/{}", self.token), within)
+            .with_state(self.clone())
+            .layer(DefaultBodyLimit::max(LARGEST_ACTION))
+            .layer(middleware::from_fn_with_state(self.token.clone(), guard::admit))
+            .layer(middleware::map_response(page::protect))
+    }
+
+    /// Waits until every server that was started has stopped.
+    pub async fn stop_all(&self) {
+        self.jobs.stop(|_| true).await;
+    }
+
+    /// Read afresh each time, so that an edit needs no restart.
+    fn project(&self) -> Result<Option<Project>, Problem> {
+        setup::project(&self.args.target)
+    }
+
+    fn tab(&self, id: &str) -> Option<Arc<Tab>> {
+        lock(&self.tabs).get(id).cloned()
+    }
+}
+
+fn random_word() -> String {
+    format!("{:032x}", rand::random::<u128>())
+}
+
+/// While this is held, a tab is open.
+struct Presence(Arc<Site>, Arc<Tab>);
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        lock(&self.0.tabs).remove(&self.1.id);
+        drop(self.0.jobs.signal(|job| job.tab == self.1.id));
+    }
+}
+
+async fn events(State(site): State<Arc<Site>>) -> Response {
+    if lock(&site.tabs).len() >= MOST_TABS {
+        return (StatusCode::TOO_MANY_REQUESTS, "too many tabs are open\n").into_response();
+    }
+    let tab = Arc::new(Tab::new(random_word()));
+    lock(&site.tabs).insert(tab.id.clone(), tab.clone());
+    tab.tell("hello", json!({"tab": tab.id, "project": site.overview()}));
+    let lines = stream::unfold(Presence(site, tab), async |presence| {
+        Some((Ok::<_, Infallible>(presence.1.next_events().await), presence))
+    });
+    ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
+}
+
+/// A problem that the user can mend is an answer like any other, not a failure of HTTP.
+async fn act(
+    State(site): State<Arc<Site>>,
+    Path(tab): Path<String>,
+    Json(action): Json<actions::Action>,
+) -> Response {
+    let Some(tab) = site.tab(&tab) else { return StatusCode::NOT_FOUND.into_response() };
+    let answer = actions::carry_out(&site, &tab, action).await;
+    Json(answer.unwrap_or_else(|problem| json!({"problem": problem.message}))).into_response()
+}
+
+async fn report(
+    State(site): State<Arc<Site>>,
+    Path((tab, file)): Path<(String, String)>,
+) -> Response {
+    let report = site.tab(&tab).and_then(|tab| runs::report(&tab, &file));
+    report.unwrap_or_else(|| StatusCode::NOT_FOUND.into_response())
+}
+
+async fn status(State(site): State<Arc<Site>>, Query(span): Query<history::Span>) -> Response {
+    let read = async {
+        let path = history_path(site.args.db.as_deref(), site.project()?.as_ref());
+        if path.symlink_metadata().is_err() {
+            return Ok(json!({"missing": path.to_string_lossy()}));
+        }
+        Ok::<_, Problem>(json!(history::read(path, span.query()?, ()).await?))
+    };
+    Json(read.await.unwrap_or_else(|problem| json!({"problem": problem.message}))).into_response()
+}

@@ -1,0 +1,180 @@
+// The Explore view: the server's lists, the workbench, the calls made so far, and the wire log.
+import { act, on } from './api.js';
+import { obstacleView, savedView } from './content.js';
+import { badge, button, complaint, count, empty, fill, form, h, notice, switcher, waiting } from './dom.js';
+import { isObject, parse, textOf } from './json.js';
+import { wireLog } from './log.js';
+import { rows } from './rows.js';
+import { outcomeView, pendingView, standing, verdict, workbench } from './workbench.js';
+
+/** @typedef {import('./workbench.js').Entry} Entry */
+/** @typedef {import('./workbench.js').Request} Request */
+/** @typedef {{entry: Entry, request: Request, pending: ReturnType<typeof pendingView>, row: HTMLElement, box: HTMLInputElement, outcome?: import('./workbench.js').Outcome}} Call */
+
+const LISTS = ['Tools', 'Resources', 'Prompts'];
+const MOST_CALLS = 200;
+
+/** @param {any} surface @param {string[]} denied @returns {Entry[][]} */
+function entriesOf(surface, denied) {
+  const writers = new Set(surface.tools.filter((/** @type {any} */ tool) => tool?.annotations?.readOnlyHint !== true).map((/** @type {any} */ tool) => tool?.name));
+  const forbidden = new Set(denied);
+  /** @param {Entry['kind']} kind @param {unknown[]} list @param {string} key */
+  const of = (kind, list, key) =>
+    list.filter(isObject).map((definition) => {
+      const name = textOf(definition[key]);
+      return { kind, name, definition, isReadOnly: !writers.has(name), isDenied: kind === 'tool' && forbidden.has(name) };
+    });
+  return [of('tool', surface.tools, 'name'), [...of('resource', surface.resources, 'uri'), ...of('template', surface.resource_templates, 'uriTemplate')], of('prompt', surface.prompts, 'name')];
+}
+
+/** @param {Entry} entry */
+const draw = (entry) => [
+  h('div', { class: 'bar-line' }, h('b', { class: 'clipped' }, entry.name.slice(0, 200)), entry.kind === 'tool' && (entry.isDenied || !entry.isReadOnly) && standing(entry)),
+  h('div', { class: 'clipped quiet' }, textOf(entry.definition.description ?? entry.definition.name).slice(0, 200)),
+];
+
+/** @param {(tone: string, words: string) => void} onState @param {() => void} reconnect */
+export function exploreView(onState, reconnect) {
+  /** @type {Entry[][]} */
+  let lists = [[], [], []];
+  /** By kind and name, so that a form keeps what was typed. @type {Map<string, ReturnType<typeof workbench> & {json: string}>} */
+  const benches = new Map();
+  /** @type {Map<number, Call>} */
+  const calls = new Map();
+  /** The call that each workbench shows. @type {WeakMap<HTMLElement, Call>} */
+  const showing = new WeakMap();
+  let [chosenList, lastId, isListed, isListing] = [0, 0, false, false];
+
+  const log = wireLog();
+  const [stage, alerts, saved, none] = [h('div'), h('div'), h('div'), h('p', { class: 'quiet none' })];
+  const catalogue = rows({ label: 'Tools, resources and prompts', height: 54, draw, onPick: (entry) => fill(stage, benchOf(entry).node) });
+  const search = h('input', { type: 'search', placeholder: 'Search', 'aria-label': 'Search the list', oninput: filter });
+  const kinds = switcher('List', LISTS, (index) => ((chosenList = index), filter()));
+  const made = h('ol', { class: 'made' });
+  const name = h('input', { type: 'text', placeholder: 'Name (optional)', 'aria-label': 'Name of the scenario' });
+  const save = h('button', { class: 'primary', disabled: true }, 'Save as scenario');
+
+  function filter() {
+    const words = search.value.toLowerCase().split(/\s+/);
+    const fitting = lists[chosenList].filter((entry) => words.every((word) => `${entry.name} ${textOf(entry.definition.description)}`.toLowerCase().includes(word)));
+    catalogue.show(fitting);
+    kinds.buttons.forEach((each, index) => fill(each, LISTS[index], isListed && h('small', {}, ' ', lists[index].length.toLocaleString('en'))));
+    fill(none, isListed && !fitting.length && (lists[chosenList].length ? 'Nothing matches.' : `The server lists no ${LISTS[chosenList].toLowerCase()}.`));
+  }
+
+  /** @param {Entry} entry */
+  function benchOf(entry) {
+    const [key, json] = [`${entry.kind} ${entry.name}`, JSON.stringify(entry.definition)];
+    const known = benches.get(key);
+    const bench = known?.json === json ? known : { ...workbench(entry, (request) => send(entry, request)), json };
+    benches.set(key, bench);
+    return bench;
+  }
+
+  /** @param {Call} call */
+  function present(call) {
+    const { node, result } = benchOf(call.entry);
+    showing.set(result, call);
+    fill(result, call.outcome ? outcomeView(call.request, call.outcome) : call.pending.node);
+    if (node.isConnected) result.firstElementChild?.scrollIntoView({ block: 'nearest' });
+    return node;
+  }
+
+  /** @param {Entry} entry @param {Request} request */
+  function send(entry, request) {
+    const id = ++lastId;
+    const box = h('input', { type: 'checkbox', disabled: true, 'aria-label': `Keep the call of ${request.name}`, oninput: allowSaving });
+    const link = h('button', { type: 'button', class: 'plain clipped', onclick: () => fill(stage, present(call)) }, h('b', {}, request.name), ' ', request.arguments !== '{}' && request.arguments.slice(0, 200));
+    const pending = pendingView(() => act({ explore: { cancel: id } }).catch(() => {}));
+    const call = { entry, request, pending, box, row: h('li', {}, box, link, badge('waiting', 'mute')) };
+    calls.set(id, call);
+    calls.get(id - MOST_CALLS)?.row.remove();
+    calls.delete(id - MOST_CALLS);
+    made.append(call.row);
+    made.scrollTop = made.scrollHeight;
+    fill(saved);
+    present(call);
+    act({ explore: { send: { id, ...request } } }).catch((error) => settle({ id, failure: error.message }));
+  }
+
+  /** @param {{id: number} & import('./workbench.js').Outcome} outcome */
+  function settle(outcome) {
+    const call = calls.get(outcome.id);
+    if (!call || call.outcome) return;
+    call.outcome = outcome;
+    Object.assign(call.box, { checked: 'reply' in outcome, disabled: !('reply' in outcome) });
+    call.row.lastChild?.replaceWith(badge(...verdict(outcome)));
+    allowSaving();
+    if (showing.get(benchOf(call.entry).result) === call) present(call);
+  }
+
+  const kept = () => [...calls].filter(([, call]) => call.box.checked);
+
+  function allowSaving() {
+    save.disabled = !kept().length;
+  }
+
+  async function keep() {
+    const chosen = kept();
+    const names = [...new Set(chosen.map(([, call]) => call.request.name))].slice(0, 3).join(', ');
+    try {
+      fill(saved, savedView(await act({ keep_calls: { name: name.value.trim() || names, calls: chosen.map(([id]) => id) } })));
+      chosen.forEach(([, call]) => (call.box.checked = false));
+      name.value = '';
+      allowSaving();
+    } catch (error) {
+      fill(saved, complaint(error));
+    }
+  }
+
+  const relist = () => ((isListing = true), act({ explore: 'list' }).catch((error) => fill(alerts, complaint(error))));
+
+  on('started', ({ kind }) => {
+    if (kind !== 'explore') return;
+    [lists, isListed, isListing] = [[[], [], []], false, true];
+    [benches, calls, log].forEach((each) => each.clear());
+    [made, saved, alerts].forEach((each) => fill(each));
+    fill(stage, h('div', { class: 'empty' }, waiting('Connecting')));
+    onState('mute', 'connecting');
+    allowSaving();
+    filter();
+  });
+
+  on('listed', ({ surface: json, is_whole, denied, transport }) => {
+    const surface = parse(json);
+    const server = [surface.server?.name ?? 'The server', surface.server?.version].map(textOf).join(' ').slice(0, 100);
+    lists = entriesOf(surface, denied);
+    fill(alerts, !is_whole && notice('warn', 'A list did not arrive whole. The wire log shows why.'));
+    if (!isListed) {
+      const counts = lists.map((list, index) => count(list.length, LISTS[index].slice(0, -1).toLowerCase())).join(', ');
+      fill(stage, empty(server, `${counts}. Pick one to try it.`), surface.instructions && h('div', { class: 'bytes' }, h('span', {}, 'Its instructions for a model'), h('pre', {}, surface.instructions.slice(0, 20_000))));
+    }
+    [isListed, isListing] = [true, false];
+    onState('good', `${server} · ${surface.revisions[0]} · ${transport}`);
+    filter();
+  });
+
+  // A server may announce changes without end, so listing again is the user's to ask for.
+  on('list_changed', () => isListing || alerts.hasChildNodes() || fill(alerts, notice('accent', 'The server says that a list has changed. ', button('List again', relist))));
+  on('progress', (progress) => calls.get(progress.id)?.pending.advance(progress));
+  on('outcome', settle);
+
+  on('ended', ({ kind, obstacle }) => {
+    if (kind !== 'explore') return;
+    calls.forEach((_, id) => settle({ id, failure: 'The connection ended.' }));
+    const again = button('Connect again', reconnect);
+    if (!isListed) fill(stage);
+    fill(alerts, obstacle ? [obstacleView(obstacle), again] : notice('warn', 'The connection is closed. ', again));
+    onState(obstacle ? 'bad' : 'mute', 'not connected');
+  });
+
+  fill(stage, empty('No server yet', 'Paste the URL of one above. For a stdio server, start this page with ', h('code', {}, 'mcpassay ui -- COMMAND'), '.'));
+  const node = h(
+    'div',
+    { class: 'explore' },
+    h('section', { class: 'panel catalogue', 'aria-label': 'Lists' }, kinds.node, search, none, catalogue.node),
+    h('section', { class: 'panel stage', 'aria-label': 'Workbench' }, alerts, stage),
+    h('div', { class: 'side' }, h('section', { class: 'panel calls', 'aria-label': 'Calls made' }, h('h2', {}, 'Calls made'), made, form(keep, { class: 'bar-line' }, name, save), saved), log.node),
+  );
+  return { node, complain: (/** @type {unknown} */ error) => fill(alerts, complaint(error)) };
+}

@@ -1,0 +1,154 @@
+// A form from a JSON Schema. It gives JSON text, of only what was filled in and as it was typed.
+import { fill, folded, h, sendOnEnter } from './dom.js';
+import { isObject, listOf, textOf } from './json.js';
+import { choices, flatten, hint, typeOf, variantName, variants } from './schema.js';
+
+/** @typedef {import('./schema.js').Schema} Schema */
+/** `read` gives undefined if nothing is filled in, and throws if that is not JSON. @typedef {{node: HTMLElement, read: () => string | undefined}} Field */
+/** `room` is how many more fields may be built before the user opens them. @typedef {{root: unknown, prefills: boolean, room: number}} Context */
+
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+const DEEPEST_UNION = 4;
+
+/** @param {unknown} schema @param {boolean} prefills whether defaults count as filled in */
+export function schemaForm(schema, prefills = false) {
+  const context = { root: schema, prefills, room: 200 };
+  const flat = { type: 'object', ...flatten(schema, schema) };
+  const isBare = !variants(flat, schema).length && !Object.keys(membersOf(flat)).length;
+  const { node, read } = isBare ? members(flat, '', context) : field(flat, '', context);
+  return { node, isBare, read: () => read() ?? '{}' };
+}
+
+/** @param {Schema} schema */
+const membersOf = (schema) => (isObject(schema.properties) ? schema.properties : {});
+
+/** @param {Schema} schema @param {string} path @param {Context} context @returns {Field} */
+function field(schema, path, context, unions = 0) {
+  const values = choices(schema);
+  if (values) return choice(schema, values, path, context);
+  const shapes = unions < DEEPEST_UNION ? variants(schema, context.root) : [];
+  if (shapes.length) return union(shapes, path, context, unions + 1);
+  const type = typeOf(schema);
+  if (type === 'null') return { node: h('span'), read: () => 'null' };
+  if (type === 'object' && Object.keys(membersOf(schema)).length) return members(schema, path, context);
+  if (type === 'array' && isObject(schema.items) && !schema.prefixItems) return list(schema, path, context);
+  return typed(schema, type, path, context);
+}
+
+/** An empty box sends nothing, so an empty value has to be asked for. @param {string} json @param {string} path */
+function emptyBox(json, path) {
+  const box = h('input', { type: 'checkbox', 'aria-label': `Send ${json} for ${path}` });
+  return { node: h('label', { class: 'blank' }, box, `send ${json}`), read: () => (box.checked ? json : undefined) };
+}
+
+/** @param {Schema} schema @param {string} type @param {string} path @param {Context} context @returns {Field} */
+function typed(schema, type, path, context) {
+  const isNumber = type === 'number' || type === 'integer';
+  const usual = schema.default == null ? '' : type === 'string' ? textOf(schema.default) : JSON.stringify(schema.default);
+  const placeholder = usual ? `default: ${usual}` : type === 'string' || isNumber ? '' : 'JSON';
+  const input = h('textarea', { rows: 1, placeholder, spellcheck: 'false', 'aria-label': path, class: type !== 'string' && 'code', onkeydown: sendOnEnter });
+  if (context.prefills) input.value = usual;
+  if (type === 'string') {
+    const blank = emptyBox('""', path);
+    input.addEventListener('input', () => (blank.node.hidden = input.value !== ''));
+    blank.node.hidden = input.value !== '';
+    return { node: h('div', { class: 'line' }, input, blank.node), read: () => (input.value ? JSON.stringify(input.value) : blank.read()) };
+  }
+  const read = () => {
+    const text = input.value.trim();
+    try {
+      if (isNumber ? NUMBER.test(text) : text && JSON.parse(text) !== undefined) return text;
+    } catch {
+      // Said below.
+    }
+    if (text) throw new Error(`${path || 'This'} is not ${isNumber ? 'a number' : 'valid JSON; text goes in double quotes'}.`);
+    return undefined;
+  };
+  return { node: input, read };
+}
+
+/** @param {Schema} schema @param {[string, unknown][]} values @param {string} path @param {Context} context @returns {Field} */
+function choice(schema, values, path, context) {
+  const unset = schema.default == null ? 'not sent' : `not sent (default: ${textOf(schema.default)})`;
+  const options = values.map(([label, value]) => h('option', { value: JSON.stringify(value), selected: context.prefills && value === schema.default }, label));
+  const select = h('select', { 'aria-label': path }, h('option', { value: '' }, unset), options);
+  return { node: select, read: () => select.value || undefined };
+}
+
+/** @param {Schema[]} shapes @param {string} path @param {Context} context @param {number} unions @returns {Field} */
+function union(shapes, path, context, unions) {
+  /** @type {Map<number, Field>} */
+  const built = new Map();
+  const select = h('select', { 'aria-label': `Kind of ${path || 'arguments'}`, class: 'kind' }, shapes.map((shape) => h('option', {}, variantName(shape, context.root))));
+  const current = () => {
+    const index = select.selectedIndex;
+    const chosen = built.get(index) ?? field(shapes[index], path, context, unions);
+    built.set(index, chosen);
+    return chosen;
+  };
+  const slot = h('div', {}, current().node);
+  select.addEventListener('input', () => fill(slot, current().node));
+  return { node: h('div', { class: 'union' }, select, slot), read: () => current().read() };
+}
+
+/** @param {Schema} schema @param {string} path @param {Context} context @returns {Field} */
+function members(schema, path, context) {
+  const blank = path ? emptyBox('{}', path) : undefined;
+  const fields = Object.entries(membersOf(schema)).map(([name, member]) => ({
+    name,
+    ...titled(name, flatten(member, context.root), listOf(schema.required).includes(name), path ? `${path}.${name}` : name, context),
+  }));
+  const read = () => {
+    const given = fields.flatMap((each) => [each.read()].filter((json) => json !== undefined).map((json) => `${JSON.stringify(each.name)}:${json}`));
+    return given.length ? `{${given.join(',')}}` : blank?.read();
+  };
+  return { node: h('div', { class: 'members' }, fields.map((each) => each.node), blank?.node), read };
+}
+
+/** @param {string} name @param {Schema} schema @param {boolean} isRequired @param {string} path @param {Context} context @returns {Field} */
+function titled(name, schema, isRequired, path, context) {
+  const title = [h('b', {}, (context.prefills && textOf(schema.title)) || name), isRequired && h('span', { class: 'required' }, 'required'), h('span', { class: 'hint' }, hint(schema))];
+  const words = schema.description && h('p', { class: 'hint' }, textOf(schema.description));
+  context.room--;
+  // A schema may hold itself, so what has members is built only as it is opened.
+  const isNested = schema.properties || variants(schema, context.root).some((shape) => shape.properties || shape.anyOf || shape.oneOf);
+  if (!isNested) {
+    const { node, read } = field(schema, path, context);
+    return { node: h('div', { class: 'field' }, h('div', { class: 'title' }, title), words, node), read };
+  }
+  /** @type {Field | undefined} */
+  let inner;
+  const isOpen = isRequired && context.room > 0 && path.split('.').length <= 3;
+  const node = folded(h('span', { class: 'title' }, title), () => [words, (inner = field(schema, path, context)).node], isOpen);
+  node.className = 'field';
+  return { node, read: () => inner?.read() };
+}
+
+/** @param {Schema} schema @param {string} path @param {Context} context @returns {Field} */
+function list(schema, path, context) {
+  /** @type {Set<Field>} */
+  const items = new Set();
+  const [body, blank] = [h('div'), emptyBox('[]', path)];
+  let made = 0;
+  /** @param {unknown} [usual] */
+  const add = (usual) => {
+    const item = field({ ...flatten(schema.items, context.root), default: usual }, `${path}[${made++}]`, context);
+    const remove = () => (items.delete(item), row.remove(), changed());
+    const row = h('div', { class: 'item' }, item.node, h('button', { type: 'button', class: 'plain', 'aria-label': 'Remove this item', onclick: remove }, '✕'));
+    items.add(item);
+    body.append(row);
+    changed();
+    /** @type {HTMLElement?} */ (row.querySelector('textarea, select'))?.focus();
+  };
+  const changed = () => {
+    blank.node.hidden = items.size > 0;
+    body.dispatchEvent(new Event('input', { bubbles: true }));
+  };
+  if (context.prefills) listOf(schema.default).slice(0, 50).forEach((usual) => context.room-- > 0 && add(usual));
+  const read = () => {
+    const given = [...items].map((item) => item.read()).filter((json) => json !== undefined);
+    return given.length ? `[${given.join(',')}]` : items.size ? undefined : blank.read();
+  };
+  const adder = h('button', { type: 'button', 'aria-label': `Add to ${path}`, onclick: () => add() }, '+ Add');
+  return { node: h('div', {}, body, h('div', { class: 'line' }, adder, blank.node)), read };
+}

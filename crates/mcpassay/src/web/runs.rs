@@ -1,0 +1,123 @@
+//! Running gates for the page, and serving their reports.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use mcpassay_gates::Run;
+use mcpassay_model::{Gate, Obstacle, text};
+use mcpassay_report::{Format, html_policy};
+use mcpassay_wire::lock;
+use serde_json::json;
+
+use super::job::Job;
+use super::log::masked;
+use super::servers::{Choice, NEEDING_NO_PROJECT};
+use super::tab::Tab;
+use crate::cli::Problem;
+use crate::cli::console::Console;
+use crate::cli::lint::LintArgs;
+use crate::cli::setup::{self, Setup};
+use crate::commands::check;
+
+const TICK: Duration = Duration::from_millis(200);
+const MOST_RECORDS: usize = 4;
+/// The report gets no origin, and so nothing of the page's. Its links open in a new tab.
+const SANDBOX: &str =
+    "sandbox allow-scripts allow-popups allow-popups-to-escape-sandbox; frame-ancestors 'self'";
+
+pub async fn run(
+    job: &Job,
+    server: &Choice,
+    gates: Vec<Gate>,
+) -> Result<Option<Obstacle>, Problem> {
+    let mut setup = set_up(job, server, gates)?;
+    let (redactor, step) = (setup.redactor.clone(), Rc::new(RefCell::new(String::new())));
+    let heard = step.clone();
+    setup.listener = Some(Box::new(move |words| words.clone_into(&mut heard.borrow_mut())));
+    let work = async |run: &Run| {
+        let mut feed = run.finding_feed();
+        let tell = async {
+            loop {
+                tokio::time::sleep(TICK).await;
+                if job.tab.is_behind() {
+                    continue;
+                }
+                let found = feed.fresh().into_iter().map(|finding| {
+                    let it = masked(finding, &redactor);
+                    json!({"fingerprint": it.fingerprint, "severity": it.severity, "subject": it.subject, "rule": it.rule, "message": it.message})
+                });
+                let step = text::shorten(&redactor.mask(&step.borrow()), 200).into_owned();
+                job.tell("step", json!({"step": step, "findings": found.collect::<Vec<_>>()}));
+            }
+        };
+        tokio::select! {
+            () = run.gates() => {}
+            () = tell => {}
+        }
+    };
+    let record = job.drive(setup, work).await?;
+    let mut records = lock(&job.tab.records);
+    records.insert(job.number, record);
+    if records.len() > MOST_RECORDS {
+        records.pop_first();
+    }
+    job.tell("report", json!({}));
+    Ok(None)
+}
+
+fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem> {
+    let (footing, args) = (job.site.footing(server)?, &job.site.args);
+    let is_possible = |gate: &Gate| {
+        *gate != Gate::Canary && (!footing.is_pasted || NEEDING_NO_PROJECT.contains(gate))
+    };
+    if let Some(gate) = gates.iter().find(|gate| !is_possible(gate)) {
+        return Err(Problem::usage(format!("the page cannot run the {gate} gate on this server")));
+    }
+    let project = footing.project.as_ref();
+    let mut profile = setup::profile(&footing.args, project)?;
+    // What repeats a finding is the one gate's own command, or else a `check` that has all of them.
+    let is_in_check = gates.iter().all(|gate| profile.gates.contains(gate));
+    let command = match gates[..] {
+        [] => return Err(Problem::usage("pick at least one gate")),
+        [Gate::Scenarios] => "test",
+        [gate] => gate.as_str(),
+        _ if is_in_check || profile.name.is_some() => "check",
+        _ if gates.iter().all(|it| *it == Gate::Fuzz || profile.gates.contains(it)) => {
+            "check --profile ci"
+        }
+        _ => "check --profile release",
+    };
+    profile.gates = gates;
+    let mut setup = Setup::new(command, &[], project, &footing.args, &args.tools, &args.rules)?;
+    setup = footing.confine(setup);
+    // With a name, a gate that the project has not set up is listed as skipped.
+    profile.name.get_or_insert_default();
+    check::join(&mut setup, &profile, project, &footing.args, &args.tools, &LintArgs::default())?;
+    match setup.plan.skipped.first() {
+        Some((gate, help)) if setup.plan.gates.is_empty() => {
+            Err(Problem::usage(format!("the {gate} gate has nothing to run: {help}")))
+        }
+        _ => Ok(setup),
+    }
+}
+
+/// `file` is a job's number, with `.html` or `.json`.
+pub fn report(tab: &Tab, file: &str) -> Option<Response> {
+    let (number, extension) = file.split_once('.')?;
+    let (format, kind) = match extension {
+        "html" => (Format::Html, "text/html; charset=utf-8"),
+        "json" => (Format::Json, "application/json"),
+        _ => return None,
+    };
+    let style = Console { verbose: false }.file_style();
+    let text =
+        mcpassay_report::render(lock(&tab.records).get(&number.parse().ok()?)?, format, style);
+    let policy = format!("{}; {SANDBOX}", html_policy());
+    Some(
+        ([(header::CONTENT_TYPE, kind), (header::CONTENT_SECURITY_POLICY, &policy)], text)
+            .into_response(),
+    )
+}

@@ -1,0 +1,163 @@
+//! Which servers the page may pick, and what goes with each.
+
+use mcpassay_gates::eval::Profile;
+use mcpassay_model::{Gate, text};
+use mcpassay_wire::Target;
+use mcpassay_wire::oauth::Settings;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Site;
+use crate::cli::args::TargetArgs;
+use crate::cli::setup::{self, Setup};
+use crate::cli::{Problem, target};
+use crate::project::Project;
+
+/// These send nothing of the project's own, so a pasted URL may have them.
+pub const NEEDING_NO_PROJECT: [Gate; 6] =
+    [Gate::Smoke, Gate::Conformance, Gate::Lint, Gate::Security, Gate::Fuzz, Gate::Load];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Choice {
+    /// What the command line names, or else the project's first.
+    Given,
+    Named(String),
+    Pasted {
+        url: String,
+        headers: Vec<String>,
+    },
+}
+
+/// What a run on one server is set up from.
+pub struct Footing {
+    pub args: TargetArgs,
+    pub project: Option<Project>,
+    pub is_pasted: bool,
+}
+
+impl Footing {
+    /// The OAuth client of the environment is the user's too. A login of this very URL's still counts.
+    pub fn confine(&self, mut setup: Setup) -> Setup {
+        if self.is_pasted {
+            setup.oauth = Some(Settings::default());
+        }
+        setup
+    }
+}
+
+impl Site {
+    pub(super) fn footing(&self, choice: &Choice) -> Result<Footing, Problem> {
+        let (given, project) = (&self.args.target, self.project()?);
+        // The rest of the command line, its headers above all, is meant for the server that it names.
+        let common = TargetArgs {
+            profile: given.profile.clone(),
+            timeout: given.timeout,
+            limits: given.limits.clone(),
+            trace: given.trace,
+            ..TargetArgs::default()
+        };
+        let (args, project) = match choice {
+            Choice::Given => (given.clone(), project),
+            Choice::Named(name) => {
+                let (server, config) = (Some(name.clone()), given.config.clone());
+                (TargetArgs { server, config, ..common }, project)
+            }
+            Choice::Pasted { url, headers } => {
+                if !url.contains("://") {
+                    return Err(Problem::usage(
+                        "a URL starts with http:// or https://\nA stdio server comes from the command line or from mcpassay.yaml.",
+                    ));
+                }
+                let (url, headers) = (Some(url.clone()), headers.clone());
+                (TargetArgs { url, headers, ..common }, project.as_ref().map(restrictions_of))
+            }
+        };
+        Ok(Footing { args, project, is_pasted: matches!(choice, Choice::Pasted { .. }) })
+    }
+
+    /// For a job that runs no gate.
+    pub(super) fn setup(&self, choice: &Choice) -> Result<Setup, Problem> {
+        let (footing, args) = (self.footing(choice)?, &self.args);
+        let project = footing.project.as_ref();
+        let setup = Setup::new("check", &[], project, &footing.args, &args.tools, &args.rules)?;
+        Ok(footing.confine(setup))
+    }
+
+    /// The URL of a server that we start, whose port only one job can have.
+    pub(super) fn holds(&self, choice: &Choice) -> Result<Option<String>, Problem> {
+        let Footing { args, project, .. } = self.footing(choice)?;
+        let has_mocks = project.as_ref().is_some_and(|it| it.mocks.mocks.iter().next().is_some());
+        Ok(match target::resolve(&args, project.as_ref())?.target {
+            // A mock may have a fixed port too.
+            target if has_mocks && target.launch().is_some() => Some("mocks".to_owned()),
+            Target::Http { endpoint, launch: Some(_) } => Some(endpoint.url.into()),
+            _ => None,
+        })
+    }
+
+    fn has_given(&self, project: Option<&Project>) -> bool {
+        let TargetArgs { url, command, server, from, .. } = &self.args.target;
+        url.is_some()
+            || !command.is_empty()
+            || server.is_some()
+            || from.is_some()
+            || project.is_some_and(|project| !project.server_names().is_empty())
+    }
+
+    pub(super) fn check_target(&self) -> Result<(), Problem> {
+        let project = self.project()?;
+        setup::profile(&self.args.target, project.as_ref())?;
+        setup::limits(&self.args.target, project.as_ref())?;
+        setup::selection(&self.args.rules, project.as_ref())?;
+        if self.has_given(project.as_ref()) {
+            target::resolve(&self.args.target, project.as_ref())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn model_names(&self, project: Option<&Project>) -> Vec<String> {
+        let own = project.into_iter().flat_map(|it| &it.eval.models).map(|(name, _)| name);
+        let others = own.filter(|name| !self.args.models.contains(name));
+        self.args.models.iter().chain(others).cloned().collect()
+    }
+
+    /// What there is to choose from. Of servers and models it gives only the names.
+    pub(super) fn overview(&self) -> Value {
+        let project = self.project();
+        let problem = project.as_ref().err().map(|problem| &problem.message);
+        let (args, project) = (&self.args.target, project.as_ref().ok().and_then(Option::as_ref));
+        let given = target::resolve(args, project).ok().map(|entry| {
+            let redactor = setup::redactor(&entry, args, project);
+            let described = setup::describe(&entry.target, &redactor);
+            let name = if entry.name.is_empty() { &described } else { &entry.name };
+            text::shorten(&redactor.mask(name), 200).into_owned()
+        });
+        let mut names = project.map(Project::server_names).unwrap_or_default();
+        names.retain(|name| args.from.is_some() || Some(*name) != given.as_deref());
+        let profile = setup::profile(args, project).unwrap_or_default();
+        let gates = Gate::ALL.iter().filter(|it| **it != Gate::Canary && profile.may_run(**it));
+        let gates = gates.map(|gate| {
+            json!({"name": gate, "is_chosen": profile.gates.contains(gate), "needs_project": !NEEDING_NO_PROJECT.contains(gate)})
+        });
+        json!({
+            "problem": problem,
+            "given": given,
+            "servers": names,
+            "models": self.model_names(project),
+            "hosts": Profile::names(),
+            "gates": gates.collect::<Value>(),
+        })
+    }
+}
+
+/// What of a project holds a run back or masks it, with none of its tokens, examples or files.
+fn restrictions_of(project: &Project) -> Project {
+    let mut bare = Project::default();
+    bare.deny_tools.clone_from(&project.deny_tools);
+    bare.rules.clone_from(&project.rules);
+    bare.variables.clone_from(&project.variables);
+    bare.profile.clone_from(&project.profile);
+    bare.limits = project.limits;
+    bare
+}

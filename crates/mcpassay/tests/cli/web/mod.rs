@@ -1,0 +1,53 @@
+//! The web page and the HTML report. Each script here drives Chromium through one flow; with
+//! `SCREENSHOTS=DIR` it also saves each view, in both themes and at phone width.
+
+use crate::support::{Desk, MCPASSAY, bare, outside, repository, testbed};
+
+fn browse(script: &str) {
+    outside::installed("node_modules/playwright-core");
+    let desk = Desk::new();
+    let mut command = bare("node", &desk.path(""));
+    command.arg(repository().join("crates/mcpassay/tests/cli/web").join(script));
+    command.env("MCPASSAY", MCPASSAY).env("TESTBED", testbed());
+    command.envs(std::env::var_os("SCREENSHOTS").map(|folder| ("SCREENSHOTS", folder)));
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn the_five_flows_work_on_the_demo_server() {
+    browse("demo.mjs");
+}
+
+#[test]
+fn the_five_flows_work_on_server_everything() {
+    browse("everything.mjs");
+}
+
+#[test]
+fn a_form_sends_exactly_what_was_filled_in_and_markup_stays_text() {
+    browse("forms.mjs");
+}
+
+#[test]
+fn strangers_are_refused_and_the_page_reaches_nothing_of_the_projects() {
+    browse("safety.mjs");
+}
+
+#[test]
+fn thousands_of_tools_and_messages_take_few_elements() {
+    browse("scale.mjs");
+}
+
+#[test]
+fn the_report_filters_prints_and_loads_nothing() {
+    browse("report.mjs");
+}
+
+#[test]
+fn a_bad_target_or_a_taken_port_is_refused_before_the_page_is_served() {
+    let (desk, taken) = (Desk::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    desk.run(&["ui", "server.js"]).expect(2, &["is not a URL"]);
+    let port = taken.local_addr().unwrap().port().to_string();
+    desk.run(&["ui", "--port", &port]).expect(2, &["cannot listen on port"]);
+}
