@@ -10,14 +10,39 @@ fn files(desk: &Desk) -> Vec<String> {
     entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
 
-fn passes_twice(desk: &Desk, server: &Served, flags: &[&str], least: usize) {
+/// Generates, and gives how many scenarios have no skipped step.
+fn generate(desk: &Desk, server: &Served, flags: &[&str], least: usize) -> usize {
     desk.explore(server, &[&["generate"], flags].concat()).expect(0, &[]);
     let is_whole = |name: &String| !read(desk, &format!("mcp-tests/{name}")).contains("skip:");
     let whole = files(desk).into_iter().filter(is_whole).count();
     assert!(whole >= least, "only {whole} scenarios have no skipped step");
+    whole
+}
+
+fn passes_twice(desk: &Desk, server: &Served, flags: &[&str], least: usize) {
+    let whole = generate(desk, server, flags, least);
     for _ in 0..2 {
         assert!(scenarios(desk.on(server, &["test"]).expect(0, &[]), "pass") >= whole);
     }
+}
+
+/// Starting a real server costs far more than its steps do, and over stdio each file starts one. So
+/// both runs go into one file. These servers keep their state on disk, or in one HTTP process anyway.
+fn passes_twice_on_one_start(desk: &Desk, server: &Served, flags: &[&str], least: usize) {
+    let whole = generate(desk, server, flags, least);
+    let mut names = files(desk);
+    names.sort();
+    let mut all = "scenarios:\n".to_owned();
+    for run in ["first", "second"] {
+        for name in &names {
+            let text = read(desk, &format!("mcp-tests/{name}"));
+            all += &format!("  - name: {run} {name}\n");
+            let lines = text.lines().filter(|line| !line.starts_with("name:"));
+            all.extend(lines.map(|line| format!("    {line}\n")));
+        }
+    }
+    let ran = desk.write("all.yaml", all).on(server, &["test", "all.yaml"]);
+    assert!(scenarios(ran.expect(0, &[]), "pass") >= 2 * whole);
 }
 
 macro_rules! real_servers {
@@ -25,7 +50,8 @@ macro_rules! real_servers {
         #[test]
         fn $test() {
             let desk = Desk::new();
-            passes_twice(&desk, &outside::server(&desk, $name, $transport), &$flags, $least);
+            let server = outside::server(&desk, $name, $transport);
+            passes_twice_on_one_start(&desk, &server, &$flags, $least);
         }
     )+};
 }
