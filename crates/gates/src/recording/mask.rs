@@ -1,6 +1,7 @@
 //! Secrets that nobody told us of, because they come up in the conversation itself.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use mcpassay_model::secrets::{has_key_prefix, is_secret_name};
@@ -27,12 +28,10 @@ const CREDENTIALS: [&str; 10] = [
     "secret",
 ];
 /// Other tokens mark a page or progress.
-const TOKEN_KINDS: [&str; 12] = [
-    "", "access", "api", "auth", "bearer", "bot", "github", "id", "oauth", "refresh", "session",
-    "user",
+const TOKEN_KINDS: [&str; 19] = [
+    "access", "admin", "api", "auth", "bearer", "bot", "csrf", "github", "gitlab", "id", "jwt",
+    "private", "refresh", "secret", "security", "session", "slack", "user", "xsrf",
 ];
-/// Often base64 of JSON, which starts as a JWT does.
-const OPAQUE: [&str; 4] = ["blob", "cursor", "data", "nextCursor"];
 
 pub struct Masker {
     redactor: Arc<Redactor>,
@@ -51,8 +50,8 @@ impl Masker {
                 "cookie" => value
                     .split(';')
                     .filter_map(|pair| pair.split_once('='))
-                    .for_each(|(_, value)| self.learn(value)),
-                _ => self.learn(value.split_once(' ').map_or(&value, |(_, credential)| credential)),
+                    .for_each(|(_, value)| _ = self.learn(value)),
+                _ => _ = self.learn(value.split_once(' ').map_or(&value, |(_, secret)| secret)),
             }
         }
     }
@@ -75,22 +74,32 @@ impl Masker {
                 self.learn(&secret);
                 true
             }
-            Value::String(text) if !OPAQUE.contains(&name) => {
-                let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-                words
-                    .filter(|word| has_key_prefix(word))
-                    .for_each(|word| self.learn(word.trim_end_matches('.')));
-                find_keys(text).into_iter().for_each(|key| self.learn(&text[key.range]));
+            Value::Number(number) if is_credential(name) && number.as_u64() >= Some(1000) => {
+                self.learn(&number.to_string());
+                *value = MASK.into();
+                true
+            }
+            Value::String(text) if !is_opaque(name, text) => {
+                let mut unlearned = secrets_in(text);
+                unlearned.retain(|secret| !self.learn(&text[secret.clone()]));
+                if !unlearned.is_empty() {
+                    *text = without(text, &unlearned);
+                }
                 // A tool's text is often JSON itself.
                 let inner =
                     text.starts_with(['{', '[']).then(|| serde_json::from_str::<Value>(text).ok());
                 let masked = inner
                     .flatten()
                     .and_then(|mut inner| self.discover("", &mut inner).then_some(inner));
-                masked.map(|inner| *text = inner.to_string()).is_some()
+                masked.map(|inner| *text = inner.to_string()).is_some() || !unlearned.is_empty()
             }
             Value::Array(items) => {
-                items.iter_mut().fold(false, |any, item| self.discover("", item) | any)
+                // A list under such a name may also hold the mere names of secrets.
+                let singular = name.strip_suffix('s').unwrap_or(name);
+                items.iter_mut().fold(false, |any, item| {
+                    let name = if item.as_str().is_some_and(looks_made) { singular } else { "" };
+                    self.discover(name, item) | any
+                })
             }
             Value::Object(members) => members
                 .iter_mut()
@@ -134,14 +143,72 @@ impl Masker {
         }
     }
 
-    fn learn(&mut self, secret: &str) {
+    /// Whether it will be masked wherever it appears.
+    fn learn(&mut self, secret: &str) -> bool {
         if (SHORTEST_LEARNED..=LONGEST_LEARNED).contains(&secret.len())
             && self.learned.len() < MOST_LEARNED
             && self.learned.insert(secret.to_owned())
         {
             self.redactor.learn_late(secret);
         }
+        self.learned.contains(secret)
     }
+}
+
+/// Often base64 of JSON, which starts as a JWT does. The `data` of a log or an error is not.
+fn is_opaque(name: &str, text: &str) -> bool {
+    match name {
+        "cursor" | "nextCursor" => true,
+        "blob" | "data" => {
+            text.bytes().all(|b| b.is_ascii_alphanumeric() || b"+/=\r\n".contains(&b))
+        }
+        _ => false,
+    }
+}
+
+/// Keys of known issuers, and what follows `Bearer` or the likes of `access_token=`. In order.
+fn secrets_in(text: &str) -> Vec<Range<usize>> {
+    let words = |signs: &'static str| {
+        text.split(move |c: char| !c.is_ascii_alphanumeric() && !signs.contains(c))
+    };
+    let mut found: Vec<_> = words("-_.").filter(|word| has_key_prefix(word)).collect();
+    let mut previous = "";
+    for word in words("-_.~+/=%") {
+        found.extend(match word.split_once('=') {
+            _ if previous.eq_ignore_ascii_case("bearer") && looks_made(word) => Some(word),
+            Some((name, value)) if looks_made(value) && is_credential(name) => Some(value),
+            _ => None,
+        });
+        previous = word;
+    }
+    let ranges = found.into_iter().map(|word| {
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        start..start + word.trim_end_matches('.').len()
+    });
+    let mut ranges: Vec<_> =
+        ranges.chain(find_keys(text).into_iter().map(|key| key.range)).collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges
+}
+
+fn without(text: &str, secrets: &[Range<usize>]) -> String {
+    let (mut masked, mut done) = (String::new(), 0);
+    for secret in secrets {
+        if secret.start >= done {
+            masked += &text[done..secret.start];
+            masked += MASK;
+        }
+        done = done.max(secret.end);
+    }
+    masked + &text[done..]
+}
+
+/// One word that mixes letters and digits, as a name or a placeholder seldom does.
+fn looks_made(word: &str) -> bool {
+    word.len() >= 8
+        && !word.contains(char::is_whitespace)
+        && word.contains(|c: char| c.is_ascii_digit())
+        && word.contains(|c: char| c.is_ascii_alphabetic())
 }
 
 /// Stricter than for variables and headers: an argument named `key` or `code` is seldom a secret.
@@ -150,5 +217,7 @@ fn is_credential(name: &str) -> bool {
         name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
     CREDENTIALS.iter().any(|ending| name.ends_with(ending))
         || name.ends_with("secretkey")
-        || name.strip_suffix("token").is_some_and(|kind| TOKEN_KINDS.contains(&kind))
+        || name
+            .strip_suffix("token")
+            .is_some_and(|kind| kind.is_empty() || TOKEN_KINDS.iter().any(|it| kind.ends_with(it)))
 }

@@ -184,3 +184,17 @@ fn a_file_that_cannot_be_converted_is_refused_with_the_place() {
         assert!(!desk.path("mcp-tests").exists());
     }
 }
+
+#[test]
+fn a_token_that_a_result_gave_is_saved_though_it_is_masked() {
+    let desk = Desk::new();
+    let pair = |tool: &str, arguments: Value, result: Value| json!({"request": {"tool": tool, "arguments": arguments}, "response": {"structuredContent": result}});
+    let tokens = json!({"access_token": "hidden-one", "refresh_token": "hidden-two"});
+    let login = pair("login", json!({"password": "hidden-three"}), tokens);
+    let order = pair("order", json!({"token": "hidden-one", "big": 1e21}), json!({"count": 1}));
+    desk.write("talk.jsonl", format!("{login}\n{order}\n"));
+    desk.run(&["generate", "--convert", "talk.jsonl"]).expect(0, &["MCP_PASSWORD", "rounded"]);
+    let written = read(&desk, "mcp-tests/talk.yaml");
+    assert_has(&written, &["access_token: $.json.access_token", "token: \"${access_token}\""]);
+    assert!(!written.contains("hidden"), "{written}");
+}

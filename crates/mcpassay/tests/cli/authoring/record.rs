@@ -92,6 +92,24 @@ fn a_recording_is_masked_survives_a_kill_and_is_added_to() {
 }
 
 #[test]
+fn secrets_are_masked_in_any_shape_and_number() {
+    let desk = Desk::new();
+    let mut proxy = record(&desk, &[], &[]);
+    let many: Vec<_> = (0..210).map(|nth| format!("ghp_hidden{nth:030}")).collect();
+    let arguments = json!({
+        "text": "see /a?access_token=hidden0001&page=visible001, with Bearer hidden0002.",
+        "password": 73_519_264, "api_keys": ["hidden0003"], "github_access_token": "hidden-four",
+        "secrets": ["visible"], "page_token": "visible002", "max_tokens": 4096,
+        "data": format!("logged {}", many.join(" ")),
+    });
+    ask(&mut proxy, &call(1, "echo", arguments));
+    proxy.finish();
+    let recorded = read(&desk, "talk.jsonl");
+    assert!(!recorded.contains("hidden") && !recorded.contains("73519264"), "{recorded}");
+    assert_has(&recorded, &["page=visible001", "[\"visible\"]", "visible002", ":4096"]);
+}
+
+#[test]
 fn the_passive_rules_judge_it_as_it_happens_and_later() {
     let desk = Desk::new();
     let tool = json!({"name": "count", "inputSchema": {"type": "object"}, "outputSchema": {"type": "object", "required": ["n"]}});

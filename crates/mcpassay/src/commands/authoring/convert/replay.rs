@@ -33,6 +33,8 @@ struct Replay {
     is_exact: bool,
     /// By the value's spelling.
     sources: HashMap<String, Source>,
+    /// The tokens that results gave, oldest first. They are masked, so only their names tell them apart.
+    tokens: Vec<Source>,
     /// What the host came up with by itself.
     invented: HashSet<String>,
     /// The name under which each selector of each step is saved.
@@ -41,6 +43,7 @@ struct Replay {
     replaced: HashSet<String>,
     names: HashSet<String>,
     secrets: BTreeSet<String>,
+    has_huge_number: bool,
 }
 
 pub fn scenario(name: &str, calls: Calls, is_exact: bool) -> Converted {
@@ -64,6 +67,9 @@ pub fn scenario(name: &str, calls: Calls, is_exact: bool) -> Converted {
     if !replay.secrets.is_empty() {
         let names = Vec::from_iter(replay.secrets).join(", ");
         notes.push(format!("some arguments were masked as secrets; give their values in the environment, as {names}"));
+    }
+    if replay.has_huge_number {
+        notes.push("an argument is a number beyond 64 bits, and may have been rounded".to_owned());
     }
     let mut scenario = Scenario { steps: replay.steps, ..Scenario::named(name) };
     if let Some(revision) =
@@ -178,7 +184,9 @@ impl Replay {
                 is_number: value.is_number(),
             };
             // Of `{count: 1, id: 1}`, it is the id that is used again.
-            if is_id_name(key)
+            if *value == MASK {
+                self.tokens.extend(is_token_name(key).then_some(source));
+            } else if is_id_name(key)
                 && found.get(&spelling(value)).is_none_or(|known| !is_id_name(&known.key))
             {
                 found.insert(spelling(value), source);
@@ -226,6 +234,8 @@ impl Replay {
             Value::Null | Value::Bool(_) => return value.clone(),
             Value::String(_) | Value::Number(_) => {}
         }
+        self.has_huge_number |=
+            value.is_f64() && value.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64);
         let whole = spelling(value);
         let is_same = |source: &&Source| {
             source.is_number == value.is_number() && (is_token(&whole) || is_id_name(key))
@@ -237,6 +247,9 @@ impl Replay {
             self.invented.insert(whole.clone());
         }
         let Value::String(text) = value else { return value.clone() };
+        if let Some(source) = (text == MASK).then(|| self.token_for(key)).flatten() {
+            return self.variable(MASK, &source).into();
+        }
         if text.contains(MASK)
             && (text == MASK || !text.contains("****") && text.matches(MASK).count() == 1)
         {
@@ -262,6 +275,16 @@ impl Replay {
             }
         }
         written.into()
+    }
+
+    /// The latest token of this name, or else the latest one if this is named as a token too.
+    fn token_for(&self, key: &str) -> Option<Source> {
+        let is_akin = |source: &&Source| {
+            let is_refresh = |name: &str| name.to_lowercase().contains("refresh");
+            is_token_name(key) && is_refresh(key) == is_refresh(&source.key)
+        };
+        let named = self.tokens.iter().rfind(|source| source.key == key);
+        named.or_else(|| self.tokens.iter().rfind(is_akin)).cloned()
     }
 
     fn variable(&mut self, spelling: &str, source: &Source) -> String {
@@ -313,7 +336,9 @@ fn gather<'v>(
             }
         }
         Value::String(text)
-            if text.is_empty() || text.len() > LONGEST_ID || text.contains(MASK) => {}
+            if text.is_empty()
+                || text.len() > LONGEST_ID
+                || text.contains(MASK) && text != MASK => {}
         Value::String(_) | Value::Number(_) => leaves.push((path.to_owned(), key, value)),
         Value::Null | Value::Bool(_) => {}
     }
@@ -325,6 +350,10 @@ fn is_id_name(key: &str) -> bool {
         || ["_id", "Id", "ID", "-id", "_cursor", "Cursor", "_number"]
             .iter()
             .any(|ending| key.ends_with(ending))
+}
+
+fn is_token_name(key: &str) -> bool {
+    key.to_lowercase().ends_with("token")
 }
 
 fn is_word(c: char) -> bool {
