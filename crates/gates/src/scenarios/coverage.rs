@@ -100,7 +100,7 @@ pub fn judge(sheet: &Sheet, coverage: Option<&Coverage>, least: Option<f64>, com
 
 pub fn judge_names(sheet: &Sheet, visit: &Visit, scenario: &Scenario) {
     sheet.not_applicable(&LISTED, "no step expects an error of a tool or a prompt");
-    for step in scenario.all_steps().filter(|step| step.tolerates_error) {
+    for step in scenario.all_steps().filter(|step| step.invites_error()) {
         for list in [List::Tools, List::Prompts] {
             let Some(name) = step.request().and_then(|request| request.name_in(list)) else {
                 continue;

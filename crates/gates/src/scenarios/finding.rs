@@ -49,7 +49,7 @@ pub fn report(sheet: &Sheet, visit: &Visit, scenario: &Scenario, outcome: &Outco
         let filter = if is_alone {
             String::new()
         } else {
-            format!(" --filter={}", shell_word(&scenario.name))
+            format!(" --filter={}", shell_word(&format!("^{}$", scenario.name)))
         };
         let lead = if file.starts_with('-') { "./" } else { "" };
         let mut fault = Fault::new(&subject, message(step))

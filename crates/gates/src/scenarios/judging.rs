@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Number, Value};
 
 use super::compare::{self, equal, is_subset, show};
-use super::matchers::{Check, Matcher, Mismatch, Nature};
+use super::matchers::{Check, Matcher, Mismatch, Nature, mismatches};
 use super::selector::{Selector, Spot};
 use super::template::{Saved, Template, Unsaved};
 
@@ -90,11 +90,19 @@ impl<'a> Judging<'a> {
                 Some(wanted) => self.in_order(trial, items, wanted),
                 None => self.unfit(trial, "the saved value to look for is not a list"),
             },
-            (Matcher::Each(checks), Value::Array(items)) => {
+            (Matcher::Each { may_be_empty: false, .. }, Value::Array(items))
+                if items.is_empty() =>
+            {
+                let hint = "there is no item to check; if none is fine, add length: { gte: 0 }";
+                self.unfit(trial, hint);
+            }
+            (Matcher::Each { checks, .. }, Value::Array(items)) => {
                 let spots = (0..).map(|index| trial.spot.item(index));
                 self.every(checks, spots.zip(items));
             }
-            (Matcher::InOrder(_) | Matcher::Each(_), _) => self.unfit(trial, "this is for arrays"),
+            (Matcher::InOrder(_) | Matcher::Each { .. }, _) => {
+                self.unfit(trial, "this is for arrays")
+            }
             (Matcher::Schema(validator), _) => self.schema(trial, validator.check(value)),
             (Matcher::Includes(part), _) => {
                 let has = |text: &str| text.contains(part);
@@ -112,7 +120,7 @@ impl<'a> Judging<'a> {
     fn at(&mut self, trial: &Trial, selector: &Selector, checks: &[Check]) {
         let matched = match selector.select(trial.value, trial.spot, self.saved) {
             Ok(matched) => matched,
-            Err(problem) => return self.unfit(trial, format!("the path is not valid: {problem}")),
+            Err(problem) => return self.unfit(trial, problem),
         };
         if matched.is_empty() {
             return self.absent(trial, selector, checks);
@@ -121,7 +129,7 @@ impl<'a> Judging<'a> {
         for check in checks {
             match &check.matcher {
                 _ if selector.is_singular() => self.all(one(check), matched[0].1, &matched[0].0),
-                Matcher::Each(checks) => self.every(checks, each()),
+                Matcher::Each { checks, .. } => self.every(checks, each()),
                 matcher if self.is_for_each_match(matcher) => self.every(one(check), each()),
                 _ => {
                     let value = &matched.iter().map(|(_, value)| (*value).clone()).collect();
@@ -140,7 +148,7 @@ impl<'a> Judging<'a> {
             }
             Matcher::Not(checks) => checks.iter().all(|it| self.is_for_each_match(&it.matcher)),
             Matcher::Contains { .. } | Matcher::Length(_) => false,
-            Matcher::InOrder(_) | Matcher::Each(_) => false,
+            Matcher::InOrder(_) | Matcher::Each { .. } => false,
             _ => true,
         }
     }
@@ -157,9 +165,20 @@ impl<'a> Judging<'a> {
         }
         let wanted: Vec<_> = checks.iter().map(|it| it.matcher.describe(self.saved)).collect();
         let actual = "nothing at this path";
+        let accepts_none = !selector.is_singular()
+            && checks
+                .iter()
+                .all(|it| mismatches(one(it), &Value::Array(Vec::new()), self.saved).is_empty())
+            && checks
+                .iter()
+                .any(|it| matches!(it.matcher, Matcher::Length(_) | Matcher::Equals(_)));
+        let hint = match accepts_none {
+            true => Some("to expect that a path matches nothing, write exists: false".to_owned()),
+            false => selector.nearest(trial.value, trial.spot, self.saved),
+        };
         self.found.push(Mismatch {
             spot: selector.below(trial.spot),
-            hint: selector.nearest(trial.value, trial.spot, self.saved),
+            hint,
             ..Mismatch::new(&trial.check.place, Nature::Absent, wanted.join(" and "), actual)
         });
     }

@@ -41,7 +41,10 @@ pub enum Matcher {
     OneOf(Template),
     Subset(Template),
     InOrder(Template),
-    Each(Vec<Check>),
+    Each {
+        checks: Vec<Check>,
+        may_be_empty: bool,
+    },
     Schema(Validator),
     /// Golden fixtures' `content_includes`: a part of the reply's text or of its JSON.
     Includes(String),
@@ -140,7 +143,7 @@ impl Matcher {
             Self::OneOf(choices) => format!("one of {}", shown(choices)),
             Self::Subset(part) => format!("something that includes {}", shown(part)),
             Self::InOrder(items) => format!("a list with, in this order, {}", shown(items)),
-            Self::Each(checks) => format!("a list with each item {}", all(checks)),
+            Self::Each { checks, .. } => format!("a list with each item {}", all(checks)),
             Self::Schema(_) => "a value that fits the schema".to_owned(),
             Self::Includes(part) => {
                 format!("a reply that includes {}", show(&part.as_str().into()))

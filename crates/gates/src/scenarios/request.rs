@@ -205,7 +205,7 @@ async fn call(
             outgoing = outgoing.timeout(limit + SHORT_WAIT);
         }
         // What the user makes wrong on purpose is for the user to judge.
-        if step.tolerates_error || request.is_raw { outgoing.probe() } else { outgoing }
+        if step.invites_error() || request.is_raw { outgoing.probe() } else { outgoing }
     };
     let revision = client.revision();
     let can_be_task = client.opening().runs_tasks()
@@ -215,7 +215,7 @@ async fn call(
         method if is_notification(method) => {
             client.exchange(adjust(client.notification(method, params))).await
         }
-        "ping" if params.is_null() && !step.tolerates_error => {
+        "ping" if params.is_null() && !step.invites_error() => {
             client.exchange(adjust(client.heartbeat())).await
         }
         "tools/call" if request.as_task && can_be_task => {

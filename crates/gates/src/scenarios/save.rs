@@ -28,7 +28,10 @@ impl Save {
             let mismatch = Mismatch::new(&self.place, nature, expected, actual);
             Box::new(Mismatch { spot: self.selector.below(&root), hint, ..mismatch })
         };
-        let mut value = match self.selector.select(view, &root, saved).unwrap_or_default()[..] {
+        let matched = self.selector.select(view, &root, saved);
+        let matched =
+            matched.map_err(|why| fail(Nature::Unfit, "a value", "none".into(), Some(why)))?;
+        let mut value = match matched[..] {
             [(_, value)] => value.clone(),
             [] => {
                 let hint = self.selector.nearest(view, &root, saved);

@@ -1,6 +1,7 @@
 //! RFC 9535 paths, and the spots in a value that they lead to.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use mcpassay_model::text;
 use serde_json::Value;
@@ -12,6 +13,8 @@ use super::template::{Saved, Template};
 const DEEPEST_BRACKETS: usize = 8;
 const LONGEST_PATH: usize = 2000;
 const KEYS_LISTED: usize = 12;
+/// Each match has its own copy of the keys above it, and the server chooses how long those are.
+const MOST_PATH_BYTES: usize = 32 << 20;
 
 /// A place in a value, as a path for people and as a JSON pointer.
 #[derive(Clone, Debug, PartialEq)]
@@ -96,16 +99,32 @@ impl Selector {
     ) -> Result<Vec<(Spot, &'v Value)>, String> {
         let parsed = match self.text.fixed() {
             Some(_) => Cow::Borrowed(&self.parsed),
-            None => Cow::Owned(parse(&self.filled(saved)?)?),
+            None => Cow::Owned(
+                parse(&self.filled(saved)?)
+                    .map_err(|why| format!("the path is not valid: {why}"))?,
+            ),
         };
-        let found = parsed.query_located(value).into_iter().map(|found| {
+        let found = parsed.query_located(value);
+        let steps = found.iter().flat_map(|found| found.location().iter());
+        let bytes = steps.map(|step| match step {
+            PathElement::Name(key) => key.len() + 1,
+            PathElement::Index(_) => 1,
+        });
+        if bytes.sum::<usize>() > MOST_PATH_BYTES {
+            return Err("the path matches too much of this reply; narrow it".to_owned());
+        }
+        let found = found.into_iter().map(|found| {
             let spot = found.location().iter().fold(from.clone(), |spot, step| match step {
                 PathElement::Name(key) => spot.member(key),
                 PathElement::Index(index) => spot.item(*index),
             });
             (spot, found.node())
         });
-        Ok(found.collect())
+        let mut found: Vec<_> = found.collect();
+        if found.len() > 1 && self.written().contains("..") {
+            drop_repeats(&mut found);
+        }
+        Ok(found)
     }
 
     fn filled(&self, saved: &Saved) -> Result<String, String> {
@@ -124,6 +143,21 @@ impl Selector {
             Some(describe(&spot, found, wanted))
         })
     }
+}
+
+/// A view shows some values under two names, and a search through it is to find each once.
+fn drop_repeats(found: &mut Vec<(Spot, &Value)>) {
+    let pointers: HashSet<_> = found.iter().map(|(spot, _)| spot.pointer.clone()).collect();
+    let has_notifications = pointers.iter().any(|it| it.starts_with("/notifications/"));
+    found.retain(|(Spot { pointer, .. }, _)| {
+        match pointer.split_once("/result/structuredContent") {
+            Some((view, rest)) => !pointers.contains(&format!("{view}/json{rest}")),
+            None => {
+                let is_excerpt = pointer.starts_with("/progress/") || pointer.starts_with("/logs/");
+                !(has_notifications && is_excerpt)
+            }
+        }
+    });
 }
 
 fn describe(spot: &Spot, found: &Value, wanted: &str) -> String {

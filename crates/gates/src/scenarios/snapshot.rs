@@ -15,6 +15,7 @@ use super::selector::{Selector, Spot};
 use super::stage::Stage;
 use super::template::Saved;
 use super::view;
+use crate::recording::Masker;
 
 const MASKED: &str = "[masked]";
 /// Members of a result that belong to a revision, or that the snapshot has under another name.
@@ -87,6 +88,8 @@ impl Snapshot {
             Err(mismatch) => return Some(*mismatch),
         };
         stage.redactor.mask_json(&mut actual);
+        // It starts anew, so that a snapshot does not depend on the steps before it.
+        Masker::new(Arc::default()).mask_message(&mut actual);
         self.mask_volatile(&mut actual);
 
         let mut entries = lock(&self.store.entries);
@@ -117,7 +120,11 @@ impl Snapshot {
     fn masked(&self, view: &Value, saved: &Saved) -> Result<Value, Box<Mismatch>> {
         let (root, mut pointers) = (Spot::root(), Vec::new());
         for (selector, place) in &self.masks {
-            let matched = selector.select(view, &root, saved).unwrap_or_default();
+            let matched = selector.select(view, &root, saved).map_err(|problem| {
+                Box::new(
+                    Mismatch::new(place, Nature::Unfit, "a value to mask", "none").hint(problem),
+                )
+            })?;
             if matched.is_empty() && selector.is_singular() {
                 let absent =
                     Mismatch::new(place, Nature::Absent, "a value to mask", "nothing at this path");

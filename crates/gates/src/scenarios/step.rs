@@ -7,7 +7,7 @@ use mcpassay_model::{Revision, text};
 use mcpassay_wire::List;
 
 use super::answers::Answers;
-use super::matchers::Check;
+use super::matchers::{Check, Matcher};
 use super::place::Place;
 use super::save::Save;
 use super::snapshot::Snapshot;
@@ -158,6 +158,34 @@ impl Step {
 
     pub fn mentions_any(&self, members: &[&str]) -> bool {
         self.mentions.iter().any(|member| member == "*" || members.contains(&member.as_str()))
+    }
+
+    /// Whether an error may be what it is after. One that mentions errors only to deny them is not.
+    pub fn invites_error(&self) -> bool {
+        let is_false =
+            |it: &Matcher| matches!(it, Matcher::Equals(flag) if *flag.unfilled() == false);
+        self.tolerates_error
+            && !self.expects("$.is_error", is_false)
+            && !self.denies_protocol_error()
+    }
+
+    /// Whether it reads as if it ruled out every error, and yet passes on a tool's.
+    pub fn overlooks_tool_error(&self) -> bool {
+        self.request().is_some_and(|it| it.method == "tools/call") && self.denies_protocol_error()
+    }
+
+    fn denies_protocol_error(&self) -> bool {
+        !self.mentions.contains("is_error")
+            && self.expects("$.error", |it| matches!(it, Matcher::Exists(false)))
+    }
+
+    fn expects(&self, path: &str, is_meant: impl Fn(&Matcher) -> bool) -> bool {
+        self.expect.iter().any(|check| match &check.matcher {
+            Matcher::At(selector, checks) => {
+                selector.written() == path && checks.iter().any(|it| is_meant(&it.matcher))
+            }
+            _ => false,
+        })
     }
 
     /// Whether it expects anything of notifications.

@@ -13,7 +13,7 @@ use crate::files::suggest;
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Scenarios")]
 pub struct Choice {
-    /// Run only scenarios with this text in their name or file name, or with this tag; * and ? are wildcards; repeatable
+    /// Run only scenarios with this text in their name or file name, or with this tag; * and ? are wildcards, and ^NAME$ is one exact name; repeatable
     #[arg(long, value_name = "TEXT")]
     filter: Vec<String>,
 
@@ -103,6 +103,10 @@ impl<'a> Filter<'a> {
             name.contains(&self.lower_case)
                 || self.glob.as_ref().is_some_and(|glob| glob.matches(&name))
         };
+        let whole_name = self.text.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+        if let Some(name) = whole_name {
+            return scenario.name == name;
+        }
         fits(&scenario.name) || fits(file) || scenario.tags.iter().any(|tag| tag == self.text)
     }
 }

@@ -66,6 +66,13 @@ impl Reader {
                 }
             }
         }
+        if checks.iter().any(|check| matches!(check.matcher, Matcher::Length(_))) {
+            for check in &mut checks {
+                if let Matcher::Each { may_be_empty, .. } = &mut check.matcher {
+                    *may_be_empty = true;
+                }
+            }
+        }
         match checks.iter().find(|check| matches!(check.matcher, Matcher::Exists(false))) {
             Some(_) if checks.len() > 1 => {
                 Err(node.error("with exists: false, there is no value for other matchers"))
@@ -147,7 +154,11 @@ impl Reader {
                 )?;
                 Matcher::Subset(part)
             }
-            "each" => Matcher::Each(self.checks(node)?),
+            "each" => {
+                let mut checks = self.checks(node)?;
+                allow_empty(&mut checks);
+                Matcher::Each { checks, may_be_empty: false }
+            }
             _ => self.schema(node)?,
         })
     }
@@ -249,6 +260,17 @@ impl Reader {
                 text::shorten(&defect.problem().message, 300)
             ))
         })
+    }
+}
+
+/// Among many items, it is usual for one to have an empty list.
+fn allow_empty(checks: &mut [Check]) {
+    for check in checks {
+        match &mut check.matcher {
+            Matcher::Each { may_be_empty, .. } => *may_be_empty = true,
+            Matcher::At(_, inner) | Matcher::Not(inner) => allow_empty(inner),
+            _ => {}
+        }
     }
 }
 

@@ -124,7 +124,9 @@ impl Reader {
                 "max" => bound(Comparison::AtMost)?,
                 "minLength" => length(bound(Comparison::AtLeast)?),
                 "maxLength" => length(bound(Comparison::AtMost)?),
-                _ => Matcher::Each(self.shape(value, &Spot::root())?),
+                _ => {
+                    Matcher::Each { checks: self.shape(value, &Spot::root())?, may_be_empty: true }
+                }
             };
             checks.push(Check { place, matcher });
         }

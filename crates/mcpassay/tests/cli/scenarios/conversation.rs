@@ -9,6 +9,7 @@ scenarios:
   - name: basics
     steps:
       - { request: ping }
+      - { request: ping, expect: { $.is_error: false } }
       - { request: tools/list, expect: { '$.result.tools[*].name': { contains: echo } } }
       - { read: 'testbed://orders/412', expect: { $.json.item: teapot } }
       - { prompt: review_order, with: { order_id: 1.10 }, expect: { $.text: { contains: '1.10' } } }
@@ -19,6 +20,7 @@ scenarios:
         expect:
           $.progress[*].progress: [1, 2, 3]
           $.logs[*].level: [debug, info]
+          $..level: [debug, info]
           $.notifications[*].method:
             in_order: [notifications/message, notifications/progress, notifications/message]
       - { call: report, log_level: info, expect: { '$.logs[*].level': [info] } }

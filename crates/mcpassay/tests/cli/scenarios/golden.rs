@@ -42,6 +42,19 @@ fn only_update_writes_or_changes_a_snapshot() {
 }
 
 #[test]
+fn a_snapshot_keeps_no_credential_that_a_result_holds() {
+    let desk = Desk::new();
+    let login = |token: &str| {
+        canned(&desk, &structured(json!({"access_token": token, "note": format!("use {token}")})))
+    };
+    desk.write(FILE, "steps: [{ call: get, snapshot: true }]");
+    desk.on(&login("first-token"), &["test", "--update"]).expect(0, &[]);
+    let masked = json!({"access_token": "***", "note": "use ***"});
+    assert_eq!(stored(&desk)["snapshots"]["call get"]["json"], masked);
+    desk.on(&login("second-token"), &["test"]).expect(0, &[]);
+}
+
+#[test]
 fn an_update_stores_no_failed_step_and_keeps_what_it_did_not_run() {
     let desk = Desk::new();
     let file = |tool: &str| {

@@ -12,7 +12,8 @@ fn order() -> Value {
     structured(json!({
         "id": 9_007_199_254_740_993_u64, "total": 12.5, "count": 2, "status": "paid", "gift": false,
         "note": null, "code": "007", "seven": 7, "day": "2026-01-01", "answer": "no", "é": "日本語",
-        "tags": ["new", "notebook"], "none": [], "buyer": {"name": "ada", "address": {"zip": "0150", "city": "Oslo"}},
+        "tags": ["new", "notebook"], "none": [], "rows": [{"cells": []}, {"cells": [1]}],
+        "buyer": {"name": "ada", "address": {"zip": "0150", "city": "Oslo"}},
         "lines": [{"sku": "AB-1", "price": 5, "type": "book"}, {"sku": "CD-2", "price": 7.5, "type": "pen"}],
     }))
 }
@@ -60,6 +61,8 @@ const PAIRS: &[(&str, &str, &str)] = &[
     ),
     ("$.json.tags", "{ each: { type: string } }", "{ each: new }"),
     ("$.json.lines", "{ each: { $.price: { gte: 5 } } }", "{ each: { $.price: { gt: 5 } } }"),
+    ("$.json.none", "{ each: 1, length: { gte: 0 } }", "{ each: 1 }"),
+    ("$.json.rows", "{ each: { $.cells: { each: 1 } } }", "{ each: { $.cells: { each: 2 } } }"),
     ("$.json.buyer", "{ schema: { required: [name] } }", "{ schema: { required: [age] } }"),
     (
         "$.json.lines",
@@ -71,6 +74,8 @@ const PAIRS: &[(&str, &str, &str)] = &[
     ("$.json.lines[*].price", "[5, 7.5]", "5"),
     ("$.json.lines[*].type", "{ not: lamp }", "{ not: pen }"),
     ("$.json..sku", "{ length: 2, contains: CD-2 }", "{ length: 4 }"),
+    ("$..sku", "[AB-1, CD-2]", "{ length: 4 }"),
+    ("$..structuredContent.count", "2", "3"),
     ("$.json.lines[?@.price > 6].type", "pen", "book"),
     ("$.json.lines[?@.price > 9]", "{ exists: false }", "{ each: { type: object } }"),
     // Under `not`, whatever cannot be applied or may be meant otherwise still fails.
@@ -169,6 +174,23 @@ steps:
 "#;
     desk.write(FILE, scenario).on(&canned(&desk, &result), &["test"]).expect(0, &[]);
     assert_eq!(super::arguments(&desk)[1], json!({"text": format!("<{sly}>")}));
+}
+
+#[test]
+fn long_keys_above_many_matches_fail_the_step_and_do_not_fill_the_memory() {
+    let desk = Desk::new();
+    let result = structured(json!({"k".repeat(100_000): vec![0; 10_000]}));
+    let scenario = "steps: [{ call: get, expect: { '$.json.*[*]': { exists: false } } }]";
+    desk.write(FILE, scenario).on(&canned(&desk, &result), &["test"]).expect(1, &["too much"]);
+}
+
+#[test]
+fn an_expectation_that_does_not_say_what_it_seems_to_is_pointed_out() {
+    let desk = Desk::new();
+    let expect = "{ $.error: { exists: false }, '$.json.lines[?@.price > 9]': { length: 0 } }";
+    desk.write(FILE, format!("steps: [{{ call: get, expect: {expect} }}]"));
+    desk.on(&canned(&desk, &order()), &["test"])
+        .expect(1, &["it.yaml:1:11: this step passes on a tool error", "to expect that a path"]);
 }
 
 fn small_values() -> impl Strategy<Value = Value> {

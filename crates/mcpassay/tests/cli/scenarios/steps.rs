@@ -157,7 +157,7 @@ steps:
         outcomes(&ran),
         [("sums [small]", "pass"), ("sums [case 2]", "fail"), ("sums [case 3]", "pass")]
     );
-    ran.expect(1, &["expected 5, got 4", "--filter='sums [case 2]'"]);
+    ran.expect(1, &["expected 5, got 4", "--filter='^sums [case 2]$'"]);
 }
 
 #[test]

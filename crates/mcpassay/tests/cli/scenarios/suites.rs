@@ -32,6 +32,7 @@ fn scenarios_are_chosen_by_path_name_and_tag() {
         (&["--filter", "daily"], &["Daily report"]),
         (&["--filter", "l*s <&>"], &["labels <&>"]),
         (&["--filter", "smoke"], &["Daily report"]),
+        (&["--filter", "^Daily report$"], &["Daily report"]),
         (&["--tag", "smoke", "--tag", "slow"], &["Daily report", "labels <&>"]),
         (&["--skip-tag", "slow"], &["Daily report", "later"]),
     ] {
@@ -48,6 +49,7 @@ fn running_nothing_is_never_a_pass() {
     let desk = suite();
     for (args, words) in [
         (&["--filter", "daily", "--filter", "latr x"][..], "matches no scenario"),
+        (&["--filter", "^Daily$"], "matches no scenario"),
         (&["--tag", "smok"], "did you mean \"smoke\"?"),
         (&["--skip-tag", "printr"], "did you mean \"printer\"?"),
         (&["--tag", "slow", "--skip-tag", "printer"], "leave no scenario"),
