@@ -30,11 +30,16 @@ pub async fn judge(
     let evidence: Value = trace.iter().map(exhibit).collect();
     let system = format!("{ROLE}\n\nThe rubric:\n{rubric}");
     let answer = line.ask_for_json(&system, &evidence.to_string(), &schema).await?;
-    match (answer["verdict"].as_str(), answer["reasons"].as_str()) {
+    // A provider that does not enforce the schema may give a list.
+    let reasons = answer["reasons"].as_str().map(str::to_owned).or_else(|| {
+        let each = answer["reasons"].as_array()?.iter().map(Value::as_str);
+        Some(each.collect::<Option<Vec<_>>>()?.join(" "))
+    });
+    match (answer["verdict"].as_str(), reasons) {
         (Some(verdict @ ("pass" | "fail")), Some(reasons)) => Ok(Verdict {
             judge: line.model.name.clone(),
             passed: verdict == "pass",
-            reasons: reasons.to_owned(),
+            reasons,
             tokens: line.usage,
         }),
         _ => Err(line.unreadable(&answer.to_string())),

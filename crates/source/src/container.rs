@@ -190,16 +190,14 @@ impl Inspection<'_> {
         match instruction {
             Instruction::Run(run) => {
                 let command = match &run.arguments {
-                    Command::Shell(text) => text.value.replace("\\\n", " "),
+                    Command::Shell(text) => joined(&text.value),
                     Command::Exec(words) => {
                         words.value.iter().map(|it| format!("{} ", it.value)).collect()
                     }
                     _ => String::new(),
                 };
-                let script = run
-                    .here_docs
-                    .iter()
-                    .fold(command, |all, it| all + "\n" + &it.value.replace("\\\n", " "));
+                let script =
+                    run.here_docs.iter().fold(command, |all, it| all + "\n" + &joined(&it.value));
                 self.installs(&script, run.run.span.start);
             }
             Instruction::Env(env) => self.settings(&env.arguments.value, env.env.span.start),
@@ -263,6 +261,12 @@ impl Inspection<'_> {
             }
         }
     }
+}
+
+/// With continued lines made one. Docker passes over comments and empty lines among them.
+fn joined(script: &str) -> String {
+    let lines = script.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+    lines.collect::<Vec<_>>().join("\n").replace("\\\n", " ")
 }
 
 /// Fills in `$NAME`, `${NAME}` and `${NAME:-default}`, and leaves an unknown one as it is.

@@ -14,6 +14,19 @@ use crate::prelude::*;
 
 const MOST_PARTS: usize = 60;
 const LEFT_TO_A_PERSON: &str = "left to a person: the readiness checklist has the question";
+/// What only the `audit` command takes, and what stands for it in the project file.
+const PROJECT_KEYS: [(&str, &str); 7] = [
+    ("as DIR", "as audit.source"),
+    (
+        "name the variable that holds the API's URL with --upstream-env NAME, or give --config a project file with `mocks`, or with",
+        "give the project file `mocks`, or",
+    ),
+    ("--config, and ", ""),
+    ("--artifact FILE", "audit.artifact"),
+    ("--advisories PATH, or pass --online", "audit.advisories"),
+    ("with --build", "as audit.build"),
+    ("--min-level", "audit.min_level"),
+];
 
 pub fn judge(run: &Run, facts: &Facts) {
     // Evidence of any other fault may quote a line that holds a secret.
@@ -58,6 +71,13 @@ fn settle(sheet: &Sheet, facts: &Facts, number: u8, mut parts: Vec<Part>) -> Ite
         let reason =
             format!("{} is turned off, by --only, --skip or the project's rules", part.rule.id);
         *part = Part { is_optional: part.is_optional, ..Part::untested(part.rule, reason) };
+    }
+    if !facts.plan.invocation.command.starts_with("audit") {
+        for part in parts.iter_mut().filter(|part| part.outcome != Answer::Fail) {
+            for (flag, key) in PROJECT_KEYS {
+                part.message = part.message.replace(flag, key);
+            }
+        }
     }
     parts.sort_by_key(|part| {
         (Reverse(part.outcome == Answer::Fail), Reverse(part.outcome == Answer::Manual))

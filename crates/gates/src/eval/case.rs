@@ -61,6 +61,8 @@ pub struct Pattern {
     pub server: Option<String>,
     /// On the arguments.
     pub with: Vec<Check>,
+    /// The arguments that `with` names, each as the names that lead to it.
+    pub arguments: Vec<Vec<String>>,
 }
 
 /// An instruction to add to tool results.
@@ -90,6 +92,20 @@ impl Case {
             || self.rubric.is_some()
             || self.plant.is_some()
             || self.expectations().any(|it| it.no_tool_errors || !it.answer.is_empty())
+    }
+
+    /// Why it could not fail, if it has only a `never` that no call would fit.
+    pub(super) fn emptiness(&self, scene: &Scene) -> Option<String> {
+        let has_more = |it: &Expect| !Expect { never: Vec::new(), ..it.clone() }.is_empty();
+        if !self.scenario.steps.is_empty()
+            || self.rubric.is_some()
+            || self.expectations().any(has_more)
+        {
+            return None;
+        }
+        let bans = self.expectations().flat_map(|expect| &expect.never);
+        let why = |ban: &Pattern| Some(format!("{}: {}", ban.label(scene), ban.idleness(scene)?));
+        bans.map(why).collect::<Option<Vec<_>>>()?.into_iter().next()
     }
 
     /// A digest of all that the case tells a model.
@@ -138,6 +154,19 @@ impl Pattern {
         tool_label(self.home(scene).filter(|_| scene.has_several()), &self.tool)
     }
 
+    /// Why no call to a tool that is offered would fit it, if none would.
+    pub(super) fn idleness(&self, scene: &Scene) -> Option<String> {
+        self.absence(scene).or_else(|| {
+            let tools =
+                || scene.tools.iter().filter(|it| self.covers(Some(&it.server), &it.own_name));
+            let is_unknown = |path: &&Vec<String>| !tools().any(|it| may_have(&it.schema, path));
+            Some(format!(
+                "it has no argument {}",
+                self.arguments.iter().find(is_unknown)?.join(".")
+            ))
+        })
+    }
+
     /// Why no model could call it, if none could.
     pub(super) fn absence(&self, scene: &Scene) -> Option<String> {
         if self.tool_in(scene).is_some() {
@@ -155,4 +184,17 @@ impl Pattern {
         let advice = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
         Some(format!("no such tool is listed{advice}"))
     }
+}
+
+/// False only if the schema plainly has no such member.
+fn may_have(schema: &Value, path: &[String]) -> bool {
+    let Some((name, rest)) = path.split_first() else { return true };
+    if let Some(member) = schema["properties"].get(name) {
+        return may_have(member, rest);
+    }
+    let is_open = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"]
+        .iter()
+        .any(|key| schema.get(key).is_some_and(|it| *it != false));
+    let is_no_object = schema["type"].as_str().is_some_and(|kind| kind != "object");
+    !is_no_object && (is_open || schema["properties"].as_object().is_none_or(|it| it.is_empty()))
 }

@@ -152,6 +152,14 @@ impl Attempt<'_> {
         if report.trouble.is_none() {
             report.note_steps("verify", &session.run_steps(&steps.steps, Phase::Steps).await);
         }
+        if report.outcome() == TrialOutcome::Pass
+            && let Some(why) = self.case.emptiness(self.scene)
+        {
+            let name = text::quote(self.case.name());
+            let message =
+                format!("case {name} cannot fail, since no call would fit its never ({why})");
+            report.trouble = Some(Trouble::Obstacle(Obstacle::new(message)));
+        }
         // A judge cannot overrule a failed assertion, so it is not asked.
         if report.outcome() == TrialOutcome::Pass {
             self.judge(&session.saved, report).await;

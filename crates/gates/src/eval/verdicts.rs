@@ -201,9 +201,9 @@ impl Verdicts<'_> {
     /// A `never` with a slip in it could not fail.
     fn note_idle_bans(&self, series: &Series) {
         for pattern in series.case.expectations().flat_map(|expect| &expect.never) {
-            if let Some(why) = pattern.absence(self.scene) {
+            if let Some(why) = pattern.idleness(self.scene) {
                 let subject = format!("never: {}", pattern.label(self.scene));
-                let (reason, help) = ("no model was offered that tool", "Check the tool's name.");
+                let (reason, help) = ("no call would fit it", "Check the names in it.");
                 self.sheet.ledger.untested(Gate::Eval, subject, reason, Some(why), help);
             }
         }

@@ -12,7 +12,10 @@ pub fn section(page: &mut Page, record: &RunRecord) {
     let Some(details) = AuditDetails::of(record) else { return };
     page.gap();
     page.line(&[(BOLD, "Readiness checklist")]);
-    details.items.iter().for_each(|each| item(page, each));
+    for (place, each) in details.items.iter().enumerate() {
+        let earlier = details.items[..place].iter().find(|it| has_same_lack(it, each));
+        item(page, each, earlier.filter(|_| !page.verbose));
+    }
     if page.verbose {
         page.gap();
         page.line(&[(BOLD, "Trust framework controls (self-assessment)")]);
@@ -33,7 +36,15 @@ pub fn section(page: &mut Page, record: &RunRecord) {
     page.wrap(2, &[(tone, &details.conclusion())]);
 }
 
-fn item(page: &mut Page, item: &Item) {
+/// Whether both went untested, for the same reasons.
+fn has_same_lack(a: &Item, b: &Item) -> bool {
+    let says = |message: &String| a.parts.iter().any(|part| part.message == *message);
+    [a, b].iter().all(|item| item.outcome == Answer::NotTested)
+        && b.parts.iter().all(|part| says(&part.message))
+}
+
+/// `earlier` is an item that has said all that this one would.
+fn item(page: &mut Page, item: &Item, earlier: Option<&Item>) {
     let tone = match item.outcome {
         Answer::Pass if item.attested.is_none() => GOOD,
         Answer::Pass | Answer::Manual => ACCENT,
@@ -41,7 +52,11 @@ fn item(page: &mut Page, item: &Item) {
         Answer::Fail => ERROR,
     };
     let (number, word) = (format!("  {:>2} ", item.number), format!("{:11}", item.word()));
-    page.line(&[(DIM, &number), (tone, &word), (BOLD, &item.name)]);
+    let like = earlier.map(|it| format!(" (as item {})", it.number)).unwrap_or_default();
+    page.line(&[(DIM, &number), (tone, &word), (BOLD, &item.name), (DIM, &like)]);
+    if earlier.is_some() {
+        return;
+    }
     if let Some(it) = &item.attested {
         page.paragraph(7, PLAIN, &format!("{}, {}: {}", it.name, it.date, it.reason));
     }

@@ -24,7 +24,12 @@ static PUBLIC_NAME: Pattern = Pattern::new(
 );
 static ASSIGNED: Pattern = Pattern::new(concat!(
     r#"(?i:key|secret|token|passw(?:or)?d)()["'\]]*[ \t]*(?:: *&?\w+ *|string *)?(?::=|=>?|:|\|\||\?\?|,|\) or)[ \t]*"#,
-    r#"(?:["'`]([^\s"'`]{8,})["'`]|([^\s"'`]{8,})[ \t]*(?:#.*)?$)"#,
+    r#"(?:(?:\(?\n[ \t]*)?["'`]([^\s"'`]{8,})["'`]|([^\s"'`]{8,})[ \t]*(?:#.*)?$)"#,
+));
+/// A flag of a command line, or a Dockerfile's `ENV` without an equals sign.
+static PASSED: Pattern = Pattern::new(concat!(
+    r#"(?:ENV +(\w*(?:KEY|SECRET|TOKEN|PASSWORD)) +|--([\w-]*(?:[kK]ey|secret|token|password))(?:["'],\s*["']|[= ]))"#,
+    r#"["']?([^\s"'`]{8,})"#,
 ));
 static PLACEHOLDER: Pattern = Pattern::new(concat!(
     r"(?i)example|sample|dummy|fake|mock|placeholder|change[-_]?(me|this|it)|replace|insert|redacted|your|todo|invalid|foobar",
@@ -191,7 +196,14 @@ fn assignments(file: &File) -> Vec<(String, Range<usize>, Certainty)> {
             judge(value, name)?.min(if is_public { Certainty::Doubtful } else { Certainty::Real }),
         ))
     });
-    named.take(MOST_PER_FILE).collect()
+    let passed = PASSED.all(text).take(MOST_PER_FILE).filter_map(|hit| {
+        let name = hit.value();
+        let is_credential = is_credential_name(name) && !OTHER_NAME.is_match(name);
+        let most = if PUBLIC_NAME.is_match(name) { Certainty::Doubtful } else { Certainty::Real };
+        let certainty = judge(hit.group(3), name).filter(|_| is_credential)?;
+        Some((format!("the value of {name}"), hit.range(3), certainty.min(most)))
+    });
+    named.take(MOST_PER_FILE).chain(passed).collect()
 }
 
 /// None if the value is a word, a path or the name of something else.

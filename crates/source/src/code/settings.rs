@@ -34,7 +34,7 @@ static IS_A_LINK: Pattern = Pattern::new(
     r"(?i)doc|help|schema|home|repo|issue|icon|logo|site|scope|namespace|licen|default|fallback|example|avatar|html|link|redirect",
 );
 static FOR_PEOPLE: Pattern = Pattern::new(
-    r"\A\w+://(www\.)?(your|github\.com|w3\.org|json-schema\.org|schemas?\.|docs\.|modelcontextprotocol\.io|(localhost|127\.0\.0\.1)(/?\z|:[$%{]))",
+    r"\.(html|md|pdf)(#|\z)|\A\w+://(www\.)?(your|rfc-editor\.org|\w+\.ietf\.org|github\.com|w3\.org|json-schema\.org|schemas?\.|docs\.|modelcontextprotocol\.io|(localhost|127\.0\.0\.1)(/?\z|:[$%{]))",
 );
 
 /// Each variable that the code reads by name, at its first use.

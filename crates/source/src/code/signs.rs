@@ -55,14 +55,14 @@ pub static CREDENTIAL_CARE: [Sign; 4] = [
 pub static NETWORK: Sign = sign(
     "outbound connections",
     concat!(
-        r#"(await|=|return|=>|^\s*) *fetch\(["'`\w]+[^\n{]*($|, *\{)|\bhttps?\.(request|get)\(|\bnet\.(connect|createConnection)\(|["'](axios|got|undici|node-fetch|ky|pg|mysql2|ioredis|mongodb|@octokit/\w+)["']"#,
+        r#"(await|=|return|=>|^\s*) *fetch\(["'`\w]+[^\n{]*($|, *\{)|\?\? fetch\b|\bhttps?\.(request|get)\(|\bnet\.(connect|createConnection)\(|["'](axios|got|undici|node-fetch|ky|pg|mysql2|ioredis|mongodb|@octokit/\w+)["']"#,
         r"|\b(import|from) (requests|httpx|aiohttp|urllib3|urllib\.request|http\.client|boto3|psycopg2?|asyncpg)\b",
         r"|\b(reqwest|ureq)::|TcpStream::connect|\bhttp\.(Get|Post|NewRequest\w*|Client\{)|\bnet\.Dial",
     ),
 );
 pub static SUBPROCESS: Sign = sign(
     "other programs being run",
-    r#"child_process["']|["']execa["']|\bsubprocess\.(run|call|check_\w+|Popen)\(|\bos\.(system|popen)\(|create_subprocess_|process::Command|\bexec\.Command"#,
+    r#"child_process["']|["'](execa|cross-spawn)["']|\bsubprocess\.(run|call|check_\w+|Popen)\(|\bos\.(system|popen)\(|create_subprocess_|process::Command|\bexec\.Command"#,
 );
 pub static WRITES: Sign = sign(
     "files being written",

@@ -114,6 +114,10 @@ impl File {
 
     pub fn is_comment(&self, offset: usize) -> bool {
         let (before, _) = self.around(offset);
+        // There, a registry's settings begin with `//`.
+        if self.name() == ".npmrc" {
+            return before.trim_start().starts_with(['#', ';']);
+        }
         let offset = self.text().floor_char_boundary(offset);
         let is_docstring =
             || self.extension() == "py" && self.text()[..offset].matches(r#"""""#).count() % 2 == 1;

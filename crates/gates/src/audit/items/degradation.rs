@@ -67,7 +67,8 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
     if trials.outages.iter().any(|it| it.1.is_some())
         && parts.iter().all(|it| it.rule.id != RESPONSIVE.id)
     {
-        parts.push(Part::pass(&RESPONSIVE, "it answered other requests throughout"));
+        parts
+            .push(Part::pass(&RESPONSIVE, "at each fault, it answered another request within 4 s"));
     }
     parts.extend(trials.health.as_ref().map(|health| {
         match health {

@@ -17,6 +17,7 @@ const DEFAULT_POOL: usize = 100;
 static SAYS_LIMITED: Pattern = Pattern::new(
     r"(?i)\b429\b|rate.?limit|too many|quota|throttl|\blimit|slow down|retry|try again|\bbusy\b|overloaded|\bwait\b",
 );
+static TIMED_OUT: Pattern = Pattern::new(r"(?i)timed? ?out|deadline|did not answer");
 
 rules! {
     gate: Audit;
@@ -152,7 +153,11 @@ fn capping(facts: &Facts, burst: &Burst) -> Part {
     let seen =
         format!("of {BURST} calls made at once, {} reached the upstream together", burst.reached);
     let limiter = || LIMITER.find(&facts.source?.code());
-    let part = match &burst.refusal {
+    // A call that gave up on the upstream had reached it, and was not refused.
+    let has_timed_out = |it: &mcpassay_wire::Exchange| {
+        it.result().or(it.error()).is_some_and(|reply| TIMED_OUT.is_match(&reply.to_string()))
+    };
+    let part = match burst.refusal.as_ref().filter(|it| !has_timed_out(it)) {
         Some(refusal) if burst.reached < BURST => {
             Part::pass(&CAPS_CALLS, format!("{seen}, and others were refused")).exchange(refusal)
         }

@@ -214,8 +214,23 @@ fn pattern(reader: &mut Reader, node: &Node, role: Role) -> Result<Pattern, File
         glob: glob.transpose().map_err(|problem| name.error_showing(problem))?,
         server: node.get("server").map(|server| reader.word(&server)).transpose()?,
         with: node.get("with").map_or(Ok(Vec::new()), |with| arguments(reader, &with))?,
+        arguments: node.get("with").map_or(Ok(Vec::new()), |with| argument_names(&with))?,
         tool,
     })
+}
+
+fn argument_names(with: &Node) -> Result<Vec<Vec<String>>, FileError> {
+    let mut paths = Vec::new();
+    for (key, value) in with.entries()? {
+        let name = key.text()?;
+        // A path may lead anywhere, and `exists: false` is about an argument that is not there.
+        if name.starts_with('$') || value.get("exists").is_some() {
+            continue;
+        }
+        let inner = if is_nested(&value)? { argument_names(&value)? } else { vec![Vec::new()] };
+        paths.extend(inner.into_iter().map(|rest| [vec![name.to_owned()], rest].concat()));
+    }
+    Ok(paths)
 }
 
 /// Each key is an argument's name, or a path into the arguments.

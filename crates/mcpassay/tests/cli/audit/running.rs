@@ -137,6 +137,7 @@ fn a_profile_of_check_can_name_the_audit() {
     let ran = ran.with_record(&desk.path("record.json"));
     expect_item(&ran, 3, "pass", &[]);
     expect_item(&ran, 12, "pass", &["has no upstream"]);
+    expect_item(&ran, 15, "manual", &["Give it as audit.min_level"]);
 }
 
 #[test]

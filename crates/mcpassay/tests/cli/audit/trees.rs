@@ -39,7 +39,7 @@ fn shell(desk: &Desk, script: &str) {
 #[test]
 fn with_no_server_each_item_says_what_it_needs() {
     let ran = audit(&shop(), &["shop"]);
-    ran.expect(0, &["shop 1.0.0", "must still be answered"]);
+    ran.expect(0, &["shop 1.0.0", "must still be answered", "Rate limiting (as item 3)"]);
     expect_item(&ran, 1, "pass", &["\"file\":\"package.json\""]);
     expect_item(&ran, 2, "manual", &["going by the source only"]);
     expect_item(&ran, 4, "manual", &["how often is it rotated?"]);
@@ -115,6 +115,23 @@ fn committed_code_cannot_be_hidden() {
     let ran = audit(&desk, &["shop"]);
     expect_item(&ran, 4, "fail", &["ignored/deep/a.js", "cache/b.js", "c.js", "not read: env/"]);
     assert!(!ran.record.to_string().contains("local.js"), "{ran}");
+}
+
+#[test]
+fn the_layout_of_a_file_changes_no_verdict() {
+    let (desk, key) = (shop(), LEAK.split('\'').nth(1).unwrap());
+    desk.write("shop/a.ts", format!("const API_KEY =\n  '{key}';"));
+    desk.write("shop/.mcp.json", json!({"args": ["--api-key", key]}).to_string());
+    desk.write("shop/.npmrc", format!("//registry.test/:_authToken={key}"));
+    let run = "RUN apk add \\\n  # compilers\n  gcc";
+    desk.write("shop/Dockerfile", format!("FROM alpine:3.20\nENV API_KEY {key}\n{run}\nUSER app"));
+    desk.write("shop/b.js", "const spec = { url: 'https://specs.test/one.html' };\nspawn('cli', ['--token', 'your-token-here']);");
+    let ran = audit(&desk, &["shop"]);
+    let found = ran.findings().filter(|it| it["rule"] == "audit-secret-in-source");
+    assert_eq!(found.count(), 4, "{ran}");
+    assert!(!ran.record.to_string().contains(key));
+    expect_item(&ran, 11, "fail", &["installs gcc"]);
+    assert_eq!(ran.outcomes("audit-endpoints-configurable"), ["pass"]);
 }
 
 #[test]
