@@ -67,6 +67,14 @@ impl Content {
         }
     }
 
+    /// What a result says to a model apart from its JSON: any other text, and its attachments.
+    pub fn beside_json(result: &Value) -> Self {
+        let blocks = result["content"].as_array().into_iter().flatten();
+        let texts = blocks.filter_map(|block| block["text"].as_str());
+        let prose = texts.filter(|text| serde_json::from_str::<Value>(text).is_err());
+        Self::Text(Vec::from_iter(prose).join("\n") + &attachments(result))
+    }
+
     fn text(&self) -> String {
         match self {
             Self::Json(json) => format!("{json:#}"),
@@ -98,7 +106,7 @@ fn attachments(result: &Value) -> String {
 
 impl Likeness {
     /// `olds` are OLD's answers to the same request, the first of which is the one to match.
-    pub fn of(olds: &[Content], new: &Content) -> Self {
+    fn of(olds: &[Content], new: &Content) -> Self {
         let mut likeness = Self::default();
         match olds.iter().map(Content::json).collect::<Option<Vec<_>>>().zip(new.json()) {
             Some((olds, new)) => {
@@ -111,6 +119,14 @@ impl Likeness {
             }
         }
         likeness
+    }
+
+    /// That of the least similar answer: a canary that is right every other time is wrong.
+    pub fn worst(olds: &[Value], news: &[Value], read: fn(&Value) -> Content) -> Option<Self> {
+        let olds: Vec<_> = olds.iter().map(read).collect();
+        let score = |likeness: &Self| likeness.similarity().unwrap_or(1.0);
+        let each = news.iter().map(|new| Self::of(&olds, &read(new)));
+        each.min_by(|a, b| score(a).total_cmp(&score(b)))
     }
 
     /// None if all was noise.

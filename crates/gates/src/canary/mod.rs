@@ -21,6 +21,7 @@ use self::replay::Replay;
 use self::verdict::Judge;
 use crate::latency::ChosenCall;
 use crate::prelude::*;
+use crate::recording::Masker;
 use crate::survey::survey;
 use crate::visit::Visit;
 use crate::{Globs, Plan, RevisionChoice, Run, Selection, diff};
@@ -114,10 +115,12 @@ impl Old {
 }
 
 async fn compare(old: &Visit<'_>, new: &Visit<'_>, described: &str) {
-    let judge = Judge { new, old_secrets: &old.run.plan.redactor };
+    let masker = Masker::new(new.run.plan.redactor.clone()).into();
+    let judge = Judge { new, old_secrets: &old.run.plan.redactor, masker };
+    let settings = &new.run.plan.canary;
     let surface = compare_surfaces(old, new);
     let mut compared = Vec::new();
-    let mut has_scenarios = false;
+    let (mut has_scenarios, mut mistyped) = (false, None);
     for input in inputs::gather(old, new) {
         if [old, new].iter().any(|side| side.run.ledger.entries().obstacle.is_some()) {
             break;
@@ -125,6 +128,13 @@ async fn compare(old: &Visit<'_>, new: &Visit<'_>, described: &str) {
         new.step(&format!("comparing {}", input.name));
         let pairs = replay(&input, old, new, &judge).await;
         has_scenarios |= matches!(input.script, Script::Scenario(_)) && !pairs.is_empty();
+        if let Script::Call(call) = &input.script
+            && settings.calls.contains(call)
+            && pairs.iter().all(|it| it.agrees && it.is_void())
+            && let Some(unlisted) = call.unlisted(new)
+        {
+            mistyped = Some(format!("{}: NEW gave no result to compare{unlisted}", input.name));
+        }
         compared.extend(pairs);
     }
     match has_scenarios {
@@ -135,9 +145,10 @@ async fn compare(old: &Visit<'_>, new: &Visit<'_>, described: &str) {
     for rule in [&rules::ERRORS, &rules::SHAPE, &rules::CONTENT, &rules::LATENCY] {
         new.sheet.not_tested(rule, reason);
     }
-    let settings = &new.run.plan.canary;
     // The user asked about these inputs, and a pass would say that they agree.
-    if !settings.is_automatic && compared.iter().all(|it| it.agrees && it.is_void()) {
+    if let Some(message) = mistyped {
+        new.run.ledger.obstruct(Obstacle::new(message));
+    } else if !settings.is_automatic && compared.iter().all(|it| it.agrees && it.is_void()) {
         let help = "What was not tested says why.";
         new.run.ledger.obstruct(Obstacle::new("no input gave a result to compare").help(help));
     }

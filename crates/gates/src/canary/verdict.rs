@@ -1,5 +1,7 @@
 //! Judging the two servers' replies to one request.
 
+use std::cell::RefCell;
+
 use mcpassay_model::canary::{Compared, Difference, share};
 use mcpassay_model::diff::{Class, Shape};
 use mcpassay_model::latency::millis;
@@ -11,6 +13,7 @@ use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
 use crate::diff::shape;
 use crate::latency::Samples;
 use crate::prelude::*;
+use crate::recording::Masker;
 use crate::survey::is_denied;
 use crate::visit::Visit;
 
@@ -21,6 +24,8 @@ pub struct Judge<'a> {
     pub new: &'a Visit<'a>,
     /// Knows the secrets that only OLD was given. The record is masked for NEW's.
     pub old_secrets: &'a Redactor,
+    /// Learns the credentials in replies that are shown, since OLD is often production.
+    pub masker: RefCell<Masker>,
 }
 
 /// What there is to say about a pair, before any of it is reported.
@@ -142,11 +147,7 @@ impl Judge<'_> {
             ));
         }
 
-        // Of several answers, the worst: a canary that is right every other time is wrong.
-        let contents: Vec<_> = olds.iter().map(Content::of).collect();
-        let each = news.iter().map(|new| Likeness::of(&contents, &Content::of(new)));
-        let score = |likeness: &Likeness| likeness.similarity().unwrap_or(1.0);
-        let Some(likeness) = each.min_by(|a, b| score(a).total_cmp(&score(b))) else { return };
+        let Some(likeness) = Likeness::worst(&olds, &news, Content::of) else { return };
         let (similarity, floor) = (likeness.similarity(), self.new.run.plan.canary.min_similarity);
         match similarity {
             None => {
@@ -167,6 +168,24 @@ impl Judge<'_> {
         (compared.similarity, compared.masked) = (similarity, likeness.masked);
         compared.differences.extend(likeness.differences);
         compared.difference_count += likeness.difference_count;
+        if likeness.unit == "leaf" && !verdict.has_error() {
+            self.prose(&olds, &news, verdict);
+        }
+    }
+
+    /// The data agree, so other words beside them are only a warning.
+    fn prose(&self, olds: &[Value], news: &[Value], verdict: &mut Verdict) {
+        let Some(likeness) = Likeness::worst(olds, news, Content::beside_json) else { return };
+        let floor = self.new.run.plan.canary.min_similarity;
+        if let Some(similarity) = likeness.similarity().filter(|it| *it < floor) {
+            let message = format!(
+                "in the text beside the JSON, {}",
+                dissimilarity(&likeness, similarity, floor)
+            );
+            verdict.faults.push((&CONTENT, "text".to_owned(), message, true));
+            verdict.compared.differences.extend(likeness.differences);
+            verdict.compared.difference_count += likeness.difference_count;
+        }
     }
 
     /// Each call to NEW is held against the call to OLD just before it.
@@ -191,6 +210,11 @@ impl Judge<'_> {
 
     pub fn report(&self, pair: &Pair, verdict: Verdict) -> Compared {
         let (sheet, ledger) = (&self.new.sheet, &self.new.run.ledger);
+        if !verdict.faults.is_empty() || !verdict.compared.differences.is_empty() {
+            for result in pair.olds.iter().chain(&pair.news).filter_map(|it| it.exchange.result()) {
+                self.masker.borrow_mut().mask_message(&mut result.clone());
+            }
+        }
         let agrees =
             !verdict.faults.iter().any(|(rule, .., is_mild)| !is_mild && sheet.wants(rule));
         verdict.passed.into_iter().for_each(|rule| sheet.pass(rule));

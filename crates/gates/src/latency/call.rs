@@ -37,6 +37,16 @@ impl ChosenCall {
         calls.into_iter().map(name).collect()
     }
 
+    /// If the server does not list the tool, that, to go on with a sentence about the server.
+    pub(crate) fn unlisted(&self, visit: &Visit) -> Option<String> {
+        let names = || visit.offer.named(List::Tools).map(|(name, _)| name);
+        let near = text::nearest(&self.tool, names())
+            .map(|near| format!("; did you mean {}?", text::quote(near)));
+        names()
+            .all(|name| name != self.tool)
+            .then(|| format!(", and lists no such tool{}", near.unwrap_or_default()))
+    }
+
     /// A task is awaited.
     pub(crate) async fn send(&self, visit: &Visit<'_>, client: &Client) -> Exchange {
         let mut listed = visit.offer.entries(List::Tools).iter();

@@ -99,7 +99,7 @@ async fn measure(visit: &Visit<'_>, subject: &Subject<'_>) -> Option<Duration> {
         Some(call) => {
             let exchange = call.send(visit, &client).await;
             let Some(what) = setback(&exchange) else { return Some(began.elapsed()) };
-            (Some(exchange), what + &unlisted(visit, call).unwrap_or_default())
+            (Some(exchange), what + &call.unlisted(visit).unwrap_or_default())
         }
         None => match client.list(List::Tools, Purpose::Ordinary).await.stop {
             Stop::LastPage => return Some(began.elapsed()),
@@ -127,15 +127,6 @@ async fn shake_hands(visit: &Visit<'_>, subject: &Subject<'_>) -> Option<Duratio
             None
         }
     }
-}
-
-fn unlisted(visit: &Visit, call: &ChosenCall) -> Option<String> {
-    let names = || visit.offer.named(List::Tools).map(|(name, _)| name);
-    let near = text::nearest(&call.tool, names())
-        .map(|near| format!("; did you mean {}?", text::quote(near)));
-    names()
-        .all(|name| name != call.tool)
-        .then(|| format!(", and lists no such tool{}", near.unwrap_or_default()))
 }
 
 fn report(visit: &Visit, subject: &Subject, what: String, exchange: Option<&Exchange>) {

@@ -1,13 +1,12 @@
 //! Whether a slow tool holds up requests that have nothing to do with it.
 
 use std::cmp::Reverse;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use mcpassay_wire::Exchange;
+use mcpassay_wire::{Exchange, lock};
 
 use super::Request;
 use super::account::Account;
-use super::crew::Crew;
 use super::mishap::Mishap;
 use super::round::Round;
 use crate::fault::named;
@@ -94,21 +93,12 @@ async fn overlap(
     request: &Request,
     shortest: Duration,
 ) -> (Exchange, Exchange) {
-    let (fleet, began) = (&account.fleet, Instant::now());
+    let fleet = &account.fleet;
     let call = async {
         let call = fleet.send(&fleet.control, request).await;
         // It is counted with the load, so that our count stays the server's.
-        let crew = Crew::new(round.field.clone(), 0);
-        crew.begin(round.start().unwrap_or(began));
-        crew.count_request(
-            row,
-            true,
-            Instant::now(),
-            began.elapsed(),
-            Mishap::of(&call).as_ref(),
-            None,
-        );
-        crew.tally().rows[row].afterwards += 1;
+        let (field, mishap) = (&round.field, Mishap::of(&call));
+        lock(&field.tallies[0]).count_afterwards(row, field.last_second(), mishap.as_ref());
         call
     };
     let other = async {

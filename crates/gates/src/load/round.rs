@@ -109,6 +109,12 @@ impl Round {
             let tick = start + warm_up + Duration::from_secs(second) + COLLECTION_LAG;
             tokio::select! {
                 _ = &mut finished => return Ok(()),
+                // The run is dropped as soon as the scenarios under way have cleaned up.
+                () = visit.run.plan.scenarios.interruption.raised() => {
+                    self.halt();
+                    visit.run.step("cleaning up; Ctrl-C again stops at once");
+                    return std::future::pending().await;
+                }
                 Some(sample) = self.samples.recv() => self.judge(visit, &sample),
                 () = sleep_until(tick.into()) => {
                     self.tick(visit, label, second);
@@ -180,7 +186,7 @@ impl Round {
         }
     }
 
-    /// Stops every user at once.
+    /// Lets no user take another turn.
     pub fn halt(&mut self) {
         self.field.is_halted.send_replace(true);
         self.field.pacer.iter().for_each(Pacer::close);

@@ -1,6 +1,7 @@
 //! A whole scenario as one turn of a virtual user.
 
-use std::time::Instant;
+use std::future::pending;
+use std::time::{Duration, Instant};
 
 use mcpassay_model::load::ErrorKind;
 use mcpassay_wire::Client;
@@ -17,6 +18,8 @@ use crate::visit::Visit;
 /// Scenarios can keep their data apart with these numbers, which count from 1.
 pub const USER_VARIABLE: &str = "load.user";
 pub const TURN_VARIABLE: &str = "load.turn";
+/// How long a scenario may go on after Ctrl-C. A step that is cut off saves nothing for `cleanup` to use.
+const GRACE: Duration = Duration::from_secs(2);
 
 pub fn stage<'a>(visit: &'a Visit<'_>, fleet: &Fleet) -> Stage<'a> {
     Stage {
@@ -39,14 +42,30 @@ pub async fn tell(
     turn: Turn,
 ) -> Option<Mishap> {
     let Action::Scenarios { scenarios, rows } = &job.operation.action else { return None };
-    // A shared one would wake every other user at each start and end.
+    let mut is_halted = crew.field.is_halted.subscribe();
+    if *is_halted.borrow() {
+        return None;
+    }
+    let number = job.next_turn();
+    let scenario = &scenarios[number % scenarios.len()];
+    let _delay = (!scenario.cleanup.is_empty()).then(|| stage.interruption.delay());
+    // The run's own would allow no grace, and wake every other user at each start and end.
     let stage = Stage { interruption: Interruption::default(), ..stage.clone() };
-    let (number, mut session) = (job.next_turn(), Session::new(&stage, client.clone()));
+    let cut_short = async {
+        drop(is_halted.wait_for(|is_halted| *is_halted).await);
+        tokio::time::sleep(GRACE).await;
+        stage.interruption.wind_down(pending::<()>()).await;
+        pending().await
+    };
+    let mut session = Session::new(&stage, client.clone());
     session.saved = number.checked_rem(rows.len()).map(|at| rows[at].clone()).unwrap_or_default();
     session.saved.insert(USER_VARIABLE.to_owned(), (user + 1).into());
     session.saved.insert(TURN_VARIABLE.to_owned(), (number + 1).into());
     let mut queued = turn.due.elapsed();
-    let outcome = session.run(&scenarios[number % scenarios.len()]).await;
+    let outcome = tokio::select! {
+        outcome = session.run(scenario) => outcome,
+        never = cut_short => never,
+    };
 
     let (now, names) = (Instant::now(), &crew.field.fleet.rows[job.row..][..job.rows]);
     let mut first_mishap = None;
@@ -67,7 +86,9 @@ pub async fn tell(
         }
         first_mishap = first_mishap.or(mishap);
     }
-    crew.count_story(job.row, turn, first_mishap.as_ref());
+    if !outcome.is_interrupted {
+        crew.count_story(job.row, turn, first_mishap.as_ref());
+    }
     crew.count_turn(job.row, turn, now, first_mishap.as_ref().is_some_and(Mishap::is_loss));
     first_mishap
 }

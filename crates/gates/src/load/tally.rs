@@ -187,6 +187,17 @@ impl Tally {
         mishap.is_some_and(|mishap| self.blame(row, mishap))
     }
 
+    /// A request to the idle server, once the load is over. Its time would flatter the load's.
+    pub fn count_afterwards(&mut self, row: usize, second: u64, mishap: Option<&Mishap>) {
+        let errors = u64::from(mishap.is_some());
+        let count = Count { requests: 1, errors, afterwards: 1, ..Count::default() };
+        self.rows[row].add(&count);
+        self.seconds.push((second, count));
+        if let Some(mishap) = mishap {
+            self.blame(row, mishap);
+        }
+    }
+
     /// Counts an error by its kind and its group. Whether it is the first of that group.
     pub fn blame(&mut self, row: usize, mishap: &Mishap) -> bool {
         *self.kinds.entry(mishap.kind).or_default() += 1;

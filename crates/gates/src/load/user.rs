@@ -58,7 +58,9 @@ impl<'a> User<'a> {
         }
         let start = field.started().await;
         crew.begin(start);
-        while let Some(turn) = user.next_turn(start).await {
+        // A thread of lean users is stopped from outside, and need not look.
+        let is_halted = || stage.is_some() && *field.is_halted.borrow();
+        while let Some(turn) = user.next_turn(start).await.filter(|_| !is_halted()) {
             user.take(turn, start).await;
         }
         let _ = Box::pin(timeout(LONGEST_FAREWELL, user.leave())).await;

@@ -8,7 +8,7 @@ use mcpassay_wire::{Closing, Detection, List, Stop};
 use crate::Run;
 use crate::latency::{ChosenCall, HANDSHAKE, in_ms, setback};
 use crate::prelude::*;
-use crate::scenarios::{Scenario, Session, Stage};
+use crate::scenarios::{Session, Stage};
 use crate::survey::survey;
 use crate::visit::Visit;
 
@@ -26,6 +26,8 @@ pub struct Probe {
     pub timings: Vec<(String, f64)>,
     pub calls: Vec<Attempt>,
     pub scenarios: Vec<Attempt>,
+    /// The name of each scenario that was not run, and why.
+    pub skipped: Vec<(String, String)>,
     pub surface: Option<Surface>,
 }
 
@@ -57,7 +59,7 @@ impl Run {
                 }
                 visit.leave().await;
                 if probe.down.is_none() {
-                    probe.scenarios = scenarios(&visit).await;
+                    scenarios(&visit, &mut probe).await;
                 }
             }
             Err(why) => probe.down = Some(why),
@@ -130,11 +132,16 @@ async fn call(visit: &Visit<'_>, calls: &[(String, ChosenCall)], probe: &mut Pro
     }
 }
 
-/// Each has a connection of its own, as under `test`. One that is skipped says nothing.
-async fn scenarios(visit: &Visit<'_>) -> Vec<Attempt> {
-    let (stage, mut attempts) = (Stage::of(visit), Vec::<Attempt>::new());
-    let is_run = |it: &&Scenario| stage.reason_to_skip(it, visit.revision).is_none();
-    for scenario in visit.run.plan.scenarios.scenarios.iter().filter(is_run) {
+/// Each has a connection of its own, as under `test`.
+async fn scenarios(visit: &Visit<'_>, probe: &mut Probe) {
+    let (stage, attempts) = (Stage::of(visit), &mut probe.scenarios);
+    let shown = |words: &str| text::one_line(&visit.run.plan.redactor.mask(words)).into_owned();
+    for scenario in visit.run.plan.scenarios.scenarios.iter() {
+        let name = shown(&scenario.name);
+        if let Some(reason) = stage.reason_to_skip(scenario, visit.revision) {
+            probe.skipped.push((name, shown(&reason)));
+            continue;
+        }
         let failure = match stage.open(visit.revision).await {
             Ok(client) => {
                 let mut session = Session::new(&stage, client);
@@ -144,12 +151,10 @@ async fn scenarios(visit: &Visit<'_>) -> Vec<Attempt> {
             }
             Err(obstacle) => Some(obstacle.message),
         };
-        let name = text::one_line(&visit.run.plan.redactor.mask(&scenario.name)).into_owned();
         // The name is what an incident goes by, so two of one name pass or fail together.
         match attempts.iter_mut().find(|attempt| attempt.name == name) {
             Some(namesake) => namesake.failure = namesake.failure.take().or(failure),
             None => attempts.push(Attempt { name, failure }),
         }
     }
-    attempts
 }

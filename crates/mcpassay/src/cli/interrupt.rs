@@ -23,9 +23,24 @@ async fn interruption() {
     tokio::select! {
         () = received(SignalKind::interrupt()) => {}
         () = received(SignalKind::terminate()) => {}
-        () = received(SignalKind::hangup()) => {}
+        () = received(SignalKind::hangup()), if !*IGNORES_HANGUP => {}
     }
 }
+
+/// Whether we were started so as to outlive our terminal, as by `nohup`. A handler would undo that.
+#[cfg(unix)]
+static IGNORES_HANGUP: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    match status.lines().find_map(|line| line.strip_prefix("SigIgn:")) {
+        // A mask in hexadecimal, whose lowest bit is SIGHUP's.
+        Some(mask) => u128::from_str_radix(mask.trim(), 16).is_ok_and(|mask| mask & 1 == 1),
+        // A child inherits what is ignored, and only then survives this.
+        None => {
+            let child = std::process::Command::new("/bin/sh").args(["-c", "kill -HUP $$"]).output();
+            child.is_ok_and(|child| child.status.success())
+        }
+    }
+});
 
 #[cfg(not(unix))]
 async fn interruption() {

@@ -9,6 +9,7 @@ use mcpassay_wire::Exchange;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::latency::calls::parse_arguments;
 use super::report;
 use crate::cli::args::{CallArgs, DataArgs, DataFormat, ListArgs, RuleArgs, ToolArgs};
 use crate::cli::console::{self, Console};
@@ -49,16 +50,7 @@ pub async fn list(args: &ListArgs, console: Console) -> Ended {
 }
 
 pub async fn call(args: &CallArgs, console: Console) -> Ended {
-    match serde_json::from_str::<Value>(&args.args) {
-        Ok(Value::Object(_)) => {}
-        Ok(other) => {
-            return Err(Problem::usage(format!(
-                "--args must be a JSON object, such as '{{\"id\": 1}}', not {}",
-                text::kind(&other)
-            )));
-        }
-        Err(error) => return Err(Problem::usage(format!("--args is not valid JSON: {error}"))),
-    }
+    parse_arguments(&args.tool, &args.args)?;
     let command = format!(
         "call {} --args {}",
         shell_word(&args.tool),

@@ -15,6 +15,7 @@ const FEW: usize = 6;
 pub fn section(page: &mut Page, record: &RunRecord) {
     let Some(details) = CanaryDetails::of(record) else { return };
     page.gap();
+    page.line(&[(BOLD, "Canary")]);
     for (side, server) in [("OLD  ", &details.old), ("NEW  ", &record.server)] {
         page.wrap(
             5,

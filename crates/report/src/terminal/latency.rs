@@ -17,6 +17,7 @@ pub fn section(page: &mut Page, record: &RunRecord) {
         (tone, operation.cells())
     };
     page.gap();
+    page.line(&[(BOLD, "Latency by operation")]);
     table(page, &Operation::COLUMNS, &details.operations.iter().map(row).collect::<Vec<_>>());
 }
 

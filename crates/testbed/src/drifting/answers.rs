@@ -71,7 +71,11 @@ impl Server {
         let content = json!([{"type": "text", "text": text}]);
         let is_spike = tool["every"].as_u64().is_some_and(|every| serial.is_multiple_of(every));
         let wait = &tool[if is_spike { "spike_ms" } else { "ms" }];
-        (wait, Ok(json!({"content": content, "isError": tool["error"].is_string()})))
+        let mut result = json!({"content": content, "isError": tool["error"].is_string()});
+        if let Some(structured) = tool.get("structured") {
+            result["structuredContent"] = structured.clone();
+        }
+        (wait, Ok(result))
     }
 }
 

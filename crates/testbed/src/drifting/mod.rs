@@ -5,6 +5,7 @@
 //! | Key | Meaning |
 //! |---|---|
 //! | `tools` | By name: `json`, `text` or `error` to answer with, `ms` to wait, `writes`, `description`, `input` |
+//! | `tools.*.structured` | The answer's `structuredContent` |
 //! | `tools.*.every`, `tools.*.spike_ms` | Every so many calls wait this long instead |
 //! | `opening_ms`, `listing_ms` | Waits in `initialize` and `tools/list` |
 //! | `down`, `hangs` | HTTP 503 for everything; no answer to anything |

@@ -12,7 +12,7 @@ use mcpassay_model::Gate;
 use mcpassay_wire::Observer;
 use serde_json::Value;
 
-use super::latency::calls::CallFlags;
+use super::latency::calls::{CallFlags, teach_secrets};
 use super::latency::values;
 use super::{authoring, gates, scenarios};
 use crate::cli::args::{GateArgs, TargetArgs};
@@ -137,7 +137,11 @@ pub fn prepare(
             return Err(FileError::new(&section.scenarios[0], "there is no scenario here").into());
         }
         suite.teach_secrets(&setup.redactor);
+        suite.teach_secrets(&old.redactor);
         setup.plan.scenarios.scenarios = suite.scenarios.into();
+    }
+    for redactor in [&setup.redactor, &old.redactor] {
+        teach_secrets(redactor, section.calls.iter().map(|call| &call.arguments));
     }
     let settings = &mut setup.plan.canary;
     for path in &section.recordings {

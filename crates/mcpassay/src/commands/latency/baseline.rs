@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mcpassay_gates::latency::{ChosenCall, Measured, Samples, in_ms};
+use mcpassay_gates::recording::Masker;
 use mcpassay_model::latency::Percentiles;
 use mcpassay_model::{Redactor, RunRecord, ServerSummary, text};
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,8 @@ fn on_one_line<S: serde::Serializer>(samples: &[f64], serializer: S) -> Result<S
 impl StoredCall {
     fn of(call: &ChosenCall, redactor: &Redactor) -> Option<Self> {
         let mut value = call.value();
+        // A password may be too short for the redactor to have learned it.
+        Masker::new(Default::default()).mask_message(&mut value);
         redactor.mask_json(&mut value);
         let masked = value != call.value();
         let json = if masked { value.to_string() } else { call.arguments.clone() };

@@ -1,11 +1,14 @@
 //! `--call TOOL --args JSON`, any number of times.
 
+use std::sync::Arc;
+
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use mcpassay_gates::latency::ChosenCall;
+use mcpassay_gates::recording::Masker;
 use mcpassay_gates::{Plan, shell_word};
-use mcpassay_model::text;
-use serde_json::{Value, json};
+use mcpassay_model::{Redactor, text};
+use serde_json::{Map, Value, json};
 
 use crate::cli::Problem;
 
@@ -69,7 +72,11 @@ impl CallFlags {
             }
             let example = plan.examples.tools.get(tool).and_then(|examples| examples.first());
             let call = match arguments {
-                Some(json) => ChosenCall { tool: tool.clone(), arguments: object(tool, json)? },
+                Some(json) => {
+                    parse_arguments(tool, json)?;
+                    let arguments = json.trim().replace(['\n', '\r'], " ");
+                    ChosenCall { tool: tool.clone(), arguments }
+                }
                 None => ChosenCall::new(tool, example.unwrap_or(&json!({}))),
             };
             let arguments = shell_word(&text::printable_json(&call.arguments));
@@ -81,13 +88,25 @@ impl CallFlags {
     }
 }
 
-fn object(tool: &str, json: &str) -> Result<String, Problem> {
+/// The value of `--args`, for every command that has the flag.
+pub fn parse_arguments(tool: &str, json: &str) -> Result<Map<String, Value>, Problem> {
     let problem = match serde_json::from_str::<Value>(json) {
-        Ok(Value::Object(_)) => return Ok(json.trim().replace(['\n', '\r'], " ")),
+        Ok(Value::Object(arguments)) => return Ok(arguments),
         Ok(other) => {
             format!("must be a JSON object, such as '{{\"id\": 1}}', not {}", text::kind(&other))
         }
         Err(error) => format!("is not valid JSON: {error}"),
     };
     Err(Problem::usage(format!("--args of {tool} {problem}")))
+}
+
+/// Learns the credentials in these JSON arguments, which are told as in a recording.
+pub fn teach_secrets<'a>(
+    redactor: &Arc<Redactor>,
+    arguments: impl IntoIterator<Item = &'a String>,
+) {
+    let mut masker = Masker::new(redactor.clone());
+    for json in arguments {
+        masker.mask_message(&mut serde_json::from_str(json).unwrap_or_default());
+    }
 }

@@ -141,6 +141,8 @@ pub fn prepare(
     section: &LatencySection,
     chosen: &[ChosenCall],
 ) -> Result<(), Problem> {
+    let given = chosen.iter().chain(&section.calls);
+    calls::teach_secrets(&setup.redactor, given.map(|call| &call.arguments));
     let settings = &mut setup.plan.latency;
     let tolerance = &mut settings.tolerance;
     tolerance.max_ratio = section.max_ratio.unwrap_or(tolerance.max_ratio);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mcpassay_gates::Examples;
 use mcpassay_gates::load::{Action, Operation, Request, TURN_VARIABLE, USER_VARIABLE};
-use mcpassay_model::{Redactor, text};
+use mcpassay_model::Redactor;
 use mcpassay_wire::List;
 use serde_json::{Map, Value};
 
@@ -12,6 +12,7 @@ use super::args::{Wishes, whole};
 use super::rows::Rows;
 use crate::cli::args::TargetArgs;
 use crate::cli::{Problem, target};
+use crate::commands::latency::calls::parse_arguments;
 use crate::commands::scenarios::{self, Suite};
 use crate::files::{Environment, FileError, Node, Variables};
 use crate::project::Project;
@@ -62,7 +63,7 @@ impl<'a> Reader<'a> {
             return Ok(Some(self.scenarios(path, rows)?));
         }
         let Some(tool) = &wishes.call else { return Ok(None) };
-        let given = wishes.args.as_deref().map(arguments).transpose()?;
+        let given = wishes.args.as_deref().map(|json| parse_arguments(tool, json)).transpose()?;
         let call = |arguments: String| Request::call(tool, arguments);
         let requests = match (rows, &wishes.args, examples.tools.get(tool)) {
             (Some(rows), ..) => {
@@ -206,15 +207,5 @@ impl<'a> Reader<'a> {
         };
         let action = Action::Scenarios { scenarios: suite.scenarios.into(), rows: rows.into() };
         Ok(Operation { name, weight: 1, action })
-    }
-}
-
-fn arguments(json: &str) -> Result<Map<String, Value>, Problem> {
-    match serde_json::from_str(json) {
-        Ok(Value::Object(arguments)) => Ok(arguments),
-        Ok(other) => {
-            Err(Problem::usage(format!("--args must be a JSON object, not {}", text::kind(&other))))
-        }
-        Err(error) => Err(Problem::usage(format!("--args is not valid JSON: {error}"))),
     }
 }

@@ -9,15 +9,18 @@ use std::io::IsTerminal;
 
 use clap::Subcommand;
 use mcpassay_gates::load::k6::Export;
-use mcpassay_gates::load::{Operation, check_open_files, check_thresholds};
-use mcpassay_model::{Gate, text};
+use mcpassay_gates::load::{Operation, Request, check_open_files, check_thresholds};
+use mcpassay_gates::recording::Masker;
+use mcpassay_model::{Gate, Redactor, text};
 use mcpassay_report::terminal;
 use mcpassay_wire::Target;
 use mcpassay_wire::http::is_loopback;
+use serde_json::Value;
 
 use self::args::LoadArgs;
 pub use self::args::Wishes;
 use super::gates;
+use super::latency::calls::teach_secrets;
 use crate::cli::args::{GateArgs, TargetArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
@@ -100,6 +103,8 @@ fn settle(
     let asked = mix.wished_for(wishes, &setup.plan.examples)?;
     let settings = section::settings(&mut mix, asked, wishes)?;
     mix.teach_secrets(&setup.redactor);
+    let requests = settings.operations.iter().flat_map(Operation::requests);
+    teach_secrets(&setup.redactor, requests.filter_map(|request| request.arguments.as_ref()));
 
     for tool in settings.operations.iter().flat_map(Operation::tools) {
         if let Some(ban) = setup.plan.calls.ban_on_request(tool) {
@@ -130,6 +135,7 @@ async fn export(setup: Setup, console: Console) -> Ended {
     let export = export.map_err(Problem::usage)?;
     let mut operations = setup.plan.load.operations.clone();
     let is_untyped = operations.iter().flat_map(Operation::requests).any(|it| it.is_untyped);
+    let redactor = setup.redactor.clone();
     // Only the server knows which calls work, and the types of their arguments.
     if operations.is_empty() || is_untyped {
         let (found, record) = setup.run(console, async |run| run.workload().await).await?;
@@ -139,13 +145,31 @@ async fn export(setup: Setup, console: Console) -> Ended {
             return Ok(record.exit_code());
         };
         operations = found;
+        let requests = operations.iter().flat_map(Operation::requests);
+        teach_secrets(&redactor, requests.filter_map(|request| request.arguments.as_ref()));
     }
     let script = export.script(&operations);
+    let mut requests = operations.iter().flat_map(Operation::requests);
+    let is_clean = !requests.any(|it| keeps_credential(it, &redactor));
+    if !is_clean {
+        console::warn(
+            "the script holds credentials from the arguments that were too short or too many to take out",
+        );
+    }
     if !script.variables.is_empty() {
         let variables = script.variables.join(", ");
-        console::tell(&format!(
-            "The script holds no secret. Give k6 these with -e NAME=VALUE: {variables}\n"
-        ));
+        let assurance = if is_clean { "The script holds no secret. " } else { "" };
+        console::tell(&format!("{assurance}Give k6 these with -e NAME=VALUE: {variables}\n"));
     }
     console::print(&script.text).map(|()| exit::PASSED)
+}
+
+/// Whether an argument that is named as a credential is left once the known secrets are taken out.
+fn keeps_credential(request: &Request, redactor: &Redactor) -> bool {
+    let mut arguments: Value =
+        serde_json::from_str(request.arguments.as_deref().unwrap_or_default()).unwrap_or_default();
+    redactor.mask_json(&mut arguments);
+    let before = arguments.clone();
+    Masker::new(Default::default()).mask_message(&mut arguments);
+    arguments != before
 }

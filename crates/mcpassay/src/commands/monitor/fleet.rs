@@ -1,5 +1,6 @@
 //! Which servers are monitored, and setting up each probe of one.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -19,6 +20,7 @@ use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Problem, credentials};
+use crate::commands::latency::calls::teach_secrets;
 use crate::commands::scenarios::{self, Suite};
 use crate::files::FileError;
 use crate::project::{Profile, Project};
@@ -70,6 +72,14 @@ impl Targets {
         if self.urls.len() > 1 && !common.command.is_empty() {
             return Err(Problem::usage("a command after -- goes with one URL at most"));
         }
+        let mut words = self.urls.iter().filter(|word| !word.contains([':', '.', '/']));
+        let meant = |word| Some((word, text::nearest(word, ["mark", "status", "accept"])?));
+        if let Some((word, meant)) = words.find_map(|word| meant(word.as_str())) {
+            let word = text::quote(word);
+            return Err(Problem::usage(format!(
+                "{word} is not a URL; did you mean `monitor {meant}`?"
+            )));
+        }
         let is_given = !common.command.is_empty() || common.from.is_some();
         Ok(match project {
             _ if !self.urls.is_empty() => {
@@ -97,6 +107,20 @@ pub struct Member {
     target: TargetArgs,
     calls: Vec<(String, ChosenCall)>,
     suite: Rc<Scenarios>,
+    /// The scenarios that the user has been told are not run.
+    skipped: RefCell<HashSet<String>>,
+}
+
+impl Member {
+    /// Silence would pass for their success.
+    fn tell_skipped(&self, probe: &Probe) {
+        for (scenario, why) in &probe.skipped {
+            if self.skipped.borrow_mut().insert(scenario.clone()) {
+                let (scenario, server) = (text::quote(scenario), &self.name);
+                console::warn(&format!("the scenario {scenario} is not run on {server}: {why}"));
+            }
+        }
+    }
 }
 
 /// Scenario files as they were read at the start. Servers that name the same files share them.
@@ -182,7 +206,8 @@ impl Fleet {
                 let loaded = Scenarios::load(paths, fleet.project.as_ref(), &target)?;
                 suites.insert(paths, Rc::new(loaded));
             }
-            fleet.members.push(Member { name, target, calls, suite: Rc::clone(&suites[paths]) });
+            let (suite, skipped) = (Rc::clone(&suites[paths]), RefCell::default());
+            fleet.members.push(Member { name, target, calls, suite, skipped });
         }
         Ok(fleet)
     }
@@ -200,6 +225,7 @@ impl Fleet {
     pub async fn probe(&self, member: &Member, console: Console) -> Result<Option<Probe>, Problem> {
         let mut setup = self.setup(&member.target)?;
         member.suite.rest.teach_secrets(&setup.redactor);
+        teach_secrets(&setup.redactor, member.calls.iter().map(|(_, call)| &call.arguments));
         setup.plan.scenarios.scenarios = member.suite.scenarios.clone();
         let longest = (setup.timeout * TIMEOUTS_IN_A_PROBE).max(PROBE_TIME).max(self.interval);
         let work = async |run: &mcpassay_gates::Run| {
@@ -209,6 +235,6 @@ impl Fleet {
                 Probe { down: Some(down), ..Probe::default() }
             })
         };
-        Ok(setup.run(console, work).await?.0)
+        Ok(setup.run(console, work).await?.0.inspect(|probe| member.tell_skipped(probe)))
     }
 }

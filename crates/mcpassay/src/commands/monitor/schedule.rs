@@ -1,11 +1,13 @@
 //! The running monitor. Each server and each webhook has a task of its own, so none waits for another.
 
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use mcpassay_gates::monitor::Probe;
+use mcpassay_gates::scenarios::Interruption;
 use mcpassay_model::latency::millis;
 use mcpassay_model::monitor::Incident;
 use mcpassay_model::text;
@@ -43,6 +45,8 @@ pub struct Shared {
     pub metrics: Arc<Mutex<Metrics>>,
     pub connector: Connector,
     turnstile: tokio::sync::Mutex<()>,
+    /// Each probe under way delays it.
+    interruption: Interruption,
     settings: Settings,
     fleet: Fleet,
     console: Console,
@@ -74,9 +78,28 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
     });
     let connector = Connector::new(Trust::default());
     let turnstile = tokio::sync::Mutex::default();
-    let shared = Shared { jobs, policy, metrics, connector, turnstile, settings, fleet, console };
+    let interruption = Interruption::default();
+    let shared = Shared {
+        jobs,
+        policy,
+        metrics,
+        connector,
+        turnstile,
+        interruption: interruption.clone(),
+        settings,
+        fleet,
+        console,
+    };
     let tasks = LocalSet::new();
-    let code = unless_interrupted(tasks.run_until(supervise(Rc::new(shared)))).await;
+    let code = {
+        let mut work = pin!(tasks.run_until(supervise(Rc::new(shared))));
+        let code = unless_interrupted(&mut work).await;
+        if code.is_none() {
+            // Each probe hears the signal too, and ends once its scenario has cleaned up.
+            unless_interrupted(interruption.wind_down(work)).await;
+        }
+        code
+    };
     // With the last task goes the last sender, and the keeper closes the file.
     drop(tasks);
     let _ = keeper.join();
@@ -169,9 +192,14 @@ impl Shared {
         for _ in 0..self.settings.count.unwrap_or(usize::MAX) {
             ticks.tick().await;
             self.give_way().await;
-            let at = now();
+            if self.interruption.is_raised() {
+                return std::future::pending().await;
+            }
+            let (at, delay) = (now(), self.interruption.delay());
             // Boxed, so that a server costs next to nothing between its probes.
-            let probe = match Box::pin(self.fleet.probe(member, self.console)).await {
+            let probed = Box::pin(self.fleet.probe(member, self.console)).await;
+            drop(delay);
+            let probe = match probed {
                 Ok(Some(probe)) => probe,
                 Ok(None) => return std::future::pending().await,
                 // Our own trouble, such as a full disk, says nothing about the server.

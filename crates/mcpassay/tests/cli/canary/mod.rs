@@ -175,3 +175,38 @@ fn two_correct_servers_agree_across_transports() {
     assert_eq!((ran.code, ran.rules("warning").len()), (0, 0), "{ran}");
     assert_eq!(ran.outcomes("canary-content"), ["pass"]);
 }
+
+#[test]
+fn other_words_beside_the_same_data_are_a_warning() {
+    let answer = |text: &str| json!({"structured": {"id": 1}, "text": text});
+    let shipped = answer("the order has shipped $serial");
+    let ran = compare(shipped.clone(), answer("the order was lost $serial"));
+    ran.expect(0, &["beside the JSON", "word 3 │ has shipped"]);
+    assert_eq!(ran.rules("warning"), ["canary-content"]);
+    assert!(compare(shipped.clone(), shipped).expect(0, &[]).rules("warning").is_empty());
+}
+
+#[test]
+fn a_mistyped_call_beside_a_good_one_is_no_pass() {
+    let tools = json!({"find": {"text": "ok"}});
+    Both::new(tools.clone(), tools)
+        .run(&["--call", "fnd", "--call", "find"])
+        .expect(3, &["did you mean \"find\"?"]);
+}
+
+#[test]
+fn secrets_in_arguments_replies_and_scenarios_are_masked() {
+    let both = Both::new(
+        json!({"login": {"json": {"access_token": "reply-hunter2"}}}),
+        json!({"login": {"error": "no database"}}),
+    );
+    let ran = both.run(&["--call", "login", "--args", r#"{"password": "given-hunter2"}"#]);
+    ran.expect(1, &["access_token", "password"]);
+    assert!(!format!("{ran}{}", ran.record).contains("hunter2"), "{ran}");
+    both.desk.write(
+        "login.yaml",
+        "name: login\nvars: { api_token: staged-hunter2 }\nsteps: [{ call: login, with: { as: '${api_token}' } }]",
+    );
+    let ran = both.run(&["--scenario", "login.yaml", "--trace"]);
+    assert!(ran.stderr.contains(r#""as":"***""#) && !ran.stderr.contains("staged-"), "{ran}");
+}

@@ -135,3 +135,14 @@ fn bad_input_is_refused_before_anything_is_sent() {
     desk.run(&["latency", "--against", "base.json", "--", "node"]).expect(2, &["over http"]);
     assert_eq!(server.calls("find"), 0);
 }
+
+#[test]
+fn a_password_among_the_arguments_is_not_stored() {
+    let desk = Desk::new();
+    let server = Drifting::http(&desk, "server", &waiting(0));
+    let call = ["--call", "find", "--args", r#"{"password": "hunter2hunter2"}"#, "--floor", "1m"];
+    desk.on(&server.served, &[&QUICK[..], &call, &["--save", "base.json"]].concat()).expect(0, &[]);
+    assert_eq!(stored(&desk)["operations"][2]["call"]["arguments"], json!({"password": "***"}));
+    let ran = desk.on(&server.served, &[&QUICK[..], &call, &["--against", "base.json"]].concat());
+    assert_eq!(ran.outcomes("latency-no-regression"), ["pass"], "{ran}");
+}

@@ -87,3 +87,14 @@ fn the_default_workload_is_learned_from_the_server_and_stdio_is_refused() {
     export(&desk, &paced(""), &[]).expect(0, &["\"name\": \"quick\"", "\"name\": \"tools/list\""]);
     desk.explore(&paced_on_stdio(""), &["load", "--export", "k6"]).expect(2, &["Streamable HTTP"]);
 }
+
+#[test]
+fn a_password_among_the_arguments_becomes_a_variable() {
+    let args =
+        ["--call", "work", "--args", r#"{"password": "hunter2hunter2", "key": "plain-word"}"#];
+    let ran = export(&Desk::new(), &paced(""), &args);
+    assert!(!ran.expect(0, &["MCP_SECRET_1", "plain-word"]).stdout.contains("hunter2"), "{ran}");
+    assert!(ran.stderr.contains("holds no secret"), "{ran}");
+    export(&Desk::new(), &paced(""), &["--call", "work", "--args", r#"{"password": "abc"}"#])
+        .expect(0, &["too short or too many"]);
+}

@@ -7,6 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::*;
+use crate::latency::drifting::Drifting;
 
 #[test]
 fn errors_are_counted_by_kind() {
@@ -87,4 +88,25 @@ fn an_interrupt_still_reports() {
         "{ran}"
     );
     assert_eq!(sum(&details["series"], "requests"), number(&details["requests"]));
+}
+
+#[test]
+fn an_interrupt_lets_each_user_clean_up() {
+    let desk = Desk::new();
+    let tools = serde_json::json!({"make": {"text": "7"}, "stall": {"ms": 600_000}, "undo": {"text": "ok"}});
+    let server = Drifting::http(&desk, "server", &serde_json::json!({"tools": tools}));
+    desk.write(
+        "order.yaml",
+        "name: order\nsteps: [{ call: make, save: { id: $.text } }, { call: stall }]\n\
+         cleanup: [{ call: undo, with: { id: '${id}' } }]",
+    );
+    let args = "load --scenario order.yaml -c 3 --duration 10m --timeout 5m";
+    let mut command = desk.command(&Vec::from_iter(args.split(' ')));
+    let child =
+        command.arg(server.url()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    crate::monitor::rig::eventually("each user", || (server.calls("stall") == 3).then_some(()));
+    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    ran.expect(130, &["order / call undo"]);
+    assert_eq!((server.calls("make"), server.calls("undo")), (3, 3), "{ran}");
 }

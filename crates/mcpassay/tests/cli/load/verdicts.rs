@@ -71,6 +71,8 @@ fn a_slow_tool_is_flagged_only_if_it_blocks() {
         for server in [paced(args), paced_on_stdio(args)] {
             let ran = load_and_probe(&Desk::new(), &server, "--call work -c 1 --duration 300ms");
             assert_eq!(ran.outcomes("load-no-blocking"), [outcome], "{ran}");
+            let timed = number(&details(&ran)["latency_ms"]["count"]);
+            assert!(timed < number(&details(&ran)["requests"]), "the probe was timed\n{ran}");
             if server.target.len() == 1 {
                 assert_eq!(details(&ran)["requests"], tally(&server)["calls"]);
             }

@@ -1,7 +1,8 @@
 //! `monitor`: what it alerts on. Each probe is a process of its own, so all state comes from the history.
 
 mod durability;
-mod rig;
+pub mod rig;
+mod signals;
 mod slowness;
 
 use std::io::Write;
@@ -236,4 +237,20 @@ fn bad_settings_are_refused_before_anything_is_made() {
     desk.write("mcpassay.yaml", "");
     desk.run(&["monitor", "status"]).expect(2, &["no history"]);
     assert!(!desk.path(".mcpassay").exists());
+}
+
+#[test]
+fn a_scenario_that_cannot_be_run_is_named_once() {
+    let Watched { desk, .. } = &Watched::new("interval: 10ms, scenarios: [paid.yaml]");
+    desk.write("paid.yaml", "name: paid\nsteps: [{ call: find }]");
+    let ran = desk.run(&["monitor", "--count", "3", "--deny-tool", "find"]);
+    let warning = "the scenario \"paid\" is not run on shop: it calls find";
+    assert_eq!(ran.stderr.matches(warning).count(), 1, "{ran}");
+    let ran = desk.run(&["monitor", "--once"]);
+    assert!(!ran.stderr.contains("is not run"), "{ran}");
+}
+
+#[test]
+fn a_mistyped_subcommand_is_not_taken_for_a_server() {
+    Desk::new().run(&["monitor", "stauts"]).expect(2, &["did you mean `monitor status`?"]);
 }

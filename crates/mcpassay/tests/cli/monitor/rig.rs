@@ -2,10 +2,12 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::support::Desk;
@@ -26,11 +28,22 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 pub struct Running(Child);
 
 impl Running {
-    /// Its standard error goes to `monitor.log`.
     pub fn start(desk: &Desk, args: &[&str]) -> Self {
+        Self::spawn(desk, &mut desk.command(&[&["monitor"], args].concat()))
+    }
+
+    /// Its standard error goes to `monitor.log`.
+    pub fn spawn(desk: &Desk, command: &mut Command) -> Self {
         let log = std::fs::File::create(desk.path("monitor.log")).unwrap();
-        let mut command = desk.command(&[&["monitor"], args].concat());
         Self(command.stdout(Stdio::null()).stderr(log).spawn().unwrap())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.0.id().cast_signed()), signal).unwrap();
+    }
+
+    pub fn exit_code(&mut self) -> Option<i32> {
+        eventually("the monitor's end", || self.0.try_wait().unwrap()).code()
     }
 }
 
