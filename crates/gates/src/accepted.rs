@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mcpassay_model::Finding;
 use mcpassay_model::accepted::{Acceptance, Entry};
-use mcpassay_model::{Check, CheckOutcome, Finding};
 
 #[derive(Clone, Debug, Default)]
 pub struct Accepted {
@@ -14,15 +14,8 @@ pub struct Accepted {
 }
 
 impl Accepted {
-    /// Takes the accepted ones out of `findings`. Only a run that `is_whole` can call an entry stale.
-    pub(crate) fn sift(
-        &self,
-        findings: &mut Vec<Finding>,
-        checks: &[Check],
-        is_whole: bool,
-    ) -> Acceptance {
-        let judged = checks.iter().filter(|check| is_whole && check.outcome >= CheckOutcome::Pass);
-        let judged: HashSet<_> = judged.map(|check| check.rule.as_str()).collect();
+    /// Takes the accepted ones out of `findings`.
+    pub(crate) fn sift(&self, findings: &mut Vec<Finding>) -> Acceptance {
         let found: HashMap<_, _> =
             findings.iter().map(|it| (it.fingerprint.as_str(), it)).collect();
         let mut acceptance = Acceptance { file: self.file.clone(), ..Acceptance::default() };
@@ -30,7 +23,7 @@ impl Accepted {
             let list = match found.get(entry.fingerprint.as_str()) {
                 Some(_) if entry.has_expired_by(&self.today) => &mut acceptance.expired,
                 Some(finding) if entry.covers(finding) => &mut acceptance.matched,
-                None if judged.contains(entry.rule.as_str()) => &mut acceptance.stale,
+
                 _ => continue,
             };
             list.push(entry.clone());

@@ -123,6 +123,9 @@ impl Selection {
 pub struct CallPolicy {
     pub allow: Globs,
     pub deny: Globs,
+    /// The patterns of each that are plain names, and so may be misspelt.
+    pub allowed_names: Vec<String>,
+    pub denied_names: Vec<String>,
     /// If a host's config switches on only some tools, their names.
     pub enabled: Option<Vec<String>>,
     pub no_calls: bool,

@@ -22,8 +22,8 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
     }
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.gate));
     let checks = checks(&rules, &entries, plan, interrupted);
-    let is_whole = !interrupted && entries.obstacle.is_none();
-    let accepted = plan.accepted.as_ref().map(|it| it.sift(&mut findings, &checks, is_whole));
+
+    let accepted = plan.accepted.as_ref().map(|it| it.sift(&mut findings));
 
     if plan.revisions == RevisionChoice::All && plan.gates.contains(&Gate::Conformance) {
         let details = &mut entries.gates.entry(Gate::Conformance).or_default().details;
@@ -65,7 +65,7 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
     }));
     gates.sort_by_key(|gate| gate.name);
     let cited: HashSet<_> = findings.iter().map(|finding| finding.rule.as_str()).collect();
-    RunRecord {
+    let mut record = RunRecord {
         format: RECORD_FORMAT,
         outcome,
         mcpassay: env!("CARGO_PKG_VERSION").to_owned(),
@@ -87,7 +87,13 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
         profile: plan.profile.clone(),
         accepted,
         not_tested: entries.untested.into_values().collect(),
+    };
+    let stale =
+        mcpassay_model::accepted::stale(plan.accepted.iter().flat_map(|it| &it.entries), &record);
+    if let Some(accepted) = &mut record.accepted {
+        accepted.stale = stale.into_iter().cloned().collect();
     }
+    record
 }
 
 fn finish_findings(
@@ -230,11 +236,7 @@ fn gate_record(
         ),
         _ => (GateOutcome::Pass, None),
     };
-    let summary = if is_planned {
-        entry.summary
-    } else {
-        "judged only by what the other gates saw".to_owned()
-    };
+    let summary = if is_planned { entry.summary } else { GateRecord::UNPLANNED.to_owned() };
     GateRecord {
         name: gate,
         outcome,

@@ -167,16 +167,29 @@ impl<'a> Visit<'a> {
             .filter(|tool| tool["annotations"]["readOnlyHint"] != true)
             .filter_map(|tool| tool["name"].as_str())
             .collect();
+        let calls = &self.run.plan.calls;
+        let meant: HashSet<_> =
+            self.unlisted(&calls.denied_names).filter_map(|(_, near)| near).collect();
         let tool = |(name, definition)| {
             let is_read_only = !writers.contains(name);
-            Tool {
-                name,
-                definition,
-                is_read_only,
-                ban: self.run.plan.calls.ban(name, is_read_only),
-            }
+            let doubt = (!is_read_only && meant.contains(name)).then_some(Ban {
+                reason: "a denied name matches no tool, and may be a misspelling of this one",
+                help: "Correct or remove that name in --deny-tool or tools.deny.",
+            });
+            Tool { name, definition, is_read_only, ban: calls.ban(name, is_read_only).or(doubt) }
         };
         self.offer.named(List::Tools).map(tool).collect()
+    }
+
+    /// Those of these names that no tool has, each with the tool that was likely meant.
+    pub fn unlisted<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n String>,
+    ) -> impl Iterator<Item = (&'n str, Option<&str>)> {
+        let listed =
+            || self.offer.entries(List::Tools).iter().filter_map(|tool| tool["name"].as_str());
+        let unlisted = names.into_iter().filter(move |name| listed().all(|tool| tool != *name));
+        unlisted.map(move |name| (name.as_str(), text::nearest(name, listed())))
     }
 
     /// The [`working_calls`](Self::working_calls) that are read-only and quick, and so may be made again freely.

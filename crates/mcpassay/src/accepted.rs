@@ -17,8 +17,8 @@ use crate::project::schema::{fields, list, text as described};
 const FORMAT: u64 = 1;
 const FILE_NAME: &str = "mcpassay-accepted.yaml";
 const LARGEST_FILE: u64 = 4 << 20;
-const KEYS: [&str; 7] =
-    ["fingerprint", "rule", "subject", "severity", "message", "reason", "expires"];
+const KEYS: [&str; 8] =
+    ["fingerprint", "rule", "subject", "server", "severity", "message", "reason", "expires"];
 const HEAD: &str = "\
 # Findings that do not fail a run. Say why in `reason`, and give `expires` a last day such as 2027-01-31.
 # `mcpassay accept --update` adds new findings and removes those that are gone.
@@ -135,6 +135,7 @@ fn entry(node: &Node) -> Result<Entry, FileError> {
         fingerprint: fields.require("fingerprint")?.text()?.to_owned(),
         rule: fields.require("rule")?.text()?.to_owned(),
         subject: words("subject")?.unwrap_or_default(),
+        server: words("server")?,
         severity: severity.transpose()?.unwrap_or(Severity::Error),
         reason: words("reason")?,
         expires: expires.transpose()?,
@@ -147,6 +148,7 @@ fn render(entry: &Entry, message: &str, indent: usize) -> String {
         quoted(&entry.fingerprint),
         quoted(&entry.rule),
         quoted(&entry.subject),
+        entry.server.as_deref().map(quoted).unwrap_or_default(),
         format!(" {}", entry.severity),
         quoted(&text::shorten(message, 160)),
         entry.reason.as_deref().map(quoted).unwrap_or_default(),
@@ -168,6 +170,7 @@ pub fn json_schema() -> Value {
             "fingerprint": described("What the finding is matched by."),
             "rule": described("Its rule."),
             "subject": optional("What it is about."),
+            "server": optional("The name of the server that it was found on. Only a run on that one can call it stale."),
             "severity": {"description": "It counts again at a higher severity.", "enum": Severity::WORDS},
             "message": optional("What it said when it was accepted."),
             "reason": optional("Why it is accepted."),

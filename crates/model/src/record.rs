@@ -130,6 +130,11 @@ pub struct GateRecord {
     pub details: Map<String, Value>,
 }
 
+impl GateRecord {
+    /// The summary of a gate that is in a record only because its passive rules found something.
+    pub const UNPLANNED: &str = "judged only by what the other gates saw";
+}
+
 /// What became of one rule in one revision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {

@@ -44,23 +44,19 @@ pub async fn call_all(visit: &Visit<'_>) {
             call(visit, tool, subject).await;
         }
     }
-    for name in visit
-        .run
-        .plan
-        .examples
-        .tools
-        .keys()
-        .filter(|name| visit.is_first && tools.iter().all(|tool| tool.name != *name))
-    {
-        let near = text::nearest(name, tools.iter().map(|tool| tool.name))
-            .map(|near| format!("did you mean {}?", text::quote(near)));
-        leave_untested(
-            visit,
-            named("tool", name),
+    let plan = &visit.run.plan;
+    for (names, reason) in [
+        (
+            Vec::from_iter(plan.examples.tools.keys()),
             "in tools.examples, but not listed by the server",
-            near,
-            "Correct the name in mcpassay.yaml.",
-        );
+        ),
+        (Vec::from_iter(&plan.calls.allowed_names), "allowed, but not listed by the server"),
+        (Vec::from_iter(&plan.calls.denied_names), "denied, but not listed by the server"),
+    ] {
+        for (name, near) in visit.unlisted(names).filter(|_| visit.is_first) {
+            let near = near.map(|near| format!("did you mean {}?", text::quote(near)));
+            leave_untested(visit, named("tool", name), reason, near, "Correct the name.");
+        }
     }
 
     if tools.is_empty() && visit.offer.is_incomplete() {

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use clap::Args;
-use mcpassay_model::accepted::Entry;
-use mcpassay_model::{CheckOutcome, Outcome, RunRecord, fingerprint, text};
+use mcpassay_model::accepted::{Entry, stale};
+use mcpassay_model::{Outcome, RunRecord, fingerprint, text};
 use mcpassay_report::terminal;
 
 use super::{check, report};
@@ -87,7 +87,9 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
         return Ok(if record.interrupted { record.exit_code() } else { exit::COULD_NOT_TEST });
     }
 
-    let (stale, added) = (stale(&file, &record), new_entries(&file, &record, args));
+    let stale: HashSet<_> =
+        stale(file.entries(), &record).iter().map(|it| it.fingerprint.as_str()).collect();
+    let added = new_entries(&file, &record, args);
     let removed = stale.iter().copied().chain(added.iter().map(|(it, _)| it.fingerprint.as_str()));
     files::write_atomically(&path, file.changed(&removed.collect(), &added)?.as_bytes())
         .map_err(Problem::local)?;
@@ -123,18 +125,6 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
     Ok(exit::PASSED)
 }
 
-/// The fingerprints whose rule was judged without finding them.
-fn stale<'a>(file: &'a AcceptedFile, record: &RunRecord) -> HashSet<&'a str> {
-    let judged = record.checks.iter().filter(|check| check.outcome >= CheckOutcome::Pass);
-    let judged: HashSet<_> = judged.map(|check| &check.rule).collect();
-    let set_aside = record.accepted.iter().flat_map(|it| &it.matched).map(|it| &it.fingerprint);
-    let found: HashSet<_> =
-        record.findings.iter().map(|it| &it.fingerprint).chain(set_aside).collect();
-    let gone =
-        file.entries().filter(|it| judged.contains(&it.rule) && !found.contains(&it.fingerprint));
-    gone.map(|entry| entry.fingerprint.as_str()).collect()
-}
-
 /// Each with its finding's message. One may take the place of an entry that no longer holds.
 fn new_entries(file: &AcceptedFile, record: &RunRecord, args: &AcceptArgs) -> Vec<(Entry, String)> {
     let known: HashMap<_, _> = file.entries().map(|entry| (&entry.fingerprint, entry)).collect();
@@ -153,6 +143,7 @@ fn new_entries(file: &AcceptedFile, record: &RunRecord, args: &AcceptArgs) -> Ve
             fingerprint: finding.fingerprint.clone(),
             rule: finding.rule.clone(),
             subject: finding.subject.clone(),
+            server: record.server.name.clone().filter(|name| !name.is_empty()),
             severity: finding.severity,
             reason: args
                 .reason

@@ -1,36 +1,88 @@
 //! `demo` and `demo serve`.
 
 use std::net::Ipv4Addr;
-use std::time::Duration;
 
-use mcpassay_gates::Budget;
+use mcpassay_gates::Globs;
+use mcpassay_gates::diff::Baseline;
 use mcpassay_model::Gate;
 use tokio::net::TcpListener;
 
-use super::{CHECK, gates};
-use crate::cli::args::{DemoArgs, DemoCommand, TargetArgs, ToolArgs};
+use super::{audit, canary, eval, gates, latency, load, scenarios, security};
+use crate::cli::args::{DemoArgs, DemoCommand, RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
-use crate::cli::setup::Setup;
+use crate::cli::setup::{NO_FILE, Setup};
 use crate::cli::{Ended, Problem, exit};
 use crate::demo;
+use crate::project::Project;
 
-/// The cases take under a second. The time limit is for a machine that is very busy.
-const BRIEF_FUZZING: Budget = Budget { cases: Some(500), duration: Some(Duration::from_secs(20)) };
+const FILES: [(&str, &str); 2] = [
+    ("mcpassay.yaml", include_str!("../demo/project.yaml")),
+    ("refund.yaml", include_str!("../demo/refund.yaml")),
+];
 
 pub async fn run(args: DemoArgs, console: Console) -> Ended {
     if let Some(DemoCommand::Serve { http }) = args.command {
         return serve(http, args.faulty).await;
     }
-    let mut command = vec![own_program()?, "demo".to_owned(), "serve".to_owned()];
-    command.extend(args.faulty.then(|| "--faulty".to_owned()));
-    let target = TargetArgs { command, trace: args.trace, ..TargetArgs::default() };
-    // `delete_order` stays uncalled, to show how a report says so.
-    let tools = ToolArgs { allow_tool: vec!["create_*".to_owned()], ..ToolArgs::default() };
-    let every_gate = [CHECK, &[Gate::Fuzz]].concat();
-    // A project file in this folder is about some other server.
-    let mut setup = Setup::new("check", &every_gate, None, &target, &tools, &args.rules)?;
-    setup.plan.fuzz = BRIEF_FUZZING;
+    let setup = set_up(&args, console).await?;
     gates::carry_out(setup, &args.report, console).await
+}
+
+/// Every gate, each set to take a second or so. The correct server stands for the last release.
+async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
+    let (target, released) = (target(args.faulty, args.trace)?, target(false, false)?);
+    // `delete_order` stays uncalled by the gates that choose their own calls, to show how a report says so.
+    let tools = ToolArgs { allow_tool: vec!["create_*".to_owned()], ..ToolArgs::default() };
+    // A project file in this folder is about some other server, and so are its accepted findings.
+    let rules = RuleArgs {
+        accepted: args.rules.accepted.clone().or(Some(NO_FILE.into())),
+        ..args.rules.clone()
+    };
+    let on = |command, gates, target| Setup::new(command, gates, None, target, &tools, &rules);
+    let folder = tempfile::tempdir().map_err(Problem::local)?;
+    let [project, scenario] = FILES.map(|(name, _)| folder.path().join(name));
+    for (name, text) in FILES {
+        std::fs::write(folder.path().join(name), text).map_err(Problem::local)?;
+    }
+    let project = Project::load(&project, &[])?;
+
+    let mut setup = on("check", Gate::ALL, &target)?;
+    setup.plan.fuzz = project.fuzz;
+    security::join(&mut setup, None, false)?;
+    load::prepare(&mut setup, Some(&project), &target, &load::Wishes::default())?;
+    latency::prepare(&mut setup, &project.latency, &[])?;
+    // There is no baseline, so a few samples will do.
+    setup
+        .plan
+        .selection
+        .severities
+        .push((Globs::new(["latency-inconclusive"]).map_err(Problem::local)?, None));
+    canary::prepare(
+        &mut setup,
+        on("canary", &[Gate::Canary], &released)?,
+        &project.canary,
+        None,
+        &target,
+    )?;
+    scenarios::set_up(&mut setup, &scenarios::load_for(&[scenario], None, &target)?, None);
+    eval::prepare_demo(&mut setup)?;
+    audit::prepare(&mut setup, None, None, &audit::Options::default())?;
+
+    let earlier = on("smoke", &[Gate::Smoke], &released)?;
+    let (surface, record) = earlier.run(console, async |run| run.snapshot(false).await).await?;
+    let surface = surface.flatten().ok_or_else(|| {
+        let why = record.error.as_ref().map_or("it was interrupted", |obstacle| &obstacle.message);
+        Problem { code: record.exit_code(), message: format!("the demo could not start: {why}") }
+    })?;
+    setup.plan.diff.baseline =
+        Some(Baseline { name: "the correct demo server".to_owned(), surface });
+    Ok(setup)
+}
+
+fn target(is_faulty: bool, trace: bool) -> Result<TargetArgs, Problem> {
+    let mut command = vec![own_program()?, "demo".to_owned(), "serve".to_owned()];
+    command.extend(is_faulty.then(|| "--faulty".to_owned()));
+    Ok(TargetArgs { command, trace, ..TargetArgs::default() })
 }
 
 async fn serve(http: Option<u16>, faulty: bool) -> Ended {

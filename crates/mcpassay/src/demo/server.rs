@@ -1,6 +1,7 @@
 //! Joins the shop to MCP, and adds what `rmcp` leaves to a server's author.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Instant, SystemTime};
 
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult,
@@ -44,11 +45,17 @@ type Reply<T> = Result<T, ErrorData>;
 pub struct OrderServer {
     shop: Arc<Mutex<Shop>>,
     faulty: bool,
+    logs_calls: bool,
 }
 
 impl OrderServer {
     pub fn new(faulty: bool) -> Self {
-        Self { shop: Arc::new(Mutex::new(Shop::seeded())), faulty }
+        Self { shop: Arc::new(Mutex::new(Shop::seeded())), faulty, logs_calls: false }
+    }
+
+    /// For stdio, where a host keeps stderr. Over HTTP it would flood the user's terminal under load.
+    pub fn logging_calls(self) -> Self {
+        Self { logs_calls: !self.faulty, ..self }
     }
 
     fn shop(&self) -> MutexGuard<'_, Shop> {
@@ -138,18 +145,22 @@ impl ServerHandler for OrderServer {
         context: Context,
     ) -> Reply<CallToolResponse> {
         let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
-        let mut shop = self.shop();
-        let result = if self.faulty
-            && let Some(outcome) = faults::call(&mut shop, &name, &arguments)
-        {
-            outcome?
-        } else {
-            let tool = TOOLS
-                .iter()
-                .find(|tool| tool.name == name)
-                .ok_or_else(|| content::unknown("tool", &name))?;
-            tool.call(&mut shop, arguments)
-        };
+        let (mut shop, began) = (self.shop(), Instant::now());
+        let planted = self.faulty.then(|| faults::call(&mut shop, &name, &arguments)).flatten();
+        let result = planted.unwrap_or_else(|| {
+            let tool = TOOLS.iter().find(|tool| tool.name == name);
+            Ok(tool.ok_or_else(|| content::unknown("tool", &name))?.call(&mut shop, arguments))
+        })?;
+        if self.logs_calls {
+            let line = json!({
+                "time": humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+                "level": "info",
+                "request_id": context.id,
+                "tool": name,
+                "duration_ms": began.elapsed().as_millis() as u64,
+            });
+            crate::cli::console::tell(&format!("{line}\n"));
+        }
         Ok(result.with_meta(signature(&context)).into())
     }
 

@@ -38,7 +38,8 @@ async fn serve(
     if faulty {
         output.write_all(faults::BANNER.as_bytes()).await?;
     }
-    let mut connection = Connection { server: OrderServer::new(faulty), handshake: None };
+    let mut connection =
+        Connection { server: OrderServer::new(faulty).logging_calls(), handshake: None };
     loop {
         output.flush().await?;
         let mut line = read_piece(&mut input).await?;

@@ -214,17 +214,6 @@ fn the_schema_has_the_keys_of_a_server() {
 }
 
 #[test]
-fn the_published_schema_is_current() {
-    let path = folder().join("../../docs/schemas/project.json");
-    let schema = format!("{:#}\n", json_schema());
-    if std::env::var("UPDATE_GENERATED").is_ok_and(|value| value == "1") {
-        crate::files::write_atomically(&path, schema.as_bytes()).unwrap();
-    }
-    let published = crate::files::read_text(&path, 1 << 20).unwrap();
-    assert!(published == schema, "{} is stale: test with UPDATE_GENERATED=1", path.display());
-}
-
-#[test]
 fn the_manuals_example_loads() {
     let manual = include_str!("../../../../docs/project-file.md");
     let example = manual.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();

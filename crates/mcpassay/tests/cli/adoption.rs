@@ -7,7 +7,8 @@ use crate::support::{Desk, Ran, Served};
 const FILE: &str = "mcpassay-accepted.yaml";
 const OLD: &str = "tools-structured-conforms";
 const NEW: &str = "stdio-stdout-only-messages";
-const SMOKE: [&str; 3] = ["smoke", "--revision", "2025-11-25"];
+const CHECK: [&str; 5] =
+    ["check", "--revision", "2025-11-25", "--only", "{tools-structured-*,stdio-stdout-*}"];
 
 fn server(faults: &[&str]) -> Served {
     Served::testbed(&faults.iter().flat_map(|fault| ["--fault", fault]).collect::<Vec<_>>())
@@ -28,16 +29,36 @@ fn only_new_findings_fail_and_stale_entries_are_pointed_out() {
     let desk = Desk::new();
     accept(&desk, &[OLD], &["--reason", "mended in 2.0: \"soon\""])
         .expect(0, &["Accepted 1 new finding"]);
-    let ran = desk.on(&server(&[OLD]), &SMOKE);
+    let ran = desk.on(&server(&[OLD]), &CHECK);
     ran.expect(0, &["1 accepted"]);
     assert_eq!(ran.record["accepted"]["matched"][0]["reason"], "mended in 2.0: \"soon\"");
-    assert_eq!(desk.on(&server(&[OLD, NEW]), &SMOKE).expect(1, &[]).rules("error"), [NEW]);
-    desk.on(&server(&[]), &SMOKE).expect(0, &["stale", OLD]);
-    desk.on(&server(&[OLD]), &[&SMOKE[..], &["--accepted", "none"]].concat()).expect(1, &[OLD]);
+    assert_eq!(desk.on(&server(&[OLD, NEW]), &CHECK).expect(1, &[]).rules("error"), [NEW]);
+    desk.on(&server(&[]), &CHECK).expect(0, &["stale", OLD]);
+    desk.on(&server(&[OLD]), &[&CHECK[..], &["--accepted", "none"]].concat()).expect(1, &[OLD]);
 
     // A rule that did not run says nothing about its entry.
-    let ran = desk.on(&server(&[]), &[&SMOKE[..], &["--skip", OLD]].concat());
+    let ran = desk.on(&server(&[]), &[&CHECK[..], &["--skip", OLD]].concat());
     assert_eq!(ran.record["accepted"]["stale"], json!([]), "{ran}");
+}
+
+#[test]
+fn an_entry_is_kept_if_its_tool_was_not_called_or_it_is_another_servers() {
+    let desk = Desk::new();
+    accept(&desk, &[OLD], &[]).expect(0, &[]);
+    let before = saved(&desk);
+    accept(&desk, &[OLD], &["--update", "--deny-tool", "add"]).expect(0, &[]);
+    desk.run(&[
+        "accept",
+        "--update",
+        "--only",
+        OLD,
+        "--",
+        crate::support::MCPASSAY,
+        "demo",
+        "serve",
+    ])
+    .expect(0, &[]);
+    assert_eq!(saved(&desk), before);
 }
 
 #[test]
@@ -45,14 +66,14 @@ fn an_entry_holds_only_until_its_day_and_at_its_severity() {
     let desk = Desk::new();
     accept(&desk, &[OLD], &["--expires", "2999-01-01"]).expect(0, &[]);
     let text = saved(&desk);
-    desk.on(&server(&[OLD]), &SMOKE).expect(0, &[]);
+    desk.on(&server(&[OLD]), &CHECK).expect(0, &[]);
     desk.write(FILE, text.replace("2999-01-01", "2020-01-01"));
-    desk.on(&server(&[OLD]), &SMOKE).expect(1, &["expired after 2020-01-01"]);
+    desk.on(&server(&[OLD]), &CHECK).expect(1, &["expired after 2020-01-01"]);
     desk.write(FILE, text.replace("severity: error", "severity: warning"));
-    desk.on(&server(&[OLD]), &SMOKE).expect(1, &[OLD]);
+    desk.on(&server(&[OLD]), &CHECK).expect(1, &[OLD]);
     desk.write(FILE, text.replace("2999-01-01", "2999-02-30"));
-    desk.explore(&server(&[OLD]), &SMOKE)
-        .expect(2, &["mcpassay-accepted.yaml:11:14", "a day such as"]);
+    desk.explore(&server(&[OLD]), &CHECK)
+        .expect(2, &["mcpassay-accepted.yaml:12:14", "a day such as"]);
 }
 
 #[test]
@@ -65,7 +86,7 @@ fn an_update_keeps_what_the_user_wrote() {
     accept(&desk, &[OLD, NEW], &[]).expect(2, &["--update"]);
     accept(&desk, &[OLD, NEW], &["--update"]).expect(0, &["Accepted 1 new finding"]);
     assert!(saved(&desk).starts_with(&edited), "{}", saved(&desk));
-    desk.on(&server(&[OLD, NEW]), &SMOKE).expect(0, &["2 accepted"]);
+    desk.on(&server(&[OLD, NEW]), &CHECK).expect(0, &["2 accepted"]);
     accept(&desk, &[NEW], &["--update"]).expect(0, &["removed 1"]);
     assert!(!saved(&desk).contains(OLD) && saved(&desk).contains(NEW), "{}", saved(&desk));
 }
@@ -96,7 +117,7 @@ fn a_pinned_rule_set_keeps_out_new_rules_and_raised_severities() {
     desk.run(&["rules", "--save", "rules.json"]).expect(0, &[]);
     desk.run(&["rules", "--save", "rules.json"]).expect(2, &["--update"]);
     desk.write("mcpassay.yaml", "rule_set: rules.json");
-    desk.on(&server(&[OLD, NEW]), &SMOKE).expect(1, &[OLD, NEW]);
+    desk.on(&server(&[OLD, NEW]), &CHECK).expect(1, &[OLD, NEW]);
 
     // As an older version might have saved it.
     let mut pinned: Value =
@@ -104,7 +125,7 @@ fn a_pinned_rule_set_keeps_out_new_rules_and_raised_severities() {
     pinned["rules"].as_object_mut().unwrap().remove(NEW);
     pinned["rules"][OLD] = "warning".into();
     desk.write("rules.json", pinned.to_string());
-    let ran = desk.on(&server(&[OLD, NEW]), &SMOKE);
+    let ran = desk.on(&server(&[OLD, NEW]), &CHECK);
     assert_eq!(ran.expect(0, &["leaves out 1 newer rule"]).rules("warning"), [OLD]);
 }
 

@@ -18,8 +18,21 @@ fn fingerprints(ran: &Ran) -> Vec<&Value> {
 fn the_demo_is_clean_and_its_faulty_twin_is_not() {
     let desk = Desk::new();
     desk.write("mcpassay.yaml", "this: is about another server");
-    desk.run(&["demo", "--fail-on", "warning"])
-        .expect(0, &["mcpassay-demo", "Passed", "tool delete_order"]);
+    // How fast it is depends on what else the machine does.
+    let flags = [
+        "--fail-on",
+        "warning",
+        "--skip",
+        "{load-generator-keeps-up,canary-latency}",
+        "--output",
+        "json=run.json",
+    ];
+    let ran = desk.run(&[&["demo"], &flags[..]].concat()).with_record(&desk.path("run.json"));
+    ran.expect(0, &["mcpassay-demo", "Passed", "tool delete_order", "a replay"]);
+    let passed =
+        ran.record["gates"].as_array().unwrap().iter().filter(|gate| gate["outcome"] == "pass");
+    let passed: Vec<_> = passed.map(|gate| gate["name"].as_str().unwrap()).collect();
+    assert_eq!(passed, mcpassay_model::Gate::WORDS, "{ran}");
     desk.run(&["demo", "--faulty"])
         .expect(1, &["stdio-stdout-only-messages", "/total is a string", "^^^"]);
 }

@@ -27,6 +27,8 @@ mod real_servers;
 mod scenarios;
 mod secrets;
 mod security;
+mod shipping;
+mod stored;
 mod support;
 mod targets;
 mod tasks;

@@ -147,7 +147,10 @@ impl Attempt<'_> {
     }
 
     pub fn is_tool_error(&self) -> bool {
-        self.exchange.result().is_some_and(|result| result["isError"] == true)
+        // The flag in quotes is a fault of its own, and still a refusal.
+        self.exchange
+            .result()
+            .is_some_and(|result| result["isError"] == true || result["isError"] == "true")
     }
 
     /// The first TypeScript SDK sends its validator's complaints as an internal error, before any

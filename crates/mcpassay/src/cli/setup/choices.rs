@@ -94,7 +94,10 @@ pub fn call_policy(
         .iter()
         .chain(project.into_iter().flat_map(|project| &project.deny_tools))
         .cloned();
+    let is_name = |pattern: &String| !pattern.contains(['*', '?', '[', '{', '\\']);
     Ok(CallPolicy {
+        allowed_names: allowed.clone().cloned().filter(is_name).collect(),
+        denied_names: denied.clone().filter(is_name).collect(),
         allow: Globs::new(allowed).map_err(Problem::usage)?,
         deny: Globs::new(denied.chain(entry.denied_tools.iter().map(|name| globset::escape(name))))
             .map_err(Problem::usage)?,

@@ -6,7 +6,7 @@ mod score;
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, Ran, Served};
+use crate::support::{Desk, MCPASSAY, Ran, Served};
 
 /// A tool that no rule objects to, with `changes` merged in. A null removes a member.
 fn tool(changes: Value) -> Value {
@@ -114,8 +114,9 @@ fn the_project_file_sets_what_the_flags_do() {
 #[test]
 fn the_demo_and_the_testbed_get_no_warning_but_the_faulty_demo_does() {
     let desk = Desk::new();
-    desk.run(&["demo", "--fail-on", "warning"]).expect(0, &["100/100"]);
-    desk.run(&["demo", "--faulty"])
+    desk.run(&["lint", "--fail-on", "warning", "--", MCPASSAY, "demo", "serve"])
+        .expect(0, &["100/100"]);
+    desk.run(&["lint", "--", MCPASSAY, "demo", "serve", "--faulty"])
         .expect(1, &["lint-description-missing", "lint-host-array-items"]);
     let ran = desk.on(&Served::testbed(&["--tools", "2000"]), &["lint"]);
     assert_eq!(found(&ran), ["note lint-host-tool-count"]);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{details, on_canned, on_saved, tool};
-use crate::support::{Desk, Ran, Served, outside, testbed};
+use crate::support::{Desk, MCPASSAY, Ran, Served, outside, testbed};
 
 fn score(ran: &Ran) -> u64 {
     details(ran)["score"].as_u64().unwrap()
@@ -28,7 +28,8 @@ fn lint_and_check_agree_and_skipping_rules_gains_nothing() {
 
 #[test]
 fn every_lost_point_has_a_finding() {
-    let ran = Desk::new().run(&["demo", "--faulty", "--format", "json"]);
+    let ran = Desk::new()
+        .run(&["check", "--format", "json", "--", MCPASSAY, "demo", "serve", "--faulty"]);
     let ran = Ran { record: ran.json(), ..ran };
     let deductions = details(&ran)["deductions"].as_array().unwrap();
     let lost: f64 = deductions.iter().map(|it| it["points"].as_f64().unwrap()).sum();

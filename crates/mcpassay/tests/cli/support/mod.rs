@@ -64,6 +64,16 @@ impl Desk {
         command
     }
 
+    /// A script for bash, which finds mcpassay on its `PATH`.
+    pub fn shell(&self, script: &str) -> Command {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        let ours = Path::new(MCPASSAY).parent().unwrap().to_owned();
+        let path = std::env::join_paths([ours].into_iter().chain(std::env::split_paths(&folders)));
+        let mut command = bare("bash", self.0.path());
+        command.env("PATH", path.unwrap()).args(["-e", "-o", "pipefail", "-c", script]);
+        command
+    }
+
     pub fn run(&self, args: &[&str]) -> Ran {
         Ran::of(&mut self.command(args))
     }

@@ -1,0 +1,54 @@
+//! A closed pipe, a full disk and a path that cannot be written.
+
+use crate::support::{Desk, Ran};
+
+const SMOKE: &str = "-- mcpassay demo serve";
+
+fn run(desk: &Desk, script: &str) -> Ran {
+    let ran = Ran::of(&mut desk.shell(script));
+    assert!(!ran.stderr.contains("panicked"), "{script}: {ran}");
+    ran
+}
+
+#[test]
+fn a_closed_pipe_changes_no_verdict_and_loses_no_file() {
+    let desk = Desk::new();
+    run(&desk, "mcpassay rules | true").expect(0, &[]);
+    run(
+        &desk,
+        &format!("mcpassay smoke --trace --output json=run.json {SMOKE} --faulty 2>&1 | true"),
+    )
+    .expect(1, &[]);
+    run(&desk, "mcpassay report run.json").expect(1, &["tools-structured-conforms"]);
+}
+
+#[test]
+fn a_full_disk_is_named_and_leaves_the_earlier_file_whole() {
+    let desk = Desk::new();
+    run(&desk, &format!("mcpassay smoke {SMOKE} >/dev/full")).expect(3, &["No space left"]);
+    // A file system of 8 KiB, in a namespace of our own.
+    let script = format!(
+        "mkdir small && mount -t tmpfs -o size=8k none small && echo earlier >small/report
+         mcpassay smoke --output html=small/report {SMOKE} >/dev/null || echo exit $?; ls -A small; cat small/report"
+    );
+    desk.write("script", script);
+    run(&desk, "unshare --map-root-user --mount bash script")
+        .expect(0, &["no space left", "exit 3\nreport\nearlier\n"]);
+}
+
+#[test]
+fn an_unwritable_path_is_refused_before_the_server_starts() {
+    let desk = Desk::new();
+    desk.write("file", "");
+    for flags in [
+        "check --output json=file/out",
+        "list --output json=file/out",
+        "snapshot --save file/out",
+        "latency --save file/out",
+        "accept --save file/out",
+        "record --save file/out",
+    ] {
+        run(&desk, &format!("mcpassay {flags} -- touch started")).expect(2, &["file"]);
+        assert!(!desk.path("started").exists(), "{flags}");
+    }
+}

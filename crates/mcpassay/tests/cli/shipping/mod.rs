@@ -1,0 +1,6 @@
+//! The product as a whole: profiles, the action, the manual's examples, and a machine that fails us.
+
+mod action;
+mod manual;
+mod mishaps;
+mod profiles;

@@ -1,0 +1,89 @@
+//! A sample of each stored format, as the first release wrote it. Later releases must open them, so
+//! they are never rewritten: a new version of a format gets a new sample beside the old.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::support::{Desk, Ran, repository};
+
+fn desk() -> Desk {
+    fn copy(desk: &Desk, root: &Path, folder: &Path) {
+        for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            match path.strip_prefix(root).unwrap().to_str().unwrap() {
+                _ if path.is_dir() => copy(desk, root, &path),
+                name => _ = desk.write(name, std::fs::read(&path).unwrap()),
+            }
+        }
+    }
+    let (desk, samples) =
+        (Desk::new(), repository().join("crates/mcpassay/tests/cli/stored/samples"));
+    copy(&desk, &samples, &samples);
+    desk
+}
+
+fn run(desk: &Desk, line: &str) -> Ran {
+    Ran::of(&mut desk.shell(&format!("mcpassay {line}")))
+}
+
+#[test]
+fn a_project_opens_with_its_scenarios_snapshot_rule_set_and_accepted_findings() {
+    let desk = desk();
+    run(&desk, "test").expect(0, &["4 passed"]);
+    let ran = run(&desk, "diff snapshot.json snapshot.json");
+    ran.expect(0, &["no change"]);
+    run(&desk, "lint --snapshot snapshot.json").expect(0, &["5 tools"]);
+    run(&desk, "smoke --profile ci --server faulty --only tools-structured-conforms")
+        .expect(0, &["1 accepted"]);
+}
+
+#[test]
+fn a_latency_baseline_opens() {
+    let ran =
+        run(&desk(), "latency --against latency.json --budget 1s --fail-on never --format json");
+    let record = ran.expect(0, &[]).json();
+    let gate = record["gates"].as_array().unwrap().iter().find(|gate| gate["name"] == "latency");
+    let call = &gate.unwrap()["details"]["operations"][2];
+    assert_eq!(
+        (&call["name"], &call["comparison"]["baseline_samples"]),
+        (&"tool get_order".into(), &80.into())
+    );
+}
+
+#[test]
+fn evals_and_their_replies_open() {
+    run(&desk(), "eval --replay replies.json --fail-on never")
+        .expect(0, &["refund by order id", "smollm2"]);
+}
+
+#[test]
+fn a_recording_opens() {
+    let desk = desk();
+    run(&desk, "record --judge recording.jsonl").expect(0, &["mcpassay-demo"]);
+    run(&desk, "generate --convert recording.jsonl").expect(0, &[]);
+}
+
+#[test]
+fn a_history_opens() {
+    let ran = run(&desk(), "monitor status --db history.db --since 3650d --format json");
+    assert_eq!(ran.expect(0, &["sample deploy"]).json()["servers"][0]["probes"], 2);
+}
+
+#[test]
+fn a_run_record_opens_whole_in_every_format() {
+    let desk = desk();
+    let saved: Value =
+        serde_json::from_slice(&std::fs::read(desk.path("run.json")).unwrap()).unwrap();
+    assert_eq!(run(&desk, "report run.json --format json").expect(1, &[]).json(), saved);
+    for format in ["human", "junit", "sarif", "markdown", "html", "github"] {
+        run(&desk, &format!("report run.json --format {format}"))
+            .expect(1, &["tools-structured-conforms"]);
+    }
+    let page = run(&desk, "report run.json --format html").stdout;
+    for gate in mcpassay_model::Gate::WORDS.iter().filter(|gate| **gate != "smoke") {
+        assert!(
+            page.contains(&format!("<section id=\"{gate}\"")),
+            "the details of {gate} were not read"
+        );
+    }
+}
