@@ -37,9 +37,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Take a server through the gates that need no set-up
+    /// Take a server through the gates of a profile; by default, those that need no set-up
     #[command(
-        after_help = "Examples:\n  mcpassay check -- node server.js\n  mcpassay check https://example.com/mcp --header \"Authorization: Bearer $TOKEN\"\n  mcpassay check --from .mcp.json --server orders"
+        after_help = "Examples:\n  mcpassay check -- node server.js\n  mcpassay check https://example.com/mcp --header \"Authorization: Bearer $TOKEN\"\n  mcpassay check --from .mcp.json --server orders\n  mcpassay check --profile ci --output html=report.html"
     )]
     Check(CheckArgs),
 

@@ -31,9 +31,6 @@ use crate::cli::Ended;
 use crate::cli::args::{Cli, Command};
 use crate::cli::console::Console;
 
-/// The gates of `check`.
-const CHECK: &[Gate] = &[Gate::Smoke, Gate::Conformance, Gate::Lint];
-
 pub async fn run(cli: Cli) -> Ended {
     let console = Console { verbose: cli.verbose };
     match cli.command {
