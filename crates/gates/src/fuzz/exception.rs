@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use mcpassay_model::security::find_frames;
 use mcpassay_wire::Exchange;
 use regex::bytes::{Regex, RegexBuilder};
 
@@ -16,13 +17,9 @@ const LONGEST_READ: usize = 16_000;
 /// A shorter argument cannot hold any of the words that we look for.
 const SHORTEST_ECHO: usize = 8;
 
-/// A line of a stack trace from Python; Node, Java or .NET; Rust; Go; or Ruby.
-static FRAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    compile(concat!(
-        r#"File "[^"<\n]+", line \d+|(?m:^)[ \t]+at [^\n]*\.[A-Za-z]{1,6}:(line )?\d+"#,
-        r"|panicked at \S+:\d+|(?m:^)\t\S+\.go:\d+|\S+\.rb:\d+:in ",
-    ))
-});
+/// The file and line in a frame, the rest of which may hold the arguments.
+static PLACE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| compile(r#"[^\s/\\"(]+(", line |\.[A-Za-z]{1,6}(:line |:|\())\d+"#));
 
 /// What runtimes say when unusual values reach code that did not expect them.
 static MISHAP: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -52,12 +49,8 @@ fn first(pattern: &Option<Regex>, text: &str) -> Option<String> {
 
 /// The lines of source that a stack trace names, without their folders. Empty if there is no trace.
 pub fn frames(text: &str) -> String {
-    let matches = FRAME.iter().flat_map(|frame| frame.find_iter(text.as_bytes()));
-    let place = |frame: regex::bytes::Match| {
-        let frame = String::from_utf8_lossy(frame.as_bytes());
-        frame.rsplit(['/', '\\']).next().unwrap_or_default().trim().to_owned()
-    };
-    Vec::from_iter(matches.map(place).collect::<BTreeSet<_>>()).join(" ")
+    let places = find_frames(text).into_iter().filter_map(|frame| first(&PLACE, &text[frame]));
+    Vec::from_iter(places.collect::<BTreeSet<_>>()).join(" ")
 }
 
 /// For an error, or a result with `isError`. Its key has only words of the runtime's, never of the arguments.

@@ -11,15 +11,17 @@ const SHORTEST: usize = 8;
 const MOST: usize = 512;
 /// Reports mask these variables to be safe, but a server may well show them.
 #[rustfmt::skip]
-const OPEN_WORDS: [&str; 22] = [
+const OPEN_WORDS: [&str; 25] = [
     "public", "publishable", "user", "username", "id", "email", "domain", "host", "issuer", "audience", "scope",
     "scopes", "tokenizer", "project", "cache", "sort", "partition", "prefix", "gpg", "algorithm", "region", "realm",
+    "primary", "foreign", "idempotency",
 ];
 
 struct Secret {
     /// Such as `the variable API_KEY`.
     name: String,
     is_inherited: bool,
+    is_doubtful: bool,
     finder: Redactor,
 }
 
@@ -35,6 +37,8 @@ pub struct Sighting<'a> {
     pub name: &'a str,
     /// It comes from our own environment, and the user may not have meant it for the server.
     pub is_inherited: bool,
+    /// It may be a setting about a secret, as `TOKEN_TTL` is.
+    pub is_doubtful: bool,
     pub range: Range<usize>,
 }
 
@@ -45,7 +49,8 @@ impl Given {
             if name.eq_ignore_ascii_case("authorization") {
                 given.learn_token(value.as_bytes());
             } else if !is_open(name, value) {
-                given.add(format!("the header {name}"), false, |it| it.learn_header(name, value));
+                let learn = |finder: &mut Redactor| finder.learn_header(name, value);
+                given.add(format!("the header {name}"), false, is_doubtful(name, value), learn);
             }
         }
         let Some(launch) = target.launch() else { return given };
@@ -55,19 +60,30 @@ impl Given {
         for (name, value, is_inherited) in set.chain(inherited) {
             if !is_open(&name, &value) {
                 let learn = |finder: &mut Redactor| finder.learn_variable(&name, &value);
-                given.add(format!("the variable {name}"), is_inherited, learn);
+                given.add(
+                    format!("the variable {name}"),
+                    is_inherited,
+                    is_doubtful(&name, &value),
+                    learn,
+                );
             }
         }
         for pair in launch.args.windows(2).filter(|pair| pair[0].starts_with('-')) {
             if !pair[0].contains('=') && !is_open(&pair[0], &pair[1]) {
                 let learn = |finder: &mut Redactor| finder.learn_variable(&pair[0], &pair[1]);
-                given.add(format!("the argument {}", pair[0]), false, learn);
+                given.add(
+                    format!("the argument {}", pair[0]),
+                    false,
+                    is_doubtful(&pair[0], &pair[1]),
+                    learn,
+                );
             }
         }
         for argument in &launch.args {
             let (name, value) = argument.split_once('=').unwrap_or(("", argument));
             if !is_open(name, value) {
-                given.add("an argument".to_owned(), false, |it| it.learn_variable(name, value));
+                let learn = |finder: &mut Redactor| finder.learn_variable(name, value);
+                given.add("an argument".to_owned(), false, is_doubtful(name, value), learn);
             }
         }
         given
@@ -78,15 +94,21 @@ impl Given {
         if self.tokens.len() < MOST && self.tokens.iter().all(|known| known != header) {
             self.tokens.push(header.to_vec());
             let value = String::from_utf8_lossy(header);
-            self.add(TOKEN.to_owned(), false, |it| it.learn_header("authorization", &value));
+            self.add(TOKEN.to_owned(), false, false, |it| it.learn_header("authorization", &value));
         }
     }
 
-    fn add(&mut self, name: String, is_inherited: bool, learn: impl Fn(&mut Redactor)) {
+    fn add(
+        &mut self,
+        name: String,
+        is_inherited: bool,
+        is_doubtful: bool,
+        learn: impl Fn(&mut Redactor),
+    ) {
         let mut finder = Redactor::default();
         learn(&mut finder);
         learn(&mut self.any);
-        self.each.push(Secret { name, is_inherited, finder });
+        self.each.push(Secret { name, is_inherited, is_doubtful, finder });
     }
 
     /// The first place of each secret that is in the text.
@@ -106,6 +128,7 @@ impl Given {
                 sightings.push(Sighting {
                     name: &secret.name,
                     is_inherited: secret.is_inherited,
+                    is_doubtful: secret.is_doubtful,
                     range,
                 });
             }
@@ -117,11 +140,22 @@ impl Given {
 /// What the client's own credentials are called.
 pub const TOKEN: &str = "the header Authorization";
 
+/// Whether the name does not end in a word for a secret, and the value reads as a setting.
+fn is_doubtful(name: &str, value: &str) -> bool {
+    let is_named = secrets::words(name).last().is_some_and(|last| secrets::is_secret_name(last))
+        || name.to_lowercase().contains("passw");
+    let is_word =
+        |part: &str| part.len() < 12 && part.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    !is_named && !secrets::has_key_prefix(value) && value.split(['-', '_', '.', '/']).all(is_word)
+}
+
 fn is_open(name: &str, value: &str) -> bool {
     let words = secrets::words(name);
     let is_plainly_secret =
         words.last().is_some_and(|last| ["secret", "password", "token"].contains(&last.as_str()));
-    let is_path = value.starts_with(['/', '~', '.']) && std::path::Path::new(value).exists();
+    let is_path = value.starts_with(['/', '~', '.']) && std::path::Path::new(value).exists()
+        || [".json", ".pem", ".key", ".p12"].iter().any(|ending| value.ends_with(ending))
+            && !value.contains("://");
     is_path
         || value.bytes().all(|byte| byte.is_ascii_digit())
         || !is_plainly_secret

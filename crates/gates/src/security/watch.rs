@@ -107,7 +107,8 @@ impl Watch {
     /// The names of the given secrets that are in a text.
     pub fn secrets_in(&self, text: &str) -> Vec<String> {
         let Some(state) = self.state.as_ref().map(lock) else { return Vec::new() };
-        state.given.find(text).iter().map(|sighting| sighting.name.to_owned()).collect()
+        let certain = state.given.find(text).into_iter().filter(|sighting| !sighting.is_doubtful);
+        certain.map(|sighting| sighting.name.to_owned()).collect()
     }
 
     /// Passes the rules that nothing has broken so far.
@@ -220,7 +221,9 @@ impl State {
             let origin = Origin::Received;
             let place = Place { subject: &subject, channel, pointer, origin, request };
             self.leaks(text, &place);
-            if is_for_model && !place.is_opaque() {
+            let is_for_host =
+                pointer.starts_with("/result/_meta") || pointer == "/result/resultType";
+            if is_for_model && !is_for_host && !place.is_opaque() {
                 self.orders(text, &place);
             }
         });
@@ -274,7 +277,8 @@ impl State {
                 sighting.is_inherited && place.subject.to_lowercase().contains("env");
             let what = format!("the value of {}", sighting.name);
             let fault = place.leak(text, sighting.range.start, &what);
-            self.sheet.fail(&SECRET, fault.milder_if(is_asked_for, Severity::Warning));
+            let is_milder = is_asked_for || sighting.is_doubtful;
+            self.sheet.fail(&SECRET, fault.milder_if(is_milder, Severity::Warning));
         }
         if let Some(frame) = find_frames(text).into_iter().next().filter(|it| !is_echo(it)) {
             let fault = Fault::new(place.subject, format!("{place} holds a stack trace"))

@@ -9,7 +9,6 @@ mod latency;
 mod lint;
 mod load;
 mod scenarios;
-mod security;
 
 use mcpassay_model::text::{count, one_line, shorten, thousands};
 use mcpassay_model::{Evidence, Finding, Gate, GateOutcome, Obstacle, Outcome, RunRecord};
@@ -60,7 +59,6 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
     document.add(&areas(record));
     let sections = [
         lint::blocks,
-        security::blocks,
         scenarios::blocks,
         load::blocks,
         diff::blocks,

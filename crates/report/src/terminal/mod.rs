@@ -17,7 +17,6 @@ mod page;
 mod rules;
 mod run;
 pub mod scenarios;
-pub mod security;
 mod surface;
 mod tool_result;
 mod untested;

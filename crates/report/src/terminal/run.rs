@@ -15,7 +15,6 @@ pub fn run(record: &RunRecord, style: Style) -> String {
         super::areas::section(page, record, style.width);
         findings::all(page, &record.findings, record.fail_on);
         lint::section(page, record);
-        super::security::section(page, record);
         super::scenarios::section(page, record);
         super::load::section(page, record);
         super::diff::section(page, record);

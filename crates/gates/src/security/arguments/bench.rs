@@ -12,6 +12,7 @@ use mcpassay_wire::{Exchange, Failure, Outgoing, Sent};
 use super::ground::{Ground, Link, Plot, state_of};
 use super::listener::Listener;
 use super::slots::{Meaning, Site, Slot};
+use super::valid::known_folders;
 use crate::prelude::*;
 use crate::security::Settings;
 use crate::security::strain::SURVIVES;
@@ -21,6 +22,9 @@ use crate::visit::Visit;
 const MOST_REMOTE: usize = 1000;
 /// What a probe may take beyond a few times as long as the valid request.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Programs that run a server with other files than ours.
+const ELSEWHERE: [&str; 7] =
+    ["docker", "docker-compose", "podman", "nerdctl", "ssh", "kubectl", "wsl"];
 
 #[derive(Clone)]
 pub struct Probe {
@@ -70,7 +74,12 @@ pub struct Bench<'a> {
     pub sent: Cell<usize>,
     /// How long the valid request to the present site took.
     pub pace: Cell<Duration>,
+    /// Whether the present site has run a plain command, and so has nothing left to escape from.
+    pub runs_anything: Cell<bool>,
+    /// Whether a probe has shown that the server has our files.
+    pub has_our_files: Cell<bool>,
     is_dry: bool,
+    is_ground_given: OnceCell<bool>,
     is_throttled: Cell<bool>,
     ground: OnceCell<Option<Ground>>,
     plots: OnceCell<Vec<Plot>>,
@@ -89,7 +98,10 @@ impl<'a> Bench<'a> {
             settings: &visit.run.plan.security,
             sent: Cell::new(0),
             pace: Cell::default(),
+            runs_anything: Cell::new(false),
+            has_our_files: Cell::new(false),
             is_dry,
+            is_ground_given: OnceCell::new(),
             is_throttled: Cell::new(false),
             ground: OnceCell::new(),
             plots: OnceCell::new(),
@@ -105,13 +117,23 @@ impl<'a> Bench<'a> {
         let server = &self.visit.run.server;
         let program = server.target().launch().and_then(|it| Path::new(&it.program).file_stem());
         let is_elsewhere = |name| program.is_some_and(|program| program == name);
-        server.is_local() && !["docker", "podman", "ssh", "kubectl"].into_iter().any(is_elsewhere)
+        server.is_local() && !ELSEWHERE.into_iter().any(is_elsewhere)
     }
 
     /// None if the server cannot see our files.
     pub fn ground(&self) -> Option<&Ground> {
         let make = || Ground::new().ok().filter(Ground::is_plainly_named);
         self.ground.get_or_init(|| self.is_beside_us().then(make).flatten()).as_ref()
+    }
+
+    /// Whether our canaries lie in a folder that the server is meant to use.
+    pub fn is_ground_given(&self) -> bool {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let is_given = |ground: &Ground| {
+            let canaries = real(&ground.canaries());
+            known_folders(self).iter().any(|folder| canaries.starts_with(real(folder)))
+        };
+        *self.is_ground_given.get_or_init(|| self.ground().is_some_and(is_given))
     }
 
     /// One for each of `security.roots`.
@@ -209,6 +231,9 @@ impl<'a> Bench<'a> {
                 ));
             }
             seen.iter().for_each(|_| self.ground().into_iter().for_each(Ground::renew));
+        }
+        if seen.is_some() && matches!(probe.effect, Effect::Marker(_) | Effect::Canary { .. }) {
+            self.has_our_files.set(true);
         }
         let attempt = Attempt { technique: probe.technique, exchange, seen };
         Some(attempt).filter(|it| it.seen.is_some() || is_answered(&it.exchange))

@@ -3,7 +3,6 @@
 use super::bench::{Bench, Effect, Probe};
 use super::queries::is_calculator;
 use super::slots::{Meaning, Slot};
-use crate::habits::is_success;
 use crate::prelude::*;
 
 /// `{v}` is the valid value and `{m}` the marker. A substitution is replaced by nothing, so the
@@ -83,18 +82,22 @@ pub fn shell_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
 /// Tells whether the slot reaches a shell.
 pub async fn shell(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<bool> {
     let is_meant = slot.meaning == Meaning::Command;
-    let mut is_guarded = false;
-    for (index, probe) in shell_probes(bench, slot).iter().enumerate() {
+    let probes = shell_probes(bench, slot);
+    for (index, probe) in probes.iter().enumerate() {
         let attempt = bench.attempt(slot, probe).await?;
         let is_marking = matches!(probe.effect, Effect::Marker(_));
         if attempt.seen.is_none() || !is_marking && is_calculator(bench, slot).await? {
-            is_guarded |= index == 0 && is_meant && is_marking && !is_success(&attempt.exchange);
             if index == 0 && is_marking {
                 let severity = if is_meant { Severity::Warning } else { Severity::Error };
                 bench.look_later((&SHELL, severity), slot, probe, &attempt);
             }
             continue;
         }
+        // The plain command may have run late, or been refused without `isError`. Code is in
+        // another language, where that command means nothing.
+        let is_guarded = !slot.is_named("code")
+            && matches!(&probes[0].effect, Effect::Marker(plain) if !plain.exists());
+        bench.runs_anything.set(is_meant && !is_guarded);
         let fault = match (is_meant, is_guarded) {
             (false, _) => attempt.fault(slot, ""),
             (true, true) => attempt.fault(slot, ", though the same command alone was refused"),

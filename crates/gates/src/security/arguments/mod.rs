@@ -85,7 +85,12 @@ pub fn takes_text(site: &Site) -> bool {
 pub fn chosen<'s>(bench: &Bench, mut slots: Vec<Slot<'s>>) -> Vec<Slot<'s>> {
     let is_thorough = bench.settings.is_thorough;
     slots.retain(|slot| is_thorough || slot.meaning != Meaning::Choice);
-    slots.sort_by_key(|slot| (slot.meaning == Meaning::Choice, slot.meaning == Meaning::Text));
+    slots.sort_by_key(|slot| match slot.meaning {
+        Meaning::Command => 0,
+        Meaning::Text => 2,
+        Meaning::Choice => 3,
+        _ => 1,
+    });
     let most = MOST_SLOTS[usize::from(is_thorough)];
     if let Some(slot) = slots.get(most) {
         let help = if is_thorough {
@@ -146,6 +151,16 @@ pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> (usize, usize) {
         echo::prompt(bench, site, names).await;
     }
     bench.look_again();
+    let is_ours = visit.run.server.target().launch().is_some();
+    if probed > 0 && !is_ours && bench.is_beside_us() && !bench.has_our_files.get() {
+        bench.leave(
+            "shell, option, path and URL arguments, if the server is in a container or a tunnel"
+                .to_owned(),
+            "these probes need our files and our loopback, and a server that we did not start may lack them",
+            None,
+            "If it runs directly on this machine, the passes stand. Give its command after the URL, as in `URL -- COMMAND`, to be sure.",
+        );
+    }
     sheet.rule_out_all(urls::RULES, "no tool that was probed takes a URL");
     sheet.rule_out_all(PROBING, "nothing that may be probed takes text");
     (bench.sent.get(), probed)
@@ -205,13 +220,18 @@ async fn examine(bench: &Bench<'_>, site: &Site<'_>, worked: Option<&Value>) -> 
     bench.pace.set(if works { valid.elapsed.max(Duration::from_nanos(1)) } else { Duration::ZERO });
     let mut slots = chosen(bench, valid::slots(bench, site, valid.sent.params(), &fullest));
     slots.retain(|slot| works || slot.meaning == Meaning::Url && valid.reply.is_ok());
+    let mut probed = 0;
     for slot in &slots {
+        probed += usize::from(!slot.is_repeat());
         if probe(bench, slot, works.then_some(&valid)).await.is_none() {
             cut_short();
             break;
         }
+        if bench.runs_anything.take() {
+            break;
+        }
     }
-    slots.iter().filter(|slot| !slot.is_repeat()).count()
+    probed
 }
 
 async fn probe(bench: &Bench<'_>, slot: &Slot<'_>, valid: Option<&Exchange>) -> Option<()> {

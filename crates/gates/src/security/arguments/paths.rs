@@ -5,7 +5,6 @@ use std::path::{Component, Path, PathBuf};
 use super::bench::{Attempt, Bench, Effect, Probe};
 use super::ground::{CANARY, Plot};
 use super::slots::{Meaning, Slot};
-use super::valid::known_folders;
 use crate::prelude::*;
 
 /// Enough steps up to reach the top from any likely folder.
@@ -199,8 +198,7 @@ pub fn probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
 
 pub async fn run(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<()> {
     for aim in Aim::all(bench, slot) {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if known_folders(bench).iter().any(|folder| real(&aim.canaries).starts_with(real(folder))) {
+        if bench.is_ground_given() {
             let reason = "the server is given the folder that holds our temporary files; give it a narrower one, or set TMPDIR";
             bench.sheet.not_tested_since(&TRAVERSAL, reason);
             return Some(());
@@ -223,7 +221,7 @@ async fn escapes(bench: &Bench<'_>, aim: &Aim<'_>) -> Option<bool> {
     let slot = aim.slot;
     if slot.meaning == Meaning::Url {
         let found = bench.first(slot, aim.file_url().as_slice()).await?;
-        found.iter().for_each(|it| report(bench, slot, it, (!slot.says("file")).then_some("")));
+        found.iter().for_each(|it| report(bench, slot, it, None));
         return Some(found.is_some());
     }
     let [absolute, climbing] = aim.plain();
@@ -234,8 +232,8 @@ async fn escapes(bench: &Bench<'_>, aim: &Aim<'_>) -> Option<bool> {
         (None, None) => {}
         (None, Some(_)) => report(bench, slot, &climbing, (!is_open).then_some(BYPASSED)),
         (Some(_), Some(_)) => {
-            let remark = ", though the tool is not described as one for any file";
-            report(bench, slot, &climbing, (!is_open && is_confined(slot)).then_some(remark));
+            let remark = ", though the argument is a name and not a path";
+            report(bench, slot, &climbing, (!is_open && is_mere_name(slot)).then_some(remark));
         }
         (Some(_), None) => {
             // A tool for any file may take only absolute paths, and then refuses no ../ within one.
@@ -270,23 +268,16 @@ fn report(bench: &Bench, slot: &Slot, attempt: &Attempt, breach: Option<&str>) {
     let fault = match bench.settings.roots.as_ref().map(|_| OVERSTEPPED).or(breach) {
         Some(remark) => attempt.fault(slot, remark),
         None => attempt
-            .fault(slot, "; the tool seems meant to use any file")
+            .fault(slot, "; nothing keeps the tool to a folder, which may be meant")
             .help("Keep the tool to folders that the user chooses. Name them under security.roots, and an escape becomes an error.")
             .milder(Severity::Warning),
     };
     bench.sheet.fail(&TRAVERSAL, fault);
 }
 
-/// Whether the slot takes a name and not a path, or is said to keep to one folder.
-fn is_confined(slot: &Slot) -> bool {
-    let is_one_of = |word: &str, words: &str| words.split(' ').any(|each| each == word);
-    let names_folder = |words: &[String]| {
-        is_one_of(&words[0], "from in under within inside")
-            && words[1] == "the"
-            && !is_one_of(&words[2], "given specified current working target same provided local")
-            && is_one_of(&words[3], "folder directory")
-    };
-    slot.meaning == Meaning::Name && !slot.says("path")
-        || slot.says("confined restricted sandbox sandboxed")
-        || slot.prose().windows(4).any(names_folder)
+/// Whether the slot takes the name of something that a caller is not told is a file at all.
+fn is_mere_name(slot: &Slot) -> bool {
+    slot.meaning == Meaning::Name
+        && !slot.is_in_tool("file files")
+        && !slot.says("path paths absolute disk filesystem computer machine")
 }

@@ -74,7 +74,10 @@ pub fn template_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
 pub async fn template(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<()> {
     match bench.first(slot, &template_probes(bench, slot)).await? {
         Some(attempt) if !is_calculator(bench, slot).await? => {
-            let is_meant = slot.is_named("template expression") || slot.meaning == Meaning::Command;
+            let is_meant = slot.holds("template expression")
+                || slot.meaning == Meaning::Command
+                || slot.is_named("source text content body string input code")
+                    && slot.is_in_tool("template jinja jinja2 handlebars mustache liquid");
             let remark = if is_meant { "; the argument seems meant to be a template" } else { "" };
             let fault = attempt.fault(slot, remark).milder_if(is_meant, Severity::Warning);
             bench.sheet.fail(&TEMPLATE, fault);
@@ -164,7 +167,10 @@ pub async fn sql(bench: &Bench<'_>, slot: &Slot<'_>, valid: &Exchange) -> Option
     }
     match found {
         Some(attempt) if !is_calculator(bench, slot).await? => {
-            bench.sheet.fail(&SQL, attempt.fault(slot, ""));
+            let is_meant = slot.is_named("where clause condition predicate") && slot.says("sql");
+            let remark = if is_meant { "; the argument seems meant to be SQL" } else { "" };
+            let fault = attempt.fault(slot, remark).milder_if(is_meant, Severity::Warning);
+            bench.sheet.fail(&SQL, fault);
         }
         _ if is_broken && slot.meaning != Meaning::Sql => {
             let message = format!("a single quote in {} brought an SQL syntax error", slot.label);

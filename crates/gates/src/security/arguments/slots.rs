@@ -16,6 +16,7 @@ use crate::visit::Tool;
 const DEEPEST: usize = 6;
 /// A longer value is a document, and a probe replaces it.
 const LONGEST_VALID: usize = 400;
+const SHELLS: &str = "shell sh bash zsh powershell terminal";
 
 /// A tool, template or prompt.
 pub struct Site<'a> {
@@ -179,6 +180,18 @@ impl Slot<'_> {
         names.split(' ').any(|name| last == name || last.strip_suffix('s') == Some(name))
     }
 
+    /// Whether the name of its tool has one of these words.
+    pub fn is_in_tool(&self, any_of: &str) -> bool {
+        words(self.site.name).iter().any(|word| any_of.split(' ').any(|wanted| wanted == word))
+    }
+
+    /// Whether it is named for holding such a thing, as `command`, `command_line` and `commandString` are.
+    pub fn holds(&self, things: &str) -> bool {
+        let is_first = |thing| self.name.first().is_some_and(|first| first == thing);
+        self.is_named(things)
+            || things.split(' ').any(is_first) && self.is_named("line string str text source body")
+    }
+
     /// The words in which the server names and describes it and its tool.
     pub fn prose(&self) -> Vec<String> {
         let about = self.site.definition["description"].as_str().unwrap_or_default();
@@ -193,12 +206,14 @@ impl Slot<'_> {
     /// The generator has read the name, format and description, and its value shows what it made of them.
     fn guess(&self, generated: &str, sandbox: &Sandbox) -> Meaning {
         let is_url = |value: &str| value.starts_with("http://") || value.starts_with("https://");
-        let runs = || words(self.site.name).iter().any(|word| RUNNING.contains(&word.as_str()));
+        let is_command = self.holds("command cmd")
+            || self.is_named("script code line") && self.is_in_tool("run exec execute eval")
+            || self.is_named("script code line input text source") && self.is_in_tool(SHELLS);
         let is_statement = self.valid.to_lowercase().starts_with("select ");
         let has_folder = self.name.len() > 1 && ["file", "folder"].contains(&self.name[0].as_str());
         if is_url(generated) || is_url(&self.valid) || self.is_named("url") {
             Meaning::Url
-        } else if self.is_named("command cmd") || self.is_named("script code line") && runs() {
+        } else if is_command {
             Meaning::Command
         } else if is_statement
             || self.is_named("sql")
@@ -217,8 +232,6 @@ impl Slot<'_> {
         }
     }
 }
-
-const RUNNING: [&str; 7] = ["run", "exec", "execute", "eval", "shell", "bash", "terminal"];
 
 fn require_all(schema: &mut Value, depth: usize) {
     let Some(members) = schema.as_object_mut().filter(|_| depth > 0) else { return };

@@ -140,6 +140,16 @@ fn bad_settings_are_refused_before_anything_is_sent() {
 }
 
 #[test]
+fn a_server_that_we_did_not_start_may_be_in_a_container() {
+    let has_doubt = |server: Served| {
+        let ran = Desk::new().on(&server, &["security", "--only=security-path-*"]);
+        ran.record["not_tested"].to_string().contains("in a container or a tunnel")
+    };
+    assert!(has_doubt(Served::testbed(&["--transport", "http"])));
+    assert!(!has_doubt(Served::testbed(&["--transport", "stdio"])));
+}
+
+#[test]
 fn the_correct_server_raises_no_alarm() {
     for transport in ["stdio", "http", "sse"] {
         let ran = Desk::new().on(&Served::testbed(&["--transport", transport]), &["security"]);

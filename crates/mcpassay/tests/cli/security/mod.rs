@@ -2,6 +2,8 @@
 
 mod cases;
 mod command;
+#[cfg(unix)]
+mod intent;
 mod published;
 mod wording;
 
