@@ -88,9 +88,12 @@ pub async fn blame_earlier(
 ) -> Result<(), Gone> {
     for (index, case) in recent.iter().rev() {
         let specimen = &specimens[*index];
-        let reply = link.call(&specimen.tool, &case.value, specimen.patience(link.clock)).await?;
-        let Reply::Ended(answered) = reply else { continue };
-        let reply = link.aftermath(answered, AFTERMATH).await?;
+        let reply =
+            match link.call(&specimen.tool, &case.value, specimen.patience(link.clock)).await? {
+                Reply::Ended(answered) => link.aftermath(answered, AFTERMATH).await?,
+                // This time, the crash may have overtaken the answer.
+                reply => reply,
+            };
         let crash =
             symptom::all(specimen, case, &reply).filter(|_| matches!(reply, Reply::Crashed(_)));
         let Some((Some(symptom), exchange)) =
