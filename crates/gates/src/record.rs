@@ -150,9 +150,7 @@ fn checks(
     for rule in rules {
         let unreached = match (interrupted, &entries.obstacle) {
             (true, _) => (CheckOutcome::NotTested, "the run was interrupted"),
-            (false, Some(_)) => {
-                (CheckOutcome::NotTested, "the server could not be tested to the end")
-            }
+            (false, Some(_)) => (CheckOutcome::NotTested, "the run could not go on to its end"),
             _ if incidental.contains(rule.id) => {
                 (CheckOutcome::NotApplicable, "the server sent nothing that this rule is about")
             }

@@ -190,7 +190,7 @@ impl Inspection<'_> {
         match instruction {
             Instruction::Run(run) => {
                 let command = match &run.arguments {
-                    Command::Shell(text) => joined(&text.value),
+                    Command::Shell(text) => joined(text.value),
                     Command::Exec(words) => {
                         words.value.iter().map(|it| format!("{} ", it.value)).collect()
                     }

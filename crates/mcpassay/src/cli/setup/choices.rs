@@ -96,7 +96,7 @@ pub fn call_policy(
         .cloned();
     let is_name = |pattern: &String| !pattern.contains(['*', '?', '[', '{', '\\']);
     Ok(CallPolicy {
-        allowed_names: allowed.clone().cloned().filter(is_name).collect(),
+        allowed_names: allowed.clone().filter(|pattern| is_name(pattern)).cloned().collect(),
         denied_names: denied.clone().filter(is_name).collect(),
         allow: Globs::new(allowed).map_err(Problem::usage)?,
         deny: Globs::new(denied.chain(entry.denied_tools.iter().map(|name| globset::escape(name))))

@@ -21,7 +21,7 @@ use self::choices::accepted;
 pub use self::choices::{NO_FILE, call_policy, selection};
 use self::mocks::warn_of_unrouted;
 pub use self::mocks::{start_mock, start_mocks};
-pub use self::secrets::{learn_server, redactor};
+pub use self::secrets::redactor;
 pub use self::wording::{describe, invocation};
 use super::args::{RuleArgs, TargetArgs, ToolArgs};
 use super::console::{self, Console};

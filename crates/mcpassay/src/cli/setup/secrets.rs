@@ -25,7 +25,7 @@ pub fn redactor(entry: &ServerEntry, args: &TargetArgs, project: Option<&Project
 }
 
 /// Learns the secrets in how one server is started or reached.
-pub fn learn_server(redactor: &mut Redactor, entry: &ServerEntry) {
+fn learn_server(redactor: &mut Redactor, entry: &ServerEntry) {
     let given = entry.target.launch().into_iter().flat_map(|launch| &launch.env);
     given.chain(&entry.variables).for_each(|(name, value)| redactor.learn_variable(name, value));
     entry.oauth.client_secret.iter().for_each(|secret| redactor.learn(secret));
