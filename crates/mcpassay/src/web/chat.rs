@@ -1,9 +1,13 @@
 //! Chat: one or two models, each with its own connection, given the same words.
 
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
 use futures_util::future::join_all;
 use mcpassay_agent::{Caps, Chat, Line, Model, ToolOutput, Toolbox};
 use mcpassay_gates::eval::{Hands, Profile, Scene};
-use mcpassay_gates::{CallPolicy, Run};
+use mcpassay_gates::{CallPolicy, Run, shell_word};
 use mcpassay_model::eval::{CallOutcome, Entry};
 use mcpassay_model::{Obstacle, Redactor, text};
 use mcpassay_wire::lock;
@@ -11,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::actions::Order;
 use super::job::{Job, Orders};
+use super::keep::Said;
 use super::servers::Choice;
 use crate::cli::Problem;
 use crate::commands::eval::models;
@@ -31,6 +36,8 @@ struct Supervised<'a> {
     room: Room<'a>,
     model: &'a str,
     hands: Hands<'a>,
+    /// How long the person took over the last call, which is no part of its time.
+    waited: Rc<Cell<Duration>>,
 }
 
 pub async fn run(
@@ -56,7 +63,17 @@ pub async fn run(
         models::resolve(Some(name), base_url, project.as_ref(), &setup)
     };
     let models = names.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
-    lock(&job.tab.chats).clear();
+    let flags = |model: &Model| {
+        let base_url =
+            site.args.base_url.iter().filter(|_| site.args.models.first() == Some(&model.name));
+        let base_url = base_url
+            .map(|url| format!("--base-url {}", shell_word(&setup.redactor.mask(url.as_str()))));
+        let own = [format!("--model {}", shell_word(&model.name))].into_iter().chain(base_url);
+        own.chain(setup.plan.invocation.target.clone()).collect()
+    };
+    let chats =
+        models.iter().map(|it| (it.name.clone(), Said { flags: flags(it), entries: Vec::new() }));
+    *lock(&job.tab.chats) = chats.collect();
 
     let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
     let mut obstacle = None;
@@ -77,8 +94,12 @@ impl<'a> Room<'a> {
     async fn converse(self, models: &'a [Model], mut orders: Orders) -> Result<(), Obstacle> {
         let mut seats = Vec::new();
         for model in models {
-            let hands =
-                Supervised { room: self, model: &model.name, hands: self.scene.connect().await? };
+            let hands = Supervised {
+                room: self,
+                model: &model.name,
+                hands: self.scene.connect().await?,
+                waited: Rc::default(),
+            };
             seats.push((self.scene.chat(Line::live(model)), hands));
         }
         let talk = async {
@@ -102,7 +123,12 @@ impl<'a> Room<'a> {
         let (model, usual) = (hands.model, Caps::default());
         chat.caps.tokens = chat.line.usage.total() + usual.tokens;
         chat.caps.time += usual.time;
-        let mut report = |entry: Entry| {
+        let waited = hands.waited.clone();
+        let mut report = |mut entry: Entry| {
+            if let Entry::Result(result) = &mut entry {
+                result.duration_ms =
+                    result.duration_ms.saturating_sub(waited.take().as_millis() as u64);
+            }
             let mut entry = json!(entry);
             self.redactor.mask_json(&mut entry);
             self.job.tell("entry", json!({"model": model, "entry": entry.to_string()}));
@@ -110,6 +136,7 @@ impl<'a> Room<'a> {
             chats
                 .entry(model.to_owned())
                 .or_default()
+                .entries
                 .extend(serde_json::from_value::<Entry>(entry).ok());
         };
         let halt = chat.say(words, hands, &mut report).await.err();
@@ -129,7 +156,10 @@ impl Toolbox for Supervised<'_> {
             return output;
         }
         let about = json!({"model": self.model, "tool": name, "arguments": arguments});
-        if job.tab.ask("permission", about, redactor).await != true {
+        let asked = Instant::now();
+        let answer = job.tab.ask("permission", about, redactor).await;
+        self.waited.set(asked.elapsed());
+        if answer != true {
             return ToolOutput::new(CallOutcome::Refused, "The user did not allow this call.");
         }
         self.hands.requested[tool] = true;

@@ -20,16 +20,30 @@ const MOST_CALLS: usize = 500;
 const MOST_BYTES: usize = 64 << 20;
 const MOST_NAMESAKES: usize = 10_000;
 
-/// The latest answered requests, masked, each with the page's number for it and its size.
+/// What was tried on one connection, masked.
 #[derive(Default)]
-pub struct Made(VecDeque<(u64, Call, usize)>);
+pub struct Made {
+    /// What has a command reach the same server.
+    pub flags: Vec<String>,
+    /// The latest answered requests, each with the page's number for it and its size.
+    pub calls: VecDeque<(u64, Call, usize)>,
+}
+
+/// A chat with one model, masked.
+#[derive(Default)]
+pub struct Said {
+    /// What has a command use the same model and server.
+    pub flags: Vec<String>,
+    pub entries: Vec<Entry>,
+}
 
 impl Made {
     pub fn add(&mut self, id: u64, call: Call, size: usize) {
-        self.0.push_back((id, call, size));
-        while self.0.len() > MOST_CALLS || self.0.iter().map(|it| it.2).sum::<usize>() > MOST_BYTES
+        self.calls.push_back((id, call, size));
+        while self.calls.len() > MOST_CALLS
+            || self.calls.iter().map(|it| it.2).sum::<usize>() > MOST_BYTES
         {
-            self.0.pop_front();
+            self.calls.pop_front();
         }
     }
 }
@@ -41,7 +55,7 @@ pub fn scenario(
     project: Option<&Project>,
 ) -> Result<Value, Problem> {
     let made = lock(&tab.made);
-    let calls = ids.iter().map(|id| Some(made.0.iter().find(|it| it.0 == *id)?.1.clone()));
+    let calls = ids.iter().map(|id| Some(made.calls.iter().find(|it| it.0 == *id)?.1.clone()));
     let calls = calls.collect::<Option<Vec<_>>>().ok_or_else(|| {
         Problem::usage("some of these calls are too long ago to be saved; leave out the oldest")
     })?;
@@ -55,11 +69,13 @@ pub fn scenario(
         scenario.head.insert("name".to_owned(), yaml::escape_variables(name).into());
         Ok(scenario.checked_text(path, project)?)
     })?;
-    Ok(saved("test", &path, &notes))
+    Ok(saved("test", &path, &made.flags, &notes))
 }
 
 pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, Problem> {
-    let turns = turns(lock(&tab.chats).get(model).map_or(&[], Vec::as_slice));
+    let (chats, nothing) = (lock(&tab.chats), Said::default());
+    let Said { flags, entries } = chats.get(model).unwrap_or(&nothing);
+    let turns = turns(entries);
     let Some(first) = turns.first() else { return Err(Problem::usage("there is no chat to save")) };
     let name = first["prompt"].as_str().unwrap_or_default().to_owned();
     let body = if turns.len() == 1 { first.clone() } else { json!({"turns": turns}) };
@@ -77,7 +93,7 @@ pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, 
         cases::Suite::default().read(&parse_yaml(path, &text)?, vars, project)?;
         Ok(text)
     })?;
-    Ok(saved("eval", &path, &[]))
+    Ok(saved("eval", &path, flags, &[]))
 }
 
 /// Each of the user's turns, expecting the calls that worked in it.
@@ -149,8 +165,9 @@ fn write(
     Err(Problem::usage("too many files have this name already"))
 }
 
-fn saved(command: &str, path: &Path, notes: &[String]) -> Value {
+fn saved(command: &str, path: &Path, flags: &[String], notes: &[String]) -> Value {
     let path = path.to_string_lossy();
     let command = format!("mcpassay {command} {}", mcpassay_gates::shell_word(&path));
+    let command = [&[command], flags].concat().join(" ");
     json!({"path": path, "command": command, "notes": notes})
 }

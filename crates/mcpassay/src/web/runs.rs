@@ -91,11 +91,18 @@ fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem
         _ => "check --profile release",
     };
     profile.gates = gates;
-    let mut setup = Setup::new(command, &[], project, &footing.args, &args.tools, &args.rules)?;
+    let mut setup = Setup::new(command, &[], project, &footing.args, &footing.tools, &args.rules)?;
     setup = footing.confine(setup);
     // With a name, a gate that the project has not set up is listed as skipped.
     profile.name.get_or_insert_default();
-    check::join(&mut setup, &profile, project, &footing.args, &args.tools, &LintArgs::default())?;
+    check::join(
+        &mut setup,
+        &profile,
+        project,
+        &footing.args,
+        &footing.tools,
+        &LintArgs::default(),
+    )?;
     match setup.plan.skipped.first() {
         Some((gate, help)) if setup.plan.gates.is_empty() => {
             Err(Problem::usage(format!("the {gate} gate has nothing to run: {help}")))

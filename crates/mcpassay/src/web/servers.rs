@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::cli::args::TargetArgs;
+use crate::cli::args::{TargetArgs, ToolArgs};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Problem, target};
 use crate::project::Project;
@@ -33,6 +33,7 @@ pub enum Choice {
 pub struct Footing {
     pub args: TargetArgs,
     pub project: Option<Project>,
+    pub tools: ToolArgs,
     pub is_pasted: bool,
 }
 
@@ -73,14 +74,18 @@ impl Site {
                 (TargetArgs { url, headers, ..common }, project.as_ref().map(restrictions_of))
             }
         };
-        Ok(Footing { args, project, is_pasted: matches!(choice, Choice::Pasted { .. }) })
+        let (mut tools, is_pasted) =
+            (self.args.tools.clone(), matches!(choice, Choice::Pasted { .. }));
+        // Leave to write was given for the user's own servers.
+        tools.allow_tool.retain(|_| !is_pasted);
+        Ok(Footing { args, project, tools, is_pasted })
     }
 
     /// For a job that runs no gate.
     pub(super) fn setup(&self, choice: &Choice) -> Result<Setup, Problem> {
         let (footing, args) = (self.footing(choice)?, &self.args);
         let project = footing.project.as_ref();
-        let setup = Setup::new("check", &[], project, &footing.args, &args.tools, &args.rules)?;
+        let setup = Setup::new("check", &[], project, &footing.args, &footing.tools, &args.rules)?;
         Ok(footing.confine(setup))
     }
 

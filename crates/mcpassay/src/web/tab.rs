@@ -5,13 +5,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use mcpassay_model::eval::Entry;
 use mcpassay_model::{Redactor, RunRecord};
 use mcpassay_wire::lock;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, oneshot};
 
-use super::keep::Made;
+use super::keep::{Made, Said};
 
 /// Past so many unread bytes the log's lines are dropped, and the gap in their numbers shows it.
 const MOST_UNREAD: usize = 32 << 20;
@@ -27,8 +26,8 @@ pub struct Tab {
     last_number: AtomicU64,
     questions: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
     pub made: Mutex<Made>,
-    /// The present chat with each model, masked.
-    pub chats: Mutex<BTreeMap<String, Vec<Entry>>>,
+    /// The present chat with each model.
+    pub chats: Mutex<BTreeMap<String, Said>>,
     /// The last few runs, each under its job's number.
     pub records: Mutex<BTreeMap<u64, RunRecord>>,
 }

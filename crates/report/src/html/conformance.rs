@@ -3,10 +3,11 @@
 use mcpassay_model::{Check, CheckOutcome, Gate, RunRecord};
 
 use super::chart::bar;
-use super::markup::{Html, badge, code, figures, folded, plain, table};
+use super::markup::{Html, badge, code, figures, folded, plain, prose, table};
 use crate::areas;
 use crate::summary::group_by;
 
+const MOST_TOOLS: usize = 200;
 const OUTCOMES: [CheckOutcome; 4] =
     [CheckOutcome::Pass, CheckOutcome::Fail, CheckOutcome::NotTested, CheckOutcome::NotApplicable];
 
@@ -22,7 +23,10 @@ pub fn coverage(record: &RunRecord) -> Option<Html> {
         let [passed, failed, untested, _] = counts.map(|count| count as f64);
         let parts = [("good", passed), ("bad", failed), ("mute", untested)];
         let picture = bar(&parts, passed + failed + untested);
-        [plain(revision.as_str()), picture].into_iter().chain(counts.map(plain)).collect()
+        [html!(r#"<span class="time">{}</span>"#, revision.as_str()), picture]
+            .into_iter()
+            .chain(counts.map(plain))
+            .collect()
     });
     let headings =
         ["Revision", "Rules that apply", "Passed", "With findings", "Not tested", "Not applicable"];
@@ -39,13 +43,30 @@ pub fn coverage(record: &RunRecord) -> Option<Html> {
     ))
 }
 
+/// What each tool made of its cases, and then the rules.
+pub fn fuzzing(record: &RunRecord) -> Option<Html> {
+    let gate = record.gates.iter().find(|gate| gate.name == Gate::Fuzz)?;
+    let tools = gate.details.get("tools").and_then(|it| it.as_object()).into_iter().flatten();
+    let rows = tools.take(MOST_TOOLS).map(|(name, counts)| {
+        let counts =
+            ["cases", "accepted", "refused"].map(|key| counts[key].as_u64().unwrap_or(0) as usize);
+        [code(name)].into_iter().chain(counts.map(plain)).collect()
+    });
+    let tools = figures("Cases by tool", &["Tool", "Cases", "Accepted", "Refused"], rows);
+    Some(html!("{}{}", tools, checks_of(record, Gate::Fuzz)?))
+}
+
 /// A row for each rule, with its outcome wherever it was judged. None if the gate has no checks.
 pub fn checks_of(record: &RunRecord, gate: Gate) -> Option<Html> {
     let mut rules = group_by(checks(record, gate), |check| check.rule.as_str());
-    let mut columns: Vec<_> = rules.iter().flatten().map(|check| check.revision).collect();
+    let applies = |check: &Check| check.outcome != CheckOutcome::NotApplicable;
+    let has_verdict = rules.iter().flatten().any(|check| applies(check));
+    let judged = rules.iter().flatten().filter(|check| !has_verdict || applies(check));
+    let mut columns: Vec<_> = judged.map(|check| check.revision).collect();
     columns.sort_by(|a, b| b.cmp(a));
     columns.dedup();
-    rules.sort_by_key(|checks| checks.iter().all(|check| check.outcome != CheckOutcome::Fail));
+    let order = [CheckOutcome::Fail, CheckOutcome::NotTested, CheckOutcome::Pass];
+    rules.sort_by_key(|checks| order.map(|outcome| checks.iter().all(|it| it.outcome != outcome)));
     let row = |checks: &Vec<&Check>| {
         let cell = |revision: &_| {
             let Some(check) = checks.iter().find(|check| check.revision == *revision) else {
@@ -61,7 +82,11 @@ pub fn checks_of(record: &RunRecord, gate: Gate) -> Option<Html> {
         };
         let reason = html!(
             r#"<span class="quiet">{}</span>"#,
-            checks.iter().find_map(|check| check.reason.as_ref())
+            checks
+                .iter()
+                .filter(|it| columns.contains(&it.revision))
+                .find_map(|it| it.reason.as_deref())
+                .map(prose)
         );
         [code(&checks[0].rule)]
             .into_iter()

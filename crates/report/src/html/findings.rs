@@ -3,7 +3,7 @@
 use mcpassay_model::text::{count, shorten};
 use mcpassay_model::{Evidence, Finding, Origin, RunRecord, Severity};
 
-use super::markup::{Html, badge, code, each, left_out, list, plain, table};
+use super::markup::{Html, badge, code, each, left_out, list, plain, prose, table};
 use super::section;
 use crate::summary::{self, brief_list, distinct, is_shown, sightings, web_link};
 
@@ -13,7 +13,7 @@ const MOST_FINDINGS: usize = 3000;
 
 pub fn obstacle(record: &RunRecord) -> Option<Html> {
     let obstacle = summary::obstacle(record)?;
-    let help = obstacle.help.as_ref().map(|help| html!("<p>{}</p>", help));
+    let help = obstacle.help.as_ref().map(|help| html!("<p>{}</p>", prose(help)));
     let body = html!("<p><b>{}</b></p>{}{}", obstacle.message, exchange(&obstacle.evidence), help);
     Some(section("obstacle", "Why the run stopped", &body))
 }
@@ -21,6 +21,10 @@ pub fn obstacle(record: &RunRecord) -> Option<Html> {
 pub fn all(record: &RunRecord) -> Html {
     let accepted = list("Accepted findings", summary::accepted_lines(record, true));
     if record.findings.is_empty() {
+        // "None" would read as good news.
+        if record.error.is_some() {
+            return Html::default();
+        }
         return section(
             "findings",
             "Findings",
@@ -59,11 +63,11 @@ fn finding(record: &RunRecord, finding: &Finding, is_open: bool) -> Html {
     let given = |text: &str| !text.is_empty();
     let classes = rule.map(|rule| [rule.cwe.as_slice(), &rule.owasp].concat().join(", "));
     let link = web_link(&finding.reference)
-        .map(|url| html!(r#"<a href="{}" rel="noreferrer">{}</a>"#, url, url));
+        .map(|url| html!(r#"<a href="{}" target="_blank" rel="noreferrer">{}</a>"#, url, url));
     let facts = [
         ("Where", finding.location.as_ref().map(|location| code(&location.to_string()))),
-        ("Why it matters", rule.map(|rule| plain(&rule.why))),
-        ("Repair", Some(plain(&finding.help))),
+        ("Why it matters", rule.map(|rule| prose(&rule.why))),
+        ("Repair", Some(prose(&finding.help))),
         (
             "Reproduce",
             given(&finding.reproduce)
@@ -106,7 +110,14 @@ fn exchange(evidence: &[Evidence]) -> Html {
             || plain(&it.text),
             |(before, marked, after)| html!("{}<mark>{}</mark>{}", before, marked, after),
         );
-        html!(r#"<div class="bytes"><span>{}{}</span><pre>{}</pre></div>"#, who, when, text)
+        match it.origin {
+            Origin::Observed => {
+                html!(r#"<pre class="observed" title="{}{}">{}</pre>"#, who, when, text)
+            }
+            _ => {
+                html!(r#"<div class="bytes"><span>{}{}</span><pre>{}</pre></div>"#, who, when, text)
+            }
+        }
     })
 }
 
@@ -120,12 +131,12 @@ pub fn untested(record: &RunRecord) -> Option<Html> {
         vec![
             plain(brief_list(&names, 30)),
             html!("{}{}", group[0].reason, details),
-            plain(&group[0].help),
+            prose(&group[0].help),
         ]
     });
     let checks = summary::untested_checks(record).into_iter().map(|group| {
         vec![
-            plain(group.reason),
+            prose(group.reason),
             html!(r#"<span class="quiet">{}</span>"#, brief_list(&group.rules, 12)),
         ]
     });

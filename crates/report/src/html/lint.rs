@@ -4,7 +4,7 @@ use mcpassay_model::RunRecord;
 use mcpassay_model::lint::{HostOutcome, LintDetails};
 
 use super::chart::bar;
-use super::markup::{Html, badge, code, figures, list, plain, table, tiles};
+use super::markup::{Html, badge, code, figures, list, plain, prose, table, tiles};
 use crate::lint;
 
 const HEAVIEST: usize = 8;
@@ -42,7 +42,7 @@ pub fn hosts_and_score(record: &RunRecord) -> Option<Html> {
         html!(
             r#"<b>{}</b> {} <span class="quiet">({}, {})</span>"#,
             lint::gain(it),
-            it.help,
+            prose(&it.help),
             it.rule,
             lint::reach(it)
         )

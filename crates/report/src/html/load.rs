@@ -31,10 +31,11 @@ pub fn figures_and_charts(record: &RunRecord) -> Option<Html> {
         ("p95", milliseconds(latency.p95)),
         ("p99", milliseconds(latency.p99)),
     ]);
-    let charts = over_time(&details.series)
+    let [delays, throughput, cpu, memory] = over_time(&details.series);
+    let charts = [delays, throughput, percentiles(&details)]
         .into_iter()
-        .chain([percentiles(&details)])
-        .chain(details.capacity.as_ref().map(capacity));
+        .chain(details.capacity.as_ref().map(capacity))
+        .chain([cpu, memory]);
     let thresholds = details.thresholds.iter().map(|it| {
         vec![
             badge(if it.holds { "holds" } else { "broken" }),
@@ -75,6 +76,12 @@ fn over_time(series: &[Second]) -> [Chart; 4] {
         name,
         points: series.iter().filter_map(|it| Some((it.second as f64, pick(it)?))).collect(),
     };
+    // The last second also counts all that ended later, which would show as a burst.
+    let rate = |name, pick: fn(&Second) -> Option<f64>| {
+        let mut line: Line = line(name, pick);
+        line.points.truncate(series.len().saturating_sub(1).max(1));
+        line
+    };
     let chart = |title, y_label, lines| Chart {
         title,
         x_label: ELAPSED,
@@ -96,8 +103,8 @@ fn over_time(series: &[Second]) -> [Chart; 4] {
             "Throughput",
             "requests per second",
             vec![
-                line("requests", |it| Some(it.requests as f64)),
-                line("errors", |it| Some(it.errors as f64)),
+                rate("requests", |it| Some(it.requests as f64)),
+                rate("errors", |it| Some(it.errors as f64)),
             ],
         ),
         chart(

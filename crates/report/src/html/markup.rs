@@ -94,6 +94,17 @@ pub fn code(text: &str) -> Html {
     html!("<code>{}</code>", text)
 }
 
+/// A sentence of ours, in which backticks set off code.
+pub fn prose(text: &str) -> Html {
+    if text.matches('`').count() % 2 == 1 {
+        return plain(text);
+    }
+    each(
+        text.split('`').enumerate(),
+        |(index, it)| if index % 2 == 1 { code(it) } else { plain(it) },
+    )
+}
+
 pub fn plain(text: impl Markup) -> Html {
     html!("{}", text)
 }

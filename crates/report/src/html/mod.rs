@@ -17,7 +17,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use mcpassay_model::{Gate, GateOutcome, Outcome, RunRecord};
 use sha2::{Digest, Sha256};
 
-use self::markup::{Html, badge, code, each, plain, table};
+use self::markup::{Html, badge, code, each, plain, prose, table};
 use crate::summary::{connection, elapsed, gate_counts, joined, server_name, totals, verdict};
 
 /// The part of the style that the web page shares.
@@ -88,7 +88,7 @@ fn picture(record: &RunRecord, gate: Gate) -> Option<(&'static str, Html)> {
         Gate::Conformance => ("Conformance", conformance::coverage(record)?),
         Gate::Lint => ("Hosts and score", lint::hosts_and_score(record)?),
         Gate::Security => ("Security", conformance::checks_of(record, gate)?),
-        Gate::Fuzz => ("Fuzzing", conformance::checks_of(record, gate)?),
+        Gate::Fuzz => ("Fuzzing", conformance::fuzzing(record)?),
         Gate::Scenarios => ("Scenarios", scenarios::results(record)?),
         Gate::Load => ("Load", load::figures_and_charts(record)?),
         Gate::Diff => ("Changes since the snapshot", regression::diff(record)?),
@@ -112,14 +112,17 @@ fn header(record: &RunRecord) -> Html {
     };
     let server = &record.server;
     let target = (!server.target.is_empty()).then(|| code(&server.target));
+    let connection = Some(connection(server)).filter(|it| !it.is_empty());
+    let glue = (target.is_some() && connection.is_some()).then_some(" · ");
     html!(
-        r#"<header class="{}"><p class="product">mcpassay report</p><h1><span class="verdict">{}</span> {}</h1><p>{}</p><p class="quiet">{} {}</p></header>"#,
+        r#"<header class="{}"><p class="product">mcpassay report</p><h1><span class="verdict">{}</span> {}</h1><p>{}</p><p class="quiet">{}{}{}</p></header>"#,
         tone,
         verdict(record),
         server_name(server),
         totals(record),
         target,
-        connection(server),
+        glue,
+        connection,
     )
 }
 
@@ -145,7 +148,7 @@ fn gates(record: &RunRecord, has_section: &dyn Fn(Gate) -> bool) -> Html {
         vec![
             html!("<b>{}</b>", name),
             badge(outcome),
-            plain(joined(facts, " · ")),
+            prose(&joined(facts, " · ")),
             html!(r#"<span class="time">{}</span>"#, time),
         ]
     });

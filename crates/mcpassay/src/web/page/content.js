@@ -46,13 +46,18 @@ export function resultView(result) {
   return shown.length ? shown : [labelled('result', JSON.stringify(result))];
 }
 
-/** A mark is a range of UTF-8 bytes. @param {Evidence} evidence */
-function evidenceView({ origin, text, mark }) {
+/** A mark is a range of UTF-8 bytes. `context` is how many characters are kept on each side. @param {Evidence} evidence */
+function evidenceView({ origin, text, mark }, context = Infinity) {
   const bytes = new TextEncoder().encode(text);
   const [start, end] = mark ?? [0, 0];
   const part = (/** @type {number} */ from, /** @type {number} */ to) => new TextDecoder().decode(bytes.subarray(from, to));
-  return h('div', { class: 'bytes' }, h('span', {}, origin), h('pre', {}, part(0, start), mark && h('mark', {}, part(start, end)), part(end, bytes.length)));
+  const [before, after] = [part(0, start), part(end, bytes.length)];
+  const shown = [before.length > context && '…', before.slice(-context), mark && h('mark', {}, part(start, end)), after.slice(0, context), after.length > context && '…'];
+  return h('div', { class: 'bytes' }, h('span', {}, origin), h('pre', {}, shown));
 }
+
+/** A sentence of ours, in which backticks set off code. @param {string} text */
+const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h('code', {}, part) : part));
 
 /** @param {Omit<Finding, 'evidence' | 'help'>} finding */
 export const findingHead = ({ severity, subject, rule, message }) => [
@@ -62,11 +67,11 @@ export const findingHead = ({ severity, subject, rule, message }) => [
 
 /** @param {Finding} finding */
 export const findingView = (finding) =>
-  h('div', { class: `found ${toneOf(finding.severity)}` }, findingHead(finding), finding.evidence.filter((each) => each.mark).map(evidenceView), h('p', { class: 'quiet' }, finding.help));
+  h('div', { class: `found ${toneOf(finding.severity)}` }, findingHead(finding), finding.evidence.filter((each) => each.mark).map((each) => evidenceView(each, 32)), h('p', { class: 'quiet' }, prose(finding.help)));
 
 /** @param {{message: string, help: string?, evidence: Evidence[]}} obstacle */
 export const obstacleView = ({ message, help, evidence }) =>
-  notice('bad', h('p', {}, h('b', {}, message.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)))), help && h('p', {}, help), evidence.map(evidenceView));
+  notice('bad', h('p', {}, h('b', {}, message.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)))), help && h('p', {}, prose(help)), evidence.map((each) => evidenceView(each)));
 
 /** @param {{path: string, command: string, notes: string[]}} saved */
 export const savedView = ({ path, command, notes }) =>

@@ -30,7 +30,7 @@ function entriesOf(surface, denied) {
 /** @param {Entry} entry */
 const draw = (entry) => [
   h('div', { class: 'bar-line' }, h('b', { class: 'clipped' }, entry.name.slice(0, 200)), entry.kind === 'tool' && (entry.isDenied || !entry.isReadOnly) && standing(entry)),
-  h('div', { class: 'clipped quiet' }, textOf(entry.definition.description ?? entry.definition.name).slice(0, 200)),
+  h('div', { class: 'clipped quiet' }, textOf(entry.definition.description ?? (entry.definition.name === entry.name ? 'No description' : entry.definition.name)).slice(0, 200)),
 ];
 
 /** @param {(tone: string, words: string) => void} onState @param {() => void} reconnect */
@@ -43,7 +43,7 @@ export function exploreView(onState, reconnect) {
   const calls = new Map();
   /** The call that each workbench shows. @type {WeakMap<HTMLElement, Call>} */
   const showing = new WeakMap();
-  let [chosenList, lastId, isListed, isListing] = [0, 0, false, false];
+  let [chosenList, lastId, isListed, isStale] = [0, 0, false, false];
 
   const log = wireLog();
   const [stage, alerts, saved, none] = [h('div'), h('div'), h('div'), h('p', { class: 'quiet none' })];
@@ -127,11 +127,11 @@ export function exploreView(onState, reconnect) {
     }
   }
 
-  const relist = () => ((isListing = true), act({ explore: 'list' }).catch((error) => fill(alerts, complaint(error))));
+  const relist = () => act({ explore: 'list' }).catch((error) => fill(alerts, complaint(error)));
 
   on('started', ({ kind }) => {
     if (kind !== 'explore') return;
-    [lists, isListed, isListing] = [[[], [], []], false, true];
+    [lists, isListed, isStale] = [[[], [], []], false, false];
     [benches, calls, log].forEach((each) => each.clear());
     [made, saved, alerts].forEach((each) => fill(each));
     fill(stage, h('div', { class: 'empty' }, waiting('Connecting')));
@@ -149,13 +149,17 @@ export function exploreView(onState, reconnect) {
       const counts = lists.map((list, index) => count(list.length, LISTS[index].slice(0, -1).toLowerCase())).join(', ');
       fill(stage, empty(server, `${counts}. Pick one to try it.`), surface.instructions && h('div', { class: 'bytes' }, h('span', {}, 'Its instructions for a model'), h('pre', {}, surface.instructions.slice(0, 20_000))));
     }
-    [isListed, isListing] = [true, false];
+    if (isStale) relist();
+    [isListed, isStale] = [true, false];
     onState('good', `${server} · ${surface.revisions[0]} · ${transport}`);
     filter();
   });
 
-  // A server may announce changes without end, so listing again is the user's to ask for.
-  on('list_changed', () => isListing || alerts.hasChildNodes() || fill(alerts, notice('accent', 'The server says that a list has changed. ', button('List again', relist))));
+  // A server may announce changes without end, so only one during the first listing is followed unasked.
+  on('list_changed', () => {
+    if (!isListed) isStale = true;
+    else if (!alerts.hasChildNodes()) fill(alerts, notice('accent', 'The server says that a list has changed. ', button('List again', relist)));
+  });
   on('progress', (progress) => calls.get(progress.id)?.pending.advance(progress));
   on('outcome', settle);
 
@@ -164,7 +168,7 @@ export function exploreView(onState, reconnect) {
     calls.forEach((_, id) => settle({ id, failure: 'The connection ended.' }));
     const again = button('Connect again', reconnect);
     if (!isListed) fill(stage);
-    fill(alerts, obstacle ? [obstacleView(obstacle), again] : notice('warn', 'The connection is closed. ', again));
+    fill(alerts, obstacle ? [obstacleView(obstacle), again] : notice('warn', 'The connection is closed. A run or a chat may have needed the port of this server or its mocks. ', again));
     onState(obstacle ? 'bad' : 'mute', 'not connected');
   });
 

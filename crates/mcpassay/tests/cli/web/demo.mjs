@@ -14,7 +14,7 @@ const models = {
   careful: await model('careful', [{ text: 'Let me check the order first.', calls: [lookUp] }, { calls: [refund] }, { text: 'Order 412 is refunded.' }]),
   hasty: await model('hasty', [{ calls: [{ name: 'get_order', arguments: { id: 'four' } }] }, { text: 'I could not find it.' }]),
 };
-write('mcpassay.yaml', { servers, models });
+write('mcpassay.yaml', { servers, models, load: { duration: '10m', rate: 1 } });
 const { link, child } = await serve(MCPASSAY, 'ui');
 
 await inBrowser(async (page) => {
@@ -74,6 +74,7 @@ await inBrowser(async (page) => {
   await sees(field(page, 'hasty'), 'I could not find it.');
   await press(page, 'Save as eval case');
   await sees(page, 'mcp-evals/refund-order-412.yaml');
+  await sees(page, 'mcpassay eval mcp-evals/refund-order-412.yaml --model careful');
   await screenshot(page, 'chat');
   mcpassay(0, 'eval', '--model', 'careful', '--trials', '1');
   mcpassay(1, 'eval', '--model', 'hasty', '--trials', '1');

@@ -34,6 +34,12 @@ fn strangers_are_refused_and_the_page_reaches_nothing_of_the_projects() {
     browse("safety.mjs");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_server_that_hangs_or_dies_is_survived_and_none_outlives_the_page() {
+    browse("trouble.mjs");
+}
+
 #[test]
 fn thousands_of_tools_and_messages_take_few_elements() {
     browse("scale.mjs");

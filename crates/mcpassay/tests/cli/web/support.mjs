@@ -48,8 +48,11 @@ export async function model(name, turns) {
   return { provider: 'openai-compatible', base_url: `${link}/v1`, model: name, api_key: `sk-key-of-${name}-0123456789` };
 }
 
-/** Runs a test, which fails if the page logs an error or asks another host for anything. @param {(page: Page) => Promise<void>} test */
-export async function inBrowser(test) {
+/**
+ * Runs a test, which fails if the page logs an error or asks another host for anything.
+ * @param {(page: Page) => Promise<void>} test @param {RegExp} [provoked] the errors that the test itself causes
+ */
+export async function inBrowser(test, provoked) {
   const executablePath = (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, 'chromium')).find(existsSync);
   assert.ok(executablePath, 'chromium is not on PATH');
   /** @type {typeof import('playwright-core')} */
@@ -59,7 +62,7 @@ export async function inBrowser(test) {
   page.setDefaultTimeout(PATIENCE_MS);
   /** @type {string[]} */
   const errors = [];
-  page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+  page.on('console', (message) => message.type() === 'error' && !provoked?.test(message.text()) && errors.push(message.text()));
   page.on('pageerror', (error) => errors.push(String(error.stack)));
   page.on('request', (request) => /^(data:|file:|http:\/\/127\.0\.0\.1:)/.test(request.url()) || errors.push(`asked for ${request.url()}`));
   try {

@@ -1,32 +1,21 @@
-//! Exploring: one open connection, on which the person sends requests and answers questions.
+//! One request of the person's, from the check that it may be sent to its outcome.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::stream::{FuturesUnordered, StreamExt};
-use mcpassay_gates::{CallPolicy, Explorer, Run};
-use mcpassay_model::{Obstacle, Redactor, text};
-use mcpassay_wire::{Answer, Client, Exchange, Outgoing, Purpose, Received, Sent, lock};
+use mcpassay_model::text;
+use mcpassay_wire::{Answer, Client, Exchange, Outgoing, Purpose, Sent, lock};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use super::actions::Order;
-use super::job::{Job, Orders};
-use super::log::Log;
-use super::servers::Choice;
-use crate::cli::Problem;
+use super::Session;
 use crate::commands::authoring::convert::Call;
 
-const ELICIT: &str = "elicitation/create";
 /// The wire's own timeout would run on while a person fills in a form, so we keep ours beside it.
 const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
-const MOST_QUESTIONS: usize = 8;
 const LARGEST_SHOWN: usize = 24 << 20;
 
 #[derive(Deserialize)]
@@ -52,146 +41,16 @@ enum Method {
 }
 
 /// A request that is under way.
-struct Open {
-    cancel: Notify,
+pub(super) struct Open {
+    pub cancel: Notify,
     /// Its present round.
-    sent: RefCell<Value>,
-    last_sign: Cell<Instant>,
-    answers: RefCell<Vec<(String, Value)>>,
-}
-
-struct Session<'a> {
-    job: &'a Job,
-    run: &'a Run,
-    explorer: &'a Explorer<'a>,
-    redactor: &'a Redactor,
-    policy: &'a CallPolicy,
-    log: &'a Log,
-    open: RefCell<BTreeMap<u64, Rc<Open>>>,
-    questions: Cell<usize>,
-    /// The ids of questions that the server takes back, or None for all when no request is left.
-    withdrawals: tokio::sync::broadcast::Sender<Option<Value>>,
-}
-
-pub async fn run(job: &Job, server: &Choice, orders: Orders) -> Result<Option<Obstacle>, Problem> {
-    let mut setup = job.site.setup(server)?;
-    let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
-    let (initiatives, heard) = mpsc::channel(256);
-    let log = Arc::new(Log::new(job.tab.clone(), job.number, redactor.clone(), initiatives));
-    setup.observers.push(log.clone());
-    let mut obstacle = None;
-    let work = async |run: &Run| {
-        log.follow(run.finding_feed());
-        if let Some(explorer) = Explorer::open(run).await {
-            let session = Session {
-                job,
-                run,
-                explorer: &explorer,
-                redactor: &redactor,
-                policy: &policy,
-                log: &log,
-                open: RefCell::default(),
-                questions: Cell::new(0),
-                withdrawals: tokio::sync::broadcast::Sender::new(64),
-            };
-            session.serve(orders, heard).await;
-            explorer.close().await;
-        }
-        obstacle = run.obstruction();
-    };
-    job.drive_until_told(setup, work).await?;
-    obstacle.iter_mut().for_each(|obstacle| redactor.mask_obstacle(obstacle));
-    Ok(obstacle)
+    pub sent: RefCell<Value>,
+    pub last_sign: Cell<Instant>,
+    pub answers: RefCell<Vec<(String, Value)>>,
 }
 
 impl Session<'_> {
-    async fn serve(&self, mut orders: Orders, mut heard: mpsc::Receiver<Arc<Received>>) {
-        let mut tasks = FuturesUnordered::new();
-        tasks.push(self.list().boxed_local());
-        while self.run.obstruction().is_none() {
-            tokio::select! {
-                () = self.job.stopped() => break,
-                Some(()) = tasks.next() => {}
-                Some(order) = orders.recv() => match order {
-                    Order::Send(request) => tasks.push(self.send(request).boxed_local()),
-                    Order::List => tasks.push(self.list().boxed_local()),
-                    Order::Cancel(id) => {
-                        self.open.borrow().get(&id).iter().for_each(|it| it.cancel.notify_one());
-                    }
-                    Order::Say(_) => {}
-                },
-                Some(message) = heard.recv() => match message.method() {
-                    Some(ELICIT) => tasks.push(self.answer(message).boxed_local()),
-                    _ => self.hear(message.json()),
-                },
-            }
-        }
-    }
-
-    async fn list(&self) {
-        let (mut surface, is_whole) = self.explorer.list().await;
-        surface.mask(self.redactor);
-        self.log.tell_findings();
-        let names = surface.tools.iter().filter_map(|tool| tool["name"].as_str());
-        let denied: Vec<_> = names.filter(|it| self.policy.ban_on_request(it).is_some()).collect();
-        let (surface, transport) = (json!(surface).to_string(), self.run.server().transport());
-        let listed = json!({"surface": surface, "is_whole": is_whole, "denied": denied, "transport": transport});
-        self.job.tell("listed", listed);
-    }
-
-    fn hear(&self, message: &Value) {
-        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
-        if method.ends_with("/list_changed") && !self.job.tab.is_behind() {
-            self.job.tell("list_changed", json!({}));
-        }
-        if method == "notifications/cancelled" {
-            drop(self.withdrawals.send(Some(params["requestId"].clone())));
-        }
-        let token = params.get("progressToken").filter(|_| method == "notifications/progress");
-        for (id, open) in self.open.borrow().iter().filter(|_| !self.job.tab.is_behind()) {
-            if token == Some(&open.sent.borrow()["params"]["_meta"]["progressToken"]) {
-                open.last_sign.set(Instant::now());
-                let words = params["message"].as_str().map(|words| self.redactor.mask(words));
-                let (done, total) = (params["progress"].as_f64(), params["total"].as_f64());
-                let words = words.as_deref().map(|words| text::shorten(words, 300));
-                self.job.tell(
-                    "progress",
-                    json!({"id": id, "done": done, "total": total, "message": words}),
-                );
-            }
-        }
-    }
-
-    async fn ask(&self, params: &Value) -> Value {
-        if self.questions.get() >= MOST_QUESTIONS {
-            return json!({"action": "cancel"});
-        }
-        self.questions.update(|open| open + 1);
-        let _asking = Asking(self);
-        self.job.tab.ask("elicitation", params.clone(), self.redactor).await
-    }
-
-    /// Answers a server that asks with a request of its own. Nothing there says which call it is for.
-    async fn answer(&self, request: Arc<Received>) {
-        let Some(id) = request.json().get("id") else { return };
-        let call = self.open.borrow().values().next_back().cloned();
-        let mut withdrawals = self.withdrawals.subscribe();
-        let withdrawn = async {
-            while withdrawals.recv().await.is_ok_and(|which| which.is_some_and(|it| it != *id)) {}
-        };
-        let answer = tokio::select! {
-            answer = self.ask(&request.json()["params"]) => answer,
-            () = withdrawn => return,
-        };
-        call.iter()
-            .for_each(|it| it.answers.borrow_mut().push((ELICIT.to_owned(), answer.clone())));
-        if let Some(client) = self.explorer.client().await {
-            let response = json!({"jsonrpc": "2.0", "id": id, "result": answer});
-            client.send(client.message(response)).settled().await;
-        }
-    }
-
-    async fn send(&self, request: Request) {
+    pub(super) async fn send(&self, request: Request) {
         let open = Rc::new(Open {
             cancel: Notify::new(),
             sent: RefCell::default(),
@@ -346,16 +205,6 @@ impl Session<'_> {
             "The server did not answer within {}. --timeout gives it longer.",
             text::duration(timeout)
         )
-    }
-}
-
-/// While this is held a person is being asked, and no request's time runs.
-struct Asking<'s, 'a>(&'s Session<'a>);
-
-impl Drop for Asking<'_, '_> {
-    fn drop(&mut self) {
-        self.0.questions.update(|open| open - 1);
-        self.0.open.borrow().values().for_each(|open| open.last_sign.set(Instant::now()));
     }
 }
 
