@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use mcpassay_model::{Finding, Obstacle, Revision, Surface};
-use mcpassay_wire::{Answer, Client, Exchange, Failure, Host, List};
+use mcpassay_wire::{Answer, Client, Exchange, Failure, Host, List, Opening};
 use serde_json::Value;
 
 use crate::Run;
@@ -18,6 +18,8 @@ pub struct Explorer<'r> {
     visit: Visit<'r>,
     /// As last listed.
     tools: RefCell<Vec<Value>>,
+    /// The opening of the connection that listed them. None if they may have changed since.
+    listed_on: RefCell<Option<Arc<Opening>>>,
 }
 
 /// Leaves forms to the person, and answers the rest as any run does.
@@ -37,11 +39,13 @@ impl<'r> Explorer<'r> {
     /// None if the server cannot be reached; the run's record says why.
     pub async fn open(run: &'r Run) -> Option<Self> {
         let visit = Visit::new(run, run.detect().await?.client, true);
-        Some(Self { visit, tools: RefCell::default() })
+        Some(Self { visit, tools: RefCell::default(), listed_on: RefCell::default() })
     }
 
     /// The lists in the server's own order, and whether each arrived whole.
     pub async fn list(&self) -> (Surface, bool) {
+        let client = self.client().await;
+        self.listed_on.replace(client.map(|client| client.opening()));
         let mut offer = survey(&self.visit, &List::ALL, false).await;
         let (opening, is_whole) = (&self.visit.opening, !offer.is_incomplete());
         self.tools.replace(offer.entries(List::Tools).to_vec());
@@ -57,6 +61,16 @@ impl<'r> Explorer<'r> {
             ..Surface::default()
         };
         (surface, is_whole)
+    }
+
+    /// For when the server says that a list has changed.
+    pub fn doubt_lists(&self) {
+        self.listed_on.take();
+    }
+
+    /// Whether the last listing still holds on this connection.
+    pub fn knows(&self, client: &Client) -> bool {
+        self.listed_on.borrow().as_ref().is_some_and(|it| Arc::ptr_eq(it, &client.opening()))
     }
 
     /// The definition of the tool with this name, and whether every tool of that name is read-only.

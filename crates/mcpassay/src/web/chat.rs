@@ -9,7 +9,7 @@ use mcpassay_agent::{Caps, Chat, Line, Model, ToolOutput, Toolbox};
 use mcpassay_gates::eval::{Hands, Profile, Scene};
 use mcpassay_gates::{CallPolicy, Run, shell_word};
 use mcpassay_model::eval::{CallOutcome, Entry};
-use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_model::{Obstacle, Redactor};
 use mcpassay_wire::lock;
 use serde_json::{Value, json};
 
@@ -18,7 +18,6 @@ use super::job::{Job, Orders};
 use super::keep::Said;
 use super::servers::Choice;
 use crate::cli::Problem;
-use crate::commands::eval::models;
 
 const MOST_MODELS: usize = 2;
 
@@ -47,25 +46,16 @@ pub async fn run(
     host: &str,
     orders: Orders,
 ) -> Result<Option<Obstacle>, Problem> {
-    let (site, setup) = (&job.site, job.site.setup(server)?);
+    let (site, setup) = (&job.site, job.site.setup(&job.site.footing(server)?, "check")?);
     let project = site.project()?;
     let profile = Profile::named(host).ok_or_else(|| Problem::usage("there is no such host"))?;
     if !(1..=MOST_MODELS).contains(&names.len()) || names.first() == names.get(1) {
         return Err(Problem::usage("pick one or two models"));
     }
-    let resolve = |name: &String| {
-        // The page may not spell out a model, and so choose where the user's money goes.
-        if !site.model_names(project.as_ref()).contains(name) {
-            return Err(Problem::usage(format!("no model {} is configured", text::quote(name))));
-        }
-        let base_url =
-            site.args.base_url.as_ref().filter(|_| site.args.models.first() == Some(name));
-        models::resolve(Some(name), base_url, project.as_ref(), &setup)
-    };
+    let resolve = |name| site.model(name, project.as_ref(), &setup);
     let models = names.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
     let flags = |model: &Model| {
-        let base_url =
-            site.args.base_url.iter().filter(|_| site.args.models.first() == Some(&model.name));
+        let base_url = site.base_url(&model.name);
         let base_url = base_url
             .map(|url| format!("--base-url {}", shell_word(&setup.redactor.mask(url.as_str()))));
         let own = [format!("--model {}", shell_word(&model.name))].into_iter().chain(base_url);

@@ -20,13 +20,13 @@ const MOST_CALLS: usize = 500;
 const MOST_BYTES: usize = 64 << 20;
 const MOST_NAMESAKES: usize = 10_000;
 
-/// What was tried on one connection, masked.
+/// What was tried on the present server, masked.
 #[derive(Default)]
 pub struct Made {
     /// What has a command reach the same server.
     pub flags: Vec<String>,
     /// The latest answered requests, each with the page's number for it and its size.
-    pub calls: VecDeque<(u64, Call, usize)>,
+    calls: VecDeque<(u64, Call, usize)>,
 }
 
 /// A chat with one model, masked.
@@ -64,6 +64,9 @@ pub fn scenario(
         return Err(Problem::usage("there is no answered call to save"));
     }
     scenario.comments.insert(0, "Saved from `mcpassay ui`.".to_owned());
+    scenario
+        .comments
+        .extend((!made.flags.is_empty()).then(|| format!("Its server: {}", made.flags.join(" "))));
     scenario.comments.extend(notes.iter().map(|note| format!("Note: {note}.")));
     let path = write(&generate::usual_folder(project), name, project, |path, name| {
         scenario.head.insert("name".to_owned(), yaml::escape_variables(name).into());

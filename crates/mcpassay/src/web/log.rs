@@ -143,7 +143,10 @@ impl Observer for Log {
                 }
             }
             Event::Breached(breach) => note(format!("the server {}", breach.deed)),
-            Event::Exited(exit) => note(format!("the server {exit}")),
+            Event::Exited(exit) => {
+                note(format!("the server {exit}"));
+                self.tab.tell("exited", json!({"job": self.job}));
+            }
             Event::Closed => note("closed".to_owned()),
             Event::Opened(_)
             | Event::Response(_)

@@ -45,13 +45,20 @@ pub struct Site {
     token: String,
     tabs: Mutex<HashMap<String, Arc<Tab>>>,
     jobs: Jobs,
+    /// One query of the history at a time, however many ask.
+    history_turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Site {
     /// Refuses a bad project file or target now, rather than in the page.
     pub fn new(args: UiArgs) -> Result<Self, Problem> {
-        let site =
-            Self { args, token: random_word(), tabs: Mutex::default(), jobs: Jobs::default() };
+        let site = Self {
+            args,
+            token: random_word(),
+            tabs: Mutex::default(),
+            jobs: Jobs::default(),
+            history_turn: Arc::default(),
+        };
         site.check_target()?;
         Ok(site)
     }
@@ -145,7 +152,8 @@ async fn status(State(site): State<Arc<Site>>, Query(span): Query<history::Span>
         if path.symlink_metadata().is_err() {
             return Ok(json!({"missing": path.to_string_lossy()}));
         }
-        Ok::<_, Problem>(json!(history::read(path, span.query()?, ()).await?))
+        let turn = site.history_turn.clone().lock_owned().await;
+        Ok::<_, Problem>(json!(history::read(path, span.query()?, turn).await?))
     };
     Json(read.await.unwrap_or_else(|problem| json!({"problem": problem.message}))).into_response()
 }

@@ -69,7 +69,7 @@ pub async fn run(
 }
 
 fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem> {
-    let (footing, args) = (job.site.footing(server)?, &job.site.args);
+    let footing = job.site.footing(server)?;
     let is_possible = |gate: &Gate| {
         *gate != Gate::Canary && (!footing.is_pasted || NEEDING_NO_PROJECT.contains(gate))
     };
@@ -91,8 +91,7 @@ fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem
         _ => "check --profile release",
     };
     profile.gates = gates;
-    let mut setup = Setup::new(command, &[], project, &footing.args, &footing.tools, &args.rules)?;
-    setup = footing.confine(setup);
+    let mut setup = job.site.setup(&footing, command)?;
     // With a name, a gate that the project has not set up is listed as skipped.
     profile.name.get_or_insert_default();
     check::join(

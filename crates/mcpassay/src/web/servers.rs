@@ -1,16 +1,19 @@
 //! Which servers the page may pick, and what goes with each.
 
+use mcpassay_agent::Model;
 use mcpassay_gates::eval::Profile;
 use mcpassay_model::{Gate, text};
 use mcpassay_wire::Target;
 use mcpassay_wire::oauth::Settings;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::Site;
 use crate::cli::args::{TargetArgs, ToolArgs};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Problem, target};
+use crate::commands::eval::models;
 use crate::project::Project;
 
 /// These send nothing of the project's own, so a pasted URL may have them.
@@ -35,16 +38,6 @@ pub struct Footing {
     pub project: Option<Project>,
     pub tools: ToolArgs,
     pub is_pasted: bool,
-}
-
-impl Footing {
-    /// The OAuth client of the environment is the user's too. A login of this very URL's still counts.
-    pub fn confine(&self, mut setup: Setup) -> Setup {
-        if self.is_pasted {
-            setup.oauth = Some(Settings::default());
-        }
-        setup
-    }
 }
 
 impl Site {
@@ -81,12 +74,21 @@ impl Site {
         Ok(Footing { args, project, tools, is_pasted })
     }
 
-    /// For a job that runs no gate.
-    pub(super) fn setup(&self, choice: &Choice) -> Result<Setup, Problem> {
-        let (footing, args) = (self.footing(choice)?, &self.args);
+    /// A run with no gates yet. `command` is how the command line that repeats a finding begins.
+    pub(super) fn setup(&self, footing: &Footing, command: &str) -> Result<Setup, Problem> {
         let project = footing.project.as_ref();
-        let setup = Setup::new("check", &[], project, &footing.args, &footing.tools, &args.rules)?;
-        Ok(footing.confine(setup))
+        let mut setup =
+            Setup::new(command, &[], project, &footing.args, &footing.tools, &self.args.rules)?;
+        if footing.is_pasted {
+            // The environment's OAuth client is the user's too. A login of this very URL's still counts.
+            setup.oauth = Some(Settings::default());
+        }
+        // A child inherits the models' keys, and may show them. Resolving a model has them masked.
+        let whole = self.project()?;
+        for name in self.model_names(whole.as_ref()) {
+            drop(self.model(&name, whole.as_ref(), &setup));
+        }
+        Ok(setup)
     }
 
     /// The URL of a server that we start, whose port only one job can have.
@@ -121,10 +123,27 @@ impl Site {
         Ok(())
     }
 
-    pub(super) fn model_names(&self, project: Option<&Project>) -> Vec<String> {
+    fn model_names(&self, project: Option<&Project>) -> Vec<String> {
         let own = project.into_iter().flat_map(|it| &it.eval.models).map(|(name, _)| name);
         let others = own.filter(|name| !self.args.models.contains(name));
         self.args.models.iter().chain(others).cloned().collect()
+    }
+
+    /// The page may not spell out a model, and so choose where the user's money goes.
+    pub(super) fn model(
+        &self,
+        name: &String,
+        project: Option<&Project>,
+        setup: &Setup,
+    ) -> Result<Model, Problem> {
+        if !self.model_names(project).contains(name) {
+            return Err(Problem::usage(format!("no model {} is configured", text::quote(name))));
+        }
+        models::resolve(Some(name), self.base_url(name), project, setup)
+    }
+
+    pub(super) fn base_url(&self, model: &String) -> Option<&Url> {
+        self.args.base_url.as_ref().filter(|_| self.args.models.first() == Some(model))
     }
 
     /// What there is to choose from. Of servers and models it gives only the names.

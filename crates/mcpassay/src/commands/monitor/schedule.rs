@@ -62,6 +62,7 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
     let mut greeting = format!("Probing {servers} every {every}; the history is in {db}\n");
     if let Some(address) = settings.listen {
         let address = listen::start(address, metrics.clone(), settings.db.clone()).await?;
+        greeting += &format!("The page is at http://{address}/\n");
         greeting += &format!("Serving http://{address}/metrics\n");
     }
     console::tell(&text::printable(&greeting));

@@ -20,7 +20,7 @@ use self::request::Open;
 pub use self::request::Request;
 use super::actions::Order;
 use super::job::{Job, Orders};
-use super::keep::Made;
+
 use super::log::Log;
 use super::servers::Choice;
 use crate::cli::Problem;
@@ -42,11 +42,11 @@ struct Session<'a> {
 }
 
 pub async fn run(job: &Job, server: &Choice, orders: Orders) -> Result<Option<Obstacle>, Problem> {
-    let mut setup = job.site.setup(server)?;
+    let mut setup = job.site.setup(&job.site.footing(server)?, "check")?;
     let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
     let (initiatives, heard) = mpsc::channel(256);
     let log = Arc::new(Log::new(job.tab.clone(), job.number, redactor.clone(), initiatives));
-    *lock(&job.tab.made) = Made { flags: setup.plan.invocation.target.clone(), ..Made::default() };
+    lock(&job.tab.made).flags.clone_from(&setup.plan.invocation.target);
     setup.observers.push(log.clone());
     let mut obstacle = None;
     let work = async |run: &Run| {
@@ -110,6 +110,9 @@ impl Session<'_> {
 
     fn hear(&self, message: &Value) {
         let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+        if method.ends_with("/list_changed") {
+            self.explorer.doubt_lists();
+        }
         if method.ends_with("/list_changed") && !self.job.tab.is_behind() {
             self.job.tell("list_changed", json!({}));
         }
@@ -132,7 +135,7 @@ impl Session<'_> {
     }
 
     async fn ask(&self, params: &Value) -> Value {
-        if self.questions.get() >= MOST_QUESTIONS {
+        if self.questions.get() >= MOST_QUESTIONS || self.job.tab.is_behind() {
             return json!({"action": "cancel"});
         }
         self.questions.update(|open| open + 1);
@@ -152,8 +155,7 @@ impl Session<'_> {
             answer = self.ask(&request.json()["params"]) => answer,
             () = withdrawn => return,
         };
-        call.iter()
-            .for_each(|it| it.answers.borrow_mut().push((ELICIT.to_owned(), answer.clone())));
+        call.iter().for_each(|it| it.remember(ELICIT, &answer));
         if let Some(client) = self.explorer.client().await {
             let response = json!({"jsonrpc": "2.0", "id": id, "result": answer});
             client.send(client.message(response)).settled().await;

@@ -16,6 +16,7 @@ use crate::commands::authoring::convert::Call;
 
 /// The wire's own timeout would run on while a person fills in a form, so we keep ours beside it.
 const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
+const MOST_ANSWERS: usize = 100;
 const LARGEST_SHOWN: usize = 24 << 20;
 
 #[derive(Deserialize)]
@@ -46,7 +47,16 @@ pub(super) struct Open {
     /// Its present round.
     pub sent: RefCell<Value>,
     pub last_sign: Cell<Instant>,
-    pub answers: RefCell<Vec<(String, Value)>>,
+    answers: RefCell<Vec<(String, Value)>>,
+}
+
+impl Open {
+    pub fn remember(&self, method: &str, answer: &Value) {
+        let mut answers = self.answers.borrow_mut();
+        if answers.len() < MOST_ANSWERS {
+            answers.push((method.to_owned(), answer.clone()));
+        }
+    }
 }
 
 impl Session<'_> {
@@ -70,12 +80,16 @@ impl Session<'_> {
     }
 
     async fn outcome(&self, request: &Request, open: &Open) -> Result<Value, String> {
-        let (method, mut params) = self.checked(request)?;
         let client = self
             .explorer
             .client()
             .await
             .ok_or("The server has failed too often. Connect again.")?;
+        // A tool that was read-only may have stopped being so.
+        if !self.explorer.knows(&client) {
+            self.list().await;
+        }
+        let (method, mut params) = self.checked(request)?;
         open.last_sign.set(Instant::now());
         let exchange = tokio::select! {
             exchange = self.rounds(&client, request, (method, &params), open) => Ok(exchange),
@@ -130,7 +144,10 @@ impl Session<'_> {
             (Method::Call, None) if *is_confirmed || self.explorer.tool(name).1 => {
                 Ok(("tools/call", params))
             }
-            (Method::Call, None) => Err("Not called: the tool is not marked read-only.".to_owned()),
+            (Method::Call, None) => {
+                Err("Not called: the tool is not marked read-only now. Call it again to be asked."
+                    .to_owned())
+            }
         }
     }
 
@@ -174,7 +191,7 @@ impl Session<'_> {
                         Answer::Unsupported => return exchange,
                         Answer::Silence => {
                             let answer = self.ask(&question["params"]).await;
-                            open.answers.borrow_mut().push((method.to_owned(), answer.clone()));
+                            open.remember(method, &answer);
                             answer
                         }
                     };

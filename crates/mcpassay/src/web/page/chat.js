@@ -72,9 +72,11 @@ export function chatView({ models, hosts }, server) {
 
   function reset() {
     if (isOpen) stop();
+    if (second.value === first.value) second.value = '';
+    for (const option of second.options) option.disabled = option.value === first.value;
     [columns, isOpen, isHeard] = [new Map(), false, false];
     fill(alerts);
-    fill(floor, h('section', { class: 'panel' }, empty('See what a model makes of the tools', 'Each call and result is shown as it happens. A tool that is not read-only asks you first.')));
+    fill(floor, h('section', { class: 'panel' }, empty('See what a model makes of the tools', 'Each call and result is shown as it happens. A tool that is not read-only asks you first, unless --allow-tool or tools.allow names it.')));
     refresh();
   }
 

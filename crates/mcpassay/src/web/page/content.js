@@ -1,5 +1,5 @@
 // What a server or a run says: results, findings, and why something could not be done.
-import { badge, h, notice, toneOf } from './dom.js';
+import { badge, count, h, notice, toneOf } from './dom.js';
 import { isObject, labelled, listOf, textOf } from './json.js';
 
 /** @typedef {{origin: string, at_ms: number?, text: string, mark: [number, number]?}} Evidence */
@@ -11,8 +11,9 @@ const MOST_BLOCKS = 200;
 function media(type, base64, label) {
   const kind = /^(image|audio)\/[\w.+-]+$/.exec(textOf(type))?.[1];
   const data = textOf(base64).replace(/\s/g, '');
-  const caption = h('span', {}, `${label} · ${textOf(type) || 'no type'} · ${Math.floor((data.length * 3) / 4).toLocaleString('en')} bytes`);
   const isSound = /^[\w+/]+={0,2}$/.test(data) && data.length % 4 !== 1 && !data.includes('_');
+  const size = isSound && ` · ${count(Math.floor((data.replace(/=+$/, '').length * 3) / 4), 'byte')}`;
+  const caption = h('span', {}, `${label} · ${textOf(type) || 'no type'}`, size);
   const src = `data:${textOf(type)};base64,${data}`;
   const shown = kind && isSound && (kind === 'image' ? h('img', { src, alt: 'An image from the server' }) : h('audio', { src, controls: true }));
   return h('div', { class: 'bytes' }, caption, shown || h('pre', { class: 'quiet' }, isSound ? 'Binary data' : 'This is not base64'));

@@ -9,10 +9,12 @@ import { outcomeView, pendingView, standing, verdict, workbench } from './workbe
 
 /** @typedef {import('./workbench.js').Entry} Entry */
 /** @typedef {import('./workbench.js').Request} Request */
-/** @typedef {{entry: Entry, request: Request, pending: ReturnType<typeof pendingView>, row: HTMLElement, box: HTMLInputElement, outcome?: import('./workbench.js').Outcome}} Call */
+/** @typedef {{entry: Entry, request: Request, pending: ReturnType<typeof pendingView>, row: HTMLElement, box: HTMLInputElement, findings: import('./content.js').Finding[], outcome?: import('./workbench.js').Outcome}} Call */
 
 const LISTS = ['Tools', 'Resources', 'Prompts'];
 const MOST_CALLS = 200;
+/** Beside a result. The log has them all. */
+const MOST_FINDINGS = 10;
 
 /** @param {any} surface @param {string[]} denied @returns {Entry[][]} */
 function entriesOf(surface, denied) {
@@ -26,6 +28,9 @@ function entriesOf(surface, denied) {
     });
   return [of('tool', surface.tools, 'name'), [...of('resource', surface.resources, 'uri'), ...of('template', surface.resource_templates, 'uriTemplate')], of('prompt', surface.prompts, 'name')];
 }
+
+/** @param {Entry} entry */
+const keyOf = (entry) => `${entry.kind} ${entry.name}`;
 
 /** @param {Entry} entry */
 const draw = (entry) => [
@@ -43,11 +48,15 @@ export function exploreView(onState, reconnect) {
   const calls = new Map();
   /** The call that each workbench shows. @type {WeakMap<HTMLElement, Call>} */
   const showing = new WeakMap();
-  let [chosenList, lastId, isListed, isStale] = [0, 0, false, false];
+  let [chosenList, lastId, isListed, isStale, isSameServer] = [0, 0, false, false, false];
+  /** Each entry stays one object however often it is listed. @type {Map<string, Entry>} */
+  const entries = new Map();
+  /** @type {Entry | undefined} */
+  let current;
 
   const log = wireLog();
   const [stage, alerts, saved, none] = [h('div'), h('div'), h('div'), h('p', { class: 'quiet none' })];
-  const catalogue = rows({ label: 'Tools, resources and prompts', height: 54, draw, onPick: (entry) => fill(stage, benchOf(entry).node) });
+  const catalogue = rows({ label: 'Tools, resources and prompts', height: 54, draw, onPick: open });
   const search = h('input', { type: 'search', placeholder: 'Search', 'aria-label': 'Search the list', oninput: filter });
   const kinds = switcher('List', LISTS, (index) => ((chosenList = index), filter()));
   const made = h('ol', { class: 'made' });
@@ -62,12 +71,28 @@ export function exploreView(onState, reconnect) {
     fill(none, isListed && !fitting.length && (lists[chosenList].length ? 'Nothing matches.' : `The server lists no ${LISTS[chosenList].toLowerCase()}.`));
   }
 
+  /** @param {Entry} fresh */
+  function adopt(fresh) {
+    const entry = Object.assign(entries.get(keyOf(fresh)) ?? fresh, fresh);
+    entries.set(keyOf(entry), entry);
+    catalogue.refresh(entry);
+    return entry;
+  }
+
+  /** @param {Entry} entry */
+  function open(entry) {
+    current = entry;
+    fill(stage, benchOf(entry).node);
+  }
+
   /** @param {Entry} entry */
   function benchOf(entry) {
-    const [key, json] = [`${entry.kind} ${entry.name}`, JSON.stringify(entry.definition)];
+    const [key, json] = [keyOf(entry), JSON.stringify(entry)];
     const known = benches.get(key);
     const bench = known?.json === json ? known : { ...workbench(entry, (request) => send(entry, request)), json };
     benches.set(key, bench);
+    const shown = known && known !== bench && showing.get(known.result);
+    if (shown) present(shown);
     return bench;
   }
 
@@ -77,16 +102,15 @@ export function exploreView(onState, reconnect) {
     showing.set(result, call);
     fill(result, call.outcome ? outcomeView(call.request, call.outcome) : call.pending.node);
     if (node.isConnected) result.firstElementChild?.scrollIntoView({ block: 'nearest' });
-    return node;
   }
 
   /** @param {Entry} entry @param {Request} request */
   function send(entry, request) {
     const id = ++lastId;
     const box = h('input', { type: 'checkbox', disabled: true, 'aria-label': `Keep the call of ${request.name}`, oninput: allowSaving });
-    const link = h('button', { type: 'button', class: 'plain clipped', onclick: () => fill(stage, present(call)) }, h('b', {}, request.name), ' ', request.arguments !== '{}' && request.arguments.slice(0, 200));
+    const link = h('button', { type: 'button', class: 'plain clipped', onclick: () => (open(entry), present(call)) }, h('b', {}, request.name), ' ', request.arguments !== '{}' && request.arguments.slice(0, 200));
     const pending = pendingView(() => act({ explore: { cancel: id } }).catch(() => {}));
-    const call = { entry, request, pending, box, row: h('li', {}, box, link, badge('waiting', 'mute')) };
+    const call = { entry, request, pending, box, findings: [], row: h('li', {}, box, link, badge('waiting', 'mute')) };
     calls.set(id, call);
     calls.get(id - MOST_CALLS)?.row.remove();
     calls.delete(id - MOST_CALLS);
@@ -101,9 +125,9 @@ export function exploreView(onState, reconnect) {
   function settle(outcome) {
     const call = calls.get(outcome.id);
     if (!call || call.outcome) return;
-    call.outcome = outcome;
+    call.outcome = { ...outcome, findings: call.findings };
     Object.assign(call.box, { checked: 'reply' in outcome, disabled: !('reply' in outcome) });
-    call.row.lastChild?.replaceWith(badge(...verdict(outcome)));
+    call.row.lastChild?.replaceWith(badge(...verdict(call.outcome)));
     allowSaving();
     if (showing.get(benchOf(call.entry).result) === call) present(call);
   }
@@ -132,8 +156,13 @@ export function exploreView(onState, reconnect) {
   on('started', ({ kind }) => {
     if (kind !== 'explore') return;
     [lists, isListed, isStale] = [[[], [], []], false, false];
-    [benches, calls, log].forEach((each) => each.clear());
-    [made, saved, alerts].forEach((each) => fill(each));
+    if (!isSameServer) {
+      [benches, calls, entries].forEach((each) => each.clear());
+      [made, saved].forEach((each) => fill(each));
+      current = undefined;
+    }
+    log.clear();
+    fill(alerts);
     fill(stage, h('div', { class: 'empty' }, waiting('Connecting')));
     onState('mute', 'connecting');
     allowSaving();
@@ -143,9 +172,13 @@ export function exploreView(onState, reconnect) {
   on('listed', ({ surface: json, is_whole, denied, transport }) => {
     const surface = parse(json);
     const server = [surface.server?.name ?? 'The server', surface.server?.version].map(textOf).join(' ').slice(0, 100);
-    lists = entriesOf(surface, denied);
+    lists = entriesOf(surface, denied).map((list) => [...new Set(list.map(adopt))]);
+    // What was found meanwhile is about the lists.
+    calls.forEach((call) => call.outcome || (call.findings.length = 0));
     fill(alerts, !is_whole && notice('warn', 'A list did not arrive whole. The wire log shows why.'));
-    if (!isListed) {
+    if (current && lists.flat().includes(current)) {
+      if (!benchOf(current).node.isConnected) open(current);
+    } else if (!isListed) {
       const counts = lists.map((list, index) => count(list.length, LISTS[index].slice(0, -1).toLowerCase())).join(', ');
       fill(stage, empty(server, `${counts}. Pick one to try it.`), surface.instructions && h('div', { class: 'bytes' }, h('span', {}, 'Its instructions for a model'), h('pre', {}, surface.instructions.slice(0, 20_000))));
     }
@@ -162,6 +195,11 @@ export function exploreView(onState, reconnect) {
   });
   on('progress', (progress) => calls.get(progress.id)?.pending.advance(progress));
   on('outcome', settle);
+  on('exited', () => isListed && onState('warn', 'the server exited; the next request starts it again'));
+  on('finding', ({ finding }) => {
+    const [call, other] = [...calls.values()].filter((each) => !each.outcome);
+    if (call && !other && call.findings.length < MOST_FINDINGS) call.findings.push(finding);
+  });
 
   on('ended', ({ kind, obstacle }) => {
     if (kind !== 'explore') return;
@@ -180,5 +218,11 @@ export function exploreView(onState, reconnect) {
     h('section', { class: 'panel stage', 'aria-label': 'Workbench' }, alerts, stage),
     h('div', { class: 'side' }, h('section', { class: 'panel calls', 'aria-label': 'Calls made' }, h('h2', {}, 'Calls made'), made, form(keep, { class: 'bar-line' }, name, save), saved), log.node),
   );
-  return { node, complain: (/** @type {unknown} */ error) => fill(alerts, complaint(error)) };
+  return {
+    node,
+    /** @param {unknown} error */
+    complain: (error) => fill(alerts, complaint(error)),
+    /** Calls and forms outlast a new connection to the same server. @param {boolean} isSame */
+    expect: (isSame) => (isSameServer = isSame),
+  };
 }

@@ -10,6 +10,8 @@ import { rows } from './rows.js';
 
 const MOST_LINES = 50_000;
 const MOST_CHARACTERS = 100e6;
+/** About the most characters that a finding has. */
+const FINDING_WEIGHT = 4000;
 /** How far back a finding's message is looked for. */
 const REACH = 2000;
 /** @type {Record<string, string>} */
@@ -25,6 +27,9 @@ function draw({ at_ms, way, title, text, findings = [] }) {
     worst && badge(findings.length > 1 ? count(findings.length, 'finding') : worst, toneOf(worst)),
   ];
 }
+
+/** @param {Line} line */
+const weight = ({ text, head, findings = [] }) => text.length + (head?.length ?? 0) + findings.length * FINDING_WEIGHT;
 
 export function wireLog() {
   /** @type {Line[]} */
@@ -71,10 +76,10 @@ export function wireLog() {
   /** @param {Line} line */
   function add(line) {
     lines.push(line);
-    characters += line.text.length;
+    characters += weight(line);
     if (fits(line)) shown.push(line);
     if (lines.length > MOST_LINES || characters > MOST_CHARACTERS) {
-      for (const old of lines.splice(0, lines.length / 10)) characters -= old.text.length;
+      for (const old of lines.splice(0, Math.min(lines.length - 1, Math.ceil(lines.length / 10)))) characters -= weight(old);
       shown = shown.filter((each) => each.number >= lines[0].number);
     }
     update();
@@ -88,11 +93,14 @@ export function wireLog() {
 
   on('finding', (/** @type {{finding: Finding}} */ { finding }) => {
     const recent = lines.slice(-REACH);
-    // The evidence is from the first time. A repeat is about the message that has just come.
-    const proof = finding.occurrences === 1 ? (finding.evidence.findLast((each) => each.mark) ?? finding.evidence.at(-1)) : undefined;
-    const line = recent.findLast((each) => each.at_ms === proof?.at_ms && each.way === proof?.origin) ?? recent.findLast((each) => each.way === 'received') ?? recent.at(-1);
+    // The evidence is from the first time. A repeat is about what has just happened.
+    const proofs = finding.occurrences === 1 ? [...finding.evidence.filter((each) => each.mark), ...finding.evidence.toReversed()] : [];
+    const places = proofs.map((proof) => recent.findLast((each) => each.at_ms === proof.at_ms && each.way === proof.origin));
+    const line = places.find(Boolean) ?? recent.findLast((each) => each.way !== 'stderr') ?? recent.at(-1);
     if (!line) return;
+    characters -= weight(line);
     (line.findings ??= []).push(finding);
+    characters += weight(line);
     found += Number(finding.occurrences === 1);
     if (onlyFindings.checked && fits(line) && shown.at(-1) !== line) shown = lines.filter(fits);
     list.refresh(line);

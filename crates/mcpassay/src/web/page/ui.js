@@ -42,9 +42,11 @@ function build(project) {
 
   async function connect() {
     const next = known[picker.selectedIndex]?.[1] ?? { pasted: { url: url.value.trim(), headers: [header.value.trim()].filter(Boolean) } };
+    const isSame = JSON.stringify(next) === JSON.stringify(chosen);
     try {
+      explore.expect(isSame);
       await act({ connect: { server: next } });
-      if (JSON.stringify(next) !== JSON.stringify(chosen)) chat.reset();
+      if (!isSame) chat.reset();
       chosen = next;
       gates.restrict(picker.selectedIndex >= known.length);
     } catch (error) {

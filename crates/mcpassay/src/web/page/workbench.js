@@ -1,13 +1,13 @@
 // One tool, resource or prompt: its form, and what came of sending it.
-import { resultView } from './content.js';
+import { findingHead, resultView } from './content.js';
 import { askLeave } from './dialogs.js';
-import { badge, button, complaint, duration, fill, folded, form, h, notice, switcher, waiting } from './dom.js';
+import { badge, button, complaint, duration, fill, folded, form, h, notice, switcher, toneOf, waiting } from './dom.js';
 import { schemaForm } from './form.js';
 import { isJson, labelled, listOf, parse, pretty, source, textOf } from './json.js';
 
 /** @typedef {{kind: 'tool' | 'resource' | 'template' | 'prompt', name: string, definition: any, isReadOnly: boolean, isDenied: boolean}} Entry */
 /** @typedef {{method: string, name: string, arguments: string, is_confirmed: boolean}} Request */
-/** @typedef {{reply?: string, ms?: number, failure?: string}} Outcome */
+/** @typedef {{reply?: string, ms?: number, failure?: string, findings?: import('./content.js').Finding[]}} Outcome */
 
 /** RFC 6570, for variables that are strings. @param {string} template @param {Record<string, string>} values */
 const expand = (template, values) =>
@@ -44,6 +44,7 @@ export function workbench(entry, onSend) {
     [body.hidden, raw.hidden] = [index === 1, index === 0];
     // What was typed as JSON stays, until the form has something new to say.
     attempt(() => index === 1 && copied !== fields.read() && (raw.value = pretty((copied = fields.read()))));
+    if (index === 0 && raw.value !== pretty(copied)) fill(problem, notice('warn', 'Your edits stay under JSON. The form sends what it shows.'));
     foresee();
   });
 
@@ -119,19 +120,21 @@ export function pendingView(onCancel) {
 }
 
 /** @param {Outcome} outcome @returns {[word: string, tone: string]} */
-export function verdict({ reply }) {
+export function verdict({ reply, findings = [] }) {
   if (reply === undefined) return ['no reply', 'mute'];
+  if (findings.some((each) => each.severity === 'error')) return ['faulty', 'bad'];
   const { error, result } = isJson(reply) ? JSON.parse(reply) : { error: null, result: null };
   return error && !result ? ['protocol error', 'bad'] : result?.isError === true ? ['tool error', 'bad'] : ['ok', 'good'];
 }
 
 /** @param {Request} request @param {Outcome} outcome */
 export function outcomeView(request, outcome) {
-  const { reply, ms = 0, failure } = outcome;
+  const { reply, ms = 0, failure, findings = [] } = outcome;
   if (reply === undefined) return [notice('bad', failure)];
   const message = isJson(reply) ? parse(reply) : { result: reply };
   return [
     h('div', { class: 'bar-line' }, h('h3', {}, 'Result'), badge(...verdict(outcome)), h('span', { class: 'quiet' }, duration(ms))),
+    ...findings.map((finding) => h('div', { class: `found ${toneOf(finding.severity)}` }, findingHead(finding))),
     ...(message.error && !message.result ? [labelled('error', JSON.stringify(message.error))] : resultView(message.result)),
     folded('Sent and received', () => [labelled('sent', request.method === 'read' ? request.name : request.arguments), h('div', { class: 'bytes' }, h('span', {}, 'received'), source(reply))]),
   ];

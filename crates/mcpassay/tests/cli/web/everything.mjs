@@ -66,4 +66,7 @@ await inBrowser(async (page) => {
   await dialog.getByRole('textbox').first().fill('Grace');
   await press(page, 'Accept');
   await sees(result, /Grace/);
+  await press(page, 'Save as scenario');
+  await sees(page, 'mcpassay test mcp-tests/ask_user.yaml --server testbed');
+  mcpassay(0, 'test', 'mcp-tests/ask_user.yaml', '--server', 'testbed');
 });

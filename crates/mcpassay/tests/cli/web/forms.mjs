@@ -74,6 +74,7 @@ await inBrowser(async (page) => {
   await press(page, 'Call');
   await sees(result, MARKUP);
   await sees(result, '9007199254740993');
+  await sees(result, 'faulty');
   await turnTo(page, 'Chat');
   await field(page, 'Message').fill(MARKUP);
   await press(page, 'Send');

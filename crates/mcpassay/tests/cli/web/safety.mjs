@@ -72,6 +72,7 @@ await post({ connect: { server: { named: 'local' } } });
 await next('listed');
 assert.match((await call(1, 'delete_all', {})).failure, /not marked read-only/);
 assert.match((await call(2, 'echo', { text: PASSWORD })).reply, /\*\*\*/);
+assert.match((await call(3, 'echo', { text: leaky.api_key })).reply, /\*\*\*/);
 assert.match(await problemOf({ keep_calls: { name: 'out', calls: [2] } }), /outside the project/);
 assert.deepEqual(readdirSync('elsewhere'), []);
 

@@ -9,7 +9,8 @@ await new Promise((resolve) => socket.on('listening', resolve));
 const { port } = /** @type {import('node:net').AddressInfo} */ (socket.address());
 socket.close();
 const noting = (/** @type {string} */ command) => ({ command: 'sh', args: ['-c', `echo $$ > pid; exec ${command}`] });
-write('state.json', { tools: { quick: { text: 'At once.' }, stuck: { text: 'Late.', ms: 600_000 } } });
+const tools = { quick: { text: 'At once.' }, stuck: { text: 'Late.', ms: 600_000 } };
+write('state.json', { tools });
 const servers = {
   drifting: { ...noting(`'${TESTBED}' drifting state.json`), timeout: '10m' },
   impatient: { command: TESTBED, args: ['drifting', 'state.json'], timeout: '8s' },
@@ -41,9 +42,25 @@ await inBrowser(async (page) => {
   await sees(page.locator('.log'), 'tools/call stuck');
   process.kill(pid(), 'SIGKILL');
   await sees(result.getByRole('alert'), /killed|signal/i);
+  await sees(page.locator('.state'), 'the server exited');
+  await page.locator('.log [role=option]', { hasText: 'tools/call stuck' }).locator('.badge').waitFor();
+
+  // It comes back with a tool that is no longer read-only.
+  write('state.json', { tools: { ...tools, quick: { ...tools.quick, writes: true } } });
   await choose(page, 'quick');
   await press(page, 'Call');
+  await sees(result, 'not marked read-only now');
+  await press(page, 'Call');
+  await press(page, 'Call it');
   await sees(result, 'At once.');
+
+  const restarted = pid();
+  await press(page, 'Reconnect');
+  await ended(restarted);
+  await page.locator('.log [role=option]', { hasText: 'tools/call' }).first().waitFor({ state: 'detached' });
+  await sees(result, 'At once.');
+  await press(page, 'Save as scenario');
+  await sees(page, 'mcpassay test mcp-tests/quick.yaml');
 
   const first = pid();
   await page.reload();
@@ -62,7 +79,7 @@ await inBrowser(async (page) => {
   await field(page, 'Server').selectOption('fixed');
   await sees(page, /testbed 1.0.0 · .* · http/);
   await turnTo(page, 'Gates');
-  for (const gate of ['conformance', 'lint', 'security']) await field(page, gate).uncheck();
+  for (const gate of ['conformance', 'lint', 'security', 'scenarios']) await field(page, gate).uncheck();
   await press(page, 'Run');
   await sees(page.frameLocator('iframe').locator('h1'), 'Passed');
   await turnTo(page, 'Explore');
