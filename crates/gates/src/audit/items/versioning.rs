@@ -250,8 +250,11 @@ fn breaking(facts: &Facts) -> Part {
         Ok(None) => return Part::untested(&BUMPED, "the server's lists did not arrive whole"),
         Err(why) => return Part::untested(&BUMPED, why).optional(),
     };
+    // An audit opens one revision, and so knows nothing of the others.
+    let mut surface = surface.clone();
+    surface.unknown.push("revisions");
     let changes =
-        crate::diff::compare(&snapshot.surface, surface, mcpassay_schema::Bounds::default());
+        crate::diff::compare(&snapshot.surface, &surface, mcpassay_schema::Bounds::default());
     let breaking: Vec<_> =
         changes.iter().filter(|change| change.class == Class::Breaking).collect();
     let shown = breaking

@@ -87,6 +87,16 @@ fn a_breaking_change_needs_a_major_version() {
 }
 
 #[test]
+fn a_server_of_both_eras_has_not_dropped_the_one_that_was_not_opened() {
+    let (desk, server) = (Desk::new(), Served::testbed(&["--tools", "2"]));
+    desk.write("mcpassay.yaml", "snapshot: snapshot.json");
+    desk.explore(&server, &["snapshot"]).expect(0, &[]);
+    let rule = "audit-breaking-needs-major";
+    let ran = desk.on(&server, &["audit", "--config", "mcpassay.yaml", "--only", rule]);
+    assert_eq!(ran.outcomes(rule), ["pass"], "{ran}");
+}
+
+#[test]
 fn a_server_that_we_did_not_start_shows_less() {
     let server = Served::testbed(&["--transport", "http"]);
     let ran = audit(&Desk::new(), &[&server.target[0]]);
