@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::Parser;
 use mcpassay_testbed::{Options, faults};
 
-/// The server's source, without the tables.
+/// The server's source, without the tables, and without the vulnerable server, which has flaws of its own.
 fn source(folder: &Path) -> String {
     let paths = std::fs::read_dir(folder)
         .expect("the source is there")
@@ -18,7 +18,10 @@ fn source(folder: &Path) -> String {
             std::fs::read_to_string(path).expect("the source is text")
         }
     };
-    paths.filter(|path| !path.ends_with("tables")).map(read).collect()
+    paths
+        .filter(|path| !path.ends_with("tables") && !path.ends_with("vulnerable"))
+        .map(read)
+        .collect()
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_full_disk_is_named_and_leaves_the_earlier_file_whole() {
     );
     desk.write("script", script);
     run(&desk, "unshare --map-root-user --mount bash script")
-        .expect(0, &["no space left", "exit 3\nreport\nearlier\n"]);
+        .expect(0, &["no space left", "exit 3 report earlier"]);
 }
 
 #[test]
