@@ -90,7 +90,7 @@ impl Limits {
 
     /// The memory that one parsed message, or all of a server's lists, may take.
     pub fn parsed_size(&self) -> usize {
-        self.message_size.max(Self::default().message_size).saturating_mul(2)
+        (self.message_size.max(Self::default().message_size) / 2).saturating_mul(3)
     }
 }
 
