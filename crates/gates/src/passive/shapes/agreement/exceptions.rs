@@ -78,6 +78,7 @@ pub const ALL_EXCEPTIONS: &[Exception] = &[
 
     // The prose asks for these, where the files make them optional.
     stricter("content-embedded-resource-mime", ALL, "/messages/0/content/resource/mimeType", |value| value.is_none()),
+    stricter("meta-server-info", MODERN, "/result/_meta", |value| value.is_none_or(|value| *value == json!({}))),
     stricter("tools-structured-text-copy", revision::STRUCTURED_OUTPUT, "/isError", any),
 
     // A tool's schemas must be valid JSON Schema, of which the files check only a few keywords.
