@@ -15,8 +15,17 @@ use crate::saved_tools;
 pub async fn run(args: &LintCommandArgs, console: Console) -> Ended {
     match &args.snapshot {
         Some(path) => saved(path, &args.check, console),
-        None => gates::run_with_lint("lint", &[Gate::Lint], &args.check, console).await,
+        None => live(&args.check, console).await,
     }
+}
+
+async fn live(CheckArgs { gate: args, lint }: &CheckArgs, console: Console) -> Ended {
+    let project = setup::project(&args.target)?;
+    let project = project.as_ref();
+    let mut setup =
+        Setup::new("lint", &[Gate::Lint], project, &args.target, &args.tools, &args.rules)?;
+    lint.apply(&mut setup.plan, project, &args.target, Some(&setup.target))?;
+    gates::carry_out(setup, &args.report, console).await
 }
 
 fn saved(path: &Path, CheckArgs { gate: args, lint }: &CheckArgs, console: Console) -> Ended {

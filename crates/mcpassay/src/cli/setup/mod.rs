@@ -2,6 +2,7 @@
 
 mod choices;
 mod mocks;
+mod offline;
 mod secrets;
 mod wording;
 
@@ -152,7 +153,7 @@ impl Setup {
         console: Console,
         work: impl AsyncFnOnce(&Run) -> T,
     ) -> Result<(Option<T>, RunRecord), Problem> {
-        let (started_at, began) = (SystemTime::now(), Instant::now());
+        let stopwatch = Stopwatch::start();
         let described = describe(&self.target, &self.redactor);
         let tracer = self.trace.then(|| {
             Arc::new(Tracer::new(self.redactor.clone(), console.verbose)) as Arc<dyn Observer>
@@ -192,14 +193,30 @@ impl Setup {
             outcome
         };
         let mut record = run.finish(outcome.is_none());
-        record.started_at = humantime::format_rfc3339_seconds(started_at).to_string();
-        record.duration_ms = began.elapsed().as_millis() as u64;
+        stopwatch.stamp(&mut record);
         (record.server.target, record.server.file) = (described, self.file);
         self.redactor.mask_record(&mut record);
         if record.outcome != Outcome::Pass || console.verbose {
             warn_of_unrouted(&mocks, &self.redactor);
         }
         Ok((outcome, record))
+    }
+}
+
+/// Tells a record when its run began, and how long it took.
+pub struct Stopwatch {
+    started_at: SystemTime,
+    began: Instant,
+}
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Self { started_at: SystemTime::now(), began: Instant::now() }
+    }
+
+    pub fn stamp(self, record: &mut RunRecord) {
+        record.started_at = humantime::format_rfc3339_seconds(self.started_at).to_string();
+        record.duration_ms = self.began.elapsed().as_millis() as u64;
     }
 }
 

@@ -148,8 +148,6 @@ fn trusted_project(
 
 /// Adds this gate to `check`, under a profile that names it.
 pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
-    if !setup.plan.gates.contains(&Gate::Audit) {
-        setup.plan.gates.push(Gate::Audit);
-    }
+    setup.plan.gates.push(Gate::Audit);
     prepare(setup, project, None, &Options::default())
 }

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use clap::Args;
 use mcpassay_gates::recording::{self, Witness, Writer};
@@ -18,7 +18,7 @@ use super::recordings;
 use crate::cli::args::{ReportArgs, RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::interrupt::unless_interrupted;
-use crate::cli::setup::{self, Setup};
+use crate::cli::setup::{self, Setup, Stopwatch};
 use crate::cli::{Ended, Problem, exit};
 use crate::commands::report;
 use crate::files;
@@ -193,10 +193,9 @@ fn judge(path: &Path, args: &RecordArgs, project: Option<&Project>, console: Con
     let target =
         TargetArgs { command: vec![path.to_string_lossy().into_owned()], ..args.target.clone() };
     let setup = Setup::new("check", &[], project, &target, &ToolArgs::default(), &args.rules)?;
-    let started_at = SystemTime::now();
+    let stopwatch = Stopwatch::start();
     let mut record = recording::judge(&recording, &setup.plan, setup.limits);
-    record.started_at = humantime::format_rfc3339_seconds(started_at).to_string();
-    record.duration_ms = started_at.elapsed().unwrap_or_default().as_millis() as u64;
+    stopwatch.stamp(&mut record);
     for finding in &mut record.findings {
         finding.reproduce = format!(
             "mcpassay record --judge {} --only {}",

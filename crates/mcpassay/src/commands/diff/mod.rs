@@ -1,7 +1,6 @@
 //! `snapshot` and `diff`.
 
 mod compare;
-mod offline;
 mod snapshot;
 
 use std::path::Path;
@@ -42,9 +41,7 @@ pub async fn run(command: Command, console: Console) -> Ended {
 /// Adds this gate to `check`, if the project names a snapshot.
 pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
     if let Some(baseline) = project_snapshot(project)? {
-        if !setup.plan.gates.contains(&Gate::Diff) {
-            setup.plan.gates.push(Gate::Diff);
-        }
+        setup.plan.gates.push(Gate::Diff);
         setup.plan.diff.baseline = Some(baseline);
     }
     Ok(())

@@ -129,9 +129,7 @@ pub async fn run(Command::Latency(args): Command, console: Console) -> Ended {
 pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
     let section = project.map(|project| &project.latency);
     let Some(section) = section.filter(|section| section.baseline.is_some()) else { return Ok(()) };
-    if !setup.plan.gates.contains(&Gate::Latency) {
-        setup.plan.gates.push(Gate::Latency);
-    }
+    setup.plan.gates.push(Gate::Latency);
     prepare(setup, section, &[])
 }
 

@@ -1,12 +1,10 @@
 //! Running a gate on a file, with no server.
 
-use std::time::{Instant, SystemTime};
-
 use mcpassay_model::{Gate, RunRecord};
 
+use super::{Setup, Stopwatch};
 use crate::cli::Problem;
 use crate::cli::args::{GateArgs, TargetArgs};
-use crate::cli::setup::Setup;
 use crate::project::Project;
 
 impl Setup {
@@ -31,10 +29,9 @@ impl Setup {
 
     /// The record that `judge` gives for that file, timed and masked.
     pub fn judge_file(&self, judge: impl FnOnce(&Self) -> RunRecord) -> RunRecord {
-        let (started_at, began) = (SystemTime::now(), Instant::now());
+        let stopwatch = Stopwatch::start();
         let mut record = judge(self);
-        record.started_at = humantime::format_rfc3339_seconds(started_at).to_string();
-        record.duration_ms = began.elapsed().as_millis() as u64;
+        stopwatch.stamp(&mut record);
         record.server.target = self.file.clone().unwrap_or_default();
         record.server.file.clone_from(&self.file);
         self.redactor.mask_record(&mut record);
