@@ -9,6 +9,9 @@ use serde_json::Value;
 
 use crate::{Budget, Fixtures, Invocation, LintSettings};
 
+/// The gates that build on what the smoke gate lists and uses.
+pub(crate) const INSPECTING_GATES: [Gate; 3] = [Gate::Conformance, Gate::Lint, Gate::Security];
+
 #[derive(Default)]
 pub struct Plan {
     pub gates: Vec<Gate>,
@@ -44,8 +47,16 @@ pub struct Plan {
 impl Plan {
     /// Whether a gate is planned that needs everything listed and used once, in each era.
     pub(crate) fn inspects(&self) -> bool {
-        let inspecting = [Gate::Smoke, Gate::Conformance, Gate::Lint, Gate::Security];
-        self.gates.iter().any(|gate| inspecting.contains(gate))
+        self.gates.iter().any(|gate| *gate == Gate::Smoke || INSPECTING_GATES.contains(gate))
+    }
+
+    pub(crate) fn only_fuzzes(&self) -> bool {
+        self.gates == [Gate::Fuzz]
+    }
+
+    /// Whether our folder may be offered as a root. The user's own arguments name the server's own folders.
+    pub(crate) fn offers_root(&self) -> bool {
+        (self.inspects() || self.gates.contains(&Gate::Fuzz)) && self.examples.tools.is_empty()
     }
 }
 

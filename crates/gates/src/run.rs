@@ -18,6 +18,7 @@ use crate::ending::judge_termination;
 use crate::host::StandInHost;
 use crate::ledger::Ledger;
 use crate::passive::Judge;
+use crate::plan::INSPECTING_GATES;
 use crate::sandbox::Sandbox;
 use crate::security::watch::Watch;
 use crate::sheet::Sheet;
@@ -28,7 +29,6 @@ use crate::{Plan, RevisionChoice, conformance, fuzz, lint, record, smoke};
 /// Hears what a run is doing, in a few words that may include a server's own.
 pub type Progress = Box<dyn Fn(&str)>;
 
-const INSPECTING_GATES: [Gate; 3] = [Gate::Conformance, Gate::Lint, Gate::Security];
 const LATER_GATES: [Gate; 8] = [
     Gate::Diff,
     Gate::Scenarios,
@@ -68,10 +68,7 @@ impl Run {
         let host = StandInHost {
             sandbox: sandbox.clone(),
             accepts_forms: false,
-            // The user's own arguments name the server's own folders.
-            offers_root: (plan.inspects() || plan.gates.contains(&Gate::Fuzz))
-                && plan.examples.tools.is_empty(),
-            is_root_withheld: Arc::default(),
+            offers_root: Arc::new(plan.offers_root().into()),
             was_asked_for_roots: Arc::default(),
         };
         let watch = Arc::new(Watch::new(&plan, &target, &ledger));
@@ -125,19 +122,21 @@ impl Run {
         if self.plan.inspects() {
             self.inspect(visit, detection).await;
         } else {
-            let lists: &[List] =
-                if self.plan.gates == [Gate::Fuzz] { &[List::Tools] } else { &List::ALL };
+            let lists: &[List] = if self.plan.only_fuzzes() { &[List::Tools] } else { &List::ALL };
             visit.offer = self.timed(first_gate, survey(visit, lists, false)).await;
         }
         // Each of these changes a server's state, and those that strain it come last.
         for gate in LATER_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
             if self.ledger.entries().obstacle.is_none() {
-                self.host.is_root_withheld.store(gate != Gate::Fuzz, Ordering::Relaxed);
+                // The others send the user's own arguments.
+                self.host
+                    .offers_root
+                    .store(gate == Gate::Fuzz && self.plan.offers_root(), Ordering::Relaxed);
                 self.timed(Some(gate), run_gate(gate, visit)).await;
             }
         }
         visit.leave().await;
-        self.host.is_root_withheld.store(false, Ordering::Relaxed);
+        self.host.offers_root.store(self.plan.offers_root(), Ordering::Relaxed);
     }
 
     /// Lists everything, uses each thing once, runs the gates that build on that, and judges the end.
@@ -268,7 +267,7 @@ impl Run {
         };
         let candidates: Vec<_> = match self.plan.revisions {
             _ if self.ledger.entries().obstacle.is_some() => return None,
-            _ if self.plan.gates == [Gate::Fuzz] => return None,
+            _ if self.plan.only_fuzzes() => return None,
             RevisionChoice::All => older.collect(),
             _ if !self.plan.inspects() && !self.plan.gates.is_empty() => return None,
             RevisionChoice::Newest if tested.era() == Era::Modern => {

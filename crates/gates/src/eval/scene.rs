@@ -238,7 +238,7 @@ fn length_of(text: &str) -> String {
 
 /// Our folder is not offered as a root, since some servers would then forget the user's own.
 pub(super) fn host(run: &Run, accepts_forms: bool) -> Arc<StandInHost> {
-    Arc::new(StandInHost { accepts_forms, offers_root: false, ..run.host.clone() })
+    Arc::new(StandInHost { accepts_forms, ..run.host.rootless() })
 }
 
 async fn attach(run: &Run, attachment: &Attachment) -> Result<Station, Obstacle> {

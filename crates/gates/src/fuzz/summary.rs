@@ -44,7 +44,7 @@ pub fn conclude(link: &Link, specimens: &[Specimen], gone: Option<&Gone>) {
             ),
         };
     RULES.iter().for_each(|rule| visit.sheet.not_tested(rule, &reason));
-    if visit.run.plan.gates == [Gate::Fuzz] {
+    if visit.run.plan.only_fuzzes() {
         ledger.obstruct(Obstacle::new(format!("nothing to fuzz: {reason}")).help(help));
     }
 }

@@ -23,17 +23,21 @@ pub struct StandInHost {
     /// Accepting a form can be taken as consent, so only a read-only tool's forms are accepted.
     pub accepts_forms: bool,
     /// Whether our folder is offered as a root. Some servers then forget their own folders.
-    pub offers_root: bool,
     /// Shared by the clones of this host.
+    pub offers_root: Arc<AtomicBool>,
+    /// Shared too.
     pub was_asked_for_roots: Arc<AtomicBool>,
-    /// Set while gates run that send the user's own arguments. Shared too.
-    pub is_root_withheld: Arc<AtomicBool>,
 }
 
 impl StandInHost {
+    /// A clone that never offers our folder, whatever this host does later.
+    pub fn rootless(&self) -> Self {
+        Self { offers_root: Arc::default(), ..self.clone() }
+    }
+
     pub fn roots(&self) -> Value {
         let ours = json!({"uri": self.sandbox.uri(), "name": "mcpassay"});
-        let is_offered = self.offers_root && !self.is_root_withheld.load(Ordering::Relaxed);
+        let is_offered = self.offers_root.load(Ordering::Relaxed);
         json!({"roots": Vec::from_iter(is_offered.then_some(ours))})
     }
 

@@ -11,7 +11,6 @@ use super::interruption::Interruption;
 use super::snapshot::Snapshots;
 use super::step::Scenario;
 use crate::CallPolicy;
-use crate::host::StandInHost;
 use crate::mock::Mocks;
 use crate::visit::Visit;
 
@@ -45,7 +44,7 @@ impl<'a> Stage<'a> {
             mocks: &plan.mocks,
             redactor: &plan.redactor,
             // Some servers would give up the user's folders for ours.
-            host: Arc::new(StandInHost { offers_root: false, ..run.host.clone() }),
+            host: Arc::new(run.host.rootless()),
             snapshots: Snapshots::Compare,
             interruption: plan.scenarios.interruption.clone(),
             keeps_exchanges: false,
