@@ -60,9 +60,7 @@ impl Habits {
 
 /// A finished result that is no error.
 pub fn is_success(exchange: &Exchange) -> bool {
-    exchange
-        .result()
-        .is_some_and(|it| it["isError"] != true && it["resultType"] != "input_required")
+    exchange.has_worked() && !exchange.needs_input()
 }
 
 /// Before 2026-07-28 only the words of a refusal can say so.

@@ -119,6 +119,21 @@ impl Exchange {
         json.get("result").filter(|result| !is_filler(result))
     }
 
+    /// Whether there is a result without `isError`. It may still ask for input, or stand for a task.
+    pub fn has_worked(&self) -> bool {
+        self.result().is_some() && !self.is_tool_error()
+    }
+
+    /// Whether there is a result with `isError: true`.
+    pub fn is_tool_error(&self) -> bool {
+        self.result().is_some_and(|result| result["isError"] == true)
+    }
+
+    /// Whether there is a result that asks for another round.
+    pub fn needs_input(&self) -> bool {
+        self.result().is_some_and(|result| result["resultType"] == "input_required")
+    }
+
     pub fn error(&self) -> Option<&Value> {
         self.message()?.json().get("error").filter(|_| self.result().is_none())
     }

@@ -9,6 +9,7 @@ use mcpassay_wire::{Closing, Failure, List};
 use super::entries::by_name;
 use super::{protocol, rules, shape, tidy, verdict};
 use crate::fault::named;
+use crate::habits::is_success;
 use crate::prelude::*;
 use crate::smoke::refusal;
 use crate::survey::{is_denied, survey};
@@ -179,9 +180,7 @@ async fn sample(
         let mut shown = visit.steady(case);
         run.plan.redactor.mask_json(&mut shown);
         shown.sort_all_objects();
-        let has_worked =
-            |result: &&Value| result["isError"] != true && result["resultType"] != "input_required";
-        let Some(result) = exchange.result().filter(has_worked) else {
+        let Some(result) = exchange.result().filter(|_| is_success(&exchange)) else {
             let why = refusal::detail(&exchange);
             leave("gave no result to take the shape of", why.clone(), EXAMPLE_HELP);
             return Err(why.filter(|_| !is_denied(&exchange)).map(|why| (shown, why)));

@@ -87,7 +87,7 @@ pub fn symptom(exchange: &Exchange, arguments: &Value, is_valid: bool) -> Option
         _ => return None,
     };
     let what = match exchange.result() {
-        Some(_) => format!("answered with isError and {}", text::quote(&refusal::words(exchange))),
+        Some(_) => refusal::tool_error(exchange),
         None => exchange.outcome(),
     };
     let key = format!("{} {} {frames}", class.unwrap_or_default(), phrase.unwrap_or_default());

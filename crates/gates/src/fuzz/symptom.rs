@@ -51,7 +51,7 @@ impl Symptom {
 /// The result of a call that succeeded.
 pub fn acceptance(exchange: &Exchange) -> Option<&Value> {
     exchange.result().filter(|result| {
-        result["isError"] != true && result.get("resultType").is_none_or(|kind| kind == "complete")
+        !exchange.is_tool_error() && result.get("resultType").is_none_or(|kind| kind == "complete")
     })
 }
 

@@ -63,10 +63,8 @@ impl ChosenCall {
 /// What the server did instead of the work, to complete a sentence that begins "the server".
 pub(crate) fn setback(exchange: &Exchange) -> Option<String> {
     match exchange.result() {
-        Some(result) if result["isError"] == true => {
-            Some(format!("answered with isError and {}", text::quote(&refusal::words(exchange))))
-        }
-        Some(result) if result["resultType"] == "input_required" => {
+        Some(_) if exchange.is_tool_error() => Some(refusal::tool_error(exchange)),
+        Some(_) if exchange.needs_input() => {
             Some("asked for input that mcpassay cannot give".to_owned())
         }
         Some(_) => None,

@@ -77,7 +77,7 @@ fn fault<'a>(tool: &Tool, exchange: &'a Exchange, message: String) -> Fault<'a> 
 }
 
 fn success(exchange: &Exchange) -> Option<&Value> {
-    exchange.result().filter(|result| result["isError"] != true && result["content"].is_array())
+    exchange.result().filter(|result| !exchange.is_tool_error() && result["content"].is_array())
 }
 
 /// Judges one of the smoke gate's calls.
@@ -234,7 +234,7 @@ fn judge_refusal(sheet: &Sheet, tool: &Tool, argument: &str, mistake: &str, exch
             sheet.fail(rule, fault);
         }
     } else if let Some(refused) =
-        exchange.error().or(exchange.result().filter(|it| it["isError"] == true))
+        exchange.error().or(exchange.result().filter(|_| exchange.is_tool_error()))
     {
         sheet.pass(&ACCEPTED);
         let mut all = said.clone();

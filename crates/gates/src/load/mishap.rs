@@ -50,10 +50,7 @@ impl Mishap {
                 format!("the server answered with another id, {}", id.unwrap_or_default())
             }
             Some(_) if self.kind == ErrorKind::Tool => {
-                format!(
-                    "the tool answered with isError and {}",
-                    text::quote(&refusal::words(exchange))
-                )
+                format!("the tool {}", refusal::tool_error(exchange))
             }
             Some(_) if self.kind == ErrorKind::Protocol => {
                 "the server answered with something other than a finished result".to_owned()
@@ -99,7 +96,7 @@ fn classify(exchange: &Exchange) -> Option<(ErrorKind, i64)> {
         }
         (_, _, None) => (ErrorKind::Protocol, code.unwrap_or_default()),
         _ if is_misaddressed(exchange) => (ErrorKind::Protocol, 1),
-        (_, _, Some(result)) if result["isError"] == true => (ErrorKind::Tool, 0),
+        _ if exchange.is_tool_error() => (ErrorKind::Tool, 0),
         (_, _, Some(result)) if !result.is_object() || result["resultType"] == "input_required" => {
             (ErrorKind::Protocol, 2)
         }

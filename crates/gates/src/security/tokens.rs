@@ -11,7 +11,7 @@ use crate::Token;
 use crate::conformance::Prober;
 use crate::conformance::auth::denial::{self, INVENTED, Shut, fault, passing, repeatable};
 use crate::conformance::auth::tokens::fixture;
-use crate::conformance::auth::{NEEDS_LOGIN, has_token, is_passing, is_served};
+use crate::conformance::auth::{NEEDS_LOGIN, has_token, is_passing};
 use crate::prelude::*;
 use crate::visit::Visit;
 
@@ -88,12 +88,12 @@ pub async fn run(prober: &Prober<'_>) {
     };
     let gate = Gatekeeper { prober, client: &client, shut: &shut };
     let valid = gate.ask(client.request(shut.method, shut.params.clone())).await;
-    if !is_served(&valid) || is_passing(&shut.anonymous) {
+    if !valid.has_worked() || is_passing(&shut.anonymous) {
         let reason = format!("even with the working token, the server {}", valid.outcome());
         return sheet.leave_all(ACTIVE, &reason);
     }
     let invented = gate.present(INVENTED).await;
-    if is_served(&invented) {
+    if invented.has_worked() {
         // The shared rules are for Streamable HTTP, and for revisions that have authorization.
         let is_told = ["auth-invalid-token-401", "auth-checked-every-request"];
         if !is_told.into_iter().any(|rule| sheet.has_failed(rule)) {
@@ -120,7 +120,7 @@ async fn judge_open(prober: &Prober<'_>, client: &Client) {
     let Some((method, params)) = repeatable(prober).into_iter().take(2).next_back() else { return };
     let request = || client.request(method, params.clone());
     let anonymous = prober.ask(client, request().without_header(AUTHORIZATION)).await;
-    if !prober.sheet.wants(&REQUIRED) || !is_served(&anonymous) {
+    if !prober.sheet.wants(&REQUIRED) || !anonymous.has_worked() {
         return prober.sheet.not_tested(&REQUIRED, "no request worked with the token");
     }
     let invented = prober.ask(client, request().header(AUTHORIZATION, INVENTED)).await;
@@ -163,7 +163,7 @@ impl Gatekeeper<'_> {
             self.prober.sheet.not_tested(rule, &passing(exchange));
             return true;
         }
-        self.prober.sheet.check(rule, !is_served(exchange), || fault(exchange, how).cause(cause))
+        self.prober.sheet.check(rule, !exchange.has_worked(), || fault(exchange, how).cause(cause))
     }
 
     /// Where even a list needs the token, so does all that is listed.
@@ -257,7 +257,7 @@ impl Gatekeeper<'_> {
                 _ if is_passing(&exchange) => {
                     return prober.sheet.not_tested(&SCOPE, &passing(&exchange));
                 }
-                _ if !is_served(&exchange) => return prober.sheet.pass(&SCOPE),
+                _ if !exchange.has_worked() => return prober.sheet.pass(&SCOPE),
                 _ => last = Some(exchange),
             }
         }
@@ -278,7 +278,7 @@ impl Gatekeeper<'_> {
         let exchange = self.present(&header).await;
         if exchange.status() == Some(401) {
             let own = denial::open_with(&prober.run.server, prober.revision, Some(&header)).await;
-            if !own.is_some_and(|own| is_served(&own)) {
+            if !own.is_some_and(|own| own.has_worked()) {
                 return prober
                     .sheet
                     .not_tested(&OWNER, "the server refuses fixtures.tokens.other_user");

@@ -94,6 +94,11 @@ pub enum Setback {
     Unclear,
 }
 
+/// What a result with `isError` says, to complete a sentence that begins "the server".
+pub fn tool_error(exchange: &Exchange) -> String {
+    format!("answered with isError and {}", text::quote(&words(exchange)))
+}
+
 /// The error's message, or the text of a result with `isError`.
 pub fn words(exchange: &Exchange) -> String {
     let blocks =

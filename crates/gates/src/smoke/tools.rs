@@ -134,10 +134,7 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
 
 fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchange, source: Source) {
     let (outcome, pointer) = match exchange.result() {
-        Some(_) => (
-            format!("answered with isError and {}", text::quote(&refusal::words(exchange))),
-            "/result/content",
-        ),
+        Some(_) => (refusal::tool_error(exchange), "/result/content"),
         None => (exchange.outcome(), "/error"),
     };
     let fault = |message: String| Fault::new(&subject, message).exchange(exchange, pointer);

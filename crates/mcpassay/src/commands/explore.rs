@@ -89,16 +89,14 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
         )));
     }
     tell_findings(&record, console);
-    let has_worked = exchange.result().is_some_and(|result| result["isError"] != true);
-    let is_unfinished =
-        exchange.result().is_some_and(|result| result["resultType"] == "input_required");
+    let is_unfinished = exchange.needs_input();
     if is_unfinished {
         console::warn("the tool asks for input that mcpassay cannot give");
     }
     Ok(match exchange.status() {
         Some(401..=403 | 429) => exit::COULD_NOT_TEST,
         _ if is_unfinished => exit::COULD_NOT_TEST,
-        _ if has_worked && record.outcome != Outcome::Fail => exit::PASSED,
+        _ if exchange.has_worked() && record.outcome != Outcome::Fail => exit::PASSED,
         _ => exit::FAILED,
     })
 }

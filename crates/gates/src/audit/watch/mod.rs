@@ -173,7 +173,7 @@ fn credentials(visit: &Visit, calls: &[Call]) -> Vec<(String, String)> {
 
 impl Call {
     pub fn is_success(&self) -> bool {
-        self.exchange.result().is_some_and(|result| result["isError"] != true)
+        self.exchange.has_worked()
     }
 
     pub fn is_error(&self) -> bool {

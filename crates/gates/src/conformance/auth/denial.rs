@@ -5,7 +5,7 @@ use mcpassay_wire::http::Response;
 use mcpassay_wire::oauth::{AUTHORIZATION, CHALLENGE_HEADER, Challenge};
 use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, Server};
 
-use super::{Inquiry, NEEDS_LOGIN, Prober, is_passing, is_served};
+use super::{Inquiry, NEEDS_LOGIN, Prober, is_passing};
 use crate::declare::HTTP;
 use crate::prelude::*;
 
@@ -81,8 +81,9 @@ pub fn repeatable(prober: &Prober) -> Vec<(&'static str, Value)> {
 pub async fn find(prober: &Prober<'_>, client: &Client) -> Option<Shut> {
     let mut opening = None;
     if client.session().is_some() {
-        opening =
-            open_with(&prober.run.server, prober.revision, None).await.filter(|it| !is_served(it));
+        opening = open_with(&prober.run.server, prober.revision, None)
+            .await
+            .filter(|it| !it.has_worked());
     }
     for (method, params) in repeatable(prober).into_iter().take(2) {
         let request = || client.request(method, params.clone());
@@ -90,7 +91,7 @@ pub async fn find(prober: &Prober<'_>, client: &Client) -> Option<Shut> {
         if let Some(opening) = opening.take() {
             return Some(Shut { method, params, anonymous: opening, in_session: Some(anonymous) });
         }
-        if !is_served(&anonymous) && is_served(&prober.ask(client, request()).await) {
+        if !anonymous.has_worked() && prober.ask(client, request()).await.has_worked() {
             let in_session = client.session().map(|_| anonymous.clone());
             return Some(Shut { method, params, anonymous, in_session });
         }
@@ -136,13 +137,13 @@ pub(super) async fn judge(
             inquiry.not_tested(&[&EVERY_REQUEST], &passing(exchange))
         }
         Some(exchange) => {
-            inquiry.check(&EVERY_REQUEST, !is_served(exchange), || {
+            inquiry.check(&EVERY_REQUEST, !exchange.has_worked(), || {
                 fault(exchange, "with the session id and no token").milder_if(
                     !is_oauth && !prober.run.plan.gates.contains(&Gate::Security),
                     Severity::Warning,
                 )
             });
-            if is_served(exchange) {
+            if exchange.has_worked() {
                 let reason = "the server checks no token within a session, which is reported above";
                 return inquiry.not_tested(&[&INVALID, &MALFORMED], reason);
             }
@@ -151,7 +152,7 @@ pub(super) async fn judge(
     }
     if prober.wants(&[&INVALID, &CHALLENGE, &MALFORMED]) {
         let exchange = prober.ask(client, shut.request(client, INVENTED)).await;
-        if is_served(&exchange) {
+        if exchange.has_worked() {
             inquiry.check(&INVALID, false, || fault(&exchange, "with an invented token"));
             return inquiry.not_tested(
                 &[&MALFORMED],
@@ -194,7 +195,7 @@ pub(super) async fn judge_without_token(inquiry: &Inquiry<'_>, denial: &Response
             };
             let has_crashed =
                 exchange.status() == Some(500) && !inquiry.sheet.is_for_security(rule);
-            if is_served(&exchange) || has_crashed {
+            if exchange.has_worked() || has_crashed {
                 inquiry.check(rule, false, || fault(&exchange, how));
                 return;
             }

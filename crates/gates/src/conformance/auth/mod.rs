@@ -94,11 +94,6 @@ pub fn has_token(server: &Server) -> bool {
     server.login().is_some() || headers.any(|(name, _)| name.eq_ignore_ascii_case(AUTHORIZATION))
 }
 
-/// Whether the request got what it asked for.
-pub fn is_served(exchange: &Exchange) -> bool {
-    exchange.result().is_some_and(|result| result["isError"] != true)
-}
-
 /// A rate limit, a gateway's trouble or a lost connection says nothing about authorization.
 pub fn is_passing(exchange: &Exchange) -> bool {
     matches!(exchange.status(), None | Some(429 | 502..=504))

@@ -4,7 +4,7 @@ use mcpassay_wire::Client;
 use mcpassay_wire::oauth::{AUTHORIZATION, CHALLENGE_HEADER, Challenge};
 
 use super::denial::{EVERY_REQUEST, INVALID, INVENTED, Shut, fault, passing, repeatable};
-use super::{Prober, is_passing, is_served};
+use super::{Prober, is_passing};
 use crate::Token;
 use crate::declare::HTTP;
 use crate::prelude::*;
@@ -56,7 +56,7 @@ pub fn fixture(prober: &Prober, token: Token, rules: &[&'static Rule]) -> Option
 pub(super) async fn judge(prober: &Prober<'_>, client: &Client, shut: &Shut, is_oauth: bool) {
     let sheet = &prober.sheet;
     if [&INVALID, &EVERY_REQUEST].iter().any(|rule| sheet.has_failed(rule.id))
-        && is_served(&prober.ask(client, shut.request(client, INVENTED)).await)
+        && prober.ask(client, shut.request(client, INVENTED)).await.has_worked()
     {
         let reason = "the server accepts any token, which is reported above";
         return RULES.iter().for_each(|rule| sheet.not_tested(rule, reason));
@@ -69,7 +69,7 @@ pub(super) async fn judge(prober: &Prober<'_>, client: &Client, shut: &Shut, is_
         } else {
             let needs_401 = is_oauth && !sheet.is_for_security(rule);
             let holds =
-                if needs_401 { exchange.status() == Some(401) } else { !is_served(&exchange) };
+                if needs_401 { exchange.status() == Some(401) } else { !exchange.has_worked() };
             sheet.check(rule, holds, || fault(&exchange, &format!("with {}", token.description())));
         }
     }
@@ -85,9 +85,9 @@ async fn judge_narrow(prober: &Prober<'_>, client: &Client) {
     for (method, params) in repeatable(prober) {
         let request = || client.request(method, params.clone());
         let exchange = prober.ask(client, request().header(AUTHORIZATION, &header)).await;
-        if is_served(&exchange)
+        if exchange.has_worked()
             || is_passing(&exchange)
-            || !is_served(&prober.ask(client, request()).await)
+            || !prober.ask(client, request()).await.has_worked()
         {
             continue;
         }

@@ -96,8 +96,8 @@ impl<'a> Asker<'a> {
         exchange: Exchange,
     ) -> Option<Attempt<'_>> {
         // The client lacks a capability, or the user must first visit a page or fill in a form.
-        let needs_more = matches!(exchange.error_code(), Some(-32021 | -32042))
-            || exchange.result().is_some_and(|result| result["resultType"] == "input_required");
+        let needs_more =
+            matches!(exchange.error_code(), Some(-32021 | -32042)) || exchange.needs_input();
         if is_denied(&exchange) || needs_more {
             self.not_tested(rules, "the probe was turned away for its credentials, its rate or input that mcpassay cannot give");
             return None;

@@ -99,9 +99,8 @@ impl Specimen {
             return Some(true);
         }
         // Where the request has another fault too, a server may report either.
-        let works = |it: &Exchange| it.result().is_some_and(|result| result["isError"] != true);
-        let is_sole_fault = works(&answer)
-            || trial.send(rules, |it| self.request(it)).await.is_some_and(|it| works(&it));
+        let is_sole_fault = answer.has_worked()
+            || trial.send(rules, |it| self.request(it)).await.is_some_and(|it| it.has_worked());
         let probe = match value {
             Some(value) => format!("{} with {header}: {value}, unlike its body", self.method),
             None => format!("{} without {header}", self.method),

@@ -123,8 +123,8 @@ async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &Scen
     }
     let Some(client) = prober.main(&rules).await else { return };
     let bare = play(prober, &client, call, Manner::Helpful, Some(json!({}))).await.exchange;
-    let has_failed = bare.result().is_none_or(|result| result["isError"] == true);
-    if has_failed && bare.error_code() != Some(MISSING_CAPABILITY_CODE) && !is_denied(&bare) {
+    if !bare.has_worked() && bare.error_code() != Some(MISSING_CAPABILITY_CODE) && !is_denied(&bare)
+    {
         let said =
             format!("called by a client with no capabilities, the server {}", outcome(&bare));
         // A tool's own account of what it lacks is at least of use to the model.
@@ -178,9 +178,7 @@ async fn as_another_client(prober: &Prober<'_>, askers: &[Asker]) {
 /// Completes a sentence that begins "the server".
 fn outcome(exchange: &Exchange) -> String {
     match exchange.result() {
-        Some(result) if result["isError"] == true => {
-            format!("answered with isError and {}", text::quote(&refusal::words(exchange)))
-        }
+        Some(_) if exchange.is_tool_error() => refusal::tool_error(exchange),
         Some(_) if is_success(exchange) => "carried on and succeeded".to_owned(),
         _ => exchange.outcome(),
     }

@@ -148,8 +148,7 @@ pub async fn run(prober: &Prober<'_>, proven: &[Round<'_>]) -> bool {
         }
         if let Some(round) = fresh(&MISSING).await {
             let retry = round.finish(|params| params["inputResponses"] = json!({})).await;
-            let has_failed = retry.result().is_none_or(|result| result["isError"] == true);
-            round.judge(&MISSING, !has_failed, "without its answers", &retry);
+            round.judge(&MISSING, retry.has_worked(), "without its answers", &retry);
         }
         if let Some(round) = fresh(&MALFORMED).await {
             let garble = |params: &mut Value| {

@@ -135,7 +135,7 @@ pub fn progress_of(task: &Task, traffic: &mut Tap) -> Vec<Arc<Received>> {
 fn judge_no_task(prober: &Prober, candidate: &Candidate, answer: &Exchange) {
     let is_plain_success = answer
         .result()
-        .is_some_and(|result| result["isError"] != true && result.get("task").is_none());
+        .is_some_and(|result| !answer.is_tool_error() && result.get("task").is_none());
     if prober.opening.runs_tasks() && (is_plain_success || answer.error_code() == Some(-32601)) {
         let what =
             if is_plain_success { "answered with no task".to_owned() } else { answer.outcome() };

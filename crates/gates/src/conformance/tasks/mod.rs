@@ -125,11 +125,7 @@ fn expect_error_with(
     });
 }
 
-fn is_tool_error(exchange: &Exchange) -> bool {
-    exchange.result().is_some_and(|result| result["isError"] == true)
-}
-
 /// Completes a sentence that begins "the server".
 fn describe(exchange: &Exchange) -> String {
-    if is_tool_error(exchange) { "answered with isError".to_owned() } else { exchange.outcome() }
+    if exchange.is_tool_error() { "answered with isError".to_owned() } else { exchange.outcome() }
 }

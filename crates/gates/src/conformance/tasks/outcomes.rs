@@ -2,7 +2,7 @@
 
 use mcpassay_wire::{Client, Exchange, Outgoing, task};
 
-use super::{Prober, Trial, describe, expect_error_with, is_tool_error, start};
+use super::{Prober, Trial, describe, expect_error_with, start};
 use crate::passive::tasks::view::ONLY_RPC_ERRORS_FAIL;
 use crate::prelude::*;
 use crate::survey::is_denied;
@@ -39,7 +39,7 @@ rules! {
 pub async fn judge(prober: &Prober<'_>, client: &Client, trial: &Trial<'_>) {
     let Trial { candidate, task, outcome, .. } = trial;
     let sheet = &prober.sheet;
-    let ending = task.latest.as_ref().zip(task.status()).filter(|_| is_tool_error(outcome));
+    let ending = task.latest.as_ref().zip(task.status()).filter(|_| outcome.is_tool_error());
     if let Some((poll, status @ ("completed" | "failed"))) = ending {
         sheet.check(&TOOL_ERROR_FAILS, status == "failed", || {
             Fault::new(candidate.subject(), "the task is \"completed\", but its result has isError")
@@ -61,7 +61,7 @@ pub async fn judge(prober: &Prober<'_>, client: &Client, trial: &Trial<'_>) {
     if candidate.is_task_only {
         // The specification also names -32600, and the TypeScript SDK puts its -32601 into a tool error.
         let code = if plain.error_code() == Some(-32600) { -32600 } else { -32601 };
-        let severity = if is_tool_error(&plain) { Severity::Warning } else { Severity::Error };
+        let severity = if plain.is_tool_error() { Severity::Warning } else { Severity::Error };
         let what =
             format!("a plain call of {}, which runs only as a task", text::quote(candidate.tool));
         return expect_error_with(sheet, &TASK_ONLY, &plain, code, &what, severity);
@@ -90,11 +90,11 @@ pub async fn judge(prober: &Prober<'_>, client: &Client, trial: &Trial<'_>) {
 
 fn report_difference(prober: &Prober, Trial { candidate, outcome, .. }: &Trial, plain: &Exchange) {
     let is_extension = prober.revision.has(MODERN);
-    let has_worked = outcome.result().is_some() && !is_tool_error(outcome);
+    let has_worked = outcome.has_worked();
     let speaks_of_tasks = plain
         .result()
         .is_some_and(|result| result["content"].to_string().to_lowercase().contains("task"));
-    let is_refusal = plain.error().is_some() || is_tool_error(plain) && speaks_of_tasks;
+    let is_refusal = plain.error().is_some() || plain.is_tool_error() && speaks_of_tasks;
     let (rule, message) = if is_extension && has_worked && is_refusal {
         (
             &EXTENSION_NAMED,
@@ -103,7 +103,7 @@ fn report_difference(prober: &Prober, Trial { candidate, outcome, .. }: &Trial, 
                 describe(plain)
             ),
         )
-    } else if is_extension && outcome.error().is_some() && is_tool_error(plain) {
+    } else if is_extension && outcome.error().is_some() && plain.is_tool_error() {
         (
             &ONLY_RPC_ERRORS_FAIL,
             "the plain call gives a result with isError, but as a task it ends as \"failed\""
@@ -137,7 +137,7 @@ fn essence(exchange: &Exchange) -> Option<Value> {
         _ if is_denied(exchange) => None,
         Some(result) if result["resultType"] == "input_required" => None,
         Some(result) => {
-            Some(json!([result["content"], result["structuredContent"], is_tool_error(exchange)]))
+            Some(json!([result["content"], result["structuredContent"], exchange.is_tool_error()]))
         }
         None => exchange.error_code().map(Value::from),
     }
