@@ -3,10 +3,9 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use mcpassay_wire::{Event, Exchange};
+use mcpassay_wire::{Event, Exchange, code};
 
 use crate::fixtures::ToolCall;
-use crate::passive::asking::rounds::MISSING_CAPABILITY_CODE;
 use crate::prelude::*;
 use crate::smoke::refusal;
 
@@ -66,6 +65,6 @@ pub fn is_success(exchange: &Exchange) -> bool {
 /// Before 2026-07-28 only the words of a refusal can say so.
 fn wants_capability(exchange: &Exchange) -> bool {
     let words = refusal::words(exchange).to_lowercase();
-    matches!(exchange.error_code(), Some(MISSING_CAPABILITY_CODE | -32042))
+    matches!(exchange.error_code(), Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED))
         || ["elicit", "sampling", "capabilit"].iter().any(|word| words.contains(word))
 }

@@ -3,12 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use mcpassay_model::{Era, Obstacle};
-use mcpassay_wire::{Exchange, List, Listing, Purpose, Stop};
+use mcpassay_wire::{Exchange, List, Listing, Purpose, Stop, code};
 
 use crate::prelude::*;
 use crate::visit::Visit;
-
-const METHOD_NOT_FOUND: i64 = -32601;
 
 rules! {
     gate: Conformance;
@@ -196,7 +194,7 @@ fn judge_served(visit: &Visit, list: List, listing: &Listing) {
                 list.capability(),
                 exchange.outcome()
             );
-            let is_unimplemented = exchange.error_code() == Some(METHOD_NOT_FOUND);
+            let is_unimplemented = exchange.error_code() == Some(code::METHOD_NOT_FOUND);
             let fault = Fault::new(method, message).exchange(exchange, "/error");
             match served {
                 Some(rule) => sheet.fail(rule, fault),

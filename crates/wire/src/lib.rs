@@ -4,6 +4,7 @@
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
 mod client;
+pub mod code;
 mod detect;
 mod diagnose;
 mod event;

@@ -16,14 +16,13 @@ use crate::json::{self, Cut, Parsed};
 use crate::pending::Slot;
 use crate::transcript::Recorder;
 use crate::{
-    Breach, Channel, Event, Exchange, Failure, Framing, Pairing, Received, Sent, Stray, lock,
+    Breach, Channel, Event, Exchange, Failure, Framing, Pairing, Received, Sent, Stray, code, lock,
 };
 
 /// How long the true reply has to turn up, once something like it has come.
 const FIRST_DOUBT: Duration = Duration::from_secs(1);
 /// The same, once the server is known to garble or misaddress its replies.
 const LATER_DOUBT: Duration = Duration::from_millis(50);
-const METHOD_NOT_FOUND: i64 = -32601;
 const REMEMBERED_REQUESTS: usize = 256;
 const LONGEST_REMEMBERED: usize = 16 << 10;
 
@@ -283,7 +282,7 @@ impl Router {
             // An HTTP refusal may come before the body was read, and so before its id was known.
             let is_unread =
                 message.channel.response().is_some_and(|response| !response.is_success())
-                    && message.json()["error"]["code"] != METHOD_NOT_FOUND;
+                    && message.json()["error"]["code"] != code::METHOD_NOT_FOUND;
             let is_lawful =
                 is_unread || slot.sent.id().is_none() || id.is_none() && slot.sent.is_malformed();
             return self.answer(

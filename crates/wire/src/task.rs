@@ -9,10 +9,9 @@ use tokio::time::{Instant, sleep};
 
 use crate::json::{self, Parsed};
 use crate::pending::CEILING;
-use crate::{Answer, Client, Exchange, Failure, Opening, Outgoing, Received, Sent, meta};
+use crate::{Answer, Client, Exchange, Failure, Opening, Outgoing, Received, Sent, code, meta};
 
 pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
-pub const MISSING_CAPABILITY: i64 = -32021;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_millis(250);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
@@ -63,7 +62,7 @@ impl Exchange {
     /// Whether this is a refusal to serve a request that does not declare the extension.
     pub fn demands_task(&self) -> bool {
         self.error().is_some_and(|error| {
-            error["code"] == MISSING_CAPABILITY
+            error["code"] == code::MISSING_CAPABILITY
                 && error["data"]["requiredCapabilities"]["extensions"].get(EXTENSION).is_some()
         })
     }

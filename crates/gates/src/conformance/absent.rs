@@ -1,14 +1,12 @@
 //! Asking a modern server for what it does not have.
 
-use mcpassay_wire::{Client, Exchange, List};
+use mcpassay_wire::{Client, Exchange, List, code};
 
 use super::Prober;
 use super::liveness::UNKNOWN_METHOD_NAME;
-use crate::passive::error_codes::{self, HEADER_MISMATCH_CODE, INVENTED_PREFIX};
+use crate::passive::error_codes::{self, INVENTED_PREFIX};
 use crate::prelude::*;
 use crate::survey::is_denied;
-
-const METHOD_NOT_FOUND: i64 = -32601;
 
 rules! {
     gate: Conformance;
@@ -31,7 +29,7 @@ pub async fn run(prober: &Prober<'_>) {
     let Some(client) = prober.scratch(&[&UNDECLARED, &REMOVED]).await else { return };
     // A server that mishandles every unknown method has one fault, which has its own rule.
     if ask(prober, &client, UNKNOWN_METHOD_NAME, Value::Null).await.error_code()
-        != Some(METHOD_NOT_FOUND)
+        != Some(code::METHOD_NOT_FOUND)
     {
         let reason = "the server does not answer even an invented method with -32601";
         return RULES.iter().for_each(|rule| prober.sheet.not_tested(rule, reason));
@@ -99,7 +97,7 @@ async fn removed(prober: &Prober<'_>, client: &Client) {
     ] {
         let exchange = ask(prober, client, method, params).await;
         // The Rust SDK wants a name header for the last two, which is a refusal all the same.
-        if exchange.status() == Some(400) && exchange.error_code() == Some(HEADER_MISMATCH_CODE) {
+        if exchange.status() == Some(400) && exchange.error_code() == Some(code::HEADER_MISMATCH) {
             continue;
         }
         let situation = format!("revision {} has no such method", prober.revision);
@@ -120,7 +118,7 @@ fn judge(
         sheet.not_tested(rule, "the probe was denied by a gateway");
         return false;
     }
-    sheet.check(rule, exchange.error_code() == Some(METHOD_NOT_FOUND), || {
+    sheet.check(rule, exchange.error_code() == Some(code::METHOD_NOT_FOUND), || {
         let pointer = if exchange.result().is_some() { "/result" } else { "/error/code" };
         Fault::new(
             exchange.sent.method(),

@@ -1,6 +1,6 @@
 //! Input that is no request of the server's: an unknown notification, broken JSON, malformed requests.
 
-use mcpassay_wire::{Client, Event, Exchange, Failure, Outgoing, Pairing};
+use mcpassay_wire::{Client, Event, Exchange, Failure, Outgoing, Pairing, code};
 
 use super::Prober;
 use super::prober::Reaction;
@@ -9,8 +9,6 @@ use crate::prelude::*;
 use crate::survey::is_denied;
 
 const UNKNOWN_NOTIFICATION: &str = "notifications/mcpassay/no-such-notification";
-const PARSE_ERROR_CODE: i64 = -32700;
-const INVALID_REQUEST_CODE: i64 = -32600;
 
 rules! {
     gate: Conformance;
@@ -76,14 +74,14 @@ async fn malformed(prober: &Prober<'_>, client: &Client) -> Option<()> {
     let old_version = request().edit(|json| json["jsonrpc"] = "1.0".into());
     let truncated = request().bytes(r#"{"jsonrpc":"2.0","id":"mcpassay-cut","method":"#);
     for (what, outgoing, rule, code) in [
-        ("a request with no method", no_method, &INVALID_REQUEST, INVALID_REQUEST_CODE),
+        ("a request with no method", no_method, &INVALID_REQUEST, code::INVALID_REQUEST),
         (
             "a request with \"jsonrpc\": \"1.0\"",
             old_version,
             &INVALID_REQUEST,
-            INVALID_REQUEST_CODE,
+            code::INVALID_REQUEST,
         ),
-        ("truncated JSON", truncated, &PARSE_ERROR, PARSE_ERROR_CODE),
+        ("truncated JSON", truncated, &PARSE_ERROR, code::PARSE_ERROR),
     ] {
         if prober.wants(&[rule, &SURVIVES]) {
             judge_code(
@@ -150,9 +148,9 @@ fn judge_code(sheet: &Sheet, rule: &'static Rule, code: i64, what: &str, exchang
         // The official SDKs say nothing on stdio, and over HTTP use any of the codes for bad input.
         let is_like_sdks = match exchange.status() {
             Some(500..) => false,
-            Some(400) => {
-                exchange.error_code().is_none_or(|code| [-32700, -32600, -32602].contains(&code))
-            }
+            Some(400) => exchange.error_code().is_none_or(|code| {
+                [code::PARSE_ERROR, code::INVALID_REQUEST, code::INVALID_PARAMS].contains(&code)
+            }),
             _ => exchange.reply.is_err(),
         };
         let pointer = if exchange.result().is_some() { "/result" } else { "/error/code" };

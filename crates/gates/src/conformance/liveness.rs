@@ -1,5 +1,7 @@
 //! The plainest requests: a ping, and a method that does not exist.
 
+use mcpassay_wire::code;
+
 use super::Prober;
 use super::http::statuses::UNKNOWN_404;
 use crate::passive::envelope::ID_ECHOED;
@@ -57,7 +59,7 @@ pub async fn run(prober: &Prober<'_>) {
             return;
         }
         match unknown.error_code() {
-            Some(-32601) => sheet.pass(&UNKNOWN_METHOD_CODE),
+            Some(code::METHOD_NOT_FOUND) => sheet.pass(&UNKNOWN_METHOD_CODE),
             Some(_) if !sheet.wants(&UNKNOWN_404) => {
                 sheet.fail(&UNKNOWN_METHOD_CODE, fault("/error/code"))
             }

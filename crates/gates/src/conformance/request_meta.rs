@@ -1,14 +1,13 @@
 //! What a modern server demands of a request's `_meta`, and what it must not depend on.
 
 use mcpassay_model::Revision;
-use mcpassay_wire::{Client, Exchange, List, Outgoing, meta};
+use mcpassay_wire::{Client, Exchange, List, Outgoing, code, meta};
 
 use super::Prober;
 use crate::declare::HTTP;
 use crate::prelude::*;
 use crate::survey::is_denied;
 
-const INVALID_PARAMS: i64 = -32602;
 /// A longer list of tools is not fetched twice more only to be compared.
 const MOST_COMPARED: usize = 1000;
 
@@ -120,9 +119,10 @@ async fn without_required_keys(prober: &Prober<'_>) {
             .iter()
             .for_each(|rule| sheet.not_tested(rule, "the probe was denied by a gateway"));
     }
-    let is_enforced = sheet.check(&REQUIRED, refusal.error_code() == Some(INVALID_PARAMS), || {
-        lacking("clientCapabilities", &refusal)
-    });
+    let is_enforced =
+        sheet.check(&REQUIRED, refusal.error_code() == Some(code::INVALID_PARAMS), || {
+            lacking("clientCapabilities", &refusal)
+        });
     if let Some(status) = refusal.status().filter(|_| refusal.error().is_some()) {
         sheet.check(&REQUIRED_STATUS, status == 400, || {
             let message =

@@ -1,13 +1,12 @@
 //! Whether a modern server takes each request by itself, whatever came before it on the connection.
 
 use mcpassay_model::{Revision, Transport};
-use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, meta};
+use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, code, meta};
 
 use super::Prober;
 use super::negotiation::INVENTED_VERSION;
 use crate::RevisionChoice;
 use crate::passive::advertised::{NAMES_VERSIONS, TRUTHFUL};
-use crate::passive::error_codes::UNSUPPORTED_VERSION_CODE;
 use crate::passive::shapes::opening::DISCOVERY;
 use crate::prelude::*;
 use crate::survey::is_denied;
@@ -141,7 +140,7 @@ async fn listed_versions(prober: &Prober<'_>) {
         let exchange = prober.ask(&client, in_version(prober, &client, version)).await;
         prober.sheet.check(
             &TRUTHFUL,
-            exchange.error_code() != Some(UNSUPPORTED_VERSION_CODE),
+            exchange.error_code() != Some(code::UNSUPPORTED_VERSION),
             || {
                 let message =
                     format!("discovery lists {}, but the server refuses it", text::quote(version));
@@ -199,7 +198,7 @@ fn judge_refusal(prober: &Prober, exchange: &Exchange) {
     });
     let (what, pointer) = match exchange.error_code() {
         _ if exchange.result().is_some() => (exchange.outcome(), "/result"),
-        code if code != Some(UNSUPPORTED_VERSION_CODE) => (exchange.outcome(), "/error/code"),
+        code if code != Some(code::UNSUPPORTED_VERSION) => (exchange.outcome(), "/error/code"),
         _ if !is_listed => {
             (format!("gave no data.supported that lists {}", prober.revision), "/error")
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpassay_model::Transport;
-use mcpassay_wire::{Client, Closing, Event, Exchange, List, Pending, Received, Tap};
+use mcpassay_wire::{Client, Closing, Event, Exchange, List, Pending, Received, Tap, code};
 
 use super::Prober;
 use crate::passive::listening::{self, ACK_FIRST, ACKNOWLEDGED, ENDS_GRACEFULLY, LISTEN};
@@ -131,7 +131,7 @@ fn judge_refusal(prober: &Prober, refusal: &Exchange) {
     if refusal.result().is_some() {
         // The passive rules have judged it.
     } else if is_denied(refusal)
-        || refusal.error().is_some() && refusal.error_code() != Some(-32601)
+        || refusal.error().is_some() && refusal.error_code() != Some(code::METHOD_NOT_FOUND)
     {
         sheet.not_tested(&ACK_FIRST, &format!("asked to listen, the server {outcome}"));
     } else if refusal.error().is_none() {
@@ -163,7 +163,9 @@ async fn subscribe(prober: &Prober<'_>) {
             continue;
         }
         // One resource may well be closed to subscriptions.
-        if is_denied(&exchange) || exchange.error_code().is_some_and(|code| code != -32601) {
+        if is_denied(&exchange)
+            || exchange.error_code().is_some_and(|code| code != code::METHOD_NOT_FOUND)
+        {
             return sheet.not_tested(&SERVED, &format!("asked for {method}, the server {outcome}"));
         }
         let said = format!("the server declares resources.subscribe, but {outcome}");

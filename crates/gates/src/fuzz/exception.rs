@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use mcpassay_model::security::find_frames;
-use mcpassay_wire::Exchange;
+use mcpassay_wire::{Exchange, code};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::NO_INTERNAL_ERROR;
 use super::symptom::{Symptom, leaves};
 use crate::prelude::*;
-use crate::smoke::refusal::{self, BUG, INTERNAL_ERROR, Setback};
+use crate::smoke::refusal::{self, BUG, Setback};
 
 /// Of one text. A stack trace shows itself long before this.
 const LONGEST_READ: usize = 16_000;
@@ -57,11 +57,12 @@ pub fn frames(text: &str) -> String {
 pub fn symptom(exchange: &Exchange, arguments: &Value, is_valid: bool) -> Option<Symptom> {
     let words = own_words(exchange, arguments);
     let (is_error, setback) = (exchange.error().is_some(), refusal::classify(exchange));
-    let is_internal = exchange.error_code() == Some(INTERNAL_ERROR);
+    let is_internal = exchange.error_code() == Some(code::INTERNAL_ERROR);
     let is_refusal = matches!(setback, Setback::Refused | Setback::Unavailable);
     let (frames, class) = (frames(&words), first(&CLASS, &words));
     // An author may well write "division by zero" under the code for bad arguments.
-    let mishap = first(&MISHAP, &words).filter(|_| exchange.error_code() != Some(-32602));
+    let mishap =
+        first(&MISHAP, &words).filter(|_| exchange.error_code() != Some(code::INVALID_PARAMS));
     let is_deliberate = |phrase: &String| {
         phrase.ends_with("by zero")
             && !is_internal

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mcpassay_schema::Cases;
-use mcpassay_wire::Exchange;
+use mcpassay_wire::{Exchange, code};
 
 use super::host_rules::RESULT_SIZE;
 use super::words::{mentions, words};
@@ -177,7 +177,7 @@ fn judge_demands(sheet: &Sheet, tool: &Tool, sent: &Value, exchange: &Exchange) 
         && !has_required
         && !says(&["environment", "config"])
         && (says(&["argument", "param", "field", "input", "propert", "undefined", "is required"])
-            || exchange.error_code() == Some(-32602));
+            || exchange.error_code() == Some(code::INVALID_PARAMS));
     sheet.check(&LOOSE_SCHEMA, !is_demand || wanted.is_empty() && !is_emptied, || {
         let schema = match wanted.as_slice() {
             [] => "declares no arguments".to_owned(),

@@ -1,13 +1,19 @@
 //! Telling what kind of error an exchange is, if it is one.
 
 use mcpassay_model::load::ErrorKind;
-use mcpassay_wire::{Exchange, Failure, Pairing, Refusal};
+use mcpassay_wire::{Exchange, Failure, Pairing, Refusal, code};
 
 use crate::prelude::*;
 use crate::smoke::refusal;
 
 /// Revision 2026-07-28 sends these with HTTP 400 or 404.
-const CODES_WITH_A_STATUS: [i64; 5] = [-32601, -32602, -32020, -32021, -32022];
+const CODES_WITH_A_STATUS: [i64; 5] = [
+    code::METHOD_NOT_FOUND,
+    code::INVALID_PARAMS,
+    code::HEADER_MISMATCH,
+    code::MISSING_CAPABILITY,
+    code::UNSUPPORTED_VERSION,
+];
 
 pub struct Mishap {
     pub kind: ErrorKind,

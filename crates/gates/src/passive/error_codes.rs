@@ -1,15 +1,12 @@
 //! Which error codes a modern server may use, and for what.
 
 use mcpassay_wire::http::{METHOD_HEADER, NAME_HEADER, VERSION_HEADER};
-use mcpassay_wire::{Purpose, Sent, meta};
+use mcpassay_wire::{Purpose, Sent, code, meta};
 
 use super::{Seen, Watcher};
 use crate::declare::HTTP;
 use crate::prelude::*;
 
-pub const HEADER_MISMATCH_CODE: i64 = -32020;
-const MISSING_CAPABILITY_CODE: i64 = -32021;
-pub const UNSUPPORTED_VERSION_CODE: i64 = -32022;
 /// How the names of tools, prompts and resources that we invent begin.
 pub const INVENTED_PREFIX: &str = "mcpassay-no-such-";
 
@@ -103,7 +100,7 @@ impl Watcher for ErrorCodes {
         // Once a stream has begun, its status can no longer change.
         let response = response.filter(|response| !response.is_event_stream());
         if let Some(response) =
-            response.filter(|_| code == MISSING_CAPABILITY_CODE && misuse.is_none())
+            response.filter(|_| code == code::MISSING_CAPABILITY && misuse.is_none())
         {
             sheet.check(&CAPABILITY_STATUS, response.status == 400, || {
                 fault(&format!("with HTTP {}", response.status)).evidence([response.evidence(None)])
@@ -135,16 +132,16 @@ fn misuse(seen: &Seen, code: i64, request: &Sent) -> Option<&'static str> {
                 && header(NAME_HEADER).as_deref() == name
     });
     match code {
-        HEADER_MISMATCH_CODE if request.http.is_none() => {
+        code::HEADER_MISMATCH if request.http.is_none() => {
             Some("a header mismatch, but stdio has no headers")
         }
-        HEADER_MISMATCH_CODE if has_right_headers => {
+        code::HEADER_MISMATCH if has_right_headers => {
             Some("a header mismatch, but its headers agree with its body")
         }
-        UNSUPPORTED_VERSION_CODE if has_right_version && has_right_headers => {
+        code::UNSUPPORTED_VERSION if has_right_version && has_right_headers => {
             Some("an unsupported version, but the server serves other requests in that version")
         }
-        MISSING_CAPABILITY_CODE
+        code::MISSING_CAPABILITY
             if is_invented && params["_meta"].get(meta::CLIENT_CAPABILITIES).is_some() =>
         {
             Some("a missing client capability, for a name that does not exist")

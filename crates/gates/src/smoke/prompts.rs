@@ -1,7 +1,7 @@
 //! Getting each listed prompt.
 
 use mcpassay_model::Gate;
-use mcpassay_wire::List;
+use mcpassay_wire::{List, code};
 
 use super::refusal::{self, Setback};
 use super::{leave_unreached, leave_untested, note_sampled};
@@ -68,7 +68,7 @@ async fn get(visit: &Visit<'_>, name: &str, arguments: &Value, is_invented: bool
         visit.working_prompts.borrow_mut().insert(name.to_owned(), arguments.clone());
         return visit.run.ledger.tested(Gate::Smoke, subject);
     }
-    let is_unimplemented = exchange.error_code() == Some(-32601);
+    let is_unimplemented = exchange.error_code() == Some(code::METHOD_NOT_FOUND);
     let reason = match refusal::classify(&exchange) {
         Setback::Unanswered => return,
         Setback::Unavailable => "needs something that this run lacks",

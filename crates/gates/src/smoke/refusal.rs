@@ -2,13 +2,11 @@
 
 use std::sync::LazyLock;
 
-use mcpassay_wire::Exchange;
+use mcpassay_wire::{Exchange, code};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::prelude::*;
 use crate::survey::is_denied;
-
-pub const INTERNAL_ERROR: i64 = -32603;
 
 /// What runtimes print for a bug, as opposed to what an author writes for a user.
 pub static BUG: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -130,12 +128,12 @@ pub fn classify(exchange: &Exchange) -> Setback {
         _ if is_denied(exchange) => Setback::Unavailable,
         _ if exchange.reply.is_err() => Setback::Unanswered,
         // The client lacks a capability, or the user must first visit a page.
-        Some(-32021 | -32042) => Setback::Unavailable,
+        Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED) => Setback::Unavailable,
         _ if BUG.as_ref().is_some_and(|bug| bug.is_match(words.as_bytes())) => Setback::Bug,
-        Some(INTERNAL_ERROR) if is_bare => Setback::Bug,
-        Some(-32002) => Setback::Refused,
+        Some(code::INTERNAL_ERROR) if is_bare => Setback::Bug,
+        Some(code::RESOURCE_NOT_FOUND) => Setback::Refused,
         _ if mentions(SURROUNDINGS) => Setback::Unavailable,
-        Some(-32602) => Setback::Refused,
+        Some(code::INVALID_PARAMS) => Setback::Refused,
         _ if EXCEPTIONS.iter().any(|name| words.contains(&format!("{name}:"))) => {
             Setback::Exception
         }

@@ -1,7 +1,7 @@
 //! Reading each listed resource, and one from each template.
 
 use mcpassay_model::Gate;
-use mcpassay_wire::{Exchange, List};
+use mcpassay_wire::{Exchange, List, code};
 
 use super::refusal::{self, Setback};
 use super::{leave_unreached, leave_untested, note_sampled};
@@ -49,7 +49,7 @@ pub async fn read_all(visit: &Visit<'_>) {
                 visit.run.ledger.tested(Gate::Smoke, subject);
             }
             Some(exchange)
-                if exchange.error_code() == Some(-32601)
+                if exchange.error_code() == Some(code::METHOD_NOT_FOUND)
                     || matches!(refusal::classify(&exchange), Setback::Bug) =>
             {
                 let fault = Fault::new(
@@ -57,7 +57,7 @@ pub async fn read_all(visit: &Visit<'_>) {
                     format!("the template cannot be read: the server {}", exchange.outcome()),
                 );
                 // The URI is invented, so only a missing method is a certain fault.
-                let is_doubtful = exchange.error_code() != Some(-32601);
+                let is_doubtful = exchange.error_code() != Some(code::METHOD_NOT_FOUND);
                 visit.sheet.fail(
                     &RESOURCE_READABLE,
                     fault.exchange(&exchange, "/error").milder_if(is_doubtful, Severity::Warning),

@@ -1,9 +1,9 @@
 //! One call to each tool that may be called.
 
 use mcpassay_model::Gate;
-use mcpassay_wire::{Exchange, Failure};
+use mcpassay_wire::{Exchange, Failure, code};
 
-use super::refusal::{self, INTERNAL_ERROR, Setback};
+use super::refusal::{self, Setback};
 use super::{leave_unreached, leave_untested};
 use crate::fault::named;
 use crate::passive::shapes::tool_results::{HAS_CONTENT, STRUCTURED_CONFORMS, STRUCTURED_PRESENT};
@@ -138,7 +138,7 @@ fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchang
         None => (exchange.outcome(), "/error"),
     };
     let fault = |message: String| Fault::new(&subject, message).exchange(exchange, pointer);
-    let is_internal = exchange.error_code() == Some(INTERNAL_ERROR);
+    let is_internal = exchange.error_code() == Some(code::INTERNAL_ERROR);
     let remember = || {
         let mut failed = visit.failed_calls.borrow_mut();
         let is_small =
@@ -218,5 +218,7 @@ fn is_disowned(tool: &Tool, exchange: &Exchange) -> bool {
             .any(|phrase| words.contains(&format!(" tool{name}{phrase} ")));
     // A tool that passes on our refusal of its own request says "method not found" too, but in a result.
     let is_bare = before.contains(&words.trim()) && exchange.error().is_some();
-    is_named || is_bare || exchange.error_code() == Some(-32601) && words.contains(" tools/call ")
+    is_named
+        || is_bare
+        || exchange.error_code() == Some(code::METHOD_NOT_FOUND) && words.contains(" tools/call ")
 }

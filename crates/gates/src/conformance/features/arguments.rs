@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use mcpassay_schema::{Cases, Validator, Verdict};
+use mcpassay_wire::code;
 
-use super::asker::{Asker, Attempt, HEADER_MISMATCH, INVALID_PARAMS};
+use super::asker::{Asker, Attempt};
 use super::tools::NO_WORKING_CALL;
 use crate::fault::named;
 use crate::passive::shapes::schemas::undeclared;
@@ -166,7 +167,7 @@ async fn call<'a>(asker: &'a Asker<'_>, tool: &Tool<'_>, arguments: &Value) -> O
     let params = json!({"name": tool.name, "arguments": arguments});
     let deed = "given arguments that break the tool's schema";
     let attempt = asker.attempt_work(RULES, deed, "tools/call", params).await;
-    attempt.filter(|attempt| attempt.code() != Some(HEADER_MISMATCH))
+    attempt.filter(|attempt| attempt.code() != Some(code::HEADER_MISMATCH))
 }
 
 async fn refuses_all(asker: &Asker<'_>, subject: &Subject<'_>, cases: Vec<(Flaw, Value)>) -> bool {
@@ -189,7 +190,7 @@ async fn refuses_all(asker: &Asker<'_>, subject: &Subject<'_>, cases: Vec<(Flaw,
         }
         asker.sheet.pass(&VALIDATED);
         // The specification also has -32602 for arguments that do not fit, but never for a value.
-        let is_arguable = attempt.code() == Some(INVALID_PARAMS) && flaw != Flaw::OutOfRange;
+        let is_arguable = attempt.code() == Some(code::INVALID_PARAMS) && flaw != Flaw::OutOfRange;
         asker.sheet.check(&IN_RESULT, attempt.is_tool_error(), || {
             attempt.fault().milder_if(is_arguable, Severity::Note)
         });

@@ -3,18 +3,13 @@
 use std::cell::Cell;
 use std::ops::Deref;
 
-use mcpassay_wire::{Exchange, Failure, Outgoing};
+use mcpassay_wire::{Exchange, Failure, Outgoing, code};
 
 use crate::conformance::Prober;
 use crate::passive::answers::ANSWERED;
 use crate::prelude::*;
-use crate::smoke::refusal::{self, INTERNAL_ERROR};
+use crate::smoke::refusal;
 use crate::survey::is_denied;
-
-pub const METHOD_NOT_FOUND: i64 = -32601;
-pub const INVALID_PARAMS: i64 = -32602;
-/// Over HTTP in 2026-07-28, a request that lacks a mirrored value is refused for its headers first.
-pub const HEADER_MISMATCH: i64 = -32020;
 
 /// Each unanswered probe costs a wait or a restart, and says no more than the first.
 const MOST_UNANSWERED: u32 = 2;
@@ -96,8 +91,10 @@ impl<'a> Asker<'a> {
         exchange: Exchange,
     ) -> Option<Attempt<'_>> {
         // The client lacks a capability, or the user must first visit a page or fill in a form.
-        let needs_more =
-            matches!(exchange.error_code(), Some(-32021 | -32042)) || exchange.needs_input();
+        let needs_more = matches!(
+            exchange.error_code(),
+            Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED)
+        ) || exchange.needs_input();
         if is_denied(&exchange) || needs_more {
             self.not_tested(rules, "the probe was turned away for its credentials, its rate or input that mcpassay cannot give");
             return None;
@@ -156,7 +153,7 @@ impl Attempt<'_> {
     /// The first TypeScript SDK sends its validator's complaints as an internal error, before any
     /// code of the author's runs.
     pub fn is_sdk_validator(&self) -> bool {
-        self.code() == Some(INTERNAL_ERROR)
+        self.code() == Some(code::INTERNAL_ERROR)
             && refusal::words(&self.exchange).contains(r#""path": ["#)
     }
 

@@ -1,14 +1,14 @@
 //! Completing prompt arguments and template variables.
 
-use mcpassay_wire::List;
+use mcpassay_wire::{List, code};
 
-use super::asker::{Asker, Attempt, INVALID_PARAMS, METHOD_NOT_FOUND};
+use super::asker::{Asker, Attempt};
 use super::prompts::{self, arguments_of};
 use crate::passive::shapes::SHAPE;
 use crate::passive::shapes::results::COMPLETION_SIZE;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
-use crate::smoke::refusal::{self, INTERNAL_ERROR};
+use crate::smoke::refusal;
 
 const COMPLETE: &str = "completion/complete";
 /// Of prompt arguments, and again of template variables.
@@ -114,7 +114,9 @@ pub async fn run(asker: &Asker<'_>) {
         asker.note_failure(&exchange).await;
         if exchange.result().is_some() {
             working.get_or_insert(params);
-        } else if exchange.failure().is_some() || exchange.error_code() == Some(METHOD_NOT_FOUND) {
+        } else if exchange.failure().is_some()
+            || exchange.error_code() == Some(code::METHOD_NOT_FOUND)
+        {
             break;
         }
     }
@@ -156,7 +158,7 @@ async fn undeclared(asker: &Asker<'_>) {
         let reason = "the server mishandles every method that it lacks; mend that first";
         return asker.sheet.not_tested(&UNSUPPORTED, reason);
     }
-    last.iter().for_each(|attempt| attempt.expect(&UNSUPPORTED, METHOD_NOT_FOUND, &[], None));
+    last.iter().for_each(|attempt| attempt.expect(&UNSUPPORTED, code::METHOD_NOT_FOUND, &[], None));
 }
 
 fn suggests(attempt: &Attempt) -> bool {
@@ -167,13 +169,13 @@ async fn refusals(asker: &Asker<'_>, valid: Value) {
     let (deed, params) =
         ("asked to complete for an invented prompt", of_prompt(prompts::INVENTED, "value"));
     if let Some(attempt) = asker.attempt(&[&UNKNOWN_PROMPT], deed, COMPLETE, params).await {
-        attempt.expect(&UNKNOWN_PROMPT, INVALID_PARAMS, &[], None);
+        attempt.expect(&UNKNOWN_PROMPT, code::INVALID_PARAMS, &[], None);
     }
 
     let (deed, params) =
         ("sent a completion request without an argument", json!({"ref": valid["ref"]}));
     if let Some(attempt) = asker.attempt(&[&MISSING_ARGUMENT], deed, COMPLETE, params).await {
-        attempt.expect(&MISSING_ARGUMENT, INVALID_PARAMS, &[], None);
+        attempt.expect(&MISSING_ARGUMENT, code::INVALID_PARAMS, &[], None);
     }
 
     let mut params = valid;
@@ -199,6 +201,6 @@ async fn failure(asker: &Asker<'_>) {
     if let Some(attempt) = attempt.filter(Attempt::is_error)
         && !refusal::objects_to_request(&attempt.exchange)
     {
-        attempt.expect(&INTERNAL, INTERNAL_ERROR, &[], None);
+        attempt.expect(&INTERNAL, code::INTERNAL_ERROR, &[], None);
     }
 }

@@ -1,8 +1,8 @@
 //! Cursors that the server never issued, and one that is used again.
 
-use mcpassay_wire::{Exchange, List};
+use mcpassay_wire::{Exchange, List, code};
 
-use super::asker::{Asker, INVALID_PARAMS};
+use super::asker::Asker;
 use super::lists::{keys_of, sorted};
 use crate::prelude::*;
 
@@ -56,7 +56,7 @@ async fn invalid(asker: &Asker<'_>, list: List, is_paged: bool) {
     let Some(junk) = send("given an invented cursor", JUNK).await else { return };
     // SDKs ignore the cursor unless the author pages by hand.
     let is_harmless = !junk.is_error() && !is_paged;
-    let holds = asker.sheet.check(&INVALID, junk.code() == Some(INVALID_PARAMS), || {
+    let holds = asker.sheet.check(&INVALID, junk.code() == Some(code::INVALID_PARAMS), || {
         junk.fault_of("server").milder_if(is_harmless, Severity::Note)
     });
     // An empty cursor may be a real one, or be read as none. Only a failure over it is wrong.
@@ -65,9 +65,9 @@ async fn invalid(asker: &Asker<'_>, list: List, is_paged: bool) {
         && let Some(empty) = send("given an empty cursor", "").await
         && empty.is_error()
     {
-        asker
-            .sheet
-            .check(&INVALID, empty.code() == Some(INVALID_PARAMS), || empty.fault_of("server"));
+        asker.sheet.check(&INVALID, empty.code() == Some(code::INVALID_PARAMS), || {
+            empty.fault_of("server")
+        });
     }
 }
 

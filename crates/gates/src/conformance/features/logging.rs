@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use mcpassay_model::Era;
-use mcpassay_wire::{Client, Event, Pending, meta};
+use mcpassay_wire::{Client, Event, Pending, code, meta};
 
-use super::asker::{Asker, INVALID_PARAMS};
+use super::asker::Asker;
 use crate::passive::logs;
 use crate::passive::shapes::notifications::LOG_SHAPE;
 use crate::prelude::*;
@@ -141,7 +141,7 @@ async fn listen(asker: &Asker<'_>, client: &Client) -> Option<Pending> {
 async fn invalid_level(asker: &Asker<'_>, method: &str, params: Value) {
     let deed = "given an invented log level";
     if let Some(attempt) = asker.attempt_work(&[&INVALID_LEVEL], deed, method, params).await {
-        asker.sheet.check(&INVALID_LEVEL, attempt.code() == Some(INVALID_PARAMS), || {
+        asker.sheet.check(&INVALID_LEVEL, attempt.code() == Some(code::INVALID_PARAMS), || {
             attempt.fault_of("server").milder_if(attempt.is_sdk_validator(), Severity::Note)
         });
     }

@@ -1,10 +1,9 @@
 //! Getting a prompt that is not there, with the wrong arguments, and one that fails.
 
-use mcpassay_wire::List;
+use mcpassay_wire::{List, code};
 
-use super::asker::{Asker, INVALID_PARAMS, METHOD_NOT_FOUND};
+use super::asker::Asker;
 use crate::prelude::*;
-use crate::smoke::refusal::INTERNAL_ERROR;
 
 pub const INVENTED: &str = "mcpassay-no-such-prompt";
 const GET: &str = "prompts/get";
@@ -53,10 +52,10 @@ pub async fn run(asker: &Asker<'_>) {
 
     let params = json!({"name": INVENTED, "arguments": {}});
     match asker.attempt(&[&UNKNOWN], "asked for an invented prompt", GET, params).await {
-        Some(get) if doubt.is_some() && get.code() == Some(METHOD_NOT_FOUND) => {
+        Some(get) if doubt.is_some() && get.code() == Some(code::METHOD_NOT_FOUND) => {
             asker.sheet.not_tested(&UNKNOWN, NOTHING_FETCHED);
         }
-        Some(get) => get.expect(&UNKNOWN, INVALID_PARAMS, &[], doubt),
+        Some(get) => get.expect(&UNKNOWN, code::INVALID_PARAMS, &[], doubt),
         None => {}
     }
 
@@ -64,7 +63,7 @@ pub async fn run(asker: &Asker<'_>) {
     if let Some(params) = spoiled(asker, &MISSING_ARGUMENT, None)
         && let Some(get) = asker.attempt_work(&[&MISSING_ARGUMENT], deed, GET, params).await
     {
-        get.expect(&MISSING_ARGUMENT, INVALID_PARAMS, &[], None);
+        get.expect(&MISSING_ARGUMENT, code::INVALID_PARAMS, &[], None);
     }
 
     let deed = "given an object for a prompt's argument";
@@ -81,7 +80,7 @@ pub async fn run(asker: &Asker<'_>) {
     let params = json!({"name": name, "arguments": valid_arguments(asker, name)});
     let deed = "asked for the prompt under fixtures.failing_prompt";
     match asker.attempt_work(&[&INTERNAL], deed, GET, params).await {
-        Some(get) if get.is_error() => get.expect(&INTERNAL, INTERNAL_ERROR, &[], doubt),
+        Some(get) if get.is_error() => get.expect(&INTERNAL, code::INTERNAL_ERROR, &[], doubt),
         Some(_) => asker.sheet.not_tested(
             &INTERNAL,
             "the prompt under fixtures.failing_prompt could be fetched; name one that fails",

@@ -1,15 +1,13 @@
 //! Reading what is not there, what is not a URI, and what fails.
 
-use mcpassay_wire::List;
+use mcpassay_wire::{List, code};
 
-use super::asker::{Asker, Attempt, INVALID_PARAMS, METHOD_NOT_FOUND};
+use super::asker::{Asker, Attempt};
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
-use crate::smoke::refusal::INTERNAL_ERROR;
 
 const INVENTED: &str = "mcpassay://no-such-resource";
 const NOT_A_URI: &str = "mcpassay not a URI";
-const NOT_FOUND: i64 = -32002;
 const NOTHING_READ: &str = "no resource could be read; name one under resources.examples";
 
 rules! {
@@ -78,7 +76,7 @@ pub async fn run(asker: &Asker<'_>) {
     };
     let deed = "asked for the resource under fixtures.failing_resource";
     match asker.attempt_work(&[&INTERNAL], deed, "resources/read", json!({"uri": uri})).await {
-        Some(read) if read.is_error() => read.expect(&INTERNAL, INTERNAL_ERROR, &[], doubt),
+        Some(read) if read.is_error() => read.expect(&INTERNAL, code::INTERNAL_ERROR, &[], doubt),
         Some(_) => asker.sheet.not_tested(
             &INTERNAL,
             "the resource under fixtures.failing_resource could be read; name one that fails",
@@ -104,7 +102,7 @@ async fn read<'a>(
         return None;
     }
     let attempt = asker.attempt(rules, deed, "resources/read", json!({"uri": uri})).await?;
-    if attempt.code() == Some(METHOD_NOT_FOUND) && !asker.has_read_resource.get() {
+    if attempt.code() == Some(code::METHOD_NOT_FOUND) && !asker.has_read_resource.get() {
         asker.not_tested(rules, NOTHING_READ);
         return None;
     }
@@ -117,7 +115,7 @@ fn is_empty(attempt: &Attempt) -> bool {
 
 fn judge_missing(asker: &Asker, missing: &Attempt, doubt: Option<&str>) {
     let sheet = &asker.sheet;
-    missing.expect(&MISSING_LEGACY, NOT_FOUND, &[INVALID_PARAMS], doubt);
+    missing.expect(&MISSING_LEGACY, code::RESOURCE_NOT_FOUND, &[code::INVALID_PARAMS], doubt);
     if is_empty(missing) {
         let message = "asked for an invented resource, the server answered with empty contents";
         let fault = Fault::new("resources/read", message);
@@ -126,7 +124,7 @@ fn judge_missing(asker: &Asker, missing: &Attempt, doubt: Option<&str>) {
     }
     missing.pass(&NOT_EMPTY, doubt);
     if missing.is_error() {
-        missing.expect(&MISSING, INVALID_PARAMS, &[], doubt);
+        missing.expect(&MISSING, code::INVALID_PARAMS, &[], doubt);
     } else {
         // It may really have something for every URI, without a template that says so.
         sheet.fail(&MISSING, missing.fault().milder(Severity::Warning));

@@ -1,14 +1,13 @@
 //! Which failures of a tool call are protocol errors, and which are results.
 
-use mcpassay_wire::List;
+use mcpassay_wire::{List, code};
 
-use super::asker::{Asker, HEADER_MISMATCH, INVALID_PARAMS, METHOD_NOT_FOUND};
+use super::asker::Asker;
 use crate::fault::{named, subject_of};
 use crate::fixtures::Role;
 use crate::prelude::*;
 
 const INVENTED: &str = "mcpassay-no-such-tool";
-const INVALID_REQUEST: i64 = -32600;
 pub const NO_WORKING_CALL: &str =
     "no tool gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
 
@@ -75,7 +74,10 @@ async fn unknown_and_nameless(asker: &Asker<'_>) {
         // It takes the missing name for one more unknown name, and that has its warning.
         let is_repeat = takes_any_name && asker.sheet.wants(&UNKNOWN);
         asker.sheet.fail(&MALFORMED, nameless.fault().milder_if(is_repeat, Severity::Note));
-    } else if matches!(nameless.code(), Some(INVALID_PARAMS | INVALID_REQUEST | HEADER_MISMATCH)) {
+    } else if matches!(
+        nameless.code(),
+        Some(code::INVALID_PARAMS | code::INVALID_REQUEST | code::HEADER_MISMATCH)
+    ) {
         nameless.pass(&MALFORMED, doubt);
     } else {
         asker.sheet.fail(&MALFORMED, nameless.fault().milder(Severity::Note));
@@ -113,8 +115,14 @@ async fn failures(asker: &Asker<'_>) {
     for call in asker.failed_calls.borrow().iter() {
         // These codes blame the request or the client, and so do not show that the tool ran.
         let blames_client = |code| {
-            [INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, -32042].contains(&code)
-                || (-32022..=HEADER_MISMATCH).contains(&code)
+            [
+                code::INVALID_PARAMS,
+                code::INVALID_REQUEST,
+                code::METHOD_NOT_FOUND,
+                code::URL_ELICITATION_REQUIRED,
+            ]
+            .contains(&code)
+                || (code::UNSUPPORTED_VERSION..=code::HEADER_MISMATCH).contains(&code)
         };
         if !call.error_code().is_some_and(blames_client) {
             sheet.check(&FAILURE_IN_RESULT, call.error().is_none(), || {

@@ -2,13 +2,11 @@
 
 use mcpassay_model::Revision;
 use mcpassay_wire::http::{METHOD_HEADER, NAME_HEADER, VERSION_HEADER};
-use mcpassay_wire::{Client, Exchange, List, Outgoing, meta};
+use mcpassay_wire::{Client, Exchange, List, Outgoing, code, meta};
 
-use super::statuses::UNSUPPORTED_VERSION;
 use super::trial::{Trial, fault};
 use crate::prelude::*;
 
-pub const HEADER_MISMATCH: i64 = -32020;
 pub const OTHER_VALUE: &str = "mcpassay-something-else";
 
 rules! {
@@ -113,7 +111,8 @@ impl Specimen {
 
 /// A gateway may give the status without a JSON-RPC body.
 fn is_refused(answer: &Exchange) -> bool {
-    answer.status() == Some(400) && answer.error_code().is_none_or(|code| code == HEADER_MISMATCH)
+    answer.status() == Some(400)
+        && answer.error_code().is_none_or(|code| code == code::HEADER_MISMATCH)
 }
 
 pub async fn run(trial: &Trial<'_>) {
@@ -137,7 +136,9 @@ async fn version(trial: &Trial<'_>) {
     ];
     for (probe, is_missing, change) in probes {
         let Some(answer) = trial.vary(&[&VERSION_MATCHES], change).await else { continue };
-        if is_refused(&answer) || !is_missing && answer.error_code() == Some(UNSUPPORTED_VERSION) {
+        if is_refused(&answer)
+            || !is_missing && answer.error_code() == Some(code::UNSUPPORTED_VERSION)
+        {
             trial.sheet.pass(&VERSION_MATCHES);
             continue;
         }
@@ -211,7 +212,7 @@ async fn encoding(trial: &Trial<'_>) {
         return;
     };
     let Some(wrapped) = trial.send(rules, |it| accented.request(it)).await else { return };
-    let is_mismatch = |it: &Exchange| it.error_code() == Some(HEADER_MISMATCH);
+    let is_mismatch = |it: &Exchange| it.error_code() == Some(code::HEADER_MISMATCH);
     if !is_mismatch(&wrapped) {
         trial.sheet.pass(&NAME_DECODED);
     } else if trial.send(rules, |it| plain.request(it)).await.is_some_and(|it| !is_mismatch(&it)) {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use mcpassay_wire::http::{MirroredParameter, mirrored_parameters};
-use mcpassay_wire::{Client, List};
+use mcpassay_wire::{Client, List, code};
 
-use super::mirror::{HEADER_MISMATCH, OTHER_VALUE, Specimen};
+use super::mirror::{OTHER_VALUE, Specimen};
 use super::trial::{Trial, fault};
 use crate::prelude::*;
 
@@ -232,7 +232,7 @@ async fn expect_acceptance(
     };
     match trial.send(&[rule], build).await {
         Some(answer) if answer.reply.is_ok() => {
-            let holds = answer.error_code() != Some(HEADER_MISMATCH);
+            let holds = answer.error_code() != Some(code::HEADER_MISMATCH);
             trial.sheet.check(rule, holds, || fault(probe, &answer, Some(header)));
         }
         Some(answer) => trial.skip(&[rule], &format!("the server {}", answer.outcome())),

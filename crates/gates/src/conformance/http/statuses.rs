@@ -2,14 +2,13 @@
 
 use mcpassay_model::Revision;
 use mcpassay_wire::http::{Method, SESSION_HEADER, VERSION_HEADER};
-use mcpassay_wire::{Client, Outgoing, meta};
+use mcpassay_wire::{Client, Outgoing, code, meta};
 
 use super::trial::{Trial, fault};
 use crate::passive::http::LAST_EVENT_ID;
 use crate::passive::http::acknowledgements::{NOTIFICATION_202, REFUSAL_STATUS};
 use crate::prelude::*;
 
-pub const UNSUPPORTED_VERSION: i64 = -32022;
 const INVENTED_VERSION: &str = "2099-01-01";
 
 rules! {
@@ -112,8 +111,8 @@ async fn error_statuses(trial: &Trial<'_>) {
     let unknown =
         trial.send(&[&UNKNOWN_404], |it| it.request("mcpassay/no-such-method", Value::Null)).await;
     for (rule, probe, answer, code, status) in [
-        (&UNSUPPORTED_400, "an invented version", unsupported, UNSUPPORTED_VERSION, 400),
-        (&UNKNOWN_404, "an invented method", unknown, -32601, 404),
+        (&UNSUPPORTED_400, "an invented version", unsupported, code::UNSUPPORTED_VERSION, 400),
+        (&UNKNOWN_404, "an invented method", unknown, code::METHOD_NOT_FOUND, 404),
     ] {
         match answer {
             Some(answer) if answer.error_code() == Some(code) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpassay_wire::{Client, Event, Exchange, Failure};
+use mcpassay_wire::{Client, Event, Exchange, Failure, code};
 
 use super::{Scene, fault, outcome, play};
 use crate::conformance::Prober;
@@ -200,7 +200,7 @@ async fn keep_waiting(prober: &Prober<'_>, call: &ToolCall) {
                 .evidence([Evidence::observed(said)])
         });
         if !is_cancelled {
-            let error = json!({"code": -32603, "message": "Nobody answered."});
+            let error = json!({"code": code::INTERNAL_ERROR, "message": "Nobody answered."});
             let answer = json!({"jsonrpc": "2.0", "id": question.json()["id"], "error": error});
             client.send(client.message(answer)).within(OVERTAKEN).await;
         }

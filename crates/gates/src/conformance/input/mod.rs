@@ -7,14 +7,14 @@ mod state;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use mcpassay_wire::{Client, Closing, Exchange, List};
+use mcpassay_wire::{Client, Closing, Exchange, List, code};
 
 use super::Prober;
 use crate::fault::named;
 use crate::fixtures::{Role, ToolCall};
 use crate::habits::is_success;
 use crate::host::{Manner, Performer};
-use crate::passive::asking::rounds::{MISSING_CAPABILITY, MISSING_CAPABILITY_CODE};
+use crate::passive::asking::rounds::MISSING_CAPABILITY;
 use crate::passive::asking::{self, elicitation, forms, sampling};
 use crate::passive::initiative::{CAPABILITIES_KEPT, CAPABILITIES_KEPT_EARLY};
 use crate::prelude::*;
@@ -123,7 +123,9 @@ async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &Scen
     }
     let Some(client) = prober.main(&rules).await else { return };
     let bare = play(prober, &client, call, Manner::Helpful, Some(json!({}))).await.exchange;
-    if !bare.has_worked() && bare.error_code() != Some(MISSING_CAPABILITY_CODE) && !is_denied(&bare)
+    if !bare.has_worked()
+        && bare.error_code() != Some(code::MISSING_CAPABILITY)
+        && !is_denied(&bare)
     {
         let said =
             format!("called by a client with no capabilities, the server {}", outcome(&bare));

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpassay_wire::Client;
 use mcpassay_wire::task::{Task, is_terminal};
+use mcpassay_wire::{Client, code};
 
 use super::following::progress_of;
-use super::{INVALID_PARAMS, Prober, Trial, choice, expect_error, start};
+use super::{Prober, Trial, choice, expect_error, start};
 use crate::passive::tasks::course::{CANCELLED, UNGUESSABLE_ID, UNIQUE_ID};
 use crate::passive::tasks::labels::EMPTY_ACK;
 use crate::prelude::*;
@@ -50,7 +50,7 @@ pub async fn run(prober: &Prober<'_>, trials: &[Trial<'_>]) {
             sheet,
             &TOO_LATE,
             &late,
-            INVALID_PARAMS,
+            code::INVALID_PARAMS,
             "tasks/cancel for a task that has ended",
         );
     }

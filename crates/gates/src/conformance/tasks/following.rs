@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use mcpassay_model::Revision;
 use mcpassay_wire::task::Task;
-use mcpassay_wire::{Answer, Client, Event, Exchange, Host, Pending, Received, Tap, meta};
+use mcpassay_wire::{Answer, Client, Event, Exchange, Host, Pending, Received, Tap, code, meta};
 
 use super::choice::Candidate;
-use super::{INVALID_PARAMS, Prober, Trial, start};
+use super::{Prober, Trial, start};
 use crate::host::StandInHost;
 use crate::passive::tasks::labels::{RELATED, related_id};
 use crate::prelude::*;
@@ -66,7 +66,7 @@ pub async fn run<'a>(
         }
     };
     let first = task.poll().await;
-    if first.result().is_some() || first.error_code() == Some(INVALID_PARAMS) {
+    if first.result().is_some() || first.error_code() == Some(code::INVALID_PARAMS) {
         sheet.check(if is_core { &CREATED } else { &DURABLE }, first.result().is_some(), || {
             Fault::new(
                 "task",
@@ -136,7 +136,9 @@ fn judge_no_task(prober: &Prober, candidate: &Candidate, answer: &Exchange) {
     let is_plain_success = answer
         .result()
         .is_some_and(|result| !answer.is_tool_error() && result.get("task").is_none());
-    if prober.opening.runs_tasks() && (is_plain_success || answer.error_code() == Some(-32601)) {
+    if prober.opening.runs_tasks()
+        && (is_plain_success || answer.error_code() == Some(code::METHOD_NOT_FOUND))
+    {
         let what =
             if is_plain_success { "answered with no task".to_owned() } else { answer.outcome() };
         let message = format!("the tool supports tasks, but called as one it {what}");

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use mcpassay_model::Transport;
-use mcpassay_wire::task::MISSING_CAPABILITY;
-use mcpassay_wire::{Client, Event, List, meta};
+use mcpassay_wire::{Client, Event, List, code, meta};
 
 use super::following::stop_listening;
-use super::{INVALID_PARAMS, Prober, Trial, choice, expect_error};
+use super::{Prober, Trial, choice, expect_error};
 use crate::passive::tasks::course::has_credentials;
 use crate::passive::tasks::labels::ERROR_EXPLAINED;
 use crate::prelude::*;
@@ -152,7 +151,7 @@ async fn unknown_ids(prober: &Prober<'_>) {
                 &prober.sheet,
                 rule,
                 &answer,
-                INVALID_PARAMS,
+                code::INVALID_PARAMS,
                 &format!("{method} with an invented id"),
             );
         }
@@ -172,7 +171,7 @@ async fn forbidden_tool(prober: &Prober<'_>) {
         &prober.sheet,
         &FORBIDDEN,
         &answer,
-        -32601,
+        code::METHOD_NOT_FOUND,
         "a task call of a tool without task support",
     );
 }
@@ -236,7 +235,7 @@ async fn listing(prober: &Prober<'_>, trials: &[Trial<'_>]) {
             sheet,
             &LIST_CURSOR,
             &prober.ask(&client, junk).await,
-            INVALID_PARAMS,
+            code::INVALID_PARAMS,
             "tasks/list with an invented cursor",
         );
     } else {
@@ -285,13 +284,13 @@ async fn undeclared_methods(prober: &Prober<'_>, known: Option<&str>) {
             .ask(&client, client.request(method, params(method, known.unwrap_or(NO_SUCH_TASK))))
             .await;
         // Where the id is wrong too, or the task is past changing, the server may say that first.
-        if answer.error_code() != Some(INVALID_PARAMS) {
+        if answer.error_code() != Some(code::INVALID_PARAMS) {
             let what = format!("{method} without the tasks extension declared");
             expect_error(
                 &prober.sheet,
                 &METHODS_NEED_EXTENSION,
                 &answer,
-                MISSING_CAPABILITY,
+                code::MISSING_CAPABILITY,
                 &what,
             );
         }
@@ -324,8 +323,8 @@ async fn undeclared_listen(prober: &Prober<'_>, id: &str) {
             sheet.fail(&LISTEN_NEEDS_EXTENSION, fault.milder_if(!is_honoured, Severity::Warning));
         }
         answer = listening.settled() => match answer.error_code() {
-            Some(-32601 | INVALID_PARAMS) => sheet.not_tested(&LISTEN_NEEDS_EXTENSION, "the server refused the subscription for another reason, and may not push news of tasks"),
-            _ => expect_error(sheet, &LISTEN_NEEDS_EXTENSION, &answer, MISSING_CAPABILITY, "a subscription to taskIds without the tasks extension declared"),
+            Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS) => sheet.not_tested(&LISTEN_NEEDS_EXTENSION, "the server refused the subscription for another reason, and may not push news of tasks"),
+            _ => expect_error(sheet, &LISTEN_NEEDS_EXTENSION, &answer, code::MISSING_CAPABILITY, "a subscription to taskIds without the tasks extension declared"),
         },
     }
     stop_listening(&client, listening).await;

@@ -21,7 +21,6 @@ pub use self::following::RULES as FOLLOWING;
 pub use self::methods::RULES as METHODS;
 pub use self::outcomes::RULES as OUTCOMES;
 
-const INVALID_PARAMS: i64 = -32602;
 /// Tools that nobody named are tried until this many have run as tasks.
 const ENOUGH_TASKS: usize = 3;
 

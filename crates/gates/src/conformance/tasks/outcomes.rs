@@ -1,6 +1,6 @@
 //! What a task came to, beside what the same call gives when it is made plainly.
 
-use mcpassay_wire::{Client, Exchange, Outgoing, task};
+use mcpassay_wire::{Client, Exchange, Outgoing, code, task};
 
 use super::{Prober, Trial, describe, expect_error_with, start};
 use crate::passive::tasks::view::ONLY_RPC_ERRORS_FAIL;
@@ -60,7 +60,11 @@ pub async fn judge(prober: &Prober<'_>, client: &Client, trial: &Trial<'_>) {
     let plain = plainly().await;
     if candidate.is_task_only {
         // The specification also names -32600, and the TypeScript SDK puts its -32601 into a tool error.
-        let code = if plain.error_code() == Some(-32600) { -32600 } else { -32601 };
+        let code = if plain.error_code() == Some(code::INVALID_REQUEST) {
+            code::INVALID_REQUEST
+        } else {
+            code::METHOD_NOT_FOUND
+        };
         let severity = if plain.is_tool_error() { Severity::Warning } else { Severity::Error };
         let what =
             format!("a plain call of {}, which runs only as a task", text::quote(candidate.tool));

@@ -5,7 +5,7 @@ pub mod forms;
 pub mod rounds;
 pub mod sampling;
 
-use mcpassay_wire::{Event, meta};
+use mcpassay_wire::{Event, code, meta};
 
 use self::elicitation::Elicitations;
 use super::node::Node;
@@ -50,7 +50,9 @@ impl Watcher for Asking {
         let json = seen.message.json();
         match (seen.message.method(), json.get("id")) {
             (None, _) if seen.revision.has(MODERN) => rounds::judge(seen, &mut self.elicitations),
-            (None, _) if json["error"]["code"] == -32042 => self.elicitations.required(seen),
+            (None, _) if json["error"]["code"] == code::URL_ELICITATION_REQUIRED => {
+                self.elicitations.required(seen)
+            }
             _ if seen.revision.has(MODERN) => {}
             (Some("notifications/elicitation/complete"), _) => self.elicitations.completed(seen),
             (Some("notifications/cancelled"), _) => {

@@ -1,6 +1,6 @@
 //! `input_required` results, and the refusal of a client that cannot be asked.
 
-use mcpassay_wire::{Sent, meta};
+use mcpassay_wire::{Sent, code, meta};
 
 use super::elicitation::Elicitations;
 use crate::fault::subject_of;
@@ -8,8 +8,6 @@ use crate::host::{ELICIT, LIST_ROOTS, SAMPLE};
 use crate::passive::Seen;
 use crate::passive::node::Node;
 use crate::prelude::*;
-
-pub const MISSING_CAPABILITY_CODE: i64 = -32021;
 
 rules! {
     gate: Conformance;
@@ -64,7 +62,7 @@ pub fn judge(seen: &Seen, elicitations: &mut Elicitations) {
     if may_ask && is_asking {
         let result = seen.root(&KINDS).optional("result").about(subject_of(request));
         input_required(request, &result, elicitations);
-    } else if may_ask && json["error"]["code"] == MISSING_CAPABILITY_CODE {
+    } else if may_ask && json["error"]["code"] == code::MISSING_CAPABILITY {
         let error = seen.root(&MISSING_CAPABILITY).optional("error");
         let required = error.required("data").object().required("requiredCapabilities").object();
         let count = required.members().inspect(|(_, settings)| _ = settings.object()).count();
