@@ -37,9 +37,7 @@ rules! {
 pub fn judge(sheet: &Sheet, ending: Option<Ending>) {
     let Some(ending) = ending else {
         let reason = "the server was stuck or dead before the end, which is reported above";
-        return [&EXITS_ON_EOF, &CLEAN_EXIT, &NO_ORPHANS]
-            .into_iter()
-            .for_each(|rule| sheet.not_tested(rule, reason));
+        return sheet.leave_all(&[&EXITS_ON_EOF, &CLEAN_EXIT, &NO_ORPHANS], reason);
     };
     let has_exited = sheet.check(&EXITS_ON_EOF, ending.exit.is_some(), || {
         let message = format!(

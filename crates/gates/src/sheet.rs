@@ -88,6 +88,16 @@ impl Sheet {
         self.mark(rule, CheckOutcome::NotApplicable, Some(reason));
     }
 
+    /// [`not_tested`](Self::not_tested), for each of them.
+    pub fn leave_all(&self, rules: &[&'static Rule], reason: &str) {
+        rules.iter().for_each(|rule| self.not_tested(rule, reason));
+    }
+
+    /// [`not_applicable`](Self::not_applicable), for each of them.
+    pub fn rule_out_all(&self, rules: &[&'static Rule], reason: &str) {
+        rules.iter().for_each(|rule| self.not_applicable(rule, reason));
+    }
+
     fn mark(&self, rule: &'static Rule, outcome: CheckOutcome, reason: Option<&str>) {
         if self.wants(rule) {
             self.ledger.mark(rule, self.revision, outcome, reason);

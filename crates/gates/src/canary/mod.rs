@@ -72,7 +72,7 @@ pub struct Old {
 pub(crate) async fn run(visit: &Visit<'_>) {
     let Some(old) = lock(&visit.run.plan.canary.old).take() else {
         let reason = "only the newest revision is compared; choose another with --revision";
-        return rules::RULES.iter().for_each(|rule| visit.sheet.not_applicable(rule, reason));
+        return visit.sheet.rule_out_all(rules::RULES, reason);
     };
     let (secrets, described) = (old.redactor.clone(), old.described.clone());
     let obstacle = match old.into_run() {

@@ -32,7 +32,7 @@ pub async fn run(prober: &Prober<'_>) {
         != Some(code::METHOD_NOT_FOUND)
     {
         let reason = "the server does not answer even an invented method with -32601";
-        return RULES.iter().for_each(|rule| prober.sheet.not_tested(rule, reason));
+        return prober.sheet.leave_all(RULES, reason);
     }
     if prober.wants(&[&UNDECLARED]) {
         undeclared(prober, &client).await;

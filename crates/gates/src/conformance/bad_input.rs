@@ -116,7 +116,7 @@ async fn send(
     let Reaction { exchange, follow_up } = prober.poke(client, outgoing).await;
     if is_denied(&follow_up) {
         let reason = "a gateway denied the requests that follow a malformed one";
-        RULES.iter().for_each(|rule| prober.sheet.not_tested(rule, reason));
+        prober.sheet.leave_all(RULES, reason);
         return None;
     }
     let Some(failure) = follow_up.failure() else { return Some(exchange) };

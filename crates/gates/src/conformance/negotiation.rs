@@ -158,7 +158,7 @@ fn judge_counteroffer<'a>(
     let offer = answered(invented).and_then(|version| version.parse::<Revision>().ok());
     let Some(offer) = offer.filter(|offer| offer.era() == Era::Legacy) else {
         let reason = "the server offered no known version in place of an invented one";
-        [&COUNTEROFFER, &OFFERS_NEWEST].into_iter().for_each(|rule| sheet.not_tested(rule, reason));
+        sheet.leave_all(&[&COUNTEROFFER, &OFFERS_NEWEST], reason);
         return None;
     };
     sheet.pass(&COUNTEROFFER);

@@ -130,7 +130,7 @@ impl<'a> Prober<'a> {
             exchange.sent.method(),
             exchange.outcome()
         );
-        rules.iter().for_each(|rule| self.sheet.not_tested(rule, &reason));
+        self.sheet.leave_all(rules, &reason);
         None
     }
 
@@ -220,7 +220,7 @@ impl<'a> Prober<'a> {
                 role.key()
             ),
         };
-        rules.iter().for_each(|rule| self.sheet.not_tested(rule, &reason));
+        self.sheet.leave_all(rules, &reason);
         usable
     }
 
@@ -229,7 +229,7 @@ impl<'a> Prober<'a> {
         if self.opening.declares("tools") || !self.offer.entries(List::Tools).is_empty() {
             return self.fixtures(role, rules);
         }
-        rules.iter().for_each(|rule| self.sheet.not_applicable(rule, "the server has no tools"));
+        self.sheet.rule_out_all(rules, "the server has no tools");
         Vec::new()
     }
 

@@ -124,9 +124,7 @@ async fn listed_versions(prober: &Prober<'_>) {
     let is_confined = matches!(prober.run.plan.revisions, RevisionChoice::Only(_));
     if is_confined {
         let reason = "with --revision, no handshake is tried; run without it";
-        [&TRUTHFUL, &NAMES_VERSIONS]
-            .into_iter()
-            .for_each(|rule| prober.sheet.not_tested(rule, reason));
+        prober.sheet.leave_all(&[&TRUTHFUL, &NAMES_VERSIONS], reason);
     }
     if !versions.is_empty() && !versions.iter().any(|version| is_legacy(&version)) {
         prober.sheet.pass(&TRUTHFUL);

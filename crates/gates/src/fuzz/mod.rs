@@ -85,7 +85,7 @@ static SUPERSEDED: [&Rule; 7] = [
 pub async fn run(visit: &Visit<'_>) {
     if !visit.is_first {
         let reason = "only the newest revision is fuzzed; choose another with --revision";
-        return RULES.iter().for_each(|rule| visit.sheet.not_applicable(rule, reason));
+        return visit.sheet.rule_out_all(RULES, reason);
     }
     visit.run.ledger.suspend(&SUPERSEDED);
     Campaign::new(visit).run().await;

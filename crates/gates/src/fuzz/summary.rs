@@ -43,7 +43,7 @@ pub fn conclude(link: &Link, specimens: &[Specimen], gone: Option<&Gone>) {
                 "See what was not tested, and why.",
             ),
         };
-    RULES.iter().for_each(|rule| visit.sheet.not_tested(rule, &reason));
+    visit.sheet.leave_all(RULES, &reason);
     if visit.run.plan.only_fuzzes() {
         ledger.obstruct(Obstacle::new(format!("nothing to fuzz: {reason}")).help(help));
     }

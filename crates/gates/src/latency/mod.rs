@@ -96,7 +96,7 @@ pub struct Measured {
 pub(crate) async fn run(visit: &Visit<'_>) {
     if !visit.is_first {
         let reason = "only the newest revision is timed; choose another with --revision";
-        return rules::RULES.iter().for_each(|rule| visit.sheet.not_applicable(rule, reason));
+        return visit.sheet.rule_out_all(rules::RULES, reason);
     }
     let settings = &visit.run.plan.latency;
     let (began, mut subjects) = (Instant::now(), subjects(visit));

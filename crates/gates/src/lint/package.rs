@@ -44,7 +44,7 @@ rules! {
 pub fn judge(sheet: &Sheet, package: Option<&Package>) {
     let Some(package) = package else {
         let reason = "no package holds the server; name its folder with --package-dir";
-        return RULES.iter().for_each(|rule| sheet.not_applicable(rule, reason));
+        return sheet.rule_out_all(RULES, reason);
     };
     let fault = |file: &str, message: String| {
         let looked = Evidence::observed(format!("looked in {}", package.folder));

@@ -115,14 +115,6 @@ impl Sheet {
         self.ledger.gate_of(rule) == Gate::Security
     }
 
-    fn leave_all(&self, rules: &[&'static Rule], reason: &str) {
-        rules.iter().for_each(|rule| self.not_tested(rule, reason));
-    }
-
-    fn rule_out_all(&self, rules: &[&'static Rule], reason: &str) {
-        rules.iter().for_each(|rule| self.not_applicable(rule, reason));
-    }
-
     fn wants_any(&self, rules: &[&Rule]) -> bool {
         rules.iter().any(|rule| self.wants(rule))
     }

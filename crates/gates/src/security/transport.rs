@@ -99,7 +99,7 @@ fn made_up(mut id: Vec<u8>) -> Vec<u8> {
 async fn chosen_session(trial: &Trial<'_>) {
     let Some(client) = trial.main(&[&CHOSEN]).await else { return };
     let Some(id) = client.session().map(made_up) else {
-        return trial.rule_out(&[&CHOSEN], "the server keeps no sessions");
+        return trial.sheet.rule_out_all(&[&CHOSEN], "the server keeps no sessions");
     };
     let Some(unknown) = trial.vary(&[&CHOSEN], |it| it.header(SESSION_HEADER, &id)).await else {
         return;
@@ -107,11 +107,11 @@ async fn chosen_session(trial: &Trial<'_>) {
     if unknown.result().is_some() {
         let bare = trial.vary(&[&CHOSEN], |it| it.without_header(SESSION_HEADER)).await;
         return match bare.filter(|bare| bare.result().is_none()) {
-            _ if trial.sheet.has_failed(UNKNOWN_404.id) => trial.skip(
+            _ if trial.sheet.has_failed(UNKNOWN_404.id) => trial.sheet.leave_all(
                 &[&CHOSEN],
                 "the server serves ids that it never issued, which is reported above",
             ),
-            None => trial.rule_out(&[&CHOSEN], "the server does not insist on a session"),
+            None => trial.sheet.rule_out_all(&[&CHOSEN], "the server does not insist on a session"),
             Some(_) => {
                 let probe = "a request with a session id that we made up";
                 trial.sheet.fail(&CHOSEN, fault(probe, &unknown, Some(SESSION_HEADER)));

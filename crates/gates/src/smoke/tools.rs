@@ -69,9 +69,7 @@ pub async fn call_all(visit: &Visit<'_>) {
         visit.sheet.not_tested(&HAS_CONTENT, reason);
         if tools.iter().any(|tool| tool.definition.get("outputSchema").is_some()) {
             let reason = "no tool with an outputSchema gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
-            [&STRUCTURED_PRESENT, &STRUCTURED_CONFORMS]
-                .into_iter()
-                .for_each(|rule| visit.sheet.not_tested(rule, reason));
+            visit.sheet.leave_all(&[&STRUCTURED_PRESENT, &STRUCTURED_CONFORMS], reason);
         }
     }
 }

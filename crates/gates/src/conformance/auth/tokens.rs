@@ -48,7 +48,7 @@ pub fn fixture(prober: &Prober, token: Token, rules: &[&'static Rule]) -> Option
             token.description(),
             token.key()
         );
-        rules.iter().for_each(|rule| prober.sheet.not_tested(rule, &reason));
+        prober.sheet.leave_all(rules, &reason);
     }
     named.filter(|_| prober.wants(rules)).map(|token| format!("Bearer {token}"))
 }
@@ -59,7 +59,7 @@ pub(super) async fn judge(prober: &Prober<'_>, client: &Client, shut: &Shut, is_
         && prober.ask(client, shut.request(client, INVENTED)).await.has_worked()
     {
         let reason = "the server accepts any token, which is reported above";
-        return RULES.iter().for_each(|rule| sheet.not_tested(rule, reason));
+        return sheet.leave_all(RULES, reason);
     }
     for (rule, token) in [(&EXPIRED, Token::Expired), (&AUDIENCE, Token::WrongAudience)] {
         let Some(header) = fixture(prober, token, &[rule]) else { continue };

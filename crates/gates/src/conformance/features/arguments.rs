@@ -116,7 +116,7 @@ fn beyond(property: &Value) -> Option<Value> {
 pub async fn run(asker: &Asker<'_>) {
     let tools = asker.tools();
     if tools.is_empty() {
-        return asker.not_applicable(RULES, "the server has no tools");
+        return asker.sheet.rule_out_all(RULES, "the server has no tools");
     }
     if !asker.needs(RULES) {
         return;
@@ -154,7 +154,7 @@ pub async fn run(asker: &Asker<'_>) {
     } else {
         "no working tool refused arguments that break its schema; allow a tool that has required arguments with --allow-tool"
     };
-    asker.not_tested(&[&VALIDATED, &IN_RESULT], reason);
+    asker.sheet.leave_all(&[&VALIDATED, &IN_RESULT], reason);
     if tools.iter().any(|tool| tuple_of(tool).is_some()) {
         let reason = "no read-only tool with prefixItems both worked and validated its arguments";
         asker.sheet.not_tested(&DEFAULT_DIALECT, reason);

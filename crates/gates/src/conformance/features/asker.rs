@@ -68,17 +68,10 @@ impl<'a> Asker<'a> {
         self.wants(rules) || applies && is_narrowed && self.sheet.wants(&ANSWERED)
     }
 
-    pub fn not_tested(&self, rules: &[&'static Rule], reason: &str) {
-        rules.iter().for_each(|rule| self.sheet.not_tested(rule, reason));
-    }
-
-    pub fn not_applicable(&self, rules: &[&'static Rule], reason: &str) {
-        rules.iter().for_each(|rule| self.sheet.not_applicable(rule, reason));
-    }
-
     async fn client_for(&self, rules: &[&'static Rule]) -> Option<mcpassay_wire::Client> {
         if self.unanswered.get() >= MOST_UNANSWERED {
-            self.not_tested(rules, "the server left earlier probes unanswered; mend that first");
+            self.sheet
+                .leave_all(rules, "the server left earlier probes unanswered; mend that first");
             return None;
         }
         if self.needs(rules) { self.client().await } else { None }
@@ -96,27 +89,29 @@ impl<'a> Asker<'a> {
             Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED)
         ) || exchange.needs_input();
         if is_denied(&exchange) || needs_more {
-            self.not_tested(rules, "the probe was turned away for its credentials, its rate or input that mcpassay cannot give");
+            self.sheet.leave_all(rules, "the probe was turned away for its credentials, its rate or input that mcpassay cannot give");
             return None;
         }
         let attempt = Attempt { sheet: &self.sheet, deed, exchange };
         let is_http_refusal = matches!(attempt.exchange.status(), Some(400..500));
         match attempt.exchange.failure() {
             None => return Some(attempt),
-            Some(Failure::NoReply(_)) if is_http_refusal => self.not_tested(
+            Some(Failure::NoReply(_)) if is_http_refusal => self.sheet.leave_all(
                 rules,
                 "the probe was refused with an HTTP status and no JSON-RPC error",
             ),
             Some(Failure::Breached(_) | Failure::Closed) => {
-                self.not_tested(rules, "the reply to the probe did not arrive whole");
+                self.sheet.leave_all(rules, "the reply to the probe did not arrive whole");
             }
             Some(Failure::Exited(_)) if self.sheet.has_failed("smoke-no-crash") => {
                 self.unanswered.update(|count| count + 1);
-                self.not_tested(rules, "the server crashed again; mend the crash reported above");
+                self.sheet
+                    .leave_all(rules, "the server crashed again; mend the crash reported above");
             }
             Some(_) => {
                 self.unanswered.update(|count| count + 1);
-                self.not_tested(rules, "the probe got no response, which is rpc-request-answered");
+                self.sheet
+                    .leave_all(rules, "the probe got no response, which is rpc-request-answered");
                 let help = "Answer a request that you cannot serve with a JSON-RPC error, and keep running.";
                 let rule =
                     [&ANSWERED].iter().chain(rules).copied().find(|rule| self.sheet.wants(rule));

@@ -87,13 +87,15 @@ pub async fn run(asker: &Asker<'_>) {
         asker.sheet.pass(&DECLARED);
         asker.sheet.not_applicable(&UNSUPPORTED, "the server offers completion");
     } else {
-        asker.not_applicable(OF_COMPLETION, "the server does not offer completion");
+        asker.sheet.rule_out_all(OF_COMPLETION, "the server does not offer completion");
         if !must_declare {
-            asker.not_tested(&[&DECLARED, &UNSUPPORTED], "the server's capabilities are unknown");
+            asker
+                .sheet
+                .leave_all(&[&DECLARED, &UNSUPPORTED], "the server's capabilities are unknown");
         }
         if asker.ignores_unknown_methods() {
             let reason = "the server ignores methods that it lacks; mend that first";
-            return asker.not_tested(&[&DECLARED, &UNSUPPORTED], reason);
+            return asker.sheet.leave_all(&[&DECLARED, &UNSUPPORTED], reason);
         }
     }
     if must_declare && !is_declared {
@@ -122,10 +124,9 @@ pub async fn run(asker: &Asker<'_>) {
     }
     match working {
         Some(valid) => refusals(asker, valid).await,
-        None if is_declared => asker.not_tested(
-            OF_COMPLETION,
-            "no prompt argument or template variable could be completed",
-        ),
+        None if is_declared => asker
+            .sheet
+            .leave_all(OF_COMPLETION, "no prompt argument or template variable could be completed"),
         None => {}
     }
 }

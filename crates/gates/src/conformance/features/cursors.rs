@@ -43,7 +43,7 @@ pub async fn run(asker: &Asker<'_>) {
         }
     }
     if asker.offer.is_incomplete() {
-        asker.not_tested(RULES, "a list did not arrive whole, which is reported above");
+        asker.sheet.leave_all(RULES, "a list did not arrive whole, which is reported above");
     }
     asker.sheet.not_applicable(&INVALID, "the server has no lists");
     asker.sheet.not_applicable(&STABLE, "no list has a second page");

@@ -101,11 +101,11 @@ pub async fn run(asker: &Asker<'_>) {
         (List::Prompts, &[&PROMPTS]),
     ] {
         if !asker.opening.declares(list.capability()) {
-            asker.not_applicable(rules, &format!("the server has no {}", list.capability()));
+            asker.sheet.rule_out_all(rules, &format!("the server has no {}", list.capability()));
         } else if asker.sheet.has_failed(STABLE.id) {
-            asker.not_tested(rules, "the server's cursors are not stable; mend that first");
+            asker.sheet.leave_all(rules, "the server's cursors are not stable; mend that first");
         } else if compare(asker, list, rules).await.is_none() {
-            asker.not_tested(rules, "the list could not be fetched whole on two connections");
+            asker.sheet.leave_all(rules, "the list could not be fetched whole on two connections");
         }
     }
 }

@@ -37,9 +37,9 @@ pub async fn run(asker: &Asker<'_>) {
     let is_declared = asker.opening.declares("logging");
     if is_declared {
         let reason = "the server sent no log while it was asked for them; give a read-only tool that logs its arguments under tools.examples";
-        asker.not_tested(&passive, reason);
+        asker.sheet.leave_all(&passive, reason);
     } else {
-        asker.not_applicable(&[RULES, &passive].concat(), "the server does not offer logging");
+        asker.sheet.rule_out_all(&[RULES, &passive].concat(), "the server does not offer logging");
     }
     // A server that floods us with logs has sent enough of them.
     let wants_logs = asker.wants(&passive) && !asker.sheet.has_failed(logs::RATE_LIMITED.id);
@@ -59,7 +59,8 @@ async fn by_session(asker: &Asker<'_>, wants_logs: bool) {
     let debug = set("debug").await;
     if crate::survey::is_denied(&debug) {
         return asker
-            .not_tested(RULES, "logging/setLevel was denied; pass credentials that allow it");
+            .sheet
+            .leave_all(RULES, "logging/setLevel was denied; pass credentials that allow it");
     }
     let is_served = asker.sheet.check(&SET_LEVEL_SERVED, debug.result().is_some(), || {
         let message =

@@ -46,7 +46,7 @@ pub fn arguments_of(prompt: &Value) -> impl Iterator<Item = (&str, bool)> {
 
 pub async fn run(asker: &Asker<'_>) {
     if asker.offer.entries(List::Prompts).is_empty() {
-        return asker.not_applicable(RULES, "the server lists no prompts");
+        return asker.sheet.rule_out_all(RULES, "the server lists no prompts");
     }
     let doubt = asker.working_prompts.borrow().is_empty().then_some(NOTHING_FETCHED);
 

@@ -50,7 +50,7 @@ pub async fn run(asker: &Asker<'_>) {
         .any(|list| !asker.offer.entries(*list).is_empty());
     let has_read = asker.has_read_resource.get();
     if !is_listing && !has_read {
-        return asker.not_applicable(RULES, "the server lists no resources");
+        return asker.sheet.rule_out_all(RULES, "the server lists no resources");
     }
     let doubt = (!has_read).then_some(NOTHING_READ);
 
@@ -98,12 +98,12 @@ async fn read<'a>(
             .is_ok_and(|template| template.could_give(uri) || pattern.starts_with('{'))
     };
     if patterns.any(is_caught) {
-        asker.not_applicable(rules, "one of the server's templates matches any URI");
+        asker.sheet.rule_out_all(rules, "one of the server's templates matches any URI");
         return None;
     }
     let attempt = asker.attempt(rules, deed, "resources/read", json!({"uri": uri})).await?;
     if attempt.code() == Some(code::METHOD_NOT_FOUND) && !asker.has_read_resource.get() {
-        asker.not_tested(rules, NOTHING_READ);
+        asker.sheet.leave_all(rules, NOTHING_READ);
         return None;
     }
     Some(attempt)

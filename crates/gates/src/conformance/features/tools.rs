@@ -41,11 +41,11 @@ rules! {
 
 pub async fn run(asker: &Asker<'_>) {
     if asker.offer.entries(List::Tools).is_empty() {
-        return asker.not_applicable(RULES, "the server has no tools");
+        return asker.sheet.rule_out_all(RULES, "the server has no tools");
     }
     if let Some(ban) = asker.run.plan.calls.ban_on_request(INVENTED) {
         let reason = format!("an invented tool may not be called: {}", ban.reason);
-        asker.not_tested(&[&UNKNOWN, &MALFORMED], &reason);
+        asker.sheet.leave_all(&[&UNKNOWN, &MALFORMED], &reason);
     } else {
         unknown_and_nameless(asker).await;
     }

@@ -55,7 +55,10 @@ async fn origin(trial: &Trial<'_>) {
         trial.revision.has(revision::ORIGIN_403) && trial.sheet.transport == Some(Transport::Http);
     let rule = if needs_403 { &ORIGIN_REJECTED } else { &ORIGIN_VALIDATED };
     if needs_403 {
-        trial.rule_out(&[&ORIGIN_VALIDATED], "http-origin-rejected judges this in this revision");
+        trial.sheet.rule_out_all(
+            &[&ORIGIN_VALIDATED],
+            "http-origin-rejected judges this in this revision",
+        );
     }
     let Some(answer) = foreign(trial, rule, "origin", FOREIGN_ORIGIN).await else {
         return;
@@ -73,7 +76,7 @@ async fn origin(trial: &Trial<'_>) {
 
 async fn host(trial: &Trial<'_>) {
     if !trial.is_loopback() {
-        return trial.rule_out(&[&HOST_VALIDATED], "the server is not on loopback");
+        return trial.sheet.rule_out_all(&[&HOST_VALIDATED], "the server is not on loopback");
     }
     if let Some(answer) = foreign(trial, &HOST_VALIDATED, "host", FOREIGN_HOST).await {
         trial.sheet.check(&HOST_VALIDATED, answer.result().is_none(), || {
@@ -102,7 +105,7 @@ async fn credentials(trial: &Trial<'_>) {
         return;
     };
     if endpoint.url.query().is_some() {
-        return trial.skip(rules, "the URL has a query, which may hold the credentials");
+        return trial.sheet.leave_all(rules, "the URL has a query, which may hold the credentials");
     }
     let given = || endpoint.headers.iter().map(|(name, _)| name.as_str()).chain(["authorization"]);
     let head = control.sent.http.as_ref();
@@ -123,9 +126,9 @@ async fn credentials(trial: &Trial<'_>) {
         Some(answer) if matches!(answer.status(), Some(401 | 403)) => {
             trial.sheet.pass(&AUTHENTICATED)
         }
-        Some(answer) => {
-            trial.skip(rules, &format!("without credentials, the server {}", answer.outcome()))
-        }
+        Some(answer) => trial
+            .sheet
+            .leave_all(rules, &format!("without credentials, the server {}", answer.outcome())),
         None => {}
     }
 }

@@ -42,8 +42,10 @@ pub async fn run(trial: &Trial<'_>) {
     let Some(answer) = trial.send_even_if_denied(rules, preflight).await else { return };
     let Some(response) = answer.response.as_ref().filter(|response| welcomes_browsers(response))
     else {
-        return trial
-            .rule_out(rules, "the server does not answer a CORS preflight from its own origin");
+        return trial.sheet.rule_out_all(
+            rules,
+            "the server does not answer a CORS preflight from its own origin",
+        );
     };
     let missing: Vec<_> =
         needed.iter().copied().filter(|name| !lists(response, ALLOW_HEADERS, name)).collect();

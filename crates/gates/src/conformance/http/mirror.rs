@@ -221,7 +221,9 @@ async fn encoding(trial: &Trial<'_>) {
             fault("a name correctly wrapped in base64", &wrapped, Some(NAME_HEADER)),
         );
     } else {
-        trial.skip(&[&NAME_DECODED], "the server gives error -32020 for any unknown name");
+        trial
+            .sheet
+            .leave_all(&[&NAME_DECODED], "the server gives error -32020 for any unknown name");
     }
 
     let rules = &[&VALID_CHARACTERS];
@@ -236,9 +238,10 @@ async fn encoding(trial: &Trial<'_>) {
         Some(differing) if is_refused(&differing) => trial
             .sheet
             .fail(&VALID_CHARACTERS, fault("raw UTF-8 in Mcp-Name", &raw, Some(NAME_HEADER))),
-        Some(_) => {
-            trial.skip(rules, "the server does not check Mcp-Name on a request for an unknown name")
-        }
+        Some(_) => trial.sheet.leave_all(
+            rules,
+            "the server does not check Mcp-Name on a request for an unknown name",
+        ),
         None => {}
     }
 }
@@ -255,7 +258,7 @@ fn invented(trial: &Trial, suffix: &str, rules: &[&'static Rule]) -> Option<(Spe
         !is_barred && !trial.offer.entries(*list).is_empty()
     });
     let Some((list, method, name)) = found else {
-        trial.skip(rules, "this needs a resource, a prompt, or leave to call tools");
+        trial.sheet.leave_all(rules, "this needs a resource, a prompt, or leave to call tools");
         return None;
     };
     let name = format!("{name}{suffix}");

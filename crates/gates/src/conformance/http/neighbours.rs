@@ -54,7 +54,7 @@ pub async fn run(trial: &Trial<'_>) {
     if first.session().is_some() {
         sessions::without_id(trial).await;
     } else {
-        trial.rule_out(sessions::RULES, "the server keeps no sessions");
+        trial.sheet.rule_out_all(sessions::RULES, "the server keeps no sessions");
     }
     if !trial.wants(&all) || trial.control(&all).await.is_none() {
         return;
@@ -88,7 +88,10 @@ pub async fn run(trial: &Trial<'_>) {
 }
 
 fn turned_away(trial: &Trial, rules: &[&'static Rule], refusal: &Refusal) {
-    trial.skip(rules, &format!("a second client could not connect: {}", refusal.obstacle.message));
+    trial.sheet.leave_all(
+        rules,
+        &format!("a second client could not connect: {}", refusal.obstacle.message),
+    );
     // A limit on clients is the operator's right, when the status says so.
     if let Some(answer) =
         refusal.exchange.as_deref().filter(|it| !is_denied(it) && it.status() != Some(503))
@@ -135,7 +138,8 @@ async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
         .filter(|(it, _)| trial.wants(rules) && trial.plain(second).json["method"] != it.method)
     else {
         return trial
-            .rule_out(rules, "the server offers nothing by which to tell two replies apart");
+            .sheet
+            .rule_out_all(rules, "the server offers nothing by which to tell two replies apart");
     };
     let race = async |ids: [&str; 2]| {
         let (own, other) = tokio::join!(
@@ -158,7 +162,7 @@ async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
     }
     let (is_wrong, is_swapped, answers) = outcome;
     if answers.iter().any(is_denied) {
-        return trial.skip(rules, "one of two simultaneous requests was denied");
+        return trial.sheet.leave_all(rules, "one of two simultaneous requests was denied");
     }
     if !is_wrong {
         return trial.sheet.pass(&NOT_CROSSED);
@@ -168,7 +172,9 @@ async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
         && (race(["mcpassay-own-1", "mcpassay-own-2"]).await.0
             || !race(["mcpassay-shared-d"; 2]).await.0)
     {
-        return trial.skip(rules, "simultaneous requests went unanswered, whatever their ids");
+        return trial
+            .sheet
+            .leave_all(rules, "simultaneous requests went unanswered, whatever their ids");
     }
     let what = if is_swapped { "one got the other's result" } else { "one got no response" };
     let fault =

@@ -87,7 +87,7 @@ impl Candidate<'_> {
 pub async fn run(trial: &Trial<'_>) {
     let mirrors = |tool: &Value| !mirrored_parameters(&tool["inputSchema"]).is_empty();
     if !trial.offer.entries(List::Tools).iter().any(mirrors) {
-        return trial.rule_out(RULES, "no tool mirrors an argument with x-mcp-header");
+        return trial.sheet.rule_out_all(RULES, "no tool mirrors an argument with x-mcp-header");
     }
     if trial.control(RULES).await.is_none() {
         return;
@@ -99,7 +99,7 @@ pub async fn run(trial: &Trial<'_>) {
     let candidates = candidates(trial, &calls);
     let Some(first) = candidates.first() else {
         let reason = "no tool with x-mcp-header gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
-        return trial.skip(RULES, reason);
+        return trial.sheet.leave_all(RULES, reason);
     };
     let (call, header) = (first.with(Some(first.value.clone())), &first.parameter.header);
     let other = match &first.value {
@@ -115,7 +115,9 @@ pub async fn run(trial: &Trial<'_>) {
     let pick = |rules: &[&'static Rule], kind: &str, fits: fn(&Candidate) -> bool| {
         let found = candidates.iter().find(|it| it.is_read_only && fits(it));
         if found.is_none() {
-            trial.skip(rules, &format!("this needs a read-only tool that mirrors {kind}"));
+            trial
+                .sheet
+                .leave_all(rules, &format!("this needs a read-only tool that mirrors {kind}"));
         }
         found
     };
@@ -235,7 +237,7 @@ async fn expect_acceptance(
             let holds = answer.error_code() != Some(code::HEADER_MISMATCH);
             trial.sheet.check(rule, holds, || fault(probe, &answer, Some(header)));
         }
-        Some(answer) => trial.skip(&[rule], &format!("the server {}", answer.outcome())),
+        Some(answer) => trial.sheet.leave_all(&[rule], &format!("the server {}", answer.outcome())),
         None => {}
     }
 }

@@ -45,7 +45,9 @@ pub async fn without_id(trial: &Trial<'_>) {
     if let Some(answer) = trial.vary(&[&MISSING_400], |it| it.without_header(SESSION_HEADER)).await
     {
         if answer.result().is_some() {
-            return trial.rule_out(&[&MISSING_400], "the server does not insist on a session");
+            return trial
+                .sheet
+                .rule_out_all(&[&MISSING_400], "the server does not insist on a session");
         }
         trial.sheet.check(&MISSING_400, answer.status() == Some(400), || {
             fault("a request without its session id", &answer, None)
@@ -69,8 +71,8 @@ pub async fn end(trial: &Trial<'_>, leaver: &Client) {
     if !farewell.response.as_ref().is_some_and(|response| response.is_success()) {
         let reason = format!("asked to end a session, the server {}", farewell.outcome());
         match farewell.status() {
-            Some(405) => trial.rule_out(&[&ENDED_404], &reason),
-            _ => trial.skip(&[&ENDED_404], &reason),
+            Some(405) => trial.sheet.rule_out_all(&[&ENDED_404], &reason),
+            _ => trial.sheet.leave_all(&[&ENDED_404], &reason),
         }
     } else if trial.sheet.wants(&ENDED_404)
         && let Some(answer) =
@@ -87,7 +89,7 @@ pub async fn end(trial: &Trial<'_>, leaver: &Client) {
             fault
         });
         if !is_right {
-            return trial.skip(
+            return trial.sheet.leave_all(
                 &[&UNKNOWN_404],
                 "an ended session gets no 404 either, which is reported above",
             );

@@ -96,7 +96,7 @@ async fn version_header(trial: &Trial<'_>) {
     match trial.vary(rules, claim(Revision::V2025_03_26.as_str())).await {
         Some(older) if older.result().is_some() => sheet
             .fail(&DEFAULT_VERSION, fault("a request without MCP-Protocol-Version", &answer, None)),
-        Some(_) => trial.rule_out(rules, "the server does not take 2025-03-26 here"),
+        Some(_) => trial.sheet.rule_out_all(rules, "the server does not take 2025-03-26 here"),
         None => {}
     }
 }
@@ -124,7 +124,9 @@ async fn error_statuses(trial: &Trial<'_>) {
             Some(answer) if rule.id == UNKNOWN_404.id && answer.error_code().is_some() => {
                 trial.sheet.fail(rule, fault(probe, &answer, None));
             }
-            Some(_) => trial.skip(&[rule], &format!("the server did not answer with error {code}")),
+            Some(_) => trial
+                .sheet
+                .leave_all(&[rule], &format!("the server did not answer with error {code}")),
             None => {}
         }
     }
@@ -162,7 +164,7 @@ async fn leftovers(trial: &Trial<'_>) {
 
 async fn unless_dual_era(trial: &Trial<'_>, rule: &'static Rule, holds: bool, fault: Fault<'_>) {
     if !holds && trial.has_legacy().await {
-        trial.rule_out(&[rule], "the server also speaks an earlier revision");
+        trial.sheet.rule_out_all(&[rule], "the server also speaks an earlier revision");
     } else {
         trial.sheet.check(rule, holds, || fault);
     }

@@ -50,7 +50,9 @@ pub async fn ending(trial: &Trial<'_>) {
     let mut tap = client.tap();
     let answer = trial.ask(&client, request).await;
     let Some(stream) = stream_of(&answer) else {
-        return trial.rule_out(&[&ENDS], "the server did not answer with an event stream");
+        return trial
+            .sheet
+            .rule_out_all(&[&ENDS], "the server did not answer with an event stream");
     };
     let ended = tap.find(PATIENCE, |event| is_end_of(event, &stream.request).then_some(())).await;
     trial.sheet.check(&ENDS, ended.is_some(), || {
@@ -70,7 +72,7 @@ pub async fn replay(trial: &Trial<'_>, client: &Client) {
     let mut tap = client.tap();
     let first = trial.ask(client, trial.plain(client)).await;
     let Some(id) = tap.so_far().iter().find_map(|event| event_id(event, &first.sent)) else {
-        return trial.rule_out(&[&REPLAYS_OWN], NO_IDS);
+        return trial.sheet.rule_out_all(&[&REPLAYS_OWN], NO_IDS);
     };
     let second = trial.ask(client, trial.plain(client)).await;
     let resumed = resume(client, &id);
@@ -81,7 +83,9 @@ pub async fn replay(trial: &Trial<'_>, client: &Client) {
         .await
         .is_some_and(|it| it.is_success() && it.is_event_stream())
     {
-        return trial.rule_out(&[&REPLAYS_OWN], "the server did not resume a finished stream");
+        return trial
+            .sheet
+            .rule_out_all(&[&REPLAYS_OWN], "the server did not resume a finished stream");
     }
     trial.ask(client, trial.plain(client)).await;
     match tap.so_far().iter().find_map(|event| answer_on(event, resumed.sent(), &second.sent)) {
@@ -113,9 +117,11 @@ pub async fn drop_and_resume(trial: &Trial<'_>, client: &Client) {
         id = tap.find(LONGEST_CALL, |event| event_id(event, &sent)) => id,
         _ = call.settled() => None,
     };
-    let Some(id) = id else { return trial.rule_out(rules, NO_IDS) };
+    let Some(id) = id else { return trial.sheet.rule_out_all(rules, NO_IDS) };
     if call.outcome().is_some() {
-        return trial.skip(rules, "the slow call had ended before its stream could be dropped");
+        return trial
+            .sheet
+            .leave_all(rules, "the slow call had ended before its stream could be dropped");
     }
     drop(call);
     // This gives the server time to notice.
@@ -146,7 +152,9 @@ pub async fn drop_and_resume(trial: &Trial<'_>, client: &Client) {
             .evidence([resumed.sent().full_evidence(Some(LAST_EVENT_ID))]);
             trial.sheet.fail(&DROP_IS_NOT_CANCEL, fault);
         }
-        _ => trial.skip(rules, "resuming the dropped stream did not show what became of the call"),
+        _ => trial
+            .sheet
+            .leave_all(rules, "resuming the dropped stream did not show what became of the call"),
     }
 }
 

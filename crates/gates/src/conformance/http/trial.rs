@@ -61,14 +61,6 @@ impl<'a> Trial<'a> {
         self.run.server.target().endpoint().is_some_and(|endpoint| is_loopback(&endpoint.url))
     }
 
-    pub fn skip(&self, rules: &[&'static Rule], reason: &str) {
-        rules.iter().for_each(|rule| self.sheet.not_tested(rule, reason));
-    }
-
-    pub fn rule_out(&self, rules: &[&'static Rule], reason: &str) {
-        rules.iter().for_each(|rule| self.sheet.not_applicable(rule, reason));
-    }
-
     /// A plain request that succeeded, without which a refusal would prove nothing.
     pub async fn control(&self, rules: &[&'static Rule]) -> Option<&Exchange> {
         let applies = |rule: &&Rule| {
@@ -79,7 +71,8 @@ impl<'a> Trial<'a> {
         }
         let control = self.control.get_or_init(|| self.find_control()).await.as_ref();
         if control.is_none() {
-            self.skip(rules, "even a plain request failed, so a refusal would prove nothing");
+            self.sheet
+                .leave_all(rules, "even a plain request failed, so a refusal would prove nothing");
         }
         control
     }
@@ -113,7 +106,10 @@ impl<'a> Trial<'a> {
 
     pub fn unless_denied(&self, rules: &[&'static Rule], exchange: Exchange) -> Option<Exchange> {
         if is_denied(&exchange) {
-            self.skip(rules, &format!("the probe was denied: the server {}", exchange.outcome()));
+            self.sheet.leave_all(
+                rules,
+                &format!("the probe was denied: the server {}", exchange.outcome()),
+            );
             return None;
         }
         Some(exchange)
@@ -126,7 +122,7 @@ impl<'a> Trial<'a> {
     ) -> Option<Exchange> {
         self.control(rules).await?;
         if self.silences.get() >= MOST_SILENCES {
-            self.skip(rules, "the server left earlier probes unanswered");
+            self.sheet.leave_all(rules, "the server left earlier probes unanswered");
             return None;
         }
         let client = self.client().await?;
@@ -140,7 +136,7 @@ impl<'a> Trial<'a> {
             return Some(exchange);
         }
         self.report_death(&exchange).await;
-        self.skip(rules, "the server stopped serving during the probe");
+        self.sheet.leave_all(rules, "the server stopped serving during the probe");
         None
     }
 
