@@ -1,9 +1,8 @@
 //! One thing that is wrong with a server, with its proof and its repair.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::{Evidence, Gate, Revision, Severity};
+use crate::{Evidence, Gate, Revision, Severity, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -55,8 +54,7 @@ fn once() -> u64 {
 /// `cause` tells apart several findings of one rule on one subject, and holds nothing that varies
 /// between runs.
 pub fn fingerprint(rule: &str, subject: &str, cause: &str) -> String {
-    let digest = Sha256::digest([rule, subject, cause].join("\0"));
-    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    text::digest(&[rule, subject, cause].join("\0"), 8)
 }
 
 #[cfg(test)]

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::path::Path;
 
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 /// Marks every place where text was cut. Redaction relies on it to find the halves of a secret.
 pub const ELLIPSIS: char = '…';
@@ -20,6 +22,11 @@ pub fn is_deceptive(c: char) -> bool {
 /// Spells out newlines and every other deceptive character, as `\n` or `\u{1b}`.
 pub fn one_line(text: &str) -> Cow<'_, str> {
     escape(text, is_deceptive)
+}
+
+/// A path, as [`one_line`] shows it.
+pub fn path(path: &Path) -> String {
+    one_line(&path.to_string_lossy()).into_owned()
 }
 
 /// Like [`one_line`], but keeps newlines and tabs.
@@ -55,6 +62,25 @@ pub fn printable_json(json: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(escaped)
+}
+
+/// Indented JSON that is safe to print, with a newline at its end.
+pub fn pretty_json(value: &Value) -> String {
+    format!("{}\n", printable_json(&format!("{value:#}")))
+}
+
+/// A string as it is, and any other value as JSON.
+pub fn spelling(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The first `bytes` of the text's SHA-256, in hex. Stored files and fingerprints depend on it.
+pub fn digest(text: &str, bytes: usize) -> String {
+    hex(&Sha256::digest(text)[..bytes])
 }
 
 /// At most `characters` of the text, then `…`.

@@ -1,6 +1,7 @@
 //! Bills of materials: writing one in CycloneDX, and finding one that is shipped.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use mcpassay_model::text;
 use serde_json::{Value, json};
 
 use crate::lock::{Dependencies, Locked};
@@ -57,7 +58,7 @@ fn digest(hash: &str) -> Option<(&'static str, String)> {
     }
     let bytes =
         BASE64_STANDARD.decode(hash.strip_prefix("sha512-")?).ok().filter(|it| it.len() == 64)?;
-    Some(("SHA-512", bytes.iter().map(|byte| format!("{byte:02x}")).collect()))
+    Some(("SHA-512", text::hex(&bytes)))
 }
 
 /// One in CycloneDX 1.4 or later, or in SPDX 2.3 or later.

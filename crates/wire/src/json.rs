@@ -233,6 +233,11 @@ pub fn pointer(base: &str, step: impl fmt::Display) -> String {
     format!("{base}/{}", step.to_string().replace('~', "~0").replace('/', "~1"))
 }
 
+/// The key that one step of a JSON pointer stands for.
+pub fn key_of(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
+}
+
 /// The bytes of the value at a JSON pointer, with its key. If it is absent, those of its nearest
 /// ancestor.
 pub fn locate(bytes: &[u8], pointer: &str) -> Option<Range<usize>> {
@@ -241,7 +246,7 @@ pub fn locate(bytes: &[u8], pointer: &str) -> Option<Range<usize>> {
     let mut value = text.trim();
     let mut start = offset(value);
     for step in pointer.split('/').skip(1) {
-        let step = step.replace("~1", "/").replace("~0", "~");
+        let step = key_of(step);
         let found = serde_json::Deserializer::from_str(value).deserialize_any(Step(&step));
         let Ok(Some((first, child))) = found else { break };
         (start, value) = (offset(first.get()), child.get());

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use mcpassay_model::canary::Difference;
-use sha2::{Digest, Sha256};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use crate::diff::shape;
@@ -97,8 +96,7 @@ fn attachments(result: &Value) -> String {
         }
         let payloads = [&block["data"], &block["blob"], &block["resource"]["blob"], &block["uri"]];
         let payload = payloads.into_iter().find_map(Value::as_str).unwrap_or_default();
-        let digest: String =
-            Sha256::digest(payload)[..4].iter().map(|it| format!("{it:02x}")).collect();
+        let digest = text::digest(payload, 4);
         format!(" [{}:{digest}]", block["type"].as_str().unwrap_or("blob"))
     };
     blocks.chain(items("contents")).filter(|block| !block["text"].is_string()).map(word).collect()

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use mcpassay_model::Redactor;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::campaign::Series;
 use super::verdicts::REPLAY_CURRENT;
@@ -63,7 +62,7 @@ pub struct Take {
 pub(super) fn digest(value: impl Into<Value>) -> String {
     let mut value = value.into();
     value.sort_all_objects();
-    Sha256::digest(value.to_string()).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    text::digest(&value.to_string(), 8)
 }
 
 impl RecordedModel {

@@ -1,6 +1,7 @@
 //! Invalid input that was accepted: a missing check, or only the leniency that SDKs have?
 
 use mcpassay_schema::{Case, Problem, Verdict};
+use mcpassay_wire::json::key_of;
 
 use super::INVALID_REFUSED;
 use super::specimen::Specimen;
@@ -35,7 +36,7 @@ fn is_forgivable(specimen: &Specimen, arguments: Value, mends: usize) -> bool {
             Some(reading) => *mended.pointer_mut(&problem.pointer)? = reading,
             None => {
                 let (parent, name) = problem.pointer.rsplit_once('/')?;
-                let name = name.replace("~1", "/").replace("~0", "~");
+                let name = key_of(name);
                 mended.pointer_mut(parent)?.as_object_mut()?.shift_remove(&name)?;
             }
         }

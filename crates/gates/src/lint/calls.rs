@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use mcpassay_schema::Cases;
+use mcpassay_wire::json::key_of;
 use mcpassay_wire::{Exchange, code};
 
 use super::host_rules::RESULT_SIZE;
@@ -209,8 +210,7 @@ pub async fn probe(visit: &Visit<'_>) {
         let Some(exchange) = exchange.filter(|exchange| exchange.reply.is_ok()) else { return };
         if !crate::survey::is_denied(&exchange) {
             visit.lint_calls.borrow_mut().has_refusal = true;
-            let argument =
-                case.pointer.trim_start_matches('/').replace("~1", "/").replace("~0", "~");
+            let argument = key_of(case.pointer.trim_start_matches('/'));
             judge_refusal(&sheet, tool, &argument, &case.description, &exchange);
         }
     }
@@ -242,7 +242,7 @@ fn judge_refusal(sheet: &Sheet, tool: &Tool, argument: &str, mistake: &str, exch
         let extras = [&refused["data"], &refused["structuredContent"]];
         for part in blocks.map(|block| &block["text"]).chain(extras).filter(|part| !part.is_null())
         {
-            all += &format!(" {}", part.as_str().map_or_else(|| part.to_string(), str::to_owned));
+            all += &format!(" {}", text::spelling(part));
         }
         sheet.check(&VAGUE, mentions(&words(&all), argument), || {
             fault(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_model::text::spelling;
 use mcpassay_model::{Era, revision, text};
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{Client, Exchange, Failure, Outgoing, meta};
@@ -15,7 +16,7 @@ use super::link::SHORT_WAIT;
 use super::matchers::{Mismatch, Nature};
 use super::session::{Attempt, Session};
 use super::step::{Request, Step};
-use super::template::{Unsaved, spelling};
+use super::template::Unsaved;
 use super::{compare, view};
 
 /// How long to listen for a reply to a cancelled request, if the step expects anything of one.

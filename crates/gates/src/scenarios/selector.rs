@@ -32,7 +32,7 @@ impl Spot {
         let is_word = key.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && key.chars().all(|c| c.is_alphanumeric() || c == '_');
         let step = if is_word { format!(".{key}") } else { format!("['{}']", escape(key)) };
-        let pointer = format!("{}/{}", self.pointer, key.replace('~', "~0").replace('/', "~1"));
+        let pointer = mcpassay_wire::json::pointer(&self.pointer, key);
         Self { path: format!("{}{step}", self.path), pointer }
     }
 

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use mcpassay_model::text::spelling;
 use serde_json::{Map, Value};
 
 const OPEN: &str = "\u{FDD0}\u{FDE0}";
@@ -74,11 +75,6 @@ impl Template {
     pub fn unfilled(&self) -> &Value {
         &self.value
     }
-}
-
-/// A string as it is, and any other value as JSON.
-pub fn spelling(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
 fn has_holes(value: &Value) -> bool {

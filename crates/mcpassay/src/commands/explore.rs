@@ -38,7 +38,7 @@ pub async fn list(args: &ListArgs, console: Console) -> Ended {
     surface.mask(&redactor);
     publish(&args.data, console, |format, style| match format {
         DataFormat::Human => terminal::surface(&surface, style),
-        DataFormat::Json => pretty(&json!(surface)),
+        DataFormat::Json => text::pretty_json(&json!(surface)),
     })?;
     if let errors @ 1.. = record.count(Severity::Error) {
         console::warn(&format!(
@@ -113,10 +113,6 @@ fn publish(
     })
 }
 
-fn pretty(value: &Value) -> String {
-    text::printable_json(&format!("{value:#}\n")).to_string()
-}
-
 fn reply(exchange: &Exchange, format: DataFormat, redactor: &Redactor, style: Style) -> String {
     let masked = |value: &Value| {
         let mut value = value.clone();
@@ -142,7 +138,7 @@ fn reply(exchange: &Exchange, format: DataFormat, redactor: &Redactor, style: St
         }
         (None, DataFormat::Json) => exchange
             .error()
-            .map(|error| pretty(&json!({"error": masked(error)})))
+            .map(|error| text::pretty_json(&json!({"error": masked(error)})))
             .unwrap_or_default(),
         (None, DataFormat::Human) => String::new(),
     }

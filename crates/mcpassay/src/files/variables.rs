@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcpassay_gates::scenarios::Template;
-use mcpassay_model::text::{nearest, quote};
+use mcpassay_model::text::{nearest, quote, spelling};
 use serde_json::{Map, Value};
 
 use super::{FileError, Node};
@@ -193,7 +193,7 @@ impl<'a> Expansion<'a> {
             (None, None) => return Err(self.unset(node, name)),
         };
         self.open.pop();
-        let spelling = spelling(&value);
+        let spelling = spelling(&value).into_owned();
         self.count(node, spelling.len())?;
         self.variables.used.insert((name.to_owned(), spelling));
         Ok(value)
@@ -217,10 +217,6 @@ impl<'a> Expansion<'a> {
         };
         node.error(format!("the variable {name} is not set")).help(help)
     }
-}
-
-fn spelling(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub(crate) fn is_variable_name(name: &str) -> bool {

@@ -1,6 +1,6 @@
 //! `mcpassay call`: what a tool returned, in a form that can be piped on.
 
-use mcpassay_model::text::{count, printable, printable_json, shorten};
+use mcpassay_model::text::{count, pretty_json, printable, shorten};
 use serde_json::Value;
 
 use super::page::{DIM, ERROR, Page, Tone};
@@ -13,7 +13,7 @@ pub fn tool_result(result: &Value, style: Style) -> String {
     let Some(blocks) = result["content"].as_array() else {
         // With anything else in it, the result is of no known shape and is shown whole.
         let is_plain = result.get("content").is_none() && result["isError"] != true;
-        return pretty(structured.filter(|_| is_plain).unwrap_or(result));
+        return pretty_json(structured.filter(|_| is_plain).unwrap_or(result));
     };
 
     let mut output = String::new();
@@ -38,10 +38,10 @@ pub fn tool_result(result: &Value, style: Style) -> String {
         })
     };
     match structured {
-        Some(structured) if blocks.is_empty() => output += &pretty(structured),
+        Some(structured) if blocks.is_empty() => output += &pretty_json(structured),
         Some(structured) if !is_copied(structured) => {
             output += &aside(DIM, "[structuredContent]");
-            output += &pretty(structured);
+            output += &pretty_json(structured);
         }
         None if blocks.is_empty() => output += &aside(DIM, "[no content]"),
         _ => {}
@@ -51,10 +51,6 @@ pub fn tool_result(result: &Value, style: Style) -> String {
 
 fn text_of(block: &Value) -> Option<&str> {
     block["text"].as_str().filter(|_| block["type"] == "text")
-}
-
-fn pretty(value: &Value) -> String {
-    format!("{}\n", printable_json(&format!("{value:#}")))
 }
 
 /// `image: image/png, 1,024 bytes`.

@@ -1,6 +1,6 @@
 //! Item 7: whether a call can be followed through the logs.
 
-use mcpassay_model::Origin;
+use mcpassay_model::{Origin, text};
 use mcpassay_source::Pattern;
 
 use super::credentials::line_of;
@@ -61,7 +61,7 @@ fn fields(line: &str) -> Option<Fields> {
         for (key, member) in value.as_object().into_iter().flatten() {
             let key = format!("{prefix}{}", plain(key));
             flatten(&key, member, all);
-            all.push((key, member.as_str().map_or_else(|| member.to_string(), str::to_owned)));
+            all.push((key, text::spelling(member).into_owned()));
         }
     }
     fn plain(key: &str) -> String {

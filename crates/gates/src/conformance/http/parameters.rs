@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use mcpassay_wire::http::{MirroredParameter, mirrored_parameters};
+use mcpassay_wire::json::key_of;
 use mcpassay_wire::{Client, List, code};
 
 use super::mirror::{OTHER_VALUE, Specimen};
@@ -71,7 +72,7 @@ impl Candidate<'_> {
         if let Some((parent, step)) = self.parameter.pointer.rsplit_once('/')
             && let Some(members) = arguments.pointer_mut(parent).and_then(Value::as_object_mut)
         {
-            let key = step.replace("~1", "/").replace("~0", "~");
+            let key = key_of(step);
             match value {
                 Some(value) => members.insert(key, value),
                 None => members.remove(&key),

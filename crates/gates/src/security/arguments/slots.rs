@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use mcpassay_model::secrets::words;
-use mcpassay_wire::json::pointer;
+use mcpassay_wire::json::{key_of, pointer};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Map;
 
@@ -310,7 +310,7 @@ fn graft(arguments: &mut Value, source: &Value, at: &str) {
     for step in ends.map(|end| &at[..end]) {
         let is_empty = |value: &Value| value.is_null() || *value == json!([]);
         if arguments.pointer(step).is_none_or(is_empty) {
-            let key = step[parent.len() + 1..].replace("~1", "/").replace("~0", "~");
+            let key = key_of(&step[parent.len() + 1..]);
             if let Some(Value::Object(members)) = arguments.pointer_mut(parent) {
                 members.insert(key, source.pointer(step).cloned().unwrap_or_default());
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use mcpassay_gates::shell_word;
-use mcpassay_model::Gate;
+use mcpassay_model::{Gate, text};
 
 pub use self::prepare::{Options, prepare};
 use super::report;
@@ -138,7 +138,7 @@ fn trusted_project(
     }
     let unused = if source.is_some() { nearest } else { Project::find(Path::new(".")) };
     if let Some(path) = unused {
-        let path = mcpassay_model::text::one_line(&path.to_string_lossy()).into_owned();
+        let path = text::path(&path);
         console::warn(&format!(
             "the servers, mocks, variables and sign-offs of {path} are not used. If you trust that file, name it with --config"
         ));

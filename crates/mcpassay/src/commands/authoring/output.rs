@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use mcpassay_model::text;
 
 use crate::files::{self, FileError};
 use crate::project::Project;
@@ -32,7 +32,7 @@ pub fn file_stem(name: &str) -> String {
 
 /// Tells apart names that give the same stem.
 pub fn mark(name: &str) -> String {
-    Sha256::digest(name)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+    text::digest(name, 4)
 }
 
 /// A broken link counts.

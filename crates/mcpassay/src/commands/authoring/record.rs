@@ -101,7 +101,7 @@ pub async fn run(args: &RecordArgs, console: Console) -> Ended {
     // The host logs in for itself.
     (setup.oauth, setup.shows_progress, setup.ends_on_signal) = (None, false, true);
 
-    let file = text::one_line(&path.to_string_lossy()).into_owned();
+    let file = text::path(&path);
     console::tell(&format!("mcpassay: recording to {file}\n"));
     if !setup.plan.mocks.is_empty() && setup.target.launch().is_some() {
         console::tell(&format!(

@@ -4,13 +4,13 @@ mod baseline;
 pub mod calls;
 pub mod values;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use mcpassay_gates::latency::{ChosenCall, in_ms};
 use mcpassay_gates::shell_word;
-use mcpassay_model::{Gate, Transport};
+use mcpassay_model::{Gate, Transport, text};
 
 use self::baseline::Baseline;
 use self::calls::CallFlags;
@@ -114,11 +114,11 @@ pub async fn run(Command::Latency(args): Command, console: Console) -> Ended {
     match saved {
         Some(written) => {
             written.map_err(Problem::local)?;
-            console::tell(&format!("Saved the baseline to {}\n", shown(&path)));
+            console::tell(&format!("Saved the baseline to {}\n", text::path(&path)));
             Ok(code)
         }
         None => {
-            let path = shown(&path);
+            let path = text::path(&path);
             console::warn(&format!("{path} was not written, since not everything could be timed"));
             Ok(if code == exit::PASSED { exit::COULD_NOT_TEST } else { code })
         }
@@ -169,7 +169,7 @@ pub fn prepare(
         timed.any(|(_, timed)| timed.tool == call.tool && timed.value() == call.value())
     };
     for call in section.calls.iter().filter(|call| chosen.is_empty() && !is_timed(call)) {
-        let (tool, path) = (&call.tool, shown(path));
+        let (tool, path) = (&call.tool, text::path(path));
         console::warn(&format!(
             "a call of {tool} in latency.calls is not in {path}, so it is not timed"
         ));
@@ -178,10 +178,6 @@ pub fn prepare(
     settings.pace = section.pace.or(stored_pace.map(|pace| pace.min(settings.budget)));
     settings.baseline = Some(baseline.samples());
     Ok(())
-}
-
-fn shown(path: &Path) -> String {
-    mcpassay_model::text::one_line(&path.to_string_lossy()).into_owned()
 }
 
 impl LatencyArgs {

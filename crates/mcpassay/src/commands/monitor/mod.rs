@@ -16,7 +16,6 @@ use std::path::Path;
 use clap::Subcommand;
 use mcpassay_model::text;
 use mcpassay_report::terminal;
-use sha2::{Digest, Sha256};
 
 use self::args::{HistoryCommand, MonitorArgs};
 use self::fleet::Fleet;
@@ -117,5 +116,5 @@ fn check_name(name: Option<&str>, probed: &[String], unprobed: &[&str]) -> Resul
 }
 
 fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    text::digest(text, 16)
 }

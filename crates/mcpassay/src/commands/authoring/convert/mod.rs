@@ -79,7 +79,7 @@ pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>)
             .into());
     }
     notes.iter().for_each(|note| console::warn(&text::one_line(note)));
-    console::print(&format!("{}\n", text::one_line(&path.to_string_lossy())))?;
+    console::print(&format!("{}\n", text::path(&path)))?;
     let steps = scenario.setup.len() + scenario.steps.len() + scenario.cleanup.len();
     console::tell(&format!(
         "Wrote a scenario of {}. `mcpassay test` runs it.\n",

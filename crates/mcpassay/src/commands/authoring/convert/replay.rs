@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use mcpassay_gates::recording::{Outline, looks_volatile, member_path, view};
+use mcpassay_model::text::spelling;
 use mcpassay_model::{MASK, text};
 use mcpassay_wire::List;
 use serde_json::{Value, json};
@@ -159,7 +160,7 @@ impl Replay {
 
     /// Whether it holds an id that is saved, and so will differ next time.
     fn is_fleeting(&self, value: &Value) -> bool {
-        let text = spelling(value);
+        let text = spelling(value).into_owned();
         self.replaced.contains(&text)
             || text.split(|c| !is_word(c)).any(|word| self.replaced.contains(word))
     }
@@ -187,11 +188,11 @@ impl Replay {
             if *value == MASK {
                 self.tokens.extend(is_token_name(key).then_some(source));
             } else if is_id_name(key)
-                && found.get(&spelling(value)).is_none_or(|known| !is_id_name(&known.key))
+                && found.get(&*spelling(value)).is_none_or(|known| !is_id_name(&known.key))
             {
-                found.insert(spelling(value), source);
+                found.insert(spelling(value).into_owned(), source);
             } else if value.as_str().is_some_and(is_token) {
-                found.entry(spelling(value)).or_insert(source);
+                found.entry(spelling(value).into_owned()).or_insert(source);
             }
         }
         let text = view["text"].as_str().filter(|_| found.is_empty()).unwrap_or_default();
@@ -236,7 +237,7 @@ impl Replay {
         }
         self.has_huge_number |=
             value.is_f64() && value.as_f64().is_some_and(|it| it.abs() >= i64::MAX as f64);
-        let whole = spelling(value);
+        let whole = spelling(value).into_owned();
         let is_same = |source: &&Source| {
             source.is_number == value.is_number() && (is_token(&whole) || is_id_name(key))
         };
@@ -312,10 +313,6 @@ fn without_meta(answer: &Value) -> Value {
         .flatten()
         .filter(|(key, _)| !["_meta", "resultType"].contains(&key.as_str()));
     members.map(|(key, value)| (key.clone(), value.clone())).collect()
-}
-
-fn spelling(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn gather<'v>(

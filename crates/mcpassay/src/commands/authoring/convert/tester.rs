@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
-use mcpassay_model::text;
+use mcpassay_model::text::{self, spelling};
 use serde_json::{Map, Value, json};
 
 use super::Converted;
@@ -119,9 +119,9 @@ impl Conversion {
         let (kind, operation) = tagged(&fields.require("operation")?, "operation", &OPERATIONS)?;
         let mut required = |key| self.value(&operation.require(key)?);
         let (method, mut params) = match kind {
-            "tool_call" => ("tools/call", json!({"name": spelled(required("tool")?)})),
-            "get_prompt" => ("prompts/get", json!({"name": spelled(required("name")?)})),
-            "read_resource" => ("resources/read", json!({"uri": spelled(required("uri")?)})),
+            "tool_call" => ("tools/call", json!({"name": spelling(&required("tool")?)})),
+            "get_prompt" => ("prompts/get", json!({"name": spelling(&required("name")?)})),
+            "read_resource" => ("resources/read", json!({"uri": spelling(&required("uri")?)})),
             "list_tools" => ("tools/list", Value::Null),
             "list_resources" => ("resources/list", Value::Null),
             "list_prompts" => ("prompts/list", Value::Null),
@@ -149,7 +149,7 @@ impl Conversion {
         let name = fields.get("name");
         let mut step = Step::sending(name.as_ref().map(Node::text).transpose()?, method, &params);
         if kind == "custom" {
-            step.set("request", spelled(self.value(&operation.require("method")?)?));
+            step.set("request", spelling(&self.value(&operation.require("method")?)?).into_owned());
         }
         if let Some(timeout) = fields.get("timeout") {
             step.set("timeout", seconds(&timeout)?);
@@ -216,7 +216,7 @@ impl Conversion {
                 return value;
             }
             written += before;
-            written += &spelled(value);
+            written += &spelling(&value);
             rest = after;
         }
         (written + &yaml::escape_variables(rest)).into()
@@ -281,10 +281,6 @@ pub(super) fn flag(fields: &Fields, key: &str) -> Result<Option<bool>, FileError
             .ok_or_else(|| node.error_showing(format!("{key} must be true or false")))
     };
     fields.get(key).map(read).transpose()
-}
-
-pub(super) fn spelled(value: Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn seconds(node: &Node) -> Result<String, FileError> {

@@ -1,9 +1,10 @@
 //! mcp-tester's assertions, as our paths and matchers.
 
 use mcpassay_gates::recording::member_path;
+use mcpassay_model::text::spelling;
 use serde_json::{Value, json};
 
-use super::tester::{Conversion, flag, raw, spelled, tagged};
+use super::tester::{Conversion, flag, raw, tagged};
 use crate::commands::authoring::scenario::Step;
 use crate::commands::authoring::yaml;
 use crate::files::{Fields, FileError, Node};
@@ -88,11 +89,11 @@ pub fn add(
     let is_loose = flag(&fields, "ignore_case")? == Some(true);
     let matcher = match kind {
         "equals" | "contains" if is_loose && operand("value")?.is_string() => {
-            let pattern = regex::escape(&spelled(raw(&fields.require("value")?)?));
+            let pattern = regex::escape(&spelling(&raw(&fields.require("value")?)?));
             json!({"matches": if kind == "equals" { format!("(?i)^{pattern}$") } else { format!("(?i){pattern}") }})
         }
         "equals" => json!({"equals": operand("value")?}),
-        "contains" => json!({"contains": spelled(conversion.value(&fields.require("value")?)?)}),
+        "contains" => json!({"contains": spelling(&conversion.value(&fields.require("value")?)?)}),
         "matches" => {
             let pattern = fields.require("pattern")?;
             regex::Regex::new(pattern.text()?)
