@@ -101,8 +101,7 @@ pub struct Control {
 impl AuditDetails {
     /// None if the gate did not get as far as judging.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Audit)?;
-        Self::deserialize(&gate.details).ok()
+        Self::deserialize(&record.gate(Gate::Audit)?.details).ok()
     }
 
     /// The verdict as a sentence, with the items that it rests on.

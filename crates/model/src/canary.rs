@@ -46,8 +46,7 @@ pub struct Difference {
 
 impl CanaryDetails {
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Canary)?;
-        Self::deserialize(&gate.details).ok()
+        Self::deserialize(&record.gate(Gate::Canary)?.details).ok()
     }
 }
 

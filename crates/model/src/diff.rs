@@ -142,8 +142,7 @@ pub struct DiffDetails {
 impl DiffDetails {
     /// None if the gate did not get as far as comparing.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Diff)?;
-        Self::deserialize(&gate.details).ok()
+        Self::deserialize(&record.gate(Gate::Diff)?.details).ok()
     }
 
     pub fn count(&self, class: Class) -> usize {

@@ -212,7 +212,7 @@ pub struct Rewording {
 
 impl EvalDetails {
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Eval)?;
+        let gate = record.gate(Gate::Eval)?;
         let details: Self = serde_json::from_value(gate.details.clone().into()).ok()?;
         (!details.cases.is_empty()).then_some(details)
     }

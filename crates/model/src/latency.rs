@@ -62,7 +62,7 @@ pub struct Ratio {
 
 impl LatencyDetails {
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Latency)?;
+        let gate = record.gate(Gate::Latency)?;
         serde_json::from_value(gate.details.clone().into()).ok()
     }
 }

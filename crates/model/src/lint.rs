@@ -84,7 +84,8 @@ pub struct ToolTokens {
 impl LintDetails {
     /// None if the gate did not get as far as judging.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Lint)?;
-        Self::deserialize(&gate.details).ok().filter(|details| !details.axes.is_empty())
+        Self::deserialize(&record.gate(Gate::Lint)?.details)
+            .ok()
+            .filter(|details| !details.axes.is_empty())
     }
 }

@@ -185,8 +185,9 @@ pub struct CapacityStep {
 impl LoadDetails {
     /// None if no load was sent.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Load)?;
-        Self::deserialize(&gate.details).ok().filter(|details| !details.operations.is_empty())
+        Self::deserialize(&record.gate(Gate::Load)?.details)
+            .ok()
+            .filter(|details| !details.operations.is_empty())
     }
 }
 

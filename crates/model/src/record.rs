@@ -190,6 +190,10 @@ impl Obstacle {
 }
 
 impl RunRecord {
+    pub fn gate(&self, name: Gate) -> Option<&GateRecord> {
+        self.gates.iter().find(|gate| gate.name == name)
+    }
+
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
     }

@@ -78,7 +78,8 @@ impl Coverage {
 impl Details {
     /// None if the gate did not get as far as any scenario.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gates.iter().find(|gate| gate.name == Gate::Scenarios)?;
-        Self::deserialize(&gate.details).ok().filter(|details| !details.scenarios.is_empty())
+        Self::deserialize(&record.gate(Gate::Scenarios)?.details)
+            .ok()
+            .filter(|details| !details.scenarios.is_empty())
     }
 }

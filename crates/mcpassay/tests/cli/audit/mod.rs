@@ -14,8 +14,7 @@ fn audit(desk: &Desk, args: &[&str]) -> Ran {
 }
 
 fn details(ran: &Ran) -> &Value {
-    let mut gates = ran.record["gates"].as_array().unwrap().iter();
-    &gates.find(|gate| gate["name"] == "audit").unwrap()["details"]
+    ran.details("audit")
 }
 
 fn item(ran: &Ran, number: usize) -> &Value {

@@ -36,8 +36,7 @@ fn canned(desk: &Desk, file: Value) -> Served {
 }
 
 fn details(ran: &Ran) -> &Value {
-    let mut gates = ran.record["gates"].as_array().unwrap().iter();
-    &gates.find(|gate| gate["name"] == "diff").unwrap_or_else(|| panic!("{ran}"))["details"]
+    ran.details("diff")
 }
 
 /// Each finding of the gate, as `rule subject: message`.

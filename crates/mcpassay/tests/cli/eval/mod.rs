@@ -112,8 +112,7 @@ fn reader(name: &str) -> Value {
 }
 
 fn details(ran: &Ran) -> &Value {
-    let gates = ran.record["gates"].as_array().unwrap();
-    &gates.iter().find(|gate| gate["name"] == "eval").unwrap()["details"]
+    ran.details("eval")
 }
 
 /// One member of each entry of a list.

@@ -35,8 +35,7 @@ fn arguments(finding: &Value) -> Value {
 }
 
 fn details(ran: &Ran) -> &Value {
-    let mut gates = ran.record["gates"].as_array().unwrap().iter();
-    &gates.find(|gate| gate["name"] == "fuzz").unwrap()["details"]
+    ran.details("fuzz")
 }
 
 /// Each tool that the server was called with, and the arguments.

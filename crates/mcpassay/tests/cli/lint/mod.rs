@@ -45,8 +45,7 @@ fn on_saved(desk: &Desk, contents: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
 }
 
 fn details(ran: &Ran) -> &Value {
-    let gates = ran.record["gates"].as_array().unwrap();
-    &gates.iter().find(|gate| gate["name"] == "lint").unwrap()["details"]
+    ran.details("lint")
 }
 
 /// Each finding as its severity and rule.

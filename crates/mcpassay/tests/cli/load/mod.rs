@@ -44,8 +44,7 @@ fn load_and_probe(desk: &Desk, server: &Served, args: &str) -> Ran {
 }
 
 fn details(ran: &Ran) -> &Value {
-    let mut gates = ran.record["gates"].as_array().unwrap().iter();
-    &gates.find(|gate| gate["name"] == "load").unwrap()["details"]
+    ran.details("load")
 }
 
 #[track_caller]

@@ -35,8 +35,7 @@ fn structured(value: Value) -> Value {
 }
 
 fn details(ran: &Ran) -> &Value {
-    let mut gates = ran.record["gates"].as_array().unwrap().iter();
-    &gates.find(|gate| gate["name"] == "scenarios").unwrap_or_else(|| panic!("{ran}"))["details"]
+    ran.details("scenarios")
 }
 
 /// Each scenario's name and outcome.

@@ -26,6 +26,12 @@ impl Ran {
         Self { record: serde_json::from_str(&text).unwrap(), ..self }
     }
 
+    /// What this gate put in the record.
+    pub fn details(&self, name: &str) -> &Value {
+        let mut gates = self.record["gates"].as_array().unwrap().iter();
+        &gates.find(|gate| gate["name"] == name).unwrap_or_else(|| panic!("{self}"))["details"]
+    }
+
     pub fn findings(&self) -> impl Iterator<Item = &Value> {
         self.record["findings"].as_array().unwrap().iter()
     }
