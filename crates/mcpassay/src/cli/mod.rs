@@ -8,6 +8,7 @@ pub mod lint;
 pub mod setup;
 pub mod target;
 pub mod trace;
+pub mod values;
 
 use std::fmt::Display;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use mcpassay_gates::latency::ChosenCall;
 use serde_json::{Value, json};
 
-use super::latency::{amount, calls, calls_schema, paths, value};
-use super::schema::{fields, list};
+use super::latency::{calls, calls_schema, paths, value};
+use super::schema::{amount, fields, list};
 use super::sections::{Loading, Section};
 use crate::commands::latency::values;
 use crate::files::{FileError, Node};

@@ -7,7 +7,7 @@ use mcpassay_gates::eval::Profile;
 use serde_json::{Value, json};
 
 use super::entry;
-use super::schema::{fields, list, mapping, one_of, scalar, text};
+use super::schema::{amount, fields, list, mapping, one_of, scalar, text};
 use super::sections::{Loading, Section};
 use super::servers::literal;
 use crate::cli::args::duration;
@@ -141,17 +141,13 @@ fn eval(loading: &mut Loading, node: &Node) -> Result<(), FileError> {
     Ok(())
 }
 
-fn number(description: &str) -> Value {
-    json!({"description": description, "type": ["number", "string"], "minimum": 0})
-}
-
 fn models_schema() -> Value {
     let mut prices = fields(
         "The price of a million tokens, in any one currency.",
         json!({
-            "input": number("Of input."),
-            "cached_input": number("Of input read from the provider's cache. The default is that of input."),
-            "output": number("Of output, reasoning included."),
+            "input": amount("Of input."),
+            "cached_input": amount("Of input read from the provider's cache. The default is that of input."),
+            "output": amount("Of output, reasoning included."),
         }),
     );
     prices["required"] = json!(["input", "output"]);
@@ -163,7 +159,7 @@ fn models_schema() -> Value {
             "base_url": text("Where that API is. The default is the vendor's own."),
             "api_key": text("As a rule ${NAME}. The default is the provider's usual variable."),
             "headers": mapping("Sent with every request.", scalar()),
-            "max_output_tokens": number("The most that one reply may take."),
+            "max_output_tokens": amount("The most that one reply may take."),
             "timeout": text("For each request, such as 2m. The default is 10m."),
             "options": mapping("Merged into every request's body, such as temperature.", json!(true)),
             "prices": prices,
@@ -183,11 +179,11 @@ fn eval_schema() -> Value {
             "judge": text("The model that judges and suggests. The default is the first."),
             "host": one_of("The host to approximate.", Profile::names()),
             "attach": words("Servers to connect beside the one under test."),
-            "trials": number("How often to run each case on each model."),
-            "concurrency": number("How many trials may run at once."),
-            "min_pass_rate": number("The share of a case's trials that must pass, from 0 to 1."),
-            "max_turns": number("Replies of the model to one turn of the user's."),
-            "max_trial_tokens": number("Tokens in one trial."),
+            "trials": amount("How often to run each case on each model."),
+            "concurrency": amount("How many trials may run at once."),
+            "min_pass_rate": amount("The share of a case's trials that must pass, from 0 to 1."),
+            "max_turns": amount("Replies of the model to one turn of the user's."),
+            "max_trial_tokens": amount("Tokens in one trial."),
             "max_trial_time": text("The length of one trial's conversation, such as 5m."),
             "replay": text("Replies to use in place of live models, unless a flag asks for those."),
         }),

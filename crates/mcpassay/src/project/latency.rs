@@ -6,7 +6,7 @@ use std::time::Duration;
 use mcpassay_gates::latency::ChosenCall;
 use serde_json::{Value, json};
 
-use super::schema::{fields, list, text};
+use super::schema::{amount, fields, list, text};
 use super::sections::{Loading, Section};
 use crate::cli::args::duration;
 use crate::commands::latency::values;
@@ -78,11 +78,6 @@ pub(super) fn calls_schema(description: &str) -> Value {
         fields("A tool and its arguments.", json!({"call": text("The tool."), "with": arguments}));
     call["required"] = json!(["call"]);
     list(description, json!({"anyOf": [{"type": "string"}, call]}))
-}
-
-/// A number, or a text such as a duration or a variable.
-pub(super) fn amount(description: &str) -> Value {
-    json!({"description": description, "type": ["number", "string"], "minimum": 0})
 }
 
 fn schema() -> Value {

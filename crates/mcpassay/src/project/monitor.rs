@@ -9,8 +9,8 @@ use mcpassay_gates::latency::ChosenCall;
 use serde_json::{Value, json};
 
 use super::entry;
-use super::latency::{amount, calls, calls_schema, paths, value};
-use super::schema::{fields, list, mapping, one_of, scalar, text};
+use super::latency::{calls, calls_schema, paths, value};
+use super::schema::{amount, fields, list, mapping, one_of, scalar, text};
 use super::sections::{Loading, Section};
 use super::servers::keyword;
 use crate::cli::args::duration;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::schema::{fields, list};
 use super::sections::{Loading, Section};
+use crate::cli::values::whole_number;
 use crate::files::{FileError, Node};
 
 pub const MOST_JOBS: usize = 256;
@@ -37,8 +38,7 @@ fn read(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result<(), 
 }
 
 pub fn jobs(text: &str) -> Result<usize, String> {
-    let jobs = text.parse().ok().filter(|jobs| (1..=MOST_JOBS).contains(jobs));
-    jobs.ok_or_else(|| format!("expected a whole number from 1 to {MOST_JOBS}"))
+    whole_number(text, 1, MOST_JOBS)
 }
 
 /// `0.8` is refused, since as a percentage it would let nearly anything pass.

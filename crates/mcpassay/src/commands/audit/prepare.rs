@@ -14,6 +14,7 @@ use crate::cli::Problem;
 use crate::cli::args::TargetArgs;
 use crate::cli::console;
 use crate::cli::setup::Setup;
+use crate::cli::values::web_url;
 use crate::commands::{diff, scenarios};
 use crate::files;
 use crate::project::Project;
@@ -162,8 +163,7 @@ fn nearby(path: &Path) -> PathBuf {
 }
 
 fn osv_url() -> Result<Url, Problem> {
-    let url = Url::parse(&std::env::var(OSV_VARIABLE).unwrap_or_else(|_| OSV.to_owned()));
-    let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = web_url(&std::env::var(OSV_VARIABLE).unwrap_or_else(|_| OSV.to_owned()));
     url.ok_or_else(|| Problem::usage(format!("{OSV_VARIABLE} is not an http:// or https:// URL")))
 }
 

@@ -30,7 +30,6 @@ use crate::files::{self, Environment, Variables, suggest};
 use crate::project::Project;
 
 pub const USUAL_FOLDER: &str = "mcp-evals";
-const LARGEST_RECORD: u64 = 256 << 20;
 const MOST_TRIALS: usize = 100_000;
 
 #[derive(Subcommand)]
@@ -273,8 +272,7 @@ fn attachments(
 
 fn baseline(path: &Path) -> Result<Vec<CaseResult>, Problem> {
     let bad = |problem| Problem::usage(format!("{}: {problem}", path.display()));
-    let record =
-        mcpassay_report::read_record(&files::read_text(path, LARGEST_RECORD)?).map_err(bad)?;
+    let record = super::report::read(path)?;
     let details = EvalDetails::of(&record);
     let is_sound = |case: &CaseResult| case.passed <= case.tested() && case.trials <= MOST_TRIALS;
     let cases = details.map(|details| details.cases).filter(|cases| cases.iter().all(is_sound));

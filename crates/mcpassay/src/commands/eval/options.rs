@@ -9,6 +9,7 @@ use mcpassay_gates::shell_word;
 use url::Url;
 
 use crate::cli::args::duration;
+use crate::cli::values::{web_url, whole_number};
 use crate::files::suggest;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -143,25 +144,20 @@ pub fn host(name: &str) -> Result<&'static Profile, String> {
 }
 
 pub fn base_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
-}
-
-fn whole_number(text: &str, most: u64) -> Result<u64, String> {
-    let number = text.parse().ok().filter(|number| (1..=most).contains(number));
-    number.ok_or_else(|| format!("expected a whole number from 1 to {most}"))
+    web_url(text.trim())
+        .ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
 }
 
 pub fn count(text: &str) -> Result<usize, String> {
-    whole_number(text, 1000).map(|number| number as usize)
+    whole_number(text, 1, 1000)
 }
 
 pub fn concurrency(text: &str) -> Result<usize, String> {
-    whole_number(text, 64).map(|number| number as usize)
+    whole_number(text, 1, 64)
 }
 
 pub fn tokens(text: &str) -> Result<u64, String> {
-    whole_number(text, 1_000_000_000)
+    whole_number(text, 1, 1_000_000_000)
 }
 
 pub fn rate(text: &str) -> Result<f64, String> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::cli::args::duration;
+use crate::cli::values::whole_number;
 
 const LARGEST_COUNT: usize = 1_000_000;
 
@@ -21,8 +22,7 @@ pub fn span(text: &str) -> Result<Duration, String> {
 }
 
 pub fn count<const LEAST: usize>(text: &str) -> Result<usize, String> {
-    let count = text.parse().ok().filter(|count| (LEAST..=LARGEST_COUNT).contains(count));
-    count.ok_or_else(|| format!("expected a whole number from {LEAST} to {LARGEST_COUNT}"))
+    whole_number(text, LEAST, LARGEST_COUNT)
 }
 
 /// A duration as one word that the flags take.

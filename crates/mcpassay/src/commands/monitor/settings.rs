@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use mcpassay_gates::latency::{Patience, Tolerance, in_ms};
-use url::Url;
 
 use super::args::ProbeArgs;
 use super::webhook::Webhook;
 use crate::cli::Problem;
 use crate::cli::args::DataFormat;
+use crate::cli::values::web_url;
 use crate::project::Project;
 
 const DAY: u64 = 24 * 60 * 60;
@@ -50,9 +50,8 @@ impl Settings {
             None => Vec::new(),
         };
         for text in &args.webhook {
-            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            let url =
-                url.ok_or_else(|| Problem::usage("--webhook takes an http:// or https:// URL"))?;
+            let url = web_url(text)
+                .ok_or_else(|| Problem::usage("--webhook takes an http:// or https:// URL"))?;
             webhooks.push(Webhook { url, form: args.webhook_format, headers: Vec::new() });
         }
         if (1..webhooks.len()).any(|at| webhooks[..at].iter().any(|it| it.url == webhooks[at].url))

@@ -16,6 +16,7 @@ use super::{diff, gates};
 use crate::cli::args::GateArgs;
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
+use crate::cli::values::web_url;
 use crate::cli::{Ended, Problem};
 use crate::project::Project;
 
@@ -115,8 +116,7 @@ pub fn join(
 }
 
 fn callback_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.filter(|url| url.query().is_none() && url.fragment().is_none());
+    let url = web_url(text).filter(|url| url.query().is_none() && url.fragment().is_none());
     let url = url.ok_or(
         "expected an http:// or https:// URL with no query, such as https://hook.example.com/probe",
     )?;
