@@ -44,6 +44,7 @@ pub use explorer::{Explorer, FindingFeed};
 pub use fixtures::{Fixtures, Role, Token, ToolCall};
 pub use fuzz::Budget;
 pub use lint::{LintSettings, Manifest, Package, Registry, lint_saved};
+pub use passive::shapes::notifications::LOG_LEVELS;
 pub use plan::{CallPolicy, Examples, Globs, Plan, RevisionChoice, Selection};
 pub use reproduce::{Invocation, shell_word};
 pub use run::{Progress, Run};

@@ -21,8 +21,7 @@ use crate::cli::{Problem, console};
 pub use crate::commands::eval::schema::file as eval_schema;
 pub use crate::commands::scenarios::schema as scenario_schemas;
 
-/// Room to recurse over the deepest message that `--limit depth` allows. Untouched stack costs no memory.
-const STACK_SIZE: usize = 64 << 20;
+const STACK_SIZE: usize = mcpassay_model::Limits::STACK_SIZE;
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {

@@ -41,6 +41,10 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// Room for a thread to recurse over the deepest message that `--limit depth` allows. Untouched
+    /// stack costs no memory.
+    pub const STACK_SIZE: usize = 64 << 20;
+
     pub const NAMES: [&str; 8] = [
         "message_size",
         "depth",

@@ -22,7 +22,7 @@ use crate::{
 
 /// A server that floods us with requests over HTTP gets no more answers at once than this.
 const ANSWERS_UNDER_WAY: usize = 64;
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long a stdio server gets to exit by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]

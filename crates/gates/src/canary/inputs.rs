@@ -10,11 +10,11 @@ use crate::latency::ChosenCall;
 use crate::plan::Ban;
 use crate::prelude::*;
 use crate::scenarios::Scenario;
+use crate::smoke::tools::EXAMPLE_HELP;
 use crate::visit::Visit;
 
 /// A recording of a long day would otherwise be replayed for hours.
 const MOST_INPUTS: usize = 500;
-const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
 
 pub enum Script<'a> {
     Call(ChosenCall),

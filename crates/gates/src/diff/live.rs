@@ -12,13 +12,13 @@ use crate::fault::named;
 use crate::habits::is_success;
 use crate::prelude::*;
 use crate::smoke::refusal;
+use crate::smoke::tools::EXAMPLE_HELP;
 use crate::survey::{is_denied, survey};
 use crate::visit::{Tool, Visit};
 use crate::{RevisionChoice, Run};
 
 /// Stands for our temporary folder, which has another name in each run.
 const SANDBOX: &str = "mcpassay-sandbox";
-const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
 
 impl Visit<'_> {
     /// What the server listed, masked and in stored order. None if a list did not arrive whole.

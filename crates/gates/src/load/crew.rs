@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use mcpassay_model::Limits;
 use mcpassay_model::load::ErrorKind;
 use mcpassay_wire::{Exchange, lock};
 use tokio::runtime::{Builder, Handle};
@@ -28,8 +29,6 @@ const FIRST_SAMPLES: u8 = 3;
 const SAMPLE_SPACING: Duration = Duration::from_millis(250);
 /// A large reply takes long to judge, so the next waits longer.
 const SPACING_PER_BYTE: Duration = Duration::from_micros(2);
-/// As much as the run's own thread has, for the deepest message. Untouched stack costs no memory.
-const STACK_SIZE: usize = 64 << 20;
 
 pub struct Field {
     pub fleet: Arc<Fleet>,
@@ -103,7 +102,11 @@ impl Crew {
                 tokio::select! { () = work => {}, () = halted => {} }
             }));
         };
-        std::thread::Builder::new().name("load".into()).stack_size(STACK_SIZE).spawn(play).map(drop)
+        std::thread::Builder::new()
+            .name("load".into())
+            .stack_size(Limits::STACK_SIZE)
+            .spawn(play)
+            .map(drop)
     }
 
     /// Plays on the thread of the run.

@@ -7,7 +7,8 @@ use mcpassay_model::Revision;
 use mcpassay_wire::{Client, Event, Outgoing, Pairing, Received, Sent, Tap, lock, meta, task};
 use serde_json::{Value, json};
 
-pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+use crate::passive::listening::ACKNOWLEDGED;
+
 const PROGRESS: &str = "notifications/progress";
 const LOG: &str = "notifications/message";
 /// A tap holds the events of a few more than this, so a flood is noticed before any of it is lost.

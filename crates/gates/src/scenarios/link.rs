@@ -7,8 +7,8 @@ use mcpassay_model::{Era, Obstacle};
 use mcpassay_wire::{Client, Closing, Event, Exchange, Failure, List, Pending, meta};
 use serde_json::{Value, json};
 
-use super::inbox::ACKNOWLEDGED;
 use super::stage::Stage;
+use crate::passive::listening::ACKNOWLEDGED;
 
 /// How long a server gets to show that it is alive, or to take up a subscription.
 pub const SHORT_WAIT: Duration = Duration::from_secs(2);

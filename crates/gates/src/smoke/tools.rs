@@ -12,7 +12,7 @@ use crate::visit::{Tool, Visit};
 
 const MOST_FAILURES_KEPT: usize = 16;
 const LARGEST_FAILURE_KEPT: usize = 64 << 10;
-const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
+pub const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
 
 rules! {
     gate: Smoke;

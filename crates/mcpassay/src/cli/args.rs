@@ -21,7 +21,7 @@ Exit codes:
   3    Could not test
   130  Interrupted";
 
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Test an MCP server before you ship it
 #[derive(Parser)]

@@ -18,6 +18,7 @@ pub mod exit {
     pub const FAILED: u8 = 1;
     pub const BAD_USAGE: u8 = 2;
     pub const COULD_NOT_TEST: u8 = 3;
+    pub const INTERRUPTED: u8 = 130;
 }
 
 /// Why a command stopped without a report.

@@ -1,6 +1,6 @@
 //! Joins the shop to MCP, and adds what `rmcp` leaves to a server's author.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Instant, SystemTime};
 
 use rmcp::model::{
@@ -59,7 +59,7 @@ impl OrderServer {
     }
 
     fn shop(&self) -> MutexGuard<'_, Shop> {
-        self.shop.lock().unwrap_or_else(PoisonError::into_inner)
+        mcpassay_wire::lock(&self.shop)
     }
 }
 

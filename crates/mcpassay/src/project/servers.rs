@@ -9,6 +9,7 @@ use mcpassay_wire::{Endpoint, Launch, Target};
 
 use super::entry::{self, ServerEntry};
 use super::oauth;
+use crate::cli::args::LONGEST_TIMEOUT;
 use crate::files::{Fields, FileError, Node, Variables, suggest};
 
 pub(super) const KEYS: [&str; 12] = [
@@ -37,7 +38,6 @@ pub(super) const NEEDS: [(&str, &str); 7] = [
 ];
 pub(super) const TRANSPORTS: [(&str, Transport); 3] =
     [("stdio", Transport::Stdio), ("http", Transport::Http), ("sse", Transport::Sse)];
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 type Parse<T> = fn(&Node, &str) -> Result<T, FileError>;
 

@@ -5,11 +5,10 @@ use mcpassay_wire::http::{Method, SESSION_HEADER, VERSION_HEADER};
 use mcpassay_wire::{Client, Outgoing, code, meta};
 
 use super::trial::{Trial, fault};
+use crate::conformance::negotiation::INVENTED_VERSION;
 use crate::passive::http::LAST_EVENT_ID;
 use crate::passive::http::acknowledgements::{NOTIFICATION_202, REFUSAL_STATUS};
 use crate::prelude::*;
-
-const INVENTED_VERSION: &str = "2099-01-01";
 
 rules! {
     gate: Conformance;

@@ -28,7 +28,6 @@ use crate::cli::interrupt::unless_interrupted;
 use crate::cli::{Ended, Problem, exit};
 use crate::files::FileError;
 
-const INTERRUPTED: u8 = 130;
 /// The servers' first probes are spread over the interval, but no further apart than this.
 const WIDEST_STAGGER: Duration = Duration::from_millis(200);
 /// How long a monitor that has made its last probe waits for its webhooks.
@@ -104,7 +103,7 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
     // With the last task goes the last sender, and the keeper closes the file.
     drop(tasks);
     let _ = keeper.join();
-    Ok(code.unwrap_or(INTERRUPTED))
+    Ok(code.unwrap_or(exit::INTERRUPTED))
 }
 
 /// Ends only if the number of probes is limited.

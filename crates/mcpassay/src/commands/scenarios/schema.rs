@@ -1,12 +1,13 @@
 //! The JSON Schemas of scenario files and golden fixtures, for editors.
 
+use mcpassay_gates::LOG_LEVELS;
 use mcpassay_gates::scenarios::Kind;
 use mcpassay_model::Revision;
 use serde_json::{Map, Value, json};
 
 use super::answers::REFUSALS;
 use super::document::{COLLECTION_KEYS, FORMAT, SCENARIO_KEYS};
-use super::steps::{FORMS, LOG_LEVELS};
+use super::steps::FORMS;
 use crate::project::mocks::fault_schema;
 use crate::project::schema::{fields, list, mapping, one_of, text};
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use mcpassay_gates::LOG_LEVELS;
 use mcpassay_gates::scenarios::{
     Action, Matcher, MockOrder, Request, Retry, Save, Selector, Step, Template, view,
 };
@@ -17,8 +18,6 @@ const ANY_STEP: &[&str] = &["name", "description", "skip"];
 const JUDGED: &[&str] = &["expect", "save"];
 const SENT: &[&str] = &["timeout", "retry", "snapshot", "answers", "cancel_after", "log_level"];
 const HEARD: &[&str] = &["ms", "notifications", "progress", "logs"];
-pub const LOG_LEVELS: [&str; 8] =
-    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 /// A kind of step: the key that makes it one, its other keys, and the members of its view.
 pub struct Form {

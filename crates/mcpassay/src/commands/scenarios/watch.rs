@@ -7,10 +7,9 @@ use super::command::{TestArgs, once};
 use super::{files_under, snapshots, usual_paths};
 use crate::cli::console::{self, Console};
 use crate::cli::interrupt::unless_interrupted;
-use crate::cli::{Ended, setup, target};
+use crate::cli::{Ended, exit, setup, target};
 use crate::project::Project;
 
-const INTERRUPTED: u8 = 130;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// Only code, since what a running server writes beside it must not start another run.
 const CODE: [&str; 14] =
@@ -24,7 +23,7 @@ pub async fn run(args: &TestArgs, paths: &[PathBuf], console: Console) -> Ended 
         // Taken before the run, so that an edit during it is not missed.
         let mut seen = watched.stamps();
         match once(args, paths, console).await {
-            Ok(INTERRUPTED) => return Ok(INTERRUPTED),
+            Ok(exit::INTERRUPTED) => return Ok(exit::INTERRUPTED),
             Ok(_) => {}
             Err(problem) => console::complain("error", anstyle::AnsiColor::Red, &problem.message),
         }
@@ -44,7 +43,7 @@ pub async fn run(args: &TestArgs, paths: &[PathBuf], console: Console) -> Ended 
             }
         };
         if unless_interrupted(change).await.is_none() {
-            return Ok(INTERRUPTED);
+            return Ok(exit::INTERRUPTED);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reading the response to one request, and handing it to the general client if it is not plain.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::Bytes;
 use mcpassay_model::Transport;
@@ -9,14 +9,13 @@ use mcpassay_model::Transport;
 use super::connection::{Head, Trouble, headers_of};
 use super::scan::{Scanned, scan};
 use super::{Line, Prepared, link};
+use crate::client::FAREWELL_TIMEOUT;
 use crate::http::sse::SseParser;
 use crate::http::transfer::{Trail, Transfer};
 use crate::http::{Response, SseEvent};
 use crate::pending::CEILING;
 use crate::router::Router;
 use crate::{Breach, Exchange, Failure, Pending, Purpose, Sent, lock};
-
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Call<'a> {
     line: &'a mut Line,
