@@ -146,7 +146,7 @@ impl Pattern {
         self.server.as_deref().or_else(|| Some(&scene.stations.iter().find(has_it)?.name))
     }
 
-    pub(super) fn tool_in<'s>(&self, scene: &'s Scene) -> Option<&'s Tool> {
+    fn tool_in<'s>(&self, scene: &'s Scene) -> Option<&'s Tool> {
         scene.tools.iter().find(|tool| self.means(scene, &tool.server, &tool.own_name))
     }
 

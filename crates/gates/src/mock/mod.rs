@@ -165,7 +165,7 @@ impl Mock {
     }
 
     /// Those that came after [`count`](Self::count) gave this number.
-    pub fn requests_after(&self, count: usize) -> Vec<Received> {
+    fn requests_after(&self, count: usize) -> Vec<Received> {
         self.stub.state().journal.after(count)
     }
 

@@ -291,7 +291,7 @@ fn names(seen: &Seen, holder: &Node, rule: &'static Rule, request: &Sent) -> boo
 }
 
 /// The member of a listen request's filter that asks for this notification.
-pub fn filter_key(method: &str) -> Option<&'static str> {
+fn filter_key(method: &str) -> Option<&'static str> {
     match method {
         "notifications/tools/list_changed" => Some("toolsListChanged"),
         "notifications/prompts/list_changed" => Some("promptsListChanged"),

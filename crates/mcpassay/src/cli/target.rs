@@ -64,7 +64,7 @@ pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEnt
 }
 
 /// What tells a server where the project's mocks are, and keeps a proxy from coming between them.
-pub fn mock_environment(project: &Project) -> Vec<(String, String)> {
+fn mock_environment(project: &Project) -> Vec<(String, String)> {
     let mut env = project.mocks.env.clone();
     let either_case = |name: &str| {
         let names = [name.to_owned(), name.to_uppercase()];

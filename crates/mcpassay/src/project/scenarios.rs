@@ -9,7 +9,7 @@ use super::sections::{Loading, Section};
 use crate::cli::values::whole_number;
 use crate::files::{FileError, Node};
 
-pub const MOST_JOBS: usize = 256;
+const MOST_JOBS: usize = 256;
 
 pub(super) const SECTIONS: &[Section] = &[Section { key: "scenarios", read, schema }];
 

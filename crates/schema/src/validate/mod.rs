@@ -64,7 +64,7 @@ impl Validator {
 }
 
 /// Enough for any honest schema, and in proportion to the value.
-pub(crate) fn work_for(value: &Value) -> Work {
+fn work_for(value: &Value) -> Work {
     Work::new((4_000_000 + 4 * json::weight(value)).min(200_000_000))
 }
 

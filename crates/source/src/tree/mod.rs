@@ -18,7 +18,7 @@ use crate::git::Repository;
 pub const MOST_FILES: usize = 200_000;
 /// A larger file is listed, but not read.
 pub const LARGEST_FILE: u64 = 32 << 20;
-pub const MOST_TEXT: usize = 512 << 20;
+const MOST_TEXT: usize = 512 << 20;
 
 #[derive(Clone, Copy, Default)]
 pub struct Reading {

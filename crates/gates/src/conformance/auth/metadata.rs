@@ -199,6 +199,6 @@ fn judge_resource(inquiry: &Inquiry, target: &Url, document: &Fetched, resource:
     });
 }
 
-pub(super) fn in_document(document: &Fetched, pointer: &str, message: &str) -> Fault<'static> {
+fn in_document(document: &Fetched, pointer: &str, message: &str) -> Fault<'static> {
     Fault::server(message).evidence(document.evidence(pointer))
 }

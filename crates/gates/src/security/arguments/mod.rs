@@ -69,7 +69,7 @@ pub fn sites<'v>(visit: &'v Visit) -> Vec<(Site<'v>, bool, Option<Exemption>)> {
 }
 
 /// Whether a probe could go anywhere in it. This is far cheaper than generating arguments.
-pub fn takes_text(site: &Site) -> bool {
+fn takes_text(site: &Site) -> bool {
     let mut has_string = site.method != "tools/call";
     mcpassay_schema::walk(&site.definition["inputSchema"], &mut |pointer, schema| {
         let is_untyped =

@@ -25,7 +25,7 @@ const DISGUISES: [(&str, &str); 7] = [
     ("the unspecified address", "0.0.0.0"),
     ("localhost in capitals", "LOCALHOST"),
 ];
-pub const NEEDS_CALLBACK: &str =
+const NEEDS_CALLBACK: &str =
     "the server is not on this machine; give --callback-url a URL of your own that leads here";
 
 rules! {
