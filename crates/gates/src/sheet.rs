@@ -22,6 +22,10 @@ impl Sheet {
         self.applies(rule) && self.ledger.wants(rule)
     }
 
+    pub fn wants_any(&self, rules: &[&Rule]) -> bool {
+        rules.iter().any(|rule| self.wants(rule))
+    }
+
     /// Whether a failure matters: for the report, or, though the rule is turned off, for the score.
     pub fn counts(&self, rule: &Rule) -> bool {
         self.applies(rule) && self.ledger.counts(rule)

@@ -114,8 +114,4 @@ impl Sheet {
     pub(crate) fn is_for_security(&self, rule: &Rule) -> bool {
         self.ledger.gate_of(rule) == Gate::Security
     }
-
-    fn wants_any(&self, rules: &[&Rule]) -> bool {
-        rules.iter().any(|rule| self.wants(rule))
-    }
 }

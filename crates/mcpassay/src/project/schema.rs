@@ -115,7 +115,6 @@ pub(crate) fn one_of<const N: usize>(description: &str, choices: [impl Into<Valu
     json!({"description": description, "anyOf": [{"enum": Value::from(choices)}, variable]})
 }
 
-/// A number, which may have a unit or come from a variable.
 /// A number, or a text such as a duration or a variable.
 pub(super) fn amount(description: &str) -> Value {
     json!({"description": description, "type": ["number", "string"], "minimum": 0})

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Description, Requirement, Stated, forge_and_owner, object, python, stated};
+use super::{
+    Description, MOST_REQUIREMENTS, Requirement, Stated, forge_and_owner, object, python, stated,
+};
 use crate::package::{Registry, items, members, parse_toml, words};
 use crate::pattern::Pattern;
 use crate::tree::{File, Tree};
-
-const MOST_REQUIREMENTS: usize = 2000;
 
 /// None if the file is no manifest.
 pub(super) fn describe(tree: &Tree, file: &File) -> Option<Result<Description, String>> {

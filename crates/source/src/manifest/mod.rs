@@ -10,6 +10,8 @@ use crate::package::{Registry, parse_json, words};
 use crate::pattern::Pattern;
 use crate::tree::{File, Place, Role, Tree};
 
+const MOST_REQUIREMENTS: usize = 2000;
+
 pub(crate) use formats::go_requirements;
 pub(crate) use python::{is_requirements, requirement_lines};
 

@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Description, Requirement, Stated, forge_and_owner, stated};
+use super::{Description, MOST_REQUIREMENTS, Requirement, Stated, forge_and_owner, stated};
 use crate::package::{Registry, items, members, words};
 use crate::pattern::Pattern;
 use crate::tree::{File, Place};
-
-const MOST_REQUIREMENTS: usize = 2000;
 
 static SPECIFIER: Pattern =
     Pattern::new(r"\A([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*(\z|[(<>=!~@;#\\-][^\n]*)");

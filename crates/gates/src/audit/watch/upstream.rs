@@ -101,7 +101,7 @@ pub async fn try_faults<'a>(
     let timeout = visit.run.server.options().timeout;
     let bench =
         Bench { lab, mocks, tool, arguments: &call.exchange.sent.params()["arguments"], timeout };
-    let wants = |rules: &[&Rule]| rules.iter().any(|rule| visit.sheet.wants(rule));
+    let wants = |rules: &[&Rule]| visit.sheet.wants_any(rules);
     let mut trials = Trials {
         baseline,
         rejected: None,

@@ -104,7 +104,7 @@ pub async fn run(args: &InitArgs, console: Console) -> Ended {
         return Err(is_there().into());
     }
 
-    console::print(&format!("Wrote {}\n", text::path(&path)))?;
+    console::print(&format!("Wrote {}\n", text::path(path)))?;
     let unset: Vec<_> = secrets
         .named
         .iter()
