@@ -75,7 +75,8 @@ def npm(scratch: Path) -> None:
 
 def crates(scratch: Path) -> None:
     """scripts/try-packages builds them, which takes the place of cargo's own check."""
-    flags = ["--workspace", "--exclude", "mcpassay-testbed", "--locked", "--no-verify", "--allow-dirty"]
+    unpublished = ["--exclude", "mcpassay-testbed", "--exclude", "mcpassay-fuzz"]
+    flags = ["--workspace", *unpublished, "--locked", "--no-verify", "--allow-dirty"]
     run("cargo", "package", "--quiet", *flags, "--target-dir", scratch)
     for crate in scratch.glob("package/*.crate"):
         shutil.copy(crate, DIST)

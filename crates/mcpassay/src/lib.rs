@@ -5,7 +5,7 @@ mod cli;
 mod commands;
 mod demo;
 pub mod files;
-mod hosts;
+pub mod hosts;
 mod package;
 pub mod project;
 mod rule_set;

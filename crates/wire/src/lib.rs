@@ -39,6 +39,7 @@ pub use outgoing::Outgoing;
 pub use pending::Pending;
 pub use process::{Ending, Exit, allow_open_files};
 pub use server::{Options, Server};
+pub use stdio::lines::{Frame, Lines};
 pub use target::{Endpoint, Launch, Target};
 pub use transcript::{Observer, Tap, Transcript};
 

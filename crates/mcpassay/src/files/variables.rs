@@ -26,7 +26,7 @@ impl Environment {
         Self { given: given.to_vec(), is_isolated: false }
     }
 
-    #[cfg(test)]
+    /// These, and none of the process's.
     pub fn only(given: &[(&str, &str)]) -> Self {
         let given = given.iter().map(|(name, value)| (name.to_string(), value.to_string()));
         Self { given: given.collect(), is_isolated: true }

@@ -25,8 +25,7 @@ pub use mirror::{
     ANNOTATION, METHOD_HEADER, MirroredParameter, NAME_HEADER, SESSION_HEADER, VERSION_HEADER,
     header_value, mirrored_parameters,
 };
-pub use sse::SseEvent;
-pub(crate) use sse::SseParser;
+pub use sse::{SseEvent, SseParser};
 pub use tls::Trust;
 use tokio::task::AbortHandle;
 use url::Url;

@@ -50,7 +50,7 @@ impl SseEvent {
 }
 
 #[derive(Default)]
-pub(crate) struct SseParser {
+pub struct SseParser {
     /// The data so far, and after `line_start` the line being read. Sharing one buffer spares a copy.
     buffer: Vec<u8>,
     line_start: usize,
