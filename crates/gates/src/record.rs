@@ -8,6 +8,7 @@ use mcpassay_model::{
     Rule, RunRecord, fingerprint, text,
 };
 
+use crate::conformance::{areas, coverage};
 use crate::ledger::{Entries, Ledger, RuleFindings};
 use crate::{Plan, RevisionChoice, catalogue};
 
@@ -25,9 +26,12 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
 
     let accepted = plan.accepted.as_ref().map(|it| it.sift(&mut findings));
 
-    if plan.revisions == RevisionChoice::All && plan.gates.contains(&Gate::Conformance) {
+    if plan.gates.contains(&Gate::Conformance) {
         let details = &mut entries.gates.entry(Gate::Conformance).or_default().details;
-        details.insert("areas".to_owned(), crate::conformance::areas::table(&checks));
+        details.insert("requirements".to_owned(), coverage::by_revision(&rules, &checks));
+        if plan.revisions == RevisionChoice::All {
+            details.insert("areas".to_owned(), areas::table(&checks));
+        }
     }
 
     let was_reached = !entries.server.revisions.is_empty() || entries.obstacle.is_none();

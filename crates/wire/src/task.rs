@@ -93,19 +93,29 @@ impl Client {
         params: Value,
         adjust: impl Fn(Outgoing) -> Outgoing,
     ) -> Exchange {
+        let exchange = self.begin_call(definition, params, adjust).await;
+        match Task::of(self, &exchange) {
+            Some(mut task) => task.outcome().await,
+            None => exchange,
+        }
+    }
+
+    /// The same, but it does not await a task.
+    pub async fn begin_call(
+        &self,
+        definition: &Value,
+        params: Value,
+        adjust: impl Fn(Outgoing) -> Outgoing,
+    ) -> Exchange {
         let is_task_only = self.revision().has(revision::CORE_TASKS)
             && definition["execution"]["taskSupport"] == "required";
         let plain = match is_task_only {
             true => None,
             false => Some(self.call_with("tools/call", params.clone(), &adjust).await),
         };
-        let exchange = match plain.filter(|plain| !plain.demands_task()) {
+        match plain.filter(|plain| !plain.demands_task()) {
             Some(plain) => plain,
             None => self.start_task(params, &adjust).await,
-        };
-        match Task::of(self, &exchange) {
-            Some(mut task) => task.outcome().await,
-            None => exchange,
         }
     }
 
@@ -178,12 +188,20 @@ impl Task {
     /// Answers the task's questions until it ends, and gives what a plain call would have: the
     /// `tools/call`, with the tool's result or error as its reply. One that runs too long is cancelled.
     pub async fn outcome(&mut self) -> Exchange {
+        self.outcome_asking(|_| std::future::ready(None)).await
+    }
+
+    /// The same, where `ask` gets each question that the host leaves open. Its time is not the task's.
+    pub async fn outcome_asking<Asked: Future<Output = Option<Value>>>(
+        &mut self,
+        ask: impl Fn(Value) -> Asked,
+    ) -> Exchange {
         if self.latest.is_none() {
             self.poll().await;
         }
         let last = match self.client.revision().era() {
             Era::Legacy => self.fetch().await,
-            Era::Modern => self.follow().await,
+            Era::Modern => self.follow(ask).await,
         };
         let (response, reply) = match last {
             Ok(last) => (last.response, last.reply),
@@ -228,7 +246,10 @@ impl Task {
         Ok(self.client.exchange(self.request("tasks/result")).await)
     }
 
-    async fn follow(&mut self) -> Result<Exchange, String> {
+    async fn follow<Asked: Future<Output = Option<Value>>>(
+        &mut self,
+        ask: impl Fn(Value) -> Asked,
+    ) -> Result<Exchange, String> {
         let (mut answered, mut rounds, mut refusals) = (Map::new(), 0, 0);
         loop {
             let poll = match self.latest.clone() {
@@ -252,7 +273,9 @@ impl Task {
                     format!("ended the task as {}, with no result", text::show(&view["status"]))
                 });
             }
-            let responses = self.answers(view, &mut answered)?;
+            let asked_at = Instant::now();
+            let responses = self.answers(view, &mut answered, &ask).await?;
+            self.began += asked_at.elapsed();
             if responses.is_empty() {
                 sleep(self.pause()?).await;
             } else if rounds == self.client.0.options.limits.rounds {
@@ -277,10 +300,11 @@ impl Task {
     }
 
     /// Requests are repeated in each poll until the server has taken in their answers.
-    fn answers(
+    async fn answers<Asked: Future<Output = Option<Value>>>(
         &self,
         view: &Value,
         answered: &mut Map<String, Value>,
+        ask: impl Fn(Value) -> Asked,
     ) -> Result<Map<String, Value>, String> {
         let requests = view["inputRequests"].as_object().cloned().unwrap_or_default();
         if requests.is_empty() && self.status() == Some("input_required") && answered.is_empty() {
@@ -290,8 +314,12 @@ impl Task {
         for (key, request) in requests {
             if answered.get(&key) != Some(&request) {
                 let method = request["method"].as_str().unwrap_or_default();
-                let Answer::Result(answer) = self.client.host().answer(method, &request["params"])
-                else {
+                let answer = match self.client.host().answer(method, &request["params"]) {
+                    Answer::Result(answer) => Some(answer),
+                    Answer::Silence => ask(request.clone()).await,
+                    Answer::Unsupported => None,
+                };
+                let Some(answer) = answer else {
                     return Err(format!(
                         "asked for {}, which mcpassay cannot give",
                         text::quote(method)

@@ -5,6 +5,7 @@
 
 mod absent;
 pub mod areas;
+pub mod coverage;
 pub mod auth;
 mod bad_input;
 mod batches;

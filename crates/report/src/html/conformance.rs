@@ -1,4 +1,4 @@
-//! What became of each rule, by revision.
+//! What became of the requirements and of each rule, by revision.
 
 use mcpassay_model::{Check, CheckOutcome, Gate, RunRecord};
 
@@ -8,8 +8,6 @@ use crate::areas;
 use crate::summary::group_by;
 
 const MOST_TOOLS: usize = 200;
-const OUTCOMES: [CheckOutcome; 4] =
-    [CheckOutcome::Pass, CheckOutcome::Fail, CheckOutcome::NotTested, CheckOutcome::NotApplicable];
 
 fn checks(record: &RunRecord, gate: Gate) -> impl Iterator<Item = &Check> {
     record.checks.iter().filter(move |check| check.gate == gate)
@@ -17,19 +15,19 @@ fn checks(record: &RunRecord, gate: Gate) -> impl Iterator<Item = &Check> {
 
 pub fn coverage(record: &RunRecord) -> Option<Html> {
     let revisions = &record.server.revisions;
-    let rows = revisions.iter().map(|revision| {
-        let own = || checks(record, Gate::Conformance).filter(|it| it.revision == Some(*revision));
-        let counts = OUTCOMES.map(|outcome| own().filter(|it| it.outcome == outcome).count());
+    let gate = record.gates.iter().find(|gate| gate.name == Gate::Conformance)?;
+    let rows = revisions.iter().filter_map(|revision| {
+        let own = gate.details.get("requirements")?.get(revision.as_str())?;
+        let counts = ["pass", "fail", "not_tested", "not_applicable"]
+            .map(|key| own[key].as_u64().unwrap_or(0) as usize);
         let [passed, failed, untested, _] = counts.map(|count| count as f64);
         let parts = [("good", passed), ("bad", failed), ("mute", untested)];
         let picture = bar(&parts, passed + failed + untested);
-        [html!(r#"<span class="time">{}</span>"#, revision.as_str()), picture]
-            .into_iter()
-            .chain(counts.map(plain))
-            .collect()
+        let name = html!(r#"<span class="time">{}</span>"#, revision.as_str());
+        Some([name, picture].into_iter().chain(counts.map(plain)).collect())
     });
     let headings =
-        ["Revision", "Rules that apply", "Passed", "With findings", "Not tested", "Not applicable"];
+        ["Revision", "Requirements that apply", "Met", "Not met", "Not tested", "Not applicable"];
     let by_area = areas::rows(record).into_iter().map(|(area, cells)| {
         [plain(area)].into_iter().chain(cells.into_iter().map(|cell| plain(cell.text()))).collect()
     });

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use mcpassay_model::text;
+use mcpassay_wire::task::Task;
 use mcpassay_wire::{Answer, Client, Exchange, Outgoing, Purpose, Sent, lock};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -172,10 +173,14 @@ impl Session<'_> {
         loop {
             let exchange = match request.method {
                 Method::Call => {
-                    client.call_tool(&self.explorer.tool(&request.name).0, round, adjust).await
+                    client.begin_call(&self.explorer.tool(&request.name).0, round, adjust).await
                 }
                 _ => client.call_with(method, round, adjust).await,
             };
+            if let Some(mut task) = Task::of(client, &exchange).filter(|_| request.method == Method::Call) {
+                let ask = async |question| Some(self.ask_for(open, &question).await);
+                return task.outcome_asking(ask).await;
+            }
             let asking = exchange.result().filter(|it| it["resultType"] == "input_required");
             let questions = asking.and_then(|it| it["inputRequests"].as_object());
             let Some(questions) = questions.filter(|_| rounds.next().is_some()) else {
@@ -189,17 +194,19 @@ impl Session<'_> {
                     match client.host().answer(method, &question["params"]) {
                         Answer::Result(answer) => answer,
                         Answer::Unsupported => return exchange,
-                        Answer::Silence => {
-                            let answer = self.ask(&question["params"]).await;
-                            open.remember(method, &answer);
-                            answer
-                        }
+                        Answer::Silence => self.ask_for(open, question).await,
                     };
             }
             if let Some(state) = asking.map(|it| &it["requestState"]).filter(|it| !it.is_null()) {
                 round["requestState"] = state.clone();
             }
         }
+    }
+
+    async fn ask_for(&self, open: &Open, question: &Value) -> Value {
+        let answer = self.ask(&question["params"]).await;
+        open.remember(question["method"].as_str().unwrap_or_default(), &answer);
+        answer
     }
 
     /// Ends when the server has given no sign for a whole timeout, while it waited for no answer.

@@ -1,22 +1,41 @@
 // A form from a JSON Schema. It gives JSON text, of only what was filled in and as it was typed.
 import { fill, folded, h, sendOnEnter } from './dom.js';
-import { isObject, listOf, textOf } from './json.js';
+import { isObject, isSame, listOf, textOf } from './json.js';
 import { choices, flatten, hint, typeOf, variantName, variants } from './schema.js';
 
 /** @typedef {import('./schema.js').Schema} Schema */
-/** `read` gives undefined if nothing is filled in, and throws if that is not JSON. @typedef {{node: HTMLElement, read: () => string | undefined}} Field */
+/**
+ * `read` gives undefined if nothing is filled in, and throws if that is not JSON. `write` shows as much of a value as the field can.
+ * @typedef {{node: HTMLElement, read: () => string | undefined, write: (value: unknown) => void}} Field
+ */
 /** `room` is how many more fields may be built before the user opens them. @typedef {{root: unknown, prefills: boolean, room: number}} Context */
 
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const DEEPEST_UNION = 4;
+/** The fields that showing one value may build or try. */
+const MOST_WRITTEN = 1000;
 
 /** @param {unknown} schema @param {boolean} prefills whether defaults count as filled in */
 export function schemaForm(schema, prefills = false) {
   const context = { root: schema, prefills, room: 200 };
   const flat = { type: 'object', ...flatten(schema, schema) };
   const isBare = !variants(flat, schema).length && !Object.keys(membersOf(flat)).length;
-  const { node, read } = isBare ? members(flat, '', context) : field(flat, '', context);
-  return { node, isBare, read: () => read() ?? '{}' };
+  const { node, read, write } = isBare ? members(flat, '', context) : field(flat, '', context);
+  /** @param {unknown} value */
+  function writeWithRoom(value) {
+    context.room = MOST_WRITTEN;
+    write(value);
+  }
+  return { node, isBare, read: () => read() ?? '{}', write: writeWithRoom };
+}
+
+/** Whether it would send just this value. @param {Pick<Field, 'read'>} field @param {unknown} value */
+export function holds({ read }, value) {
+  try {
+    return isSame(read(), JSON.stringify(value));
+  } catch {
+    return false;
+  }
 }
 
 /** @param {Schema} schema */
@@ -29,7 +48,7 @@ function field(schema, path, context, unions = 0) {
   const shapes = unions < DEEPEST_UNION ? variants(schema, context.root) : [];
   if (shapes.length) return union(shapes, path, context, unions + 1);
   const type = typeOf(schema);
-  if (type === 'null') return { node: h('span'), read: () => 'null' };
+  if (type === 'null') return { node: h('span'), read: () => 'null', write() {} };
   if (type === 'object' && Object.keys(membersOf(schema)).length) return members(schema, path, context);
   if (type === 'array' && isObject(schema.items) && !schema.prefixItems) return list(schema, path, context);
   return typed(schema, type, path, context);
@@ -38,7 +57,8 @@ function field(schema, path, context, unions = 0) {
 /** An empty box sends nothing, so an empty value has to be asked for. @param {string} json @param {string} path */
 function emptyBox(json, path) {
   const box = h('input', { type: 'checkbox', 'aria-label': `Send ${json} for ${path}` });
-  return { node: h('label', { class: 'blank' }, box, `send ${json}`), read: () => (box.checked ? json : undefined) };
+  const write = (/** @type {unknown} */ value) => (box.checked = JSON.stringify(value) === json);
+  return { node: h('label', { class: 'blank' }, box, `send ${json}`), read: () => (box.checked ? json : undefined), write };
 }
 
 /** @param {Schema} schema @param {string} type @param {string} path @param {Context} context @returns {Field} */
@@ -52,7 +72,12 @@ function typed(schema, type, path, context) {
     const blank = emptyBox('""', path);
     input.addEventListener('input', () => (blank.node.hidden = input.value !== ''));
     blank.node.hidden = input.value !== '';
-    return { node: h('div', { class: 'line' }, input, blank.node), read: () => (input.value ? JSON.stringify(input.value) : blank.read()) };
+    const write = (/** @type {unknown} */ value) => {
+      input.value = typeof value === 'string' ? value : '';
+      blank.node.hidden = input.value !== '';
+      blank.write(value);
+    };
+    return { node: h('div', { class: 'line' }, input, blank.node), read: () => (input.value ? JSON.stringify(input.value) : blank.read()), write };
   }
   const read = () => {
     const text = input.value.trim();
@@ -64,7 +89,7 @@ function typed(schema, type, path, context) {
     if (text) throw new Error(`${path || 'This'} is not ${isNumber ? 'a number' : 'valid JSON; text goes in double quotes'}.`);
     return undefined;
   };
-  return { node: input, read };
+  return { node: input, read, write: (value) => (input.value = JSON.stringify(value) ?? '') };
 }
 
 /** @param {Schema} schema @param {[string, unknown][]} values @param {string} path @param {Context} context @returns {Field} */
@@ -72,7 +97,8 @@ function choice(schema, values, path, context) {
   const unset = schema.default == null ? 'not sent' : `not sent (default: ${textOf(schema.default)})`;
   const options = values.map(([label, value]) => h('option', { value: JSON.stringify(value), selected: context.prefills && value === schema.default }, label));
   const select = h('select', { 'aria-label': path }, h('option', { value: '' }, unset), options);
-  return { node: select, read: () => select.value || undefined };
+  const write = (/** @type {unknown} */ given) => (select.selectedIndex = values.findIndex(([, value]) => JSON.stringify(value) === JSON.stringify(given)) + 1);
+  return { node: select, read: () => select.value || undefined, write };
 }
 
 /** @param {Schema[]} shapes @param {string} path @param {Context} context @param {number} unions @returns {Field} */
@@ -88,7 +114,17 @@ function union(shapes, path, context, unions) {
   };
   const slot = h('div', {}, current().node);
   select.addEventListener('input', () => fill(slot, current().node));
-  return { node: h('div', { class: 'union' }, select, slot), read: () => current().read() };
+  /** The first branch that holds the value whole, starting with the present one. @param {unknown} value */
+  const write = (value) => {
+    const present = select.selectedIndex;
+    for (const index of [present, ...shapes.keys(), present]) {
+      select.selectedIndex = index;
+      current().write(value);
+      if (context.room-- < 0 || holds(current(), value)) break;
+    }
+    fill(slot, current().node);
+  };
+  return { node: h('div', { class: 'union' }, select, slot), read: () => current().read(), write };
 }
 
 /** @param {Schema} schema @param {string} path @param {Context} context @returns {Field} */
@@ -102,7 +138,11 @@ function members(schema, path, context) {
     const given = fields.flatMap((each) => [each.read()].filter((json) => json !== undefined).map((json) => `${JSON.stringify(each.name)}:${json}`));
     return given.length ? `{${given.join(',')}}` : blank?.read();
   };
-  return { node: h('div', { class: 'members' }, fields.map((each) => each.node), blank?.node), read };
+  const write = (/** @type {unknown} */ value) => {
+    fields.forEach((each) => each.write(isObject(value) && Object.hasOwn(value, each.name) ? value[each.name] : undefined));
+    blank?.write(value);
+  };
+  return { node: h('div', { class: 'members' }, fields.map((each) => each.node), blank?.node), read, write };
 }
 
 /** @param {string} name @param {Schema} schema @param {boolean} isRequired @param {string} path @param {Context} context @returns {Field} */
@@ -113,15 +153,22 @@ function titled(name, schema, isRequired, path, context) {
   // A schema may hold itself, so what has members is built only as it is opened.
   const isNested = schema.properties || variants(schema, context.root).some((shape) => shape.properties || shape.anyOf || shape.oneOf);
   if (!isNested) {
-    const { node, read } = field(schema, path, context);
-    return { node: h('div', { class: 'field' }, h('div', { class: 'title' }, title), words, node), read };
+    const plain = field(schema, path, context);
+    return { ...plain, node: h('div', { class: 'field' }, h('div', { class: 'title' }, title), words, plain.node) };
   }
   /** @type {Field | undefined} */
   let inner;
   const isOpen = isRequired && context.room > 0 && path.split('.').length <= 3;
-  const node = folded(h('span', { class: 'title' }, title), () => [words, (inner = field(schema, path, context)).node], isOpen);
+  const built = () => (inner ??= field(schema, path, context));
+  const node = folded(h('span', { class: 'title' }, title), () => [words, built().node], isOpen);
   node.className = 'field';
-  return { node, read: () => inner?.read() };
+  const write = (/** @type {unknown} */ value) => {
+    if (value === undefined) return inner?.write(value);
+    if (context.room < 0) return;
+    built().write(value);
+    node.open = true;
+  };
+  return { node, read: () => inner?.read(), write };
 }
 
 /** @param {Schema} schema @param {string} path @param {Context} context @returns {Field} */
@@ -138,7 +185,7 @@ function list(schema, path, context) {
     items.add(item);
     body.append(row);
     changed();
-    /** @type {HTMLElement?} */ (row.querySelector('textarea, select'))?.focus();
+    return item;
   };
   const changed = () => {
     blank.node.hidden = items.size > 0;
@@ -149,6 +196,15 @@ function list(schema, path, context) {
     const given = [...items].map((item) => item.read()).filter((json) => json !== undefined);
     return given.length ? `[${given.join(',')}]` : items.size ? undefined : blank.read();
   };
-  const adder = h('button', { type: 'button', 'aria-label': `Add to ${path}`, onclick: () => add() }, '+ Add');
-  return { node: h('div', {}, body, h('div', { class: 'line' }, adder, blank.node)), read };
+  const write = (/** @type {unknown} */ value) => {
+    items.clear();
+    fill(body);
+    made = 0;
+    listOf(value).forEach((each) => context.room-- > 0 && add().write(each));
+    blank.write(value);
+    changed();
+  };
+  const addEmpty = () => /** @type {HTMLElement?} */ (add().node.parentElement?.querySelector('textarea, select'))?.focus();
+  const adder = h('button', { type: 'button', 'aria-label': `Add to ${path}`, onclick: addEmpty }, '+ Add');
+  return { node: h('div', {}, body, h('div', { class: 'line' }, adder, blank.node)), read, write };
 }

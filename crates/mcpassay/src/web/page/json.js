@@ -21,6 +21,12 @@ export const listOf = (value) => (Array.isArray(value) ? value : []);
 /** @param {unknown} value */
 export const textOf = (value) => (typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value));
 
+/** Whether two JSON texts differ at most in spacing and in the order of members. @param {(string | undefined)[]} texts */
+export function isSame(...texts) {
+  const sorted = (/** @type {string} */ _, /** @type {unknown} */ value) => (isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value);
+  return new Set(texts.map((text) => text && JSON.stringify(parse(text), sorted))).size === 1;
+}
+
 /** @param {string} text */
 export function isJson(text) {
   try {

@@ -2,7 +2,7 @@
 import { findingHead, resultView } from './content.js';
 import { askLeave } from './dialogs.js';
 import { badge, button, complaint, duration, fill, folded, form, h, notice, switcher, toneOf, waiting } from './dom.js';
-import { schemaForm } from './form.js';
+import { holds, schemaForm } from './form.js';
 import { isJson, labelled, listOf, parse, pretty, source, textOf } from './json.js';
 
 /** @typedef {{kind: 'tool' | 'resource' | 'template' | 'prompt', name: string, definition: any, isReadOnly: boolean, isDenied: boolean}} Entry */
@@ -39,14 +39,27 @@ export function workbench(entry, onSend) {
   const raw = h('textarea', { class: 'code', rows: 6, spellcheck: 'false', 'aria-label': 'Arguments as JSON', hidden: true });
   const [preview, problem, result] = [h('code', { class: 'clipped quiet' }), h('div'), h('div', { class: 'result', 'aria-live': 'polite' })];
   const body = h('div', {}, fields.isBare ? !isRead && h('p', { class: 'quiet' }, 'It names no arguments.') : fields.node);
-  let copied = '';
+  /** What the form and the JSON said when they were last brought in step. */
+  let [copied, shown] = ['', ''];
   const mode = switcher('Arguments', ['Form', 'JSON'], (index) => {
     [body.hidden, raw.hidden] = [index === 1, index === 0];
-    // What was typed as JSON stays, until the form has something new to say.
-    attempt(() => index === 1 && copied !== fields.read() && (raw.value = pretty((copied = fields.read()))));
-    if (index === 0 && raw.value !== pretty(copied)) fill(problem, notice('warn', 'Your edits stay under JSON. The form sends what it shows.'));
+    attempt(index === 1 ? showAsJson : showAsForm);
     foresee();
   });
+
+  /** What was typed as JSON stays, until the form has something new to say. */
+  function showAsJson() {
+    if (copied !== fields.read()) shown = raw.value = pretty((copied = fields.read()));
+  }
+
+  function showAsForm() {
+    if (raw.value === shown) return;
+    shown = raw.value;
+    const value = isJson(raw.value) ? parse(raw.value) : undefined;
+    if (value) fields.write(value);
+    if (!holds(fields, value)) fill(problem, notice('warn', 'The form cannot show all that is under JSON. It sends what it shows.'));
+    copied = fields.read();
+  }
 
   /** @param {() => unknown} work */
   function attempt(work) {

@@ -67,6 +67,17 @@ await inBrowser(async (page) => {
   await field(page, 'Arguments as JSON').fill('{"id": 1e2,\n"extra": 18446744073709551615}');
   assert.equal(await call(3), '{"id":1e2,"extra":18446744073709551615}');
 
+  await press(page, 'Form');
+  await sees(page, 'The form cannot show all');
+  await press(page, 'JSON');
+  assert.match(await field(page, 'Arguments as JSON').inputValue(), /"extra"/);
+  const edited = '{"id":9007199254740995,"weight":2.50,"note":"","speed":null,"address":{"forward":{"forward":{"city":"Bern"}}},"parcels":[{"count":1},{}],"payment":{"number":"4"},"gift":"a"}';
+  await field(page, 'Arguments as JSON').fill(edited);
+  await press(page, 'Form');
+  assert.equal(await field(page, 'address.forward.forward.city').inputValue(), 'Bern');
+  assert.equal(await page.getByText('The form cannot show all').count(), 0);
+  assert.equal(await call(4), edited);
+
   await choose(page, 'odd');
   await field(page, 'b').waitFor();
   await choose(page, MARKUP);

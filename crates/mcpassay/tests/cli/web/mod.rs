@@ -41,6 +41,11 @@ fn a_server_that_hangs_or_dies_is_survived_and_none_outlives_the_page() {
 }
 
 #[test]
+fn each_view_says_what_it_waits_for_and_what_went_wrong() {
+    browse("states.mjs");
+}
+
+#[test]
 fn thousands_of_tools_and_messages_take_few_elements() {
     browse("scale.mjs");
 }

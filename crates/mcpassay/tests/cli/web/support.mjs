@@ -41,7 +41,7 @@ export function serve(program, ...args) {
   return url.then((link) => ({ link, child }));
 }
 
-/** A scripted model, as the project file names one. @param {string} name @param {object[]} turns */
+/** A scripted model, as the project file names one. @param {string} name @param {unknown[]} turns */
 export async function model(name, turns) {
   write(`${name}.json`, [{ when: '', turns }]);
   const { link } = await serve(TESTBED, 'model', `${name}.json`);
