@@ -8,5 +8,5 @@ export default [
   js.configs.recommended,
   { ignores: inBrowser, languageOptions: { globals: globals.node } },
   // The browser tests send functions to the page.
-  { files: [...inBrowser.map((folder) => `${folder}/*.js`), 'crates/*/tests/cli/web/*.mjs'], languageOptions: { globals: globals.browser } },
+  { files: [...inBrowser.map((folder) => `${folder}/*.js`), 'crates/*/tests/cli/web/*.mjs', 'scripts/benchmarks/*.mjs'], languageOptions: { globals: globals.browser } },
 ];

@@ -2,10 +2,10 @@
 
 import json
 import subprocess
-import time
+import sys
 from pathlib import Path
 
-from .measuring import BARE, MCPASSAY, OUTSIDE, RUNS, TESTBED, cpu_ms_of, measure, row, testbed, typical
+from .measuring import MCPASSAY, OFFICIAL_SUITE, OUTSIDE, RUNS, TESTBED, capped, cpu_ms_of, measure, row, testbed, typical
 
 
 def check() -> None:
@@ -13,9 +13,8 @@ def check() -> None:
         before = cpu_ms_of(pid)
         ours = typical([MCPASSAY, "check", *url])
         server_ms = (cpu_ms_of(pid) - before) / RUNS
-        suite = [str(OUTSIDE / "node/bin/node"), str(OUTSIDE / "node_modules/.bin/conformance"), "server", "--url"]
         # It fails every ordinary server, for want of its specially named tools.
-        theirs = typical([*suite, *url, "--requirements", "2026-07-28"], runs=3, exit_codes=(0, 1))
+        theirs = typical([*OFFICIAL_SUITE, *url, "--requirements", "2026-07-28"], runs=3, exit_codes=(0, 1))
     row("`check`, 20 tools over HTTP, both eras: CPU", ours.cpu_ms, "ms", at_most=100)
     row("The same: peak memory", ours.peak_mib, "MiB", at_most=40)
     row("The same: wall time", ours.wall_ms, "ms")
@@ -57,26 +56,18 @@ def fuzz() -> None:
 
 
 def hostile() -> None:
-    """mcpassay's own peak is read from /proc, since the server's would otherwise count too."""
     faults = subprocess.run([TESTBED, "--list-faults"], capture_output=True, text=True, check=True).stdout
     kinds = ("endless-", "-flood", "huge-", "deep-nesting", "ref-", "pathological-")
     peaks = {}
     for args in (line.split() for line in faults.splitlines()):
         if args[-1] != "endless-progress" and any(kind in args[-1] for kind in kinds):
             with testbed(*args) as (target, _):
-                peaks[args[-1]] = own_peak_mib([MCPASSAY, "check", "--timeout", "5s", *target])
+                cost, said = capped([MCPASSAY, "check", "--timeout", "5s", *target])
+            if cost.exit_code not in (0, 1, 3):
+                sys.exit(f"{args[-1]} ended with {cost.exit_code} under the caps: {said}")
+            peaks[args[-1]] = cost.peak_mib
     worst = max(peaks, key=lambda name: peaks[name])
     row(f"`check`, worst of {len(peaks)} hostile or huge servers (`{worst}`): peak memory", peaks[worst], "MiB", 300)
-
-
-def own_peak_mib(command: list[str]) -> float:
-    peak = 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=BARE) as child:
-        while child.poll() is None:
-            lines = Path(f"/proc/{child.pid}/status").read_text().splitlines()
-            peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
-            time.sleep(0.002)
-    return peak / 1024
 
 
 BENCHMARKS = [check, scaling, everything, lint, fuzz, hostile]

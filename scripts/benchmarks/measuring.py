@@ -1,9 +1,11 @@
 """Running a command, and printing what it cost."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +16,10 @@ ROOT = Path(__file__).resolve().parents[2]
 OUTSIDE = ROOT / ".outside"
 MCPASSAY = str(ROOT / "target/release/mcpassay")
 TESTBED = str(ROOT / "target/release/mcpassay-testbed")
+OFFICIAL_SUITE = [str(OUTSIDE / "node/bin/node"), str(OUTSIDE / "node_modules/.bin/conformance"), "server", "--url"]
 BARE = {"PATH": os.environ["PATH"], "GZIP_ALLOWED_DOMAINS": "localhost"}
 RUNS = 5
+CAP_MIB, CAP_S = 1024, 60
 MISSED: list[str] = []
 
 
@@ -36,6 +40,25 @@ def measure(command: list[str], output: str = os.devnull) -> Cost:
         wall = time.perf_counter() - began
     child.returncode = os.waitstatus_to_exitcode(status)
     return Cost(wall * 1000, (usage.ru_utime + usage.ru_stime) * 1000, usage.ru_maxrss / 1024, child.returncode)
+
+
+def capped(command: list[str]) -> tuple[Cost, str]:
+    """Runs under caps on memory and time, and gives stderr too. The peak is read from /proc, to leave out the server's."""
+
+    def cap() -> None:
+        resource.setrlimit(resource.RLIMIT_DATA, (CAP_MIB << 20, CAP_MIB << 20))
+
+    peak, began = 0, time.perf_counter()
+    with tempfile.TemporaryFile("w+") as said:
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=said, env=BARE, preexec_fn=cap)
+        while child.poll() is None:
+            lines = Path(f"/proc/{child.pid}/status").read_text().splitlines()
+            peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
+            if time.perf_counter() - began > CAP_S:
+                child.kill()
+            time.sleep(0.002)
+        said.seek(0)
+        return Cost((time.perf_counter() - began) * 1000, 0, peak / 1024, child.returncode), said.read()
 
 
 def typical(command: list[str], runs: int = RUNS, exit_codes: tuple[int, ...] = (0,)) -> Cost:

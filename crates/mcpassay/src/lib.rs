@@ -14,9 +14,6 @@ mod web;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use crate::cli::args::Cli;
 use crate::cli::{Problem, console};
 pub use crate::commands::eval::schema::file as eval_schema;
 pub use crate::commands::scenarios::schema as scenario_schemas;
@@ -25,9 +22,10 @@ const STACK_SIZE: usize = mcpassay_model::Limits::STACK_SIZE;
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let thread =
-        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(|| block_on(commands::run(cli)));
+    let (cli, reports) = cli::parse::command_line();
+    let thread = std::thread::Builder::new()
+        .stack_size(STACK_SIZE)
+        .spawn(|| block_on(commands::run(cli, reports)));
     let joined = thread.map_err(Problem::local).and_then(|thread| {
         thread
             .join()

@@ -177,7 +177,7 @@ pub struct CapacityStep {
     pub errors: u64,
     pub rps: f64,
     pub latency_ms: Latency,
-    pub is_recovery: bool,
+    pub recovery: bool,
     /// Why the rate did not hold. None if it did.
     pub broken: Option<String>,
 }

@@ -70,7 +70,7 @@ pub fn operations(details: &LoadDetails) -> Table {
 pub fn steps(capacity: &Capacity) -> Table {
     let mut table = vec![[heading(&["rate", "rps", "errors"]), vec![String::new()]].concat()];
     for step in &capacity.steps {
-        let outcome = match (&step.broken, step.is_recovery) {
+        let outcome = match (&step.broken, step.recovery) {
             (None, false) if capacity.knee == Some(step.rate) => "holds: the knee".to_owned(),
             (None, false) => "holds".to_owned(),
             (None, true) => "has recovered".to_owned(),

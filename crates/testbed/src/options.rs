@@ -49,6 +49,9 @@ pub struct Options {
     /// Print the command line of each fault, and exit.
     #[arg(long)]
     pub list_faults: bool,
+    /// List only those that break a rule, and that show with no fixture and no token.
+    #[arg(long, requires = "list_faults")]
+    pub unaided: bool,
     /// Be the child that the fault of this name leaves behind.
     #[arg(long, hide = true)]
     pub child_of: Option<String>,

@@ -25,6 +25,7 @@ pub fn run(mut options: Options) -> io::Result<ExitCode> {
     }
     if options.list_faults {
         faults::faults()
+            .filter(|fault| !options.unaided || fault.is_unaided())
             .try_for_each(|fault| writeln!(io::stdout(), "{}", fault.args().join(" ")))?;
         return Ok(ExitCode::SUCCESS);
     }

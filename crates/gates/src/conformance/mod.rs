@@ -5,12 +5,12 @@
 
 mod absent;
 pub mod areas;
-pub mod coverage;
 pub mod auth;
 mod bad_input;
 mod batches;
 mod cancellation;
 mod changes;
+pub mod coverage;
 mod features;
 mod harm;
 pub mod http;

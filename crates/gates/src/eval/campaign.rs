@@ -59,7 +59,7 @@ pub async fn run<'a>(scene: &Scene<'_>, settings: &'a Settings, purpose: &str) -
         };
         (number, place, report)
     });
-    let trials = futures_util::stream::iter(trials).buffer_unordered(settings.concurrency);
+    let trials = futures_util::stream::iter(trials).buffer_unordered(settings.jobs);
     let mut reports: Vec<_> = trials.collect().await;
     reports.sort_by_key(|(number, ..)| *number);
     reports.into_iter().for_each(|(_, place, report)| series[place].reports.push(report));

@@ -45,7 +45,7 @@ pub struct Settings {
     pub attachments: Vec<Attachment>,
     /// None for one, or in a replay for all that were recorded.
     pub trials: Option<usize>,
-    pub concurrency: usize,
+    pub jobs: usize,
     pub min_pass_rate: f64,
     pub caps: Caps,
     pub baseline: Option<Vec<CaseResult>>,
@@ -65,7 +65,7 @@ impl Default for Settings {
             alias: None,
             attachments: Vec::new(),
             trials: None,
-            concurrency: 4,
+            jobs: 4,
             min_pass_rate: 1.0,
             caps: Caps::default(),
             baseline: None,

@@ -28,7 +28,7 @@ rules! {
     }
     NO_REGRESSION: "eval-no-regression", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#user-interaction-model",
-        expects: "No case passes significantly less often than in the run given with `--baseline`.",
+        expects: "No case passes significantly less often than in the run given with `--against`.",
         why: "A reworded description or a new tool can mislead a model that used to choose well.",
         repair: "Compare the traces of the two runs, and look at what has changed in the tools that they use.",
     }
@@ -84,7 +84,7 @@ impl Verdicts<'_> {
         sheet.not_applicable(&CLEANUP_WORKS, "no cleanup step was run");
         match self.settings.baseline {
             Some(_) => sheet.not_tested(&NO_REGRESSION, "the baseline has no such case and model"),
-            None => sheet.not_applicable(&NO_REGRESSION, "no earlier run is given with --baseline"),
+            None => sheet.not_applicable(&NO_REGRESSION, "no earlier run is given with --against"),
         }
         match &self.settings.replay {
             Some(recording) => {

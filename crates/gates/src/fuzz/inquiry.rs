@@ -19,6 +19,9 @@ const MOST_INQUIRIES: usize = 40;
 const MOST_CANDIDATES: usize = 400;
 /// How long after its reply a call may still be blamed for a crash.
 const AFTERMATH: Duration = Duration::from_millis(150);
+/// If that blames none, the last few calls get longer, since a busy machine can delay a crash.
+const LONG_AFTERMATH: Duration = Duration::from_secs(1);
+const WATCHED_LONGER: usize = 3;
 const MEND_FIRST: &str = "Mend the faults above, and run again.";
 
 /// Whether a symptom could tell us something new.
@@ -86,11 +89,13 @@ pub async fn blame_earlier(
     accused: usize,
     recent: &VecDeque<(usize, Case)>,
 ) -> Result<(), Gone> {
-    for (index, case) in recent.iter().rev() {
+    let briefly = recent.iter().rev().map(|suspect| (suspect, AFTERMATH));
+    let longer = recent.iter().rev().take(WATCHED_LONGER).map(|suspect| (suspect, LONG_AFTERMATH));
+    for ((index, case), moment) in briefly.chain(longer) {
         let specimen = &specimens[*index];
         let reply =
             match link.call(&specimen.tool, &case.value, specimen.patience(link.clock)).await? {
-                Reply::Ended(answered) => link.aftermath(answered, AFTERMATH).await?,
+                Reply::Ended(answered) => link.aftermath(answered, moment).await?,
                 // This time, the crash may have overtaken the answer.
                 reply => reply,
             };

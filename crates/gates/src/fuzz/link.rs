@@ -127,6 +127,8 @@ impl<'a> Link<'a> {
         let client = self.client().await?;
         sleep(moment).await;
         let pulse = client.exchange(client.heartbeat().timeout(PULSE)).await;
+        // If it dies later still, the next call must not get the blame.
+        self.is_stale = true;
         Ok(match self.conclude(&client, pulse).await {
             Reply::Crashed(pulse) => Reply::Crashed(Exchange { sent: answered.sent, ..pulse }),
             _ => Reply::Ended(answered),

@@ -25,7 +25,7 @@ use crate::visit::Visit;
 
 pub const HANDSHAKE: &str = "handshake";
 pub const LISTING: &str = "tools/list";
-/// A server that starts so slowly that fewer fit in a quarter of the budget gets half.
+/// A server that starts so slowly that fewer fit in a quarter of the duration gets half.
 const FEWEST_HANDSHAKES: usize = 8;
 
 mod rules {
@@ -49,7 +49,7 @@ mod rules {
             source: "https://sre.google/sre-book/service-level-objectives/",
             expects: "There are enough samples to say on which side of the limit each percentile lies.",
             why: "Until the confidence interval decides, a pass could hide a regression and a failure could be chance.",
-            repair: "Raise --budget, here and for the baseline, time fewer calls, or use a quieter machine.",
+            repair: "Raise --duration, here and for the baseline, time fewer calls, or use a quieter machine.",
         }
     }
 }
@@ -172,7 +172,7 @@ fn judge(visit: &Visit, subject: &Subject) -> Operation {
         sheet.check(&CONCLUSIVE, subject.trial.is_bounded(), || {
             let count = text::count(samples.len(), "sample");
             let message = format!("inconclusive: {count} cannot bound the percentiles");
-            Fault::new(&subject.name, message).help("Raise --budget, or time fewer calls.")
+            Fault::new(&subject.name, message).help("Raise --duration, or time fewer calls.")
         });
         return operation;
     };
@@ -180,7 +180,7 @@ fn judge(visit: &Visit, subject: &Subject) -> Operation {
     if sheet.check(&CONCLUSIVE, comparison.verdict != Verdict::Inconclusive, fault) {
         sheet.check(&NO_REGRESSION, comparison.verdict == Verdict::Pass, fault);
     } else {
-        sheet.not_tested(&NO_REGRESSION, "the samples were inconclusive; raise --budget");
+        sheet.not_tested(&NO_REGRESSION, "the samples were inconclusive; raise --duration");
     }
     operation
 }

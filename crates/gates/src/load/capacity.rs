@@ -117,7 +117,7 @@ impl Search<'_, '_> {
             errors: details.errors,
             rps: details.rps,
             latency_ms: details.latency_ms,
-            is_recovery: earlier.is_some(),
+            recovery: earlier.is_some(),
             broken: self.why_broken(rate, &figures).or(slower),
         };
         let found = self.found();
@@ -190,7 +190,7 @@ fn has_climbed(before: f64, now: f64, (factor, margin): (f64, f64)) -> bool {
 
 /// The highest rate that held with a median near the best, if a higher rate did worse.
 fn knee(steps: &[CapacityStep]) -> Option<f64> {
-    let tried = || steps.iter().filter(|step| !step.is_recovery);
+    let tried = || steps.iter().filter(|step| !step.recovery);
     let held = || tried().filter(|step| step.broken.is_none());
     let best = held().map(|step| step.latency_ms.p50).reduce(f64::min)?;
     let flat = held().filter(|step| !has_climbed(best, step.latency_ms.p50, KNEE));

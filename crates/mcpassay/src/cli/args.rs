@@ -13,7 +13,11 @@ use mcpassay_report::Format;
 
 use super::lint::{CheckArgs, LintCommandArgs};
 
-const EXIT_CODES: &str = "\
+const CLOSING: &str = "\
+Examples:
+  mcpassay check -- node server.js
+  mcpassay check --profile ci https://example.com/mcp
+
 Exit codes:
   0    Something was tested, and nothing reached --fail-on
   1    The server failed
@@ -25,7 +29,7 @@ pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Test an MCP server before you ship it
 #[derive(Parser)]
-#[command(name = "mcpassay", version, after_help = EXIT_CODES, max_term_width = 110)]
+#[command(name = "mcpassay", version, after_help = CLOSING, max_term_width = 110)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -131,11 +135,14 @@ pub enum Command {
     )]
     Rules {
         /// Write today's rules to a file, for `rule_set` in the project file to pin them
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", conflicts_with = "format")]
         save: Option<PathBuf>,
-        /// Replace that file if it exists
-        #[arg(long, visible_alias = "force", requires = "save")]
+        /// Replace the rule set that is there
+        #[arg(long, requires = "save")]
         update: bool,
+        /// Replace the file that is there, whatever it holds
+        #[arg(long, requires = "save")]
+        force: bool,
         #[arg(long, value_enum, default_value_t, help_heading = "Output")]
         format: DataFormat,
     },

@@ -5,12 +5,15 @@ pub mod console;
 pub mod credentials;
 pub mod interrupt;
 pub mod lint;
+pub mod parse;
 pub mod setup;
 pub mod target;
 pub mod trace;
 pub mod values;
 
 use std::fmt::Display;
+
+use mcpassay_model::Obstacle;
 
 /// The exit codes that a run record does not give by itself.
 pub mod exit {
@@ -26,23 +29,40 @@ pub mod exit {
 pub struct Problem {
     pub code: u8,
     pub message: String,
+    /// It kept a run from starting, so the reports that were asked for must say so.
+    pub is_obstacle: bool,
 }
 
 impl Problem {
     /// Bad usage, or a bad file of the user's. Nothing has been sent.
     pub fn usage(message: impl Display) -> Self {
-        Self { code: exit::BAD_USAGE, message: message.to_string() }
+        Self { code: exit::BAD_USAGE, message: message.to_string(), is_obstacle: false }
+    }
+
+    /// The first line says why a run cannot start, and any others what to do.
+    pub fn obstacle(message: impl Display) -> Self {
+        Self { is_obstacle: true, ..Self::local(message) }
     }
 
     /// Something on this machine failed us.
     pub fn local(message: impl Display) -> Self {
-        Self { code: exit::COULD_NOT_TEST, message: message.to_string() }
+        Self { code: exit::COULD_NOT_TEST, message: message.to_string(), is_obstacle: false }
     }
 }
 
 impl From<crate::files::FileError> for Problem {
     fn from(error: crate::files::FileError) -> Self {
         Self::usage(error)
+    }
+}
+
+/// What follows the first line is taken for help.
+impl From<Problem> for Obstacle {
+    fn from(problem: Problem) -> Self {
+        match problem.message.split_once('\n') {
+            Some((message, help)) => Self::new(message).help(help),
+            None => Self::new(problem.message),
+        }
     }
 }
 

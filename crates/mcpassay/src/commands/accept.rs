@@ -1,7 +1,7 @@
 //! `accept`.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use mcpassay_model::accepted::{Entry, stale};
@@ -14,7 +14,7 @@ use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::lint::LintArgs;
 use crate::cli::{Ended, Problem, exit, setup};
-use crate::files;
+use crate::files::{self, Leave};
 
 #[derive(Args)]
 #[command(next_help_heading = "Accepting")]
@@ -24,8 +24,12 @@ pub struct AcceptArgs {
     save: Option<PathBuf>,
 
     /// Change a file that exists: add new findings, remove stale ones, and keep the rest as it is
-    #[arg(long, visible_alias = "force")]
+    #[arg(long)]
     update: bool,
+
+    /// Replace the file that is there, whatever it holds
+    #[arg(long, conflicts_with = "update")]
+    force: bool,
 
     /// Why the new findings are accepted
     #[arg(long, value_name = "TEXT")]
@@ -37,7 +41,7 @@ pub struct AcceptArgs {
 
     /// Take the findings of a saved run record, rather than running `check`
     #[arg(long, value_name = "RUN.json", conflicts_with_all = ["url", "command", "server", "from"])]
-    record: Option<PathBuf>,
+    run: Option<PathBuf>,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -59,16 +63,13 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
         .clone()
         .or(args.rules.accepted.clone())
         .unwrap_or_else(|| accepted::usual_path(project.as_ref()));
-    files::check_writable(&path)?;
-    let file = match (path.exists(), args.update) {
-        (false, _) => AcceptedFile::empty(&path),
-        (true, true) => AcceptedFile::read(&path)?,
-        (true, false) => {
-            let advice = "pass --update to add today's findings and remove stale ones";
-            return Err(Problem::usage(format!("{} exists; {advice}", path.display())));
-        }
-    };
-    let record = match &args.record {
+    if path == Path::new(setup::NO_FILE) || path == Path::new("-") {
+        return Err(Problem::usage("accept needs a file to write; name one with --save FILE"));
+    }
+    let leave = Leave { update: args.update, force: args.force };
+    let file = leave.earlier(&path, AcceptedFile::read)?;
+    let file = file.unwrap_or_else(|| AcceptedFile::empty(&path));
+    let record = match &args.run {
         Some(saved) => report::read(saved)?,
         None => {
             let rules = RuleArgs { accepted: Some(setup::NO_FILE.into()), ..args.rules.clone() };

@@ -58,6 +58,10 @@ pub fn join(
     setup.plan.gates.dedup();
     if setup.plan.gates.contains(&Gate::Lint) {
         lint.apply(&mut setup.plan, project, target, Some(&setup.target))?;
+    } else if !lint.hosts.is_empty() || lint.min_score.is_some() || lint.max_tokens.is_some() {
+        return Err(Problem::usage(
+            "--host, --min-score and --max-tokens need the lint gate, which this profile leaves out",
+        ));
     }
     Ok(())
 }

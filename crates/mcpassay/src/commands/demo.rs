@@ -72,7 +72,10 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
     let (surface, record) = earlier.run(console, async |run| run.snapshot(false).await).await?;
     let surface = surface.flatten().ok_or_else(|| {
         let why = record.error.as_ref().map_or("it was interrupted", |obstacle| &obstacle.message);
-        Problem { code: record.exit_code(), message: format!("the demo could not start: {why}") }
+        Problem {
+            code: record.exit_code(),
+            ..Problem::local(format!("the demo could not start: {why}"))
+        }
     })?;
     setup.plan.diff.baseline =
         Some(Baseline { name: "the correct demo server".to_owned(), surface });

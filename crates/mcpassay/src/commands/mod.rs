@@ -23,17 +23,34 @@ pub mod security;
 mod ui;
 
 use mcpassay_model::Gate;
+use mcpassay_report::Format;
 
 pub use self::accept::AcceptArgs;
 pub use self::login::LoginArgs;
 pub use self::ui::UiArgs;
-use crate::cli::Ended;
-use crate::cli::args::{Cli, Command};
-use crate::cli::console::Console;
+use crate::cli::args::{Cli, Command, ReportArgs};
+use crate::cli::console::{self, Console};
+use crate::cli::{Ended, exit};
+use crate::files::Leave;
 
-pub async fn run(cli: Cli) -> Ended {
+pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> Ended {
     let console = Console { verbose: cli.verbose };
-    match cli.command {
+    let ended = match (dispatch(cli.command, console).await, &reports) {
+        (Err(problem), Some(reports)) if problem.is_obstacle => {
+            report::publish(&report::never_started(problem.into()), reports, console)
+        }
+        (ended, _) => ended,
+    };
+    // A report for people says so itself.
+    let is_unsaid = reports.is_none_or(|reports| reports.format != Format::Human);
+    if is_unsaid && matches!(ended, Ok(exit::INTERRUPTED)) {
+        console::tell("Interrupted.\n");
+    }
+    ended
+}
+
+async fn dispatch(command: Command, console: Console) -> Ended {
+    match command {
         Command::Check(args) => Box::pin(check::run(&args, console)).await,
         Command::Smoke(args) => gates::run("smoke", &[Gate::Smoke], &args, console).await,
         Command::Conformance(args) => {
@@ -56,7 +73,9 @@ pub async fn run(cli: Cli) -> Ended {
         Command::Ui(args) => ui::run(args).await,
         Command::Login(args) => login::run(&args, console).await,
         Command::Accept(args) => Box::pin(accept::run(&args, console)).await,
-        Command::Rules { save: Some(path), update, .. } => reference::save_rules(&path, update),
+        Command::Rules { save: Some(path), update, force, .. } => {
+            reference::save_rules(&path, Leave { update, force })
+        }
         Command::Rules { format, .. } => reference::rules(format, console),
         Command::Explain { rule, format } => reference::explain(&rule, format, console),
         Command::Report { record, report } => report::again(&record, &report, console),

@@ -1,5 +1,7 @@
 //! `rules`, `explain` and `completions`.
 
+use std::path::Path;
+
 use clap::CommandFactory;
 use mcpassay_gates::catalogue;
 use mcpassay_model::text;
@@ -8,6 +10,8 @@ use mcpassay_report::terminal;
 use crate::cli::args::{Cli, DataFormat};
 use crate::cli::console::{self, Console};
 use crate::cli::{Ended, Problem, exit};
+use crate::files::{self, Leave};
+use crate::rule_set;
 
 pub fn rules(format: DataFormat, console: Console) -> Ended {
     let rules: Vec<_> = catalogue::rules().iter().map(|rule| rule.describe()).collect();
@@ -18,19 +22,14 @@ pub fn rules(format: DataFormat, console: Console) -> Ended {
     Ok(exit::PASSED)
 }
 
-pub fn save_rules(path: &std::path::Path, may_replace: bool) -> Ended {
-    if path.exists() && !may_replace {
-        return Err(Problem::usage(format!(
-            "{} exists; pass --update to replace it",
-            path.display()
-        )));
-    }
-    crate::files::write_atomically(path, crate::rule_set::render().as_bytes())?;
-    console::print(&format!(
+pub fn save_rules(path: &Path, leave: Leave) -> Ended {
+    leave.earlier(path, rule_set::read)?;
+    files::write_atomically(path, rule_set::render().as_bytes()).map_err(Problem::local)?;
+    console::tell(&format!(
         "Saved {} to {}. Name that file under `rule_set` in mcpassay.yaml to pin them.\n",
         text::count(catalogue::rules().len(), "rule"),
         path.display()
-    ))?;
+    ));
     Ok(exit::PASSED)
 }
 

@@ -1,8 +1,9 @@
 //! Writing a run's reports, and `report`, which does so again from a saved record.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use mcpassay_model::RunRecord;
+use mcpassay_model::{Obstacle, Outcome, RECORD_FORMAT, RunRecord};
 use mcpassay_report::{Format, read_record, render, terminal};
 
 use crate::cli::args::ReportArgs;
@@ -39,6 +40,29 @@ pub fn check_paths<F>(outputs: &[(F, PathBuf)]) -> Result<(), Problem> {
         files::check_writable(path)?;
     }
     Ok(())
+}
+
+/// The record of a run that [`Problem::obstacle`] kept from starting.
+pub fn never_started(obstacle: Obstacle) -> RunRecord {
+    RunRecord {
+        format: RECORD_FORMAT,
+        outcome: Outcome::Error,
+        mcpassay: env!("CARGO_PKG_VERSION").to_owned(),
+        started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        duration_ms: 0,
+        seed: 0,
+        fail_on: Default::default(),
+        interrupted: false,
+        error: Some(obstacle),
+        server: Default::default(),
+        gates: Vec::new(),
+        checks: Vec::new(),
+        findings: Vec::new(),
+        not_tested: Vec::new(),
+        rules: Vec::new(),
+        profile: None,
+        accepted: None,
+    }
 }
 
 /// Writes every report, even if one of them fails.

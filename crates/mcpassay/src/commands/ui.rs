@@ -47,7 +47,7 @@ pub struct UiArgs {
 pub async fn run(args: UiArgs) -> Ended {
     let (port, opens) = (args.port.unwrap_or(0), args.open);
     let site = Arc::new(Site::new(args)?);
-    let refused = |error| Problem::usage(format!("cannot listen on port {port}: {error}"));
+    let refused = |error| Problem::local(format!("cannot listen on port {port}: {error}"));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
     let link = site.link(listener.local_addr().map_err(refused)?);
     let serving = async {
@@ -63,5 +63,5 @@ pub async fn run(args: UiArgs) -> Ended {
     };
     let served = unless_interrupted(serving).await;
     unless_interrupted(site.stop_all()).await;
-    served.transpose().map(|_| exit::PASSED)
+    served.transpose().map(|_| exit::INTERRUPTED)
 }

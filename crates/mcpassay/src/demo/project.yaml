@@ -8,6 +8,6 @@ load:
   duration: 3s
 latency:
   calls: [{ call: get_order, with: { id: 412 } }]
-  budget: 2s
+  duration: 2s
 canary:
   calls: [{ call: get_order, with: { id: 412 } }]

@@ -5,6 +5,7 @@
 mod error;
 mod node;
 mod read;
+mod replace;
 mod repository;
 mod source;
 mod syntax;
@@ -15,6 +16,7 @@ mod yaml;
 pub use error::FileError;
 pub use node::{Fields, Node};
 pub use read::read_text;
+pub use replace::Leave;
 pub use repository::repository_path;
 pub use syntax::{parse_json, parse_toml};
 pub use variables::{Environment, Variables};

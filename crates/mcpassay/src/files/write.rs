@@ -55,7 +55,7 @@ fn destination(path: &Path) -> io::Result<Destination> {
     for _ in 0..MOST_LINKS {
         // A redirected descriptor links to a regular file, which the shell still holds open.
         match file.to_str() {
-            Some("/dev/stdout" | "/dev/fd/1") => return Ok(Destination::Stdout),
+            Some("-" | "/dev/stdout" | "/dev/fd/1") => return Ok(Destination::Stdout),
             Some("/dev/stderr" | "/dev/fd/2") => return Ok(Destination::Stderr),
             _ if is_special || file.starts_with("/dev/fd") || file.starts_with("/proc") => {
                 return fs::metadata(path).map(|_| Destination::Stream);

@@ -20,25 +20,32 @@ pub struct LatencySection {
     pub baseline: Option<PathBuf>,
     pub max_ratio: Option<f64>,
     pub floor: Option<Duration>,
-    pub budget: Option<Duration>,
+    pub duration: Option<Duration>,
     pub pace: Option<Duration>,
-    pub warmup: Option<usize>,
+    pub warm_up_samples: Option<usize>,
 }
 
 fn read(
     Loading { project, vars, .. }: &mut Loading,
     node: &crate::files::Node,
 ) -> Result<(), FileError> {
-    let section =
-        node.fields(&["calls", "baseline", "max_ratio", "floor", "budget", "pace", "warmup"])?;
+    let section = node.fields(&[
+        "calls",
+        "baseline",
+        "max_ratio",
+        "floor",
+        "duration",
+        "pace",
+        "warm_up_samples",
+    ])?;
     project.latency = LatencySection {
         calls: calls(&section, vars)?,
         baseline: value(&section, "baseline", vars, |path| Ok(project.folder().join(path)))?,
         max_ratio: value(&section, "max_ratio", vars, values::ratio)?,
         floor: value(&section, "floor", vars, values::span)?,
-        budget: value(&section, "budget", vars, duration)?,
+        duration: value(&section, "duration", vars, duration)?,
         pace: value(&section, "pace", vars, values::span)?,
-        warmup: value(&section, "warmup", vars, values::count::<0>)?,
+        warm_up_samples: value(&section, "warm_up_samples", vars, values::count::<0>)?,
     };
     Ok(())
 }
@@ -88,9 +95,9 @@ fn schema() -> Value {
             "baseline": text("The file to compare with, which `latency --update` writes."),
             "max_ratio": amount("Fail at this many times the baseline. The default is 1.5."),
             "floor": amount("Ignore differences under this. The default is 5ms."),
-            "budget": amount("Stop sampling after this long. The default is 30s."),
+            "duration": amount("Stop sampling after this long. The default is 30s."),
             "pace": amount("The least time from the start of one sample to the next."),
-            "warmup": amount("Samples of each operation that are thrown away. The default is 10."),
+            "warm_up_samples": amount("Samples of each operation that are thrown away. The default is 10."),
         }),
     )
 }

@@ -124,7 +124,7 @@ impl Job {
         let ended = catch_unwind(AssertUnwindSafe(|| crate::block_on(work(&self, orders))));
         let ended = ended
             .unwrap_or_else(|_| Err(Problem::local("mcpassay has a bug; its terminal says more")));
-        let obstacle = ended.unwrap_or_else(|problem| Some(Obstacle::new(problem.message)));
+        let obstacle = ended.unwrap_or_else(|problem| Some(problem.into()));
         self.tell("ended", json!({"kind": kind, "obstacle": obstacle}));
     }
 

@@ -104,7 +104,7 @@ fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem
     )?;
     match setup.plan.skipped.first() {
         Some((gate, help)) if setup.plan.gates.is_empty() => {
-            Err(Problem::usage(format!("the {gate} gate has nothing to run: {help}")))
+            Err(Problem::usage(format!("the {gate} gate has nothing to run\n{help}")))
         }
         _ => Ok(setup),
     }

@@ -3,7 +3,7 @@
 use mcpassay_model::RunRecord;
 use mcpassay_model::audit::{Answer, AuditDetails, Item};
 
-use super::markup::{Html, badge, code, each, folded, plain, table};
+use super::markup::{Html, badge, code, each, folded, plain, prose, table};
 
 pub fn checklist(record: &RunRecord) -> Option<Html> {
     let details = AuditDetails::of(record)?;
@@ -48,7 +48,7 @@ fn item(item: &Item) -> Html {
                 (!it.text.is_empty()).then(|| code(&it.text))
             )
         });
-        vec![badge(part.outcome.word()), html!("{}{}", part.message, proofs)]
+        vec![badge(part.outcome.word()), html!("{}{}", prose(&part.message), proofs)]
     });
     let decisive =
         item.parts.iter().find(|part| part.outcome == item.outcome && item.outcome != Answer::Pass);
@@ -57,7 +57,7 @@ fn item(item: &Item) -> Html {
         badge(item.word()),
         usize::from(item.number),
         item.name,
-        decisive.map(|part| &part.message),
+        decisive.map(|part| prose(&part.message)),
     );
     folded(
         summary,

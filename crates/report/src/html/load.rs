@@ -158,7 +158,7 @@ fn percentiles(details: &LoadDetails) -> Chart {
 }
 
 fn capacity(capacity: &Capacity) -> Chart {
-    let mut steps: Vec<_> = capacity.steps.iter().filter(|step| !step.is_recovery).collect();
+    let mut steps: Vec<_> = capacity.steps.iter().filter(|step| !step.recovery).collect();
     steps.sort_by(|a, b| a.rate.total_cmp(&b.rate));
     let lines = vec![
         Line { name: "p50", points: steps.iter().map(|it| (it.rate, it.latency_ms.p50)).collect() },

@@ -75,6 +75,11 @@ impl Fault {
         args
     }
 
+    pub(crate) fn is_unaided(&self) -> bool {
+        !self.lawful
+            && !self.needs.iter().any(|need| matches!(need, Need::Token | Need::Fixture(_)))
+    }
+
     /// Whether it works only by the server's code asking for its name.
     pub fn is_switch(&self) -> bool {
         self.effects.is_empty()

@@ -13,7 +13,7 @@ pub fn start_mocks(project: Option<&Project>, are_needed: bool) -> Result<Mocks,
     for mock in project.into_iter().flat_map(|project| project.mocks.mocks.iter()) {
         match start_mock(mock) {
             Ok(()) => started.push(mock.clone()),
-            Err(problem) if are_needed => return Err(Problem::local(problem)),
+            Err(problem) if are_needed => return Err(Problem::obstacle(problem)),
             Err(problem) => console::warn(&format!("{problem}\nThe run goes on without it.")),
         }
     }

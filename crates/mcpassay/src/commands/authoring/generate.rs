@@ -30,7 +30,7 @@ pub struct GenerateArgs {
     out: Option<PathBuf>,
 
     /// Convert this file and start no server: a recording, JSON Lines of request and response pairs, or an mcp-tester scenario
-    #[arg(long, value_name = "FILE", help_heading = "Generating")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["url", "command", "from"], help_heading = "Generating")]
     convert: Option<PathBuf>,
 
     /// With --convert: expect the recorded values, apart from times and ids, and not only their structure

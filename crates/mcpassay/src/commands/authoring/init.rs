@@ -49,6 +49,7 @@ const CLOSING: &str = "
 ";
 
 #[derive(Args)]
+#[command(mut_arg("server", |arg| arg.help("The name to give the server; with --from, also the one to take")))]
 pub struct InitArgs {
     /// Replace the project file that is there
     #[arg(long)]

@@ -83,7 +83,7 @@ pub async fn run(args: &MockArgs) -> Ended {
         announce(&project, &chosen, args.format, &redactor)?;
         std::future::pending().await
     };
-    unless_interrupted(serve).await.unwrap_or(Ok(exit::PASSED))
+    unless_interrupted(serve).await.unwrap_or(Ok(exit::INTERRUPTED))
 }
 
 fn announce(

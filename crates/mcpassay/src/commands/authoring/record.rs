@@ -40,7 +40,7 @@ pub struct RecordArgs {
 
     /// Record nothing, and judge this earlier recording
     #[arg(long, value_name = "FILE", conflicts_with_all = ["save", "port", "url", "command", "server", "from"], help_heading = "Recording")]
-    judge: Option<PathBuf>,
+    recording: Option<PathBuf>,
 
     #[command(flatten)]
     target: TargetArgs,
@@ -53,7 +53,7 @@ pub struct RecordArgs {
 pub async fn run(args: &RecordArgs, console: Console) -> Ended {
     let project = setup::project(&args.target)?;
     report::check_outputs(&args.report)?;
-    if let Some(path) = &args.judge {
+    if let Some(path) = &args.recording {
         return judge(path, args, project.as_ref(), console);
     }
     if args.target.revision.is_some() {
@@ -198,7 +198,7 @@ fn judge(path: &Path, args: &RecordArgs, project: Option<&Project>, console: Con
     stopwatch.stamp(&mut record);
     for finding in &mut record.findings {
         finding.reproduce = format!(
-            "mcpassay record --judge {} --only {}",
+            "mcpassay record --recording {} --only {}",
             shell_word(&path.to_string_lossy()),
             finding.rule
         );

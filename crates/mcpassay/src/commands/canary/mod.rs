@@ -28,7 +28,7 @@ use crate::project::canary::CanarySection;
 pub enum Command {
     /// Send the same inputs to two servers, and compare what they do
     #[command(
-        after_help = "Examples:\n  mcpassay canary production staging\n  mcpassay canary https://example.com/mcp http://127.0.0.1:3000/mcp --call get_order --args '{\"id\": 412}'\n  mcpassay canary production --recording day.jsonl -- node server.js"
+        after_help = "Examples:\n  mcpassay canary production staging\n  mcpassay canary https://example.com/mcp http://127.0.0.1:3000/mcp --call list_orders\n  mcpassay canary production --recording day.jsonl -- node server.js"
     )]
     Canary(Box<CanaryArgs>),
 }

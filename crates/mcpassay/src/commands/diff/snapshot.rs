@@ -12,14 +12,14 @@ use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Ended, Problem, exit};
-use crate::files::{self, FileError};
+use crate::files::{self, Leave};
 use crate::saved_tools;
 
 const MOST_NAMED: usize = 20;
 
 #[derive(Args)]
 pub struct SnapshotArgs {
-    /// Where to save it [default: the project's `snapshot`, or else standard output]
+    /// Where to save it, or - for standard output [default: the project's `snapshot`, or else standard output]
     #[arg(long, value_name = "FILE", help_heading = "Snapshot")]
     save: Option<PathBuf>,
 
@@ -57,7 +57,9 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
     // Under the smoke gate, the server meets the same client as it will under `diff` and `check`.
     let (target, tools, rules) = (&args.target, &args.tools, &RuleArgs::default());
     let setup = Setup::new("smoke", &[Gate::Smoke], project.as_ref(), target, tools, rules)?;
-    let earlier = path.map(|path| replaced(path, args)).transpose()?.flatten();
+    let leave = Leave { update: args.update, force: args.force };
+    let earlier = path.map(|path| leave.earlier(path, saved_tools::read)).transpose()?.flatten();
+    let earlier = earlier.map(|saved| saved.surface);
     let has_none = |it: &Surface| it.knows("resource_templates") && !it.knows("resources");
     let no_resources = args.no_resources || earlier.as_ref().is_some_and(has_none);
     let with_shapes = args.shapes || earlier.as_ref().is_some_and(|it| !it.shapes.is_empty());
@@ -86,24 +88,6 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
     let file = path.to_string_lossy();
     console::tell(&format!("Saved {} to {}\n", contents(&surface), text::one_line(&file)));
     Ok(exit::PASSED)
-}
-
-/// Checks that the file may be written, and gives the snapshot that `--update` would replace.
-fn replaced(path: &Path, args: &SnapshotArgs) -> Result<Option<Surface>, Problem> {
-    // The shell makes an empty file for a redirection, and so does `mktemp`.
-    let is_taken = path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0);
-    let earlier = match (is_taken && !args.force, args.update) {
-        (false, _) => None,
-        (true, true) => Some(saved_tools::read(path).map_err(|error| {
-            error.help("--update replaces only a snapshot that this version can read; --force replaces anything")
-        })?),
-        (true, false) => {
-            let error = FileError::new(path, "the file exists already");
-            return Err(error.help("pass --update or --force to replace it").into());
-        }
-    };
-    files::check_writable(path)?;
-    Ok(earlier.map(|saved| saved.surface))
 }
 
 fn tell_omissions(record: &RunRecord, console: Console) {

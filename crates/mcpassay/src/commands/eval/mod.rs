@@ -96,7 +96,7 @@ pub fn prepare(
         attachments: attachments(options, name.as_deref(), setup, project, target, tools)?,
         alias: name,
         trials: options.trials,
-        concurrency: options.concurrency.unwrap_or(usual.concurrency),
+        jobs: options.jobs.unwrap_or(usual.jobs),
         min_pass_rate: options.min_pass_rate.unwrap_or(usual.min_pass_rate),
         caps: Caps {
             turns: options.max_turns.unwrap_or(caps.turns),
@@ -159,7 +159,7 @@ fn load(paths: &[PathBuf], project: Option<&Project>, args: &TargetArgs) -> Resu
         suite.read(&files::read_yaml(&file)?, vars.clone(), project)?;
     }
     if suite.cases.is_empty() {
-        return Err(Problem::local(format!(
+        return Err(Problem::obstacle(format!(
             "there are no eval cases to run\nWrite some in {USUAL_FOLDER}/, name a file, or have a model draft them with `mcpassay generate --evals`."
         )));
     }

@@ -9,7 +9,7 @@ use mcpassay_gates::shell_word;
 use url::Url;
 
 use crate::cli::args::duration;
-use crate::cli::values::{web_url, whole_number};
+use crate::cli::values::{share, web_url, whole_number};
 use crate::files::suggest;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -44,15 +44,15 @@ pub struct Options {
     pub trials: Option<usize>,
 
     /// How many trials may run at once [default: 4]
-    #[arg(long, value_name = "N", value_parser = concurrency)]
-    pub concurrency: Option<usize>,
+    #[arg(short, long, value_name = "N", value_parser = jobs)]
+    pub jobs: Option<usize>,
 
     /// The share of each case's trials that must pass, such as 0.8 or 80% [default: all]
-    #[arg(long, value_name = "RATE", value_parser = rate)]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
     pub min_pass_rate: Option<f64>,
 
     /// Fail on a significant drop in pass rate from this earlier run record
-    #[arg(long, value_name = "RUN.json")]
+    #[arg(long = "against", value_name = "RUN.json")]
     pub baseline: Option<PathBuf>,
 
     /// Stop a trial after this many replies of the model to one turn of the user's [default: 10]
@@ -100,7 +100,7 @@ impl Options {
             judge: self.judge.clone().or(live.judge.clone()),
             host: self.host.or(live.host),
             trials: self.trials.or(live.trials),
-            concurrency: self.concurrency.or(project.concurrency),
+            jobs: self.jobs.or(project.jobs),
             min_pass_rate: self.min_pass_rate.or(project.min_pass_rate),
             max_turns: self.max_turns.or(project.max_turns),
             max_trial_tokens: self.max_trial_tokens.or(project.max_trial_tokens),
@@ -123,9 +123,9 @@ impl Options {
             ("host", one(self.host.map(|host| host.name))),
             ("attach", self.attach.clone()),
             ("trials", one(self.trials)),
-            ("concurrency", one(self.concurrency)),
+            ("jobs", one(self.jobs)),
             ("min-pass-rate", one(self.min_pass_rate)),
-            ("baseline", path(&self.baseline)),
+            ("against", path(&self.baseline)),
             ("max-turns", one(self.max_turns)),
             ("max-trial-tokens", one(self.max_trial_tokens)),
             ("max-trial-time", one(self.max_trial_time.map(|time| time.as_secs_f64()))),
@@ -152,17 +152,10 @@ pub fn count(text: &str) -> Result<usize, String> {
     whole_number(text, 1, 1000)
 }
 
-pub fn concurrency(text: &str) -> Result<usize, String> {
+pub fn jobs(text: &str) -> Result<usize, String> {
     whole_number(text, 1, 64)
 }
 
 pub fn tokens(text: &str) -> Result<u64, String> {
     whole_number(text, 1, 1_000_000_000)
-}
-
-pub fn rate(text: &str) -> Result<f64, String> {
-    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
-    let rate = number.trim().parse().ok().map(|number: f64| number / whole);
-    rate.filter(|rate| (0.0..=1.0).contains(rate))
-        .ok_or_else(|| "expected a share from 0 to 1, or a percentage such as 80%".to_owned())
 }

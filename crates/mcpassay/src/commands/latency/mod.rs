@@ -19,7 +19,7 @@ use crate::cli::args::{GateArgs, duration};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Ended, Problem, exit};
-use crate::files::{self, FileError};
+use crate::files::{FileError, Leave};
 use crate::project::Project;
 use crate::project::latency::LatencySection;
 
@@ -43,7 +43,7 @@ pub struct LatencyArgs {
     #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
 
-    /// Let --save replace a file
+    /// Replace the file that is there, whatever it holds
     #[arg(long, requires = "save")]
     force: bool,
 
@@ -61,7 +61,7 @@ pub struct LatencyArgs {
 
     /// Stop sampling after this long, decided or not [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
-    budget: Option<Duration>,
+    duration: Option<Duration>,
 
     /// Take at most this many samples of each operation [default: 5000]
     #[arg(long, value_name = "N", value_parser = values::count::<1>)]
@@ -73,7 +73,7 @@ pub struct LatencyArgs {
 
     /// Throw away this many first samples of each operation [default: 10]
     #[arg(long, value_name = "N", value_parser = values::count::<0>)]
-    warmup: Option<usize>,
+    warm_up_samples: Option<usize>,
 
     #[command(flatten)]
     calls: CallFlags,
@@ -145,8 +145,8 @@ pub fn prepare(
     let tolerance = &mut settings.tolerance;
     tolerance.max_ratio = section.max_ratio.unwrap_or(tolerance.max_ratio);
     tolerance.floor_ms = section.floor.map_or(tolerance.floor_ms, in_ms);
-    settings.budget = section.budget.unwrap_or(settings.budget);
-    settings.warm_up = section.warmup.unwrap_or(settings.warm_up);
+    settings.budget = section.duration.unwrap_or(settings.budget);
+    settings.warm_up = section.warm_up_samples.unwrap_or(settings.warm_up);
     settings.pace = section.pace;
     let Some(path) = &section.baseline else {
         let calls = if chosen.is_empty() { &section.calls } else { chosen };
@@ -189,19 +189,15 @@ impl LatencyArgs {
             baseline: self.against.clone().or(section.baseline),
             max_ratio: self.max_ratio.or(section.max_ratio),
             floor: self.floor.or(section.floor),
-            budget: self.budget.or(section.budget),
+            duration: self.duration.or(section.duration),
             pace: self.pace.or(section.pace),
-            warmup: self.warmup.or(section.warmup),
+            warm_up_samples: self.warm_up_samples.or(section.warm_up_samples),
         }
     }
 
     /// Where a baseline is to be written, if anywhere.
     fn destination(&self, section: &LatencySection) -> Result<Option<PathBuf>, Problem> {
         let path = match (&self.save, &section.baseline) {
-            (Some(path), _) if path.is_file() && !self.force && !self.update => {
-                let error = FileError::new(path, "the file exists already");
-                return Err(error.help("pass --force to replace it").into());
-            }
             (Some(path), _) => path,
             _ if !self.update => return Ok(None),
             (None, Some(path)) => path,
@@ -210,7 +206,7 @@ impl LatencyArgs {
                 return Err(Problem::usage(message));
             }
         };
-        files::check_writable(path)?;
+        Leave { update: self.update, force: self.force }.earlier(path, Baseline::read)?;
         Ok(Some(path.clone()))
     }
 
@@ -221,10 +217,10 @@ impl LatencyArgs {
             ("--against", against.filter(|_| !self.update)),
             ("--max-ratio", self.max_ratio.map(|ratio| ratio.to_string())),
             ("--floor", self.floor.map(values::spelled)),
-            ("--budget", self.budget.map(values::spelled)),
+            ("--duration", self.duration.map(values::spelled)),
             ("--samples", self.samples.map(|count| count.to_string())),
             ("--pace", self.pace.map(values::spelled)),
-            ("--warmup", self.warmup.map(|count| count.to_string())),
+            ("--warm-up-samples", self.warm_up_samples.map(|count| count.to_string())),
         ])
     }
 }

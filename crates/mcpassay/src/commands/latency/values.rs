@@ -1,4 +1,4 @@
-//! The values that `latency`, `canary` and `monitor` take, as flags and as keys of the project file.
+//! The values that several commands take, as flags and as keys of the project file.
 
 use std::time::Duration;
 
@@ -36,6 +36,9 @@ pub fn flags<const N: usize>(flags: [(&str, Option<String>); N]) -> Vec<String> 
 }
 
 pub fn share(text: &str) -> Result<f64, String> {
-    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
-    share.ok_or_else(|| "expected a number from 0 to 1, such as 0.85".to_owned())
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let share = number.trim().parse().ok().map(|number: f64| number / whole);
+    share
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "expected a number from 0 to 1, or a percentage such as 80%".to_owned())
 }

@@ -26,7 +26,7 @@ pub struct LoadArgs {
         long,
         value_enum,
         value_name = "TOOL",
-        conflicts_with = "find_capacity",
+        conflicts_with_all = ["find_capacity", "format", "outputs"],
         help_heading = "Load"
     )]
     pub export: Option<Runner>,

@@ -90,7 +90,7 @@ pub fn prepare(
         ));
     }
     // Before the server is started, which then inherits the higher limit.
-    check_open_files(settings, 1).map(drop).map_err(Problem::local)
+    check_open_files(settings, 1).map(drop).map_err(Problem::obstacle)
 }
 
 fn settle(

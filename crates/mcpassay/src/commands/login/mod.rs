@@ -23,6 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 #[command(next_help_heading = "Login")]
+#[command(mut_arg("timeout", |arg| arg.help("How long to wait for each request [default: 30s], and for the browser [default: 5m]")))]
 pub struct LoginArgs {
     /// A client that the authorization server already knows [env: MCPASSAY_CLIENT_ID]
     #[arg(long, value_name = "ID")]

@@ -40,7 +40,7 @@ pub async fn start(
     metrics: Arc<Mutex<Metrics>>,
     history: PathBuf,
 ) -> Result<SocketAddr, Problem> {
-    let refused = |error| Problem::usage(format!("cannot listen on {address}: {error}"));
+    let refused = |error| Problem::local(format!("cannot listen on {address}: {error}"));
     let listener = TcpListener::bind(address).await.map_err(refused)?;
     let bound = listener.local_addr().map_err(refused)?;
     let mut revealing = Router::new()

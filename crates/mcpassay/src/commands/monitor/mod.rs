@@ -34,7 +34,7 @@ pub enum Command {
     /// Probe servers for as long as they run, keep a history, and alert when one breaks
     #[command(
         override_usage = "mcpassay monitor [OPTIONS] [URL]... [-- <COMMAND>...]\n       mcpassay monitor <mark|status|accept> [OPTIONS]",
-        after_help = "Examples:\n  mcpassay monitor https://example.com/mcp --call get_order --args '{\"id\": 412}' --webhook \"$HOOK\"\n  mcpassay monitor --listen 9464\n  mcpassay monitor mark v2.1.0\n  mcpassay monitor status"
+        after_help = "Examples:\n  mcpassay monitor https://example.com/mcp --call list_orders --webhook \"$HOOK\"\n  mcpassay monitor --listen 9464\n  mcpassay monitor mark v2.1.0\n  mcpassay monitor status"
     )]
     Monitor(Box<MonitorArgs>),
 }

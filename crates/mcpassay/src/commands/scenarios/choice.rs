@@ -18,7 +18,7 @@ pub struct Choice {
     filter: Vec<String>,
 
     /// Run only scenarios with this tag; repeatable
-    #[arg(long, visible_alias = "tags", value_name = "TAG", value_delimiter = ',')]
+    #[arg(long, value_name = "TAG", value_delimiter = ',')]
     tag: Vec<String>,
 
     /// Leave out scenarios with this tag; repeatable

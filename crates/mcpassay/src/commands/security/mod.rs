@@ -24,7 +24,7 @@ use crate::project::Project;
 pub enum Command {
     /// Probe your own server for injection, SSRF, weak authentication, poisoned text and leaks
     #[command(
-        after_help = "Examples:\n  mcpassay security --dry-run -- node server.js\n  mcpassay security --allow-tool 'git_*' -- python server.py\n  mcpassay security --callback-url https://hook.example.com --callback-listen 127.0.0.1:9000 https://staging.example.com/mcp"
+        after_help = "Examples:\n  mcpassay security --dry-run -- node server.js\n  mcpassay security --allow-tool 'git_*' -- python server.py\n  mcpassay security --callback-url https://hook.example.com --callback-listen 127.0.0.1:9000 URL"
     )]
     Security(SecurityArgs),
 }

@@ -177,7 +177,9 @@ impl Session<'_> {
                 }
                 _ => client.call_with(method, round, adjust).await,
             };
-            if let Some(mut task) = Task::of(client, &exchange).filter(|_| request.method == Method::Call) {
+            if let Some(mut task) =
+                Task::of(client, &exchange).filter(|_| request.method == Method::Call)
+            {
                 let ask = async |question| Some(self.ask_for(open, &question).await);
                 return task.outcome_asking(ask).await;
             }

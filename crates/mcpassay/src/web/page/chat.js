@@ -33,7 +33,7 @@ function column(model) {
     isBusy: () => !busy.hidden,
     /** @param {boolean} isBusy */
     work(isBusy) {
-      [busy.hidden, save.disabled] = [!isBusy, isBusy || !entries.hasChildNodes()];
+      [busy.hidden, save.disabled] = [!isBusy, isBusy || !entries.querySelector('.reply, .call')];
     },
     /** @param {Node | ''} view */
     add(view) {

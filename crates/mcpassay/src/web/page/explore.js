@@ -159,7 +159,8 @@ export function exploreView(onState, reconnect) {
     if (!isSameServer) {
       [benches, calls, entries].forEach((each) => each.clear());
       [made, saved].forEach((each) => fill(each));
-      current = undefined;
+      [current, chosenList, search.value] = [undefined, 0, ''];
+      kinds.press(0);
     }
     log.clear();
     fill(alerts);

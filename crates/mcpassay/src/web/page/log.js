@@ -2,7 +2,7 @@
 import { on } from './api.js';
 import { findingView } from './content.js';
 import { badge, button, count, eachFrame, fill, h, toneOf } from './dom.js';
-import { labelled } from './json.js';
+import { isJson, isObject, labelled, parse, textOf } from './json.js';
 import { rows } from './rows.js';
 
 /** @typedef {import('./content.js').Finding} Finding */
@@ -10,6 +10,7 @@ import { rows } from './rows.js';
 
 const MOST_LINES = 50_000;
 const MOST_CHARACTERS = 100e6;
+const LONGEST_PARSED = 40_000;
 /** About the most characters that a finding has. */
 const FINDING_WEIGHT = 4000;
 /** How far back a finding's message is looked for. */
@@ -17,13 +18,22 @@ const REACH = 2000;
 /** @type {Record<string, string>} */
 const ARROWS = { sent: '→', received: '←', stderr: '!', observed: '·' };
 
+/** A message's id and payload. The title has its method, and `_meta` is much the same in all. @param {string} text */
+function gist(text) {
+  const message = text.length < LONGEST_PARSED && isJson(text) && parse(text);
+  const payload = message?.jsonrpc && (message.params ?? message.result ?? message.error ?? {});
+  if (!isObject(payload)) return text.slice(0, 200);
+  const members = Object.entries(payload).filter(([name, value]) => name !== '_meta' && !(name === 'resultType' && value === 'complete'));
+  return `${message.id == null ? '' : `#${textOf(message.id)} `}${members.length ? JSON.stringify(Object.fromEntries(members)) : ''}`.slice(0, 200);
+}
+
 /** @param {Line} line */
 function draw({ at_ms, way, title, text, findings = [] }) {
   const worst = ['error', 'warning', 'note'].find((severity) => findings.some((each) => each.severity === severity));
   return [
     h('span', { class: 'at' }, (at_ms / 1000).toFixed(3)),
     h('span', { class: `way ${way}`, role: 'img', 'aria-label': way }, ARROWS[way]),
-    h('span', { class: 'clipped' }, title && h('b', {}, title, ' '), h('span', { class: 'quiet' }, text.slice(0, 200).replace(/^\{"jsonrpc":"2.0",/, '{'))),
+    h('span', { class: 'clipped' }, title && h('b', {}, title, ' '), h('span', { class: 'quiet' }, gist(text))),
     worst && badge(findings.length > 1 ? count(findings.length, 'finding') : worst, toneOf(worst)),
   ];
 }

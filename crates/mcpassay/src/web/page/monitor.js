@@ -80,7 +80,7 @@ function eventsView({ incidents, deploys, to, undelivered }) {
 
 /** @param {any} status @param {number} width */
 function statusView(status, width) {
-  if (status.problem) return complaint(status.problem);
+  if (status.problem) return h('section', { class: 'panel' }, h('h2', {}, 'The history cannot be shown'), complaint(status.problem));
   if (status.servers?.length) return [...status.servers.map((/** @type {any} */ server) => serverView(status, server, width)), eventsView(status)];
   const words = status.missing ? [h('code', {}, 'mcpassay monitor'), ' probes your servers and writes ', h('code', {}, status.missing), ', which is shown here.'] : 'The first probe will appear here.';
   return h('section', { class: 'panel' }, empty('No history yet', words));

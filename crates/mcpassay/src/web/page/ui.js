@@ -73,4 +73,5 @@ function build(project) {
 on('hello', ({ project }) => build(project));
 document.body.append(banner);
 const reason = await listen().catch((error) => (error instanceof TypeError ? '' : error.message));
+document.body.classList.add('stopped');
 fill(banner, complaint(reason || 'mcpassay has stopped. Start it again, and open the new link.'));

@@ -96,7 +96,7 @@ fn a_strangers_tree_cannot_excuse_itself() {
     let desk = Desk::new();
     desk.write("package.json", MANIFEST).write("index.js", LEAK);
     desk.run(&["audit", "--output", "json=first.json"]).expect(1, &["audit-secret-in-source"]);
-    desk.run(&["accept", "--record", "first.json", "--reason", "Mine."]).expect(0, &[]);
+    desk.run(&["accept", "--run", "first.json", "--reason", "Mine."]).expect(0, &[]);
     audit(&desk, &["--accepted", "mcpassay-accepted.yaml"]).expect(0, &[]);
     desk.write("mcpassay.yaml", "rules: {audit-secret-in-source: off}\nrule_set: absent.json\nprofiles: {ci: {fail_on: never, skip: ['audit-*']}}");
     for args in [&[][..], &["."], &[".", "--profile", "ci"]] {

@@ -62,7 +62,7 @@ fn routes_match_and_sequences_move_on() {
         assert_has(&fetch(&url, head, body), expected);
     }
     let ran = mock.signal("-INT");
-    ran.expect(0, &["api POST /orders 201", "api GET /*** 404 (no route)"]);
+    ran.expect(130, &["api POST /orders 201", "api GET /*** 404 (no route)"]);
     assert!(!ran.stderr.contains("unknown-secret"), "{ran}");
 }
 

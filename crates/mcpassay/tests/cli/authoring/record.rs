@@ -88,7 +88,7 @@ fn a_recording_is_masked_survives_a_kill_and_is_added_to() {
     desk.write("talk.jsonl", [whole.as_bytes(), b"{\"from\":\"server\",\"text\":\"\xc3"].concat());
     record(&desk, &[], &[]).finish().expect(0, &["Recorded 3 messages"]);
     assert!(std::fs::read(desk.path("talk.jsonl")).unwrap().starts_with(whole.as_bytes()));
-    desk.run(&["record", "--judge", "talk.jsonl"]).expect(0, &["was cut off"]);
+    desk.run(&["record", "--recording", "talk.jsonl"]).expect(0, &["was cut off"]);
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn the_passive_rules_judge_it_as_it_happens_and_later() {
     let live = proxy.finish().with_record(&desk.path("live.json"));
     assert_eq!(live.expect(1, &[]).stdout, "");
     let later = desk
-        .run(&["record", "--judge", "talk.jsonl", "--output", "json=later.json"])
+        .run(&["record", "--recording", "talk.jsonl", "--output", "json=later.json"])
         .with_record(&desk.path("later.json"));
     for ran in [live, later] {
         assert_eq!(ran.rules("error"), ["tools-structured-conforms"], "{ran}");
@@ -166,8 +166,8 @@ fn no_other_file_is_overwritten_or_misread() {
         .write("new.jsonl", r#"{"format":2,"kind":"mcpassay-recording"}"#);
     desk.run(&["record", "--save", "notes.txt", "--", "cat"]).expect(2, &["is not a recording"]);
     assert_eq!(read(&desk, "notes.txt"), "mine");
-    desk.run(&["record", "--judge", "notes.txt"]).expect(2, &["not a recording"]);
-    desk.run(&["record", "--judge", "new.jsonl"]).expect(2, &["new.jsonl:1:1", "format 2"]);
+    desk.run(&["record", "--recording", "notes.txt"]).expect(2, &["not a recording"]);
+    desk.run(&["record", "--recording", "new.jsonl"]).expect(2, &["new.jsonl:1:1", "format 2"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn converse(desk: &Desk, host: [&str; 2], server: &Served, revision: &str) -> St
     } else {
         Ran::of(command.arg(MCPASSAY).args(RECORD).args(&server.target)).expect(0, &[]);
         // A host does not wait long for its server to end, so the verdict is taken from the file.
-        desk.run(&["record", "--judge", "talk.jsonl", "--output", "json=later.json"])
+        desk.run(&["record", "--recording", "talk.jsonl", "--output", "json=later.json"])
             .with_record(&desk.path("later.json"))
     };
     assert_eq!(ran.expect(0, &[]).record["server"]["revisions"][0], revision, "{ran}");

@@ -49,7 +49,7 @@ fn bad_flags_are_refused() {
         ("--min-pass-rate 80", "from 0 to 1"),
         ("--case refnd", "did you mean \"refund\""),
         ("--attach nobody", "no server named"),
-        ("--baseline script.json", "script.json"),
+        ("--against script.json", "script.json"),
         ("--replay script.json", "not a file of model replies"),
         ("--replay newer.json", "has format 2"),
     ] {

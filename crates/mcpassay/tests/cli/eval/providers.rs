@@ -64,7 +64,7 @@ fn passing_trouble_is_retried() {
     let overloaded = json!({"status": 529, "headers": {"retry-after-ms": "1", "retry-after": "500"}, "body": "busy"});
     let replies = [limited, overloaded, refund(), "truncated".into(), say("Done.")];
     let lab = Lab::new(REFUND, json!([{"replies": replies}]));
-    lab.eval(&format!("{} --concurrency 1", each_provider())).expect(0, &["4 of 4 trials passed"]);
+    lab.eval(&format!("{} --jobs 1", each_provider())).expect(0, &["4 of 4 trials passed"]);
     assert_eq!(lab.requests().len(), 20);
 }
 
@@ -101,7 +101,7 @@ fn a_silent_provider_and_a_missing_key_are_exit_3() {
 #[test]
 fn a_lasting_failure_ends_the_trials_of_its_model() {
     let lab = Lab::scripted(REFUND, &[failure(404, json!({"message": "no such model"}))]);
-    lab.eval("--trials 50 --concurrency 1").expect(3, &["50 not tested"]);
+    lab.eval("--trials 50 --jobs 1").expect(3, &["50 not tested"]);
     assert_eq!(lab.requests().len(), 1);
 }
 

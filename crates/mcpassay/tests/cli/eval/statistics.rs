@@ -35,7 +35,7 @@ fn only_a_significant_drop_is_flagged() {
     let against = |passes| {
         let lab = lab(passes);
         lab.desk.write("earlier.json", &earlier);
-        lab.eval("--trials 10 --min-pass-rate 0 --baseline earlier.json")
+        lab.eval("--trials 10 --min-pass-rate 0 --against earlier.json")
     };
     let ran = against(7);
     ran.expect(0, &["was 10/10 (within chance)"]);
@@ -58,8 +58,7 @@ fn trials_that_a_provider_lost_count_in_no_rate() {
 #[cfg(unix)]
 fn trials_run_side_by_side_within_the_limit() {
     let lab = Lab::scripted(CASE, &["hang".into()]);
-    let mut run =
-        lab.desk.command(&["eval", "--trials", "9", "--concurrency", "3", "--format", "json"]);
+    let mut run = lab.desk.command(&["eval", "--trials", "9", "--jobs", "3", "--format", "json"]);
     let run = run.stdout(std::process::Stdio::piped()).spawn().unwrap();
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(90);
     while lab.read("requests.jsonl").matches('\n').count() < 3 {

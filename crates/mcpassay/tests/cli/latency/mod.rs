@@ -64,7 +64,7 @@ fn enough_samples_pass_and_too_few_are_inconclusive() {
     let desk = Desk::new();
     let server = Drifting::http(&desk, "server", &waiting(0));
     write_baseline(&desk, 60_000.0);
-    let ran = desk.on(&server.served, &["latency", "--against", "base.json", "--budget", "5m"]);
+    let ran = desk.on(&server.served, &["latency", "--against", "base.json", "--duration", "5m"]);
     assert_eq!((ran.code, ran.findings().count()), (0, 0), "{ran}");
     assert_eq!(ran.outcomes("latency-no-regression"), ["pass"]);
     assert!((72..200).contains(&server.calls("find")), "it stops once it has decided");
@@ -105,7 +105,7 @@ fn the_project_names_calls_and_baseline_and_its_secret_is_not_stored() {
 #[test]
 fn a_stdio_server_is_started_for_each_handshake_and_a_denied_tool_is_left_alone() {
     let (desk, server) = (Desk::new(), Served::testbed(&["--transport", "stdio"]));
-    let few = ["latency", "--samples", "8", "--warmup", "1"];
+    let few = ["latency", "--samples", "8", "--warm-up-samples", "1"];
     let call = ["--call", "echo", "--args", r#"{"text": "a"}"#, "--save", "base.json"];
     desk.on(&server, &[&few[..], &call].concat()).expect(0, &["handshake 8", "inconclusive"]);
     let against = ["--against", "base.json", "--floor", "1m", "--deny-tool", "echo"];

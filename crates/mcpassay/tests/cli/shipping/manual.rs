@@ -44,7 +44,7 @@ fn every_command_has_an_example_and_their_reference_is_current() {
     let helps = helps(&Desk::new(), &[]);
     let mut page = "# Commands\n\nThis page is generated from `--help`.\n".to_owned();
     for (words, help) in &helps {
-        assert!(words.is_empty() || help.contains("Example"), "{words} has no example");
+        assert!(help.contains("Example"), "{words} has no example");
         let lines: Vec<_> = help.lines().map(str::trim_end).collect();
         page += &format!(
             "\n## {}\n\n```text\n{}\n```\n",

@@ -1,6 +1,9 @@
 //! The product as a whole: profiles, the action, the manual's examples, and a machine that fails us.
 
 mod action;
+mod flags;
+#[cfg(unix)]
+mod interrupts;
 mod manual;
 mod mishaps;
 mod profiles;

@@ -3,9 +3,11 @@
 
 use std::path::Path;
 
+use mcpassay_testbed::TOKEN;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-use crate::support::{Desk, Ran, repository};
+use crate::support::{Desk, Ran, Served, repository};
 
 fn desk() -> Desk {
     fn copy(desk: &Desk, root: &Path, folder: &Path) {
@@ -40,7 +42,7 @@ fn a_project_opens_with_its_scenarios_snapshot_rule_set_and_accepted_findings() 
 #[test]
 fn a_latency_baseline_opens() {
     let ran =
-        run(&desk(), "latency --against latency.json --budget 1s --fail-on never --format json");
+        run(&desk(), "latency --against latency.json --duration 1s --fail-on never --format json");
     let record = ran.expect(0, &[]).json();
     let gate = record["gates"].as_array().unwrap().iter().find(|gate| gate["name"] == "latency");
     let call = &gate.unwrap()["details"]["operations"][2];
@@ -59,8 +61,24 @@ fn evals_and_their_replies_open() {
 #[test]
 fn a_recording_opens() {
     let desk = desk();
-    run(&desk, "record --judge recording.jsonl").expect(0, &["mcpassay-demo"]);
+    run(&desk, "record --recording recording.jsonl").expect(0, &["mcpassay-demo"]);
     run(&desk, "generate --convert recording.jsonl").expect(0, &[]);
+}
+
+/// Its name is part of the format, and is made from the URL, which has another port each time.
+#[test]
+fn a_login_opens() {
+    let (desk, server) = (desk(), Served::testbed(&["--transport", "http", "--bearer", TOKEN]));
+    let url = &server.target[0];
+    let origin = url.trim_end_matches("/mcp");
+    let digest = |text: &str| -> String {
+        Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    };
+    desk.explore(&server, &["list"]).expect(3, &["401"]);
+    let login = std::fs::read_to_string(desk.path("login.json")).unwrap();
+    let name = format!(".local/state/mcpassay/oauth/{}-{}.json", digest(url), digest(origin));
+    desk.write(&name, login.replace("http://127.0.0.1:48080", origin));
+    desk.explore(&server, &["list"]).expect(0, &["echo"]);
 }
 
 #[test]

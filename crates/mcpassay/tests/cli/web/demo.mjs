@@ -127,5 +127,5 @@ await inBrowser(async (page) => {
   assert.equal((await fetch(new URL('/status', monitor.link), { method: 'POST' })).status, 405);
 
   child.kill('SIGINT');
-  assert.equal(await new Promise((resolve) => child.on('exit', resolve)), 0);
+  assert.equal(await new Promise((resolve) => child.on('exit', resolve)), 130);
 });

@@ -60,5 +60,5 @@ fn a_bad_target_or_a_taken_port_is_refused_before_the_page_is_served() {
     let (desk, taken) = (Desk::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     desk.run(&["ui", "server.js"]).expect(2, &["is not a URL"]);
     let port = taken.local_addr().unwrap().port().to_string();
-    desk.run(&["ui", "--port", &port]).expect(2, &["cannot listen on port"]);
+    desk.run(&["ui", "--port", &port]).expect(3, &["cannot listen on port"]);
 }

@@ -20,6 +20,7 @@ await inBrowser(async (page) => {
   await choose(page, 'slow');
   await field(page, 'ms').fill('20000');
   await press(page, 'Call');
+  await press(page, 'Call it');
   await sees(result, 'Cancel');
   await screenshot(page, 'explore-waiting');
   await press(page, 'Cancel');
@@ -28,6 +29,7 @@ await inBrowser(async (page) => {
   // A task of this revision puts its questions in the answer to a poll.
   await choose(page, 'task_ask');
   await press(page, 'Call');
+  await press(page, 'Call it');
   const dialog = page.getByRole('dialog', { name: 'The server asks' });
   await dialog.getByRole('textbox').fill('Grace');
   await screenshot(page, 'explore-asked');
@@ -43,6 +45,7 @@ await inBrowser(async (page) => {
   await press(page, 'Send');
   await sees(field(page, 'refusing').getByRole('alert'), 'Incorrect API key.');
   await sees(field(page, 'hanging'), 'Working');
+  assert.ok(await field(page, 'refusing').getByRole('button', { name: 'Save as eval case' }).isDisabled());
   await screenshot(page, 'chat-error-and-loading');
   await press(page, 'Stop');
   await sees(page, 'The chat has ended');
