@@ -75,7 +75,7 @@ def cases() -> list[Case]:
     step = {"call": "echo", "with": {"text": "a"}}
 
     def expecting(path: str) -> str:
-        return json.dumps({"steps": [step | {"expect": {path: 1}}]})
+        return f"steps: [{{ call: echo, expect: {{ ? '{path}' : 1 }} }}]"
 
     sized = [
         ("project file", smoke, project, 4),
@@ -100,7 +100,7 @@ def cases() -> list[Case]:
         Case("path: brackets", test, {scenario: expecting("$.json" + "[?@" * 100 + "]" * 100)}, "8"),
         Case("golden results", test, {scenario: json.dumps({"steps": [step | {"snapshot": True}]}), "mcp-tests/a.snap.json": 32 * MIB + 1}, "limit"),
         Case("mocks", smoke, {project: json.dumps({"mocks": {f"m{n}": {"routes": []} for n in range(65)}})}, "64"),
-        Case("mock's file", smoke, {project: "mocks: {a: {routes: [{path: /, reply: {file: big}}]}}", "big": 64 * MIB + 1}, "limit"),
+        Case("mock's file", smoke, {project: "mocks: {a: {routes: [{path: /, reply: {file: big}}]}}", "big": 64 * MIB + 1}, "64 MiB"),
         Case("connections", f"load --connections 100001 {server}", {}, "100,000"),
         Case("processes", f"load --processes 257 {server}", {}, "256"),
         Case("mix", load, {project: json.dumps({"load": {"mix": [step] * 201}})}, "200"),

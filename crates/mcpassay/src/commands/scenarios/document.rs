@@ -137,7 +137,15 @@ impl Suite {
                 .help(help));
         };
         define(&mut reader, fields.get("vars"))?;
-        for (label, row) in cases(node)? {
+        let cases = cases(node)?;
+        let length = |key| fields.get(key).and_then(|it| it.items().ok()).map_or(0, |it| it.len());
+        self.steps_in_file +=
+            cases.len() * (1 + length("setup") + length("steps") + length("cleanup"));
+        if self.steps_in_file > MOST_STEPS {
+            let most = thousands(MOST_STEPS);
+            return Err(steps.error(format!("with its cases, the file has more than {most} steps")));
+        }
+        for (label, row) in cases {
             let mut reader = reader.clone();
             define(&mut reader, row.clone())?;
             let name = fields.get("name").map_or(Ok(stem.to_owned()), |name| reader.word(&name))?;
@@ -160,14 +168,6 @@ impl Suite {
             scenario.is_serial |= directs_mock;
             if scenario.steps.iter().all(|step| step.skip.is_some()) {
                 scenario.skip = scenario.skip.or(scenario.steps[0].skip.clone());
-            }
-            self.steps_in_file +=
-                1 + scenario.setup.len() + scenario.steps.len() + scenario.cleanup.len();
-            if self.steps_in_file > MOST_STEPS {
-                let most = thousands(MOST_STEPS);
-                return Err(
-                    steps.error(format!("with its cases, the file has more than {most} steps"))
-                );
             }
             let used = reader.vars.used();
             row.map_or(Ok(()), |row| refuse_mistyped_columns(&row, &used))?;

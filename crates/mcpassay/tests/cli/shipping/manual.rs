@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::manual::assert_current;
 use crate::support::{Desk, Ran, repository};
 
-fn pages() -> Vec<(PathBuf, String)> {
+pub fn pages() -> Vec<(PathBuf, String)> {
     let folders =
         ["", "docs", "outside"].map(|folder| std::fs::read_dir(repository().join(folder)).unwrap());
     let paths = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
@@ -15,7 +15,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
-fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+pub fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     page.split("```")
         .skip(1)
         .step_by(2)
@@ -87,7 +87,7 @@ fn every_link_leads_somewhere() {
     assert_eq!(broken, [""; 0]);
 }
 
-/// Most examples need a server of the reader's, so only their commands and flags can be checked.
+/// Also those that `examples.rs` cannot run.
 #[test]
 fn every_example_uses_commands_and_flags_that_exist() {
     let helps = helps(&Desk::new(), &[]);
