@@ -1,7 +1,8 @@
 //! What a server sends. However the network cuts it up, it must read the same.
 
 use mcpassay_model::Limits;
-use mcpassay_wire::{Frame, Lines, SseEvent, SseParser, json};
+use mcpassay_wire::http::{SseEvent, SseParser};
+use mcpassay_wire::{Frame, Lines, json};
 
 /// Small enough for a short input to reach.
 fn limits() -> Limits {

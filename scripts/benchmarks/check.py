@@ -5,7 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .measuring import MCPASSAY, OFFICIAL_SUITE, OUTSIDE, RUNS, TESTBED, capped, cpu_ms_of, measure, row, testbed, typical
+from .measuring import (
+    MCPASSAY,
+    OFFICIAL_SUITE,
+    OUTSIDE,
+    RUNS,
+    TESTBED,
+    capped,
+    cpu_ms_of,
+    measure,
+    row,
+    testbed,
+    typical,
+)
 
 
 def check() -> None:

@@ -1,6 +1,6 @@
 """How many of the testbed's faults each suite catches. The faults are our own, so this favours us.
 
-Each suite gets only the server's address. It has caught a fault if it objects to something that it lets pass in the twin.
+Each suite gets only the server. It has caught a fault if it objects to something that it lets pass in the twin.
 """
 
 import json

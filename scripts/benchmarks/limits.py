@@ -94,24 +94,44 @@ def cases() -> list[Case]:
         Case("YAML: nesting", smoke, {project: "vars: " + "[" * 100_000}, project),
         Case("YAML: aliases", smoke, {project: aliases}, "too many values"),
         Case("variables", test, {scenario: variables + "steps: [{ read: '${v11}' }]"}, "16 MiB"),
-        Case("steps", test, {scenario: json.dumps({"cases": [{"n": n} for n in range(1001)], "steps": [step] * 100})}, "100,000"),
+        Case(
+            "steps",
+            test,
+            {scenario: json.dumps({"cases": [{"n": n} for n in range(1001)], "steps": [step] * 100})},
+            "100,000",
+        ),
         Case("branches", test, {scenario: json.dumps({"steps": [{"parallel": [step] * 65}]})}, "64"),
         Case("path: length", test, {scenario: expecting("$.json" + ".a" * 1000)}, "2,000"),
         Case("path: brackets", test, {scenario: expecting("$.json" + "[?@" * 100 + "]" * 100)}, "8"),
-        Case("golden results", test, {scenario: json.dumps({"steps": [step | {"snapshot": True}]}), "mcp-tests/a.snap.json": 32 * MIB + 1}, "limit"),
+        Case(
+            "golden results",
+            test,
+            {scenario: json.dumps({"steps": [step | {"snapshot": True}]}), "mcp-tests/a.snap.json": 32 * MIB + 1},
+            "limit",
+        ),
         Case("mocks", smoke, {project: json.dumps({"mocks": {f"m{n}": {"routes": []} for n in range(65)}})}, "64"),
-        Case("mock's file", smoke, {project: "mocks: {a: {routes: [{path: /, reply: {file: big}}]}}", "big": 64 * MIB + 1}, "64 MiB"),
+        Case(
+            "mock's file",
+            smoke,
+            {project: "mocks: {a: {routes: [{path: /, reply: {file: big}}]}}", "big": 64 * MIB + 1},
+            "64 MiB",
+        ),
         Case("connections", f"load --connections 100001 {server}", {}, "100,000"),
         Case("processes", f"load --processes 257 {server}", {}, "256"),
         Case("mix", load, {project: json.dumps({"load": {"mix": [step] * 201}})}, "200"),
-        Case("rows", load, {project: "load: {mix: [{call: echo, rows: a.csv}]}", "a.csv": "text\n" + "a\n" * 100_001}, "100,000"),
+        Case(
+            "rows",
+            load,
+            {project: "load: {mix: [{call: echo, rows: a.csv}]}", "a.csv": "text\n" + "a\n" * 100_001},
+            "100,000",
+        ),
         Case("rows: size", load, {project: "load: {mix: [{call: echo, rows: a.csv}]}", "a.csv": 16 * MIB + 1}, "limit"),
         Case("trials", f"eval --trials 1001 {server}", {}, "1000"),
         Case("archive: entries", "audit a.tgz", {"a.tgz": tarball(200_001, 0)}, "200,000"),
         Case("archive: ratio", "audit a.tgz", {"a.tgz": tarball(40, 30 * MIB)}, "bomb"),
         Case("archive: text", "audit a.tgz", {"a.tgz": tarball(18, 30 * MIB, text_of)}, "512 MiB"),
         Case("archive: endless name", "audit a.tgz", {"a.tgz": long_name}, "damaged"),
-    ]  # fmt: skip
+    ]
 
 
 def put(path: Path, content: Content) -> None:
@@ -136,7 +156,12 @@ def limits() -> None:
             MISSED.append(f"the limit on {case.what}")
             print(f"{case.what}: exit {costs[case.what].exit_code}: {said[:300]}", file=sys.stderr)
     slowest, largest = max(costs, key=lambda it: costs[it].wall_ms), max(costs, key=lambda it: costs[it].peak_mib)
-    row(f"{len(costs)} files and flags at or past a limit, the slowest ({slowest})", costs[slowest].wall_ms / 1000, "s", CAP_S)
+    row(
+        f"{len(costs)} files and flags at or past a limit, the slowest ({slowest})",
+        costs[slowest].wall_ms / 1000,
+        "s",
+        CAP_S,
+    )
     row(f"The same, the largest ({largest})", costs[largest].peak_mib, "MiB", CAP_MIB)
 
 

@@ -43,7 +43,7 @@ def measure(command: list[str], output: str = os.devnull) -> Cost:
 
 
 def capped(command: list[str]) -> tuple[Cost, str]:
-    """Runs under caps on memory and time, and gives stderr too. The peak is read from /proc, to leave out the server's."""
+    """Runs under the caps, and gives stderr too. The peak is read from /proc, to leave out the server's."""
 
     def cap() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (CAP_MIB << 20, CAP_MIB << 20))

@@ -232,10 +232,14 @@ fn gate_record(
         Some(obstacle) if !entry.has_finished => {
             (GateOutcome::Error, Some(obstacle.message.clone()))
         }
-        _ if ran == 0 => (
-            GateOutcome::Skipped,
-            Some("none of its rules was selected, or applies to this server".to_owned()),
-        ),
+        _ if ran == 0 => {
+            let mut untested =
+                checks.iter().filter(|it| it.gate == gate && it.outcome == CheckOutcome::NotTested);
+            let reason = untested.find_map(|check| check.reason.as_deref());
+            let reason =
+                reason.unwrap_or("none of its rules was selected, or had anything to judge");
+            (GateOutcome::Skipped, Some(reason.to_owned()))
+        }
         _ => (GateOutcome::Pass, None),
     };
     let summary = if is_planned { entry.summary } else { GateRecord::UNPLANNED.to_owned() };

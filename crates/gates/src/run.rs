@@ -230,12 +230,8 @@ impl Run {
 
     /// Charges the time that `work` takes to a gate.
     pub(crate) async fn timed<T>(&self, gate: Option<Gate>, work: impl Future<Output = T>) -> T {
-        let began = Instant::now();
-        let outcome = work.await;
-        if let Some(gate) = gate {
-            self.ledger.entries().gates.entry(gate).or_default().duration += began.elapsed();
-        }
-        outcome
+        let _charge = gate.map(|gate| Charge { ledger: &self.ledger, gate, began: Instant::now() });
+        work.await
     }
 
     pub(crate) async fn detect(&self) -> Option<Detection> {
@@ -334,4 +330,17 @@ async fn run_gate(gate: Gate, visit: &Visit<'_>) {
         Gate::Audit => Box::pin(crate::audit::run(visit)),
     };
     work.await;
+}
+
+/// Charges its life to a gate when it is dropped, so that interrupted work counts too.
+struct Charge<'a> {
+    ledger: &'a Ledger,
+    gate: Gate,
+    began: Instant,
+}
+
+impl Drop for Charge<'_> {
+    fn drop(&mut self) {
+        self.ledger.entries().gates.entry(self.gate).or_default().duration += self.began.elapsed();
+    }
 }

@@ -1,6 +1,6 @@
 //! The file of accepted findings.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -80,28 +80,45 @@ impl AcceptedFile {
         Accepted { file, entries: self.entries().cloned().collect(), today: today() }
     }
 
-    /// The file's text without the entries of these fingerprints, and with new ones and their messages.
+    /// The file's text without the entries of these fingerprints, and with others and their messages.
+    /// One that is there already is amended where it stands.
     pub fn changed(
         &self,
         removed: &HashSet<&str>,
-        added: &[(Entry, String)],
+        given: &[(Entry, String)],
     ) -> Result<String, FileError> {
         let lines: Vec<_> = self.text.lines().collect();
-        let is_removed = |entry: &Entry| removed.contains(entry.fingerprint.as_str());
-        let gone = self.entries.iter().filter(|(entry, _)| is_removed(entry));
-        let gone: HashSet<_> = gone.flat_map(|(_, first)| extent(&lines, *first)).collect();
-        let kept = lines.iter().enumerate().filter(|(index, _)| !gone.contains(index));
-        let mut text: String = kept.flat_map(|(_, line)| [line, "\n"]).collect();
+        let mut unplaced: HashMap<_, _> =
+            given.iter().map(|(it, _)| (&it.fingerprint, it)).collect();
+        let (mut kept, mut expected, mut next) = (Vec::new(), Vec::new(), 0);
+        for (entry, first) in &self.entries {
+            let own = extent(&lines, *first);
+            kept.extend(
+                lines.get(next..own.start).unwrap_or_default().iter().map(ToString::to_string),
+            );
+            next = own.end;
+            if let Some(fresh) = unplaced.remove(&entry.fingerprint) {
+                kept.extend(amended(&lines[own], entry, fresh));
+                let Entry { severity, reason, expires, .. } = fresh.clone();
+                expected.push(Entry { severity, reason, expires, ..entry.clone() });
+            } else if !removed.contains(entry.fingerprint.as_str()) {
+                kept.extend(lines[own].iter().map(ToString::to_string));
+                expected.push(entry.clone());
+            }
+        }
+        kept.extend(lines[next..].iter().map(ToString::to_string));
+        let mut text = kept.join("\n") + "\n";
         let indent = self.entries.first().map_or(2, |(_, first)| indent_of(lines[*first]));
-        text.extend(added.iter().map(|(entry, message)| render(entry, message, indent)));
+        for (entry, message) in
+            given.iter().filter(|(it, _)| unplaced.contains_key(&it.fingerprint))
+        {
+            text += &render(entry, message, indent);
+            expected.push(entry.clone());
+        }
 
         // In another layout than ours, lines do not stand for entries.
-        let expected = self
-            .entries()
-            .filter(|entry| !is_removed(entry))
-            .chain(added.iter().map(|(entry, _)| entry));
         match Self::parse(&self.path, text) {
-            Ok(file) if file.entries().eq(expected) => Ok(file.text),
+            Ok(file) if file.entries().eq(&expected) => Ok(file.text),
             Err(error) if self.entries.is_empty() && self.text == HEAD => Err(error),
             _ => Err(FileError::new(
                 &self.path,
@@ -121,6 +138,39 @@ fn extent(lines: &[&str], first: usize) -> Range<usize> {
     let is_inside =
         |line: &&&str| line.trim().is_empty() || indent_of(line) > indent_of(lines[first]);
     first..first + 1 + lines[first + 1..].iter().take_while(is_inside).count()
+}
+
+/// The lines of an entry with the values that `fresh` changes, and with every comment.
+fn amended(lines: &[&str], entry: &Entry, fresh: &Entry) -> Vec<String> {
+    let values = |it: &Entry| {
+        let reason = it.reason.as_deref().map(quoted);
+        [
+            ("severity", Some(it.severity.to_string())),
+            ("reason", reason),
+            ("expires", it.expires.clone()),
+        ]
+    };
+    let margin = " ".repeat(lines[0].len() - lines[0].trim_start_matches([' ', '-']).len());
+    let mut lines: Vec<_> = lines.iter().map(ToString::to_string).collect();
+    for ((key, value), _) in
+        values(fresh).into_iter().zip(values(entry)).filter(|(new, old)| new != old)
+    {
+        let start = format!("{margin}{key}:");
+        let setting = format!("{start} {}", value.unwrap_or_default());
+        match lines.iter_mut().find(|line| line.starts_with(&start)) {
+            Some(line) => {
+                let value_end = line.rfind('"').unwrap_or(0);
+                let comment = line[value_end..].find(" #").map_or("", |at| &line[value_end + at..]);
+                *line = setting + comment;
+            }
+            None => lines.insert(1, setting),
+        }
+    }
+    lines
+}
+
+fn quoted(words: &str) -> String {
+    text::printable_json(&json!(words).to_string()).into_owned()
 }
 
 fn entry(node: &Node) -> Result<Entry, FileError> {
@@ -143,7 +193,7 @@ fn entry(node: &Node) -> Result<Entry, FileError> {
 }
 
 fn render(entry: &Entry, message: &str, indent: usize) -> String {
-    let quoted = |words: &str| format!(" {}", text::printable_json(&json!(words).to_string()));
+    let quoted = |words: &str| format!(" {}", quoted(words));
     let values = [
         quoted(&entry.fingerprint),
         quoted(&entry.rule),

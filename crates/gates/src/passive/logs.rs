@@ -8,7 +8,7 @@ use std::time::Duration;
 use mcpassay_model::security::{find_assigned, find_keys};
 use mcpassay_model::{Era, MASK, Origin, Transport};
 use mcpassay_wire::http::SESSION_HEADER;
-use mcpassay_wire::{Event, Sent, meta};
+use mcpassay_wire::{Event, Purpose, Sent, meta};
 
 use super::shapes::notifications::LOG_LEVELS;
 use super::{Scope, Seen, Watcher};
@@ -76,6 +76,8 @@ pub struct Logs {
     has_handshake: bool,
     /// When the latest burst began, and its length.
     burst: (Duration, usize),
+    /// The latest probe that was no proper message.
+    malformed: Option<Arc<Sent>>,
 }
 
 fn rank(level: &Value) -> Option<usize> {
@@ -90,6 +92,11 @@ fn asked_rank(request: &Sent) -> Option<usize> {
 impl Watcher for Logs {
     fn event(&mut self, _: &Scope, event: &Event) {
         let Event::Sent(sent) = event else { return };
+        if sent.purpose == Purpose::Probe
+            && (sent.method().is_empty() || sent.json["jsonrpc"] != "2.0")
+        {
+            self.malformed = Some(sent.clone());
+        }
         if sent.id().is_none() {
             return;
         }
@@ -131,8 +138,17 @@ impl Logs {
         let (message, sheet, opening) = (seen.message, seen.sheet, &seen.scope.opening);
         if opening.capabilities.is_object() {
             sheet.check(&DECLARED, opening.declares("logging"), || {
-                Fault::server("the server sent a log, but the logging capability is not declared")
-                    .at(message, "/method")
+                let words = "the server sent a log, but the logging capability is not declared";
+                // No host sends what provokes this, and the Python SDK 1.x does it for every server.
+                match self.malformed.as_ref().filter(|_| message.json()["params"]["level"] == "error") {
+                    Some(probe) => Fault::server(format!("after a malformed message, {words}"))
+                        .cause("provoked")
+                        .evidence([probe.evidence()])
+                        .help("If your code sends no logs, the SDK does: upgrade it, or declare `\"logging\": {}`.")
+                        .milder(Severity::Warning),
+                    None => Fault::server(words),
+                }
+                .at(message, "/method")
             });
         }
         let floor = match seen.revision.era() {

@@ -97,7 +97,9 @@ impl Outline {
         if result[list][0]["blob"].is_string() {
             outline.expect(format!("$.result.{list}[0].blob"), json!({"type": "string"}));
         }
-        if view["json"].is_object() || view["json"].is_array() {
+        // An empty list also looks like JSON when Python prints it, and a full one does not.
+        let is_doubtful = view["text"] == "[]" && result.get("structuredContent").is_none();
+        if (view["json"].is_object() || view["json"].is_array()) && !is_doubtful {
             outline.describe("$.json", &view["json"], schema, 0);
         } else if view["text"] != "" {
             outline.expect("$.text".to_owned(), json!({"length": {"gte": 1}}));

@@ -26,6 +26,8 @@ const RUN_BUDGET: usize = 128 << 20;
 const OVERLAP: usize = 2048;
 const LEAD_IN: usize = 80;
 const MOST_KEYS: usize = 200;
+/// Of a request whose odd text is noted.
+const LONGEST_REMEMBERED: usize = 64 << 10;
 /// Members that are meant to be opaque.
 const OPAQUE: [&str; 4] = ["/blob", "/requestState", "/nextCursor", "/src"];
 
@@ -71,6 +73,8 @@ struct State {
     /// The credentials that probes have made up, which a server may quote.
     forged: Vec<String>,
     has_sent_query: bool,
+    /// The kinds of odd text that our own arguments have had, which a server may store and give back.
+    ours: HashSet<(&'static str, &'static str)>,
     tools: HashSet<String>,
     stderr: HashMap<u32, Vec<u8>>,
     stderr_budget: usize,
@@ -96,6 +100,7 @@ impl Watch {
             keys: HashSet::new(),
             forged: Vec::new(),
             has_sent_query: false,
+            ours: HashSet::new(),
             tools: HashSet::new(),
             stderr: HashMap::new(),
             stderr_budget: STDERR_BUDGET,
@@ -155,6 +160,12 @@ fn spend(budget: &mut usize, bytes: usize) -> bool {
 
 impl State {
     fn sent(&mut self, sent: &Sent) {
+        let is_odd = || !sent.raw.is_ascii() || memchr::memmem::find(&sent.raw, b"\\u").is_some();
+        if sent.method() == "tools/call" && sent.raw.len() < LONGEST_REMEMBERED && is_odd() {
+            poison::each_sign(&sent.params()["arguments"], &|_| true, &mut |sign, _, _| {
+                self.ours.insert((sign.rule.id, sign.cause));
+            });
+        }
         let query = sent.http.as_ref().and_then(|head| head.url.query());
         self.has_sent_query |= query.is_some_and(|query| query.contains("token="));
         let Some(header) = sent.http.as_ref().and_then(|it| it.headers.bytes(AUTHORIZATION)) else {
@@ -232,6 +243,7 @@ impl State {
     fn orders(&self, text: &str, place: &Place) {
         let is_own = |name: &str| self.tools.contains(name);
         let mut signs = poison::signs(text, true, &is_own);
+        signs.retain(|sign| !self.ours.contains(&(sign.rule.id, sign.cause)));
         if let Some(request) = place.request.filter(|_| !signs.is_empty()) {
             // An echo of what we sent is not the server's word.
             poison::each_sign(request.params(), &is_own, &mut |ours, _, _| {

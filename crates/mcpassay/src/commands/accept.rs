@@ -91,25 +91,29 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
     let stale: HashSet<_> =
         stale(file.entries(), &record).iter().map(|it| it.fingerprint.as_str()).collect();
     let added = new_entries(&file, &record, args);
-    let removed = stale.iter().copied().chain(added.iter().map(|(it, _)| it.fingerprint.as_str()));
-    files::write_atomically(&path, file.changed(&removed.collect(), &added)?.as_bytes())
+    files::write_atomically(&path, file.changed(&stale, &added)?.as_bytes())
         .map_err(Problem::local)?;
-    for (entry, _) in added.iter().take(if console.verbose { usize::MAX } else { 20 }) {
-        console::print(&format!(
-            "  {:7} {}  {}\n",
-            entry.severity,
-            text::one_line(&entry.rule),
-            text::one_line(&entry.subject)
-        ))?;
+    let gone = file.entries().filter(|it| stale.contains(it.fingerprint.as_str()));
+    let listed = added.iter().map(|(it, _)| (it.severity.as_str(), it));
+    for (word, entry) in listed.chain(gone.map(|it| ("gone", it))).take(if console.verbose {
+        usize::MAX
+    } else {
+        20
+    }) {
+        let (rule, subject) = (text::one_line(&entry.rule), text::one_line(&entry.subject));
+        console::print(&format!("  {word:7} {rule}  {subject}\n"))?;
     }
+    let is_known = |entry: &Entry| file.entries().any(|it| it.fingerprint == entry.fingerprint);
+    let renewed = added.iter().filter(|(entry, _)| is_known(entry)).count();
+    let renewal = if renewed == 0 { String::new() } else { format!(", renewed {renewed}") };
     let dropped = if stale.is_empty() {
         String::new()
     } else {
         format!(", and removed {} that are gone", stale.len())
     };
     console::print(&format!(
-        "Accepted {} in {}{dropped}.\n",
-        text::count(added.len(), "new finding"),
+        "Accepted {} in {}{renewal}{dropped}.\n",
+        text::count(added.len() - renewed, "new finding"),
         path.display()
     ))?;
     let today = accepted::today();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::latency::{calls, calls_schema, paths, value};
 use super::schema::{amount, fields, list};
 use super::sections::{Loading, Section};
-use crate::commands::latency::values;
+use crate::cli::values;
 use crate::files::{FileError, Node};
 
 pub(super) const SECTIONS: &[Section] = &[Section { key: "canary", read, schema }];

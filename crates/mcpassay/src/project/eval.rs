@@ -130,11 +130,7 @@ fn eval(loading: &mut Loading, node: &Node) -> Result<(), FileError> {
         host: parsed(fields.get("host"), vars, options::host)?,
         trials: parsed(fields.get("trials"), vars, options::count)?,
         jobs: parsed(fields.get("jobs"), vars, options::jobs)?,
-        min_pass_rate: parsed(
-            fields.get("min_pass_rate"),
-            vars,
-            crate::cli::values::share,
-        )?,
+        min_pass_rate: parsed(fields.get("min_pass_rate"), vars, crate::cli::values::share)?,
         max_turns: parsed(fields.get("max_turns"), vars, options::count)?,
         max_trial_tokens: parsed(fields.get("max_trial_tokens"), vars, options::tokens)?,
         max_trial_time: parsed(fields.get("max_trial_time"), vars, duration)?,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::schema::{amount, fields, list, text};
 use super::sections::{Loading, Section};
 use crate::cli::args::duration;
-use crate::commands::latency::values;
+use crate::cli::values;
 use crate::files::{Fields, FileError, Variables};
 
 pub(super) const SECTIONS: &[Section] = &[Section { key: "latency", read, schema }];

@@ -14,7 +14,7 @@ use super::schema::{amount, fields, list, mapping, one_of, scalar, text};
 use super::sections::{Loading, Section};
 use super::servers::keyword;
 use crate::cli::args::duration;
-use crate::commands::latency::values::{count, ratio, span};
+use crate::cli::values::{count, ratio, span};
 use crate::commands::monitor::webhook::{Form, Webhook};
 use crate::commands::monitor::{listen, settings};
 use crate::files::{FileError, Node, Variables};

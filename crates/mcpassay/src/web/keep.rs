@@ -99,11 +99,12 @@ pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, 
     Ok(saved("eval", &path, flags, &[]))
 }
 
-/// Each of the user's turns, expecting the calls that worked in it.
+/// Each of the user's turns that got an answer, expecting the calls that worked in it.
 fn turns(entries: &[Entry]) -> Vec<Value> {
     let starts_turn = |entry: &Entry| matches!(entry, Entry::User { .. });
     let turn = |entries: &[Entry]| {
-        let Entry::User { text } = entries.first()? else { return None };
+        // One that was stopped, or that the provider refused, shows nothing of the model.
+        let [Entry::User { text }, _, ..] = entries else { return None };
         let calls = entries.windows(2).filter_map(|pair| match pair {
             [Entry::Call(call), Entry::Result(result)] if result.outcome == CallOutcome::Ok => {
                 Some(expectation(&call.tool, &call.arguments))

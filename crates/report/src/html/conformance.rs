@@ -15,7 +15,7 @@ fn checks(record: &RunRecord, gate: Gate) -> impl Iterator<Item = &Check> {
 
 pub fn coverage(record: &RunRecord) -> Option<Html> {
     let revisions = &record.server.revisions;
-    let gate = record.gates.iter().find(|gate| gate.name == Gate::Conformance)?;
+    let gate = record.gate(Gate::Conformance)?;
     let rows = revisions.iter().filter_map(|revision| {
         let own = gate.details.get("requirements")?.get(revision.as_str())?;
         let counts = ["pass", "fail", "not_tested", "not_applicable"]
@@ -43,7 +43,7 @@ pub fn coverage(record: &RunRecord) -> Option<Html> {
 
 /// What each tool made of its cases, and then the rules.
 pub fn fuzzing(record: &RunRecord) -> Option<Html> {
-    let gate = record.gates.iter().find(|gate| gate.name == Gate::Fuzz)?;
+    let gate = record.gate(Gate::Fuzz)?;
     let tools = gate.details.get("tools").and_then(|it| it.as_object()).into_iter().flatten();
     let rows = tools.take(MOST_TOOLS).map(|(name, counts)| {
         let counts =

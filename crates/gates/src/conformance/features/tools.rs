@@ -99,7 +99,7 @@ async fn other_case(asker: &Asker<'_>) {
             .then(|| json!({"name": other, "arguments": arguments}))
     });
     let Some(params) = respelled else {
-        let reason = "no read-only tool gave a result; give one arguments under tools.examples";
+        let reason = "only a tool marked readOnlyHint is used for this, and none gave a result; give one arguments under tools.examples";
         return asker.sheet.not_tested(&CASE_SENSITIVE, reason);
     };
     let deed = "asked for a tool with the case of its name changed";

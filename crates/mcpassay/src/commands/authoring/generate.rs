@@ -162,7 +162,10 @@ impl Names<'_> {
         let kept = if self.kept == 0 {
             String::new()
         } else {
-            format!(", and left {} that existed already", text::count(self.kept, "file"))
+            format!(
+                ", and left {} that existed already (delete one to have it written anew)",
+                text::count(self.kept, "file")
+            )
         };
         console::tell(&format!(
             "Wrote {} to {}{kept}. `mcpassay test` runs them.\n",

@@ -13,12 +13,12 @@ use mcpassay_wire::Observer;
 use serde_json::Value;
 
 use super::latency::calls::{CallFlags, teach_secrets};
-use super::latency::values;
 use super::{authoring, gates, scenarios};
 use crate::cli::args::{GateArgs, TargetArgs};
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 use crate::cli::trace::Tracer;
+use crate::cli::values;
 use crate::cli::{Ended, Problem, credentials};
 use crate::files::FileError;
 use crate::project::Project;

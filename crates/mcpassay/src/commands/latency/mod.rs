@@ -2,7 +2,6 @@
 
 mod baseline;
 pub mod calls;
-pub mod values;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,7 +17,7 @@ use super::report;
 use crate::cli::args::{GateArgs, duration};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{Ended, Problem, exit, values};
 use crate::files::{FileError, Leave};
 use crate::project::Project;
 use crate::project::latency::LatencySection;

@@ -21,9 +21,9 @@ use self::args::{HistoryCommand, MonitorArgs};
 use self::fleet::Fleet;
 use self::history::{History, Query};
 use self::settings::{Settings, history_path};
-use super::latency::values;
 use crate::cli::args::{DataFormat, TargetArgs};
 use crate::cli::console::{self, Console};
+use crate::cli::values;
 use crate::cli::{Ended, Problem, exit, setup};
 use crate::files::suggest;
 

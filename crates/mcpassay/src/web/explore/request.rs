@@ -48,6 +48,8 @@ pub(super) struct Open {
     /// Its present round.
     pub sent: RefCell<Value>,
     pub last_sign: Cell<Instant>,
+    /// What cancels it once it has become a task.
+    task_cancellation: Cell<Option<Outgoing>>,
     answers: RefCell<Vec<(String, Value)>>,
 }
 
@@ -66,6 +68,7 @@ impl Session<'_> {
             cancel: Notify::new(),
             sent: RefCell::default(),
             last_sign: Cell::new(Instant::now()),
+            task_cancellation: Cell::default(),
             answers: RefCell::default(),
         });
         self.open.borrow_mut().insert(request.id, open.clone());
@@ -93,12 +96,14 @@ impl Session<'_> {
         let (method, mut params) = self.checked(request)?;
         open.last_sign.set(Instant::now());
         let exchange = tokio::select! {
-            exchange = self.rounds(&client, request, (method, &params), open) => Ok(exchange),
+            // First, so that what was cancelled while the server started is never sent.
+            biased;
             () = open.cancel.notified() => Err("You cancelled the request.".to_owned()),
+            exchange = self.rounds(&client, request, (method, &params), open) => Ok(exchange),
             words = self.silence(open) => Err(words),
         };
         if exchange.is_err() {
-            cancel(&client, open.sent.take()).await;
+            cancel(&client, open).await;
         }
         let exchange = exchange?;
         self.explorer.note(&exchange).await;
@@ -180,6 +185,7 @@ impl Session<'_> {
             if let Some(mut task) =
                 Task::of(client, &exchange).filter(|_| request.method == Method::Call)
             {
+                open.task_cancellation.set(Some(task.request("tasks/cancel")));
                 let ask = async |question| Some(self.ask_for(open, &question).await);
                 return task.outcome_asking(ask).await;
             }
@@ -234,10 +240,11 @@ impl Session<'_> {
     }
 }
 
-async fn cancel(client: &Client, json: Value) {
-    let (at, raw, http, revision) = Default::default();
+async fn cancel(client: &Client, open: &Open) {
+    let (json, (at, raw, http, revision)) = (open.sent.take(), Default::default());
     let sent = Sent { at, raw, json, http, revision, purpose: Purpose::Ordinary };
-    if let Some(cancellation) = client.cancellation(&sent) {
+    if let Some(cancellation) = open.task_cancellation.take().or_else(|| client.cancellation(&sent))
+    {
         client.send(cancellation.probe().timeout(Duration::from_secs(2))).settled().await;
     }
 }

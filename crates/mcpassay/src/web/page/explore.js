@@ -89,7 +89,7 @@ export function exploreView(onState, reconnect) {
   function benchOf(entry) {
     const [key, json] = [keyOf(entry), JSON.stringify(entry)];
     const known = benches.get(key);
-    const bench = known?.json === json ? known : { ...workbench(entry, (request) => send(entry, request)), json };
+    const bench = known?.json === json ? known : { ...workbench(entry, (request) => send(entry, request), known?.typed()), json };
     benches.set(key, bench);
     const shown = known && known !== bench && showing.get(known.result);
     if (shown) present(shown);
@@ -145,6 +145,7 @@ export function exploreView(onState, reconnect) {
       fill(saved, savedView(await act({ keep_calls: { name: name.value.trim() || names, calls: chosen.map(([id]) => id) } })));
       chosen.forEach(([, call]) => (call.box.checked = false));
       name.value = '';
+      name.focus();
       allowSaving();
     } catch (error) {
       fill(saved, complaint(error));
@@ -223,6 +224,7 @@ export function exploreView(onState, reconnect) {
     node,
     /** @param {unknown} error */
     complain: (error) => fill(alerts, complaint(error)),
+    hasUnsaved: () => kept().length > 0,
     /** Calls and forms outlast a new connection to the same server. @param {boolean} isSame */
     expect: (isSame) => (isSameServer = isSame),
   };

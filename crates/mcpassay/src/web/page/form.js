@@ -6,7 +6,8 @@ import { choices, flatten, hint, typeOf, variantName, variants } from './schema.
 /** @typedef {import('./schema.js').Schema} Schema */
 /**
  * `read` gives undefined if nothing is filled in, and throws if that is not JSON. `write` shows as much of a value as the field can.
- * @typedef {{node: HTMLElement, read: () => string | undefined, write: (value: unknown) => void}} Field
+ * `tag` fills in what can have only one value.
+ * @typedef {{node: HTMLElement, read: () => string | undefined, write: (value: unknown) => void, tag?: () => void}} Field
  */
 /** `room` is how many more fields may be built before the user opens them. @typedef {{root: unknown, prefills: boolean, room: number}} Context */
 
@@ -29,13 +30,19 @@ export function schemaForm(schema, prefills = false) {
   return { node, isBare, read: () => read() ?? '{}', write: writeWithRoom };
 }
 
-/** Whether it would send just this value. @param {Pick<Field, 'read'>} field @param {unknown} value */
-export function holds({ read }, value) {
+/** Null if what is filled in is not JSON. @param {Pick<Field, 'read'>} field */
+function readable({ read }) {
   try {
-    return isSame(read(), JSON.stringify(value));
+    return read();
   } catch {
-    return false;
+    return null;
   }
+}
+
+/** Whether it would send just this value. @param {Pick<Field, 'read'>} field @param {unknown} value */
+export function holds(field, value) {
+  const json = readable(field);
+  return json !== null && isSame(json, JSON.stringify(value));
 }
 
 /** @param {Schema} schema */
@@ -98,7 +105,7 @@ function choice(schema, values, path, context) {
   const options = values.map(([label, value]) => h('option', { value: JSON.stringify(value), selected: context.prefills && value === schema.default }, label));
   const select = h('select', { 'aria-label': path }, h('option', { value: '' }, unset), options);
   const write = (/** @type {unknown} */ given) => (select.selectedIndex = values.findIndex(([, value]) => JSON.stringify(value) === JSON.stringify(given)) + 1);
-  return { node: select, read: () => select.value || undefined, write };
+  return { node: select, read: () => select.value || undefined, write, tag: () => values.length === 1 && write(values[0][1]) };
 }
 
 /** @param {Schema[]} shapes @param {string} path @param {Context} context @param {number} unions @returns {Field} */
@@ -113,18 +120,33 @@ function union(shapes, path, context, unions) {
     return chosen;
   };
   const slot = h('div', {}, current().node);
+  /** @type {Set<Field>} */
+  const tagged = new Set();
+  const node = h('div', { class: 'union' }, select, slot);
   select.addEventListener('input', () => fill(slot, current().node));
-  /** The first branch that holds the value whole, starting with the present one. @param {unknown} value */
+  // To use a branch is to choose it. Its tag is set once, so that it can still be taken out.
+  node.addEventListener('input', () => {
+    if (!tagged.has(current())) current().tag?.();
+    tagged.add(current());
+  });
+
+  /** The branch that holds the value whole, or else the most of it. @param {unknown} value */
   const write = (value) => {
-    const present = select.selectedIndex;
-    for (const index of [present, ...shapes.keys(), present]) {
+    let [best, most] = [select.selectedIndex, -1];
+    for (const index of new Set([best, ...shapes.keys()])) {
       select.selectedIndex = index;
       current().write(value);
-      if (context.room-- < 0 || holds(current(), value)) break;
+      const kept = holds(current(), value) ? Infinity : (readable(current())?.length ?? 0);
+      if (kept > most) [best, most] = [index, kept];
+      if (kept === Infinity || value === undefined || context.room-- < 0) break;
     }
+    select.selectedIndex = best;
+    built.forEach((each, index) => index === best || each.write(undefined));
+    tagged.clear();
+    if (value !== undefined) tagged.add(current());
     fill(slot, current().node);
   };
-  return { node: h('div', { class: 'union' }, select, slot), read: () => current().read(), write };
+  return { node, read: () => current().read(), write };
 }
 
 /** @param {Schema} schema @param {string} path @param {Context} context @returns {Field} */
@@ -138,11 +160,12 @@ function members(schema, path, context) {
     const given = fields.flatMap((each) => [each.read()].filter((json) => json !== undefined).map((json) => `${JSON.stringify(each.name)}:${json}`));
     return given.length ? `{${given.join(',')}}` : blank?.read();
   };
+  const tag = () => fields.forEach((each) => each.tag?.());
   const write = (/** @type {unknown} */ value) => {
     fields.forEach((each) => each.write(isObject(value) && Object.hasOwn(value, each.name) ? value[each.name] : undefined));
     blank?.write(value);
   };
-  return { node: h('div', { class: 'members' }, fields.map((each) => each.node), blank?.node), read, write };
+  return { node: h('div', { class: 'members' }, fields.map((each) => each.node), blank?.node), read, write, tag };
 }
 
 /** @param {string} name @param {Schema} schema @param {boolean} isRequired @param {string} path @param {Context} context @returns {Field} */
@@ -180,11 +203,11 @@ function list(schema, path, context) {
   /** @param {unknown} [usual] */
   const add = (usual) => {
     const item = field({ ...flatten(schema.items, context.root), default: usual }, `${path}[${made++}]`, context);
-    const remove = () => (items.delete(item), row.remove(), changed());
+    const remove = () => (items.delete(item), row.remove(), changed(), adder.focus());
     const row = h('div', { class: 'item' }, item.node, h('button', { type: 'button', class: 'plain', 'aria-label': 'Remove this item', onclick: remove }, '✕'));
     items.add(item);
     body.append(row);
-    changed();
+    blank.node.hidden = true;
     return item;
   };
   const changed = () => {
@@ -202,9 +225,12 @@ function list(schema, path, context) {
     made = 0;
     listOf(value).forEach((each) => context.room-- > 0 && add().write(each));
     blank.write(value);
+    blank.node.hidden = items.size > 0;
+  };
+  const addEmpty = () => {
+    /** @type {HTMLElement?} */ (add().node.parentElement?.querySelector('textarea, select'))?.focus();
     changed();
   };
-  const addEmpty = () => /** @type {HTMLElement?} */ (add().node.parentElement?.querySelector('textarea, select'))?.focus();
   const adder = h('button', { type: 'button', 'aria-label': `Add to ${path}`, onclick: addEmpty }, '+ Add');
   return { node: h('div', {}, body, h('div', { class: 'line' }, adder, blank.node)), read, write };
 }

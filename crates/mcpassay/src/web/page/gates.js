@@ -30,11 +30,14 @@ export function gatesView({ gates }, server) {
 
   /** @param {boolean} isRunning */
   function run(isRunning) {
-    [starter.hidden, stopper.hidden, stopper.disabled] = [isRunning, !isRunning, false];
+    const hadFocus = document.activeElement === starter || document.activeElement === stopper;
+    [starter.hidden, stopper.hidden, stopper.ariaDisabled] = [isRunning, !isRunning, null];
+    if (hadFocus) (isRunning ? stopper : starter).focus();
   }
 
   function stop() {
-    stopper.disabled = true;
+    if (stopper.ariaDisabled) return;
+    stopper.ariaDisabled = 'true';
     act({ stop: 'run' }).catch(() => {});
   }
 

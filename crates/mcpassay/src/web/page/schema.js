@@ -54,8 +54,11 @@ export function choices(schema) {
 export function variants(schema, root) {
   const { oneOf, anyOf, ...base } = schema;
   delete base.title;
+  const flat = (/** @type {unknown} */ list) => listOf(list).slice(0, MOST_MERGES).map((each) => flatten(each, root));
+  // An optional union is a union within a union.
+  const inner = (/** @type {Schema} */ each) => ((each.oneOf ?? each.anyOf) && !each.properties && !choices(each) ? flat(each.oneOf ?? each.anyOf) : [each]);
+  const branches = flat(oneOf ?? anyOf).flatMap(inner).slice(0, MOST_MERGES);
   // Branches that only say which members are required leave one form.
-  const branches = listOf(oneOf ?? anyOf).slice(0, MOST_MERGES).map((each) => flatten(each, root));
   const shapes = branches.some((each) => Object.keys(each).some((key) => key !== 'required'))
     ? branches.map((each) => ({ ...merge(base, each), ...(each.type && { type: each.type }) }))
     : listOf(schema.type).slice(0, 8).map((type) => ({ ...base, type }));

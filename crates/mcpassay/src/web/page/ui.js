@@ -27,7 +27,9 @@ function build(project) {
   const [chat, gates] = [chatView(project, server), gatesView(project, server)];
   const views = { Explore: explore.node, Chat: chat.node, Gates: gates.node, Monitor: monitorView(address('status')) };
 
-  const picker = h('select', { 'aria-label': 'Server', hidden: !known.length, oninput: pick }, known.map(([name]) => h('option', {}, name)), h('option', {}, 'Another URL…'));
+  /** Arrow keys pass over servers on their way to the one that is meant. */
+  let isBrowsing = false;
+  const picker = h('select', { 'aria-label': 'Server', hidden: !known.length, oninput: pick, onkeydown: () => (isBrowsing = true), onpointerdown: () => (isBrowsing = false) }, known.map(([name]) => h('option', {}, name)), h('option', {}, 'Another URL…'));
   const url = h('input', { type: 'text', inputmode: 'url', placeholder: 'http://127.0.0.1:3000/mcp', 'aria-label': 'URL of a server', spellcheck: 'false' });
   const header = h('input', { type: 'text', placeholder: 'Header: value (optional)', 'aria-label': 'A header to send', autocomplete: 'off', spellcheck: 'false' });
   const connector = h('button');
@@ -35,9 +37,14 @@ function build(project) {
   function pick() {
     const isKnown = picker.selectedIndex < known.length;
     url.hidden = header.hidden = isKnown;
-    fill(connector, isKnown ? 'Reconnect' : 'Connect').className = isKnown ? '' : 'primary';
-    if (isKnown) connect();
-    else url.focus();
+    labelConnector();
+    if (isKnown && !isBrowsing && !explore.hasUnsaved()) connect();
+    if (!isKnown && !isBrowsing) url.focus();
+  }
+
+  function labelConnector() {
+    const isChosen = chosen !== undefined && chosen === known[picker.selectedIndex]?.[1];
+    fill(connector, isChosen ? 'Reconnect' : 'Connect').className = isChosen ? '' : 'primary';
   }
 
   async function connect() {
@@ -48,6 +55,7 @@ function build(project) {
       await act({ connect: { server: next } });
       if (!isSame) chat.reset();
       chosen = next;
+      labelConnector();
       gates.restrict(picker.selectedIndex >= known.length);
     } catch (error) {
       explore.complain(error);

@@ -31,34 +31,45 @@ function schemaOf({ kind, name, definition }) {
   return { properties, required: taken.filter((each) => each?.required).map((each) => each.name) };
 }
 
-/** @param {Entry} entry @param {(request: Request) => void} onSend */
-export function workbench(entry, onSend) {
+/** @param {Entry} entry @param {(request: Request) => void} onSend @param {string} [earlier] arguments to start with */
+export function workbench(entry, onSend, earlier) {
   const { kind, name, definition } = entry;
   const isRead = kind === 'resource' || kind === 'template';
   const fields = schemaForm(schemaOf(entry));
   const raw = h('textarea', { class: 'code', rows: 6, spellcheck: 'false', 'aria-label': 'Arguments as JSON', hidden: true });
   const [preview, problem, result] = [h('code', { class: 'clipped quiet' }), h('div'), h('div', { class: 'result', 'aria-live': 'polite' })];
   const body = h('div', {}, fields.isBare ? !isRead && h('p', { class: 'quiet' }, 'It names no arguments.') : fields.node);
-  /** What the form and the JSON said when they were last brought in step. */
-  let [copied, shown] = ['', ''];
-  const mode = switcher('Arguments', ['Form', 'JSON'], (index) => {
-    [body.hidden, raw.hidden] = [index === 1, index === 0];
-    attempt(index === 1 ? showAsJson : showAsForm);
-    foresee();
-  });
-
   /** What was typed as JSON stays, until the form has something new to say. */
-  function showAsJson() {
-    if (copied !== fields.read()) shown = raw.value = pretty((copied = fields.read()));
+  let isFormNewer = true;
+  body.addEventListener('input', () => (isFormNewer = true));
+  const mode = switcher('Arguments', ['Form', 'JSON'], (index) => turn(index === 1));
+
+  /** It stays where it is if what was typed there cannot be read. @param {boolean} toJson */
+  function turn(toJson) {
+    attempt(() => {
+      if (toJson && isFormNewer) raw.value = pretty(fields.read());
+      if (!toJson && !raw.hidden) carry(raw.value);
+      [body.hidden, raw.hidden, isFormNewer] = [toJson, !toJson, isFormNewer && !toJson];
+    });
+    mode.press(raw.hidden ? 0 : 1);
+    foresee();
   }
 
-  function showAsForm() {
-    if (raw.value === shown) return;
-    shown = raw.value;
-    const value = isJson(raw.value) ? parse(raw.value) : undefined;
-    if (value) fields.write(value);
+  /** @param {string} json */
+  function carry(json) {
+    const value = parse(json.trim() || '{}');
+    fields.write(value);
+    [raw.value, isFormNewer] = [json, false];
     if (!holds(fields, value)) fill(problem, notice('warn', 'The form cannot show all that is under JSON. It sends what it shows.'));
-    copied = fields.read();
+  }
+
+  /** What is typed here, for the same tool with a new definition. */
+  function typed() {
+    try {
+      return raw.hidden ? pretty(fields.read()) : raw.value;
+    } catch {
+      return '';
+    }
   }
 
   /** @param {() => unknown} work */
@@ -114,8 +125,9 @@ export function workbench(entry, onSend) {
     ),
     result,
   );
+  if (earlier) attempt(() => carry(earlier));
   foresee();
-  return { node, result };
+  return { node, result, typed };
 }
 
 /** @param {Entry} tool */
@@ -124,12 +136,16 @@ export const standing = (tool) => (tool.isDenied ? badge('denied', 'bad') : tool
 /** @param {() => void} onCancel */
 export function pendingView(onCancel) {
   const [bar, words] = [h('progress', { 'aria-label': 'Progress' }), waiting('Waiting for the server')];
+  const cancel = button('Cancel', () => {
+    /** @type {HTMLElement?} */ (cancel.closest('.bench')?.querySelector('.send button') ?? null)?.focus();
+    onCancel();
+  });
   /** @param {{done: number?, total: number?, message: string?}} progress */
   const advance = ({ done, total, message }) => {
     if (done !== null && total !== null && total > 0) Object.assign(bar, { max: total, value: done });
     fill(words, [total ? `${done} of ${total}` : done, message].filter((each) => each !== null).join(' · '));
   };
-  return { node: h('div', {}, h('div', { class: 'bar-line' }, words, button('Cancel', onCancel)), bar), advance };
+  return { node: h('div', {}, h('div', { class: 'bar-line' }, words, cancel), bar), advance };
 }
 
 /** @param {Outcome} outcome @returns {[word: string, tone: string]} */

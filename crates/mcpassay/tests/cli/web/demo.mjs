@@ -80,7 +80,10 @@ await inBrowser(async (page) => {
   mcpassay(1, 'eval', '--model', 'hasty', '--trials', '1');
 
   await turnTo(page, 'Explore');
+  // There are calls that have not been saved, so the choice alone does not end the connection.
   await field(page, 'Server').selectOption('missing');
+  assert.ok(await page.locator('.made li').count());
+  await press(page, 'Connect');
   await sees(page.getByRole('alert'), 'no-such-program');
   await screenshot(page, 'explore-error');
   await field(page, 'Server').selectOption('faulty');
@@ -95,7 +98,7 @@ await inBrowser(async (page) => {
   await press(page, 'Run');
   await sees(page.locator('.floor'), 'stdio-stdout-only-messages');
   await screenshot(page, 'gates-running');
-  await press(page, 'Stop');
+  await page.keyboard.press('Enter');
   await sees(report.locator('h1'), /interrupted/i);
   for (const gate of ['load', 'conformance', 'security', 'scenarios']) await field(page, gate).uncheck();
   await press(page, 'Run');

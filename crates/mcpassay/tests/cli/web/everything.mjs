@@ -60,6 +60,7 @@ await inBrowser(async (page) => {
 
   await turnTo(page, 'Explore');
   await field(page, 'Server').selectOption('testbed');
+  await press(page, 'Connect');
   await sees(page, 'testbed 1.0.0 · 2026-07-28');
   await choose(page, 'ask_user');
   await press(page, 'Call');

@@ -16,6 +16,7 @@ const properties = {
   parcels: { type: 'array', items: { type: 'object', properties: { sku: text, count: { type: 'integer' } } } },
   payment: { oneOf: [{ title: 'card', properties: { number: text } }, { title: 'invoice', properties: { days: { type: 'integer' } } }] },
   gift: { type: ['string', 'null'] },
+  pet: { anyOf: [{ oneOf: ['cat', 'dog'].map((kind) => ({ properties: { kind: { const: kind }, name: text } })) }, { type: 'null' }] },
 };
 const $defs = { address: { type: 'object', required: ['forward'], properties: { city: text, forward: { $ref: '#/$defs/address' } } } };
 const tools = [
@@ -77,6 +78,19 @@ await inBrowser(async (page) => {
   assert.equal(await field(page, 'address.forward.forward.city').inputValue(), 'Bern');
   assert.equal(await page.getByText('The form cannot show all').count(), 0);
   assert.equal(await call(4), edited);
+
+  await press(page, 'JSON');
+  await field(page, 'Arguments as JSON').fill('{"id": 1,}');
+  await press(page, 'Form');
+  await sees(page.getByRole('alert'), /JSON/);
+  await field(page, 'Arguments as JSON').fill('{"pet": {"kind": "dog", "name": "Rex", "age": 3}}');
+  await press(page, 'Form');
+  assert.equal(await call(5), '{"pet":{"kind":"dog","name":"Rex"}}');
+  await press(page, 'JSON');
+  await field(page, 'Arguments as JSON').fill('');
+  await press(page, 'Form');
+  await field(page, 'Kind of pet').selectOption('cat');
+  assert.equal(await call(6), '{"pet":{"kind":"cat"}}');
 
   await choose(page, 'odd');
   await field(page, 'b').waitFor();

@@ -30,6 +30,13 @@ await inBrowser(async (page) => {
   await choose(page, 'task_ask');
   await press(page, 'Call');
   await press(page, 'Call it');
+  await sees(page, 'The server asks');
+  await result.getByRole('button', { name: 'Cancel', includeHidden: true }).dispatchEvent('click');
+  await sees(page.locator('.log'), 'tasks/cancel');
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+
+  await press(page, 'Call');
+  await press(page, 'Call it');
   const dialog = page.getByRole('dialog', { name: 'The server asks' });
   await dialog.getByRole('textbox').fill('Grace');
   await screenshot(page, 'explore-asked');

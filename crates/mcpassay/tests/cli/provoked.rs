@@ -1,0 +1,28 @@
+//! A server is not blamed in full for what only our own odd input made it say.
+
+use crate::support::{Desk, Served, repository};
+
+const HIDDEN: &str = "security-hidden-characters";
+
+fn server(notes: &[&str]) -> Served {
+    let script = repository().join("crates/mcpassay/tests/cli/provoked.py");
+    Served::stdio(["python3", script.to_str().unwrap()].iter().chain(notes))
+}
+
+#[test]
+fn hidden_characters_that_we_sent_earlier_are_not_the_servers() {
+    let desk = Desk::new();
+    let steps = r#"steps: [{ call: note, with: { text: "pay\u200b\u200bme" } }, { call: note }]"#;
+    desk.write("mcp-tests/notes.yaml", steps);
+    let args = ["check", "--only", HIDDEN];
+    assert_eq!(desk.on(&server(&[]), &args).rules("warning"), [""; 0]);
+    assert_eq!(desk.on(&server(&["pay\u{200b}\u{200b}me"]), &args).rules("warning"), [HIDDEN]);
+}
+
+#[test]
+fn an_undeclared_log_about_a_malformed_message_only_warns() {
+    let args = ["conformance", "--only", "{log-capability-declared,rpc-survives-bad-input}"];
+    let ran = Desk::new().on(&server(&[]), &args);
+    ran.expect(0, &["after a malformed message"]);
+    assert_eq!(ran.rules("warning"), ["log-capability-declared"]);
+}
