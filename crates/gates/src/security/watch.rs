@@ -73,8 +73,8 @@ struct State {
     /// The credentials that probes have made up, which a server may quote.
     forged: Vec<String>,
     has_sent_query: bool,
-    /// The kinds of odd text that our own arguments have had, which a server may store and give back.
-    ours: HashSet<(&'static str, &'static str)>,
+    /// The odd pieces of text that our own arguments have had, which a server may store and give back.
+    ours: HashSet<String>,
     tools: HashSet<String>,
     stderr: HashMap<u32, Vec<u8>>,
     stderr_budget: usize,
@@ -162,8 +162,10 @@ impl State {
     fn sent(&mut self, sent: &Sent) {
         let is_odd = || !sent.raw.is_ascii() || memchr::memmem::find(&sent.raw, b"\\u").is_some();
         if sent.method() == "tools/call" && sent.raw.len() < LONGEST_REMEMBERED && is_odd() {
-            poison::each_sign(&sent.params()["arguments"], &|_| true, &mut |sign, _, _| {
-                self.ours.insert((sign.rule.id, sign.cause));
+            poison::each_sign(&sent.params()["arguments"], &|_| true, &mut |sign, _, text| {
+                if self.ours.len() < MOST_KEYS {
+                    self.ours.insert(sign.marked(text).to_owned());
+                }
             });
         }
         let query = sent.http.as_ref().and_then(|head| head.url.query());
@@ -243,7 +245,7 @@ impl State {
     fn orders(&self, text: &str, place: &Place) {
         let is_own = |name: &str| self.tools.contains(name);
         let mut signs = poison::signs(text, true, &is_own);
-        signs.retain(|sign| !self.ours.contains(&(sign.rule.id, sign.cause)));
+        signs.retain(|sign| !self.ours.contains(sign.marked(text)));
         if let Some(request) = place.request.filter(|_| !signs.is_empty()) {
             // An echo of what we sent is not the server's word.
             poison::each_sign(request.params(), &is_own, &mut |ours, _, _| {

@@ -12,11 +12,11 @@ fn server(notes: &[&str]) -> Served {
 #[test]
 fn hidden_characters_that_we_sent_earlier_are_not_the_servers() {
     let desk = Desk::new();
-    let steps = r#"steps: [{ call: note, with: { text: "pay\u200b\u200bme" } }, { call: note }]"#;
+    let steps = r#"steps: [{ call: note, with: { text: "pay\u202eme" } }, { call: note }]"#;
     desk.write("mcp-tests/notes.yaml", steps);
     let args = ["check", "--only", HIDDEN];
     assert_eq!(desk.on(&server(&[]), &args).rules("warning"), [""; 0]);
-    assert_eq!(desk.on(&server(&["pay\u{200b}\u{200b}me"]), &args).rules("warning"), [HIDDEN]);
+    assert_eq!(desk.on(&server(&["pay\u{202e}me"]), &args).rules("warning"), [HIDDEN]);
 }
 
 #[test]

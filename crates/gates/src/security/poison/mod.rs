@@ -64,6 +64,10 @@ pub struct Sign {
 }
 
 impl Sign {
+    pub fn marked<'a>(&self, text: &'a str) -> &'a str {
+        &text[self.range.clone()]
+    }
+
     pub fn fault<'a>(&self, subject: &str, place: &str, text: &'a str) -> Fault<'a> {
         let range = self.range.clone();
         Fault::new(subject, format!("{place} {}", self.words))
