@@ -1,9 +1,6 @@
 //! Finding, for each variant of the sender, the variants of the receiver that take its values.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    rc::Rc,
-};
+use std::{collections::BTreeSet, rc::Rc};
 
 use serde_json::Value;
 
@@ -33,17 +30,21 @@ struct Takers<'g> {
 
 /// How a variant of the sender fares with one of the receiver.
 struct Match<'g> {
+    receiver: Rc<Variant<'g>>,
     notes: Vec<Note<'g>>,
-    /// How many properties only one of them declares.
+    /// Whether it takes every value, and for what it is. An open object also takes those of other variants.
+    is_whole: bool,
+    /// How many properties both declare, and how many only one of them does.
+    shared: usize,
     unshared: usize,
-    /// Whether they have no property in common.
+    /// Whether they each have properties, and none in common.
     is_stranger: bool,
 }
 
 impl Match<'_> {
-    /// Lower is better. No loss comes first, since that is the proof.
-    fn badness(&self) -> (bool, usize, usize) {
-        (has_loss(&self.notes), self.unshared, self.notes.len())
+    /// Lower is better. Short of a whole match, the likest variant is the one that has changed.
+    fn badness(&self) -> (bool, bool, usize, bool, usize) {
+        (!self.is_whole, self.shared == 0, self.unshared, has_loss(&self.notes), self.notes.len())
     }
 }
 
@@ -165,28 +166,37 @@ impl<'g> Walker<'g> {
         candidates.rotate_left(start);
 
         let ours = if is_union && is_object { self.declared(case.sender) } else { BTreeSet::new() };
-        let mut best: Option<Match> = None;
+        let mut matches = Vec::new();
         for receiver in &candidates {
-            let mut notes = self.pair(case, receiver, takers);
-            match case.side() {
-                Side::Old if candidates.len() > 1 => self.drop_moved(&mut notes, &candidates),
-                Side::New if takers.variants.len() == 1 && is_union => {
-                    self.drop_moved(&mut notes, &Vec::from_iter(&takers.senders));
-                }
-                _ => {}
-            }
+            let notes = self.pair(case, receiver, takers);
             let theirs = if ours.is_empty() { BTreeSet::new() } else { self.declared(receiver) };
-            let found = Match {
+            let shared = ours.intersection(&theirs).count();
+            let unshared = ours.len() + theirs.len() - 2 * shared;
+            let is_understood =
+                case.mode == Mode::Strict || case.side().says(shared == ours.len(), unshared == 0);
+            let is_perfect = notes.is_empty() && unshared == 0;
+            matches.push(Match {
+                receiver: Rc::clone(receiver),
+                is_whole: is_understood && !has_loss(&notes),
+                is_stranger: !theirs.is_empty() && shared == 0,
                 notes,
-                unshared: ours.symmetric_difference(&theirs).count(),
-                is_stranger: !theirs.is_empty() && ours.is_disjoint(&theirs),
-            };
-            let is_perfect = found.notes.is_empty() && found.unshared == 0;
-            if best.as_ref().is_none_or(|best| found.badness() < best.badness()) {
-                best = Some(found);
-            }
+                shared,
+                unshared,
+            });
             if is_perfect || self.work.is_spent() {
                 break;
+            }
+        }
+        let mut best = self.counterpart(case, takers, matches);
+        if let Some(Match { notes, .. }) = &mut best {
+            match case.side() {
+                Side::Old if candidates.len() > 1 => self.drop_moved(case, takers, &tags, notes),
+                Side::New if takers.variants.len() == 1 && is_union => {
+                    drop_removals(notes, |name| {
+                        takers.senders.iter().any(|it| self.declared(it).contains(name))
+                    });
+                }
+                _ => {}
             }
         }
         // The best match may not have been reached.
@@ -211,6 +221,46 @@ impl<'g> Walker<'g> {
             note.when = note.when.take().or_else(|| label.clone());
         }
         notes
+    }
+
+    /// The best match, passing over a variant that only resembles the sender and stands for another.
+    fn counterpart(
+        &mut self,
+        case: Case<'_, 'g>,
+        takers: &Takers<'g>,
+        mut matches: Vec<Match<'g>>,
+    ) -> Option<Match<'g>> {
+        matches.sort_by_key(Match::badness);
+        let is_settled = matches.len() < 2 || matches[0].is_whole || case.mode == Mode::Strict;
+        let mut akin = matches.iter().take_while(|it| !is_settled && it.shared > 0);
+        let own = akin.position(|it| !self.stands_for_another(case, takers, &it.receiver));
+        matches.into_iter().nth(own.unwrap_or(0))
+    }
+
+    /// Whether another of the sender's variants is more like `receiver` than the case's is.
+    fn stands_for_another(
+        &mut self,
+        case: Case<'_, 'g>,
+        takers: &Takers<'g>,
+        receiver: &Rc<Variant<'g>>,
+    ) -> bool {
+        let (theirs, tags) = (self.declared(receiver), self.tags(receiver));
+        let distance = self.declared(case.sender).symmetric_difference(&theirs).count();
+        let is_lossy = has_loss(&self.objects(case, receiver, &[]));
+        takers.senders.iter().any(|sender| {
+            if !self.work.spend(16 + theirs.len()) {
+                return false;
+            }
+            let other = self.declared(sender).symmetric_difference(&theirs).count();
+            let is_nearer = other < distance
+                || other == distance
+                    && is_lossy
+                    && !has_loss(&self.objects(Case { sender, ..case }, receiver, &[]));
+            is_nearer && {
+                let own_tags = self.tags(sender);
+                !self.clash(&own_tags, &tags)
+            }
+        })
     }
 
     fn pair(
@@ -246,17 +296,21 @@ impl<'g> Walker<'g> {
         notes
     }
 
-    /// Where one variant has been split into these, a property that one of them declares has not been removed.
-    fn drop_moved(&mut self, notes: &mut Vec<Note<'g>>, candidates: &[&Rc<Variant<'g>>]) {
-        let is_removal =
-            |note: &Note| note.route.is_empty() && matches!(note.fact.nature, Nature::Removed(_));
-        if notes.iter().any(is_removal) && !has_loss(notes) {
-            let declared: HashSet<_> = candidates.iter().flat_map(|it| self.declared(it)).collect();
-            notes.retain(|note| {
-                !(is_removal(note)
-                    && note.fact.member.as_deref().is_some_and(|it| declared.contains(it)))
-            });
-        }
+    /// Where the sender has been split, a property that one of its parts declares has not been removed.
+    fn drop_moved(
+        &mut self,
+        case: Case<'_, 'g>,
+        takers: &Takers<'g>,
+        tags: &Tags<'g>,
+        notes: &mut Vec<Note<'g>>,
+    ) {
+        drop_removals(notes, |name| {
+            takers.variants.iter().any(|(variant, theirs)| {
+                !self.clash(tags, theirs)
+                    && self.declared(variant).contains(name)
+                    && !self.stands_for_another(case, takers, variant)
+            })
+        });
     }
 
     /// For a sender that no one variant takes whole: its few numbers, its ranges, or each value of a tag.
@@ -284,9 +338,8 @@ impl<'g> Walker<'g> {
             notes.extend(self.place(Case { sender: &part, ..case }, takers));
         }
         // Each part lacks the properties of the others.
-        let receivers = Vec::from_iter(takers.variants.iter().map(|it| &it.0));
         if case.side() == Side::Old {
-            self.drop_moved(&mut notes, &receivers);
+            self.drop_moved(case, takers, tags, &mut notes);
         }
         Some(notes)
     }
@@ -339,6 +392,17 @@ impl<'g> Walker<'g> {
                 !values.iter().any(|a| others.iter().any(|b| json::equal(a, b, &mut self.work)))
             })
         })
+    }
+}
+
+/// Takes back the removal of each property that has only moved, unless values are lost too.
+fn drop_removals(notes: &mut Vec<Note>, mut has_moved: impl FnMut(&str) -> bool) {
+    if !has_loss(notes) {
+        notes.retain(|note| {
+            let is_removal =
+                note.route.is_empty() && matches!(note.fact.nature, Nature::Removed(_));
+            !(is_removal && note.fact.member.as_deref().is_some_and(&mut has_moved))
+        });
     }
 }
 
