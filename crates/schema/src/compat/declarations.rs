@@ -149,7 +149,9 @@ impl<'g> Walker<'g> {
         let keywords: &[_] = from.side.says(&["default", "x-mcp-header"], &[]);
         for &keyword in keywords {
             let (was, is) = stated(keyword);
-            if was.zip(is).map_or(was == is, |(was, is)| json::equal(was, is, &mut self.work)) {
+            // Some generators write a null where others write nothing.
+            let is_unset = [was, is].iter().all(|it| it.is_none_or(Value::is_null));
+            if was.zip(is).map_or(is_unset, |(was, is)| json::equal(was, is, &mut self.work)) {
                 continue;
             }
             let is_news = was.is_none() && keyword == "default";

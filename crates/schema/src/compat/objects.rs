@@ -157,7 +157,12 @@ impl<'g> Walker<'g> {
     }
 
     /// Whether the old schema had nothing to say about a member of this name.
-    fn is_fresh(&mut self, name: &str, old: &Rc<Variant<'g>>, merged: &[Rc<Variant<'g>>]) -> bool {
+    pub fn is_fresh(
+        &mut self,
+        name: &str,
+        old: &Rc<Variant<'g>>,
+        merged: &[Rc<Variant<'g>>],
+    ) -> bool {
         let is_silent =
             self.member(old, name).is_some_and(|it| self.is_anything(&it) || self.is_empty(&it));
         is_silent

@@ -1,6 +1,6 @@
 //! Reading a schema as its author meant it.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::order::edit_subschemas;
 use crate::{
@@ -21,7 +21,9 @@ pub struct Schema<'d> {
 /// A copy in one key order, without the slips whose meaning is plain.
 pub fn mended(schema: &Value) -> Value {
     let is_draft4 = schema["$schema"].as_str().is_some_and(|uri| uri.contains("draft-04"));
-    let is_unset = |name: &str, value: &Value| value.is_null() && !matches!(name, "const" | "type");
+    let is_unset = |name: &str, value: &Value| {
+        value.is_null() && !matches!(name, "const" | "type" | "default")
+    };
     let mut copy = schema.clone();
     edit_subschemas(&mut copy, &mut |members| {
         // Go writes a nil slice or map as null.
@@ -35,9 +37,22 @@ pub fn mended(schema: &Value) -> Value {
                 members.insert(flag.to_owned(), limit);
             }
         }
+        require_discriminator(members);
     });
     copy.sort_all_objects();
     copy
+}
+
+/// The tag chooses the branch, so it must be there. pydantic leaves it out of `required` if it has a default.
+fn require_discriminator(members: &mut Map<String, Value>) {
+    let tag = members.get("discriminator").map(|it| &it["propertyName"]);
+    if let Some(tag) = tag.filter(|it| it.is_string() && members.contains_key("oneOf")).cloned()
+        && let Value::Array(required) =
+            members.entry("required").or_insert(Value::Array(Vec::new()))
+        && !required.contains(&tag)
+    {
+        required.push(tag);
+    }
 }
 
 impl<'d> Schema<'d> {

@@ -7,7 +7,7 @@ use super::{
     note::{Hop, Loss, Note, Probe, STRANGER, Step},
     scalars::{landmarks, patterns},
     variant::Variant,
-    walker::{Set, Walker},
+    walker::{Set, Side, Walker},
 };
 use crate::{
     generate::{Generator, MAX_LENGTH, Slot},
@@ -139,7 +139,12 @@ impl<'g> Walker<'g> {
             }
             _ => {}
         }
-        if kind == Types::STRING {
+        if kind == Types::OBJECT && sender.side == Side::Old {
+            // Each subschema alone, since a client also knows the other branches of a union.
+            let old = Vec::from_iter(sender.ids.iter().map(|id| Set::new(Side::Old, [*id])));
+            let new = std::slice::from_ref(&loss.receiver);
+            values.iter_mut().for_each(|value| self.drop_new_members(value, &old, new));
+        } else if kind == Types::STRING {
             values.extend(
                 self.texts(loss, sender, values.first(), seed).into_iter().map(Value::String),
             );
@@ -150,6 +155,34 @@ impl<'g> Walker<'g> {
             values.extend(landmarks(&all, kind).into_iter().map(Value::Number));
         }
         values
+    }
+
+    /// Takes out the properties that only the new schema declares, which no old client would send.
+    fn drop_new_members(&mut self, value: &mut Value, old: &[Set], new: &[Set]) {
+        let Value::Object(members) = value else { return };
+        let [old, new] = [old, new].map(|sets| {
+            let variants =
+                sets.iter().flat_map(|set| self.variants(set).unwrap_or_default().to_vec());
+            Vec::from_iter(variants.filter(|it| it.types.meets(Types::OBJECT)))
+        });
+        members.retain(|name, member| {
+            let name = name.as_str();
+            if !self.work.spend(old.iter().chain(&new).map(|it| it.bulk()).sum()) {
+                return true;
+            }
+            let is_new = new.iter().any(|it| self.declared(it).contains(name))
+                && old.iter().all(|it| {
+                    !self.declared(it).contains(name)
+                        && !it.required().contains(name)
+                        && self.is_fresh(name, it, &[])
+                });
+            if !is_new && member.is_object() {
+                let [old, new] = [&old, &new]
+                    .map(|all| Vec::from_iter(all.iter().filter_map(|it| self.member(it, name))));
+                self.drop_new_members(member, &old, &new);
+            }
+            !is_new
+        });
     }
 
     /// More strings than the generator would care to send to a server.
