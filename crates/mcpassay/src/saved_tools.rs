@@ -12,6 +12,17 @@ use crate::files::{self, FileError};
 
 const LARGEST_FILE: u64 = 64 << 20;
 const FORMS: &str = "give a snapshot, the output of `mcpassay list --format json`, a tools/list result or response, or an array of tools";
+/// The keys of a tool as Python's `model_dump` writes them, and as the protocol does.
+const PYTHON_KEYS: [(&str, &str); 8] = [
+    ("input_schema", "inputSchema"),
+    ("output_schema", "outputSchema"),
+    ("meta", "_meta"),
+    ("read_only_hint", "readOnlyHint"),
+    ("destructive_hint", "destructiveHint"),
+    ("idempotent_hint", "idempotentHint"),
+    ("open_world_hint", "openWorldHint"),
+    ("task_support", "taskSupport"),
+];
 
 pub struct Saved {
     pub surface: Surface,
@@ -46,8 +57,10 @@ pub fn read(path: &Path) -> Result<Saved, FileError> {
             problem =
                 format!("the file holds an error, not a list of tools: {}", text::show(error));
         }
+        // A message or a file of ours has what the server sent, and no client would mend that.
+        let is_verbatim = ["jsonrpc", "revisions"].iter().any(|key| document.get(key).is_some());
         let mut page = document.get_mut("result").map(Value::take).unwrap_or(document);
-        let tools = match if page.is_array() {
+        let mut tools = match if page.is_array() {
             Some(page.take())
         } else {
             page.get_mut("tools").map(Value::take)
@@ -61,6 +74,9 @@ pub fn read(path: &Path) -> Result<Saved, FileError> {
             }
             None => continue,
         };
+        if !is_verbatim {
+            tools.iter_mut().for_each(respell);
+        }
         let saved = match &mut saved {
             Some(saved) => saved,
             None => saved.insert(Saved {
@@ -69,9 +85,26 @@ pub fn read(path: &Path) -> Result<Saved, FileError> {
             }),
         };
         saved.surface.tools.extend(tools);
-        saved.is_partial = page["nextCursor"].is_string();
+        saved.is_partial = ["nextCursor", "next_cursor"].iter().any(|key| page[key].is_string());
     }
     saved.ok_or_else(|| refuse(problem))
+}
+
+/// Undoes `model_dump`, which writes keys in snake case and absent values as null.
+fn respell(tool: &mut Value) {
+    for pointer in ["", "/annotations", "/execution"] {
+        let Some(Value::Object(members)) = tool.pointer_mut(pointer) else { continue };
+        if PYTHON_KEYS.iter().any(|(python, _)| members.contains_key(*python)) {
+            members.retain(|_, value| !value.is_null());
+        }
+        for (python, key) in PYTHON_KEYS {
+            if !members.contains_key(key)
+                && let Some(value) = members.shift_remove(python)
+            {
+                members.insert(key.to_owned(), value);
+            }
+        }
+    }
 }
 
 /// All but the tools.

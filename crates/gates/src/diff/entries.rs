@@ -56,10 +56,11 @@ impl<'s> Comparison<'s> {
             lone.map(|(name, entry)| (*name, Likeness::of(name, entry))).collect::<Vec<_>>()
         };
         let (gone, come) = (only(&old, &new), only(&new, &old));
-        let renamed = renames::pair(&gone, &come, |old, new| {
-            let is_same_template = list == List::Templates && blank(old.0) == blank(new.0);
-            if is_same_template { Some(f64::MAX) } else { old.1.score(&new.1) }
-        });
+        let renamed =
+            renames::pair(&gone, &come, |old, new| match gained_query(list, old.0, new.0) {
+                Some(gained) => Some(f64::MAX / (1 + gained.len()) as f64),
+                None => old.1.score(&new.1),
+            });
         let renamed: BTreeMap<_, _> =
             renamed.into_iter().map(|(from, to)| (gone[from].0, come[to].0)).collect();
 
@@ -179,11 +180,39 @@ impl<'s> Comparison<'s> {
 
 fn renaming(list: List, subject: &str, old: &str, new: &str) -> Change {
     let shown = text::quote(new);
-    if list == List::Templates && blank(old) == blank(new) {
-        let message = format!("it is now {shown}: the same URIs, from variables of other names");
-        return Change::new(Kind::Behaviour, subject, "", message);
+    let Some(gained) = gained_query(list, old, new) else {
+        let message = format!("the {} was renamed to {shown}", list.noun());
+        return Change::new(Kind::Renamed, subject, "", message);
+    };
+    let how = match gained.is_empty() {
+        false => format!("and more with {} in the query", text::quote(&gained.join(","))),
+        true if split_query(old).0 == split_query(new).0 => {
+            "with the query in another order".into()
+        }
+        true => "from variables of other names".into(),
+    };
+    Change::new(Kind::Behaviour, subject, "", format!("it is now {shown}: the same URIs, {how}"))
+}
+
+/// The query variables that a template has gained, if it still gives every URI that it did.
+fn gained_query<'t>(list: List, old: &'t str, new: &'t str) -> Option<Vec<&'t str>> {
+    let [(old, before), (new, after)] =
+        (list == List::Templates).then(|| [old, new].map(split_query))?;
+    (blank(&old) == blank(&new) && before.is_subset(&after))
+        .then(|| after.difference(&before).copied().collect())
+}
+
+/// A template without its `{?a,b}` and `{&c}`, and their variables, which a URI may leave out.
+fn split_query(template: &str) -> (String, BTreeSet<&str>) {
+    let (mut rest, mut variables) = (String::new(), BTreeSet::new());
+    for piece in template.split_inclusive('}') {
+        let query = piece.rsplit_once('{').and_then(|(literal, expression)| {
+            Some((literal, expression.strip_prefix(['?', '&'])?.strip_suffix('}')?))
+        });
+        rest += query.map_or(piece, |(literal, _)| literal);
+        variables.extend(query.into_iter().flat_map(|(_, names)| names.split(',')));
     }
-    Change::new(Kind::Renamed, subject, "", format!("the {} was renamed to {shown}", list.noun()))
+    (rest, variables)
 }
 
 /// A template without the names of its plain variables, which no URI shows.

@@ -8,13 +8,12 @@ use super::{Comparison, shape, wording};
 use crate::prelude::*;
 
 /// The keys of a tool that are compared here.
-pub const JUDGED: [&str; 6] =
-    ["inputSchema", "input_schema", "outputSchema", "output_schema", "annotations", "execution"];
+pub const JUDGED: [&str; 4] = ["inputSchema", "outputSchema", "annotations", "execution"];
 
-/// Python's `model_dump` writes a key in snake case, and an absent value as null.
+/// Python's `model_dump` writes an absent value as null.
 fn schema(tool: &Value, flow: Flow) -> Option<&Value> {
-    let keys = if flow == Flow::Input { &JUDGED[..2] } else { &JUDGED[2..4] };
-    keys.iter().map(|key| &tool[key]).find(|schema| !schema.is_null())
+    let key = if flow == Flow::Input { "inputSchema" } else { "outputSchema" };
+    tool.get(key).filter(|schema| !schema.is_null())
 }
 
 /// The annotations, with the protocol's defaults filled in.

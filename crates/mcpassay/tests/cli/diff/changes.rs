@@ -17,6 +17,8 @@ fn each_change_to_a_tool_is_one_finding_with_its_exit_code_and_bump() {
         (output("number"), none(), "major", "diff-output-widened", "the outputSchema was removed, so results promise nothing"),
         (none(), json!({"name": "fetch_order"}), "major", "diff-renamed", "the tool was renamed to \"fetch_order\""),
         (none(), hints(none()), "major", "diff-less-safe", "it has lost readOnlyHint: true, and counts as destructive"),
+        (hints(json!({"read_only_hint": true})), hints(json!({"read_only_hint": null})), "major", "diff-less-safe", "it has lost readOnlyHint: true, and counts as destructive"),
+        (input(json!({"default": null})), input(json!({"default": true})), "minor", "diff-behaviour-changed", "input /id has default true, where it had null"),
         (hints(json!({"destructiveHint": false})), hints(none()), "major", "diff-less-safe", "it has lost destructiveHint: false, and so counts as destructive"),
         (hints(json!({"idempotentHint": true})), hints(none()), "minor", "diff-behaviour-changed", "it has lost idempotentHint: true, so a retry may act twice"),
         (none(), json!({"execution": {"taskSupport": "required"}}), "major", "diff-protocol-dropped", "taskSupport changed from \"forbidden\" to \"required\""),
@@ -97,6 +99,27 @@ fn the_rest_of_the_surface_is_compared_too() {
     // A plain list says nothing of the rest, so nothing of it is missed.
     let ran = on_files(&old, &json!([]), &[]);
     assert_eq!((found(&ran), ran.outcomes("diff-protocol-dropped")), (vec![], vec!["not-tested"]));
+}
+
+#[test]
+fn a_template_may_gain_query_variables_but_not_lose_them() {
+    let surface = |template| json!({"tools": [], "resourceTemplates": [{"uriTemplate": template, "name": "a"}]});
+    #[rustfmt::skip]
+    let cases = [
+        ("x://a/{id}", "x://a/{id}{?limit}", "diff-behaviour-changed", "and more with \"limit\" in the query"),
+        ("x://a{?q}", "x://a{?q,limit}", "diff-behaviour-changed", "and more with \"limit\" in the query"),
+        ("x://a{?q}", "x://a{?q}{&limit}", "diff-behaviour-changed", "and more with \"limit\" in the query"),
+        ("x://a{?q,limit}", "x://a{?limit,q}", "diff-behaviour-changed", "with the query in another order"),
+        ("x://a{?q,limit}", "x://a{?q}", "diff-renamed", "renamed to \"x://a{?q}\""),
+        ("x://a/{id}", "x://a/{id}/{part}", "diff-renamed", "renamed to \"x://a/{id}/{part}\""),
+    ];
+    for (old, new, rule, ending) in cases {
+        let found = found(&on_files(&surface(old), &surface(new), &[]));
+        assert!(
+            matches!(&found[..], [only] if only.starts_with(rule) && only.ends_with(ending)),
+            "{old} to {new}: {found:?}"
+        );
+    }
 }
 
 #[test]

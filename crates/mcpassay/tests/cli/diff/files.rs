@@ -13,6 +13,7 @@ fn a_list_reads_the_same_in_every_form() {
         listed.stdout.into_bytes(),
         json!({"jsonrpc": "2.0", "id": 2, "result": {"tools": tools}}).to_string().into(),
         tools.to_string().replace("inputSchema", "input_schema").into(),
+        tools.to_string().replace("readOnlyHint", "read_only_hint").into(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ] {
         desk.write("old.json", form)

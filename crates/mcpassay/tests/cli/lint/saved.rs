@@ -35,6 +35,20 @@ fn a_list_reads_the_same_in_every_form() {
 }
 
 #[test]
+fn a_dump_from_python_is_respelled_but_what_a_server_sent_is_not() {
+    let (desk, sound) = (Desk::new(), tool(json!({})));
+    let tools = json!([{
+        "name": sound["name"], "title": null, "description": sound["description"], "meta": null,
+        "input_schema": sound["inputSchema"], "output_schema": null,
+        "annotations": {"title": null, "read_only_hint": true, "destructive_hint": null},
+    }]);
+    let ran = on_saved(&desk, tools.to_string(), &[]);
+    assert!(found(&ran).is_empty(), "{ran}");
+    let response = json!({"jsonrpc": "2.0", "id": 2, "result": {"tools": tools}});
+    on_saved(&desk, response.to_string(), &[]).expect(1, &["tools-input-schema-object"]);
+}
+
+#[test]
 fn a_malformed_tool_is_caught_and_each_finding_can_be_reproduced() {
     let desk = Desk::new();
     let invalid =
