@@ -111,7 +111,7 @@ pub fn is_about_definitions(rule: &Rule) -> bool {
 
 pub fn of_shape(shape: Shape) -> &'static Rule {
     match shape {
-        Shape::ArrayWithoutItems => &ARRAY_ITEMS,
+        Shape::ArrayWithoutItems | Shape::TupleItems => &ARRAY_ITEMS,
         Shape::RootCombinator => &ROOT_COMBINATOR,
         Shape::RootWithoutProperties => &ROOT_PROPERTIES,
         Shape::BooleanProperty | Shape::BooleanItems => &BOOLEAN_SCHEMA,
@@ -125,6 +125,8 @@ pub fn of_shape(shape: Shape) -> &'static Rule {
         | Shape::Ref
         | Shape::NullableUnion
         | Shape::NestedCombinator
+        | Shape::BooleanBound
+        | Shape::FragmentId
         | Shape::ExclusiveBound => &SUBSET,
         Shape::OpenObject | Shape::OptionalProperty => &STRICT,
         Shape::Draft7Output => &OUTPUT_DIALECT,

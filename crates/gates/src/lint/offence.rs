@@ -7,6 +7,7 @@ use mcpassay_wire::json::pointer;
 use super::calls::LargeResult;
 use super::shapes::{self, Sighting};
 use super::{Tool, arguments_of, descriptions, host_rules, quoted_list};
+use crate::passive::shapes::schemas;
 use crate::passive::shapes::tools::{NAME_CHARACTERS, NAME_LENGTH, OUTPUT_SCHEMA};
 use crate::prelude::*;
 
@@ -121,9 +122,13 @@ fn of_sighting(Sighting { shape, pointer, places }: &Sighting) -> Offence {
         message += &format!(" (and {})", text::count(places - 1, "more place"));
     }
     let offence = Offence::new(host_rules::of_shape(*shape), pointer, message);
-    let rival = (*shape == Shape::NonObjectOutput).then_some(OUTPUT_SCHEMA.id);
+    let is_outdated = matches!(shape, Shape::TupleItems | Shape::BooleanBound | Shape::FragmentId);
+    let rival = match shape {
+        Shape::NonObjectOutput => Some(OUTPUT_SCHEMA.id),
+        _ => is_outdated.then_some(schemas::VALID.id),
+    };
     // One repair mends all of a tool's departures from the subset.
-    let is_subset = offence.rule.id == host_rules::SUBSET.id;
+    let is_subset = offence.rule.id == host_rules::SUBSET.id && !is_outdated;
     Offence {
         cause: if is_subset { "" } else { shapes::complaint(*shape) }.to_owned(),
         rival,

@@ -61,6 +61,11 @@ fn inspect(schema: &Value, is_root: bool, see: &mut dyn FnMut(Shape, &str)) {
             "oneOf" | "allOf" => Shape::NestedCombinator,
             "anyOf" if items().any(|branch| branch["type"] == "null") => Shape::NullableUnion,
             "items" if *value == true => Shape::BooleanItems,
+            "items" if value.is_array() => Shape::TupleItems,
+            "$id" if value.as_str().is_some_and(|id| id.trim_end_matches('#').contains('#')) => {
+                Shape::FragmentId
+            }
+            "exclusiveMinimum" | "exclusiveMaximum" if value.is_boolean() => Shape::BooleanBound,
             "const" => Shape::Const,
             "type" if value.is_array() => Shape::TypeList,
             "enum" if items().any(|it| !it.is_string() && !it.is_null()) => Shape::NonStringEnum,
@@ -140,6 +145,9 @@ pub fn complaint(shape: Shape) -> &'static str {
         Shape::RootCombinator => "is at the root of the schema",
         Shape::RootWithoutProperties => "has no properties",
         Shape::BooleanProperty | Shape::BooleanItems => "is a boolean in place of a schema",
+        Shape::TupleItems => "is a list of schemas, which 2020-12 allows only in prefixItems",
+        Shape::BooleanBound => "is a boolean, where later drafts take the bound itself",
+        Shape::FragmentId => "has a fragment, which 2020-12 allows only as $anchor",
         Shape::Lookaround => "has a lookaround",
         Shape::UnicodeProperty => r"has a \p{} class",
         Shape::BracketInClass => "has a bare [ inside a class",

@@ -30,6 +30,9 @@ pub const APIS: &[Host] = &[
         limit(KeyCharacters("_.-"), Refused, "2026-12", ANTHROPIC),
         limit(No(RootCombinator), Refused, "2026-12", ANTHROPIC),
         limit(ValidInputSchema, Refused, "2026-12", ANTHROPIC),
+        limit(No(TupleItems), Refused, "2026-12", ANTHROPIC),
+        limit(No(BooleanBound), Refused, "2026-12", ANTHROPIC),
+        limit(No(FragmentId), Refused, "2026-12", ANTHROPIC),
     ]),
     host("openai", "OpenAI API", &[
         limit(NameCharacters("_-"), Refused, "2026-08", OPENAI),

@@ -17,6 +17,9 @@ pub const APPS: &[Host] = &[
         limit(PrefixedLength { most: 128, glue: "mcp____".len() }, Refused, "2026-12", CLAUDE_CODE),
         limit(KeyCharacters("_.-"), Refused, "2026-12", CLAUDE_CODE),
         limit(ValidInputSchema, Refused, "2026-12", CLAUDE_CODE),
+        limit(No(TupleItems), Refused, "2026-12", CLAUDE_CODE),
+        limit(No(BooleanBound), Refused, "2026-12", CLAUDE_CODE),
+        limit(No(FragmentId), Refused, "2026-12", CLAUDE_CODE),
         limit(No(RootCombinator), Refused, "2026-09", "https://github.com/anthropics/claude-code/issues/95504"),
         limit(No(BooleanProperty), Refused, "2026-09", CLAUDE_BOOLEANS),
         limit(TextLength(4096), Cut, "2026-12", CLAUDE_CODE),
@@ -46,6 +49,7 @@ pub const APPS: &[Host] = &[
     host("vscode", "VS Code Copilot", &[
         limit(No(ArrayWithoutItems), Refused, "2026-03", VS_CODE),
         limit(ValidInputSchema, Refused, "2026-03", VS_CODE),
+        limit(No(BooleanBound), Refused, "2026-03", VS_CODE),
         limit(No(RootCombinator), Rewritten, "2026-03", VS_CODE),
         limit(Keeps("lint-required-undeclared"), Rewritten, "2026-03", VS_CODE),
         limit(ToolCount(128), Refused, "2026-07", "https://github.com/microsoft/copilot-intellij-feedback/issues/1842"),

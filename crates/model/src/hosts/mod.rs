@@ -81,6 +81,10 @@ pub enum Shape {
     RootWithoutProperties,
     BooleanProperty,
     BooleanItems,
+    /// These three are of older drafts, and fail the meta-schema of 2020-12 whatever `$schema` says.
+    TupleItems,
+    BooleanBound,
+    FragmentId,
     Lookaround,
     UnicodeProperty,
     BracketInClass,
