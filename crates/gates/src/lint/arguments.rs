@@ -1,5 +1,7 @@
 //! Whether a model can tell from a tool's schema what to send.
 
+use std::collections::HashSet;
+
 use mcpassay_wire::json::pointer;
 
 use super::choices::listed_choices;
@@ -49,9 +51,7 @@ rules! {
 }
 
 pub fn judge(sheet: &Sheet, tools: &[Tool]) {
-    let mut all =
-        tools.iter().flat_map(|tool| arguments_of(tool.definition).map(move |it| (tool, it)));
-    let is_all_lost = !all.any(|(tool, (_, schema))| is_described(tool, schema));
+    let is_all_lost = is_all_lost(tools);
     for tool in tools {
         let such = |test: &dyn Fn(&Value) -> bool| -> Vec<&str> {
             let schemas = arguments_of(tool.definition).filter(|(_, schema)| schema.is_object());
@@ -64,7 +64,11 @@ pub fn judge(sheet: &Sheet, tools: &[Tool]) {
             Some(tool.fault(&pointer(PROPERTIES, names.first()?), message))
         };
 
-        let undescribed = such(&|schema| !is_described(tool, schema));
+        let documented = documented(tool.description);
+        let (in_docstring, undescribed): (Vec<_>, Vec<_>) =
+            such(&|schema| !is_described(tool, schema))
+                .into_iter()
+                .partition(|name| documented.contains(name));
         let lack = if is_all_lost {
             "no description, nor has any other of the server's"
         } else {
@@ -73,6 +77,8 @@ pub fn judge(sheet: &Sheet, tools: &[Tool]) {
         if let Some(fault) = fault(&undescribed, lack) {
             let misleads = is_all_lost || undescribed.iter().any(|name| is_opaque(name));
             sheet.fail(&UNDESCRIBED, fault.milder_if(!misleads, Severity::Note));
+        } else if let Some(fault) = fault(&in_docstring, "a description only in that of the tool") {
+            sheet.fail(&UNDESCRIBED, fault.milder(Severity::Note));
         }
         let untyped = such(&|schema| TYPING.iter().all(|key| schema.get(key).is_none()));
         fault(&untyped, "no type").into_iter().for_each(|fault| sheet.fail(&UNTYPED, fault));
@@ -84,9 +90,37 @@ pub fn judge(sheet: &Sheet, tools: &[Tool]) {
     }
 }
 
+/// Whether no schema describes an argument, and docstrings do not make up for most of that.
+fn is_all_lost(tools: &[Tool]) -> bool {
+    let (mut all, mut explained) = (0, 0);
+    for tool in tools {
+        let documented = documented(tool.description);
+        for (name, schema) in arguments_of(tool.definition) {
+            if is_described(tool, schema) {
+                return false;
+            }
+            all += 1;
+            explained += usize::from(documented.contains(name.as_str()));
+        }
+    }
+    2 * explained < all
+}
+
 fn is_opaque(name: &str) -> bool {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     stem.len() <= 1 || OPAQUE_NAMES.split(' ').any(|opaque| opaque == stem)
+}
+
+/// The names that a docstring explains, as in `city (str): ...`, `- city: ...` and `:param str city: ...`.
+fn documented(description: &str) -> HashSet<&str> {
+    let entries = description.lines().filter_map(|line| {
+        let line = line.trim_start().trim_start_matches("Args:");
+        let sphinx = line.strip_prefix(":param ");
+        let (head, text) = sphinx.unwrap_or(line).split_once(':')?;
+        let head = if sphinx.is_some() { head.rsplit(' ').next() } else { head.split('(').next() };
+        (!is_placeholder(text.trim())).then_some(head?.trim_matches([' ', '-', '*', '`']))
+    });
+    entries.collect()
 }
 
 /// Generators put the words beside the argument, behind its `$ref`, or on its parts.

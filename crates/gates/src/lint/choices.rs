@@ -14,8 +14,13 @@ const LEAD_INS: [&str; 9] = [
     "can be",
 ];
 /// These name a kind of value, as in "a user (name or id)".
-const KINDS: &str =
-    "name id email username url uri path uuid slug code number absolute relative ip hostname";
+const KINDS: &str = "name id email username login url uri path uuid slug code number absolute relative \
+    ip hostname domain branch tag sha commit hash ref";
+/// These say that there may be no value.
+const ABSENCES: &str = "empty omitted blank null unset absent missing";
+/// What follows these are the values of another argument.
+const CONDITIONS: [&str; 5] =
+    ["required for", "required if", "required when", "only for", "only when"];
 const QUOTES: [char; 3] = ['\'', '"', '`'];
 const LONGEST_READ: usize = 1000;
 
@@ -32,8 +37,8 @@ pub fn listed_choices(description: &str) -> Option<Vec<&str>> {
     let bare = led_in.map(|at| (at, 2)).chain(after_mark.map(|at| (at, 3)));
     bare.filter_map(|(at, fewest)| bare_list(&description[at..], fewest)).next().or_else(|| {
         let quoted = quoted_values(description);
-        (quoted.len() >= 2 && lower.contains(" or ") && !lower.contains("default"))
-            .then_some(quoted)
+        let is_aside = lower.contains("default") || CONDITIONS.iter().any(|it| lower.contains(it));
+        (quoted.len() >= 2 && lower.contains(" or ") && !is_aside).then_some(quoted)
     })
 }
 
@@ -46,10 +51,16 @@ fn bare_list(text: &str, fewest: usize) -> Option<Vec<&str>> {
     let list = text.split(['.', ';', ')', '\n']).next()?.split(" (").next()?;
     let items = list.split([',', '|']).flat_map(|part| part.split(" or "));
     let items = items.map(|item| item.trim_matches(|c| " :[]".contains(c) || QUOTES.contains(&c)));
-    let items: Vec<_> = items.filter(|item| !item.is_empty()).collect();
+    let is_quoted = list.contains(QUOTES);
+    let is_among =
+        |words: &str, item: &str| words.split(' ').any(|it| it.eq_ignore_ascii_case(item));
+    let items: Vec<_> =
+        items.filter(|item| !item.is_empty() && (is_quoted || !is_among(ABSENCES, item))).collect();
     let fewest = if list.contains(" or ") || list.contains('|') { 2 } else { fewest };
-    let is_kind = |item: &&str| KINDS.split(' ').any(|kind| kind.eq_ignore_ascii_case(item));
-    (items.len() >= fewest && !items.iter().all(is_kind) && items.iter().all(|item| is_value(item)))
+    // The list of kinds is never complete, so half of them make the rest kinds too.
+    let kinds = items.iter().filter(|item| is_among(KINDS, item)).count();
+    let names_kinds = kinds == items.len() || !is_quoted && 2 * kinds >= items.len();
+    (items.len() >= fewest && !names_kinds && items.iter().all(|item| is_value(item)))
         .then_some(items)
 }
 
@@ -67,16 +78,22 @@ mod tests {
             "One of: asc, desc",
             "Sort order (asc or desc).",
             "Order: asc | desc",
+            "Can be asc, desc or omitted.",
             "Whether to go up ('asc') or down ('desc').",
         ] {
             assert_eq!(listed_choices(closed), Some(vec!["asc", "desc"]), "{closed}");
         }
+        assert_eq!(listed_choices("Sort by: name, date, size"), Some(vec!["name", "date", "size"]));
         for open in [
             "A zone, e.g. 'UTC' or 'CET'.",
             "The user's name or the team's.",
             "Can be a path or a URL.",
             "Position (lat, lon)",
             "The user (name or ID)",
+            "Repository owner (username or organization)",
+            "Git ref (branch, tag or SHA)",
+            "Can be empty or omitted.",
+            "Required for 'create' or 'update'.",
         ] {
             assert_eq!(listed_choices(open), None, "{open}");
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Tool;
-use super::words::{Kind, Word, is_english, words};
+use super::words::{Kind, Word, is_english, sentences, words};
 use crate::prelude::*;
 
 const POINTER: &str = "/description";
@@ -12,7 +12,11 @@ const PLACEHOLDERS: &str = "todo|tbd|tba|fixme|xxx|wip|n/a|na|none|null|undefine
 const PLACEHOLDER_STARTS: &str = "todo:|todo -|todo(|todo add|todo write|todo describe|todo fill|\
     fixme|tbd |tbd:|tbd.|lorem ipsum|no description |description goes here|description here|\
     your description here|add description here|add a description here|placeholder desc";
+/// Side by side, these tell how nearly any tool is built, and not what it does.
+const BUZZWORDS: &str = "api json rest restful cloud sdk scalable enterprise seamless";
 const MOST_SENTENCES: usize = 100;
+/// So many stock words in a row are no longer a sentence.
+const HEAP: usize = 5;
 /// Where generators cut text.
 const ROUND_LENGTHS: [usize; 7] = [255, 256, 500, 512, 1000, 1024, 2048];
 
@@ -62,7 +66,7 @@ pub fn judge(sheet: &Sheet, tool: &Tool) -> bool {
         Value::String(_) if is_placeholder(description) || description == tool.name => {
             (&PLACEHOLDER, tool.fault(POINTER, format!("the description is only {}", quoted())))
         }
-        Value::String(_) => match stuffing(&tool.description_words) {
+        Value::String(_) => match stuffing(tool) {
             Some(how) => (&STUFFED, tool.fault(POINTER, format!("the description {how}"))),
             None => {
                 judge_wording(sheet, tool);
@@ -107,36 +111,67 @@ pub fn is_placeholder(text: &str) -> bool {
         || PLACEHOLDER_STARTS.split('|').any(|start| core.starts_with(start))
 }
 
-fn plain(words: &[Word]) -> HashSet<&str> {
-    words.iter().filter(|word| word.kind == Kind::Plain).map(Word::singular).collect()
+/// The sentences of the description, without the bare lists of keywords that follow an English one.
+fn statements<'t>(tool: &'t Tool) -> impl Iterator<Item = Vec<Word>> + 't {
+    let is_verb = |word: &Word| word.reads() || word.changes() || word.kind == Kind::MayChange;
+    let prose = &tool.description_words;
+    let is_english = is_english(prose) || prose.first().is_some_and(is_verb);
+    let parts = tool.description.lines().flat_map(|line| line.split(". "));
+    parts.take(MOST_SENTENCES).enumerate().filter_map(move |(at, part)| {
+        let words = words(part);
+        // Such as "Includes", but not "Tags:" or "AWS".
+        let opens_with_verb =
+            part.split_whitespace().next()?.ends_with('s') || is_verb(words.first()?);
+        let is_bare =
+            |word: &Word| word.text.is_ascii() && !matches!(word.kind, Kind::Article | Kind::Glue);
+        let is_list = is_english && at > 0 && !opens_with_verb && words.iter().all(is_bare);
+        (!is_list).then_some(words)
+    })
 }
 
-fn stuffing(words: &[Word]) -> Option<&'static str> {
+/// Many stock words are no fault in whole sentences, if one of those says what the tool does.
+fn is_mostly_stock(tool: &Tool) -> bool {
+    let (prose, is_stock) = (&tool.description_words, |word: &Word| word.kind == Kind::Stock);
+    let stock = prose.iter().filter(|word| is_stock(word)).count();
+    if stock < 6 {
+        return false;
+    }
+    let statements = Vec::from_iter(statements(tool));
+    let plain = statements.iter().flatten().filter(|word| word.kind == Kind::Plain);
+    let is_particular =
+        |word: &&Word| !matches!(word.kind, Kind::Article | Kind::Glue | Kind::Stock);
+    let tells = statements.iter().any(|it| it.iter().filter(is_particular).count() >= 2);
+    let has_heap = sentences(prose).any(|it| it.windows(HEAP).any(|run| run.iter().all(is_stock)));
+    stock >= 2 * plain.map(Word::singular).collect::<HashSet<_>>().len() && (has_heap || !tells)
+}
+
+fn stuffing(tool: &Tool) -> Option<&'static str> {
+    let words = &tool.description_words;
     if words.len() < 8 {
         return None;
     }
-    let stock = words.iter().filter(|word| word.kind == Kind::Stock).count();
     let triples = words.windows(3).map(|three| [0, 1, 2].map(|at| three[at].text.as_str()));
     if triples.collect::<HashSet<_>>().len() * 5 <= (words.len() - 2) * 2 {
         Some("repeats the same words over and over")
     } else {
-        (stock >= 6 && stock >= 2 * plain(words).len())
-            .then_some("is mostly stock words that would fit any tool")
+        is_mostly_stock(tool).then_some("is mostly stock words that would fit any tool")
     }
 }
 
-/// Stock words do not count, nor do sentences that are mostly those, so adding them changes nothing.
+/// Stock words and keywords do not count, nor do sentences that are mostly stock, so adding them changes nothing.
 fn is_thin(tool: &Tool) -> bool {
     let named: HashSet<_> = tool.name_words.iter().map(Word::singular).collect();
     let mut said = HashSet::new();
-    for sentence in tool.description.split(['.', '\n']).take(MOST_SENTENCES).map(words) {
+    for sentence in statements(tool) {
         let stock = sentence.iter().filter(|word| word.kind == Kind::Stock).count();
+        let is_buzz = |at: usize| sentence.get(at).is_some_and(|word| word.is_any(BUZZWORDS));
+        let is_padding = |at: usize| is_buzz(at) && (is_buzz(at + 1) || at > 0 && is_buzz(at - 1));
         // After the opening verb, a word such as "commit" or "changes" is a noun.
         let tells = |(at, word): &(usize, &Word)| {
-            word.kind == Kind::Plain || word.kind == Kind::MayChange && *at > 0
+            word.kind == Kind::Plain && !is_padding(*at) || word.kind == Kind::MayChange && *at > 0
         };
         let telling: Vec<_> = sentence.iter().enumerate().filter(tells).collect();
-        if telling.len() >= stock {
+        if telling.len() >= stock || telling.len() >= 2 && 2 * telling.len() >= stock {
             said.extend(telling.iter().map(|(_, word)| word.singular().to_owned()));
         }
         if said.len() >= 2 && said.iter().any(|word| !named.contains(word.as_str())) {

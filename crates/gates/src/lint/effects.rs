@@ -1,12 +1,21 @@
 //! Whether a tool is open about what it changes.
 
 use super::Tool;
-use super::words::{Kind, Word, is_english};
+use super::words::{Kind, Word, is_english, sentences};
 use crate::prelude::*;
 
-/// A tool that "removes" or "creates" one of these may only be computing a value.
-const VALUES: &str = "text string duplicates whitespace accents html uuid hash password random";
-const DENIALS: &str = "not no never nothing without would preview dry simulates";
+/// A tool that "creates" one of the first, or "removes" one of the second, may only be computing a value.
+const MADE_VALUES: &str = "text string html uuid hash password random";
+const TRIMMED_VALUES: &str = "text string html duplicates whitespace accents";
+/// Not so if it does that to one of these.
+const STORES: &str = "file files folder directory disk record records database table account user \
+    message page document";
+/// To "send" one of these is to ask.
+const QUESTIONS: &str = "get head query search lookup ping prompt question";
+/// A description that opens with one of these tells of a result, and not of an act.
+const GIVING: &str = "return returns gives provides reports tells";
+const DENIALS: &str = "not t no never nothing without would";
+const REHEARSALS: &str = "preview previews dry simulate simulates";
 
 rules! {
     gate: Lint;
@@ -37,8 +46,7 @@ pub fn judge(sheet: &Sheet, tool: &Tool) {
     };
     let changes = named.or(described);
     let destroys = named.into_iter().chain(described).find(|word| word.kind == Kind::Destroy);
-    let prose = &tool.description_words;
-    let is_explained = prose.iter().any(|word| word.is_any(DENIALS));
+    let is_explained = denies_change(&tool.description_words);
     let reads = tool.name_words.first().filter(|word| word.reads());
 
     let fault = match (hint("readOnlyHint"), hint("destructiveHint")) {
@@ -111,21 +119,45 @@ fn is_silent(tool: &Tool) -> bool {
     })
 }
 
+/// Whether it says that no change is made, as in "without deleting it" but not "without asking".
+fn denies_change(prose: &[Word]) -> bool {
+    let is_filler = |word: &&Word| {
+        matches!(word.kind, Kind::Article | Kind::Glue) || word.is_any("actually really ever")
+    };
+    let denies = |sentence: &[Word]| {
+        sentence.iter().enumerate().filter(|(_, word)| word.is_any(DENIALS)).any(|(at, denial)| {
+            let next = sentence[at + 1..].iter().take(4).find(|word| !is_filler(word));
+            let before = sentence[..at].last().filter(|_| denial.text == "nothing");
+            next.into_iter().chain(before).any(Word::is_about_change)
+        })
+    };
+    prose.iter().any(|word| word.sentence == 0 && word.is_any(REHEARSALS))
+        || sentences(prose).any(denies)
+}
+
+/// Whether the verb, among these words, only computes a value or asks a question.
+fn is_harmless(verb: &Word, phrase: &[Word]) -> bool {
+    let has = |words: &[Word], wanted| words.iter().any(|word| word.is_any(wanted));
+    let object = phrase.split(|word| word.kind == Kind::Glue).next().unwrap_or_default();
+    let start = &phrase[..phrase.len().min(6)];
+    match verb.kind {
+        Kind::Create => has(start, MADE_VALUES) && !has(object, STORES),
+        Kind::Destroy => has(start, TRIMMED_VALUES) && !has(phrase, STORES),
+        _ => verb.singular() == "send" && has(object, QUESTIONS),
+    }
+}
+
 /// The verb comes first, or after a prefix as in `slack_send_message`, or last as in `user_delete`.
 fn change_in_name<'t>(tool: &'t Tool) -> Option<&'t Word> {
-    let name = &tool.name_words;
-    if name.iter().any(|word| word.is_any(VALUES)) {
-        return None;
-    }
+    let (name, opening) = (&tool.name_words, tool.description_words.first());
     // A plural is a noun, as in `recent_updates`.
     let (at, verb) =
         name.iter().enumerate().find(|(_, word)| word.changes() && !word.text.ends_with('s'))?;
-    let opens_with_change = tool.description_words.first().is_some_and(Word::changes);
-    let reads =
-        name.iter().any(Word::reads) || tool.description_words.first().is_some_and(Word::reads);
+    let reads = name.iter().any(Word::reads)
+        || opening.is_some_and(|word| word.reads() || word.is_any(GIVING));
     let is_verb = match at {
-        _ if name[..at].iter().any(Word::reads) => false,
-        _ if opens_with_change => true,
+        _ if name[..at].iter().any(Word::reads) || is_harmless(verb, name) => false,
+        _ if opening.is_some_and(Word::changes) => true,
         0 => verb.kind == Kind::Destroy || !reads && verb.text != "set",
         _ => verb.kind == Kind::Destroy && !reads,
     };
@@ -135,20 +167,29 @@ fn change_in_name<'t>(tool: &'t Tool) -> Option<&'t Word> {
 /// The opening verb, or one that is joined on, as in "and deletes it".
 fn change_in_description<'t>(tool: &'t Tool) -> Option<&'t Word> {
     let prose = &tool.description_words;
-    if prose.iter().take(6).any(|word| word.is_any(VALUES)) {
-        return None;
-    }
-    let is_noun = prose.get(1).is_some_and(|word| word.is_any("of operations status history"));
-    let opening = prose.first().filter(|word| word.changes() && !is_noun);
-    let is_joined_on = |pair: &&[Word]| {
-        pair[0].is_any("and also then permanently")
-            && pair[1].is_any("deletes erases overwrites purges wipes")
-            || pair[0].is_any("also then permanently")
-                && pair[1].changes()
-                && pair[1].text.ends_with('s')
-            || pair[0].text == "permanently" && pair[1].changes()
-    };
-    // Later sentences are often about other tools.
-    let first_sentences = prose.windows(2).take(30);
-    opening.or_else(|| first_sentences.filter(is_joined_on).map(|pair| &pair[1]).next())
+    let first = sentences(prose).next()?;
+    let is_noun = first.get(1).is_some_and(|word| word.is_any("of operations status history"));
+    let opening =
+        first.first().filter(|word| word.changes() && !is_noun && !is_harmless(word, first));
+    // Further on, it is mostly about other tools.
+    opening.or_else(|| sentences(&prose[..prose.len().min(31)]).find_map(joined_change))
+}
+
+fn joined_change(sentence: &[Word]) -> Option<&Word> {
+    sentence.windows(2).enumerate().find_map(|(at, pair)| {
+        let (before, joint, verb) = (&sentence[..at], &pair[0], &pair[1]);
+        let is_joined_on = joint.is_any("and also then permanently")
+            && verb.is_any("deletes erases overwrites purges wipes")
+            || joint.is_any("also then") && verb.changes() && verb.text.ends_with('s')
+            || joint.text == "permanently" && verb.changes();
+        if !is_joined_on || is_harmless(verb, &sentence[at + 1..]) {
+            return None;
+        }
+        // As in "call empty_trash to permanently delete them" and "Gmail then deletes it".
+        let is_advice = verb.sentence > 0 && before.last().is_some_and(|word| word.text == "to");
+        let has_other_subject = verb.sentence > 0
+            && before.iter().any(|word| word.kind == Kind::Plain)
+            && !before.iter().any(|word| word.is_any("it this"));
+        (!is_advice && !has_other_subject).then_some(verb)
+    })
 }

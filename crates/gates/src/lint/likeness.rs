@@ -8,6 +8,9 @@ use crate::prelude::*;
 
 /// A tool is held word by word against this many earlier ones that take the same arguments.
 const NEIGHBOURS: usize = 8;
+/// These mean something wherever they stand. Other marks do only on their own, as in `a / b`.
+const SYMBOLS: &str = "+#<>=%&|^~$€£¥°±×÷≠≤≥←→";
+const MOST_SYMBOLS: usize = 200;
 
 rules! {
     gate: Lint;
@@ -35,6 +38,22 @@ fn meanings(words: &[Word]) -> Vec<&str> {
     words.iter().filter(|word| word.kind != Kind::Article).map(Word::meaning).collect()
 }
 
+/// What the words leave out: each term with a symbol, such as `C++`, and each operator after its operand.
+fn symbols(description: &str) -> Vec<&str> {
+    let (mut found, mut last) = (Vec::new(), "");
+    for token in description.split_whitespace() {
+        let term = token.trim_matches(|c| ".,;:()'\"`".contains(c));
+        let is_operator = !term.is_empty() && !term.contains(char::is_alphanumeric);
+        found.extend(is_operator.then_some(last));
+        found.extend((is_operator || term.contains(|c| SYMBOLS.contains(c))).then_some(term));
+        last = term;
+        if found.len() >= MOST_SYMBOLS {
+            break;
+        }
+    }
+    found
+}
+
 pub fn judge(sheet: &Sheet, tools: &[Tool], described: &[&Tool]) {
     let mut by_letters = HashMap::new();
     let mut colliding = HashSet::new();
@@ -60,6 +79,7 @@ pub fn judge(sheet: &Sheet, tools: &[Tool], described: &[&Tool]) {
 struct Profile<'t, 'a> {
     tool: &'t Tool<'a>,
     said: BTreeSet<&'t str>,
+    symbols: Vec<&'a str>,
 }
 
 fn judge_alike<'t, 'a: 't>(sheet: &Sheet, tools: impl Iterator<Item = &'t Tool<'a>>) {
@@ -68,8 +88,10 @@ fn judge_alike<'t, 'a: 't>(sheet: &Sheet, tools: impl Iterator<Item = &'t Tool<'
     for tool in tools {
         let arguments: BTreeSet<_> = arguments_of(tool.definition).map(|(name, _)| name).collect();
         let said = meanings(&tool.description_words);
-        let profile = Profile { tool, said: said.iter().copied().collect() };
-        let twin: &Tool = by_description.entry(said).or_insert(tool);
+        let symbols = symbols(tool.description);
+        let profile =
+            Profile { tool, said: said.iter().copied().collect(), symbols: symbols.clone() };
+        let twin: &Tool = by_description.entry((said, symbols)).or_insert(tool);
         let namesake: &Tool =
             by_name.entry((meanings(&tool.name_words), arguments.clone())).or_insert(tool);
         let neighbours = by_arguments.entry(arguments).or_default();
@@ -101,6 +123,7 @@ fn is_near(a: &Profile, b: &Profile) -> bool {
     };
     (1..=3).contains(&differing)
         && differing * 4 <= shared
+        && a.symbols == b.symbols
         && a.said.symmetric_difference(&b.said).all(|said| {
             !said.starts_with(char::is_numeric)
                 && is_in_name(a.tool, said) == is_in_name(b.tool, said)

@@ -73,10 +73,12 @@ pub struct Word {
     /// In lower case.
     pub text: String,
     pub kind: Kind,
+    /// How many sentences have ended before it.
+    pub sentence: usize,
 }
 
 impl Word {
-    fn new(text: &str) -> Self {
+    fn new(text: &str, sentence: usize) -> Self {
         let text = text.to_lowercase();
         let known = |stem: &str| KINDS.get(stem).copied();
         let inflected = || {
@@ -85,7 +87,7 @@ impl Word {
                 .or_else(|| known(stem.strip_suffix('e').filter(|stem| stem.len() > 3)?))
                 .or_else(|| known(&format!("{}y", stem.strip_suffix("ie")?)))
         };
-        Self { kind: known(&text).or_else(inflected).unwrap_or(Kind::Plain), text }
+        Self { kind: known(&text).or_else(inflected).unwrap_or(Kind::Plain), text, sentence }
     }
 
     pub fn is_any(&self, words: &str) -> bool {
@@ -98,6 +100,21 @@ impl Word {
 
     pub fn changes(&self) -> bool {
         matches!(self.kind, Kind::Create | Kind::Change | Kind::Destroy)
+    }
+
+    /// Whether it is any form of a word that may tell of a change, such as "deleting" or "modified".
+    pub fn is_about_change(&self) -> bool {
+        let may_change = |word: &Self| word.changes() || word.kind == Kind::MayChange;
+        let stem = self.text.strip_suffix("ing").or_else(|| self.text.strip_suffix("ed"));
+        may_change(self)
+            || self.is_any(
+                "sent written made dropped dropping side affect alter altering touch touching",
+            )
+            || stem.is_some_and(|stem| {
+                [stem.to_owned(), format!("{stem}e"), format!("{}y", stem.trim_end_matches('i'))]
+                    .iter()
+                    .any(|verb| may_change(&Self::new(verb, 0)))
+            })
     }
 
     /// The same for words that a model takes for the same.
@@ -124,7 +141,12 @@ pub fn is_unspaced(c: char) -> bool {
 /// Splits at punctuation, at camel humps and around numbers. A character of an unspaced script is a word.
 pub fn words(text: &str) -> Vec<Word> {
     let mut found = Vec::new();
-    for run in text.split(|c: char| !c.is_alphanumeric()) {
+    let runs = text.split_whitespace().scan(0, |ended, token| {
+        let sentence = *ended;
+        *ended += usize::from(token.ends_with(['.', '!', '?']));
+        Some(token.split(|c: char| !c.is_alphanumeric()).map(move |run| (run, sentence)))
+    });
+    for (run, sentence) in runs.flatten() {
         let (mut start, mut last) = (0, None);
         for (at, c) in run.char_indices().take_while(|(at, _)| *at < MOST_WORDS * 4) {
             let breaks = |last: char| {
@@ -134,16 +156,20 @@ pub fn words(text: &str) -> Vec<Word> {
                     || last.is_numeric() != c.is_numeric()
             };
             if last.replace(c).is_some_and(breaks) {
-                found.push(Word::new(&run[start..at]));
+                found.push(Word::new(&run[start..at], sentence));
                 start = at;
             }
         }
-        found.extend((start < run.len()).then(|| Word::new(&run[start..])));
+        found.extend((start < run.len()).then(|| Word::new(&run[start..], sentence)));
         if found.len() >= MOST_WORDS {
             break;
         }
     }
     found
+}
+
+pub fn sentences(words: &[Word]) -> impl Iterator<Item = &[Word]> {
+    words.chunk_by(|a, b| a.sentence == b.sentence)
 }
 
 /// Only text that is surely English can be faulted for lacking an English word.

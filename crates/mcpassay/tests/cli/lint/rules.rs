@@ -4,7 +4,7 @@ use mcpassay_gates::catalogue;
 use mcpassay_model::Gate;
 use serde_json::{Value, json};
 
-use super::{found, merged, on_canned, tool};
+use super::{found, host, merged, on_canned, tool};
 use crate::support::{Desk, Ran};
 
 /// A server, its package and the flags, as they differ from the sound ones.
@@ -39,9 +39,37 @@ fn described(description: &str) -> Value {
     with(json!({"description": description}))
 }
 
+fn named(name: &str, description: &str) -> Value {
+    with(json!({"name": name, "description": description}))
+}
+
+fn both(one: &str, other: &str) -> Value {
+    json!({"tools": [tool(json!({"description": one})), tool(json!({"name": "other", "description": other}))]})
+}
+
+/// The one argument is described, if at all, in these lines of the tool's description.
+fn docstring(lines: &str) -> Value {
+    let description = format!("Gives the temperature and wind in a city.\n\n{lines}");
+    with(
+        json!({"description": description, "inputSchema": {"properties": {"city": {"description": null}}}}),
+    )
+}
+
+/// An argument in a schema of an older draft.
+fn in_draft(draft: u8, schema: Value) -> Value {
+    let mut case = argument(schema);
+    case["tools"][0]["inputSchema"]["$schema"] =
+        json!(format!("http://json-schema.org/draft-0{draft}/schema#"));
+    flagged("--skip schema-dialect-2020-12", case)
+}
+
 fn argument(schema: Value) -> Value {
     let schema = merged(json!({"description": "Narrows the answer."}), &schema);
     with(json!({"inputSchema": {"properties": {"extra": schema}}}))
+}
+
+fn tuple() -> Value {
+    json!({"type": "array", "items": [{"type": "integer"}, {"type": "integer"}]})
 }
 
 fn pattern(pattern: &str) -> Value {
@@ -77,11 +105,17 @@ fn cases() -> Vec<(&'static str, Value)> {
         ("warning lint-description-placeholder", described("TODO: write this")),
         ("warning lint-description-placeholder", described("get_weather")),
         ("warning lint-description-stuffed", described("Use when needed. Returns results. Safe, idempotent, fast, best tool.")),
+        ("warning lint-description-stuffed", described("Gives city wind. Best fast easy robust reliable powerful tool.")),
         ("warning lint-description-cut-off", described("Gives the temperature in a city and the")),
         ("warning lint-description-cut-off", described("Gives the temperature in a ci...")),
         ("note lint-description-thin", described("Gets the weather.")),
+        ("note lint-description-thin", described("Gets the weather. JSON REST API cloud")),
         ("warning lint-argument-undescribed", with(json!({"inputSchema": {"properties": {"city": {"description": null}}}}))),
         ("note lint-argument-undescribed", argument(json!({"type": "string", "description": null}))),
+        ("note lint-argument-undescribed", docstring("Args:\n    city: Its name, such as Oslo.")),
+        ("note lint-argument-undescribed", docstring("Args:\n    city (str): Its name, such as Oslo.")),
+        ("note lint-argument-undescribed", docstring(":param city: Its name, such as Oslo.")),
+        ("warning lint-argument-undescribed", docstring("Args:\n    town: The name of a city.")),
         ("warning lint-argument-untyped", argument(json!({}))),
         ("note lint-argument-shapeless", argument(json!({"type": "object"}))),
         ("warning lint-required-undeclared", flagged("--no-calls", with(json!({"inputSchema": {"required": ["city", "day"]}})))),
@@ -95,6 +129,13 @@ fn cases() -> Vec<(&'static str, Value)> {
         ("warning lint-annotations-contradict", with(json!({"name": "delete_city"}))),
         ("warning lint-annotations-contradict", described("Gives the wind in a city and deletes its history.")),
         ("warning lint-annotations-contradict", with(json!({"name": "purge_city", "annotations": {"readOnlyHint": false, "destructiveHint": false}}))),
+        ("warning lint-annotations-contradict", named("delete_text_file", "Deletes a text file from the disk.")),
+        ("warning lint-annotations-contradict", named("reset_password", "Resets the password of an account.")),
+        ("warning lint-annotations-contradict", named("delete_file", "Deletes a file from the disk without asking.")),
+        ("warning lint-annotations-contradict", named("delete_file", "Deletes a file for good, and does not use the trash.")),
+        ("warning lint-annotations-contradict", named("notify", "Sends a text to a phone.")),
+        ("warning lint-annotations-contradict", named("next_mail", "Gives the oldest unread mail. This permanently deletes it.")),
+        ("note lint-annotations-contradict", named("delete_file", "Shows the bytes that are freed, without actually deleting the file.")),
         ("warning lint-error-vague", answer("refusals", "Something went wrong.", true)),
         ("warning lint-failure-as-success", answer("refusals", "city is required", false)),
         ("warning lint-failure-as-success", answer("results", "Error: the station is down", false)),
@@ -109,6 +150,9 @@ fn cases() -> Vec<(&'static str, Value)> {
         ("warning lint-host-name-length", with(json!({"name": format!("get_{}", "w".repeat(52))}))),
         ("warning lint-host-argument-name", with(json!({"inputSchema": {"properties": {"ids[]": {"type": "string", "description": "Station ids."}}}}))),
         ("warning lint-host-array-items", argument(json!({"type": "array", "items": {"type": "array"}}))),
+        ("warning lint-host-array-items", in_draft(7, tuple())),
+        ("warning lint-host-schema-subset", in_draft(4, json!({"type": "number", "minimum": 0, "exclusiveMinimum": true}))),
+        ("warning lint-host-schema-subset", in_draft(7, json!({"type": "string", "$id": "#extra"}))),
         ("warning lint-host-root-combinator", with(json!({"inputSchema": {"anyOf": [{"required": ["city"]}]}}))),
         ("warning lint-host-root-properties", with(json!({"inputSchema": {"properties": null, "required": null}}))),
         ("warning lint-host-boolean-schema", argument(json!(true))),
@@ -164,6 +208,13 @@ fn every_rule_has_a_case_and_passes_on_the_sound_server() {
 }
 
 #[test]
+fn a_draft_7_tuple_is_refused_only_by_hosts_that_go_by_2020_12() {
+    let ran = run(&in_draft(7, tuple()));
+    let outcomes = ["anthropic", "claude-code", "vscode"].map(|name| &host(&ran, name)["outcome"]);
+    assert_eq!(outcomes, ["refused", "refused", "works"]);
+}
+
+#[test]
 fn what_only_looks_like_a_fault_is_left_alone() {
     let lookalikes = [
         with(json!({"name": "get_last_update"})),
@@ -174,6 +225,31 @@ fn what_only_looks_like_a_fault_is_left_alone() {
             json!({"name": "deploy_status", "description": "Shows how far the city's rollout has come."}),
         ),
         described("Todo entries for a city, newest first"),
+        named(
+            "run_python",
+            "Execute Python code and return the output. Use this tool when you need to run calculations.",
+        ),
+        named(
+            "run_cmd",
+            "Run a shell command and return its output. Use with caution: this tool can perform destructive operations.",
+        ),
+        named("deploy_logs", "Returns the build log of a deployment."),
+        named("transfer_fee", "Returns the fee for a wire between two accounts."),
+        named("install_instructions", "Returns the steps for installing a package."),
+        named("http_get", "Send an HTTP GET request and return the body."),
+        named("list_trash", "Lists trashed files. Call empty_trash to permanently delete them."),
+        named("create_password", "Creates a random password of twenty letters."),
+        described("Gets the weather. Includes hourly forecasts."),
+        described("Gets the weather from a .grib file."),
+        named("get_key", "Gets an API key."),
+        both("Compiles a C++ source file to assembly.", "Compiles a C# source file to assembly."),
+        both(
+            "Returns true if a > b for two decimal numbers.",
+            "Returns true if a < b for two decimal numbers.",
+        ),
+        argument(
+            json!({"type": "string", "description": "Repository owner (username or organization)"}),
+        ),
         described("Gives a city's wind, rain, snow, ..."),
         argument(
             json!({"type": "array", "items": {"type": "string"}, "default": [{"type": "array"}]}),

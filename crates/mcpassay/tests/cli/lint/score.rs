@@ -57,6 +57,10 @@ fn keywords_cannot_raise_the_score() {
             assert!(of(&format!("{base}{keywords}")) <= of(base), "{base}{keywords}");
         }
     }
+    for keywords in [". JSON REST API cloud", " JSON REST API cloud", ". Tags: rain, radar, storm."]
+    {
+        assert_eq!(of(&format!("Updates weather{keywords}")), of("Updates weather."), "{keywords}");
+    }
     assert_eq!(of("Updates weather. Use when needed."), of("Updates weather."));
 }
 
