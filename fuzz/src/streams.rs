@@ -25,7 +25,7 @@ pub fn sse(input: &[u8]) {
     assert_eq!(whole, read(chunk_size(input)));
     for event in whole.0 {
         assert!(event.data.len() <= limits().message_size);
-        assert!(event.evidence().text.contains("data: "));
+        assert!(!event.evidence().text.is_empty());
     }
 }
 

@@ -142,6 +142,7 @@ fn described(page: &mut Value) -> Result<Surface, String> {
 
 /// JSON, with or without comments, or else the messages that a server printed.
 pub fn parse(path: &Path, text: &str) -> Result<Value, FileError> {
+    files::refuse_dense(path, text)?;
     if let Some(value) = serde_json::from_str(text).ok().or_else(|| messages(text)) {
         return Ok(value);
     }

@@ -1,8 +1,11 @@
 //! The run record as JSON, written and read back.
 
+use std::collections::BTreeMap;
+
 use mcpassay_model::text::{kind, one_line, printable_json, shorten, show};
 use mcpassay_model::{RECORD_FORMAT, RunRecord};
-use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 pub(crate) fn render(record: &RunRecord) -> String {
     let json = serde_json::to_string_pretty(record).expect("every key of a record is a string");
@@ -16,8 +19,23 @@ pub fn read_record(text: &str) -> Result<RunRecord, String> {
         return Err(no_record("it is empty"));
     }
     // The version comes first: a newer record may have any shape.
-    identify(&serde_json::from_str(text).map_err(|error| located("not valid JSON", &error))?)?;
+    identify(&outline(text).map_err(|error| located("not valid JSON", &error))?)?;
     serde_json::from_str(text).map_err(|error| located("not a valid run record", &error))
+}
+
+/// The top of a document, in which each list or object is left empty, so that its size costs nothing.
+fn outline(text: &str) -> serde_json::Result<Value> {
+    let emptied = |raw: &RawValue| match raw.get().as_bytes().first() {
+        Some(b'[') => Ok(json!([])),
+        Some(b'{') => Ok(json!({})),
+        _ => serde_json::from_str(raw.get()),
+    };
+    let whole: &RawValue = serde_json::from_str(text)?;
+    if !whole.get().starts_with('{') {
+        return emptied(whole);
+    }
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
+    members.into_iter().map(|(name, raw)| Ok((name, emptied(raw)?))).collect()
 }
 
 fn identify(json: &Value) -> Result<(), String> {

@@ -18,7 +18,7 @@ pub use node::{Fields, Node};
 pub use read::read_text;
 pub use replace::Leave;
 pub use repository::repository_path;
-pub use syntax::{parse_json, parse_toml};
+pub use syntax::{parse_json, parse_toml, refuse_dense};
 pub use variables::{Environment, Variables};
 pub use write::{check_writable, write_atomically};
 pub use yaml::{parse_yaml, read_yaml};

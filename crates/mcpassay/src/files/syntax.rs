@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jsonc_parser::ast::{ObjectPropName, Value};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use mcpassay_model::text::thousands;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -13,8 +14,36 @@ use super::node::Content;
 use super::source::Source;
 use super::{FileError, Node};
 
+/// Each takes a hundred bytes or more once it is parsed.
+const MOST_VALUES: usize = 2_000_000;
+
+/// Refuses JSON that would take far more memory than its size suggests. Each of several lines of
+/// JSON counts by itself.
+pub fn refuse_dense(path: &Path, text: &str) -> Result<(), FileError> {
+    let (mut values, mut depth, mut in_string) = (0, 0usize, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' if in_string => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'\n' if depth == 0 => (values, in_string) = (0, false),
+            _ if in_string => {}
+            b'[' | b'{' => (values, depth) = (values + 1, depth + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' => values += 1,
+            _ => {}
+        }
+        if values > MOST_VALUES {
+            let limit = thousands(MOST_VALUES);
+            return Err(FileError::new(path, format!("it has more than the limit of {limit} values")));
+        }
+    }
+    Ok(())
+}
+
 /// JSON with comments and trailing commas. An empty text gives a null.
 pub fn parse_json(path: &Path, text: &str) -> Result<Node, FileError> {
+    refuse_dense(path, text)?;
     let source = Source::new(path, text, false);
     // With JSON5's escapes, `C:\srv` would silently lose its backslash.
     let options = ParseOptions {
@@ -57,6 +86,7 @@ fn from_json(source: &Arc<Source>, value: &Value) -> Node {
 }
 
 pub fn parse_toml(path: &Path, text: &str) -> Result<Node, FileError> {
+    refuse_dense(path, text)?;
     let source = Source::new(path, text, false);
     let table = DeTable::parse(text).map_err(|error| {
         let at = error.span().unwrap_or_default().start;

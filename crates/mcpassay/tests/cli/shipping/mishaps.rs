@@ -1,4 +1,4 @@
-//! A closed pipe, a full disk and a path that cannot be written.
+//! A closed pipe, a full disk, a file that would fill the memory, and a path that cannot be written.
 
 use crate::support::{Desk, Ran};
 
@@ -34,6 +34,15 @@ fn a_full_disk_is_named_and_leaves_the_earlier_file_whole() {
     desk.write("script", script);
     run(&desk, "unshare --map-root-user --mount bash script")
         .expect(0, &["no space left", "exit 3 report earlier"]);
+}
+
+#[test]
+fn json_of_too_many_values_is_refused_before_it_is_parsed() {
+    let desk = Desk::new();
+    desk.write("dense.json", format!("[\"],\\\"\",{}0]", "0,".repeat(2_000_000)));
+    for command in ["lint --snapshot", "smoke --from", "generate --convert"] {
+        run(&desk, &format!("mcpassay {command} dense.json")).expect(2, &["2,000,000 values"]);
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub use self::calls::Call;
 use super::scenario::Scenario;
 use super::{output, recordings};
 use crate::cli::{Ended, Problem, console, exit};
-use crate::files::FileError;
+use crate::files::{self, FileError};
 use crate::project::Project;
 
 const MOST_CALLS: usize = 10_000;
@@ -40,6 +40,7 @@ pub fn of_calls(name: &str, made: Vec<Call>) -> (Scenario, Vec<String>) {
 
 pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> Ended {
     let text = recordings::read_text(source)?;
+    files::refuse_dense(source, &text)?;
     let name = source.file_stem().unwrap_or_default().to_string_lossy();
     let replay = |calls: calls::Calls| {
         if calls.calls.iter().filter(|call| !call.is_housekeeping()).count() > MOST_CALLS {
