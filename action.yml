@@ -61,7 +61,7 @@ runs:
       env:
         MCPASSAY_ACTION_PROFILE: ${{ inputs.profile }}
         MCPASSAY_ACTION_ARGS: ${{ inputs.args }}
-      run: PATH="$PATH:$RUNNER_TEMP/mcpassay/bin" "$GITHUB_ACTION_PATH/packaging/github/check"
+      run: PATH="$(cd "$RUNNER_TEMP/mcpassay/bin" && pwd):$PATH" "$GITHUB_ACTION_PATH/packaging/github/check"
 
     - if: ${{ !cancelled() && inputs.upload-sarif == 'true' && steps.check.outputs.sarif != '' }}
       uses: github/codeql-action/upload-sarif@v4

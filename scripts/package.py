@@ -47,6 +47,9 @@ def wheel(scratch: Path) -> Path:
 
 def pack(folder: Path, manifest: dict[str, object]) -> None:
     common = {"version": VERSION, "license": "Apache-2.0", "description": "Test an MCP server before you ship it."}
+    # npm checks this against the provenance that the release workflow gives a package.
+    if name := os.environ.get("GITHUB_REPOSITORY"):
+        manifest = manifest | {"repository": {"type": "git", "url": f"git+https://github.com/{name}.git"}}
     (folder / "package.json").write_text(json.dumps(manifest | common, indent=2) + "\n")
     shutil.copy(ROOT / "LICENSE", folder)
     run("npm", "pack", "--loglevel=error", "--pack-destination", DIST, cwd=folder)

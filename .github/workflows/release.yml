@@ -20,7 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - name: The tag is the version
-        run: grep --quiet --fixed-strings "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+        run: grep --quiet --line-regexp --fixed-strings "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -31,6 +31,9 @@ jobs:
       - run: python scripts/package.py
       - if: runner.os == 'Linux'
         run: scripts/try-packages
+      - name: One platform supplies what all of them build
+        if: matrix.os != 'ubuntu-22.04'
+        run: rm dist/*.crate dist/mcpassay-[0-9]*.tgz
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}

@@ -159,8 +159,11 @@ fn amended(lines: &[&str], entry: &Entry, fresh: &Entry) -> Vec<String> {
         let setting = format!("{start} {}", value.unwrap_or_default());
         match lines.iter_mut().find(|line| line.starts_with(&start)) {
             Some(line) => {
-                let value_end = line.rfind('"').unwrap_or(0);
-                let comment = line[value_end..].find(" #").map_or("", |at| &line[value_end + at..]);
+                let rest = line[start.len()..].trim_start();
+                let mut value = serde_json::Deserializer::from_str(rest).into_iter::<String>();
+                let end = if matches!(value.next(), Some(Ok(_))) { value.byte_offset() } else { 0 };
+                let after = format!(" {}", &rest[end..]);
+                let comment = after.find(" #").map_or("", |at| &after[at..]);
                 *line = setting + comment;
             }
             None => lines.insert(1, setting),

@@ -37,7 +37,7 @@ pub use host::{Answer, Host};
 pub use listing::{List, Listing, Stop};
 pub use outgoing::Outgoing;
 pub use pending::Pending;
-pub use process::{Ending, Exit, allow_open_files};
+pub use process::{Ending, Exit, Family, allow_open_files};
 pub use server::{Options, Server};
 pub use stdio::lines::{Frame, Lines};
 pub use target::{Endpoint, Launch, Target};

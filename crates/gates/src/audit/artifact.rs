@@ -9,6 +9,7 @@ use std::time::Duration;
 use mcpassay_source::Tree;
 use mcpassay_source::artifact::{Comparison, compare};
 use mcpassay_source::tree::Reading;
+use mcpassay_wire::Family;
 
 use super::Source;
 use crate::Run;
@@ -47,13 +48,24 @@ async fn build(command: &str, source: &Source, artifact: &Source) -> Result<Comp
     Ok(compare(&artifact.tree, package.as_ref().unwrap_or(&built), true))
 }
 
+/// Whatever a build has started ends with it, also when the run is interrupted.
+struct Build(Family);
+
+impl Drop for Build {
+    fn drop(&mut self) {
+        self.0.kill();
+    }
+}
+
 async fn run_shell(command: &str, folder: &Path) -> io::Result<Result<(), String>> {
     let mut log = tempfile::tempfile()?;
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut child = tokio::process::Command::new(shell);
     child.args([flag, command]).current_dir(folder).kill_on_drop(true);
     child.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-    let Ok(status) = tokio::time::timeout(LONGEST_BUILD, child.status()).await else {
+    let (mut child, family) = Family::spawn(&mut child)?;
+    let _build = Build(family);
+    let Ok(status) = tokio::time::timeout(LONGEST_BUILD, child.wait()).await else {
         return Ok(Err(format!("the build did not end within {}", text::duration(LONGEST_BUILD))));
     };
     let status = status?;

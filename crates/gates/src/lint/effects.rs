@@ -142,8 +142,14 @@ fn is_harmless(verb: &Word, phrase: &[Word]) -> bool {
     let start = &phrase[..phrase.len().min(6)];
     match verb.kind {
         Kind::Create => has(start, MADE_VALUES) && !has(object, STORES),
-        Kind::Destroy => has(start, TRIMMED_VALUES) && !has(phrase, STORES),
-        _ => verb.singular() == "send" && has(object, QUESTIONS),
+        Kind::Destroy => {
+            verb.singular() != "delete" && has(start, TRIMMED_VALUES) && !has(phrase, STORES)
+        }
+        _ => {
+            verb.singular() == "send"
+                && has(object, QUESTIONS)
+                && !phrase.iter().skip(1).any(|word| word.changes() && word.singular() != "send")
+        }
     }
 }
 

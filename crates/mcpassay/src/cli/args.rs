@@ -125,7 +125,7 @@ pub enum Command {
 
     /// Accept today's findings, so that later runs fail only on new ones
     #[command(
-        after_help = "Examples:\n  mcpassay accept --profile ci --reason 'known before 2.0' --expires 2027-06-30\n  mcpassay accept --update -- node server.js\n  mcpassay accept --record run.json"
+        after_help = "Examples:\n  mcpassay accept --profile ci --reason 'known before 2.0' --expires 2027-06-30\n  mcpassay accept --update -- node server.js\n  mcpassay accept --run run.json"
     )]
     Accept(crate::commands::AcceptArgs),
 

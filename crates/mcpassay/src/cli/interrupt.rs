@@ -1,13 +1,28 @@
 //! Ctrl-C, and the other ways in which we are asked to stop.
 
 use std::future::Future;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+/// A launcher such as npm's passes on the Ctrl-C that the terminal has sent us too. That is no second press.
+const ECHO: Duration = Duration::from_millis(300);
+static FIRST_HEARD: OnceLock<Instant> = OnceLock::new();
 
 /// Runs `work` to its end, or gives None as soon as we are interrupted.
 pub async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
+    let interrupted = async {
+        if let Some(first) = FIRST_HEARD.get() {
+            sleep_until(*first + ECHO).await;
+        }
+        interruption().await;
+        FIRST_HEARD.get_or_init(Instant::now);
+    };
     tokio::select! {
         // First, so that the handlers are in place before any child is started.
         biased;
-        () = interruption() => None,
+        () = interrupted => None,
         outcome = work => Some(outcome),
     }
 }

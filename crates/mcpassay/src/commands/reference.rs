@@ -25,6 +25,9 @@ pub fn rules(format: DataFormat, console: Console) -> Ended {
 pub fn save_rules(path: &Path, leave: Leave) -> Ended {
     leave.earlier(path, rule_set::read)?;
     files::write_atomically(path, rule_set::render().as_bytes()).map_err(Problem::local)?;
+    if path == Path::new("-") {
+        return Ok(exit::PASSED);
+    }
     console::tell(&format!(
         "Saved {} to {}. Name that file under `rule_set` in mcpassay.yaml to pin them.\n",
         text::count(catalogue::rules().len(), "rule"),

@@ -72,7 +72,9 @@ pub fn publish(record: &RunRecord, args: &ReportArgs, console: Console) -> Ended
             .map_err(Problem::local)
     };
     let mut outcomes: Vec<_> = args.outputs.iter().map(write).collect();
-    outcomes.push(console::print(&render(record, args.format, console.stdout_style())));
+    if args.outputs.iter().all(|(_, path)| path != Path::new("-")) {
+        outcomes.push(console::print(&render(record, args.format, console.stdout_style())));
+    }
     // Whoever reads a CI log should not have to open the report to learn that nothing ran.
     if let Some(obstacle) = record.error.as_ref().filter(|_| args.format != Format::Human) {
         console::tell(&terminal::obstacle(obstacle, console.stderr_style()));

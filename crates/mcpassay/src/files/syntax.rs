@@ -35,7 +35,10 @@ pub fn refuse_dense(path: &Path, text: &str) -> Result<(), FileError> {
         }
         if values > MOST_VALUES {
             let limit = thousands(MOST_VALUES);
-            return Err(FileError::new(path, format!("it has more than the limit of {limit} values")));
+            return Err(FileError::new(
+                path,
+                format!("it has more than the limit of {limit} values"),
+            ));
         }
     }
     Ok(())

@@ -65,8 +65,11 @@ fn an_entry_is_kept_if_its_tool_was_not_called_or_it_is_another_servers() {
 fn renewing_an_entry_changes_only_its_day() {
     let desk = Desk::new();
     accept(&desk, &[OLD, NEW], &["--expires", "2999-01-01"]).expect(0, &[]);
-    let text =
-        saved(&desk).replacen("2999-01-01", "2020-01-01 # ask again\n    # the vendor knows", 1);
+    let text = saved(&desk).replacen(
+        "2999-01-01",
+        "2020-01-01 # ask \"them\" again\n    # the vendor knows",
+        1,
+    );
     desk.write(FILE, &text);
     accept(&desk, &[OLD, NEW], &["--update", "--expires", "2888-01-01"])
         .expect(0, &["0 new", "renewed 1"]);

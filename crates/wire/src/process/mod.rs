@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 pub use self::open_files::allow_open_files;
-use self::platform::Family;
+pub use self::platform::Family;
 pub(crate) use self::platform::PipeGauge;
 use crate::transcript::Recorder;
 use crate::{Event, Launch, lock};

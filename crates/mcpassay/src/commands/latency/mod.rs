@@ -197,6 +197,11 @@ impl LatencyArgs {
     /// Where a baseline is to be written, if anywhere.
     fn destination(&self, section: &LatencySection) -> Result<Option<PathBuf>, Problem> {
         let path = match (&self.save, &section.baseline) {
+            (Some(path), _) if path == Path::new("-") => {
+                return Err(Problem::usage(
+                    "--save needs a file, since the report is on standard output",
+                ));
+            }
             (Some(path), _) => path,
             _ if !self.update => return Ok(None),
             (None, Some(path)) => path,

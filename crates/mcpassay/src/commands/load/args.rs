@@ -73,7 +73,7 @@ pub struct Wishes {
     pub duration: Option<Duration>,
 
     /// First send load for this long without measuring it [default: none]
-    #[arg(long, alias = "warmup", value_name = "DURATION", value_parser = pause)]
+    #[arg(long, value_name = "DURATION", value_parser = pause)]
     pub warm_up: Option<Duration>,
 
     /// Pause after each operation, such as 1s, or 500ms..2s for a random pause

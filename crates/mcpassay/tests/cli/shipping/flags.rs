@@ -31,7 +31,7 @@ fn update_changes_only_a_file_of_its_kind_and_force_replaces_any() {
 fn a_dash_is_standard_output() {
     let desk = Desk::new();
     assert_eq!(run(&desk, "rules --save -").expect(0, &[]).json()["format"], 1);
-    run(&desk, &format!("smoke --output junit=- {DEMO}")).expect(0, &["<testsuites"]);
+    assert_eq!(run(&desk, &format!("smoke --output json=- {DEMO}")).json()["outcome"], "pass");
     assert!(!desk.path("-").exists());
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
 use crate::support::{Desk, Journal, Ran, testbed};
@@ -80,6 +80,23 @@ fn interrupt(command: &str, flags: &[&str], events: usize) {
         let ran = ran.with_record(&desk.path("record.json"));
         assert_eq!(ran.record["interrupted"], ran.code == 130, "{place}");
     }
+}
+
+#[test]
+fn a_build_under_audit_ends_with_the_run() {
+    let desk = Desk::new();
+    desk.write("source/package.json", "{}").write("published/package.json", "{}");
+    let journal = Journal::on(&desk);
+    let build = format!("sleep 600 & echo \"{{\\\"child\\\": $!}}\" >{}; wait", journal.path());
+    let mut audit =
+        desk.command(&["audit", "source", "--artifact", "published", "--build", &build]);
+    let mut child = audit.stdout(Stdio::null()).spawn().unwrap();
+    while journal.entries().is_empty() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let _ = kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM);
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    journal.assert_no_process_left();
 }
 
 #[test]

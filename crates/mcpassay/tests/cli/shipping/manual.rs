@@ -87,16 +87,26 @@ fn every_link_leads_somewhere() {
     assert_eq!(broken, [""; 0]);
 }
 
+/// The flags that a help lists, leaving out those of its examples.
+fn options(help: &str) -> impl Iterator<Item = &str> {
+    let lines = help.lines().filter(|line| line.trim_start().starts_with('-'));
+    lines.flat_map(|line| line.split_whitespace().take(2))
+}
+
 /// Also those that `examples.rs` cannot run.
 #[test]
 fn every_example_uses_commands_and_flags_that_exist() {
     let helps = helps(&Desk::new(), &[]);
     let (mut seen, mut wrong) = (0, Vec::new());
     for (path, page) in pages() {
-        for line in blocks(&page, "sh")
+        // The examples of --help are in the generated page.
+        let of_help = blocks(&page, "text")
             .flat_map(str::lines)
-            .filter_map(|line| line.strip_prefix("mcpassay "))
-        {
+            .filter_map(|line| line.strip_prefix("  mcpassay "));
+        let of_page = blocks(&page, "sh")
+            .flat_map(str::lines)
+            .filter_map(|line| line.strip_prefix("mcpassay "));
+        for line in of_page.chain(of_help) {
             let ours = line
                 .split(" -- ")
                 .next()
@@ -112,7 +122,9 @@ fn every_example_uses_commands_and_flags_that_exist() {
             });
             let mut flags = ours.split([' ', '=']).filter(|word| word.starts_with("--"));
             seen += 1;
-            if !help.is_some_and(|(_, help)| flags.all(|flag| help.contains(flag))) {
+            if !help
+                .is_some_and(|(_, help)| flags.all(|flag| options(help).any(|word| word == flag)))
+            {
                 wrong.push(format!("{}: {line}", path.display()));
             }
         }
