@@ -3,7 +3,7 @@
 mod baseline;
 pub mod calls;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};

@@ -130,6 +130,8 @@ fn cases() -> Vec<(&'static str, Value)> {
         ("warning lint-annotations-contradict", described("Gives the wind in a city and deletes its history.")),
         ("warning lint-annotations-contradict", with(json!({"name": "purge_city", "annotations": {"readOnlyHint": false, "destructiveHint": false}}))),
         ("warning lint-annotations-contradict", named("delete_text_file", "Deletes a text file from the disk.")),
+        ("warning lint-annotations-contradict", named("delete_text_channel", "Deletes a text channel, with its history and pinned posts.")),
+        ("warning lint-annotations-contradict", named("send_query", "Sends a query that modifies the database, and gives the count of rows.")),
         ("warning lint-annotations-contradict", named("reset_password", "Resets the password of an account.")),
         ("warning lint-annotations-contradict", named("delete_file", "Deletes a file from the disk without asking.")),
         ("warning lint-annotations-contradict", named("delete_file", "Deletes a file for good, and does not use the trash.")),

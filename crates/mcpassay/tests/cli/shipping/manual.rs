@@ -120,6 +120,7 @@ fn every_example_uses_commands_and_flags_that_exist() {
             let help = helps.iter().rev().find(|(words, _)| {
                 !words.is_empty() && format!("{ours} ").starts_with(&format!("{words} "))
             });
+            let ours = ours.split("$(").next().unwrap();
             let mut flags = ours.split([' ', '=']).filter(|word| word.starts_with("--"));
             seen += 1;
             if !help
