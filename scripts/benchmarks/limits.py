@@ -101,7 +101,7 @@ def cases() -> list[Case]:
             "100,000",
         ),
         Case("branches", test, {scenario: json.dumps({"steps": [{"parallel": [step] * 65}]})}, "64"),
-        Case("path: length", test, {scenario: expecting("$.json" + ".a" * 1000)}, "2,000"),
+        Case("path: length", test, {scenario: expecting("$.json" + ".a" * 1000)}, "2000"),
         Case("path: brackets", test, {scenario: expecting("$.json" + "[?@" * 100 + "]" * 100)}, "8"),
         Case(
             "golden results",

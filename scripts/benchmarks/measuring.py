@@ -93,4 +93,4 @@ def row(what: str, figure: float, unit: str, at_most: float | None = None, at_le
     if (at_most and figure > at_most) or (at_least and figure < at_least):
         MISSED.append(what)
         target += " (missed)"
-    print(f"| {what} | {figure:,.{0 if figure >= 100 else 1}f} {unit} | {target} |", flush=True)
+    print(f"| {what} | {figure:,.{0 if figure >= 100 or isinstance(figure, int) else 1}f} {unit} | {target} |", flush=True)
