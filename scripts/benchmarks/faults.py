@@ -4,6 +4,7 @@ Each suite gets only the server. It has caught a fault if it objects to somethin
 """
 
 import json
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from .measuring import BARE, MCPASSAY, OFFICIAL_SUITE, TESTBED, row, testbed
 
 Arguments = tuple[str, ...]
 PATIENCE_S = 60
+TIMESTAMP = re.compile(r"-\d{4}-\d\d-\d\dT.*")
 
 
 def run(command: list[str], folder: str) -> None:
@@ -30,7 +32,8 @@ def our_objections(args: Arguments) -> set[str]:
         run([MCPASSAY, "check", "--timeout", "5s", "--output", "json=run.json", *target], folder)
         records = [json.loads(file.read_text()) for file in Path(folder).glob("run.json")]
     found = (finding for record in records for finding in record["findings"])
-    return {finding["rule"] for finding in found if finding["severity"] != "note"}
+    stops = {"could not test" for record in records if record["error"]}
+    return stops | {finding["rule"] for finding in found if finding["severity"] != "note"}
 
 
 @cache
@@ -38,7 +41,7 @@ def their_objections(args: Arguments) -> set[str]:
     revision = args[args.index("--revisions") + 1]
     with testbed(*args) as (url, _), tempfile.TemporaryDirectory() as folder:
         run([*OFFICIAL_SUITE, *url, "--requirements", revision, "-o", "."], folder)
-        files = {file.parent.name.rsplit("-20", 1)[0]: file.read_text() for file in Path(folder).glob("*/checks.json")}
+        files = {TIMESTAMP.sub("", file.parent.name): file.read_text() for file in Path(folder).glob("*/checks.json")}
     checks = ((scenario, check) for scenario, text in files.items() for check in json.loads(text))
     return {f"{scenario} {check['id']}" for scenario, check in checks if check["status"] in ("FAILURE", "WARNING")}
 
