@@ -16,7 +16,7 @@ from pathlib import Path
 from .measuring import BARE, MCPASSAY, OFFICIAL_SUITE, TESTBED, row, testbed
 
 Arguments = tuple[str, ...]
-PATIENCE_S = 60
+PATIENCE_S = 90
 TIMESTAMP = re.compile(r"-\d{4}-\d\d-\d\dT.*")
 
 
@@ -42,12 +42,12 @@ def their_objections(args: Arguments) -> set[str]:
     with testbed(*args) as (url, _), tempfile.TemporaryDirectory() as folder:
         run([*OFFICIAL_SUITE, *url, "--requirements", revision, "-o", "."], folder)
         files = {TIMESTAMP.sub("", file.parent.name): file.read_text() for file in Path(folder).glob("*/checks.json")}
-    checks = ((scenario, check) for scenario, text in files.items() for check in json.loads(text))
+    checks = ((scenario, check) for scenario, text in files.items() for check in json.loads(text or "[]"))
     return {f"{scenario} {check['id']}" for scenario, check in checks if check["status"] in ("FAILURE", "WARNING")}
 
 
 def caught(objections: Callable[[Arguments], set[str]], faults: list[Arguments]) -> int:
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(4) as pool:
         return sum(pool.map(lambda args: bool(objections(args) - objections(args[:-2])), faults))
 
 
