@@ -76,7 +76,9 @@ def testbed(*args: str) -> Iterator[tuple[list[str], int]]:
     if "stdio" in args:
         yield ["--", TESTBED, *args], 0
         return
-    with subprocess.Popen([TESTBED, *args], stdout=subprocess.PIPE, text=True, env=BARE) as server:
+    with subprocess.Popen(
+        [TESTBED, *args], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=BARE
+    ) as server:
         try:
             assert server.stdout is not None
             yield [server.stdout.readline().strip()], server.pid
@@ -93,4 +95,6 @@ def row(what: str, figure: float, unit: str, at_most: float | None = None, at_le
     if (at_most and figure > at_most) or (at_least and figure < at_least):
         MISSED.append(what)
         target += " (missed)"
-    print(f"| {what} | {figure:,.{0 if figure >= 100 or isinstance(figure, int) else 1}f} {unit} | {target} |", flush=True)
+    print(
+        f"| {what} | {figure:,.{0 if figure >= 100 or isinstance(figure, int) else 1}f} {unit} | {target} |", flush=True
+    )

@@ -21,6 +21,10 @@ fn unknown_fields_a_bom_and_crlf_change_nothing() {
 
 #[test]
 fn other_files_are_refused_by_name() {
+    let nested = "[".repeat(100_000) + &"]".repeat(100_000);
+    let deep = format!(
+        r#"{{"format": 1, "outcome": "pass", "gates": [{{"details": {{"a": {nested}}}}}]}}"#
+    );
     for (text, complaint) in [
         (" \n", "not a run record: it is empty"),
         ("[]", "it is an array"),
@@ -33,7 +37,8 @@ fn other_files_are_refused_by_name() {
             "{\"format\": 1,\n\"outcome\": \"\\u001b\"}",
             "line 2 column 19: unknown variant `\\u{1b}`",
         ),
-        (&"[".repeat(100_000), "recursion limit"),
+        (&"[".repeat(100_000), "EOF while parsing a list"),
+        (&deep, "recursion limit"),
     ] {
         let error = read_record(text).unwrap_err();
         assert!(error.contains(complaint), "{error}");
