@@ -17,11 +17,11 @@ OPENING = {
 notes = ["a first note", *sys.argv[1:]]
 
 
-def send(**message):
+def send(**message: object) -> None:
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def answer(method, params):
+def answer(method: str, params: dict) -> dict:
     if method == "tools/call":
         earlier = " and ".join(notes)
         notes.append(str(params.get("arguments", {}).get("text")))
