@@ -124,20 +124,24 @@ async fn attempt(
     case: &Case,
     like: &Found,
 ) -> Result<Option<Found>, Gone> {
+    // The stderr of a process that has served other calls may hold their traces too.
+    let is_retrial = like.symptom.is(&NO_CRASH) && case.value == like.case.value;
+    let mut is_delayed = like.is_delayed;
     let reply = match link.call(&specimen.tool, &case.value, specimen.patience(link.clock)).await? {
-        Reply::Ended(answered) if like.is_delayed => link.aftermath(answered, AFTERMATH).await?,
+        // A crash that overtook the answer the first time may follow it now.
+        Reply::Ended(answered) if is_delayed || is_retrial => {
+            is_delayed = true;
+            link.aftermath(answered, AFTERMATH).await?
+        }
         reply => reply,
     };
     let Some((symptoms, exchange)) = symptom::all(specimen, case, &reply) else { return Ok(None) };
-    // The stderr of a process that has served other calls may hold their traces too.
-    let is_retrial = like.symptom.is(&NO_CRASH) && case.value == like.case.value;
     let place = |case: &Case| case.problem.as_ref().map(|problem| problem.pointer.clone());
     let is_same = |symptom: &Symptom| {
         (symptom.key == like.symptom.key || is_retrial && symptom.is(&NO_CRASH))
             && (!symptom.is(&INVALID_REFUSED) || place(case) == place(&like.case))
     };
-    let found =
-        |symptom| Found { is_delayed: like.is_delayed, ..Found::new(symptom, case, exchange) };
+    let found = |symptom| Found { is_delayed, ..Found::new(symptom, case, exchange) };
     Ok(symptoms.into_iter().find(is_same).map(found))
 }
 
@@ -149,17 +153,25 @@ async fn shrink(
 ) -> Result<Found, Gone> {
     link.visit.step(&format!("shrinking a failure of {}", specimen.tool.name));
     let mut shrinker = specimen.cases.shrink(&best.case);
-    let reserve = link.clock.left() * 2 / 3;
+    let (reserve, is_crash) = (link.clock.left() * 2 / 3, best.symptom.is(&NO_CRASH));
     for _ in 0..MOST_CANDIDATES {
         let Some(candidate) = shrinker.propose().filter(|_| link.clock.left() >= reserve) else {
             break;
         };
-        if let Some(found) = attempt(link, specimen, &candidate, &best).await? {
+        let may_be_late = is_crash && !link.is_stale;
+        let mut found = attempt(link, specimen, &candidate, &best).await?;
+        if may_be_late && found.is_some() {
+            // The server had answered an earlier candidate, which may be what killed it.
+            found = attempt(link, specimen, &candidate, &best).await?;
+        }
+        if let Some(found) = found {
             shrinker.accept();
             best = Found { case: shrinker.smallest(), ..found };
             replace_last(specimen, best.clone());
         }
     }
+    // Nor may the last candidate's crash fall on the next case.
+    link.is_stale |= is_crash;
     best.case = shrinker.smallest();
     replace_last(specimen, best.clone());
     Ok(best)
