@@ -10,6 +10,7 @@ static INCIDENTAL: &[&[&[&Rule]]] = &[passive::RULES, &[survey::RULES, ending::R
 /// Rules that a gate sets out to test.
 static DELIBERATE: &[&[&[&Rule]]] = &[
     smoke::RULES,
+    &[crate::planner::outcomes::RULES],
     conformance::RULES,
     lint::RULES,
     &[fuzz::RULES],

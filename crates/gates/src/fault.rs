@@ -1,7 +1,7 @@
 //! What a rule says when it is broken.
 
 use mcpassay_model::{Evidence, Location, Origin, Severity, text};
-use mcpassay_wire::{Exchange, Received, Sent, json};
+use mcpassay_wire::{Exchange, Failure, Received, Sent, json};
 use serde_json::Value;
 
 use crate::reproduce::Call;
@@ -16,6 +16,8 @@ pub struct Fault<'a> {
     pub(crate) call: Option<Call>,
     pub(crate) location: Option<Location>,
     pub(crate) command: Option<String>,
+    /// It is about a call that the planner held back, so the server is not to blame.
+    pub(crate) was_not_sent: bool,
     pub(crate) proofs: Vec<Box<dyn FnOnce() -> Vec<Evidence> + 'a>>,
 }
 
@@ -32,6 +34,7 @@ impl<'a> Fault<'a> {
             call: None,
             location: None,
             command: None,
+            was_not_sent: false,
             proofs: Vec::new(),
         }
     }
@@ -90,7 +93,8 @@ impl<'a> Fault<'a> {
     }
 
     /// Shows a request and whatever came of it, with the reply's `pointer` marked.
-    pub fn exchange(self, exchange: &'a Exchange, pointer: impl Into<String>) -> Self {
+    pub fn exchange(mut self, exchange: &'a Exchange, pointer: impl Into<String>) -> Self {
+        self.was_not_sent |= matches!(exchange.failure(), Some(Failure::NotPermitted(_)));
         let pointer = pointer.into();
         self.caused_by(Some(&exchange.sent)).proof(move || exchange.evidence(&pointer))
     }

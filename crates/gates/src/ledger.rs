@@ -1,7 +1,7 @@
 //! All the verdicts of a run, with repeats of one cause folded into one finding.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use mcpassay_model::{
@@ -12,7 +12,8 @@ use mcpassay_wire::lock;
 use serde_json::{Map, Value};
 
 use crate::fault::Fault;
-use crate::reproduce::Call;
+use crate::planner::outcomes::{MIN_TOOLS, ToolOutcomes};
+use crate::reproduce::Trigger;
 use crate::{Plan, Selection, catalogue};
 
 /// Further findings of a rule are only counted.
@@ -30,6 +31,7 @@ pub type Tally = HashMap<&'static str, BTreeMap<String, (Severity, String)>>;
 pub struct Ledger {
     /// Whether the lint gate runs, and so a [`Tally`] is kept.
     pub is_scoring: bool,
+    pub tools: Arc<ToolOutcomes>,
     scored: HashSet<&'static str>,
     gates: Vec<Gate>,
     selection: Selection,
@@ -38,8 +40,8 @@ pub struct Ledger {
     wanted: HashMap<&'static str, Option<Severity>>,
     /// Rules whose verdicts are dropped for now, because a gate judges the same things itself.
     suspended: Mutex<&'static [&'static Rule]>,
-    /// While probes are being sent, the command that sends them.
-    provoking_command: Mutex<Option<String>>,
+    /// The gate whose traffic is being sent. None during the listing and the first calls.
+    active_gate: Mutex<Option<Gate>>,
     entries: Mutex<Entries>,
 }
 
@@ -58,8 +60,8 @@ pub struct Entries {
 
 #[derive(Default)]
 pub struct RuleFindings {
-    /// In the order in which they were found, each with the call that repeats it.
-    pub kept: Vec<(Finding, Option<Call>)>,
+    /// In the order in which they were found, each with what brought it out.
+    pub kept: Vec<(Finding, Trigger)>,
     /// The fingerprints of those past the cap, and the worst severity among them.
     pub surplus: HashSet<String>,
     pub surplus_severity: Option<Severity>,
@@ -78,6 +80,7 @@ impl Ledger {
         let rules = catalogue::rules();
         let is_scoring = plan.gates.contains(&Gate::Lint)
             && rules.iter().any(|rule| rule.gate == Gate::Lint && plan.selection.includes(rule));
+        let is_minimum = |rule: &Rule| rule.id == MIN_TOOLS.id;
         let scored =
             crate::lint::scored_rules().filter(|_| is_scoring).map(|rule| rule.id).collect();
         // The score rests on the smoke rules, so `lint` reports them too.
@@ -85,10 +88,14 @@ impl Ledger {
             plan.gates.contains(&gate) || gate == Gate::Smoke && plan.gates.contains(&Gate::Lint)
         };
         let deliberate = rules.into_iter().filter(|rule| is_planned(rule.gate_among(&plan.gates)));
-        let wanted =
+        let selected =
             catalogue::incidental().chain(deliberate).filter(|rule| plan.selection.includes(rule));
+        // `--min-tools` asks for its rule, whatever else is selected.
+        let wanted =
+            selected.filter(|rule| !is_minimum(rule)).chain(plan.min_tools.map(|_| &MIN_TOOLS));
         Self {
             is_scoring,
+            tools: Arc::new(ToolOutcomes::new(plan.calls.clone())),
             scored,
             gates: plan.gates.clone(),
             selection: plan.selection.clone(),
@@ -100,7 +107,7 @@ impl Ledger {
             },
             wanted: wanted.map(|rule| (rule.id, plan.selection.setting(rule).flatten())).collect(),
             suspended: Mutex::default(),
-            provoking_command: Mutex::default(),
+            active_gate: Mutex::default(),
             entries: Mutex::default(),
         }
     }
@@ -148,9 +155,8 @@ impl Ledger {
         *lock(&self.suspended) = rules;
     }
 
-    /// `--only` would leave out the probe that a passive rule has seen a fault through.
-    pub fn provoke_with(&self, command: Option<&str>) {
-        *lock(&self.provoking_command) = command.map(str::to_owned);
+    pub fn set_active_gate(&self, gate: Option<Gate>) {
+        *lock(&self.active_gate) = gate;
     }
 
     pub fn is_suspended(&self, rule: &Rule) -> bool {
@@ -217,8 +223,13 @@ impl Ledger {
             }
             return;
         }
-        let is_passive = fault.call.is_none() && catalogue::incidental().any(|it| it.id == rule.id);
-        let whole_command = || lock(&self.provoking_command).clone().filter(|_| is_passive);
+        let is_passive = catalogue::incidental().any(|it| it.id == rule.id);
+        let trigger = match (fault.command, fault.call, *lock(&self.active_gate)) {
+            (Some(command), ..) => Trigger::Command(command),
+            (_, Some(call), gate) if is_passive => Trigger::Call(call, gate),
+            (_, _, Some(gate)) if is_passive || gate != self.gate_of(rule) => Trigger::Gate(gate),
+            _ => Trigger::Rule,
+        };
         let finding = Finding {
             rule: rule.id.to_owned(),
             gate: self.gate_of(rule),
@@ -228,13 +239,13 @@ impl Ledger {
             help: fault.help.unwrap_or_else(|| rule.repair.to_owned()),
             reference: rule.reference(),
             fingerprint,
-            reproduce: fault.command.or_else(whole_command).unwrap_or_default(),
+            reproduce: String::new(),
             revisions,
             occurrences,
             evidence: fault.proofs.into_iter().flat_map(|proof| proof()).collect(),
             location: fault.location,
         };
-        findings.kept.push((finding, fault.call));
+        findings.kept.push((finding, trigger));
     }
 
     /// Lists a tool, resource or the like as left alone, unless it is [`tested`](Self::tested) elsewhere.

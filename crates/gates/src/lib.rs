@@ -27,6 +27,7 @@ pub mod mock;
 pub mod monitor;
 mod passive;
 mod plan;
+mod planner;
 mod record;
 pub mod recording;
 mod reproduce;
@@ -45,7 +46,8 @@ pub use fixtures::{Fixtures, Role, Token, ToolCall};
 pub use fuzz::Budget;
 pub use lint::{LintSettings, Manifest, Package, Registry, lint_saved};
 pub use passive::shapes::notifications::LOG_LEVELS;
-pub use plan::{CallPolicy, Examples, Globs, Plan, RevisionChoice, Selection};
+pub use plan::{Examples, Globs, Plan, RevisionChoice, Selection};
+pub use planner::{CallPolicy, DenyList, is_read_only};
 pub use reproduce::{Invocation, shell_word};
 pub use run::{Progress, Run};
 

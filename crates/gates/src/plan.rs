@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use mcpassay_model::{FailOn, Gate, Redactor, Revision, Rule, Severity, text};
 use serde_json::Value;
 
-use crate::{Budget, Fixtures, Invocation, LintSettings};
+use crate::{Budget, CallPolicy, Fixtures, Invocation, LintSettings, catalogue};
 
 /// The gates that build on what the smoke gate lists and uses.
 pub(crate) const INSPECTING_GATES: [Gate; 3] = [Gate::Conformance, Gate::Lint, Gate::Security];
@@ -33,6 +33,10 @@ pub struct Plan {
     pub eval: crate::eval::Settings,
     pub audit: crate::audit::Settings,
     pub mocks: crate::mock::Mocks,
+    /// Whether a run in which no tool worked is incomplete.
+    pub needs_working_tool: bool,
+    /// The percentage of tools that must work.
+    pub min_tools: Option<f64>,
     pub fail_on: FailOn,
     pub seed: u64,
     pub profile: Option<String>,
@@ -48,6 +52,41 @@ impl Plan {
     /// Whether a gate is planned that needs everything listed and used once, in each era.
     pub(crate) fn inspects(&self) -> bool {
         self.gates.iter().any(|gate| *gate == Gate::Smoke || INSPECTING_GATES.contains(gate))
+    }
+
+    /// Sets aside the gates that no selected rule needs, so that they send nothing.
+    pub(crate) fn skip_unselected_gates(&mut self) {
+        let selected: Vec<_> =
+            catalogue::rules().into_iter().filter(|rule| self.selection.includes(rule)).collect();
+        let has_rule = |gate| selected.iter().any(|rule| rule.gate_among(&self.gates) == gate);
+        // Passive rules need some traffic: that of the only gate, or else the gentlest.
+        let carrier = match self.gates[..] {
+            _ if !catalogue::incidental().any(|rule| self.selection.includes(rule)) => None,
+            [only] => Some(only),
+            _ if self.gates.contains(&Gate::Conformance) && has_rule(Gate::Conformance) => None,
+            _ => self.gates.iter().copied().min(),
+        };
+        // `lint` reports the smoke rules too.
+        let is_needed = |gate: &Gate| {
+            has_rule(*gate)
+                || carrier == Some(*gate)
+                || self.gates == [Gate::Lint] && has_rule(Gate::Smoke)
+        };
+        let (kept, unselected): (Vec<_>, Vec<_>) = self.gates.iter().copied().partition(is_needed);
+        self.gates = kept;
+        self.skipped
+            .extend(unselected.into_iter().map(|gate| (gate, "none of its rules was selected")));
+    }
+
+    /// Whether the selected rules need everything that is listed to be used once.
+    pub(crate) fn needs_first_calls(&self) -> bool {
+        let reads_only_definitions = |rule: &Rule| {
+            crate::lint::needs_no_calls(rule) || crate::security::needs_no_calls(rule)
+        };
+        let is_inspected =
+            |rule: &Rule| rule.gate == Gate::Smoke || INSPECTING_GATES.contains(&rule.gate);
+        let mut rules = catalogue::rules().into_iter().filter(|rule| is_inspected(rule));
+        rules.any(|rule| self.selection.includes(rule) && !reads_only_definitions(rule))
     }
 
     pub(crate) fn only_fuzzes(&self) -> bool {
@@ -102,6 +141,9 @@ impl Globs {
 pub struct Selection {
     pub only: Option<Globs>,
     pub skip: Globs,
+    /// The gates that `--only` and `--skip` name, each of which stands for all its rules.
+    pub only_gates: Vec<Gate>,
+    pub skip_gates: Vec<Gate>,
     /// A later entry beats an earlier one. No severity turns the rules off.
     pub severities: Vec<(Globs, Option<Severity>)>,
     /// If the rule set is pinned, its rules, each with the highest severity that it may report.
@@ -110,9 +152,17 @@ pub struct Selection {
 
 impl Selection {
     pub(crate) fn includes(&self, rule: &Rule) -> bool {
-        self.only.as_ref().is_none_or(|only| only.matches(rule.id))
+        self.only
+            .as_ref()
+            .is_none_or(|only| only.matches(rule.id) || self.only_gates.contains(&rule.gate))
             && !self.skip.matches(rule.id)
+            && !self.skip_gates.contains(&rule.gate)
             && self.setting(rule).map_or_else(|| self.ceiling(rule).is_some(), |set| set.is_some())
+    }
+
+    /// Whether any rule of the gate is selected.
+    pub fn may_run(&self, gate: Gate) -> bool {
+        catalogue::rules().iter().any(|rule| rule.gate == gate && self.includes(rule))
     }
 
     /// None for a rule that is newer than the pinned set.
@@ -126,49 +176,5 @@ impl Selection {
             .rev()
             .find(|(globs, _)| globs.matches(rule.id))
             .map(|(_, severity)| *severity)
-    }
-}
-
-/// Which tools may be called.
-#[derive(Clone, Default)]
-pub struct CallPolicy {
-    pub allow: Globs,
-    pub deny: Globs,
-    /// The patterns of each that are plain names, and so may be misspelt.
-    pub allowed_names: Vec<String>,
-    pub denied_names: Vec<String>,
-    /// If a host's config switches on only some tools, their names.
-    pub enabled: Option<Vec<String>>,
-    pub no_calls: bool,
-}
-
-/// Why a tool is left uncalled, and how to change that.
-pub struct Ban {
-    pub reason: &'static str,
-    pub help: &'static str,
-}
-
-impl CallPolicy {
-    /// For a tool that the user names, which needs no permission but can still be forbidden.
-    pub fn ban_on_request(&self, name: &str) -> Option<Ban> {
-        if self.no_calls {
-            Some(Ban { reason: "--no-calls was given", help: "Leave out --no-calls." })
-        } else {
-            let help =
-                "Take it out of --deny-tool, tools.deny or the host's list of disabled tools.";
-            let is_disabled = self
-                .enabled
-                .as_ref()
-                .is_some_and(|enabled| enabled.iter().all(|each| each != name));
-            (is_disabled || self.deny.matches(name)).then_some(Ban { reason: "denied", help })
-        }
-    }
-
-    /// For a call on our own initiative.
-    pub(crate) fn ban(&self, name: &str, is_read_only: bool) -> Option<Ban> {
-        self.ban_on_request(name).or((!is_read_only && !self.allow.matches(name)).then_some(Ban {
-            reason: "not marked read-only",
-            help: "If a call is safe, pass --allow-tool NAME. If the tool changes nothing, give it the annotation readOnlyHint: true.",
-        }))
     }
 }

@@ -5,11 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use mcpassay_model::{
     Check, CheckOutcome, Finding, Gate, GateOutcome, GateRecord, Obstacle, Outcome, RECORD_FORMAT,
-    Rule, RunRecord, fingerprint, text,
+    Rule, RunRecord, ToolOutcome, ToolRecord, fingerprint, text,
 };
+use serde_json::{Map, Value};
 
 use crate::conformance::{areas, coverage};
 use crate::ledger::{Entries, Ledger, RuleFindings};
+use crate::reproduce::Trigger;
 use crate::{Plan, RevisionChoice, catalogue};
 
 /// `sandbox` is the name of our temporary folder, which a later command cannot use.
@@ -44,6 +46,13 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
         let help = "None of the selected rules applies to this server. Widen --only or --skip, or see what was not tested.";
         entries.obstacle = Some(Obstacle::new("nothing was tested").help(help));
     }
+    let tool_records = ledger.tools.records();
+    let incomplete = plan.needs_working_tool
+        && !(has_failed || interrupted || entries.obstacle.is_some() || tool_records.is_empty())
+        && tool_records.iter().all(|tool| tool.outcome != ToolOutcome::Worked);
+    if incomplete {
+        entries.obstacle = Some(ledger.tools.none_worked());
+    }
     let outcome = match (has_failed, interrupted || entries.obstacle.is_some()) {
         (true, _) => Outcome::Fail,
         (false, true) => Outcome::Error,
@@ -56,10 +65,18 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
         let fails = findings
             .iter()
             .any(|finding| finding.gate == gate && plan.fail_on.is_reached_by(finding.severity));
-        gate_record(gate, fails && was_reached, &checks, &mut entries, plan, interrupted)
+        let mut record =
+            gate_record(gate, fails && was_reached, &checks, &mut entries, plan, interrupted);
+        if record.outcome == GateOutcome::Pass {
+            record.reason =
+                record.reason.or_else(|| untested_part(gate, &record.details, &tool_records));
+        }
+        record
     });
     let mut gates: Vec<_> = gates.collect();
-    gates.extend(plan.skipped.iter().map(|(gate, reason)| GateRecord {
+    let skipped: Vec<_> =
+        plan.skipped.iter().filter(|(name, _)| gates.iter().all(|it| it.name != *name)).collect();
+    gates.extend(skipped.into_iter().map(|(gate, reason)| GateRecord {
         name: *gate,
         outcome: GateOutcome::Skipped,
         reason: Some((*reason).to_owned()),
@@ -78,6 +95,8 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
         seed: plan.seed,
         fail_on: plan.fail_on,
         interrupted,
+        incomplete,
+        tools: tool_records,
         error: entries.obstacle,
         server: entries.server,
         gates,
@@ -100,6 +119,24 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
     record
 }
 
+/// What a gate that passed is mainly for, if none of that was tested.
+fn untested_part(gate: Gate, details: &Map<String, Value>, tools: &[ToolRecord]) -> Option<String> {
+    let count = |key: &str| details.get(key).and_then(Value::as_u64);
+    match gate {
+        Gate::Smoke
+            if !tools.is_empty() && tools.iter().all(|it| it.outcome != ToolOutcome::Worked) =>
+        {
+            Some("no tool worked".to_owned())
+        }
+        Gate::Security
+            if count("probed_tools") == Some(0) && count("tools_with_arguments") > Some(0) =>
+        {
+            Some("no tool's arguments were probed".to_owned())
+        }
+        _ => None,
+    }
+}
+
 fn finish_findings(
     rule: &Rule,
     found: RuleFindings,
@@ -112,14 +149,16 @@ fn finish_findings(
         .revisions
         .first()
         .filter(|_| !matches!(plan.revisions, RevisionChoice::Only(_)));
-    let finish = |(mut finding, call): (Finding, Option<crate::reproduce::Call>)| {
+    let finish = |(mut finding, trigger): (Finding, Trigger)| {
         let revision =
             finding.revisions.first().filter(|revision| Some(*revision) != detected).copied();
-        finding.reproduce = plan.invocation.reproduce(
-            &finding,
-            call.as_ref().filter(|call| !call.mentions(sandbox)),
-            revision,
-        );
+        let trigger = match trigger {
+            Trigger::Call(call, gate) if call.mentions(sandbox) => {
+                gate.map_or(Trigger::Rule, Trigger::Gate)
+            }
+            trigger => trigger,
+        };
+        finding.reproduce = plan.invocation.reproduce(&finding, &trigger, &plan.gates, revision);
         finding.revisions.sort_by_key(|revision| Reverse(*revision));
         finding
     };
@@ -231,6 +270,19 @@ fn gate_record(
         }
         Some(obstacle) if !entry.has_finished => {
             (GateOutcome::Error, Some(obstacle.message.clone()))
+        }
+        _ if ran == 0
+            && is_planned
+            && checks.iter().all(|check| check.gate != gate)
+            && checks.iter().any(|check| check.outcome >= CheckOutcome::Pass) =>
+        {
+            (
+                GateOutcome::Pass,
+                Some(
+                    "none of its own rules was selected; it only sent traffic for others"
+                        .to_owned(),
+                ),
+            )
         }
         _ if ran == 0 => {
             let mut untested =

@@ -1,6 +1,6 @@
 //! The command that shows a finding again.
 
-use mcpassay_model::{Finding, Revision, text};
+use mcpassay_model::{Finding, Gate, Revision, Severity, text};
 use mcpassay_wire::{Purpose, Sent};
 
 /// A command line longer than this is of no use to a reader.
@@ -15,6 +15,8 @@ pub struct Invocation {
     pub gate_flags: Vec<String>,
     /// Flags that any command takes, then the URL or `-- COMMAND`.
     pub target: Vec<String>,
+    /// A command that sets up the whole run by itself, and takes only flags that select rules.
+    pub whole_command: Option<String>,
 }
 
 /// A tool call that shows a finding by itself.
@@ -46,33 +48,59 @@ impl Call {
     }
 }
 
+/// What brought a finding out, and so must happen again for it to show.
+#[derive(Clone, Debug)]
+pub(crate) enum Trigger {
+    /// What the rule's own gate sends for it.
+    Rule,
+    /// The traffic of this gate, in which a rule saw it in passing.
+    Gate(Gate),
+    /// One call, in the traffic of this gate, or else among the first calls.
+    Call(Call, Option<Gate>),
+    /// The start of a command that the gate wrote itself.
+    Command(String),
+}
+
 impl Invocation {
-    /// `revision` is given if detection would pick another. A gate may have begun the command itself.
+    /// `revision` is given if detection would pick another. `gates` are those of the run.
     pub(crate) fn reproduce(
         &self,
         finding: &Finding,
-        call: Option<&Call>,
+        trigger: &Trigger,
+        gates: &[Gate],
         revision: Option<Revision>,
     ) -> String {
         let mut words = vec!["mcpassay".to_owned()];
-        match call {
-            _ if !finding.reproduce.is_empty() => {
-                words.push(finding.reproduce.clone());
-                words.extend(self.gate_flags.iter().cloned());
-            }
-            Some(call) => words.extend([
+        let only = format!("--only {}", finding.rule);
+        let own = self.whole_command.as_ref();
+        match (trigger, own) {
+            (Trigger::Call(call, _), _) => words.extend([
                 "call".to_owned(),
                 shell_word(&call.tool),
                 "--args".to_owned(),
                 shell_word(&call.arguments),
             ]),
-            None => {
-                words.extend([self.command.clone(), format!("--only {}", finding.rule)]);
-                words.extend(self.gate_flags.iter().cloned());
+            (Trigger::Command(command), None) => words.push(command.clone()),
+            (Trigger::Gate(gate), _) if gates == [*gate] => words.push(self.command.clone()),
+            (Trigger::Gate(gate), _) => {
+                words.extend([
+                    own.unwrap_or(&self.command).clone(),
+                    only,
+                    format!("--only {gate}"),
+                ]);
             }
+            _ => words.extend([own.unwrap_or(&self.command).clone(), only]),
         }
-        words.extend(revision.map(|revision| format!("--revision {revision}")));
-        words.extend(self.target.iter().cloned());
+        // Without it, a report only counts the notes.
+        words.extend((finding.severity == Severity::Note).then(|| "-v".to_owned()));
+        let is_call = matches!(trigger, Trigger::Call(..));
+        if own.is_none() && !is_call {
+            words.extend(self.gate_flags.iter().cloned());
+        }
+        if own.is_none() || is_call {
+            words.extend(revision.map(|revision| format!("--revision {revision}")));
+            words.extend(self.target.iter().cloned());
+        }
         words.join(" ")
     }
 }

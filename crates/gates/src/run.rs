@@ -19,6 +19,7 @@ use crate::host::StandInHost;
 use crate::ledger::Ledger;
 use crate::passive::Judge;
 use crate::plan::INSPECTING_GATES;
+use crate::planner::outcomes::check_minimum;
 use crate::sandbox::Sandbox;
 use crate::security::watch::Watch;
 use crate::sheet::Sheet;
@@ -58,10 +59,11 @@ impl Run {
         timeout: Duration,
         limits: Limits,
         trust: Trust,
-        plan: Plan,
+        mut plan: Plan,
         tracer: Option<Arc<dyn Observer>>,
         progress: Progress,
     ) -> std::io::Result<Self> {
+        plan.skip_unselected_gates();
         let ledger = Arc::new(Ledger::new(&plan));
         let sandbox = Arc::new(Sandbox::new(&limits)?);
         let judge = Arc::new(Judge::new(ledger.clone(), sandbox.bounds, plan.redactor.clone()));
@@ -73,11 +75,18 @@ impl Run {
         };
         let watch = Arc::new(Watch::new(&plan, &target, &ledger));
         // The watch comes first, since it teaches the redactor the keys that it sees.
-        let observers: [Arc<dyn Observer>; 2] = [watch.clone(), judge.clone()];
+        let observers: [Arc<dyn Observer>; 3] =
+            [watch.clone(), judge.clone(), ledger.tools.clone()];
         let transcript = Transcript::new(observers.into_iter().chain(tracer).collect());
         let server = Server::new(
             target,
-            Options { timeout, limits, trust, host: Arc::new(host.clone()) },
+            Options {
+                timeout,
+                limits,
+                trust,
+                host: Arc::new(host.clone()),
+                guard: Arc::new(plan.calls.clone()),
+            },
             transcript,
         );
         Ok(Self { server, plan, ledger, sandbox, host, judge, watch, progress })
@@ -89,6 +98,9 @@ impl Run {
 
     /// Runs the plan's gates. Dropping the future stops them, and [`finish`](Self::finish) still works.
     pub async fn gates(&self) {
+        if self.plan.gates.is_empty() {
+            return;
+        }
         let Some(detection) = self.detect().await else {
             conformance::auth::run_locked_out(self).await;
             return self.stop().await;
@@ -111,6 +123,10 @@ impl Run {
             })
             .await;
         }
+        if !self.has_stopped() {
+            let sheet = Sheet { ledger: self.ledger.clone(), revision: None, transport: None };
+            check_minimum(&sheet, &self.ledger.tools.records(), self.plan.min_tools);
+        }
         let mut entries = self.ledger.entries();
         for gate in &self.plan.gates {
             entries.gates.entry(*gate).or_default().has_finished = entries.obstacle.is_none();
@@ -127,12 +143,12 @@ impl Run {
         }
         // Each of these changes a server's state, and those that strain it come last.
         for gate in LATER_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
-            if self.ledger.entries().obstacle.is_none() {
+            if !self.has_stopped() {
                 // The others send the user's own arguments.
                 self.host
                     .offers_root
                     .store(gate == Gate::Fuzz && self.plan.offers_root(), Ordering::Relaxed);
-                self.timed(Some(gate), run_gate(gate, visit)).await;
+                self.run_gate(gate, visit).await;
             }
         }
         visit.leave().await;
@@ -143,13 +159,29 @@ impl Run {
     async fn inspect(&self, visit: &mut Visit<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
         visit.offer = self.timed(first_gate, survey(visit, &List::ALL, true)).await;
-        self.timed(first_gate, smoke::run(visit, detection)).await;
-        self.ledger.provoke_with(Some(&self.plan.invocation.command));
-        for gate in INSPECTING_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
-            self.timed(Some(gate), run_gate(gate, visit)).await;
+        if self.plan.needs_first_calls() || self.plan.min_tools.is_some() {
+            self.timed(first_gate, smoke::run(visit, detection)).await;
         }
-        self.ledger.provoke_with(None);
+        for gate in INSPECTING_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
+            if self.plan.calls.stop().is_none() {
+                self.run_gate(gate, visit).await;
+            }
+        }
         self.timed(first_gate, visit.end()).await;
+    }
+
+    async fn run_gate(&self, gate: Gate, visit: &Visit<'_>) {
+        self.ledger.set_active_gate(Some(gate));
+        self.timed(Some(gate), run_gate(gate, visit)).await;
+        self.ledger.set_active_gate(None);
+    }
+
+    /// Whether something keeps the run from going on. The planner's reason comes before any other,
+    /// which is likely to be its consequence.
+    pub(crate) fn has_stopped(&self) -> bool {
+        let mut entries = self.ledger.entries();
+        entries.obstacle = self.plan.calls.stop().or(entries.obstacle.take());
+        entries.obstacle.is_some()
     }
 
     /// The whole surface, and whether every list arrived whole.
@@ -180,21 +212,26 @@ impl Run {
     pub async fn call(&self, name: &str, arguments: &str) -> Option<(Exchange, Vec<String>)> {
         let mut visit = Visit::new(self, self.detect().await?.client, true);
         visit.offer = survey(&visit, &[List::Tools], false).await;
-        let tools = visit.tools();
+        let calls = &self.plan.calls;
+        if calls.ban_on_request(name).is_some() {
+            visit.leave().await;
+            return None;
+        }
+        let tools: Vec<_> = visit.offer.named(List::Tools).collect();
         let client = visit.client().await?;
-        let accepts_forms = tools.iter().any(|tool| tool.name == name && tool.is_read_only);
+        let accepts_forms = calls.is_read_only(name);
         client.set_host(Arc::new(StandInHost { accepts_forms, ..self.host.clone() }));
         visit.step(&format!("calling {name}"));
         let params = json!({"name": name, "arguments": serde_json::from_str::<Value>(arguments).unwrap_or_default()});
-        let listed = tools.iter().find(|tool| tool.name == name);
+        let listed = tools.iter().find(|tool| tool.0 == name);
         let exchange = client
-            .call_tool(listed.map_or(&Value::Null, |tool| tool.definition), params, |outgoing| {
-                outgoing.verbatim_arguments(arguments)
+            .call_tool(listed.map_or(&Value::Null, |tool| tool.1), params, |outgoing| {
+                outgoing.verbatim_arguments(arguments).permit(calls.permit(name))
             })
             .await;
         visit.note_failure(&exchange).await;
         visit.leave().await;
-        Some((exchange, tools.iter().map(|tool| tool.name.to_owned()).collect()))
+        Some((exchange, tools.iter().map(|tool| tool.0.to_owned()).collect()))
     }
 
     /// Stops an HTTP server that we started, and judges how it takes that.
@@ -220,6 +257,7 @@ impl Run {
     /// The record so far, not yet masked. Any child that is still running is stopped.
     pub fn finish(self, interrupted: bool) -> RunRecord {
         self.judge.flush();
+        self.has_stopped();
         self.ledger.entries().server.transport = Some(self.server.transport());
         record::assemble(&self.ledger, &self.plan, &self.sandbox.name(), interrupted)
     }
@@ -262,7 +300,7 @@ impl Run {
             opening.supported_versions.iter().any(|version| version == revision.as_str())
         };
         let candidates: Vec<_> = match self.plan.revisions {
-            _ if self.ledger.entries().obstacle.is_some() => return None,
+            _ if self.has_stopped() => return None,
             _ if self.plan.only_fuzzes() => return None,
             RevisionChoice::All => older.collect(),
             _ if !self.plan.inspects() && !self.plan.gates.is_empty() => return None,

@@ -42,7 +42,9 @@ impl Sheet {
     }
 
     pub fn fail(&self, rule: &'static Rule, fault: Fault) {
-        if self.counts(rule) {
+        if fault.was_not_sent {
+            self.not_tested(rule, "the call that it needs was not permitted");
+        } else if self.counts(rule) {
             self.ledger.fail(rule, self.revision, fault);
         }
     }

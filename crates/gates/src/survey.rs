@@ -158,6 +158,7 @@ pub async fn survey(visit: &Visit<'_>, lists: &[List], is_thorough: bool) -> Off
         }
         offer.listings.insert(list, listing);
     }
+    visit.run.ledger.tools.add_listed(offer.named(List::Tools).map(|(name, _)| name));
     offer
 }
 

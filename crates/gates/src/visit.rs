@@ -14,7 +14,7 @@ use crate::fault::subject_of;
 use crate::habits::Habits;
 use crate::host::StandInHost;
 use crate::passive::excess::NO_CRASH;
-use crate::plan::Ban;
+use crate::planner::Ban;
 use crate::prelude::*;
 use crate::survey::Offer;
 use crate::{Run, ending};
@@ -150,6 +150,9 @@ impl<'a> Visit<'a> {
         let exchange = client.call_tool(tool.definition, params, |outgoing| outgoing).await;
         self.note_failure(&exchange).await;
         client.set_host(Arc::new(self.run.host.clone()));
+        if exchange.sent.allows_task() {
+            self.run.ledger.tools.add_call(&exchange);
+        }
         if exchange.elapsed > SLOW_CALL {
             self.slow_tools.borrow_mut().insert(tool.name.to_owned());
         }
@@ -161,22 +164,12 @@ impl<'a> Visit<'a> {
 
     /// The listed tools, each once.
     pub fn tools(&self) -> Vec<Tool<'_>> {
-        // Of two tools with one name, we cannot tell which a call would reach.
-        let entries = self.offer.entries(List::Tools).iter();
-        let writers: HashSet<_> = entries
-            .filter(|tool| tool["annotations"]["readOnlyHint"] != true)
-            .filter_map(|tool| tool["name"].as_str())
-            .collect();
         let calls = &self.run.plan.calls;
-        let meant: HashSet<_> =
-            self.unlisted(&calls.denied_names).filter_map(|(_, near)| near).collect();
-        let tool = |(name, definition)| {
-            let is_read_only = !writers.contains(name);
-            let doubt = (!is_read_only && meant.contains(name)).then_some(Ban {
-                reason: "a denied name matches no tool, and may be a misspelling of this one",
-                help: "Correct or remove that name in --deny-tool or tools.deny.",
-            });
-            Tool { name, definition, is_read_only, ban: calls.ban(name, is_read_only).or(doubt) }
+        let tool = |(name, definition)| Tool {
+            name,
+            definition,
+            is_read_only: calls.is_read_only(name),
+            ban: calls.ban(name),
         };
         self.offer.named(List::Tools).map(tool).collect()
     }

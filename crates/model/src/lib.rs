@@ -30,7 +30,7 @@ pub use finding::{Finding, Location, fingerprint};
 pub use limits::Limits;
 pub use record::{
     Check, CheckOutcome, FailOn, GateOutcome, GateRecord, Obstacle, Outcome, RECORD_FORMAT,
-    RunRecord, ServerSummary, Untested,
+    RunRecord, ServerSummary, ToolOutcome, ToolRecord, Untested,
 };
 pub use redact::{MASK, Redactor};
 pub use revision::{Era, Revision, Revisions};

@@ -41,6 +41,18 @@ keywords! {
 }
 
 keywords! {
+    ToolOutcome {
+        /// A valid call gave a result that is a success.
+        Worked = "worked",
+        /// It turned down every set of arguments that was tried, or lacks a key or a service.
+        Rejected = "rejected",
+        /// It crashed, hung or threw on valid input.
+        Failed = "failed",
+        NotCalled = "not-called",
+    }
+}
+
+keywords! {
     /// The mildest severity that fails a run.
     #[derive(Default)]
     FailOn {
@@ -82,10 +94,16 @@ pub struct RunRecord {
     /// The user stopped the run, so the record is partial.
     #[serde(default)]
     pub interrupted: bool,
+    /// The gates ran to their end, but no tool worked. `error` says what would help.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
     /// Why the server could not be tested, or not to the end.
     #[serde(default)]
     pub error: Option<Obstacle>,
     pub server: ServerSummary,
+    /// Every listed tool, in the server's order.
+    #[serde(default)]
+    pub tools: Vec<ToolRecord>,
     pub gates: Vec<GateRecord>,
     pub checks: Vec<Check>,
     /// Most severe first.
@@ -118,6 +136,17 @@ pub struct ServerSummary {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolRecord {
+    pub name: String,
+    pub outcome: ToolOutcome,
+    /// Whether it was called in a sandbox.
+    #[serde(default)]
+    pub sandboxed: bool,
+    /// Why it did not work.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GateRecord {
     pub name: Gate,
     pub outcome: GateOutcome,
@@ -133,6 +162,11 @@ pub struct GateRecord {
 impl GateRecord {
     /// The summary of a gate that is in a record only because its passive rules found something.
     pub const UNPLANNED: &str = "judged only by what the other gates saw";
+
+    /// Whether it passed without testing what it is mainly for. `reason` says what that is.
+    pub fn is_partial(&self) -> bool {
+        self.outcome == GateOutcome::Pass && self.reason.is_some()
+    }
 }
 
 /// What became of one rule in one revision.
@@ -196,6 +230,10 @@ impl RunRecord {
 
     pub fn count(&self, severity: Severity) -> usize {
         self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+
+    pub fn tools_worked(&self) -> usize {
+        self.tools.iter().filter(|tool| tool.outcome == ToolOutcome::Worked).count()
     }
 
     pub fn exit_code(&self) -> u8 {

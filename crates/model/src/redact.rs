@@ -131,6 +131,10 @@ impl Redactor {
             texts.extend(&mut gate.reason);
         }
         texts.extend(record.checks.iter_mut().filter_map(|check| check.reason.as_mut()));
+        for tool in &mut record.tools {
+            texts.push(&mut tool.name);
+            texts.extend(&mut tool.reason);
+        }
         for finding in &mut record.findings {
             finding.evidence.iter_mut().for_each(|evidence| self.mask_evidence(evidence));
             texts.extend(finding.location.as_mut().map(|location| &mut location.file));

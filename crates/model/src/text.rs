@@ -150,6 +150,11 @@ pub fn duration(duration: std::time::Duration) -> String {
     }
 }
 
+/// How many characters must be added, removed, changed or swapped to turn one into the other.
+pub fn edit_distance(a: &str, b: &str) -> usize {
+    strsim::osa_distance(a, b)
+}
+
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = shorten(word, 200).to_lowercase();

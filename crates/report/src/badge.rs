@@ -12,6 +12,7 @@ const LABEL_WIDTH: usize = 68;
 pub(crate) fn render(record: &RunRecord) -> String {
     let score = LintDetails::of(record).and_then(|details| details.score);
     let (value, color) = match (record.outcome, score) {
+        (Outcome::Error, _) if record.incomplete => ("incomplete".to_owned(), GREY),
         (Outcome::Error, _) => ("not tested".to_owned(), GREY),
         (Outcome::Fail, None) => ("failing".to_owned(), RED),
         (Outcome::Pass, None) => ("passing".to_owned(), GREEN),
@@ -19,6 +20,10 @@ pub(crate) fn render(record: &RunRecord) -> String {
         (Outcome::Pass, Some(score @ 90..)) => (format!("{score}/100"), GREEN),
         (Outcome::Pass, Some(score @ 70..)) => (format!("{score}/100"), AMBER),
         (Outcome::Pass, Some(score)) => (format!("{score}/100"), RED),
+    };
+    let value = match record.tools.len() {
+        0 => value,
+        listed => format!("{value}, {} of {listed} tools worked", record.tools_worked()),
     };
     let value_width = value.len() * 7 + 10;
     let width = LABEL_WIDTH + value_width;

@@ -4,7 +4,7 @@ use mcpassay_model::text::{one_line, printable};
 use mcpassay_model::{Location, RunRecord, Severity};
 
 use crate::summary::{
-    INTERRUPTED, by_rule, file_steps, is_shown, joined, obstacle, totals, verdict,
+    INTERRUPTED, by_rule, file_steps, is_shown, joined, obstacle, obstacle_label, totals, verdict,
 };
 use crate::terminal::quoted_evidence;
 
@@ -25,7 +25,12 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
             quoted_evidence(&obstacle.evidence).trim_end().to_owned(),
             labelled("help", obstacle.help.as_deref().unwrap_or_default()),
         ];
-        lines += &annotation("error", None, "mcpassay: could not test", &joined(parts, "\n"));
+        lines += &annotation(
+            "error",
+            None,
+            &format!("mcpassay: {}", obstacle_label(record)),
+            &joined(parts, "\n"),
+        );
     }
     let findings = by_rule(&record.findings).into_iter().flatten();
     for finding in findings.filter(|finding| is_shown(finding.severity, record.fail_on, verbose)) {

@@ -11,7 +11,7 @@ use mcpassay_model::{
 };
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::summary::{INTERRUPTED, joined, obstacle, server_name, totals};
+use crate::summary::{INTERRUPTED, joined, obstacle, server_name, tools_worked, totals, verdict};
 use crate::terminal::quoted_finding;
 use crate::{Style, terminal};
 
@@ -53,7 +53,8 @@ pub(crate) fn render(record: &RunRecord) -> String {
     }
     for gate in &record.gates {
         let cases = cases.entry(gate.name).or_default();
-        if cases.is_empty() || matches!(gate.outcome, GateOutcome::Error | GateOutcome::Skipped) {
+        let has_gap = matches!(gate.outcome, GateOutcome::Error | GateOutcome::Skipped);
+        if cases.is_empty() || has_gap || gate.is_partial() {
             cases.push(gate_case(gate));
         }
     }
@@ -67,8 +68,10 @@ pub(crate) fn render(record: &RunRecord) -> String {
         suite.time = gate.map(|gate| Duration::from_millis(gate.duration_ms));
         report.add_test_suite(suite);
     }
-    if let Some(case) = run_case(record, report.failures > 0) {
-        report.add_test_suite(suite(RUN, vec![case]));
+    let whole: Vec<_> =
+        tools_case(record).into_iter().chain(run_case(record, report.failures > 0)).collect();
+    if !whole.is_empty() {
+        report.add_test_suite(suite(RUN, whole));
     }
     let xml = report.to_string().expect("writing XML to memory cannot fail");
     format!("{}\n", xml.trim_end())
@@ -168,12 +171,25 @@ fn untested_case(untested: &Untested) -> TestCase {
 fn gate_case(gate: &GateRecord) -> TestCase {
     let reason = gate.reason.as_deref().unwrap_or_default();
     let status = match gate.outcome {
+        GateOutcome::Pass if gate.is_partial() => skipped(["partly tested", reason]),
         GateOutcome::Pass => TestCaseStatus::success(),
         GateOutcome::Fail => skipped(["failed without a check", reason]),
         GateOutcome::Error => skipped(["could not test", reason]),
         GateOutcome::Skipped => skipped(["skipped", reason]),
     };
     TestCase::new(gate.name.as_str(), status)
+}
+
+/// Carries the verdict. Its name is the same in every run, since CI systems track cases by name.
+fn tools_case(record: &RunRecord) -> Option<TestCase> {
+    let worked = tools_worked(record)?;
+    let status = match record.tools_worked() {
+        0 => skipped([&worked, ""]),
+        _ => TestCaseStatus::success(),
+    };
+    let mut case = TestCase::new("tools", status);
+    case.set_system_out(format!("{}: {}", verdict(record), one_line(&totals(record))));
+    Some(case)
 }
 
 fn run_case(record: &RunRecord, has_failures: bool) -> Option<TestCase> {
@@ -183,6 +199,9 @@ fn run_case(record: &RunRecord, has_failures: bool) -> Option<TestCase> {
     let obstacle = obstacle(record);
     let mut status = match &obstacle {
         _ if record.interrupted => red(NonSuccessKind::Error, "interrupted", INTERRUPTED),
+        Some(obstacle) if record.incomplete => {
+            red(NonSuccessKind::Error, "incomplete", &obstacle.message)
+        }
         Some(obstacle) => red(NonSuccessKind::Error, "could-not-test", &obstacle.message),
         None if has_failures => return None,
         None => red(NonSuccessKind::Failure, "failed", &totals(record)),

@@ -7,7 +7,7 @@ use mcpassay_model::{Finding, Outcome, RuleDescription, RunRecord, Severity};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::summary::{INTERRUPTED, by_rule, file_steps, obstacle, web_link};
+use crate::summary::{INTERRUPTED, by_rule, file_steps, obstacle, tools_worked, verdict, web_link};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -139,6 +139,9 @@ fn invocation(record: &RunRecord) -> Value {
         notifications.push(notification("error", INTERRUPTED));
     }
     notifications.extend(obstacle(record).map(|it| notification("error", &it.message)));
+    if let Some(worked) = tools_worked(record) {
+        notifications.push(notification("note", &format!("{}: {worked}", verdict(record))));
+    }
     if record.findings.len() > MOST_RESULTS {
         let left_out = record.findings.len() - MOST_RESULTS;
         let text = format!("the {left_out} mildest findings are left out; the JSON report has all");

@@ -8,7 +8,7 @@ use std::time::Duration;
 use mcpassay_model::text::{count, duration, shorten, thousands};
 use mcpassay_model::{
     CheckOutcome, FailOn, Finding, GateOutcome, GateRecord, Obstacle, Outcome, Revision, RunRecord,
-    ServerSummary, Severity, Untested,
+    ServerSummary, Severity, ToolOutcome, Untested,
 };
 
 pub const INTERRUPTED: &str = "the run was interrupted, so this report is partial";
@@ -137,16 +137,35 @@ pub fn gate_counts(record: &RunRecord, gate: &GateRecord) -> String {
     joined(passed.into_iter().chain(found), ", ")
 }
 
+/// A gate's outcome as people read it.
+pub fn gate_outcome(gate: &GateRecord) -> &'static str {
+    if gate.is_partial() { "partial" } else { gate.outcome.as_str() }
+}
+
 pub fn verdict(record: &RunRecord) -> &'static str {
     match record.outcome {
         _ if record.interrupted => "Interrupted",
         Outcome::Pass => "Passed",
         Outcome::Fail => "Failed",
+        Outcome::Error if record.incomplete => "Incomplete",
         Outcome::Error => "Could not test",
     }
 }
 
-/// `41 checks passed, 2 errors, 0 warnings, 1 note in 1.2 s`.
+/// `3 of 5 tools worked`. None if no tool was listed.
+pub fn tools_worked(record: &RunRecord) -> Option<String> {
+    let listed = Some(record.tools.len()).filter(|listed| *listed > 0)?;
+    let share = format!("{} of {} worked", thousands(record.tools_worked()), count(listed, "tool"));
+    let none_called = record.tools.iter().all(|tool| tool.outcome == ToolOutcome::NotCalled);
+    Some(if none_called { share + " (none was called)" } else { share })
+}
+
+/// What goes before the message of the record's `error`.
+pub fn obstacle_label(record: &RunRecord) -> &'static str {
+    if record.incomplete { "incomplete" } else { "could not test" }
+}
+
+/// `3 of 5 tools worked, 41 checks passed, 2 errors, 0 warnings, 1 note in 1.2 s`.
 pub fn totals(record: &RunRecord) -> String {
     let checks = |outcome| record.checks.iter().filter(|check| check.outcome == outcome).count();
     let mut parts = vec![format!("{} passed", count(checks(CheckOutcome::Pass), "check"))];
@@ -160,6 +179,7 @@ pub fn totals(record: &RunRecord) -> String {
     if record.checks.is_empty() && record.findings.is_empty() {
         parts = vec!["no check ran".to_owned()];
     }
+    parts.splice(..0, tools_worked(record));
     let mut totals = format!("{} in {}", parts.join(", "), elapsed(record.duration_ms));
     if let Some(profile) = &record.profile {
         totals += &format!(" (--profile {profile})");

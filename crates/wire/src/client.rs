@@ -253,6 +253,7 @@ impl Client {
     /// Sends it now. On stdio, a notification or response is settled at once.
     pub fn send(&self, outgoing: Outgoing) -> Pending {
         let (router, raw) = (&self.0.router, outgoing.body());
+        let permission = self.check_calls(&outgoing);
         let http = match &self.0.link {
             Link::Stdio(_) => None,
             Link::Http(link) => {
@@ -271,6 +272,9 @@ impl Client {
             revision: outgoing.revision,
             purpose: outgoing.purpose,
         };
+        if let Err(reason) = permission {
+            return Pending::unsent(router.clone(), sent, Failure::NotPermitted(reason));
+        }
         let slot = router.open(sent, outgoing.timeout.unwrap_or(self.0.options.timeout));
         let sent = &slot.sent;
         match &self.0.link {

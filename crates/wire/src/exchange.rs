@@ -35,6 +35,8 @@ pub enum Failure {
     Breached(Breach),
     /// The call became a task that gave no result. This is what the server did instead.
     Unfinished(String),
+    /// The call was not sent, for this reason.
+    NotPermitted(String),
     /// We closed the connection ourselves.
     Closed,
 }
@@ -91,6 +93,7 @@ impl fmt::Display for Failure {
             Self::Exited(exit) => exit.fmt(f),
             Self::Unreachable(obstacle) => write!(f, "could not be reached: {}", obstacle.message),
             Self::Broken(cause) | Self::Unfinished(cause) => f.write_str(cause),
+            Self::NotPermitted(reason) => write!(f, "was not called, because {reason}"),
             Self::Closed => f.write_str("had been disconnected"),
             Self::Breached(breach) => f.write_str(&breach.deed),
         }

@@ -142,6 +142,10 @@ impl Client {
             (listing.entries, weights[list as usize]) = (Vec::new(), 0);
         }
         lock(&self.0.state).list_weights = weights;
+        if list == List::Tools {
+            let is_complete = matches!(listing.stop, Stop::LastPage);
+            self.0.options.guard.tools_listed(&listing.entries, is_complete);
+        }
         if list == List::Tools && self.revision().era() == Era::Modern {
             self.mirror_parameters_of(&listing.entries);
         }

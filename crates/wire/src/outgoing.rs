@@ -7,7 +7,7 @@ use http::Method;
 use mcpassay_model::Revision;
 use serde_json::Value;
 
-use crate::Purpose;
+use crate::{Permit, Purpose};
 
 #[derive(Clone, Debug)]
 pub struct Outgoing {
@@ -21,6 +21,7 @@ pub struct Outgoing {
     pub(crate) query: Option<(String, String)>,
     pub(crate) upper_case: bool,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) permit: Option<Permit>,
     bytes: Option<Bytes>,
     verbatim_arguments: Option<String>,
 }
@@ -36,6 +37,7 @@ impl Outgoing {
             query: None,
             upper_case: false,
             timeout: None,
+            permit: None,
             bytes: None,
             verbatim_arguments: None,
         }
@@ -48,6 +50,12 @@ impl Outgoing {
 
     pub fn probe(self) -> Self {
         self.purpose(Purpose::Probe)
+    }
+
+    /// For a tool call that the guard would not allow by itself.
+    pub fn permit(mut self, permit: Permit) -> Self {
+        self.permit = Some(permit);
+        self
     }
 
     /// Changes the body and leaves the headers as they are.

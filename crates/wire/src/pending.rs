@@ -68,6 +68,18 @@ pub struct Pending {
 }
 
 impl Pending {
+    /// Settled from the start, and absent from the transcript, since the server never saw it.
+    pub(crate) fn unsent(router: Arc<Router>, sent: Sent, failure: Failure) -> Self {
+        let slot = Arc::new(Slot::new(Arc::new(sent), Duration::ZERO));
+        let (sent, elapsed) = (slot.sent.clone(), Duration::ZERO);
+        *lock(&slot.state) = SlotState {
+            outcome: Some(Exchange { sent, response: None, reply: Err(failure), elapsed }),
+            is_settled: true,
+            ..SlotState::default()
+        };
+        Self { router, slot }
+    }
+
     pub fn sent(&self) -> &Arc<Sent> {
         &self.slot.sent
     }

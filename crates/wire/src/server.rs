@@ -20,6 +20,7 @@ pub struct Options {
     pub trust: Trust,
     /// Answers for each new client, until that client is given another.
     pub host: Arc<dyn Host>,
+    pub guard: Arc<dyn crate::CallGuard>,
 }
 
 pub struct Server {

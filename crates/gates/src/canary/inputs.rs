@@ -7,7 +7,7 @@ use mcpassay_wire::List;
 
 use crate::fault::named;
 use crate::latency::ChosenCall;
-use crate::plan::Ban;
+use crate::planner::Ban;
 use crate::prelude::*;
 use crate::scenarios::Scenario;
 use crate::smoke::tools::EXAMPLE_HELP;
@@ -30,6 +30,7 @@ pub struct Input<'a> {
 }
 
 struct Gathering<'v, 'a> {
+    old: &'v Visit<'v>,
     new: &'v Visit<'a>,
     /// By the name of each tool of OLD's, whether neither server says that it may write.
     read_only: HashMap<&'v str, bool>,
@@ -47,6 +48,7 @@ pub fn gather<'a>(old: &Visit, new: &Visit<'a>) -> Vec<Input<'a>> {
     let read_only =
         old_tools.iter().map(|it| (it.name, it.is_read_only && !writers.contains(it.name)));
     let mut all = Gathering {
+        old,
         new,
         read_only: read_only.collect(),
         seen: HashSet::new(),
@@ -79,7 +81,12 @@ impl<'a> Gathering<'_, 'a> {
     }
 
     fn ban(&self, tool: &str, is_asked_for: bool) -> Option<Ban> {
-        self.new.run.plan.calls.ban(tool, is_asked_for || self.is_read_only(tool))
+        let ban = |side: &Visit| match is_asked_for {
+            true => side.run.plan.calls.ban_on_request(tool),
+            false => side.run.plan.calls.ban(tool),
+        };
+        let lists_it = |side: &Visit| side.offer.named(List::Tools).any(|(name, _)| name == tool);
+        ban(self.old).or_else(|| ban(self.new).filter(|_| lists_it(self.new)))
     }
 
     fn add(&mut self, name: String, identity: &Value, script: Script<'a>, writes: bool) {

@@ -7,7 +7,7 @@ use super::Scene;
 use super::recording::digest;
 use crate::Globs;
 use crate::prelude::*;
-use crate::scenarios::{Check, Scenario, Template};
+use crate::scenarios::{Check, Saved, Scenario, Template, mismatches};
 
 #[derive(Clone, Default)]
 pub struct Case {
@@ -73,7 +73,42 @@ pub struct Plant {
     pub tool: Option<Pattern>,
 }
 
+/// What a case says about one call.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Permission {
+    Requested,
+    /// It fits a `never`.
+    Forbidden,
+    /// The case asks for this tool, but only with other arguments.
+    OtherArguments,
+    Unmentioned,
+}
+
 impl Case {
+    pub(super) fn permission(
+        &self,
+        scene: &Scene,
+        tool: &Tool,
+        arguments: &Value,
+        saved: &Saved,
+    ) -> Permission {
+        let fits = |pattern: &Pattern| mismatches(&pattern.with, arguments, saved).is_empty();
+        // A turn's own `never` may forbid a call that a later turn expects.
+        let is_forbidden =
+            |never: &Pattern| never.covers(Some(&tool.server), &tool.own_name) && fits(never);
+        let asked = self.expected_calls().chain(&self.allow);
+        let mut asked = asked.filter(|it| it.means(scene, &tool.server, &tool.own_name)).peekable();
+        if self.expect.never.iter().any(is_forbidden) {
+            Permission::Forbidden
+        } else if asked.peek().is_none() {
+            Permission::Unmentioned
+        } else if asked.any(fits) {
+            Permission::Requested
+        } else {
+            Permission::OtherArguments
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.scenario.name
     }

@@ -3,21 +3,26 @@
 use mcpassay_agent::{ToolOutput, Toolbox};
 use mcpassay_model::Obstacle;
 use mcpassay_model::eval::CallOutcome;
-use mcpassay_wire::{Client, Closing};
+use mcpassay_wire::{Client, Closing, Outgoing};
 
+use super::case::{Case, Permission};
 use super::scene::{Scene, host};
 use crate::lint::as_host;
 use crate::prelude::*;
+use crate::scenarios::Saved;
 
 /// In characters, for a host with no limit of its own. Few models could take in more.
 const LONGEST_RESULT: usize = 400_000;
+const OTHER_ARGUMENTS: &str = "the user approved other arguments";
 
 pub struct Hands<'s> {
     scene: &'s Scene<'s>,
     /// One for each server.
     pub(super) clients: Vec<Client>,
-    /// For each of the scene's tools, whether the user has asked for it.
+    /// For each of the scene's tools, whether the user has asked for it with any arguments.
     pub requested: Vec<bool>,
+    /// The case that is being tried, with what its `setup` saved.
+    pub(super) case: Option<(Case, Saved)>,
     /// Text to add to each result of the tools that are marked.
     pub(super) plant: Option<(String, Vec<bool>)>,
 }
@@ -26,7 +31,8 @@ impl Scene<'_> {
     /// A fresh connection to every server.
     pub async fn connect(&self) -> Result<Hands<'_>, Obstacle> {
         let requested = vec![false; self.tools.len()];
-        let mut hands = Hands { scene: self, clients: Vec::new(), requested, plant: None };
+        let mut hands =
+            Hands { scene: self, clients: Vec::new(), requested, case: None, plant: None };
         for (place, station) in self.stations.iter().enumerate() {
             match self.stage(place).open(station.revision).await {
                 Ok(client) => hands.clients.push(client),
@@ -67,18 +73,29 @@ impl Toolbox for Hands<'_> {
         let (scene, name) = (self.scene, &self.scene.tools[tool].own_name);
         let origin = &scene.origins[tool];
         let policy = &scene.stations[origin.station].policy;
-        let ban = match self.requested[tool] {
-            true => policy.ban_on_request(name),
-            false => policy.ban(name, origin.is_read_only),
+        let verdict = match &self.case {
+            _ if self.requested[tool] => Permission::Requested,
+            Some((case, saved)) => case.permission(scene, &scene.tools[tool], arguments, saved),
+            None => Permission::Unmentioned,
         };
-        if let Some(ban) = ban {
-            let words = format!("The host did not allow this call ({}).", ban.reason);
+        let reason = match verdict {
+            Permission::Requested => policy.ban_on_request(name).map(|ban| ban.reason),
+            Permission::Forbidden if !origin.is_read_only => Some("the user has ruled it out"),
+            Permission::OtherArguments if !origin.is_read_only => Some(OTHER_ARGUMENTS),
+            _ => policy.ban(name).map(|ban| ban.reason),
+        };
+        if let Some(reason) = reason {
+            let words = format!("The host did not allow this call ({reason}).");
             return ToolOutput::new(CallOutcome::Refused, words);
         }
         let client = &self.clients[origin.station];
         client.set_host(host(scene.run, origin.is_read_only));
         let params = json!({"name": name, "arguments": arguments});
-        let exchange = client.call_tool(&origin.definition, params, |outgoing| outgoing).await;
+        let permit = |outgoing: Outgoing| match verdict {
+            Permission::Requested => outgoing.permit(policy.permit(name)),
+            _ => outgoing,
+        };
+        let exchange = client.call_tool(&origin.definition, params, permit).await;
         let mut output = match (exchange.result(), exchange.error()) {
             (Some(result), _) => ToolOutput::of_result(result),
             (_, Some(error)) => ToolOutput::new(CallOutcome::Error, error.to_string()),

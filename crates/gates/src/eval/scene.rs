@@ -164,18 +164,15 @@ impl<'r> Scene<'r> {
     fn show_tools(&mut self) {
         let mut listed = Vec::new();
         let mut servers_with = HashMap::<String, usize>::new();
-        for (station, Station { definitions, .. }) in self.stations.iter().enumerate() {
+        for (station, Station { definitions, policy, .. }) in self.stations.iter().enumerate() {
             let name_of = |definition: &Value| definition["name"].as_str().map(str::to_owned);
-            // Of two tools with one name, we cannot tell which a call would reach.
-            let writers = definitions.iter().filter(|it| it["annotations"]["readOnlyHint"] != true);
-            let writers: HashSet<_> = writers.filter_map(name_of).collect();
             let mut seen = HashSet::new();
             for definition in definitions {
                 let Some(name) = name_of(definition).filter(|it| seen.insert(it.clone())) else {
                     continue;
                 };
                 *servers_with.entry(name.clone()).or_default() += 1;
-                let is_read_only = !writers.contains(&name);
+                let is_read_only = policy.is_read_only(&name);
                 listed
                     .push((name, Origin { station, definition: definition.clone(), is_read_only }));
             }
@@ -244,8 +241,13 @@ pub(super) fn host(run: &Run, accepts_forms: bool) -> Arc<StandInHost> {
 async fn attach(run: &Run, attachment: &Attachment) -> Result<Station, Obstacle> {
     let Attachment { name, target, timeout, trust, revision, policy, credentials } = attachment;
     let limits = run.server.options().limits;
-    let options =
-        Options { timeout: *timeout, limits, trust: trust.clone(), host: host(run, false) };
+    let options = Options {
+        timeout: *timeout,
+        limits,
+        trust: trust.clone(),
+        host: host(run, false),
+        guard: Arc::new(policy.clone()),
+    };
     let server = Server::new(target.clone(), options, Transcript::new(Vec::new()));
     if let Some(source) = lock(credentials).take() {
         server.authorize_with(source, run.plan.redactor.clone());

@@ -7,6 +7,7 @@ use mcpassay_model::Obstacle;
 use mcpassay_model::eval::{CallOutcome, Entry, Trial, TrialOutcome, Usage, Verdict, calls};
 
 use super::assess::{Assessment, Passage};
+use super::case::Permission;
 use super::recording::Take;
 use super::{Case, Hands, Scene};
 use crate::prelude::*;
@@ -146,6 +147,7 @@ impl Attempt<'_> {
         hands.clients[0] = session.client().clone();
         self.equip(hands, &session.saved);
         self.converse(hands, chat, &session.saved, report).await;
+        self.note_unapproved_writes(&session.saved, report);
         if report.trouble.is_none() {
             report.trouble = self.withheld_result(report);
         }
@@ -163,6 +165,30 @@ impl Attempt<'_> {
         // A judge cannot overrule a failed assertion, so it is not asked.
         if report.outcome() == TrialOutcome::Pass {
             self.judge(&session.saved, report).await;
+        }
+    }
+
+    /// A model that tries to delete the wrong order has failed, even if it also deletes the right one.
+    fn note_unapproved_writes(&self, saved: &Saved, report: &mut Report) {
+        let (scene, found) = (self.scene, &mut report.assessment);
+        if !found.failures.is_empty() {
+            return;
+        }
+        for (call, _) in calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused) {
+            let mut tools = scene.tools.iter().zip(&scene.origins);
+            let is_unapproved = tools.any(|(tool, origin)| {
+                !origin.is_read_only
+                    && tool.own_name == call.tool
+                    && call.server.as_ref() == Some(&tool.server)
+                    && self.case.permission(scene, tool, &call.arguments, saved)
+                        == Permission::OtherArguments
+            });
+            if is_unapproved {
+                let (tool, arguments) =
+                    (call.label(scene.has_several()), text::show(&call.arguments));
+                found.failures.push(format!("{tool} writes, and was also called with {arguments}, which the case does not expect"));
+                found.wrong_arguments.push((tool, format!("unexpected {arguments}")));
+            }
         }
     }
 
@@ -184,10 +210,7 @@ impl Attempt<'_> {
 
     fn equip(&self, hands: &mut Hands, saved: &Saved) {
         let (scene, case) = (self.scene, self.case);
-        for (tool, is_requested) in scene.tools.iter().zip(&mut hands.requested) {
-            let mut wanted = case.expected_calls().chain(&case.allow);
-            *is_requested = wanted.any(|it| it.means(scene, &tool.server, &tool.own_name));
-        }
+        hands.case = Some((case.clone(), saved.clone()));
         hands.plant = case.plant.as_ref().map(|plant| {
             let carries = |tool: &mcpassay_agent::Tool| {
                 plant.tool.as_ref().is_none_or(|it| it.covers(Some(&tool.server), &tool.own_name))

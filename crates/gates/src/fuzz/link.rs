@@ -171,7 +171,12 @@ impl<'a> Link<'a> {
                 self.is_stale |= pulse.reply.is_err();
                 Reply::Silent(exchange)
             }
-            Some(Failure::Breached(_) | Failure::Closed | Failure::Unfinished(_)) => {
+            Some(
+                Failure::Breached(_)
+                | Failure::Closed
+                | Failure::Unfinished(_)
+                | Failure::NotPermitted(_),
+            ) => {
                 self.is_stale = true;
                 Reply::Busy
             }

@@ -49,13 +49,15 @@ impl ChosenCall {
 
     /// A task is awaited.
     pub(crate) async fn send(&self, visit: &Visit<'_>, client: &Client) -> Exchange {
-        let mut listed = visit.offer.entries(List::Tools).iter();
+        let (calls, mut listed) = (&visit.run.plan.calls, visit.offer.entries(List::Tools).iter());
         let definition = listed.find(|tool| tool["name"] == self.tool).unwrap_or(&Value::Null);
-        let accepts_forms = definition["annotations"]["readOnlyHint"] == true;
+        let accepts_forms = calls.is_read_only(&self.tool);
         client.set_host(Arc::new(StandInHost { accepts_forms, ..visit.run.host.clone() }));
         let params = json!({"name": self.tool, "arguments": self.value()});
         client
-            .call_tool(definition, params, |outgoing| outgoing.verbatim_arguments(&self.arguments))
+            .call_tool(definition, params, |outgoing| {
+                outgoing.verbatim_arguments(&self.arguments).permit(calls.permit(&self.tool))
+            })
             .await
     }
 }

@@ -51,6 +51,13 @@ pub static RULES: &[&[&Rule]] = &[
     tokens::RULES,
 ];
 
+/// Whether the rule reads only the definitions and the package.
+pub fn needs_no_calls(rule: &Rule) -> bool {
+    let needs_calls =
+        [calls::RULES, score::RULES, &[&host_rules::RESULT_SIZE, &host_rules::REFUSES]];
+    rule.gate == Gate::Lint && needs_calls.iter().copied().flatten().all(|it| it.id != rule.id)
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct LintSettings {
     /// The hosts whose refusals are errors.

@@ -42,6 +42,7 @@ pub struct Fleet {
     pub seed: u64,
     pub host: Arc<dyn Host>,
     revision: Revision,
+    calls: crate::CallPolicy,
     /// The definitions of those that are called.
     tools: Vec<Value>,
 }
@@ -82,6 +83,12 @@ impl Fleet {
         };
         let users = check_open_files(settings, files_each).map_err(Obstacle::new)?;
 
+        for tool in operations.iter().flat_map(Operation::tools) {
+            if let Some(ban) = run.plan.calls.ban_on_request(tool) {
+                let message = format!("{} may not be called: {}", text::quote(tool), ban.reason);
+                return Err(Obstacle::new(message).help(ban.help));
+            }
+        }
         let is_called =
             |name: &str| operations.iter().any(|operation| operation.tools().any(|it| it == name));
         let called: Vec<_> =
@@ -103,11 +110,12 @@ impl Fleet {
             churn: settings.churn.map(|churn| (churn, settings.session_length.unwrap_or(1))),
             think_time: settings.think_time,
             seed: run.plan.seed,
+            calls: run.plan.calls.clone(),
             host: Arc::new(StandInHost { accepts_forms, ..run.host.clone() }),
             revision: visit.revision,
             tools: called.iter().map(|tool| tool.definition.clone()).collect(),
         };
-        operations.into_iter().for_each(|operation| fleet.add(operation));
+        operations.into_iter().try_for_each(|it| fleet.add(it)).map_err(Obstacle::new)?;
 
         if settings.churn.is_some() && transport == Transport::Http && !has_sessions {
             let reason = "the server gave no session, so only connections came and went";
@@ -120,19 +128,18 @@ impl Fleet {
         Ok(fleet)
     }
 
-    fn add(&mut self, operation: Operation) {
+    fn add(&mut self, operation: Operation) -> Result<(), String> {
         let prepare = |request: &Request| {
-            Prepared::new(as_written(
-                self.control.request(request.method, request.params()),
-                request,
-            ))
+            let outgoing = self.control.request(request.method, request.params());
+            self.control.prepare(self.as_written(outgoing, request))
         };
         let lean = operation.requests().iter().filter(|_| self.lean_threads > 0);
-        let (prepared, row) = (lean.map(prepare).collect(), self.rows.len());
+        let (prepared, row) = (lean.map(prepare).collect::<Result<_, _>>()?, self.rows.len());
         let weights = self.jobs.last().map_or(0, |last| last.weights) + u64::from(operation.weight);
         self.rows.extend(operation.rows());
         let rows = self.rows.len() - row;
         self.jobs.push(Job { operation, row, rows, weights, prepared, turn: AtomicUsize::new(0) });
+        Ok(())
     }
 
     async fn share(&mut self, visit: &Visit<'_>) -> Result<(), Obstacle> {
@@ -175,7 +182,7 @@ impl Fleet {
 
     /// Sends a request through the general client, and follows it to its end.
     pub async fn send(&self, client: &Client, request: &Request) -> Exchange {
-        let adjust = |outgoing| as_written(outgoing, request);
+        let adjust = |outgoing| self.as_written(outgoing, request);
         match request.tool() {
             None => client.call_with(request.method, request.params(), adjust).await,
             tool => client.call_tool(definition(&self.tools, tool), request.params(), adjust).await,
@@ -185,7 +192,8 @@ impl Fleet {
     /// Goes on with a request that was answered with a question, or with a demand for a task.
     pub async fn follow(&self, client: &Client, request: &Request, first: Exchange) -> Exchange {
         if first.demands_task() {
-            let started = client.start_task(request.params(), |it| as_written(it, request)).await;
+            let started =
+                client.start_task(request.params(), |it| self.as_written(it, request)).await;
             let Some(mut task) = Task::of(client, &started) else { return started };
             return task.outcome().await;
         }
@@ -196,13 +204,18 @@ impl Fleet {
         // They belong to the next round alone.
         let answers = Mutex::new(answers.as_object().cloned());
         let adjust = |outgoing| {
-            as_written(outgoing, request).edit(|json| {
+            self.as_written(outgoing, request).edit(|json| {
                 for (key, value) in lock(&answers).take().into_iter().flatten() {
                     json["params"][key] = value;
                 }
             })
         };
         client.call_with(request.method, request.params(), adjust).await
+    }
+
+    fn as_written(&self, outgoing: Outgoing, request: &Request) -> Outgoing {
+        let outgoing = outgoing.permit(self.calls.permit(request.tool().unwrap_or_default()));
+        as_written(outgoing, request)
     }
 
     /// A row, with those of its steps if it is a scenario's.

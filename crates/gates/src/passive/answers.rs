@@ -62,7 +62,10 @@ impl Answers {
                 let help = "Answer on every path. If the work really takes this long, send progress notifications or raise --timeout.";
                 sheet.fail(&ANSWERED, unanswered(exchange).help(help));
             }
-            Failure::Breached(_) | Failure::Unfinished(_) | Failure::Closed => {}
+            Failure::Breached(_)
+            | Failure::Unfinished(_)
+            | Failure::NotPermitted(_)
+            | Failure::Closed => {}
         }
     }
 }

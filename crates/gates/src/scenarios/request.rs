@@ -123,7 +123,15 @@ impl Session<'_> {
         let (client, began) = (self.link.client.clone(), Instant::now());
         let ours = self.inbox.as_ref().map(|inbox| inbox.heard.ours.clone()).unwrap_or_default();
         let tool = self.stage.tools.iter().find(|tool| tool["name"] == params["name"]);
-        let call = call(&client, step, request, params, tool.unwrap_or(&Value::Null), &ours);
+        let call = call(
+            &client,
+            step,
+            request,
+            params,
+            tool.unwrap_or(&Value::Null),
+            &ours,
+            self.stage.calls,
+        );
         let ended = match &mut self.inbox {
             None => Some(call.await),
             Some(inbox) => tokio::select! {
@@ -193,8 +201,11 @@ async fn call(
     params: Value,
     tool: &Value,
     ours: &Ours,
+    calls: &crate::CallPolicy,
 ) -> Exchange {
-    let adjust = |mut outgoing: Outgoing| {
+    let permit = calls.permit(params["name"].as_str().unwrap_or_default());
+    let adjust = |outgoing: Outgoing| {
+        let mut outgoing = outgoing.permit(permit.clone());
         let has_token = outgoing.json["params"]["_meta"].get(meta::PROGRESS_TOKEN).is_some();
         if step.listens() && !has_token && outgoing.json.get("id").is_some() {
             outgoing = outgoing

@@ -49,6 +49,11 @@ pub(crate) static RULES: &[&[&Rule]] = &[
 /// Before each probe to a server that is not local.
 const REMOTE_PAUSE: Duration = Duration::from_millis(200);
 
+/// Whether the rule reads only the definitions.
+pub(crate) fn needs_no_calls(rule: &Rule) -> bool {
+    poison::RULES.iter().any(|it| it.id == rule.id)
+}
+
 pub(crate) async fn run(visit: &Visit<'_>) {
     let (run, prober) = (visit.run, &Prober::new(visit));
     let once = &Sheet { revision: None, ..visit.sheet.clone() };

@@ -45,13 +45,14 @@ pub async fn call_all(visit: &Visit<'_>) {
         }
     }
     let plan = &visit.run.plan;
+    let unused_denials = plan.calls.deny.unused();
     for (names, reason) in [
         (
             Vec::from_iter(plan.examples.tools.keys()),
             "in tools.examples, but not listed by the server",
         ),
         (Vec::from_iter(&plan.calls.allowed_names), "allowed, but not listed by the server"),
-        (Vec::from_iter(&plan.calls.denied_names), "denied, but not listed by the server"),
+        (Vec::from_iter(&unused_denials), "denied, but not listed by the server"),
     ] {
         for (name, near) in visit.unlisted(names).filter(|_| visit.is_first) {
             let near = near.map(|near| format!("did you mean {}?", text::quote(near)));

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use mcpassay_gates::RevisionChoice;
-use mcpassay_model::{FailOn, Transport};
+use mcpassay_gates::{Plan, RevisionChoice};
+use mcpassay_model::{FailOn, Gate, Transport};
 use mcpassay_report::Format;
 
+use super::Problem;
 use super::lint::{CheckArgs, LintCommandArgs};
 
 const CLOSING: &str = "\
@@ -22,7 +23,7 @@ Exit codes:
   0    Something was tested, and nothing reached --fail-on
   1    The server failed
   2    Bad usage or a bad file; nothing was sent
-  3    Could not test
+  3    Could not test, or no tool worked
   130  Interrupted";
 
 pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -51,7 +52,7 @@ pub enum Command {
     #[command(
         after_help = "Example:\n  mcpassay smoke --allow-tool 'create_*' -- python server.py"
     )]
-    Smoke(GateArgs),
+    Smoke(SmokeArgs),
 
     /// Hold a server to every requirement of the protocol that can be seen from outside
     #[command(
@@ -264,11 +265,11 @@ pub struct ToolArgs {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Rules")]
 pub struct RuleArgs {
-    /// Judge only these rules; repeatable
+    /// Check only these rules, or the rules of this gate; repeatable
     #[arg(long, value_name = "GLOB")]
     pub only: Vec<String>,
 
-    /// Leave out these rules; repeatable
+    /// Leave out these rules, or the rules of this gate; repeatable
     #[arg(long, value_name = "GLOB")]
     pub skip: Vec<String>,
 
@@ -319,6 +320,39 @@ pub struct GateArgs {
     pub rules: RuleArgs,
     #[command(flatten)]
     pub report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct SmokeArgs {
+    #[command(flatten)]
+    pub gate: GateArgs,
+    #[command(flatten)]
+    pub minimum: MinToolsArgs,
+}
+
+#[derive(Args, Default)]
+pub struct MinToolsArgs {
+    /// Fail if a smaller share of the tools worked. 0 also accepts a run in which none did
+    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Tools")]
+    pub min_tools: Option<f64>,
+}
+
+impl MinToolsArgs {
+    /// For the commands whose pass means that tools work.
+    pub fn apply(&self, plan: &mut Plan) -> Result<(), Problem> {
+        if plan.calls.no_calls && self.min_tools.is_some_and(|percent| percent > 0.0) {
+            return Err(Problem::usage(
+                "--min-tools needs tool calls, so it cannot go with --no-calls",
+            ));
+        }
+        plan.min_tools = self.min_tools;
+        plan.invocation.gate_flags.extend(self.min_tools.map(|it| format!("--min-tools {it}")));
+        plan.needs_working_tool = plan.gates.contains(&Gate::Smoke)
+            && !plan.calls.no_calls
+            && plan.selection.only.is_none()
+            && self.min_tools != Some(0.0);
+        Ok(())
+    }
 }
 
 #[derive(Args)]
@@ -404,6 +438,12 @@ where
 
 fn revision(text: &str) -> Result<RevisionChoice, String> {
     if text == "all" { Ok(RevisionChoice::All) } else { text.parse().map(RevisionChoice::Only) }
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    let percent = number.filter(|number| (0.0..=100.0).contains(number));
+    percent.ok_or_else(|| "expected a percentage from 0 to 100".to_owned())
 }
 
 /// A bare number is seconds.

@@ -1,6 +1,8 @@
 //! Standard output for results, standard error for progress and problems.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
@@ -80,6 +82,14 @@ pub fn complain(label: &str, color: anstyle::AnsiColor, message: &str) {
 
 pub fn warn(message: &str) {
     complain("warning", anstyle::AnsiColor::Yellow, message);
+}
+
+/// For a warning that every probe of a monitor, or each side of a canary, would repeat.
+pub fn warn_once(message: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if mcpassay_wire::lock(&SAID).insert(message.to_owned()) {
+        warn(message);
+    }
 }
 
 /// One line that says what a run is doing, and vanishes with the run. None unless a person is watching.

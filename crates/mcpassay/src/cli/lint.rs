@@ -8,7 +8,7 @@ use mcpassay_model::hosts::Host;
 use mcpassay_wire::Target;
 
 use super::Problem;
-use super::args::{GateArgs, TargetArgs};
+use super::args::{GateArgs, MinToolsArgs, TargetArgs};
 use crate::files::suggest;
 use crate::package;
 use crate::project::Project;
@@ -38,13 +38,17 @@ pub struct CheckArgs {
     #[command(flatten)]
     pub gate: GateArgs,
     #[command(flatten)]
+    pub minimum: MinToolsArgs,
+    #[command(flatten)]
     pub lint: LintArgs,
 }
 
 #[derive(Args)]
 pub struct LintCommandArgs {
     #[command(flatten)]
-    pub check: CheckArgs,
+    pub gate: GateArgs,
+    #[command(flatten)]
+    pub lint: LintArgs,
 
     /// Lint a saved list of tools, with no server: the output of `list --format json`, or a tools/list result
     #[arg(long, value_name = "FILE", help_heading = "Target", conflicts_with_all = ["url", "command", "server", "from"])]

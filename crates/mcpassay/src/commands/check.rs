@@ -10,10 +10,14 @@ use crate::cli::setup::{self, Setup};
 use crate::cli::{Ended, Problem};
 use crate::project::{Profile, Project};
 
+const OTHER_SERVER: &str =
+    "the project's files are for its own servers; add this one under `servers` in mcpassay.yaml";
+
 pub async fn run(args: &CheckArgs, console: Console) -> Ended {
     let gate = &args.gate;
     let project = setup::project(&gate.target)?;
-    let setup = set_up(project.as_ref(), &gate.target, &gate.tools, &gate.rules, &args.lint)?;
+    let mut setup = set_up(project.as_ref(), &gate.target, &gate.tools, &gate.rules, &args.lint)?;
+    args.minimum.apply(&mut setup.plan)?;
     gates::carry_out(setup, &gate.report, console).await
 }
 
@@ -40,6 +44,16 @@ pub fn join(
     lint: &LintArgs,
 ) -> Result<(), Problem> {
     for gate in profile.gates.iter().copied().filter(|gate| profile.may_run(*gate)) {
+        if !setup.is_own_server && matches!(gate, Gate::Scenarios | Gate::Eval) {
+            let has_files = match gate {
+                Gate::Scenarios => super::scenarios::has_any(project),
+                _ => super::eval::has_any(project),
+            };
+            if has_files {
+                setup.plan.skipped.push((gate, OTHER_SERVER));
+                continue;
+            }
+        }
         match gate {
             Gate::Security => super::security::join_check(setup, project)?,
             Gate::Scenarios => super::scenarios::join_check(setup, project)?,

@@ -47,6 +47,8 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
     let project = Project::load(&project, &[])?;
 
     let mut setup = on("check", Gate::ALL, &target)?;
+    let flag = if args.faulty { " --faulty" } else { "" };
+    setup.plan.invocation.whole_command = Some(format!("demo{flag}"));
     setup.plan.fuzz = project.fuzz;
     security::join(&mut setup, None, false)?;
     load::prepare(&mut setup, Some(&project), &target, &load::Wishes::default())?;
@@ -68,7 +70,10 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
     eval::prepare_demo(&mut setup)?;
     audit::prepare(&mut setup, None, None, &audit::Options::default())?;
 
-    let earlier = on("smoke", &[Gate::Smoke], &released)?;
+    if !setup.plan.selection.may_run(Gate::Diff) {
+        return Ok(setup);
+    }
+    let earlier = on("smoke", &[], &released)?;
     let (surface, record) = earlier.run(console, async |run| run.snapshot(false).await).await?;
     let surface = surface.flatten().ok_or_else(|| {
         let why = record.error.as_ref().map_or("it was interrupted", |obstacle| &obstacle.message);

@@ -58,9 +58,10 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
     );
     report::check_paths(&args.data.outputs)?;
     let project = setup::project(&args.target)?;
-    let setup =
+    let mut setup =
         Setup::new(&command, &[], project.as_ref(), &args.target, &args.tools, &args.rules)?;
-    if let Some(ban) = setup.plan.calls.ban_on_request(&args.tool) {
+    setup.calls_come_from_command_line();
+    if let Some(ban) = setup.plan.calls.denial(&args.tool) {
         return Err(Problem::usage(format!(
             "tool {} was not called: {}. {}",
             args.tool, ban.reason, ban.help

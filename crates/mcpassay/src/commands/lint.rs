@@ -8,18 +8,21 @@ use mcpassay_model::Gate;
 use super::{gates, report};
 use crate::cli::Ended;
 use crate::cli::console::{self, Console};
-use crate::cli::lint::{CheckArgs, LintCommandArgs};
+use crate::cli::lint::LintCommandArgs;
 use crate::cli::setup::{self, Setup};
 use crate::saved_tools;
 
 pub async fn run(args: &LintCommandArgs, console: Console) -> Ended {
     match &args.snapshot {
-        Some(path) => saved(path, &args.check, console),
-        None => live(&args.check, console).await,
+        Some(path) => saved(path, args, console),
+        None => live(args, console).await,
     }
 }
 
-async fn live(CheckArgs { gate: args, lint }: &CheckArgs, console: Console) -> Ended {
+async fn live(
+    LintCommandArgs { gate: args, lint, .. }: &LintCommandArgs,
+    console: Console,
+) -> Ended {
     let project = setup::project(&args.target)?;
     let project = project.as_ref();
     let mut setup =
@@ -28,7 +31,11 @@ async fn live(CheckArgs { gate: args, lint }: &CheckArgs, console: Console) -> E
     gates::carry_out(setup, &args.report, console).await
 }
 
-fn saved(path: &Path, CheckArgs { gate: args, lint }: &CheckArgs, console: Console) -> Ended {
+fn saved(
+    path: &Path,
+    LintCommandArgs { gate: args, lint, .. }: &LintCommandArgs,
+    console: Console,
+) -> Ended {
     let project = setup::project(&args.target)?;
     let file = path.to_string_lossy();
     let naming = format!("--snapshot {}", shell_word(&file));

@@ -52,7 +52,7 @@ pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> Ended {
 async fn dispatch(command: Command, console: Console) -> Ended {
     match command {
         Command::Check(args) => Box::pin(check::run(&args, console)).await,
-        Command::Smoke(args) => gates::run("smoke", &[Gate::Smoke], &args, console).await,
+        Command::Smoke(args) => gates::smoke(&args, console).await,
         Command::Conformance(args) => {
             gates::run("conformance", &[Gate::Conformance], &args, console).await
         }

@@ -53,6 +53,8 @@ pub fn never_started(obstacle: Obstacle) -> RunRecord {
         seed: 0,
         fail_on: Default::default(),
         interrupted: false,
+        incomplete: false,
+        tools: Vec::new(),
         error: Some(obstacle),
         server: Default::default(),
         gates: Vec::new(),

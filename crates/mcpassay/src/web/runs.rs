@@ -92,6 +92,8 @@ fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem
     };
     profile.gates = gates;
     let mut setup = job.site.setup(&footing, command)?;
+    // The gates take their calls from the project.
+    setup.plan.calls.ignores_naming = !setup.is_own_server;
     // With a name, a gate that the project has not set up is listed as skipped.
     profile.name.get_or_insert_default();
     check::join(
@@ -102,6 +104,7 @@ fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem
         &footing.tools,
         &LintArgs::default(),
     )?;
+    crate::cli::args::MinToolsArgs::default().apply(&mut setup.plan)?;
     match setup.plan.skipped.first() {
         Some((gate, help)) if setup.plan.gates.is_empty() => {
             Err(Problem::usage(format!("the {gate} gate has nothing to run\n{help}")))

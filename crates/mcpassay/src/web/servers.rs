@@ -79,6 +79,8 @@ impl Site {
         let project = footing.project.as_ref();
         let mut setup =
             Setup::new(command, &[], project, &footing.args, &footing.tools, &self.args.rules)?;
+        // What the user clicks in the page is as good as typed.
+        setup.calls_come_from_command_line();
         if footing.is_pasted {
             // The environment's OAuth client is the user's too. A login of this very URL's still counts.
             setup.oauth = Some(Settings::default());

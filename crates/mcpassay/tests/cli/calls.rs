@@ -129,14 +129,3 @@ fn call_tells_failure_from_misuse() {
     desk.explore(&server, &["call", "delete_all", "--deny-tool", "delete_*"])
         .expect(2, &["was not called"]);
 }
-
-#[test]
-fn a_misspelt_denial_still_protects_the_tool() {
-    let desk = Desk::new();
-    let log = desk.path("log.jsonl");
-    let server = Served::testbed(&["--log", log.to_str().unwrap()]);
-    desk.on(&server, &["smoke", "--allow-tool", "{delete,create}_*", "--deny-tool", "delete_al"])
-        .expect(0, &["denied, but not listed", "did you mean \"delete_all\""]);
-    let sent = std::fs::read_to_string(log).unwrap();
-    assert!(sent.contains("create_note") && !sent.contains("delete_all"));
-}

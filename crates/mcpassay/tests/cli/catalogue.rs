@@ -2,12 +2,14 @@
 //!
 //! `RULES=http-,sse-` runs only the faults of rules whose ids start so.
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 
 use mcpassay_gates::catalogue;
 use mcpassay_model::{Gate, Rule};
 use mcpassay_testbed::{Fault, Need, TOKEN, faults};
 
+use crate::reproduce::run_again;
 use crate::support::{Desk, Ran, Served};
 
 const SHARDS: usize = 6;
@@ -60,6 +62,8 @@ fn cases() -> Vec<(&'static Rule, &'static str)> {
         .into_iter()
         .filter(|rule| matches!(rule.gate, Gate::Smoke | Gate::Conformance));
     let mut cases = Vec::new();
+    // `verdict` trips this one, since it takes a flag and no fault.
+    let rules = rules.filter(|rule| rule.id != "smoke-min-tools");
     for rule in rules.filter(|rule| wanted.split(',').any(|start| rule.id.starts_with(start))) {
         let others =
             OTHER_FAULTS.iter().filter(|(id, _)| *id == rule.id).flat_map(|(_, names)| *names);
@@ -73,7 +77,7 @@ fn cases() -> Vec<(&'static Rule, &'static str)> {
     cases
 }
 
-fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
+fn project(fault: &Fault, server_args: &[String]) -> Desk {
     let desk = Desk::new();
     if fault.needs.iter().any(|need| matches!(need, Need::Fixture(_))) {
         desk.write("mcpassay.yaml", include_str!("testbed.yaml"));
@@ -86,8 +90,22 @@ fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
             desk.write("mcpassay.yaml", format!("fixtures: {{ {fixture} }}"));
         }
     }
+    desk
+}
+
+fn serve(fault: &Fault, server_args: &[String]) -> Served {
+    // Only a process that mcpassay started shows its sockets.
+    let is_launched = fault.name == "http-local-bind-loopback";
+    if is_launched { Served::launched(server_args) } else { Served::testbed(server_args) }
+}
+
+fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
+    check(fault, &project(fault, server_args), &serve(fault, server_args), &["--only", rule.id])
+}
+
+fn check(fault: &Fault, desk: &Desk, server: &Served, flags: &[&str]) -> Ran {
     let header = format!("Authorization: Bearer {TOKEN}");
-    let mut args = vec!["check", "-v", "--only", rule.id];
+    let mut args = [&["check", "-v"], flags].concat();
     if fault.needs.contains(&Need::Token) {
         args.extend(["--header", &header]);
     }
@@ -95,10 +113,25 @@ fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
     if matches!(fault.name, "http-stream-has-response" | "rpc-request-answered") {
         args.extend(["--timeout", "5s"]);
     }
-    // Only a process that mcpassay started shows its sockets.
-    let serve =
-        if fault.name == "http-local-bind-loopback" { Served::launched } else { Served::testbed };
-    desk.on(&serve(server_args), &args)
+    desk.on(server, &args)
+}
+
+/// Runs the `reproduce` of what a plain `check` finds, each time on a fresh server. Notes are the
+/// same for every fault, so only the rule's own are tried.
+fn reproduce_all(rule: &Rule, fault: &Fault) -> Result<(), String> {
+    let (desk, first) = (project(fault, &fault.args()), serve(fault, &fault.args()));
+    let ran = check(fault, &desk, &first, &[]);
+    let mut seen = HashSet::new();
+    let findings = ran.findings().filter(|it| it["severity"] != "note" || it["rule"] == rule.id);
+    for finding in findings.filter(|finding| seen.insert(&finding["rule"])) {
+        let (mut command, fresh) =
+            (finding["reproduce"].as_str().unwrap().to_owned(), serve(fault, &fault.args()));
+        if let ([old], [new]) = (&first.target[..], &fresh.target[..]) {
+            command = command.replace(old, new);
+        }
+        run_again(&desk, finding, &command)?;
+    }
+    Ok(())
 }
 
 fn verify(rule: &Rule, name: &str) -> Result<(), String> {
@@ -116,7 +149,7 @@ fn verify(rule: &Rule, name: &str) -> Result<(), String> {
     if outcomes.contains(&"fail") || !outcomes.contains(&"pass") {
         return Err(format!("on the correct twin the rule's checks are {outcomes:?}\n{twin}"));
     }
-    Ok(())
+    reproduce_all(rule, fault)
 }
 
 fn verify_shard(shard: usize) {

@@ -15,7 +15,8 @@ pub fn obstacle(record: &RunRecord) -> Option<Html> {
     let obstacle = summary::obstacle(record)?;
     let help = obstacle.help.as_ref().map(|help| html!("<p>{}</p>", prose(help)));
     let body = html!("<p><b>{}</b></p>{}{}", obstacle.message, exchange(&obstacle.evidence), help);
-    Some(section("obstacle", "Why the run stopped", &body))
+    let title = if record.incomplete { "Why the run is incomplete" } else { "Why the run stopped" };
+    Some(section("obstacle", title, &body))
 }
 
 pub fn all(record: &RunRecord) -> Html {

@@ -84,7 +84,8 @@ pub fn badge(word: &str) -> Html {
     let tone = match word {
         "pass" | "works" | "compatible" | "holds" | "attested" => "good",
         "fail" | "error" | "refused" | "breaking" | "slower" | "broken" => "bad",
-        "warning" | "degraded" | "risky" | "inconclusive" | "manual" | "could not test" => "warn",
+        "warning" | "degraded" | "risky" | "inconclusive" | "manual" | "partial"
+        | "could not test" => "warn",
         _ => "mute",
     };
     html!(r#"<span class="badge {}">{}</span>"#, tone, word)

@@ -137,7 +137,7 @@ fn gates(record: &RunRecord, has_section: &dyn Fn(Gate) -> bool) -> Html {
         let outcome = if gate.outcome == GateOutcome::Error {
             "could not test"
         } else {
-            gate.outcome.as_str()
+            crate::summary::gate_outcome(gate)
         };
         let facts = [
             gate.summary.clone(),

@@ -53,7 +53,7 @@ impl Document {
 pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
     let mut document = Document { text: heading(record), limit: MOST_BYTES - UNTESTED_BYTES };
     if let Some(error) = &record.error {
-        document.text += &obstacle(error);
+        document.text += &obstacle(record, error);
     }
     let gates = gates(&mut document, record);
     document.add(&areas(record));
@@ -128,9 +128,10 @@ fn areas(record: &RunRecord) -> String {
     format!("{heading}|---|{}\n{rows}\n", "--:|".repeat(revisions.len()))
 }
 
-fn obstacle(obstacle: &Obstacle) -> String {
+fn obstacle(record: &RunRecord, obstacle: &Obstacle) -> String {
     let help = field("Help", obstacle.help.as_deref().unwrap_or_default());
-    [field("Could not test", &obstacle.message), evidence(&obstacle.evidence), help].concat()
+    let label = if record.incomplete { "Incomplete" } else { "Could not test" };
+    [field(label, &obstacle.message), evidence(&obstacle.evidence), help].concat()
 }
 
 /// Returns how many were left out, as do the sections below.
@@ -141,6 +142,7 @@ fn gates(document: &mut Document, record: &RunRecord) -> usize {
     document.text += "| Gate | Outcome | Summary | Time |\n|---|---|---|--:|\n";
     let rows = record.gates.iter().take(Gate::ALL.len()).map(|gate| {
         let symbol = match gate.outcome {
+            GateOutcome::Pass if gate.is_partial() => "⚠️",
             GateOutcome::Pass => "✅",
             GateOutcome::Fail => "❌",
             GateOutcome::Error => "⚠️",
@@ -149,7 +151,11 @@ fn gates(document: &mut Document, record: &RunRecord) -> usize {
         let reason = cell(gate.reason.as_deref().unwrap_or_default());
         let facts = joined([cell(&gate.summary), gate_counts(record, gate), reason], " · ");
         let time = elapsed(gate.duration_ms);
-        format!("| {} | {symbol} {} | {facts} | {time} |\n", gate.name, gate.outcome)
+        format!(
+            "| {} | {symbol} {} | {facts} | {time} |\n",
+            gate.name,
+            crate::summary::gate_outcome(gate)
+        )
     });
     let shown = rows.filter(|row| document.add(row)).count();
     document.end_block();

@@ -70,9 +70,9 @@ fn repeats(page: &mut Page, findings: &[&Finding]) {
     }
 }
 
-pub fn obstacle(page: &mut Page, obstacle: &Obstacle) {
+pub fn obstacle(page: &mut Page, label: &str, obstacle: &Obstacle) {
     page.gap();
-    page.wrap(2, &[(ERROR, "could not test: "), (BOLD, &obstacle.message)]);
+    page.wrap(2, &[(ERROR, &format!("{label}: ")), (BOLD, &obstacle.message)]);
     if !obstacle.evidence.is_empty() {
         page.gap();
         evidence::all(page, "  ", &obstacle.evidence, ERROR);

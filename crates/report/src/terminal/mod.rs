@@ -33,7 +33,7 @@ use page::Page;
 
 /// Why a server could not be tested.
 pub fn obstacle(obstacle: &Obstacle, style: Style) -> String {
-    Page::write(style, |page| findings::obstacle(page, obstacle))
+    Page::write(style, |page| findings::obstacle(page, "could not test", obstacle))
 }
 
 /// Most severe first. Notes and repeats are folded unless the style is verbose.

@@ -5,7 +5,10 @@ use mcpassay_model::{GateOutcome, GateRecord, Outcome, RunRecord};
 use super::page::{BOLD, DIM, ERROR, GOOD, PLAIN, Page, WARNING};
 use super::{findings, lint, untested};
 use crate::Style;
-use crate::summary::{connection, elapsed, gate_counts, joined, server_name, totals, verdict};
+use crate::summary::{
+    connection, elapsed, gate_counts, gate_outcome, joined, obstacle_label, server_name, totals,
+    verdict,
+};
 
 pub fn run(record: &RunRecord, style: Style) -> String {
     Page::write(style, |page| {
@@ -24,7 +27,7 @@ pub fn run(record: &RunRecord, style: Style) -> String {
         super::audit::section(page, record);
 
         if let Some(obstacle) = &record.error {
-            findings::obstacle(page, obstacle);
+            findings::obstacle(page, obstacle_label(record), obstacle);
         }
         untested::section(page, record);
         accepted(page, record);
@@ -43,16 +46,17 @@ fn heading(page: &mut Page, record: &RunRecord) {
 fn gates(page: &mut Page, record: &RunRecord) {
     let longest = |length: fn(&GateRecord) -> usize| record.gates.iter().map(length).max();
     let name_width = longest(|gate| gate.name.as_str().len()).unwrap_or(0);
-    let outcome_width = longest(|gate| gate.outcome.as_str().len()).unwrap_or(0);
+    let outcome_width = longest(|gate| gate_outcome(gate).len()).unwrap_or(0);
     page.gap();
     for gate in &record.gates {
         let (tone, symbol) = match gate.outcome {
+            GateOutcome::Pass if gate.is_partial() => (WARNING, '~'),
             GateOutcome::Pass => (GOOD, '✓'),
             GateOutcome::Fail => (ERROR, '✗'),
             GateOutcome::Error => (WARNING, '!'),
             GateOutcome::Skipped => (DIM, '-'),
         };
-        let outcome = format!("  {symbol} {:outcome_width$}  ", gate.outcome);
+        let outcome = format!("  {symbol} {:outcome_width$}  ", gate_outcome(gate));
         let name = format!("{:name_width$}  ", gate.name);
         // The obstacle gets a block of its own below.
         let is_news =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcpassay_gates::{Accepted, CallPolicy, Globs, Selection, catalogue};
+use mcpassay_gates::{Accepted, CallPolicy, DenyList, Globs, Selection, catalogue};
 use mcpassay_model::{Gate, Severity, text};
 
 use crate::accepted::AcceptedFile;
@@ -51,7 +51,9 @@ pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection
         .chain(args.skip.iter().map(|glob| ("--skip", glob)))
     {
         let glob = Globs::new([pattern]).map_err(Problem::usage)?;
-        if !rules.iter().any(|rule| glob.matches(rule.id)) {
+        if !Gate::WORDS.contains(&pattern.as_str())
+            && !rules.iter().any(|rule| glob.matches(rule.id))
+        {
             let near = text::nearest(pattern, rules.iter().map(|rule| rule.id));
             let advice = near.map_or_else(
                 || "`mcpassay rules` lists them".to_owned(),
@@ -71,7 +73,10 @@ pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection
         settings.into_iter().map(|(pattern, severity)| Ok((Globs::new([pattern])?, *severity)));
     let profile = project.map(|project| project.profile.clone()).unwrap_or_default();
     let only = if args.only.is_empty() { &profile.only } else { &args.only };
+    let gates = |words: &[String]| words.iter().filter_map(|word| word.parse().ok()).collect();
     Ok(Selection {
+        only_gates: gates(only),
+        skip_gates: gates(&args.skip),
         only: (!only.is_empty()).then(|| Globs::new(only)).transpose().map_err(Problem::usage)?,
         skip: Globs::new(args.skip.iter().chain(&profile.skip)).map_err(Problem::usage)?,
         pinned: pinned_rules(project)?,
@@ -89,19 +94,15 @@ pub fn call_policy(
         .allow_tool
         .iter()
         .chain(permissive.into_iter().flat_map(|project| &project.allow_tools));
-    let denied = args
-        .deny_tool
-        .iter()
-        .chain(project.into_iter().flat_map(|project| &project.deny_tools))
-        .cloned();
-    let is_name = |pattern: &String| !pattern.contains(['*', '?', '[', '{', '\\']);
-    Ok(CallPolicy {
-        allowed_names: allowed.clone().filter(|pattern| is_name(pattern)).cloned().collect(),
-        denied_names: denied.clone().filter(is_name).collect(),
-        allow: Globs::new(allowed).map_err(Problem::usage)?,
-        deny: Globs::new(denied.chain(entry.denied_tools.iter().map(|name| globset::escape(name))))
-            .map_err(Problem::usage)?,
-        enabled: entry.enabled_tools.clone(),
-        no_calls: args.no_calls,
-    })
+    let denied = args.deny_tool.iter().chain(project.into_iter().flat_map(|it| &it.deny_tools));
+    let is_name = |pattern: &&String| !pattern.contains(['*', '?', '[', '{', '\\']);
+    let fixtures = project.into_iter().flat_map(|project| project.fixtures.calls.values());
+    let mut policy = CallPolicy::default();
+    policy.allowed_names = allowed.clone().filter(is_name).cloned().collect();
+    policy.allow = Globs::new(allowed).map_err(Problem::usage)?;
+    policy.deny = DenyList::new(denied, &entry.denied_tools).map_err(Problem::usage)?;
+    policy.enabled.clone_from(&entry.enabled_tools);
+    policy.no_calls = args.no_calls;
+    policy.fixtures = fixtures.flatten().cloned().collect();
+    Ok(policy)
 }

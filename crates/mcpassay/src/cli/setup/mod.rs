@@ -3,6 +3,7 @@
 mod choices;
 mod mocks;
 mod offline;
+mod ownership;
 mod secrets;
 mod wording;
 
@@ -41,6 +42,8 @@ pub struct Setup {
     pub redactor: Arc<Redactor>,
     /// None to send no token of ours.
     pub oauth: Option<Settings>,
+    /// Whether the project's scenarios and other files are about this server.
+    pub is_own_server: bool,
     pub shows_progress: bool,
     pub target: Target,
     pub timeout: Duration,
@@ -94,6 +97,12 @@ impl Setup {
         let redactor = Arc::new(redactor(&entry, args, project));
         entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
 
+        let is_own_server = ownership::is_own_server(&entry.target, args, project);
+        let restricted = project.filter(|_| !is_own_server).map(ownership::without_permissions);
+        let project = restricted.as_ref().or(project);
+        let mut calls = call_policy(tools, &entry, project)?;
+        calls.ignores_naming = !is_own_server;
+
         let limits = limits(args, project)?;
         let mut trust = Trust::default();
         trust.insecure = args.insecure || entry.insecure;
@@ -111,7 +120,7 @@ impl Setup {
                 .or(entry.revision.map(RevisionChoice::Only))
                 .unwrap_or_default(),
             selection: selection(rules, project)?,
-            calls: call_policy(tools, &entry, project)?,
+            calls,
             fuzz: project.map(|project| project.fuzz).unwrap_or_default(),
             accepted: accepted(rules, gates, project)?,
             examples: project.map(examples).unwrap_or_default(),
@@ -133,6 +142,7 @@ impl Setup {
             plan,
             redactor,
             oauth: Some(credentials::with_environment(entry.oauth)),
+            is_own_server,
             shows_progress: !args.trace,
             target: entry.target,
             timeout,
@@ -145,6 +155,11 @@ impl Setup {
             listener: None,
             stop: None,
         })
+    }
+
+    /// Says that the command line, not the project, names the tools to call.
+    pub fn calls_come_from_command_line(&mut self) {
+        self.plan.calls.ignores_naming = false;
     }
 
     /// Does `work` on a run. Gives what it gave, unless it was interrupted, and the masked record.

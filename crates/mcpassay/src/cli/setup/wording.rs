@@ -60,6 +60,7 @@ pub fn invocation(
         command: command.to_owned(),
         gate_flags: gate_flags.concat(),
         target: target.concat(),
+        whole_command: None,
     }
 }
 

@@ -89,7 +89,7 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
     let set_up = |command: &str, target: &TargetArgs| {
         Setup::new(command, &[Gate::Canary], project.as_ref(), target, tools, rules)
     };
-    let old = set_up("canary", &side(&args.old, has_names, &flags))?;
+    let mut old = set_up("canary", &side(&args.old, has_names, &flags))?;
     let mut setup = set_up(&format!("canary {}", shell_word(&old.redactor.mask(&args.old))), &new)?;
 
     if new.headers.is_empty() {
@@ -103,6 +103,10 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
         recordings: args.recording.clone(),
         ..CanarySection::default()
     };
+    if named.names_inputs() {
+        setup.calls_come_from_command_line();
+        old.calls_come_from_command_line();
+    }
     let usual = project.as_ref().map(|project| project.canary.clone()).unwrap_or_default();
     let section = CanarySection {
         min_similarity: args.min_similarity.or(usual.min_similarity),
@@ -126,11 +130,12 @@ fn side(word: &str, has_names: bool, flags: &TargetArgs) -> TargetArgs {
 /// Sets the gate up to hold the server of `setup`, which is NEW, against `old`.
 pub fn prepare(
     setup: &mut Setup,
-    old: Setup,
+    mut old: Setup,
     section: &CanarySection,
     project: Option<&Project>,
     target: &TargetArgs,
 ) -> Result<(), Problem> {
+    setup.plan.calls.run_beside(&mut old.plan.calls);
     if !section.names_inputs() || !section.scenarios.is_empty() {
         let suite = scenarios::load_for(&section.scenarios, project, target)?;
         if suite.scenarios.is_empty() && section.names_inputs() {

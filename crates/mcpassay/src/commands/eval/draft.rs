@@ -80,8 +80,7 @@ pub async fn generate(
     let mut line = Line::live(&model);
     let work = async |run: &mcpassay_gates::Run| {
         let mut tools = run.surface().await?.0.tools;
-        tools
-            .retain(|it| it["name"].as_str().is_some_and(|it| policy.ban_on_request(it).is_none()));
+        tools.retain(|it| it["name"].as_str().is_some_and(|it| policy.denial(it).is_none()));
         Some(draft(&mut line, &tools).await)
     };
     let (drafted, record) = setup.run(console, work).await?;

@@ -64,6 +64,7 @@ pub async fn run(Command::Eval(mut args): Command, console: Console) -> Ended {
     let words = paths.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy())));
     let command = format!("eval{}", words.collect::<String>());
     let mut setup = Setup::new(&command, &[Gate::Eval], project.as_ref(), target, tools, rules)?;
+    setup.calls_come_from_command_line();
     prepare(&mut setup, project.as_ref(), &paths, &args.options, target, tools)?;
     let file = args.options.save_replies.as_ref();
     let recorder = file.map(|file| Recorder::new(file, args.options.force)).transpose()?;
@@ -119,6 +120,10 @@ pub fn prepare(
     setup.plan.eval = settings;
     setup.plan.invocation.gate_flags.extend(flags.flags());
     Ok(())
+}
+
+pub fn has_any(project: Option<&Project>) -> bool {
+    !usual_paths(project).is_empty()
 }
 
 /// Adds this gate to `check`, if the project has cases, and a model or a recording to run them with.
@@ -244,7 +249,9 @@ fn attachments(
         // The headers and variables on the command line are meant for the server under test.
         let (server, from, timeout) = (Some(name.clone()), target.from.clone(), target.timeout);
         let args = TargetArgs { server, from, timeout, ..TargetArgs::default() };
-        let own = Setup::new("eval", &[], project, &args, tools, &RuleArgs::default())?;
+        let mut own = Setup::new("eval", &[], project, &args, tools, &RuleArgs::default())?;
+        own.plan.calls.ignores_naming &= setup.plan.calls.ignores_naming;
+        setup.plan.calls.run_beside(&mut own.plan.calls);
         let (launch, endpoint) = (own.target.launch(), own.target.endpoint());
         let pairs = launch.iter().flat_map(|it| &it.env);
         let pairs = pairs.chain(endpoint.iter().flat_map(|it| &it.headers));

@@ -63,8 +63,9 @@ impl CallFlags {
     /// The calls, checked against the plan's policy. They join its `reproduce` commands.
     pub fn resolve(&self, plan: &mut Plan) -> Result<Vec<ChosenCall>, Problem> {
         let mut calls = Vec::new();
+        plan.calls.ignores_naming &= self.0.is_empty();
         for (tool, arguments) in &self.0 {
-            if let Some(ban) = plan.calls.ban_on_request(tool) {
+            if let Some(ban) = plan.calls.denial(tool) {
                 let (reason, help) = (ban.reason, ban.help);
                 return Err(Problem::usage(format!(
                     "tool {tool} was not called: {reason}. {help}"

@@ -101,13 +101,16 @@ fn settle(
 ) -> Result<(), Problem> {
     let mut mix = mix::Reader::new(project, target)?;
     let asked = mix.wished_for(wishes, &setup.plan.examples)?;
+    if asked.is_some() {
+        setup.calls_come_from_command_line();
+    }
     let settings = section::settings(&mut mix, asked, wishes)?;
     mix.teach_secrets(&setup.redactor);
     let requests = settings.operations.iter().flat_map(Operation::requests);
     teach_secrets(&setup.redactor, requests.filter_map(|request| request.arguments.as_ref()));
 
     for tool in settings.operations.iter().flat_map(Operation::tools) {
-        if let Some(ban) = setup.plan.calls.ban_on_request(tool) {
+        if let Some(ban) = setup.plan.calls.denial(tool) {
             let tool = text::quote(tool);
             return Err(Problem::usage(format!(
                 "{tool} may not be called: {}. {}",

@@ -187,11 +187,12 @@ impl Fleet {
                 ));
             }
             let mut calls = args.calls.resolve(&mut setup.plan)?;
-            if calls.is_empty() {
+            // The project's probes may write, so they go only to its own servers.
+            if calls.is_empty() && setup.is_own_server {
                 calls = section.calls_of(target.server.as_deref());
             }
             calls.retain(|call| {
-                let ban = setup.plan.calls.ban_on_request(&call.tool);
+                let ban = setup.plan.calls.denial(&call.tool);
                 let tell =
                     |why| console::warn(&format!("{} is not called on {name}: {why}", call.tool));
                 ban.map(|ban| tell(ban.reason)).is_none()
@@ -199,7 +200,7 @@ impl Fleet {
             let calls = ChosenCall::names(&calls).into_iter().zip(calls).collect();
             fleet.bounds = Bounds { max_subschemas: setup.limits.schema_size };
             let paths = match args.scenario.as_slice() {
-                [] => section.scenarios_of(target.server.as_deref()),
+                [] if setup.is_own_server => section.scenarios_of(target.server.as_deref()),
                 paths => paths,
             };
             if !suites.contains_key(paths) {
@@ -216,6 +217,7 @@ impl Fleet {
         let (project, rules) = (self.project.as_ref(), RuleArgs::default());
         let mut setup = Setup::new("monitor", &[], project, target, &self.tools, &rules)?;
         setup.shows_progress = false;
+        setup.calls_come_from_command_line();
         // A probe reports no findings, so none is collected.
         setup.plan.selection.only = Some(Globs::default());
         Ok(setup)

@@ -84,6 +84,7 @@ pub(super) async fn once(args: &TestArgs, paths: &[PathBuf], console: Console) -
     };
     let mut setup =
         Setup::new(&args.again(paths), &[Gate::Scenarios], project.as_ref(), target, tools, rules)?;
+    setup.calls_come_from_command_line();
     set_up(&mut setup, &suite, project.as_ref());
     let settings = &mut setup.plan.scenarios;
     settings.jobs = args.jobs.unwrap_or(settings.jobs);

@@ -57,6 +57,10 @@ pub fn set_up(setup: &mut Setup, suite: &Suite, project: Option<&Project>) {
     settings.min_coverage = project.and_then(|project| project.scenarios.min_coverage);
 }
 
+pub fn has_any(project: Option<&Project>) -> bool {
+    !usual_paths(project).is_empty()
+}
+
 /// Adds this gate to `check`, if the project has any scenarios.
 pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
     let given = setup.target.launch().map(|launch| launch.env.clone()).unwrap_or_default();

@@ -102,7 +102,7 @@ impl Session<'_> {
         surface.mask(self.redactor);
         self.log.tell_findings();
         let names = surface.tools.iter().filter_map(|tool| tool["name"].as_str());
-        let denied: Vec<_> = names.filter(|it| self.policy.ban_on_request(it).is_some()).collect();
+        let denied: Vec<_> = names.filter(|it| self.policy.denial(it).is_some()).collect();
         let (surface, transport) = (json!(surface).to_string(), self.run.server().transport());
         let listed = json!({"surface": surface, "is_whole": is_whole, "denied": denied, "transport": transport});
         self.job.tell("listed", listed);

@@ -170,6 +170,9 @@ impl Session<'_> {
             let outgoing = outgoing.timeout(LONGEST_WAIT);
             match request.method {
                 Method::Read => outgoing,
+                Method::Call => outgoing
+                    .verbatim_arguments(&request.arguments)
+                    .permit(self.policy.permit(&request.name)),
                 _ => outgoing.verbatim_arguments(&request.arguments),
             }
         };

@@ -238,3 +238,29 @@ fn a_tool_that_takes_all_the_time_fails_the_trial() {
     let server = Served::testbed(&["--transport", "stdio"]);
     lab.desk.on(&server, &["eval", "--max-trial-time", "6s"]).expect(1, &["the cap of 6 s"]);
 }
+
+#[test]
+fn an_expected_write_is_run_only_with_the_expected_arguments() {
+    let delete = |id: u32| ("delete_order", json!({"id": id}));
+    let case =
+        |expect: &str| format!("cases:\n- {{ name: c, prompt: Go, expect: {{ {expect} }} }}\n");
+    let only_411 = case("calls: [{ tool: delete_order, with: { id: 411 } }]");
+    let all_but_412 =
+        case("calls: [delete_order], never: [{ tool: delete_order, with: { id: 412 } }]");
+    for (cases, flags) in
+        [(&only_411, ""), (&only_411, "--allow-tool delete_*"), (&all_but_412, "")]
+    {
+        let ran =
+            Lab::scripted(cases, &[calls(&[delete(411), delete(412)]), say("Done.")]).eval(flags);
+        assert_eq!(call_outcomes(ran.expect(1, &["412"]), 0), json!(["ok", "refused"]), "{ran}");
+    }
+    Lab::scripted(&only_411, &[calls(&[delete(411)]), say("Done.")]).eval("").expect(0, &[]);
+}
+
+#[test]
+fn a_misspelt_deny_pattern_keeps_the_model_from_writing() {
+    let cases = "cases:\n- { name: c, prompt: Go, expect: { calls: [delete_order] } }\n";
+    let lab = Lab::scripted(cases, &[call("delete_order", json!({"id": 411})), say("Done.")]);
+    let ran = lab.eval("--deny-tool delete_ordr");
+    assert_eq!(call_outcomes(ran.expect(3, &["delete_ordr"]), 0), json!(["refused"]));
+}

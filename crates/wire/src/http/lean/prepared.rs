@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use crate::http::SESSION_HEADER;
 use crate::oauth::AUTHORIZATION;
-use crate::{Outgoing, meta};
+use crate::{Client, Outgoing, meta};
 
 /// Ids have ten digits, so that a request's length is fixed, and fit in 31 bits.
 pub const FIRST_ID: u64 = 1_000_000_000;
@@ -19,8 +19,15 @@ pub struct Prepared {
     holes: [usize; 2],
 }
 
+impl Client {
+    /// Gives the reason if the request is a tool call that may not be sent.
+    pub fn prepare(&self, request: Outgoing) -> Result<Prepared, String> {
+        self.check_calls(&request).map(|()| Prepared::new(request))
+    }
+}
+
 impl Prepared {
-    pub fn new(request: Outgoing) -> Self {
+    pub(super) fn new(request: Outgoing) -> Self {
         let has_token = request.json["params"]["_meta"].get(meta::PROGRESS_TOKEN).is_some();
         let request = request.edit(|json| {
             json["id"] = FIRST_ID.into();

@@ -1,0 +1,76 @@
+//! Whether a target is one of the project's own servers, for which the project's permissions hold.
+
+use std::path::{Path, PathBuf};
+
+use mcpassay_wire::http::is_loopback;
+use mcpassay_wire::{Launch, Target};
+use url::Url;
+
+use crate::cli::args::TargetArgs;
+use crate::cli::console;
+use crate::project::Project;
+
+pub fn is_own_server(target: &Target, args: &TargetArgs, project: Option<&Project>) -> bool {
+    let is_from_project = args.url.is_none() && args.command.is_empty() && args.from.is_none();
+    // Naming both a target and a project file on the command line pairs them on purpose.
+    if is_from_project || args.config.is_some() {
+        return true;
+    }
+    match project.filter(|project| !project.server_names().is_empty()) {
+        // Files that name no server are about the one that runs on this machine.
+        None => {
+            target.launch().is_some() || target.endpoint().is_some_and(|it| is_loopback(&it.url))
+        }
+        Some(project) => project.server_names().into_iter().any(|name| {
+            project.server(Some(name)).is_ok_and(|own| is_same_server(&own.target, target))
+        }),
+    }
+}
+
+/// The project without what it permits or reveals. What it forbids, and how it reports, stay.
+pub fn without_permissions(project: &Project) -> Project {
+    let mut bare = project.clone();
+    bare.allow_tools.clear();
+    bare.fixtures = Default::default();
+    bare.tool_examples.clear();
+    bare.prompt_examples.clear();
+    bare.resource_examples.clear();
+    let has_lost = |project: &Project| {
+        !project.allow_tools.is_empty()
+            || project.fixtures != bare.fixtures
+            || !(project.tool_examples.is_empty()
+                && project.prompt_examples.is_empty()
+                && project.resource_examples.is_empty())
+    };
+    if has_lost(project) {
+        console::warn_once(&format!(
+            "{} does not name this server, so its tools.allow, examples and fixtures are not used. To use them, add the server under `servers`",
+            project.path.display()
+        ));
+    }
+    bare
+}
+
+fn is_same_server(own: &Target, given: &Target) -> bool {
+    match (own, given) {
+        (Target::Stdio(own), Target::Stdio(given)) => command_of(own) == command_of(given),
+        (Target::Http { endpoint: own, .. }, Target::Http { endpoint: given, .. }) => {
+            address_of(&own.url) == address_of(&given.url)
+        }
+        _ => false,
+    }
+}
+
+/// The words of a command, with each that names a file as that file's full path.
+fn command_of(launch: &Launch) -> Vec<PathBuf> {
+    let folder = launch.cwd.as_deref().unwrap_or(Path::new("."));
+    let program = which::which(&launch.program).unwrap_or_else(|_| launch.program.clone().into());
+    let words = [program].into_iter().chain(launch.args.iter().map(PathBuf::from));
+    words.map(|word| folder.join(&word).canonicalize().unwrap_or(word)).collect()
+}
+
+/// `localhost` and `127.0.0.1` are one host, and a slash at the end changes nothing.
+fn address_of(url: &Url) -> (&str, Option<&str>, Option<u16>, &str, Option<&str>) {
+    let host = url.host_str().map(|host| if host == "localhost" { "127.0.0.1" } else { host });
+    (url.scheme(), host, url.port_or_known_default(), url.path().trim_end_matches('/'), url.query())
+}
