@@ -11,6 +11,7 @@ pub fn with_environment(settings: Settings) -> Settings {
     Settings {
         client_id: settings.client_id.or_else(|| variable("MCPASSAY_CLIENT_ID")),
         client_secret: settings.client_secret.or_else(|| variable("MCPASSAY_CLIENT_SECRET")),
+        issuer: settings.issuer.or_else(|| variable("MCPASSAY_ISSUER")),
         ..settings
     }
 }

@@ -146,8 +146,8 @@ async fn identify(
     scope: Option<&str>,
     earlier: Option<Identity>,
 ) -> Result<Identity, Obstacle> {
-    if let Some(id) = &settings.client_id {
-        return Ok(Identity::known(id, settings.client_secret.as_deref(), provider));
+    if settings.client_id.is_some() {
+        return settings.client_at(provider);
     }
     let takes_documents = provider.metadata["client_id_metadata_document_supported"] == true;
     if let Some(url) = settings.client_metadata_url.as_ref().filter(|_| takes_documents) {

@@ -36,6 +36,8 @@ pub(crate) struct Credentials {
     redactor: Arc<Redactor>,
     state: Mutex<State>,
     renewing: tokio::sync::Mutex<()>,
+    /// A renewed login that could not be stored. The refresh token on disk is then spent.
+    unsaved: Mutex<Option<Login>>,
 }
 
 #[derive(Default)]
@@ -70,6 +72,7 @@ impl Server {
             redactor,
             state: Mutex::default(),
             renewing: Default::default(),
+            unsaved: Mutex::default(),
         };
         if let Source::Stored(_, login) = &credentials.source {
             credentials.adopt(Login::clone(login));
@@ -213,14 +216,22 @@ impl Credentials {
     /// A refresh token may work only once, so runs take turns, and each first looks at what the last has left.
     async fn refresh_stored(&self, store: &Store, current: Option<Login>) -> Result<(), Obstacle> {
         let turn = store.turn(self.agent.timeout * 2).await.map_err(Obstacle::new)?;
-        let stored = store.load().map_err(Obstacle::new)?;
+        let unsaved = lock(&self.unsaved).clone();
+        let stored = store.load().map_err(Obstacle::new)?.map(|stored| unsaved.unwrap_or(stored));
         let mut login = stored.ok_or_else(|| Obstacle::new("it has been removed"))?;
         login.teach(&self.redactor);
         if login.is_due()
             || current.is_some_and(|current| current.access_token == login.access_token)
         {
+            let reservation = store.reserve(&login.issuer).map_err(|problem| {
+                Obstacle::new(problem).help(
+                    "The refresh token was not used. Free some space or make that folder writable, and run the command again.",
+                )
+            })?;
             login = login.renewed(&self.agent, &self.redactor).await?;
-            store.save(&turn, &login).map_err(Obstacle::new)?;
+            let saved = store.save(&turn, reservation, &login);
+            *lock(&self.unsaved) = saved.is_err().then(|| login.clone());
+            saved.map_err(Obstacle::new)?;
         }
         self.adopt(login);
         Ok(())

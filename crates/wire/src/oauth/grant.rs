@@ -18,6 +18,8 @@ const HEAD_START: u64 = 30;
 pub struct Settings {
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
+    /// The authorization server that the client is registered with.
+    pub issuer: Option<String>,
     pub client_metadata_url: Option<Url>,
     pub client_credentials: bool,
     pub scope: Option<String>,
@@ -59,7 +61,7 @@ pub struct Login {
 
 impl Identity {
     /// A client that the authorization server already knows, or that is named by a URL.
-    pub fn known(id: &str, secret: Option<&str>, provider: &Provider) -> Self {
+    pub(super) fn known(id: &str, secret: Option<&str>, provider: &Provider) -> Self {
         let offers = |method| provider.lists("token_endpoint_auth_methods_supported", method);
         Self {
             id: id.to_owned(),
@@ -138,8 +140,7 @@ impl Login {
         settings: &Settings,
         redactor: &Redactor,
     ) -> Result<Self, Obstacle> {
-        let id = settings.client_id.as_deref().unwrap_or_default();
-        let client = Identity::known(id, settings.client_secret.as_deref(), provider);
+        let client = settings.client_at(provider)?;
         let scope = settings.scope.clone().or_else(|| provider.scope.clone());
         Self::new(provider, Grant::ClientCredentials, client, scope)?.renewed(agent, redactor).await
     }

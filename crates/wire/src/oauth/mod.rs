@@ -7,6 +7,7 @@ mod credentials;
 mod discovery;
 mod grant;
 mod guard;
+mod issuer;
 mod provider;
 mod store;
 
@@ -18,7 +19,7 @@ pub use credentials::Source;
 pub use discovery::{Search, covers};
 pub use grant::{Grant, Identity, Login, Settings};
 pub use provider::Provider;
-pub use store::{Store, Turn};
+pub use store::{Reservation, Store, Turn};
 
 pub const AUTHORIZATION: &str = "authorization";
 pub const CHALLENGE_HEADER: &str = "www-authenticate";

@@ -1,7 +1,7 @@
 //! Logins on disk: a file for each endpoint and issuer, which only its owner can read.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -11,9 +11,12 @@ use url::Url;
 
 use super::Login;
 use super::discovery::canonical;
+use crate::AtomicFile;
 
 const FORMAT: u64 = 1;
 const LARGEST_FILE: u64 = 4 << 20;
+/// Enough for two tokens of the size that HTTP servers accept in a header.
+const RESERVED_BYTES: usize = 32 << 10;
 
 /// The logins of one MCP endpoint. Errors are whole sentences that name the file.
 pub struct Store {
@@ -23,6 +26,12 @@ pub struct Store {
 
 /// While this is held, no other run changes the endpoint's logins.
 pub struct Turn(#[expect(dead_code, reason = "closing the file unlocks it")] File);
+
+/// Disk space for a login that has not been issued yet.
+pub struct Reservation {
+    file: AtomicFile,
+    path: PathBuf,
+}
 
 impl Store {
     /// None if the user has no home folder. Nothing is read or made yet.
@@ -67,18 +76,32 @@ impl Store {
         }
     }
 
-    /// Takes the place of any other login for the endpoint.
-    pub fn save(&self, _turn: &Turn, login: &Login) -> Result<PathBuf, String> {
-        self.load()?;
-        let path = self.folder.join(format!("{}-{}.json", self.prefix, digest(&login.issuer)));
-        let write = || -> io::Result<()> {
-            // A temporary file is made for its owner alone.
-            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-            writeln!(draft, "{:#}", json!({"format": FORMAT, "login": login}))?;
-            draft.as_file().sync_all()?;
-            draft.persist(&path).map(drop).map_err(|failed| failed.error)
+    /// Comes before asking for a token, since the answer may be the only copy of a refresh token.
+    pub fn reserve(&self, issuer: &str) -> Result<Reservation, String> {
+        let path = self.folder.join(format!("{}-{}.json", self.prefix, digest(issuer)));
+        #[cfg(unix)]
+        let permissions = Some(std::os::unix::fs::PermissionsExt::from_mode(0o600));
+        #[cfg(not(unix))]
+        let permissions = None;
+        let reserve = || {
+            self.make_folder()?;
+            let mut file = AtomicFile::new(&path, permissions)?;
+            file.reserve(RESERVED_BYTES).map(|()| file)
         };
-        write().map_err(|error| format!("could not write {}: {error}", path.display()))?;
+        let file = reserve().map_err(|error| unwritable(&path, &error))?;
+        Ok(Reservation { file, path })
+    }
+
+    /// Takes the place of any other login for the endpoint.
+    pub fn save(
+        &self,
+        _turn: &Turn,
+        Reservation { file, path }: Reservation,
+        login: &Login,
+    ) -> Result<PathBuf, String> {
+        self.load()?;
+        let json = format!("{:#}\n", json!({"format": FORMAT, "login": login}));
+        file.replace(json.as_bytes()).map_err(|error| unwritable(&path, &error))?;
         self.files()?.iter().filter(|other| **other != path).try_for_each(|other| remove(other))?;
         Ok(path)
     }
@@ -132,6 +155,10 @@ fn read(path: &Path) -> Result<Option<Login>, String> {
         )),
         _ => Err(damaged()),
     }
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> String {
+    format!("could not write {}: {error}", path.display())
 }
 
 fn remove(path: &Path) -> Result<(), String> {

@@ -9,7 +9,7 @@ use clap::Args;
 use mcpassay_model::{Obstacle, Redactor, text};
 use mcpassay_report::terminal;
 use mcpassay_wire::Server;
-use mcpassay_wire::oauth::{Agent, CodeRequest, Login, Provider, Settings, Store};
+use mcpassay_wire::oauth::{Agent, CodeRequest, Login, Provider, Reservation, Settings, Store};
 use url::Url;
 
 use self::redirect::Listener;
@@ -32,6 +32,10 @@ pub struct LoginArgs {
     /// That client's secret. Other users of this machine can see a flag [env: MCPASSAY_CLIENT_SECRET]
     #[arg(long, value_name = "SECRET", allow_hyphen_values = true)]
     client_secret: Option<String>,
+
+    /// The authorization server that issued that client. A secret goes to no other [env: MCPASSAY_ISSUER]
+    #[arg(long, value_name = "URL")]
+    issuer: Option<String>,
 
     /// Be the client that the metadata document at this URL describes
     #[arg(long, value_name = "URL", value_parser = crate::project::oauth::metadata_url)]
@@ -114,11 +118,12 @@ async fn act(
     credentials::check(settings)?;
     // A folder that cannot be written should show before the user has been to the browser.
     drop(turn().await?);
-    let login = match log_in(args, settings, server, &agent, earlier, redactor).await {
-        Ok(login) => login,
-        Err(obstacle) => return Ok(Err(obstacle)),
-    };
-    let path = store.save(&turn().await?, &login).map_err(Problem::local)?;
+    let (login, reservation) =
+        match log_in(args, settings, server, &agent, &store, earlier, redactor).await {
+            Ok(done) => done,
+            Err(obstacle) => return Ok(Err(obstacle)),
+        };
+    let path = store.save(&turn().await?, reservation, &login).map_err(Problem::local)?;
     let caveat = if login.can_renew() {
         ""
     } else {
@@ -132,23 +137,20 @@ async fn log_in(
     settings: &Settings,
     server: &Server,
     agent: &Agent,
+    store: &Store,
     earlier: Option<Login>,
     redactor: &Redactor,
-) -> Result<Login, Obstacle> {
+) -> Result<(Login, Reservation), Obstacle> {
     server.start().await?;
     let provider = Provider::discover(agent).await?;
-    if let Some(earlier) = &earlier
-        && earlier.issuer != provider.issuer
-        && settings.client_id.as_ref() == Some(&earlier.client.id)
-    {
-        let (old, new) = (text::quote(&earlier.issuer), text::quote(&provider.issuer));
-        return Err(Obstacle::new(format!(
-            "this client belongs to {old}, but the server now names {new}"
-        ))
-        .help("If that change is meant, run `mcpassay login --forget` first."));
-    }
+    let reservation = store.reserve(&provider.issuer).map_err(Obstacle::new)?;
+    // A stored login of the same client says whose it is.
+    let same = earlier.as_ref().filter(|it| settings.client_id.as_ref() == Some(&it.client.id));
+    let issuer = settings.issuer.clone().or(same.map(|login| login.issuer.clone()));
+    let settings = &Settings { issuer, ..settings.clone() };
     if settings.client_credentials {
-        return Login::with_client_credentials(agent, &provider, settings, redactor).await;
+        let login = Login::with_client_credentials(agent, &provider, settings, redactor).await?;
+        return Ok((login, reservation));
     }
 
     let client = earlier.filter(|login| {
@@ -169,7 +171,8 @@ async fn log_in(
         console::warn(&format!("no browser was opened ({problem}), so open that URL yourself"));
     }
     let patience = args.target.timeout.unwrap_or(PATIENCE);
-    listener.receive(patience, async |query| request.finish(agent, query, redactor).await).await
+    let finish = async |query: &str| request.finish(agent, query, redactor).await;
+    Ok((listener.receive(patience, finish).await?, reservation))
 }
 
 impl LoginArgs {
@@ -182,6 +185,7 @@ impl LoginArgs {
         Settings {
             client_id: self.client_id.clone().or(client.client_id),
             client_secret: self.client_secret.clone().or(client.client_secret),
+            issuer: self.issuer.clone().or(file.issuer),
             client_metadata_url: self.client_metadata_url.clone().or(file.client_metadata_url),
             client_credentials: self.client_credentials || client.client_credentials,
             scope: Some(self.scope.join(" ")).filter(|scope| !scope.is_empty()).or(file.scope),

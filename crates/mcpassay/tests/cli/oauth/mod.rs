@@ -1,6 +1,6 @@
 //! Logging in, and what every command does with the token.
 
-mod browser;
+pub mod browser;
 mod provider;
 mod testbed;
 

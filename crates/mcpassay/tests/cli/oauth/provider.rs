@@ -27,6 +27,12 @@ impl Scene {
         self.server.target[0].replace("/mcp", path)
     }
 
+    fn issuer(&self) -> String {
+        let metadata = self.url("/.well-known/oauth-protected-resource/mcp");
+        let metadata: Value = serde_json::from_str(&get(&metadata.parse().unwrap(), "").1).unwrap();
+        metadata["authorization_servers"][0].as_str().unwrap().to_owned()
+    }
+
     fn log(&self) -> Value {
         serde_json::from_str(&get(&self.url("/log").parse().unwrap(), "").1).unwrap()
     }
@@ -92,7 +98,18 @@ fn a_login_with_dynamic_registration_serves_every_command_until_it_is_forgotten(
 fn a_pre_registered_client_refreshes_before_a_run_and_in_the_middle_of_one() {
     let scene = Scene::new();
     let secret = "desk+secret/4e1f";
-    log_in(&scene.desk, &["--client-id", "desktop", "--client-secret", secret, &scene.url("/mcp")]);
+    log_in(
+        &scene.desk,
+        &[
+            "--client-id",
+            "desktop",
+            "--client-secret",
+            secret,
+            "--issuer",
+            &scene.issuer(),
+            &scene.url("/mcp"),
+        ],
+    );
     scene.age_the_token();
     assert_eq!(scene.whoami().code, 0);
     assert_eq!(scene.log()["grants"], json!(["authorization_code", "refresh_token"]));
@@ -135,7 +152,8 @@ fn client_credentials_need_no_browser() {
     let scene = Scene::new();
     let (desk, url) = (&scene.desk, scene.url("/mcp"));
     let project = format!(
-        "servers:\n  ci:\n    url: {url}\n    oauth: {{ client_credentials: true, client_id: ci }}\n"
+        "servers:\n  ci:\n    url: {url}\n    oauth: {{ client_credentials: true, client_id: ci, issuer: '{}' }}\n",
+        scene.issuer()
     );
     desk.write("mcpassay.yaml", project);
     let with_secret =
@@ -151,7 +169,7 @@ fn client_credentials_need_no_browser() {
 
     let login = with_secret(
         "ci-secret-77b2",
-        &["login", "--client-credentials", "--client-id", "ci", &url],
+        &["login", "--client-credentials", "--client-id", "ci", "--issuer", &scene.issuer(), &url],
     );
     assert_eq!(login.code, 0, "{login}");
     scene.age_the_token();
@@ -195,6 +213,8 @@ fn a_token_goes_to_no_other_server_or_path() {
             "ci",
             "--client-secret",
             "ci-secret-77b2",
+            "--issuer",
+            &scene.issuer(),
             &scene.url("/gone")
         ])
         .code,
@@ -207,4 +227,48 @@ fn a_token_goes_to_no_other_server_or_path() {
     let mut paths = log["pathsWithToken"].as_array().unwrap().clone();
     paths.dedup();
     assert_eq!(paths, ["/moved", "/gone"]);
+}
+
+#[test]
+fn a_client_secret_goes_only_to_the_issuer_that_the_user_named() {
+    let (scene, other) = (Scene::new(), Scene::new());
+    let (desk, url, issuer) = (&scene.desk, scene.url("/mcp"), scene.issuer());
+    let oauth = "client_credentials: true, client_id: ci, client_secret: ci-secret-77b2";
+    desk.write(
+        "mcpassay.yaml",
+        format!("servers: {{ ci: {{ url: '{url}', oauth: {{ {oauth} }} }} }}"),
+    );
+    let with =
+        |issuer: &str, args: &[&str]| Ran::of(desk.command(args).env("MCPASSAY_ISSUER", issuer));
+    let in_browser =
+        ["login", "--client-id", "desktop", "--client-secret", "desk+secret/4e1f", &url];
+    for args in [&["list"][..], &["login"], &in_browser] {
+        with("", args).expect(3, &["its issuer is not set", &format!("`issuer: {issuer}`")]);
+        with(&other.issuer(), args).expect(3, &["belongs to", &other.issuer(), &issuer]);
+    }
+    // This provider knows the secret, so it would have granted a token.
+    assert_eq!(scene.log()["grants"], json!([]));
+    with(&issuer, &["login"]).expect(0, &["Logged in"]);
+    with("", &["login"]).expect(0, &["Logged in"]);
+}
+
+#[test]
+fn a_refresh_token_is_not_spent_when_its_successor_could_not_be_stored() {
+    let scene = Scene::new();
+    log_in(&scene.desk, &[&scene.url("/mcp")]);
+    scene.age_the_token();
+    let script = format!(
+        "mkdir small && mount -t tmpfs -o size=256k none small && cp -a .local/state/mcpassay small
+         export XDG_STATE_HOME=$PWD/small; cat /dev/zero >small/fill || true
+         mcpassay call whoami {0} || echo exit $?; rm small/fill; mcpassay call whoami {0}",
+        scene.url("/mcp")
+    );
+    Ran::of(
+        &mut scene
+            .desk
+            .write("script", script)
+            .shell("unshare --map-root-user --mount bash script"),
+    )
+    .expect(0, &["refresh token was not used", "exit 3", "ada with ***"]);
+    assert_eq!(scene.log()["grants"], json!(["authorization_code", "refresh_token"]));
 }

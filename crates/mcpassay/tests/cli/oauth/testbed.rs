@@ -32,9 +32,18 @@ fn a_metadata_document_is_the_client_id() {
 #[test]
 fn a_secret_that_is_refused_in_the_header_is_sent_in_the_body() {
     let (desk, server) = (Desk::new(), protected(&["--oauth", "current"]));
+    let issuer = server.target[0].trim_end_matches("/mcp");
     log_in(
         &desk,
-        &["--client-id", "testbed-client", "--client-secret", "tea-for-two", &server.target[0]],
+        &[
+            "--client-id",
+            "testbed-client",
+            "--client-secret",
+            "tea-for-two",
+            "--issuer",
+            issuer,
+            &server.target[0],
+        ],
     );
     assert_eq!(desk.explore(&server, &["list"]).code, 0);
 }
