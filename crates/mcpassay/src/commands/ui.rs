@@ -49,13 +49,15 @@ pub async fn run(args: UiArgs) -> Ended {
     let site = Arc::new(Site::new(args)?);
     let refused = |error| Problem::local(format!("cannot listen on port {port}: {error}"));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
-    let link = site.link(listener.local_addr().map_err(refused)?);
+    let address = listener.local_addr().map_err(refused)?;
+    let link = site.link(address);
     let serving = async {
         console::print(&format!("{link}\n"))?;
         console::tell("Open this link. Whoever has it can use your servers. Ctrl-C stops.\n");
         if opens
-            && let Err(problem) =
-                super::login::browser::open(&link.parse().map_err(Problem::local)?)
+            && let Err(problem) = super::login::browser::open(
+                &site.one_time_link(address).parse().map_err(Problem::local)?,
+            )
         {
             console::warn(&format!("could not open a browser: {problem}"));
         }

@@ -30,6 +30,7 @@ use futures_util::stream;
 use mcpassay_wire::lock;
 use serde_json::json;
 
+use self::guard::Access;
 use self::job::Jobs;
 use self::tab::Tab;
 use crate::cli::{Problem, setup};
@@ -42,7 +43,7 @@ const LARGEST_ACTION: usize = 16 << 20;
 
 pub struct Site {
     args: UiArgs,
-    token: String,
+    access: Arc<Access>,
     tabs: Mutex<HashMap<String, Arc<Tab>>>,
     jobs: Jobs,
     /// One query of the history at a time, however many ask.
@@ -54,7 +55,7 @@ impl Site {
     pub fn new(args: UiArgs) -> Result<Self, Problem> {
         let site = Self {
             args,
-            token: random_word(),
+            access: Arc::new(Access::new()),
             tabs: Mutex::default(),
             jobs: Jobs::default(),
             history_turn: Arc::default(),
@@ -64,7 +65,12 @@ impl Site {
     }
 
     pub fn link(&self, address: SocketAddr) -> String {
-        format!("http://{address}/?token={}", self.token)
+        format!("http://{address}/?token={}", self.access.token)
+    }
+
+    /// A link that works once, and only for a minute.
+    pub fn one_time_link(&self, address: SocketAddr) -> String {
+        format!("http://{address}/?code={}", self.access.issue_code())
     }
 
     /// All but the link lies under the token, which relative URLs then carry with no cookie.
@@ -75,13 +81,13 @@ impl Site {
             .route("/tabs/{tab}/reports/{file}", get(report))
             .route("/status", get(status))
             .route("/{file}", get(page::asset));
-        let index = page::document("ui", &self.token);
+        let index = page::document("ui", &self.access.token);
         Router::new()
             .route("/", get(async move || index))
-            .nest(&format!("/{}", self.token), within)
+            .nest(&format!("/{}", self.access.token), within)
             .with_state(self.clone())
             .layer(DefaultBodyLimit::max(LARGEST_ACTION))
-            .layer(middleware::from_fn_with_state(self.token.clone(), guard::admit))
+            .layer(middleware::from_fn_with_state(self.access.clone(), guard::admit))
             .layer(middleware::map_response(page::protect))
     }
 

@@ -62,3 +62,27 @@ fn a_bad_target_or_a_taken_port_is_refused_before_the_page_is_served() {
     let port = taken.local_addr().unwrap().port().to_string();
     desk.run(&["ui", "--port", &port]).expect(3, &["cannot listen on port"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_browser_gets_a_link_that_works_once_and_holds_no_token() {
+    use crate::monitor::rig::{Running, eventually, get};
+
+    let desk = Desk::new();
+    desk.write("browser", "printf %s \"$1\" >draft && mv draft opened\n");
+    let mut command = desk.command(&["ui", "--open"]);
+    let _ui = Running::spawn(&desk, command.env("BROWSER", "sh browser"));
+    let link = eventually("the browser", || std::fs::read_to_string(desk.path("opened")).ok());
+    let (address, code) = link.trim_start_matches("http://").split_once("/?code=").unwrap();
+    let status = |host, path: String| get(address, host, &path).0[9..12].to_owned();
+    assert_eq!(status(address, format!("/?token={code}")), "401");
+    assert_eq!(status(address, format!("/{code}/ui.js")), "401");
+    assert_eq!(status(address, "/?code=".to_owned()), "401");
+    assert_eq!(status("other.example", format!("/?code={code}")), "403");
+
+    let (head, _) = crate::oauth::browser::get(&link.parse().unwrap(), "");
+    let page = head.lines().find_map(|line| line.strip_prefix("location: ")).unwrap();
+    assert_eq!(status(address, page.to_owned()), "200");
+    assert_eq!(status(address, format!("/?code={code}")), "401");
+    assert!(std::fs::read_to_string(desk.path("monitor.log")).unwrap().contains("used twice"));
+}
