@@ -14,27 +14,47 @@ mod web;
 
 use std::process::ExitCode;
 
-use crate::cli::{Problem, console};
+use crate::cli::parse::{self, CommandLine};
+use crate::cli::{Ended, Problem, console, exit};
 pub use crate::commands::eval::schema::file as eval_schema;
 pub use crate::commands::scenarios::schema as scenario_schemas;
+use crate::commands::stale_reports;
 
 const STACK_SIZE: usize = mcpassay_model::Limits::STACK_SIZE;
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let (cli, reports) = cli::parse::command_line();
+    let (outputs, parsed) = (parse::outputs(), parse::command_line());
+    let named = parsed.as_ref().map_or(&[][..], |line| &line.paths);
+    files::outputs::declare(outputs.files.iter().map(|(_, path)| path.as_path()), named);
+    let ended = match parsed {
+        Ok(line) => run(line),
+        Err(error) => {
+            let _ = error.print();
+            if !error.use_stderr() {
+                return ExitCode::SUCCESS;
+            }
+            // The full message quotes the word, which may be a secret.
+            let problem =
+                Problem::usage(format!("the command line is not valid: {}", error.kind()));
+            stale_reports::replace(&outputs, &Err(problem));
+            return ExitCode::from(exit::BAD_USAGE);
+        }
+    };
+    if let Err(problem @ Problem { is_obstacle: false, .. }) = &ended {
+        console::complain("error", anstyle::AnsiColor::Red, &problem.message);
+    }
+    stale_reports::replace(&outputs, &ended);
+    ExitCode::from(ended.unwrap_or_else(|problem| problem.code))
+}
+
+fn run(CommandLine { cli, reports, .. }: CommandLine) -> Ended {
     let thread = std::thread::Builder::new()
         .stack_size(STACK_SIZE)
-        .spawn(|| block_on(commands::run(cli, reports)));
-    let joined = thread.map_err(Problem::local).and_then(|thread| {
-        thread
-            .join()
-            .map_err(|_| Problem::local("mcpassay has a bug; please report the message above"))
-    });
-    ExitCode::from(joined.flatten().unwrap_or_else(|problem| {
-        console::complain("error", anstyle::AnsiColor::Red, &problem.message);
-        problem.code
-    }))
+        .spawn(|| block_on(commands::run(cli, reports)))
+        .map_err(Problem::local)?;
+    let bug = |_| Problem::local("mcpassay has a bug; please report the message above");
+    thread.join().map_err(bug)?
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {

@@ -29,7 +29,7 @@ pub mod exit {
 pub struct Problem {
     pub code: u8,
     pub message: String,
-    /// It kept a run from starting, so the reports that were asked for must say so.
+    /// It kept a run from starting, so the report on standard output must say so.
     pub is_obstacle: bool,
 }
 

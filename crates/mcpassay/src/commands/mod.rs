@@ -20,6 +20,7 @@ mod reference;
 mod report;
 pub mod scenarios;
 pub mod security;
+pub mod stale_reports;
 mod ui;
 
 use mcpassay_model::Gate;
@@ -30,15 +31,20 @@ pub use self::login::LoginArgs;
 pub use self::ui::UiArgs;
 use crate::cli::args::{Cli, Command, ReportArgs};
 use crate::cli::console::{self, Console};
-use crate::cli::{Ended, exit};
+use crate::cli::{Ended, Problem, exit};
 use crate::files::Leave;
 
 pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> Ended {
     let console = Console { verbose: cli.verbose };
     let ended = match (dispatch(cli.command, console).await, &reports) {
+        // The files of `--output` are left to `stale_reports`, since not every input has been read.
         (Err(problem), Some(reports)) if problem.is_obstacle => {
-            report::publish(&report::never_started(problem.into()), reports, console)
+            let record = report::never_started(Problem::local(&problem.message).into());
+            let mut streams = reports.clone();
+            streams.outputs.retain(|(_, path)| !crate::files::outputs::is_declared(path));
+            report::publish(&record, &streams, console).and(Err(problem))
         }
+        (Err(problem), None) => Err(Problem { is_obstacle: false, ..problem }),
         (ended, _) => ended,
     };
     // A report for people says so itself.

@@ -11,10 +11,8 @@ use crate::cli::console::{self, Console};
 use crate::cli::{Ended, Problem};
 use crate::files;
 
-const LARGEST_RECORD: u64 = 256 << 20;
-
 pub fn read(path: &Path) -> Result<RunRecord, Problem> {
-    let text = files::read_text(path, LARGEST_RECORD)?;
+    let text = files::read_text(path, files::outputs::MAX_REPORT_BYTES)?;
     read_record(&text).map_err(|problem| Problem::usage(format!("{}: {problem}", path.display())))
 }
 
@@ -30,19 +28,11 @@ pub fn check_outputs(args: &ReportArgs) -> Result<(), Problem> {
 }
 
 pub fn check_paths<F>(outputs: &[(F, PathBuf)]) -> Result<(), Problem> {
-    for (index, (_, path)) in outputs.iter().enumerate() {
-        if outputs[..index].iter().any(|(_, earlier)| earlier == path) {
-            return Err(Problem::usage(format!(
-                "--output names {} twice, so one report would replace the other",
-                path.display()
-            )));
-        }
-        files::check_writable(path)?;
-    }
-    Ok(())
+    let paths: Vec<_> = outputs.iter().map(|(_, path)| path.as_path()).collect();
+    Ok(files::outputs::check(&paths)?)
 }
 
-/// The record of a run that [`Problem::obstacle`] kept from starting.
+/// The record of a run that did not start.
 pub fn never_started(obstacle: Obstacle) -> RunRecord {
     RunRecord {
         format: RECORD_FORMAT,

@@ -7,10 +7,11 @@ use std::path::Path;
 use mcpassay_model::text::thousands;
 use mcpassay_source::encoding::{decode, tidy};
 
-use super::FileError;
+use super::{FileError, outputs};
 
 /// Reads UTF-8 or UTF-16, with or without a byte order mark. Every line ending becomes `\n`.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
+    outputs::protect(path)?;
     let unreadable = |cause| FileError::io(path, "read the file", &cause);
     let too_large = || {
         let limit = thousands(usize::try_from(max_bytes).unwrap_or(usize::MAX));

@@ -1,14 +1,16 @@
-//! Writing a file so that a reader sees all of the old content or all of the new.
+//! Writing to a path that the user gave, which may be a file, a link or a stream.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use mcpassay_wire::AtomicFile;
 
-use super::FileError;
+use super::{FileError, outputs};
 
-const MOST_LINKS: usize = 40;
+pub(super) const MOST_LINKS: usize = 40;
+/// With less free space than this, a database cannot be opened.
+const MIN_FREE_BYTES: usize = 256 << 10;
 
 enum Destination {
     Stdout,
@@ -21,6 +23,11 @@ enum Destination {
 
 /// Finds out before a run whether its result could be stored. Creates missing folders.
 pub fn check_writable(path: &Path) -> Result<(), FileError> {
+    outputs::reserve(path)?;
+    check_destination(path)
+}
+
+pub(super) fn check_destination(path: &Path) -> Result<(), FileError> {
     let checked = destination(path).and_then(|destination| match destination {
         Destination::File(file) => draft(&file).map(drop),
         _ => Ok(()),
@@ -29,19 +36,41 @@ pub fn check_writable(path: &Path) -> Result<(), FileError> {
 }
 
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    outputs::check_allowed(path)?;
     let send = |stream: &mut dyn Write| stream.write_all(bytes).and_then(|()| stream.flush());
     let written = destination(path).and_then(|destination| match destination {
         Destination::Stdout => send(&mut io::stdout()),
         Destination::Stderr => send(&mut io::stderr()),
         Destination::Stream => send(&mut OpenOptions::new().append(true).open(path)?),
-        Destination::File(file) => {
-            let mut draft = draft(&file)?;
-            send(draft.as_file_mut())?;
-            draft.as_file().sync_all()?;
-            draft.persist(&file).map(drop).map_err(|failed| failed.error)
-        }
+        Destination::File(file) => draft(&file)?.replace(bytes),
     });
-    written.map_err(|cause| FileError::io(path, "write the file", &cause))
+    written.map_err(|cause| FileError::io(path, "write the file", &cause))?;
+    outputs::note_written(path);
+    Ok(())
+}
+
+/// Whole or not at all. False if something is there already, which is left as it is.
+pub fn write_new(path: &Path, text: &str) -> Result<bool, FileError> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    match draft(path).and_then(|draft| draft.create_new(text.as_bytes())) {
+        Ok(()) => Ok(true),
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(cause) => Err(FileError::io(path, "write the file", &cause)),
+    }
+}
+
+/// Whether the disk that would hold `path` has no space left for us.
+pub fn is_disk_full(path: &Path) -> bool {
+    draft(path).and_then(|mut draft| draft.reserve(MIN_FREE_BYTES)).is_err_and(|cause| {
+        matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+    })
+}
+
+/// False for standard output, a device or a pipe.
+pub(super) fn names_file(path: &Path) -> bool {
+    matches!(destination(path), Ok(Destination::File(_)))
 }
 
 fn destination(path: &Path) -> io::Result<Destination> {
@@ -71,7 +100,7 @@ fn destination(path: &Path) -> io::Result<Destination> {
 }
 
 /// An empty file beside `file`, with the permissions that `file` has or would get.
-fn draft(file: &Path) -> io::Result<NamedTempFile> {
+fn draft(file: &Path) -> io::Result<AtomicFile> {
     let folder = folder_of(file);
     if folder.ancestors().any(Path::is_file) {
         return Err(io::Error::other("a file is in the place of one of its folders"));
@@ -85,12 +114,7 @@ fn draft(file: &Path) -> io::Result<NamedTempFile> {
     if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
         return Err(io::Error::other("it is read-only"));
     }
-    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-    let draft = tempfile::Builder::new().prefix(".mcpassay-").make_in(folder, create)?;
-    if let Some(permissions) = permissions {
-        draft.as_file().set_permissions(permissions)?;
-    }
-    Ok(draft)
+    AtomicFile::new(file, permissions)
 }
 
 fn folder_of(file: &Path) -> &Path {

@@ -86,7 +86,7 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> Ended {
     setup.plan.invocation = setup::invocation(&command, &target, &tools, &rules, &setup.redactor);
     setup.plan.invocation.gate_flags.extend(options.flags());
     report::check_outputs(&report)?;
-    sbom.as_deref().map(files::check_writable).transpose()?;
+    sbom.as_deref().map(check_sbom_path).transpose()?;
 
     prepare(&mut setup, project.as_ref(), source.as_deref(), &options)?;
     if project.is_none() {
@@ -123,6 +123,16 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> Ended {
         (server.target, server.transport) = (label, None);
     }
     report::publish(&record, &report, console)
+}
+
+/// The file is often kept in the source tree, where a slip would replace a manifest.
+fn check_sbom_path(path: &Path) -> Result<(), files::FileError> {
+    let is_taken = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+    if is_taken && !files::outputs::content(path).contains("\"bomFormat\"") {
+        let error = files::FileError::new(path, "this file exists, and is not a bill of materials");
+        return Err(error.help("give --sbom another path, or delete the file"));
+    }
+    files::check_writable(path)
 }
 
 /// The project, only if the user has asked for it.

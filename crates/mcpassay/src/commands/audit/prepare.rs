@@ -84,6 +84,11 @@ pub fn prepare(
     let artifact = options.artifact.clone().or(section.artifact);
     let build = options.build.clone().or(section.build.filter(|_| artifact.is_some()));
     let export = options.advisories.clone().or(section.advisories.filter(|_| !options.online));
+    // Each may be an archive or a folder.
+    artifact
+        .iter()
+        .chain(&export)
+        .try_for_each(|it| files::outputs::protect_folder(it, |_| true))?;
     let Some(path) = source.or(own.as_deref()) else {
         let needs = [
             ("--artifact", artifact.is_some()),
@@ -118,6 +123,9 @@ pub fn prepare(
             path.display()
         )));
     }
+    files::outputs::protect_folder(path, |inner| {
+        !path.is_dir() || source.tree.get(&inner.to_string_lossy().replace('\\', "/")).is_some()
+    })?;
     source.prefix = files::repository_path(path)
         .filter(|_| path.is_dir())
         .map(|it| if it.is_empty() { it } else { it + "/" });
