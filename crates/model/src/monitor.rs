@@ -27,6 +27,8 @@ keywords! {
         /// It answers, but a call or a scenario failed, or an incident is open.
         Degraded = "degraded",
         Down = "down",
+        /// Its next probe is long overdue.
+        Unknown = "unknown",
     }
 }
 
@@ -50,7 +52,6 @@ pub struct Status {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ServerStatus {
     pub name: String,
-    /// As of the last probe, however old that is.
     pub state: State,
     pub last_probe_at: String,
     /// What went wrong in the last probe.
@@ -58,11 +59,22 @@ pub struct ServerStatus {
     pub probes: usize,
     /// The probes in which it could be connected to and listed.
     pub probes_up: usize,
-    /// None if there was no probe in the period.
+    /// The share of the period in which it is known to have been up. None if there was no probe.
     pub uptime_percent: Option<f64>,
+    /// The share of the period that lies in a gap.
+    pub unknown_percent: f64,
+    /// The oldest first.
+    pub gaps: Vec<Gap>,
     /// One for each of [`Status::periods`].
     pub uptime_trend: Vec<Option<f64>>,
     pub operations: Vec<OperationStatus>,
+}
+
+/// A time with no stored probe, because no monitor ran or its history could not be written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub from: String,
+    pub to: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -37,18 +37,31 @@ pub fn status(status: &Status, style: Style) -> String {
 fn server(page: &mut Page, server: &ServerStatus) {
     let tone = match server.state {
         State::Up => GOOD,
-        State::Degraded => WARNING,
+        State::Degraded | State::Unknown => WARNING,
         State::Down => ERROR,
     };
     page.gap();
     let state = format!("  {}", server.state);
-    let seen = format!("  as of {}", time(&server.last_probe_at));
+    let seen = if server.state == State::Unknown { "last probed" } else { "as of" };
+    let seen = format!("  {seen} {}", time(&server.last_probe_at));
     page.wrap(2, &[(BOLD, &server.name), (tone, &state), (DIM, &seen)]);
     page.field(2, "problem", server.problem.as_deref().unwrap_or_default());
     if let Some(percent) = server.uptime_percent {
         let (up, all) = (text::thousands(server.probes_up), text::count(server.probes, "probe"));
         let trend = bars(&server.uptime_trend, 100.0);
-        page.field(2, "uptime", &format!("{percent}% ({up} of {all})  {trend}"));
+        let bound = if server.gaps.is_empty() { "" } else { "at least " };
+        page.field(2, "uptime", &format!("{bound}{percent}% ({up} of {all})  {trend}"));
+    }
+    if let Some(last) = server.gaps.last() {
+        let (from, to) = (time(&last.from), time(&last.to));
+        let earlier = match server.gaps.len() - 1 {
+            0 => String::new(),
+            count => format!(", or in {}", text::count(count, "earlier gap")),
+        };
+        let share = server.unknown_percent;
+        let words =
+            format!("{share}% of the time: no probe was stored from {from} to {to}{earlier}");
+        page.field(2, "unknown", &words);
     }
     table(
         page,

@@ -18,7 +18,7 @@ use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::fleet::{Fleet, Member};
-use super::history::{History, Policy, now, timestamp};
+use super::history::{Cadence, History, HistoryWriter, Policy, now, timestamp};
 use super::metrics::Metrics;
 use super::settings::Settings;
 use super::{alert, listen, webhook};
@@ -35,7 +35,7 @@ const FAREWELL: Duration = Duration::from_secs(15);
 const ROUNDS_BETWEEN_STARTS: usize = 8;
 const LONGEST_BETWEEN_PRUNINGS: Duration = Duration::from_secs(600);
 
-type Job = Box<dyn FnOnce(&mut History) + Send>;
+type Job = Box<dyn FnOnce(&mut HistoryWriter) + Send>;
 
 pub struct Shared {
     /// To the thread that has the history, so that a slow disk stalls no measurement.
@@ -52,7 +52,7 @@ pub struct Shared {
 }
 
 pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
-    let mut history = History::claim(&settings.db)?;
+    let mut history = HistoryWriter::claim(&settings.db)?;
     // In an outage every server may hold its sockets or pipes at once.
     mcpassay_wire::allow_open_files(1024 + 8 * fleet.members.len() as u64);
     let metrics = Arc::<Mutex<Metrics>>::default();
@@ -73,6 +73,15 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
     let keeper = keeper.map_err(Problem::local)?;
     let policy = Arc::new(Policy {
         patience: settings.patience,
+        // Runs from cron count bad probes in the history, and without it would never reach the number.
+        alert_after_unstored: settings
+            .patience
+            .alert_after
+            .min(settings.count.unwrap_or(usize::MAX)),
+        cadence: Cadence {
+            interval_ms: settings.interval.as_millis() as i64,
+            is_finite: settings.count.is_some(),
+        },
         bounds: fleet.bounds,
         webhooks: settings.webhooks.iter().map(webhook::Webhook::digest).collect(),
     });
@@ -140,27 +149,31 @@ async fn supervise(shared: Rc<Shared>) -> u8 {
 }
 
 impl Shared {
-    /// None if it failed. That is said once, and shown by the health route until the history works again.
+    /// None if it failed even in memory. Trouble with the file is said once, and shown by the health route.
     pub async fn with_history<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut History) -> Result<T, FileError> + Send + 'static,
+        work: impl Fn(&mut History) -> Result<T, FileError> + Send + 'static,
     ) -> Option<T> {
         let (sender, outcome) = oneshot::channel();
-        let _ = self.jobs.send(Box::new(|history| drop(sender.send(work(history)))));
-        let problem = match outcome.await {
-            Ok(Ok(value)) => {
-                lock(&self.metrics).history_problem = None;
-                return Some(value);
+        let job =
+            |writer: &mut HistoryWriter| drop(sender.send((writer.apply(work), writer.problem())));
+        let _ = self.jobs.send(Box::new(job));
+        let (value, problem) = match outcome.await {
+            Ok((Ok(value), problem)) => {
+                let rest = "Alerts are still sent. Probes are not stored, so this time will show as unknown.";
+                (Some(value), problem.map(|problem| format!("{problem}\n{rest}")))
             }
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "the history is no longer being written".to_owned(),
+            Ok((Err(error), _)) => (None, Some(error.to_string())),
+            Err(_) => (None, Some("the history is no longer being written".to_owned())),
         };
         let mut metrics = lock(&self.metrics);
-        metrics.history_errors += 1;
-        if metrics.history_problem.replace(problem.clone()).is_none() {
-            console::warn(&problem);
+        metrics.history_errors += u64::from(problem.is_some());
+        match (std::mem::replace(&mut metrics.history_problem, problem.clone()), problem) {
+            (None, Some(problem)) => console::warn(&problem),
+            (Some(_), None) => console::tell("The history is being written again.\n"),
+            _ => {}
         }
-        None
+        value
     }
 
     async fn prune(&self) {
@@ -168,7 +181,8 @@ impl Shared {
         loop {
             let before = |age: Duration| now() - age.as_millis() as i64;
             let (old, abandoned) = (before(retention), before(webhook::PATIENCE * 2));
-            self.with_history(move |it| it.prune(old).and(it.drop_deliveries(abandoned))).await;
+            self.with_history(move |it| it.prune(old).and_then(|()| it.drop_deliveries(abandoned)))
+                .await;
             let pause =
                 (retention / 10).clamp(Duration::from_millis(100), LONGEST_BETWEEN_PRUNINGS);
             tokio::time::sleep(pause).await;
@@ -184,11 +198,11 @@ impl Shared {
         }
     }
 
-    /// Probes one server, never twice at once. Tells whether the last probe could be made at all.
+    /// Probes one server, never twice at once. Tells whether the last probe could be made as it was asked for.
     async fn follow(&self, member: &Member, first: Instant, news: &watch::Sender<()>) -> bool {
         let mut ticks = tokio::time::interval_at(first, self.settings.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let (mut last_shown, mut local_trouble) = (None, None);
+        let (mut last_shown, mut local_trouble, mut all_skipped) = (None, None, false);
         for _ in 0..self.settings.count.unwrap_or(usize::MAX) {
             ticks.tick().await;
             self.give_way().await;
@@ -202,7 +216,7 @@ impl Shared {
             let probe = match probed {
                 Ok(Some(probe)) => probe,
                 Ok(None) => return std::future::pending().await,
-                // Our own trouble, such as a full disk, says nothing about the server.
+                // Our own trouble, such as a damaged login, says nothing about the server.
                 Err(Problem { message, .. }) => {
                     if local_trouble.replace(message.clone()).is_none() {
                         console::warn(&format!("{} was not probed: {message}", member.name));
@@ -211,6 +225,9 @@ impl Shared {
                 }
             };
             local_trouble = None;
+            all_skipped = probe.scenarios.is_empty()
+                && !probe.skipped.is_empty()
+                && probe.problem().is_none();
             let state = Some((probe.down.is_some(), probe.problem().is_some()));
             if std::mem::replace(&mut last_shown, state) != state || self.console.verbose {
                 self.show_probe(&member.name, at, &probe);
@@ -220,7 +237,7 @@ impl Shared {
                 self.show_alert(&incident);
             }
         }
-        local_trouble.is_none()
+        local_trouble.is_none() && !all_skipped
     }
 
     /// Gives the incidents that the probe opened or resolved.

@@ -10,6 +10,8 @@ use mcpassay_model::monitor::{Incident, Kind};
 use mcpassay_model::text;
 use serde::{Deserialize, Serialize};
 
+use super::history::Cadence;
+
 const CHANGES_NAMED: usize = 3;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -19,6 +21,7 @@ pub struct Watch {
     streaks: BTreeMap<String, Streak>,
     pub trackers: BTreeMap<String, Tracker>,
     pub drift: Drift,
+    pub cadence: Cadence,
 }
 
 #[derive(Serialize, Deserialize)]

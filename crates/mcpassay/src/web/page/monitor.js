@@ -8,7 +8,7 @@ const SPANS = ['1h', '24h', '7d', '30d'];
 const REFRESH_MS = 10_000;
 const MOST_INCIDENTS = 200;
 /** @type {Record<string, string>} */
-const TONES = { up: 'good', degraded: 'warn', down: 'bad' };
+const TONES = { up: 'good', degraded: 'warn', down: 'bad', unknown: 'warn' };
 
 /** @param {string} time */
 const when = (time) => new Date(time).toLocaleString(undefined, { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23' });
@@ -27,15 +27,17 @@ const table = (label, headings, rows) =>
 function serverView(status, server, width) {
   const own = (/** @type {any} */ each) => [null, server.name].includes(each.server);
   const open = status.incidents.filter((/** @type {any} */ each) => own(each) && !each.resolved_at);
+  const gap = server.gaps.at(-1);
   const tiles = {
-    Uptime: server.uptime_percent === null ? 'no probes' : `${server.uptime_percent}%`,
+    Uptime: server.uptime_percent === null ? 'no probes' : `${server.gaps.length ? '≥ ' : ''}${server.uptime_percent}%`,
+    ...(server.gaps.length > 0 && { Unknown: `${server.unknown_percent}%` }),
     Probes: server.probes.toLocaleString('en'),
     'Open incidents': open.length,
     'Last probe': `${roughly(Math.max(0, Date.parse(status.to) - Date.parse(server.last_probe_at)))} ago`,
   };
   const strip = server.uptime_trend.map((/** @type {number?} */ percent, /** @type {number} */ index) => {
     const tone = percent === null ? 'gap' : percent === 100 ? 'good' : percent > 0 ? 'warn' : 'bad';
-    return h('span', { class: tone, title: `${when(status.periods[index])}: ${percent === null ? 'no probes' : `${percent}% up`}` });
+    return h('span', { class: tone, title: `${when(status.periods[index])}: ${percent === null ? 'unknown' : `${percent}% known to be up`}` });
   });
   const figures = server.operations.map((/** @type {any} */ { name, samples, latency_ms, baseline_p95_ms }) => [
     name,
@@ -47,6 +49,7 @@ function serverView(status, server, width) {
     { class: 'panel', 'aria-label': server.name },
     h('div', { class: 'heading' }, h('h2', {}, server.name), badge(server.state, TONES[server.state])),
     server.problem && notice(TONES[server.state], server.problem),
+    gap && notice('warn', `No probe was stored from ${when(gap.from)} to ${when(gap.to)}${server.gaps.length > 1 ? `, or in ${count(server.gaps.length - 1, 'earlier gap')}` : ''}.`),
     h('dl', { class: 'tiles' }, Object.entries(tiles).map(([label, figure]) => h('div', {}, h('dt', {}, label), h('dd', {}, figure)))),
     h('div', { class: 'strip', role: 'img', 'aria-label': 'Uptime by period' }, strip),
     h('div', { class: 'ends quiet' }, h('span', {}, when(status.from)), h('span', {}, 'uptime'), h('span', {}, when(status.to))),

@@ -1,6 +1,7 @@
 //! `monitor`: what it alerts on. Each probe is a process of its own, so all state comes from the history.
 
 mod durability;
+mod full_disk;
 pub mod rig;
 mod signals;
 mod slowness;
@@ -245,7 +246,7 @@ fn a_scenario_that_cannot_be_run_is_named_once() {
     desk.write("paid.yaml", "name: paid\nsteps: [{ call: find }]");
     let ran = desk.run(&["monitor", "--count", "3", "--deny-tool", "find"]);
     let warning = "the scenario \"paid\" is not run on shop: it calls find";
-    assert_eq!(ran.stderr.matches(warning).count(), 1, "{ran}");
+    assert_eq!((ran.code, ran.stderr.matches(warning).count()), (3, 1), "{ran}");
     let ran = desk.run(&["monitor", "--once"]);
     assert!(!ran.stderr.contains("is not run"), "{ran}");
 }

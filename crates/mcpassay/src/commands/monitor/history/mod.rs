@@ -1,16 +1,19 @@
 //! The monitor's SQLite file. It holds all of the monitor's state, so a restart takes up where it left off.
 
+mod fallback;
+mod gaps;
 mod incidents;
 mod outbox;
 mod record;
 mod status;
 
-use std::fs::{File, OpenOptions, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+pub use self::fallback::HistoryWriter;
+pub use self::gaps::Cadence;
 pub use self::outbox::Delivery;
 pub use self::record::Policy;
 pub use self::status::Query;
@@ -46,8 +49,6 @@ CREATE TABLE deliveries (
 pub struct History {
     connection: Connection,
     path: PathBuf,
-    /// Held by the one monitor that probes into this file. The system frees it however that ends.
-    lock: Option<File>,
 }
 
 pub fn now() -> i64 {
@@ -61,23 +62,6 @@ pub fn timestamp(at: i64) -> String {
 }
 
 impl History {
-    /// For the monitor itself, which has the file to itself as far as probes go.
-    pub fn claim(path: &Path) -> Result<Self, FileError> {
-        let mut history = Self::open_checking(path, u64::MAX)?;
-        let unlockable = |cause| FileError::new(path, format!("cannot lock the history: {cause}"));
-        let lock = beside(&path.canonicalize().map_err(unlockable)?, ".lock");
-        let lock = OpenOptions::new().append(true).create(true).open(lock).map_err(unlockable)?;
-        match lock.try_lock() {
-            Ok(()) => history.lock = Some(lock),
-            Err(TryLockError::Error(cause)) => return Err(unlockable(cause)),
-            Err(TryLockError::WouldBlock) => {
-                let error = FileError::new(path, "another monitor is writing to this history");
-                return Err(error.help("stop that one, or name another file with --db"));
-            }
-        }
-        Ok(history)
-    }
-
     /// For writing beside a monitor that may be running. A missing file is made.
     pub fn open(path: &Path) -> Result<Self, FileError> {
         Self::open_checking(path, LARGEST_CHECKED)
@@ -85,9 +69,15 @@ impl History {
 
     /// For queries alone, of a file that has been [checked](Self::check).
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY).and_then(|db| {
+            // Even a reader makes an index of the log, which a full disk has no room for.
+            match (pragma(&db, "user_version"), path.canonicalize()) {
+                (Err(_), Ok(file)) => connect_to_look(&file),
+                _ => Ok(db),
+            }
+        });
         let connection = connection.map_err(|error| explain(path, &error))?;
-        Ok(Self { connection, path: path.to_owned(), lock: None })
+        Ok(Self { connection, path: path.to_owned() })
     }
 
     /// Refuses all but a sound history of our format.
@@ -114,7 +104,7 @@ impl History {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
         let connection = connect(path, flags).and_then(prepare);
         let connection = connection.map_err(|error| explain(path, &error))?;
-        Ok(Self { connection, path: path.to_owned(), lock: None })
+        Ok(Self { connection, path: path.to_owned() })
     }
 
     /// Does all of `work` or none of it.
@@ -203,16 +193,29 @@ fn inspect(path: &Path, largest_checked: u64) -> Result<bool, FileError> {
     if (1..512).contains(&metadata.len()) {
         return Err(damaged(path, "it is too short to be a database"));
     }
+    let checks_pages = metadata.len() <= largest_checked;
+    let verdict = connect_to_look(&file).and_then(|db| judge(&db, path, checks_pages));
+    verdict.map_err(|error| explain(path, &error))?
+}
+
+/// Makes no file beside it, and so works on a full disk. `file` is canonical.
+fn connect_to_look(file: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY;
-    let connection = match url::Url::from_file_path(&file) {
-        Ok(url) if !beside(&file, "-wal").exists() => Connection::open_with_flags(
+    let through_log =
+        || connect(file, flags).and_then(|db| pragma(&db, "user_version").map(|_| db));
+    let Ok(url) = url::Url::from_file_path(file) else { return through_log() };
+    let without_log = || {
+        Connection::open_with_flags(
             format!("{url}?immutable=1"),
             flags | OpenFlags::SQLITE_OPEN_URI,
-        ),
-        _ => connect(&file, flags),
+        )
     };
-    let verdict = connection.and_then(|db| judge(&db, path, metadata.len() <= largest_checked));
-    verdict.map_err(|error| explain(path, &error))?
+    match beside(file, "-wal").metadata().map(|log| log.len()) {
+        Err(_) => without_log(),
+        // A writer that found the disk full leaves an empty log, and no room for its index.
+        Ok(0) => through_log().or_else(|_| without_log()),
+        Ok(_) => through_log(),
+    }
 }
 
 fn judge(

@@ -10,11 +10,14 @@ use serde_json::{Map, Value};
 
 use super::super::digest;
 use super::super::watch::{Drift, Event, Watch};
-use super::{History, decode, encode, incidents, outbox};
+use super::{Cadence, History, decode, encode, incidents, outbox};
 use crate::files::FileError;
 
 pub struct Policy {
     pub patience: Patience,
+    /// Takes the place of `patience.alert_after` while nothing can be stored for a later run.
+    pub alert_after_unstored: usize,
+    pub cadence: Cadence,
     pub bounds: Bounds,
     /// The digest of each webhook.
     pub webhooks: Vec<String>,
@@ -35,8 +38,13 @@ impl History {
         probe: &Probe,
         policy: &Policy,
     ) -> Result<Recorded, FileError> {
+        let mut patience = policy.patience;
+        if self.connection.path().is_none_or(str::is_empty) {
+            patience.alert_after = policy.alert_after_unstored;
+        }
         self.write(|db| {
             let (server, mut watch) = load(db, name)?;
+            watch.cadence = policy.cadence;
             let timings: Map<_, _> =
                 probe.timings.iter().map(|(name, ms)| (name.clone(), Value::from(*ms))).collect();
             let sql =
@@ -48,7 +56,7 @@ impl History {
             }
             let open = incidents::open_of(db, server)?;
             let mut alerts = Vec::new();
-            for event in watch.observe(probe, at, &open, &policy.patience) {
+            for event in watch.observe(probe, at, &open, &patience) {
                 let id = match event {
                     Event::Open { kind, subject, message, since } => {
                         incidents::open(db, server, (kind, &subject), &message, [since, at])?

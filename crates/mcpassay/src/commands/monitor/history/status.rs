@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use mcpassay_gates::latency::{Samples, Tracker};
-use mcpassay_model::monitor::{OperationStatus, STATUS_FORMAT, ServerStatus, State, Status};
+use mcpassay_model::monitor::{Gap, OperationStatus, STATUS_FORMAT, ServerStatus, State, Status};
 use rusqlite::{Connection, OptionalExtension, Result};
 use serde_json::{Map, Value};
 
 use super::super::watch::Watch;
-use super::{History, decode, explain, incidents, now, timestamp};
+use super::{History, decode, explain, gaps, incidents, now, timestamp};
 use crate::files::FileError;
 
 const MOST_PERIODS: usize = 1000;
@@ -105,12 +105,14 @@ fn server(
 
     // For each period: the probes, and those of them that found it up.
     let mut counts = vec![[0; 2]; periods.count];
+    let mut times = Vec::new();
     let mut operations: Vec<(String, Vec<Vec<f64>>)> = Vec::new();
     let sql = "SELECT at, up, timings FROM probes WHERE server = ? AND at >= ? ORDER BY at";
     let mut select = db.prepare_cached(sql)?;
     for row in select.query_map((id, periods.from), |row| <(i64, bool, String)>::try_from(row))? {
         let (at, is_up, timings) = row?;
         let period = periods.index(at);
+        times.push(at);
         counts[period][0] += 1;
         counts[period][1] += usize::from(is_up);
         for (name, ms) in decode::<Map<String, Value>>(&timings)? {
@@ -124,7 +126,17 @@ fn server(
     }
 
     let [probes, probes_up] = [0, 1].map(|index| counts.iter().map(|count| count[index]).sum());
+    if times.is_empty() {
+        times.push(last_at);
+    }
+    let (start, gaps) = (times[0].max(periods.from), gaps::find(&times, periods.to, watch.cadence));
+    let unknown = gaps::share_of(start..periods.to, &gaps);
+    let of_period = |(index, count): (usize, [usize; 2])| {
+        let from = periods.from + index as i64 * periods.length();
+        percent(count, gaps::share_of(from..from + periods.length(), &gaps))
+    };
     let state = match is_up {
+        _ if gaps.last().is_some_and(|gap| gap.end == periods.to) => State::Unknown,
         false => State::Down,
         true if problem.is_some() || !incidents::open_of(db, id)?.is_empty() => State::Degraded,
         true => State::Up,
@@ -136,8 +148,13 @@ fn server(
         problem,
         probes,
         probes_up,
-        uptime_percent: percent([probes, probes_up]),
-        uptime_trend: counts.into_iter().map(percent).collect(),
+        uptime_percent: percent([probes, probes_up], unknown),
+        unknown_percent: (unknown * 100_000.0).ceil() / 1000.0,
+        gaps: gaps
+            .iter()
+            .map(|it| Gap { from: timestamp(it.start), to: timestamp(it.end) })
+            .collect(),
+        uptime_trend: counts.into_iter().enumerate().map(of_period).collect(),
         operations: operations.into_iter().map(|(name, ms)| operation(name, ms, watch)).collect(),
     }))
 }
@@ -155,7 +172,8 @@ fn operation(name: String, by_period: Vec<Vec<f64>>, watch: &Watch) -> Operation
     }
 }
 
-/// Rounded down, so that only a spotless record reads 100.
-fn percent([all, good]: [usize; 2]) -> Option<f64> {
-    (good * 100_000).checked_div(all).map(|thousandths| thousandths as f64 / 1000.0)
+/// `unknown` is the share of the time with no probes. Rounded down, so that only a spotless record reads 100.
+fn percent([all, good]: [usize; 2], unknown: f64) -> Option<f64> {
+    let thousandths = (good * 100_000).checked_div(all)?;
+    Some((thousandths as f64 * (1.0 - unknown)).floor() / 1000.0)
 }
