@@ -10,7 +10,7 @@ use super::fleet::Fleet;
 use super::profile::Profile;
 use super::round::Round;
 use super::usage::Meter;
-use super::{capacity, verdicts};
+use super::{capacity, rate, verdicts};
 use crate::prelude::*;
 use crate::visit::Visit;
 
@@ -55,12 +55,18 @@ impl Drop for Account<'_> {
         figures.details.series = round.close_series();
         super::usage::judge(visit, self.meter.take(), &round, &mut figures.details);
         figures.details.capacity = self.capacity.take();
-        if figures.total.requests > 0 {
+        if figures.total.under_load() > 0 {
             figures.details.thresholds = verdicts::judge_thresholds(visit, &self.fleet, &figures);
-            verdicts::judge_generator(visit, &figures);
+            verdicts::judge_generator(visit, &figures, rate::judge(visit, &figures));
         } else if round.end() == round.field.profile.end {
             let obstacle = Obstacle::new("no request began after the warm-up");
             visit.run.ledger.obstruct(obstacle.help("Raise --duration, or the load."));
+        } else if !visit.run.plan.scenarios.interruption.is_raised() {
+            let obstacle = Obstacle::new("the load ended before any request was measured");
+            visit
+                .run
+                .ledger
+                .obstruct(obstacle.help("See whether the server exited in the warm-up."));
         }
         let details = figures.details;
         visit.run.ledger.describe(Gate::Load, summary(&details), json!(details));
@@ -75,8 +81,12 @@ fn summary(details: &LoadDetails) -> String {
         0 => "no errors".to_owned(),
         errors => format!("{}% errors", figure(percent(errors, details.requests))),
     };
+    let unsent = match details.unsent {
+        0 => String::new(),
+        unsent => format!(", {} not sent", text::thousands(unsent as usize)),
+    };
     format!(
-        "{}, {} a second, p95 {}, {errors}",
+        "{}{unsent}, {} a second, p95 {}, {errors}",
         text::count(details.requests as usize, "request"),
         figure(details.rps),
         milliseconds(details.latency_ms.p95),

@@ -11,6 +11,7 @@ pub mod k6;
 mod mishap;
 mod pacer;
 mod profile;
+mod rate;
 mod round;
 mod settings;
 mod story;
@@ -35,7 +36,7 @@ use crate::prelude::*;
 use crate::visit::Visit;
 
 pub(crate) static RULES: &[&[&Rule]] =
-    &[verdicts::RULES, usage::RULES, blocking::RULES, capacity::RULES];
+    &[verdicts::RULES, rate::RULES, usage::RULES, blocking::RULES, capacity::RULES];
 
 pub(crate) async fn run(visit: &Visit<'_>) {
     if !visit.is_first {

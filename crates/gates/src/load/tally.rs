@@ -8,6 +8,7 @@ use mcpassay_model::Evidence;
 use mcpassay_model::load::{Bucket, ErrorKind, Latency};
 
 use super::mishap::Mishap;
+use super::rate::ServiceTimes;
 
 const MOST_GROUPS: usize = 200;
 const MOST_BUCKETS: usize = 14;
@@ -134,6 +135,8 @@ pub struct Group {
 pub struct Tally {
     /// One for each row of the report.
     pub rows: Vec<Count>,
+    /// One for each row too. Only a fixed rate fills them.
+    pub service: Vec<ServiceTimes>,
     /// Those that have not been collected yet, counted from zero.
     pub seconds: Vec<(u64, Count)>,
     pub kinds: BTreeMap<ErrorKind, u64>,
@@ -161,7 +164,11 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(rows: usize) -> Self {
-        Self { rows: vec![Count::default(); rows], ..Self::default() }
+        Self {
+            rows: vec![Count::default(); rows],
+            service: vec![ServiceTimes::default(); rows],
+            ..Self::default()
+        }
     }
 
     /// Whether it is the first error of its group.
@@ -215,6 +222,7 @@ impl Tally {
     /// All but the seconds.
     pub fn add(&mut self, other: &Self) {
         self.rows.iter_mut().zip(&other.rows).for_each(|(ours, theirs)| ours.add(theirs));
+        self.service.iter_mut().zip(&other.service).for_each(|(ours, theirs)| ours.add(theirs));
         for (kind, count) in &other.kinds {
             *self.kinds.entry(*kind).or_default() += count;
         }

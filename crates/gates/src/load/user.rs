@@ -105,6 +105,7 @@ impl<'a> User<'a> {
         let (job, has_rate) =
             (&fleet.jobs[fleet.pick(&mut self.random)], crew.field.pacer.is_some());
         let mut began = if has_rate { Instant::now() } else { turn.due };
+        let taken_at = began;
         let connected = self.connect(began).await;
         if matches!(connected, Ok(true)) {
             began = Instant::now();
@@ -134,6 +135,12 @@ impl<'a> User<'a> {
             },
         };
 
+        // A quick error says nothing of how long the work takes.
+        if has_rate && mishap.as_ref().is_none_or(|it| it.kind == ErrorKind::Timeout) {
+            let profile = &crew.field.profile;
+            let is_later = taken_at >= start + (profile.warm_up + profile.end) / 2;
+            crew.tally().service[job.row].record(turn.due - start, taken_at.elapsed(), is_later);
+        }
         if let Some(line) = &mut self.line {
             line.tidy().await;
         }

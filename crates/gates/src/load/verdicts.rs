@@ -9,6 +9,7 @@ use super::Threshold;
 use super::account::Account;
 use super::figures::Figures;
 use super::fleet::Fleet;
+use super::rate::MAX_UNSENT_PERCENT;
 use super::threshold::Metric;
 use crate::fault::named;
 use crate::prelude::*;
@@ -101,7 +102,7 @@ fn broken<'a>(
     }
 }
 
-fn overview(figures: &Figures) -> Evidence {
+pub fn overview(figures: &Figures) -> Evidence {
     let (details, latency) = (&figures.details, &figures.details.latency_ms);
     let [p50, p95, p99, max] =
         [latency.p50, latency.p95, latency.p99, latency.max].map(milliseconds);
@@ -180,9 +181,11 @@ pub fn own_limit(figures: &Figures) -> Option<String> {
     }
 }
 
-pub fn judge_generator(visit: &Visit, figures: &Figures) {
+pub fn judge_generator(visit: &Visit, figures: &Figures, is_server_behind: bool) {
     let (unsent, due) = (figures.details.unsent, figures.details.unsent + figures.tally.turns);
-    let is_short = percent(unsent, due) > 1.0 && !visit.sheet.has_failed(SURVIVES.id);
+    let is_short = percent(unsent, due) > MAX_UNSENT_PERCENT
+        && !is_server_behind
+        && !visit.sheet.has_failed(SURVIVES.id);
     let shortfall = format!(
         "{} of {} could not be sent",
         text::thousands(unsent as usize),

@@ -15,7 +15,7 @@ const MOST_FOUND_TOOLS: usize = 50;
 pub async fn operations(visit: &Visit<'_>) -> Result<Vec<Operation>, Obstacle> {
     let settings = &visit.run.plan.load;
     let operations: Vec<_> = match &settings.operations[..] {
-        [] => found(visit).await,
+        [] => found(visit).await?,
         given => given.iter().map(|operation| typed(visit, operation)).collect::<Result<_, _>>()?,
     };
     let stage = crate::scenarios::Stage::of(visit);
@@ -30,7 +30,7 @@ pub async fn operations(visit: &Visit<'_>) -> Result<Vec<Operation>, Obstacle> {
 }
 
 /// The tools that may be called and have arguments that work, and the listing.
-async fn found(visit: &Visit<'_>) -> Vec<Operation> {
+async fn found(visit: &Visit<'_>) -> Result<Vec<Operation>, Obstacle> {
     if !visit.run.plan.inspects() {
         crate::smoke::tools::call_all(visit).await;
     }
@@ -40,6 +40,12 @@ async fn found(visit: &Visit<'_>) -> Vec<Operation> {
         Operation::of(calls.iter().map(call).collect())
     };
     let mut operations: Vec<_> = calls.chunk_by(|a, b| a.0 == b.0).map(of_tool).collect();
+    // Beside other gates, those say why no tool works.
+    let is_alone = visit.run.plan.gates == [mcpassay_model::Gate::Load];
+    if is_alone && operations.is_empty() && visit.tools().iter().any(|tool| tool.ban.is_none()) {
+        return Err(Obstacle::new("no tool worked in a trial call, so only the listing would be under load")
+            .help("Name a call that works with --call TOOL --args JSON, or pass --no-calls to load only the listing."));
+    }
     if let Some(surplus @ 1..) = operations.len().checked_sub(MOST_FOUND_TOOLS) {
         operations.truncate(MOST_FOUND_TOOLS);
         visit.run.ledger.untested(
@@ -52,7 +58,7 @@ async fn found(visit: &Visit<'_>) -> Vec<Operation> {
     }
     let list = List::ALL.into_iter().find(|list| visit.opening.declares(list.capability()));
     operations.push(Operation::of(vec![Request::list(list.unwrap_or(List::Tools).method())]));
-    operations
+    Ok(operations)
 }
 
 pub fn definition<'a>(tools: &'a [Value], name: Option<&str>) -> &'a Value {

@@ -53,6 +53,7 @@ fn requests_that_find_no_connection_are_counted_and_warned_of() {
     assert!(number(&details["unsent"]) > 300.0 && number(&tally["most_under_way"]) <= 2.0, "{ran}");
     assert_eq!(number(&tally["calls"]) + number(&details["unsent"]), 500.0);
     assert_eq!(ran.outcomes("load-generator-keeps-up"), ["fail"]);
+    assert_eq!(ran.outcomes("load-rate-sustained"), ["not-tested"]);
     ran.expect(0, &["could not be sent"]);
 
     let ran = load(&Desk::new(), &paced("--delay 2s"), "--call work --rate 1 --duration 2s ");

@@ -79,3 +79,34 @@ fn a_slow_tool_is_flagged_only_if_it_blocks() {
         }
     }
 }
+
+#[test]
+fn a_server_that_falls_behind_the_rate_fails_whether_or_not_every_request_was_sent() {
+    // It serves 20 a second. At 40 the queue fits in the connections, and at 400 it does not.
+    for (rate, has_unsent) in [("40", false), ("400 -c 40", true)] {
+        let server = paced("--delay 50ms --workers 1");
+        let ran = load(&Desk::new(), &server, &format!("--call work --rate {rate} --duration 2s"));
+        assert_eq!(ran.expect(1, &["replies took"]).rules("error"), ["load-rate-sustained"]);
+        assert_eq!(ran.outcomes("load-generator-keeps-up"), ["pass"], "{ran}");
+        assert_eq!(details(&ran)["unsent"] != 0, has_unsent, "{ran}");
+    }
+}
+
+#[test]
+fn slow_replies_that_do_not_wait_for_each_other_sustain_the_rate() {
+    for delay in ["1s", "10ms,1s,2s"] {
+        let server = paced(&format!("--delay {delay}"));
+        let ran = load(&Desk::new(), &server, "--call work --rate 40 --duration 2s");
+        assert_eq!(ran.outcomes("load-rate-sustained"), ["pass"], "{ran}");
+    }
+}
+
+#[test]
+fn a_load_that_measured_no_tool_call_does_not_pass() {
+    let desk = Desk::new();
+    let broken = paced("--fault tool-error --every 1");
+    load(&desk, &broken, "--duration 300ms").expect(3, &["no tool worked"]);
+    load(&desk, &broken, "--duration 300ms --no-calls").expect(0, &[]);
+    let args = "--call work --rate 1 --warm-up 100ms --duration 100ms";
+    load(&desk, &paced(""), args).expect(3, &["no request began"]);
+}
