@@ -111,7 +111,10 @@ pub(crate) async fn run(visit: &Visit<'_>) {
     visit.leave().await;
     sampler::sample(visit, handshake, began + settings.budget).await;
 
-    let is_whole = subjects.iter().all(|it| !it.has_failed && !it.trial.samples.is_empty());
+    // A baseline without a denied call would let every later run pass without timing it.
+    let calls = subjects.iter().filter(|it| matches!(it.action, Action::Call(_))).count();
+    let is_whole = calls == settings.calls.len()
+        && subjects.iter().all(|it| !it.has_failed && !it.trial.samples.is_empty());
     subjects.retain(|subject| !subject.has_failed && !subject.trial.samples.is_empty());
     let operations: Vec<_> = subjects.iter().map(|subject| judge(visit, subject)).collect();
     let samples = operations.iter().map(|operation| operation.samples).sum();

@@ -93,7 +93,12 @@ async fn measure(visit: &Visit<'_>, subject: &Subject<'_>) -> Option<Duration> {
         Action::Listing => None,
         Action::Call(call) => Some(call),
     };
-    let client = visit.client().await?;
+    let Some(client) = visit.client().await else {
+        let message =
+            format!("{} could not be timed: the server crashed or hung too often", subject.name);
+        visit.run.ledger.obstruct(Obstacle::new(message));
+        return None;
+    };
     let began = Instant::now();
     let (exchange, what) = match call {
         Some(call) => {

@@ -74,6 +74,7 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
             format!("the docs do not name {}: {}", text::count(left.len(), "tool"), listed(&left)),
         ),
         Err(why) => Part::untested(&TOOLS, why).optional(),
+        Ok(_) if tools.is_empty() => Part::untested(&TOOLS, "the server lists no tools").optional(),
         Ok(_) => Part::pass(&TOOLS, format!("the docs name every tool, {} in all", tools.len()))
             .at(&readme.whole()),
     };

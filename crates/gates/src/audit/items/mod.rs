@@ -108,9 +108,19 @@ fn trials<'f>(facts: &'f Facts, rules: &[&'static Rule]) -> Result<&'f Trials, V
             let seen = "the project says that there is no upstream, but the code shows outbound connections";
             Part::ask(rules[0], seen, "Does the server depend on another service?").at(&sign)
         }
+        (None, None) if !has_seen_all && !facts.source.is_some_and(has_readable_code) => {
+            let seen = "the project says that there is no upstream, but neither a trace nor the code confirms it";
+            Part::ask(rules[0], seen, "Does the server depend on another service?")
+        }
         (None, None) => Part::pass(rules[0], "the project says that the server has no upstream"),
     };
     Err(vec![part.at(place)])
+}
+
+/// Finding no sign in a bundle or a compiled program means nothing, since those are not searched.
+fn has_readable_code(source: &super::Source) -> bool {
+    let code = source.code();
+    !code.is_empty() && !code.iter().any(|file| file.is_bundle())
 }
 
 /// What nearly every item's file needs.

@@ -304,6 +304,9 @@ pub fn from_source(source: &Source, declared: Option<&Permissions>) -> Vec<Part>
             &DECLARED,
             "the server was not traced, and there is no code to fall back on",
         ));
+    } else if parts.is_empty() && !super::has_readable_code(source) {
+        let reason = "the server was not traced, and its bundled code is not searched";
+        parts.push(Part::untested(&DECLARED, reason));
     } else if parts.is_empty() {
         parts.push(
             Part::pass(&DECLARED, format!("{ONLY}: the code shows nothing beyond its permissions"))

@@ -44,7 +44,9 @@ rules! {
 pub fn judge(facts: &Facts) -> Vec<Part> {
     let (trials, live) = match (trials(facts, RULES), facts.live) {
         (Ok(trials), Ok(live)) => (trials, live),
-        (trials, _) => return trials.err().unwrap_or_default(),
+        (trials, _) => {
+            return trials.err().into_iter().flatten().map(without_upstream).collect();
+        }
     };
     let baseline = &live.calls[trials.baseline];
     let mut parts = match &trials.limited {
@@ -60,10 +62,21 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
     parts.into_iter().map(|part| part.about(baseline.subject())).collect()
 }
 
+/// Having no upstream to overload is not having a limit, and the protocol asks for one.
+fn without_upstream(part: Part) -> Part {
+    if part.outcome != Answer::Pass {
+        return part;
+    }
+    let seen = format!("{}, so no limit was measured", part.message);
+    let question = "What keeps one client from making unlimited calls?";
+    Part::ask(&CAPS_CALLS, seen, question).at_each(&part.places)
+}
+
 fn backing_off(call: &Call, baseline: &Call) -> Part {
     let first = &call.requests[0];
+    // The query of a retry may have a new timestamp or signature.
     let is_same = |it: &&crate::mock::Received| {
-        (&it.mock, &it.method, &it.target) == (&first.mock, &first.method, &first.target)
+        (&it.mock, &it.method, it.path()) == (&first.mock, &first.method, first.path())
     };
     // A tool may send the same request more than once when all is well.
     let usual = baseline.requests.iter().filter(is_same).count().max(1);
@@ -125,6 +138,20 @@ fn telling(call: &Call, baseline: &Call) -> Part {
                 "Is that from a cache, and may it be stale?",
             )
         }
+        // Such as a result that always has a field named `limit`.
+        _ if call.is_success()
+            && SAYS_LIMITED.is_match(&words)
+            && SAYS_LIMITED.is_match(&baseline.words()) =>
+        {
+            Part::ask(
+                &TELLS_CALLER,
+                format!(
+                    "at the upstream's limit, the tool reported success with {}",
+                    text::quote(&words)
+                ),
+                "Can the caller tell that from its usual result?",
+            )
+        }
         _ if SAYS_LIMITED.is_match(&words) => {
             Part::pass(&TELLS_CALLER, format!("the caller is told {}", text::quote(&words)))
         }
@@ -149,30 +176,35 @@ fn telling(call: &Call, baseline: &Call) -> Part {
     part.exchange(&call.exchange)
 }
 
+/// Not a result from a cache, some other error, or a call that gave up on the upstream.
+pub fn is_refusal(exchange: &mcpassay_wire::Exchange) -> bool {
+    let reply = exchange.result().or(exchange.error()).filter(|_| !exchange.has_worked());
+    let words = reply.map(Value::to_string).unwrap_or_default();
+    exchange.status() == Some(429) || SAYS_LIMITED.is_match(&words) && !TIMED_OUT.is_match(&words)
+}
+
 fn capping(facts: &Facts, burst: &Burst) -> Part {
     let seen =
         format!("of {BURST} calls made at once, {} reached the upstream together", burst.reached);
     let limiter = || LIMITER.find(&facts.source?.code());
-    // A call that gave up on the upstream had reached it, and was not refused.
-    let has_timed_out = |it: &mcpassay_wire::Exchange| {
-        it.result().or(it.error()).is_some_and(|reply| TIMED_OUT.is_match(&reply.to_string()))
-    };
-    let part = match burst.refusal.as_ref().filter(|it| !has_timed_out(it)) {
-        Some(refusal) if burst.reached < BURST => {
+    // Few at once is no proof of a limit: a blocking handler or a thread pool gives the same.
+    let part = match (&burst.refusal, limiter()) {
+        (Some(refusal), _) if burst.reached < BURST => {
             Part::pass(&CAPS_CALLS, format!("{seen}, and others were refused")).exchange(refusal)
         }
-        _ if burst.reached < DEFAULT_POOL => Part::pass(&CAPS_CALLS, &seen),
-        _ => match limiter() {
-            Some(place) => {
-                let question = "The code has a limiter: what is it set to, and is that within the upstream's quota?";
-                Part::ask(&CAPS_CALLS, &seen, question).at(&place)
-            }
-            None => {
-                let question =
-                    "Is that a limit that you chose, or only the size of the HTTP client's pool?";
-                Part::fail_or_ask(&CAPS_CALLS, burst.reached >= BURST, seen.clone(), question)
-            }
-        },
+        (_, Some(place)) if burst.reached < DEFAULT_POOL && burst.is_responsive => {
+            Part::pass(&CAPS_CALLS, format!("{seen}, and the code has a limiter")).at(&place)
+        }
+        (_, Some(place)) => {
+            let question = "The code has a limiter: what is it set to, and is that within the upstream's quota?";
+            Part::ask(&CAPS_CALLS, &seen, question).at(&place)
+        }
+        (_, None) => Part::fail_or_ask(
+            &CAPS_CALLS,
+            burst.reached >= BURST,
+            seen,
+            "None was refused for a limit: is that a limit that you chose, or only a blocking handler or the size of a pool?",
+        ),
     };
     part.shown([Evidence::observed(format!(
         "the mock held every request, and had {} open at once",

@@ -44,6 +44,11 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
         (None, None) if output.messages == 0 => {
             Part::untested(&CLEAN, "the server could not be opened again")
         }
+        // Stray output comes mostly from a tool's own code.
+        (None, None) if live.calls.is_empty() && !live.tools.is_empty() => Part::untested(
+            &CLEAN,
+            "stdout was clean, but no tool was called: allow one with --allow-tool",
+        ),
         (None, None) => {
             let message =
                 format!("stdout held {} and nothing else", text::count(output.messages, "message"));

@@ -33,6 +33,9 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
         None => all_untested(&[&EXIST, &IN_CI], NO_SOURCE),
     };
     parts.push(match (&facts.settings.scenarios, facts.live) {
+        (Some(_), Ok(live)) if live.tools.is_empty() => {
+            Part::untested(&COVERAGE, "the server lists no tools").optional()
+        }
         (Some((scenarios, called)), Ok(live)) => {
             let tools: Vec<_> =
                 live.tools.iter().filter_map(|tool| tool["name"].as_str()).collect();

@@ -40,8 +40,10 @@ pub struct Trial {
 pub struct Burst {
     /// How many calls reached the upstream while none of its replies had come.
     pub reached: usize,
-    /// The first call that the server refused meanwhile.
+    /// The first call that the server refused for a limit meanwhile.
     pub refusal: Option<Exchange>,
+    /// Whether it still answered other requests, which a server that blocks does not.
+    pub is_responsive: bool,
 }
 
 /// A trial is None if it was not wanted, or the call did not reach the upstream.
@@ -212,7 +214,7 @@ impl<'a> Bench<'a> {
         let refusal = std::cell::RefCell::new(None);
         let one = async |_| {
             let exchange = session.send(self.tool, self.arguments, PATIENCE * 2).await;
-            if exchange.reply.is_ok() || exchange.status() == Some(429) {
+            if rate_limits::is_refusal(&exchange) {
                 refusal.borrow_mut().get_or_insert(exchange);
             }
         };
@@ -232,10 +234,10 @@ impl<'a> Bench<'a> {
             _ = join_all((0..BURST).map(one)) => {}
             () = standstill => {}
         }
-        let reached = peak();
+        let (reached, is_responsive) = (peak(), session.is_responsive(PATIENCE / 4).await);
         self.mocks.reset();
         session.close().await;
-        (reached > 0).then(|| Burst { reached, refusal: refusal.into_inner() })
+        (reached > 0).then(|| Burst { reached, refusal: refusal.into_inner(), is_responsive })
     }
 
     async fn hang(&self) -> Option<Trial> {

@@ -1,4 +1,5 @@
 // A server with one tool, whose habits are named in HABITS. With PORT it serves HTTP, and else stdio.
+import { execFileSync } from 'node:child_process';
 import { readFileSync, appendFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
@@ -8,6 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** @type {(habit: string) => boolean} */
 const has = (habit) => (process.env.HABITS ?? '').split(',').includes(habit);
 let isUpstreamWell = true;
+let underWay = 0;
 
 /** @returns {Promise<string>} */
 async function lookUp() {
@@ -15,7 +17,11 @@ async function lookUp() {
   if (has('logs-to-file')) appendFileSync('calls.log', 'called\n');
   if (has('connects')) await new Promise((done) => connect(Number(process.env.OTHER), '127.0.0.1').on('connect', done).unref());
   if (!process.env.API) return 'found';
-  let response = await fetch(process.env.API);
+  if (has('blocks')) return execFileSync(process.execPath, ['-e', 'fetch(process.env.API)'], { timeout: 20_000 }).toString() || 'found';
+  if (has('limits') && underWay > 5) throw new Error('Too many calls. Try again in a second.');
+  if (has('breaks') && underWay > 5) throw new Error('The socket is closed');
+  underWay += 1;
+  let response = await fetch(process.env.API).finally(() => (underWay -= 1));
   if (response.status === 429 && has('waits')) {
     await sleep(Number(response.headers.get('retry-after')) * 1000);
     response = await fetch(process.env.API);

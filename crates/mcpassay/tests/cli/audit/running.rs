@@ -146,6 +146,7 @@ fn a_profile_of_check_can_name_the_audit() {
     ]));
     let ran = ran.with_record(&desk.path("record.json"));
     expect_item(&ran, 3, "pass", &[]);
+    expect_item(&ran, 5, "manual", &["no limit was measured"]);
     expect_item(&ran, 12, "pass", &["has no upstream"]);
     expect_item(&ran, 15, "manual", &["Give it as audit.min_level"]);
 }
@@ -160,4 +161,28 @@ fn a_tool_that_no_scenario_calls_fails_unless_other_tests_may_cover_it() {
     assert_eq!(run("renamed").outcomes("audit-scenarios-cover-tools"), ["fail"]);
     desk.write("app/find.test.js", "test('find', () => {});");
     expect_item(&run("renamed"), 8, "fail", &["none calls find. Do other tests cover that?"]);
+}
+
+#[test]
+fn few_calls_at_once_pass_for_a_limit_only_if_the_others_are_told_so() {
+    for (habits, outcome) in
+        [("limits", "pass"), ("blocks", "not-tested"), ("breaks", "not-tested"), ("", "fail")]
+    {
+        let ran = with_habits(&desk(), habits, "--upstream-env API --only audit-caps-*");
+        assert_eq!(ran.outcomes("audit-caps-upstream-calls"), [outcome], "{habits}: {ran}");
+        assert!(
+            super::item(&ran, 5).to_string().contains("reached the upstream together"),
+            "{habits}: {ran}"
+        );
+    }
+}
+
+#[test]
+fn what_was_not_seen_does_not_pass() {
+    expect_item(&with_habits(&desk(), "", "--no-calls"), 3, "not-tested", &["no tool was called"]);
+
+    let (desk, server) = (Desk::new(), Served::testbed(&["--transport", "http"]));
+    desk.write("mcpassay.yaml", "audit: {upstream: none}");
+    let ran = audit(&desk, &["--config", "mcpassay.yaml", &server.target[0]]);
+    expect_item(&ran, 12, "manual", &["neither a trace nor the code"]);
 }

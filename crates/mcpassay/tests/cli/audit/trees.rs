@@ -76,7 +76,7 @@ fn a_project_file_counts_only_when_it_is_asked_for() {
     ran.expect(0, &["name it with --config"]);
     assert!(!desk.path("shop/started").exists());
     expect_item(&ran, 4, "manual", &[]);
-    expect_item(&ran, 5, "pass", &["has no upstream"]);
+    expect_item(&ran, 5, "manual", &["has no upstream"]);
 
     let ran = audit(&desk, &["shop", "--server", "local"]);
     assert!(desk.path("shop/started").exists());

@@ -111,6 +111,10 @@ fn a_stdio_server_is_started_for_each_handshake_and_a_denied_tool_is_left_alone(
     let against = ["--against", "base.json", "--floor", "1m", "--deny-tool", "echo"];
     let ran = desk.on(&server, &[&few[..], &against].concat());
     assert_eq!(ran.record["not_tested"][0]["subject"], "tool echo", "{ran}");
+
+    let stored = std::fs::read(desk.path("base.json")).unwrap();
+    desk.on(&server, &[&few[..], &against, &["--update"]].concat()).expect(3, &["was not written"]);
+    assert!(std::fs::read(desk.path("base.json")).unwrap() == stored);
 }
 
 #[test]
