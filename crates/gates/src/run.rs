@@ -63,7 +63,7 @@ impl Run {
         progress: Progress,
     ) -> std::io::Result<Self> {
         let ledger = Arc::new(Ledger::new(&plan));
-        let sandbox = Arc::new(Sandbox::new(&limits)?);
+        let sandbox = Arc::new(Sandbox::new(&limits, !plan.gates.is_empty())?);
         let judge = Arc::new(Judge::new(ledger.clone(), sandbox.bounds, plan.redactor.clone()));
         let host = StandInHost {
             sandbox: sandbox.clone(),

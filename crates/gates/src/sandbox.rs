@@ -11,29 +11,38 @@ use tempfile::TempDir;
 const WAITING_WORDS: [&str; 4] = ["duration", "delay", "sleep", "wait"];
 
 pub struct Sandbox {
-    folder: TempDir,
+    _folder: Option<TempDir>,
     pub harmless: Harmless,
     pub bounds: Bounds,
 }
 
 impl Sandbox {
-    pub fn new(limits: &Limits) -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("mcpassay-").tempdir()?;
-        std::fs::write(folder.path().join("sample.txt"), "A sample file from mcpassay.\n")?;
+    /// Only gates need the folder. Without it, a monitor can still probe when the disk is full.
+    pub fn new(limits: &Limits, needs_folder: bool) -> io::Result<Self> {
+        let made = tempfile::Builder::new().prefix("mcpassay-").tempdir().and_then(|folder| {
+            std::fs::write(folder.path().join("sample.txt"), "A sample file from mcpassay.\n")?;
+            Ok(folder)
+        });
+        let folder = if needs_folder { Some(made?) } else { made.ok() };
+        let absent = || std::env::temp_dir().join(format!("mcpassay-{}", std::process::id()));
         let harmless = Harmless {
             url: "http://mcpassay.invalid/".to_owned(),
-            folder: folder.path().to_owned(),
+            folder: folder.as_ref().map_or_else(absent, |folder| folder.path().to_owned()),
             given_paths: Vec::new(),
         };
-        Ok(Self { folder, harmless, bounds: Bounds { max_subschemas: limits.schema_size } })
+        Ok(Self {
+            _folder: folder,
+            harmless,
+            bounds: Bounds { max_subschemas: limits.schema_size },
+        })
     }
 
     pub fn name(&self) -> String {
-        self.folder.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.harmless.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     pub fn uri(&self) -> String {
-        url::Url::from_file_path(self.folder.path()).map(String::from).unwrap_or_default()
+        url::Url::from_file_path(&self.harmless.folder).map(String::from).unwrap_or_default()
     }
 
     pub fn example(&self, schema: &Value) -> Result<Example, String> {

@@ -11,6 +11,7 @@ mod junit;
 mod lint;
 mod load;
 mod markdown;
+mod recognize;
 mod reference;
 mod sarif;
 mod summary;
@@ -23,6 +24,7 @@ use mcpassay_model::RunRecord;
 
 pub use html::{LOOK as HTML_LOOK, content_security_policy as html_policy};
 pub use json::read_record;
+pub use recognize::is_report;
 pub use reference::rule_reference;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

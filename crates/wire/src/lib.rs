@@ -3,6 +3,7 @@
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
+mod atomic_file;
 mod client;
 pub mod code;
 mod detect;
@@ -28,6 +29,7 @@ pub mod task;
 mod transcript;
 mod unobserved;
 
+pub use atomic_file::AtomicFile;
 pub use client::{Client, Closing};
 pub use detect::Detection;
 pub use event::{Channel, Event, Framing, Pairing, Purpose, Received, Sent, Stray};

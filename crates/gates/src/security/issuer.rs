@@ -87,7 +87,8 @@ impl<'a> Flow<'a> {
                 "the server names the issuer {named}, which is not security.authorization_server"
             ));
         }
-        let (client, redactor) = (&run.plan.security.client, &run.plan.redactor);
+        let (mut client, redactor) = (run.plan.security.client.clone(), &run.plan.redactor);
+        client.issuer.get_or_insert_with(|| owned.to_string());
         let metadata = agent
             .issuer_metadata(&provider.issuer)
             .await
@@ -99,7 +100,7 @@ impl<'a> Flow<'a> {
         let redirect = client
             .redirect_port
             .map_or(REDIRECT.to_owned(), |port| REDIRECT.replace("53682", &port.to_string()));
-        let request = CodeRequest::new(&agent, &provider, client, &redirect, None, redactor).await;
+        let request = CodeRequest::new(&agent, &provider, &client, &redirect, None, redactor).await;
         let start = request.map_err(|it| it.message)?.url;
         Ok(Self { run, agent, start, token_endpoint, verifier: unguessable() + &unguessable() })
     }

@@ -4,6 +4,7 @@
 
 mod error;
 mod node;
+pub mod outputs;
 mod read;
 mod replace;
 mod repository;
@@ -20,7 +21,7 @@ pub use replace::Leave;
 pub use repository::repository_path;
 pub use syntax::{parse_json, parse_toml, refuse_dense};
 pub use variables::{Environment, Variables};
-pub use write::{check_writable, write_atomically};
+pub use write::{check_writable, is_disk_full, write_atomically, write_new};
 pub use yaml::{parse_yaml, read_yaml};
 
 pub(crate) use error::suggest;

@@ -8,9 +8,10 @@ use super::schema::{fields, one_of, text};
 use super::servers::{boolean, literal};
 use crate::files::{FileError, Node, Variables};
 
-const KEYS: [&str; 6] = [
+const KEYS: [&str; 7] = [
     "client_id",
     "client_secret",
+    "issuer",
     "client_metadata_url",
     "client_credentials",
     "scope",
@@ -37,6 +38,7 @@ pub(super) fn read(section: &Node, vars: &mut Variables) -> Result<Settings, Fil
             _ if text.is_empty() => {}
             "client_id" => settings.client_id = Some(text),
             "client_secret" => settings.client_secret = Some(text),
+            "issuer" => settings.issuer = Some(text),
             "client_metadata_url" => {
                 settings.client_metadata_url = Some(document_url(&node, &text)?)
             }
@@ -67,6 +69,7 @@ pub(super) fn schema() -> Value {
         json!({
             "client_id": text("A client that the authorization server already knows."),
             "client_secret": text("That client's secret. Use a variable."),
+            "issuer": text("The authorization server that issued that client. The secret goes to no other, and is not sent without this."),
             "client_metadata_url": text("The https:// URL of a client ID metadata document."),
             "client_credentials": one_of("Get a token in each run as that client, with no login.", [true, false]),
             "scope": text("The scopes to ask for, with spaces between them."),

@@ -23,7 +23,7 @@ fn the_demo_is_clean_and_its_faulty_twin_is_not() {
         "--fail-on",
         "warning",
         "--skip",
-        "{load-generator-keeps-up,canary-latency}",
+        "{load-generator-keeps-up,load-rate-sustained,canary-latency}",
         "--output",
         "json=run.json",
     ];

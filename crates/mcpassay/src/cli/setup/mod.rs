@@ -91,6 +91,7 @@ impl Setup {
             )));
         }
         let entry = target::resolve(args, project)?;
+        entry.target.launch().map(files::outputs::protect_server).transpose()?;
         let redactor = Arc::new(redactor(&entry, args, project));
         entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
 

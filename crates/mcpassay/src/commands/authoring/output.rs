@@ -1,11 +1,10 @@
 //! New files for the user to keep. None replaces another.
 
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use mcpassay_model::text;
 
-use crate::files::{self, FileError};
+pub use crate::files::write_new;
 use crate::project::Project;
 
 const LONGEST_STEM: usize = 60;
@@ -38,26 +37,4 @@ pub fn mark(name: &str) -> String {
 /// A broken link counts.
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
-}
-
-/// Whole or not at all. False if something is there already, which is left as it is.
-pub fn write_new(path: &Path, text: &str) -> Result<bool, FileError> {
-    if exists(path) {
-        return Ok(false);
-    }
-    files::check_writable(path)?;
-    let folder =
-        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let written = tempfile::Builder::new().prefix(".mcpassay-").make_in(folder, create).and_then(
-        |mut draft| {
-            draft.write_all(text.as_bytes())?;
-            draft.persist_noclobber(path).map_err(|failed| failed.error)
-        },
-    );
-    match written {
-        Ok(_) => Ok(true),
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        Err(error) => Err(FileError::new(path, format!("cannot write the file: {}", error.kind()))),
-    }
 }

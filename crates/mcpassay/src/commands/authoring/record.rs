@@ -79,16 +79,6 @@ pub async fn run(args: &RecordArgs, console: Console) -> Ended {
         (Target::Http { .. }, port) => Some(listen(port.unwrap_or(0)).await?),
     };
     let path = args.save.clone().unwrap_or_else(|| recordings::fresh_path(project.as_ref()));
-    if args
-        .report
-        .outputs
-        .iter()
-        .any(|(_, output)| std::path::absolute(output).ok() == std::path::absolute(&path).ok())
-    {
-        return Err(Problem::usage(
-            "--output names the file of --save, so the report would replace the recording",
-        ));
-    }
     let redactor = setup.redactor.clone();
     let target = redactor.mask(&setup::describe(&setup.target, &redactor)).into_owned();
     let writer = Writer::new(recordings::open(&path, args.force)?, &target, redactor.clone());

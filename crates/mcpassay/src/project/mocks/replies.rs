@@ -174,6 +174,7 @@ fn file_body(node: &Node, vars: &mut Variables) -> Result<(&'static str, Bytes),
             text::size(LARGEST_FILE as usize)
         )));
     }
+    crate::files::outputs::protect(&path)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let kind = match extension.as_str() {
         // An editor's byte order mark or UTF-16 would make the server's parser fail.

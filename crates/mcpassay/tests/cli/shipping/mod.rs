@@ -7,4 +7,6 @@ mod flags;
 mod interrupts;
 mod manual;
 mod mishaps;
+#[cfg(unix)]
+mod outputs;
 mod profiles;
