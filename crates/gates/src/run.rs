@@ -65,7 +65,7 @@ impl Run {
     ) -> std::io::Result<Self> {
         plan.skip_unselected_gates();
         let ledger = Arc::new(Ledger::new(&plan));
-        let sandbox = Arc::new(Sandbox::new(&limits)?);
+        let sandbox = Arc::new(Sandbox::new(&limits, !plan.gates.is_empty())?);
         let judge = Arc::new(Judge::new(ledger.clone(), sandbox.bounds, plan.redactor.clone()));
         let host = StandInHost {
             sandbox: sandbox.clone(),
