@@ -5,11 +5,6 @@ use std::cmp::Ordering;
 use crate::package::Registry;
 use crate::pattern::Pattern;
 
-static PEP_440: Pattern = Pattern::new(concat!(
-    r"(?i)\Av?(?:(\d+)!)?(\d+(?:\.\d+)*)(?:[-_.]?(alpha|beta|preview|pre|rc|a|b|c)[-_.]?(\d*))?",
-    r"((?:[-_.]?(?:post|rev|r)[-_.]?|-)(\d*))?([-_.]?dev[-_.]?(\d*))?(?:\+\S+)?\z",
-));
-
 /// A leading `v` is allowed, as tags and Go have it.
 pub fn semver(version: &str) -> Option<semver::Version> {
     semver::Version::parse(version.strip_prefix('v').unwrap_or(version)).ok()
@@ -17,7 +12,7 @@ pub fn semver(version: &str) -> Option<semver::Version> {
 
 /// Three numbers, with any suffix in the spelling of SemVer or, for Python, of PEP 440.
 pub fn is_semantic(version: &str, registry: Option<Registry>) -> bool {
-    let has_three = || PEP_440.first(version).is_some_and(|it| it.group(2).split('.').count() == 3);
+    let has_three = || pep440(version).is_some_and(|it| it.release().len() == 3);
     semver(version).is_some() || registry == Some(Registry::Pypi) && has_three()
 }
 
@@ -30,28 +25,13 @@ pub fn is_same(a: &str, b: &str) -> bool {
 pub fn compare(registry: Registry, a: &str, b: &str) -> Option<Ordering> {
     match semver(a).zip(semver(b)).filter(|_| registry != Registry::Pypi) {
         Some((a, b)) => Some(a.cmp_precedence(&b)),
-        None => Some(python_order(a)?.cmp(&python_order(b)?)),
+        None => Some(pep440(a)?.cmp(&pep440(b)?)),
     }
 }
 
-/// Epoch, release, pre-release, post-release and development release, in PEP 440's order.
-fn python_order(version: &str) -> Option<(u64, Vec<u64>, [u64; 4])> {
-    let hit = PEP_440.first(version)?;
-    let number = |group| hit.group(group).parse().unwrap_or(0);
-    let mut release: Vec<u64> = hit.group(2).split('.').map(|it| it.parse().unwrap_or(0)).collect();
-    while release.last() == Some(&0) {
-        release.pop();
-    }
-    let (is_post, is_dev) = (!hit.group(5).is_empty(), !hit.group(7).is_empty());
-    let phase = match hit.group(3).to_ascii_lowercase().as_str() {
-        "" if is_dev && !is_post => 0,
-        "a" | "alpha" => 1,
-        "b" | "beta" => 2,
-        "" => 4,
-        _ => 3,
-    };
-    let post = if is_post { u64::saturating_add(number(6), 1) } else { 0 };
-    Some((number(1), release, [phase, number(4), post, if is_dev { number(8) } else { u64::MAX }]))
+/// A local label, as in `2.1.0+cpu`, names a build of a release and not another release.
+fn pep440(version: &str) -> Option<pep440_rs::Version> {
+    version.parse().ok().map(pep440_rs::Version::without_local)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

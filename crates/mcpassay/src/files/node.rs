@@ -9,7 +9,7 @@ use mcpassay_model::text::{ELLIPSIS, quote, shorten};
 use serde_json::{Number, Value};
 
 use super::error::position;
-use super::source::Source;
+use super::source::{NO_BREAK_SPACE, Source};
 use super::{FileError, suggest};
 
 pub(super) enum Content {
@@ -65,12 +65,18 @@ impl Node {
 
     /// An error here that keeps the value hidden.
     pub fn error(&self, message: impl Into<String>) -> FileError {
-        self.source.error(self.span.start..self.span.start, message)
+        self.source.error(self.span.start..self.span.start, self.with_cause(message.into()))
     }
 
     /// An error here that shows the value, for one that cannot be a secret.
     pub fn error_showing(&self, message: impl Into<String>) -> FileError {
-        self.source.error(self.span.clone(), message)
+        self.source.error(self.span.clone(), self.with_cause(message.into()))
+    }
+
+    /// Names a cause that the reader cannot see in the value.
+    fn with_cause(&self, message: String) -> String {
+        let has_space = self.scalar().is_some_and(|text| text.contains(NO_BREAK_SPACE));
+        if has_space { message + "; it has a no-break space (U+00A0)" } else { message }
     }
 
     /// Says that this word is no `what`, and suggests the nearest choice.

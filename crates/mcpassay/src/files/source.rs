@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use super::FileError;
 
+pub(super) const NO_BREAK_SPACE: char = '\u{A0}';
+
 pub(super) struct Source {
     pub path: PathBuf,
     pub text: String,
@@ -39,7 +41,7 @@ impl Source {
             Some("remove the ``` lines of the Markdown code block")
         } else if after.starts_with(['“', '”', '‘', '’']) {
             Some("replace the curly quotes with straight ones")
-        } else if nearby.any(|line| line.contains('\u{A0}')) {
+        } else if nearby.any(|line| line.contains(NO_BREAK_SPACE)) {
             Some("replace the no-break space (U+00A0) on this line or the one above with a space")
         } else {
             None

@@ -30,12 +30,11 @@ fn read(bytes: &[u8]) -> Result<String, String> {
 #[test]
 fn reads_text_however_it_was_saved() {
     for text in ["a: é😀\nb: 1\n", "a: é😀\r\nb: 1\r\n", "a: é😀\rb: 1\r\u{1A}"] {
-        for text in [text.to_owned(), format!("\u{FEFF}{text}")] {
-            let little = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.into_bytes(), little, big] {
-                assert_eq!(read(&bytes).unwrap(), "a: é😀\nb: 1\n", "{bytes:?}");
-            }
+        let marked = format!("\u{FEFF}{text}");
+        let little = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [text.into(), marked.into_bytes(), little, big] {
+            assert_eq!(read(&bytes).unwrap(), "a: é😀\nb: 1\n", "{bytes:?}");
         }
     }
 }
@@ -43,7 +42,8 @@ fn reads_text_however_it_was_saved() {
 #[test]
 fn refuses_what_is_not_a_small_text_file() {
     for (bytes, expected) in [
-        (&b"a\r\nb: caf\xE9\n"[..], ":2:7: this is not UTF-8 or UTF-16 text"),
+        (&b"a\r\nb: caf\xE9\n"[..], ":2:7: this is not UTF-8"),
+        (b"a\0:\0 \0b\0", ":1:2: this is not UTF-8"),
         (b"some text\0", ":1:10: this is not UTF-8"),
         (b"\xFF\xFEa\0b", ":1:2: this is not UTF-8"),
         (&[b'a'; 101], "larger than the limit of 100 bytes"),
@@ -117,6 +117,30 @@ fn errors_name_the_place_and_the_cause() {
     ] {
         let error = expand(text).unwrap_err();
         assert!(error.contains(expected), "{text}\n{error}");
+    }
+}
+
+#[test]
+fn a_no_break_space_is_named_where_it_stands_for_a_space() {
+    for (text, place) in [
+        ("a:\n  b:_c", ":2:5:"),
+        ("a:\n__b: c", ":2:1:"),
+        ("a:\n  b: 1\n  _c: 2", ":3:3:"),
+        ("a: _b", ":1:4:"),
+        ("a: b_\nc: d", ":1:5:"),
+        ("a_: b", ":1:2:"),
+        ("a: b_# note", ":1:5:"),
+        ("a:\n  -_b", ":2:4:"),
+        ("a: [b,_c]", ":1:7:"),
+        ("a: {b:_c}", ":1:7:"),
+        ("a: 1\n_\nb: 2", ":"),
+    ] {
+        let error = yaml(&text.replace('_', "\u{A0}")).unwrap_err().to_string();
+        assert!(error.contains(place) && error.contains("no-break space"), "{text}\n{error}");
+    }
+    for text in ["10_km", "Prix:_5", "Quoi_? Oui_!", "'_a_'", "|\n  _a:_b_"] {
+        let value = expand(&format!("value: {text}").replace('_', "\u{A0}")).unwrap();
+        assert!(value.as_str().unwrap().contains('\u{A0}'), "{text}");
     }
 }
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use mcpassay_model::text::quote;
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::node::Content;
-use super::source::Source;
+use super::source::{NO_BREAK_SPACE, Source};
 use super::{FileError, Node, read_text};
 
 const LARGEST_FILE: u64 = 4 << 20;
@@ -17,6 +17,8 @@ const DEEPEST: usize = 64;
 /// A value weighs one, and one more for each `BYTES_PER_WEIGHT` of text.
 const HEAVIEST: usize = 500_000;
 const BYTES_PER_WEIGHT: usize = 32;
+/// The no-break spaces of one value that are looked at, since each costs a pass over its line.
+const MAX_SPACES: usize = 100;
 
 pub fn read_yaml(path: &Path) -> Result<Node, FileError> {
     parse_yaml(path, &read_text(path, LARGEST_FILE)?)
@@ -82,6 +84,9 @@ impl<'a> Reader<'a> {
         let length = event.scalar().map_or(0, |(text, _)| text.len());
         self.admit(1 + length / BYTES_PER_WEIGHT, depth, span.start)?;
         let is_string = self.is_string_tag(event.tag(), span.start)?;
+        if let Some((_, ScalarStyle::Plain { .. })) = event.scalar() {
+            self.check_spaces(span.clone())?;
+        }
         let mut height = 0;
         let content = match event.scalar() {
             Some((_, ScalarStyle::Plain { implicit: true, .. })) if !is_string => {
@@ -119,6 +124,38 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         Err(self.source.error(at..at, problem))
+    }
+
+    /// YAML takes a no-break space for a letter. Where it stands in for the space of an indent, a `- `,
+    /// a `: ` or a ` #`, the file would mean something other than what it shows.
+    fn check_spaces(&self, scalar: Range<usize>) -> Result<(), FileError> {
+        let text = &self.source.text;
+        let written = text.get(scalar.clone()).unwrap_or_default();
+        let Some((first, _)) = written.split_once(NO_BREAK_SPACE) else { return Ok(()) };
+        let lead = text[..scalar.start].trim_end_matches(' ');
+        let could_be_key = |start: &str| match start.rsplit_once('\n') {
+            Some((_, line)) => line.trim_start_matches(' ').strip_suffix(':').is_some_and(is_word),
+            None => !lead.ends_with(':') && start.strip_suffix(':').is_some_and(is_word),
+        };
+        let is_syntax = |at: &usize| {
+            let before = written[..*at].rsplit('\n').next().unwrap_or_default();
+            let after = &written[at + NO_BREAK_SPACE.len_utf8()..];
+            matches!(before.trim_start_matches(' '), "" | "-")
+                || after.is_empty()
+                || after.starts_with('\n')
+                || after.starts_with("# ")
+        };
+        let key_end = could_be_key(first).then_some(first.len());
+        let mut spaces = written.match_indices(NO_BREAK_SPACE).map(|(at, _)| at).take(MAX_SPACES);
+        let Some(at) = key_end.or_else(|| spaces.find(is_syntax)) else { return Ok(()) };
+        let at = scalar.start + at;
+        Err(self
+            .source
+            .error(
+                at..at,
+                "this is a no-break space (U+00A0), which YAML does not take for a space",
+            )
+            .help("replace it with a space, or put the value in quotes if it belongs there"))
     }
 
     fn is_string_tag(&self, tag: Option<&Tag>, at: usize) -> Result<bool, FileError> {
@@ -159,6 +196,10 @@ impl<'a> Reader<'a> {
         };
         self.source.syntax_error(at, format!("invalid YAML: {problem}"), Some(help))
     }
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty() && !text.contains(' ')
 }
 
 fn is_bare_path_with_brackets(word: &str) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 use mcpassay_model::text::ELLIPSIS;
 
 use super::Role;
-use crate::encoding::{decode, tidy};
+use crate::encoding::tidy;
 use crate::pattern::{Hit, Pattern};
 
 const CONTEXT: usize = 100;
@@ -51,19 +51,13 @@ impl Content {
         if magic.iter().any(|magic| bytes.starts_with(magic)) {
             return Self::Program;
         }
-        // A script still runs with a stray NUL in it, so that must not hide it.
-        let is_text_anyway = || {
-            bytes.iter().filter(|byte| **byte == 0).count() * 10 < bytes.len()
-                && std::str::from_utf8(&bytes).is_ok()
-        };
-        if bytes.contains(&0) && !is_text_anyway() {
-            return decode(bytes).map_or(Self::Data, |text| Self::Text(tidy(text)));
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        // A script still runs with a stray NUL or a Latin-1 comment in it, so neither may hide it.
+        let zeros = text.bytes().filter(|byte| *byte == 0).count();
+        if zeros > 0 && (is_malformed || zeros * 10 >= text.len()) {
+            return Self::Data;
         }
-        // Latin-1 in a comment does not make the rest unreadable.
-        let lossy = |error: std::string::FromUtf8Error| {
-            String::from_utf8_lossy(error.as_bytes()).into_owned()
-        };
-        Self::Text(tidy(String::from_utf8(bytes).unwrap_or_else(lossy)))
+        Self::Text(tidy(text.into_owned()))
     }
 }
 
