@@ -1,22 +1,16 @@
 //! Writing YAML for people to edit, in which a server's words stay words.
 
-use std::fmt::Write;
-
 use mcpassay_model::text::{is_deceptive, one_line};
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+use serde_saphyr::{DoubleQuoted, FlowMap, FlowSeq};
 
 /// A list or mapping goes on one line if that ends by this column.
 const WIDTH: usize = 100;
-/// Some YAML reader takes each of these for something other than text.
-const RESERVED: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
 
 /// A mapping, with a line or a block for each member.
 pub fn document(value: &Value) -> String {
-    let mut text = String::new();
-    for (key, value) in value.as_object().into_iter().flatten() {
-        member(&mut text, 0, key, value);
-    }
-    text
+    write(value, Layout::Block { indent: 0 })
 }
 
 /// The same value, with each `${` written so that it is not taken for a variable.
@@ -45,84 +39,179 @@ pub fn comment(indent: usize, words: &str) -> String {
 }
 
 pub fn member(text: &mut String, indent: usize, key: &str, value: &Value) {
-    let key = string(key);
-    let line = format!("{:indent$}{key}: {}", "", flow(value));
-    // Each path of an `expect` gets a line of its own, for a failure to point at.
-    let is_table = key == "expect" && value.as_object().is_some_and(|paths| paths.len() > 1);
-    if !is_table && fits(&line, value) {
-        let _ = writeln!(text, "{line}");
-    } else {
-        let _ = writeln!(text, "{:indent$}{key}:", "");
-        block(text, indent + 2, value);
+    for line in write(&json!({key: value}), Layout::Block { indent }).lines() {
+        *text += &format!("{:indent$}{line}\n", "");
     }
 }
 
 /// An entry of a list. A mapping is written as a block.
 pub fn item(text: &mut String, indent: usize, value: &Value) {
-    let start = text.len();
-    if is_filled(value) {
-        block(text, indent + 2, value);
-        text.replace_range(start + indent..start + indent + 1, "-");
-    } else {
-        let _ = writeln!(text, "{:indent$}- {}", "", flow(value));
+    for (index, line) in write(value, Layout::Block { indent: indent + 2 }).lines().enumerate() {
+        *text += &format!("{:indent$}{} {line}\n", "", if index == 0 { '-' } else { ' ' });
     }
-}
-
-fn block(text: &mut String, indent: usize, value: &Value) {
-    for (key, value) in value.as_object().into_iter().flatten() {
-        member(text, indent, key, value);
-    }
-    for value in value.as_array().into_iter().flatten() {
-        let line = format!("{:indent$}- {}", "", flow(value));
-        if fits(&line, value) {
-            let _ = writeln!(text, "{line}");
-        } else {
-            item(text, indent, value);
-        }
-    }
-}
-
-fn fits(line: &str, value: &Value) -> bool {
-    line.len() <= WIDTH || !is_filled(value)
-}
-
-fn is_filled(value: &Value) -> bool {
-    value.get(0).is_some() || value.as_object().is_some_and(|members| !members.is_empty())
 }
 
 /// On one line.
 pub fn flow(value: &Value) -> String {
-    match value {
-        Value::String(text) => string(text),
-        Value::Array(items) => {
-            format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
+    write(value, Layout::Line).trim_end_matches('\n').to_owned()
+}
+
+fn write(value: &Value, layout: Layout) -> String {
+    let options =
+        serde_saphyr::ser_options! { compact_list_indent: false, prefer_block_scalars: false };
+    // Writing JSON's values to a string cannot fail.
+    let text = serde_saphyr::to_string_with_options(&Styled(value, layout), options);
+    let mut escaped = String::new();
+    for c in text.unwrap_or_default().chars() {
+        if is_invisible(c) && escaped.ends_with(ESCAPED_MARK) {
+            escaped.truncate(escaped.len() - ESCAPED_MARK.len());
+            escaped += &match u32::from(c) {
+                code @ 0x10000.. => format!("\\U{code:08x}"),
+                code => format!("\\u{code:04x}"),
+            };
+        } else {
+            escaped.push(c);
         }
-        Value::Object(members) if !members.is_empty() => {
-            let members =
-                members.iter().map(|(key, member)| format!("{}: {}", string(key), flow(member)));
-            format!("{{ {} }}", members.collect::<Vec<_>>().join(", "))
-        }
-        other => other.to_string(),
+    }
+    escaped
+}
+
+/// The library leaves invisible characters as they are. This control code before each makes it quote
+/// the text, even in a key, so that [`write`] can put an escape in the place of both.
+const MARK: char = '\u{1}';
+const ESCAPED_MARK: &str = "\\x01";
+
+/// Whether a reader would miss this character, and the library does not escape it.
+fn is_invisible(c: char) -> bool {
+    let is_escaped = c.is_control() || "\u{2028}\u{2029}\u{FEFF}\u{FFFE}\u{FFFF}".contains(c);
+    (is_deceptive(c) || c == '\u{A0}') && !is_escaped
+}
+
+fn marked(text: &str) -> String {
+    text.chars().flat_map(|c| is_invisible(c).then_some(MARK).into_iter().chain([c])).collect()
+}
+
+#[derive(Clone, Copy)]
+enum Layout {
+    Line,
+    /// Inside a list or mapping that is on one line.
+    Inline,
+    Block {
+        indent: usize,
+    },
+}
+
+impl Layout {
+    /// The layout of an entry of a list, or of the value of a key.
+    fn of_part(self, key: Option<&str>, value: &Value) -> Self {
+        let Self::Block { indent } = self else { return Self::Inline };
+        // Each path of an `expect` gets a line of its own, for a failure to point at.
+        let is_table = key == Some("expect") && value.as_object().is_some_and(|it| it.len() > 1);
+        let fits = indent + key.map_or(0, str::len) + 2 + flow(value).len() <= WIDTH;
+        if fits && !is_table { Self::Line } else { Self::Block { indent: indent + 2 } }
     }
 }
 
-/// Without quotes only where no reader could take it for anything else.
-fn string(text: &str) -> String {
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || "_/$".contains(c))
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./$ ".contains(c))
-        && !text.ends_with(' ')
-        && !RESERVED.contains(&text.to_lowercase().as_str());
-    if is_plain {
-        return text.to_owned();
-    }
-    let mut quoted = String::from('"');
-    for c in text.chars() {
-        match c {
-            '"' | '\\' | '\n' | '\t' | '\r' => quoted.extend(c.escape_default()),
-            '\u{10000}'.. if is_deceptive(c) => drop(write!(quoted, "\\U{:08x}", u32::from(c))),
-            _ if is_deceptive(c) => drop(write!(quoted, "\\u{:04x}", u32::from(c))),
-            _ => quoted.push(c),
+struct Styled<'a>(&'a Value, Layout);
+
+impl Serialize for Styled<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Self(value, layout), inline) = (self, Self(self.0, Layout::Inline));
+        match (value, layout) {
+            (Value::Array(_), Layout::Line) => FlowSeq(inline).serialize(serializer),
+            (Value::Object(_), Layout::Line) => FlowMap(inline).serialize(serializer),
+            (Value::Array(items), _) => {
+                serializer.collect_seq(items.iter().map(|it| Styled(it, layout.of_part(None, it))))
+            }
+            (Value::Object(members), _) => serializer.collect_map(
+                members
+                    .iter()
+                    .map(|(key, it)| (marked(key), Styled(it, layout.of_part(Some(key), it)))),
+            ),
+            // In quotes, a variable may be moved into `{ }`, and nothing is taken for a number.
+            (Value::String(text), _)
+                if text.contains("${") || text.starts_with(char::is_numeric) =>
+            {
+                DoubleQuoted(marked(text)).serialize(serializer)
+            }
+            (Value::String(text), _) => serializer.serialize_str(&marked(text)),
+            _ => value.serialize(serializer),
         }
     }
-    quoted + "\""
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::files::parse_yaml;
+
+    #[test]
+    fn short_values_take_one_line_and_long_ones_a_block() {
+        let long = "word ".repeat(20) + "end";
+        let step = json!({
+            "call": "get_order",
+            "with": {"id": "${id}", "tags": ["no", "a\u{202e}b"]},
+            "expect": {"$.text": long, "$.json.items[0]": {"a": null}},
+            "list": [{"a": long, "b": []}, 1.5],
+        });
+        let mut text = String::new();
+        item(&mut text, 2, &step);
+        let expected = format!(
+            r#"  - call: get_order
+    with: {{id: "${{id}}", tags: ["no", "a\u202eb"]}}
+    expect:
+      $.text: {long}
+      "$.json.items[0]": {{a: null}}
+    list:
+      - a: {long}
+        b: []
+      - 1.5
+"#
+        );
+        assert_eq!(text, expected);
+    }
+
+    fn text() -> impl Strategy<Value = String> {
+        prop_oneof![
+            "[-+.0-9exo_:]{0,5}",
+            "[ -~]{0,6}",
+            "(\\\\x01|[a\\\\ :#?,\u{1}\n\t\u{85}\u{A0}\u{202e}\u{2028}\u{3000}\u{FEFF}\u{E0041}]){0,6}",
+            "<<|~|null|No|---|\\.inf|[a ]{120}|k{1100}",
+            any::<String>(),
+        ]
+    }
+
+    fn value() -> impl Strategy<Value = Value> {
+        let scalar = prop_oneof![
+            4 => text().prop_map(Value::from),
+            1 => any::<Option<i64>>().prop_map(Value::from),
+            1 => any::<f64>().prop_map(Value::from),
+        ];
+        scalar.prop_recursive(4, 24, 4, |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::vec((text(), inner), 0..4).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #[test]
+        fn every_value_reads_back_and_hides_nothing(key in text(), value in value()) {
+            let mut text = document(&json!({"document": value})) + "member:\n";
+            member(&mut text, 2, &key, &value);
+            text += "item:\n";
+            item(&mut text, 2, &value);
+            text += &format!("flow: {}\n", flow(&value));
+            prop_assert!(!text.contains(|c| c != '\n' && is_deceptive(c)), "{text}");
+            let read = parse_yaml(Path::new("a.yaml"), &text).and_then(|root| root.literal());
+            let expected =
+                json!({"document": value, "member": {key: value}, "item": [value], "flow": value});
+            prop_assert_eq!(read.map_err(|error| error.to_string()), Ok(expected), "{}", text);
+        }
+    }
 }
