@@ -83,6 +83,16 @@ impl Variables {
         self.expand(node, node.text()?)
     }
 
+    /// A scalar, read as the flag of the same meaning is.
+    pub fn parse<T>(
+        &mut self,
+        node: &Node,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<T, FileError> {
+        parse(&self.text(node)?)
+            .map_err(|why| node.error_showing(format!("{}: {why}", node.name())))
+    }
+
     /// Fills in the variables of `text`, which is part of `node`.
     pub fn expand(&mut self, node: &Node, text: &str) -> Result<String, FileError> {
         Expansion::new(self).text(node, text)

@@ -1,25 +1,34 @@
-//! The project file's keys for canary.
+//! The `canary` section of the project file.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use mcpassay_gates::latency::ChosenCall;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::latency::{calls, calls_schema, paths, value};
-use super::schema::{amount, fields, list};
-use super::sections::{Loading, Section};
-use crate::cli::values;
-use crate::files::{FileError, Node};
+use super::latency::CallEntry;
+use crate::files::Parser;
+use crate::files::parsers::{FilePath, Share, TimeSpan};
 
-pub(super) const SECTIONS: &[Section] = &[Section { key: "canary", read, schema }];
-
-#[derive(Clone, Debug, Default)]
+/// What `canary` sends to both servers, and how far they may differ.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct CanarySection {
+    /// Calls to make on both.
+    #[serde(with = "Vec::<CallEntry>")]
     pub calls: Vec<ChosenCall>,
+    /// Files or folders of scenarios to run on both.
+    #[serde(with = "Vec::<FilePath>")]
     pub scenarios: Vec<PathBuf>,
+    /// Files of `mcpassay record`, whose requests go to both.
+    #[serde(with = "Vec::<FilePath>")]
     pub recordings: Vec<PathBuf>,
+    /// The share of an answer that must agree. The default is 0.85.
+    #[serde(with = "Share")]
     pub min_similarity: Option<f64>,
+    /// How much later NEW may answer. The default is 500ms.
+    #[serde(with = "TimeSpan")]
     pub max_slowdown: Option<Duration>,
 }
 
@@ -27,31 +36,4 @@ impl CanarySection {
     pub fn names_inputs(&self) -> bool {
         !(self.calls.is_empty() && self.scenarios.is_empty() && self.recordings.is_empty())
     }
-}
-
-fn read(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result<(), FileError> {
-    let section =
-        node.fields(&["calls", "scenarios", "recordings", "min_similarity", "max_slowdown"])?;
-    project.canary = CanarySection {
-        calls: calls(&section, vars)?,
-        scenarios: paths(&section, "scenarios", vars, &project.folder())?,
-        recordings: paths(&section, "recordings", vars, &project.folder())?,
-        min_similarity: value(&section, "min_similarity", vars, values::share)?,
-        max_slowdown: value(&section, "max_slowdown", vars, values::span)?,
-    };
-    Ok(())
-}
-
-fn schema() -> Value {
-    let path = json!({"type": "string"});
-    fields(
-        "What `canary` sends to both servers, and how far they may differ.",
-        json!({
-            "calls": calls_schema("Calls to make on both."),
-            "scenarios": list("Files or folders of scenarios to run on both.", path.clone()),
-            "recordings": list("Files of `mcpassay record`, whose requests go to both.", path),
-            "min_similarity": amount("The share of an answer that must agree. The default is 0.85."),
-            "max_slowdown": amount("How much later NEW may answer. The default is 500ms."),
-        }),
-    )
 }

@@ -2,13 +2,9 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::schema::text;
-use super::sections::{Loading, Section};
-use crate::files::{FileError, Node};
-
-pub(super) const SECTIONS: &[Section] = &[Section { key: "snapshot", read, schema }];
+use crate::files::parser;
+use crate::files::parsers::folder_of;
+use crate::files::schema::string;
 
 #[derive(Clone, Debug, Default)]
 pub struct DiffSection {
@@ -16,19 +12,11 @@ pub struct DiffSection {
     pub snapshot: Option<PathBuf>,
 }
 
-fn read(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result<(), FileError> {
+parser!(pub Snapshot -> DiffSection, string(), |node, vars| {
     let help = "name the file that `mcpassay snapshot` saves, as in `snapshot: mcp-snapshot.json`";
-    let file = vars.text(node).map_err(|error| match node.scalar() {
-        Some(_) => error,
-        None => error.help(help),
-    })?;
-    if file.is_empty() {
-        return Err(node.error("the snapshot's file has no name").help(help));
+    node.text().map_err(|error| error.help(help))?;
+    match vars.text(node)? {
+        file if file.is_empty() => Err(node.error("the snapshot's file has no name").help(help)),
+        file => Ok(DiffSection { snapshot: Some(folder_of(node.path()).join(file)) }),
     }
-    project.diff.snapshot = Some(project.folder().join(file));
-    Ok(())
-}
-
-fn schema() -> Value {
-    text("The file that `snapshot` saves, and that `check` and `diff` compare the server with.")
-}
+});

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use http::{HeaderName, HeaderValue};
 use mcpassay_model::Revision;
-use mcpassay_model::text::quote;
 use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Launch, Target};
-use url::Url;
 
+pub(crate) use crate::files::parsers::{
+    env_name, folder_of, header_name, header_value, unsupported, url, working_folder,
+};
 use crate::files::{FileError, Node, closing_brace};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,64 +47,6 @@ impl ServerEntry {
             variables: Vec::new(),
         }
     }
-}
-
-/// The absolute folder that holds a file.
-pub(crate) fn folder_of(file: &Path) -> PathBuf {
-    let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
-    file.parent().unwrap_or(&file).to_owned()
-}
-
-pub(crate) fn url(node: &Node, text: &str) -> Result<Url, FileError> {
-    let text = text.trim();
-    let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_lowercase());
-    match scheme.as_deref() {
-        Some("http" | "https") => Url::parse(text).map_err(|problem| {
-            node.error(format!("{} is not a valid URL: {problem}", node.name()))
-        }),
-        Some(scheme @ ("ws" | "wss" | "unix" | "pipe")) => {
-            Err(unsupported(node, &format!("a {scheme}:// URL")))
-        }
-        _ => Err(node
-            .error(format!("{} must start with http:// or https://", node.name()))
-            .help("an example is http://127.0.0.1:3000/mcp")),
-    }
-}
-
-pub(crate) fn unsupported(node: &Node, transport: &str) -> FileError {
-    node.error(format!("{transport} is not supported"))
-        .help("mcpassay speaks MCP's standard transports: stdio, Streamable HTTP and HTTP+SSE")
-}
-
-pub(crate) fn header_name(key: &Node) -> Result<String, FileError> {
-    let name = key.text()?;
-    HeaderName::try_from(name).map(|_| name.to_owned()).map_err(|_| {
-        key.error("this is not a valid header name")
-            .help("a header name has letters, digits and hyphens, and no space or colon")
-    })
-}
-
-pub(crate) fn header_value(node: &Node, text: &str) -> Result<String, FileError> {
-    let text = text.trim();
-    HeaderValue::try_from(text).map(|_| text.to_owned()).map_err(|_| {
-        node.error(format!("the value of {} holds a line break or control code", node.name()))
-    })
-}
-
-pub(crate) fn env_name(key: &Node) -> Result<String, FileError> {
-    let name = key.text()?;
-    if name.is_empty() || name.contains(['=', '\0']) {
-        let error = key.error("this cannot be the name of an environment variable");
-        return Err(error.help("give the name as the key, and the value after a colon"));
-    }
-    Ok(name.to_owned())
-}
-
-pub(crate) fn working_folder(node: &Node, folder: PathBuf) -> Result<PathBuf, FileError> {
-    if folder.is_dir() {
-        return Ok(folder.components().collect());
-    }
-    Err(node.error(format!("there is no folder {}", quote(&folder.to_string_lossy()))))
 }
 
 /// Reads `command`, which names a program or holds a whole command line. `expand` fills in variables.
@@ -165,6 +107,10 @@ fn is_command_line(text: &str, cwd: &Path) -> bool {
 fn split(command: &Node, line: &str) -> Result<Vec<String>, FileError> {
     let line = if cfg!(windows) { line.replace('\\', "\\\\") } else { line.to_owned() };
     let words = shlex::split(&line).ok_or_else(|| command.error("command has an open quote"))?;
+    if words.first().is_some_and(|program| program.contains('\u{A0}')) {
+        let error = command.error("command is not split into words");
+        return Err(error.help("replace each no-break space (U+00A0) with a space"));
+    }
     let is_operator = |word: &String| ["&&", "||", "|", ";", ">", "<", "&"].contains(&&**word);
     if words.iter().any(is_operator) || words.first().is_some_and(|first| first.contains('=')) {
         let help = "use env and cwd, or make the command `sh` with the arguments `-c` and the line";

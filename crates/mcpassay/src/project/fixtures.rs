@@ -1,110 +1,71 @@
-//! The `fixtures` section of the project file.
+//! The `fixtures` section of the project file. [`Role`] and [`Token`] name most of its keys.
 
-use mcpassay_gates::{Role, Token, ToolCall};
-use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use super::entry;
-use super::schema::{fields, text};
-use super::sections::Loading;
-use crate::files::{FileError, Node, Variables};
+use mcpassay_gates::{Fixtures, Role, Token, ToolCall};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-const NAMES: [(&str, &str); 3] = [
-    ("changing_resource", "The URI of a resource that the change call updates."),
-    ("failing_resource", "The URI of a resource that fails when it is read."),
-    ("failing_prompt", "The name of a prompt that fails when it is fetched."),
-];
+use crate::files::parsers::{Call, HeaderValue, Timeout};
+use crate::files::schema::{merged, of, text};
+use crate::files::{Parser, ShortOr, from_lookup, keys_of, parser};
 
-const TIMEOUT: &str = "input_timeout";
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct OtherKeys {
+    /// The URI of a resource that the change call updates.
+    changing_resource: Option<String>,
+    /// The URI of a resource that fails when it is read.
+    failing_resource: Option<String>,
+    /// The name of a prompt that fails when it is fetched.
+    failing_prompt: Option<String>,
+    /// How long the server waits for input, such as 5s. A run then waits that long too.
+    #[serde(with = "Timeout")]
+    input_timeout: Option<Duration>,
+    /// Further access tokens for a protected server.
+    #[serde(with = "Tokens")]
+    tokens: BTreeMap<Token, String>,
+}
 
-pub(super) fn read(
-    Loading { project, vars, .. }: &mut Loading,
-    node: &Node,
-) -> Result<(), FileError> {
-    let keys: Vec<_> = Role::ALL
-        .map(Role::key)
-        .into_iter()
-        .chain(NAMES.map(|(key, _)| key))
-        .chain([TIMEOUT])
-        .chain(["tokens"])
-        .collect();
-    let (section, fixtures) = (node.fields(&keys)?, &mut project.fixtures);
-    for (role, node) in
-        Role::ALL.into_iter().filter_map(|role| Some((role, section.get(role.key())?)))
-    {
-        let items = if node.is_list() { node.items()? } else { vec![node] };
-        fixtures
-            .calls
-            .insert(role, items.iter().map(|item| call(item, vars)).collect::<Result<_, _>>()?);
-    }
-    let slots = [
-        &mut fixtures.changing_resource,
-        &mut fixtures.failing_resource,
-        &mut fixtures.failing_prompt,
-    ];
-    for ((key, _), slot) in NAMES.into_iter().zip(slots) {
-        *slot = section.get(key).map(|node| vars.text(&node)).transpose()?;
-    }
-    if let Some(node) = section.get(TIMEOUT) {
-        fixtures.input_timeout = Some(super::servers::duration(&node, &vars.text(&node)?)?);
-    }
-    let tokens =
-        section.get("tokens").map(|node| node.fields(&Token::ALL.map(Token::key))).transpose()?;
-    for (token, node) in
-        Token::ALL.into_iter().filter_map(|token| Some((token, tokens.as_ref()?.get(token.key())?)))
-    {
-        let text = entry::header_value(&node, &vars.text(&node)?)?;
-        // `${NAME:-}` leaves a token out where its variable is not set.
-        if !text.is_empty() {
-            fixtures.tokens.insert(token, text.strip_prefix("Bearer ").unwrap_or(&text).to_owned());
+parser!(pub FixturesSection -> Fixtures, merged(roles_schema(), of::<OtherKeys>()), |node, vars| {
+    node.fields(&[&Role::ALL.map(Role::key), keys_of::<OtherKeys>()].concat())?;
+    let mut calls = BTreeMap::<_, Vec<_>>::new();
+    for role in Role::ALL {
+        let Some(node) = node.get(role.key()) else { continue };
+        let calls = calls.entry(role).or_default();
+        for item in if node.is_list() { node.items()? } else { vec![node] } {
+            let Call { call, with } = ShortOr::<Call>::read(&item, vars)?;
+            calls.push(ToolCall { tool: call, arguments: with });
         }
     }
-    Ok(())
-}
-
-/// A tool's name alone, or `{ call: NAME, with: ARGUMENTS }`.
-pub(super) fn call(node: &Node, vars: &mut Variables) -> Result<ToolCall, FileError> {
-    if node.scalar().is_some() {
-        return Ok(ToolCall { tool: vars.text(node)?, arguments: json!({}) });
+    let OtherKeys { changing_resource, failing_resource, failing_prompt, input_timeout, tokens } =
+        from_lookup(node, vars, &|key| node.get(key))?;
+    Ok(Fixtures { calls, changing_resource, failing_resource, failing_prompt, input_timeout, tokens })
+});
+parser!(Tokens -> BTreeMap<Token, String>, tokens_schema(), |node, vars| {
+    let (section, mut tokens) = (node.fields(&Token::ALL.map(Token::key))?, BTreeMap::new());
+    for token in Token::ALL {
+        let text = section.get(token.key()).map(|node| HeaderValue::read(&node, vars)).transpose()?;
+        // `${NAME:-}` leaves a token out where its variable is not set.
+        if let Some(text) = text.filter(|text| !text.is_empty()) {
+            tokens.insert(token, text.strip_prefix("Bearer ").unwrap_or(&text).to_owned());
+        }
     }
-    let fields = node.fields(&["call", "with"])?;
-    let arguments = match fields.get("with") {
-        Some(with) => Some(vars.json(&with)?)
-            .filter(Value::is_object)
-            .ok_or_else(|| with.expected("a mapping"))?,
-        None => json!({}),
+    Ok(tokens)
+});
+
+fn roles_schema() -> Value {
+    let calls = [of::<ShortOr<Call>>(), of::<Vec<ShortOr<Call>>>()];
+    let role = |role: Role| {
+        let description = format!("Names {}, or a list of them.", role.description());
+        (role.key(), json!({"description": description, "anyOf": calls}))
     };
-    Ok(ToolCall { tool: vars.text(&fields.require("call")?)?, arguments })
+    json!({"type": "object", "properties": Value::from_iter(Role::ALL.map(role))})
 }
 
-pub(super) fn schema() -> Value {
-    let mut call = fields(
-        "One call.",
-        json!({"call": text("The tool's name."), "with": {"description": "Its arguments.", "type": "object"}}),
-    );
-    call["required"] = json!(["call"]);
-    let one = json!({"anyOf": [text("The name of a tool that needs no arguments."), call]});
-    let calls = Role::ALL.map(|role| {
-        let description = format!("Names {}, or a list of them.", role.description());
-        (
-            role.key().to_owned(),
-            json!({"description": description, "anyOf": [one, {"type": "array", "items": one}]}),
-        )
-    });
-    let names = NAMES.map(|(key, description)| (key.to_owned(), text(description)));
-    let timeout =
-        text("How long the server waits for input, such as 5s. A run then waits that long too.");
-    let tokens = Token::ALL
-        .map(|token| (token.key().to_owned(), text(&format!("Gives {}.", token.description()))));
-    let tokens =
-        fields("Further access tokens for a protected server.", Map::from_iter(tokens).into());
-    fields(
-        "What lets more conformance rules be tested.",
-        calls
-            .into_iter()
-            .chain(names)
-            .chain([(TIMEOUT.to_owned(), timeout)])
-            .chain([("tokens".to_owned(), tokens)])
-            .collect::<Map<_, _>>()
-            .into(),
-    )
+fn tokens_schema() -> Value {
+    let token = |token: Token| (token.key(), text(&format!("Gives {}.", token.description())));
+    json!({"type": "object", "properties": Value::from_iter(Token::ALL.map(token))})
 }

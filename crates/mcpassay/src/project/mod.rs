@@ -1,78 +1,142 @@
 //! The project file, `mcpassay.yaml`.
 //!
-//! A new top-level key is one more entry in a `SECTIONS` table.
+//! A key is a documented field of a struct, from which both the reader and the editor's schema derive.
 
-mod adoption;
 pub(crate) mod audit;
 pub(crate) mod canary;
 pub(crate) mod diff;
 pub(crate) mod entry;
 pub(crate) mod eval;
+mod examples;
 mod fixtures;
+mod fuzz;
 pub(crate) mod latency;
+mod limits;
 mod lint;
 pub(crate) mod load;
 pub(crate) mod mocks;
+pub(crate) mod models;
 pub(crate) mod monitor;
 pub(crate) mod oauth;
 pub(crate) mod profiles;
+mod rules;
 pub(crate) mod scenarios;
 pub(crate) mod schema;
-mod sections;
 pub(crate) mod security;
 mod servers;
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use mcpassay_model::text::quote;
 use mcpassay_model::{Limits, Severity};
-use serde_json::Value;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 pub use entry::ServerEntry;
 pub use profiles::Profile;
 pub use schema::json_schema;
 
-use crate::files::{Environment, FileError, Node, Variables, read_yaml, suggest};
-use sections::Loading;
+use crate::files::parsers::Unread;
+use crate::files::{
+    Environment, FileError, Lazy, Mapping, Node, Parser, Struct, Variables, from_lookup, keys_of,
+    parser, read_yaml, suggest,
+};
 use servers::Server;
 
 const FORMAT: u64 = 1;
 const FILE_NAMES: [&str; 2] = ["mcpassay.yaml", "mcpassay.yml"];
 
-/// The default is a project with no file.
-#[derive(Clone, Debug, Default)]
+parser!(Format -> (), json!({"const": FORMAT}), |_, _| Ok(()));
+parser!(Vars -> (), json!({"type": "object"}), |node, vars| vars.define(node));
+parser!(FileName -> PathBuf, schema::string(), |node, vars| match vars.text(node)? {
+    name if name.is_empty() => Err(node.expected("the name of a file")),
+    name => Ok(entry::folder_of(node.path()).join(name)),
+});
+
+/// The servers that mcpassay tests, and how it tests them.
+// The default is a project with no file. Keys are read in this order, so `vars` and `mocks`, which
+// define variables, come before the keys that use them.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Project {
-    pub path: PathBuf,
-    pub allow_tools: Vec<String>,
-    pub deny_tools: Vec<String>,
-    pub tool_examples: BTreeMap<String, Vec<Value>>,
-    /// Objects whose values are all strings.
-    pub prompt_examples: BTreeMap<String, Vec<Value>>,
-    pub resource_examples: Vec<String>,
-    /// By rule id or pattern. None is `off`.
-    pub rules: BTreeMap<String, Option<Severity>>,
-    pub limits: Limits,
+    /// The version of this file's format.
+    #[serde(rename = "format", with = "Format")]
+    _format: (),
+    /// Values for ${name}. They beat environment variables.
+    #[serde(rename = "vars", with = "Vars")]
+    _vars: (),
+    /// Stubs for the HTTP APIs behind the server, by name.
+    #[serde(with = "mocks::MockEntries")]
+    pub mocks: mocks::MocksSection,
+    /// The servers to test, by name. The first is the default.
+    #[serde(with = "servers::Servers")]
+    servers: Vec<Server>,
+    tools: examples::Tools,
+    prompts: examples::Prompts,
+    resources: examples::Resources,
+    /// What lets more conformance rules be tested.
+    #[serde(with = "fixtures::FixturesSection")]
     pub fixtures: mcpassay_gates::Fixtures,
-    pub profile: Profile,
-    pub accepted: Option<PathBuf>,
-    pub rule_set: Option<PathBuf>,
-    pub fuzz: mcpassay_gates::Budget,
+    /// Severities, by rule id or pattern.
+    #[serde(rename = "rules", with = "Mapping::<Unread, rules::SeverityOrOff>")]
+    rule_entries: Vec<(Node, Option<Severity>)>,
     pub lint: lint::LintSection,
+    /// How much a server may send: counts, or sizes such as 128MiB.
+    #[serde(with = "limits::LimitsSection")]
+    pub limits: Limits,
+    /// The file of accepted findings. The default is mcpassay-accepted.yaml.
+    #[serde(with = "FileName")]
+    pub accepted: Option<PathBuf>,
+    /// A file from `mcpassay rules --save`. Rules that are newer than it do not run.
+    #[serde(with = "FileName")]
+    pub rule_set: Option<PathBuf>,
+    #[serde(with = "Struct::<fuzz::FuzzSection>")]
+    pub fuzz: mcpassay_gates::Budget,
     pub security: security::SecuritySection,
     pub scenarios: scenarios::ScenariosSection,
-    pub mocks: mocks::MocksSection,
+    #[serde(with = "load::Load")]
     pub load: load::LoadSection,
+    /// The file that `snapshot` saves, and that `check` and `diff` compare the server with.
+    #[serde(rename = "snapshot", with = "diff::Snapshot")]
     pub diff: diff::DiffSection,
     pub latency: latency::LatencySection,
     pub canary: canary::CanarySection,
     pub monitor: monitor::MonitorSection,
+    /// Language models, by name. The first is the default.
+    #[serde(with = "models::Models")]
+    models: Vec<(String, models::ModelEntry)>,
+    #[serde(with = "Struct::<eval::EvalSettings>")]
     pub eval: eval::EvalSection,
     pub audit: audit::AuditSection,
+    /// Profiles for --profile, by name: dev, ci, release, production, or new ones.
+    #[serde(rename = "profiles")]
+    _profiles: Option<Lazy<profiles::Profiles>>,
 
+    #[serde(skip)]
+    pub path: PathBuf,
+    #[serde(skip)]
+    pub allow_tools: Vec<String>,
+    #[serde(skip)]
+    pub deny_tools: Vec<String>,
+    #[serde(skip)]
+    pub tool_examples: BTreeMap<String, Vec<Value>>,
+    /// Objects whose values are all strings.
+    #[serde(skip)]
+    pub prompt_examples: BTreeMap<String, Vec<Value>>,
+    #[serde(skip)]
+    pub resource_examples: Vec<String>,
+    /// By rule id or pattern. None is `off`.
+    #[serde(skip)]
+    pub rules: BTreeMap<String, Option<Severity>>,
+    #[serde(skip)]
+    pub profile: Profile,
     /// Every variable that was substituted outside `servers`.
+    #[serde(skip)]
     pub variables: Vec<(String, String)>,
-    servers: Vec<Server>,
+    #[serde(skip)]
     scope: Variables,
 }
 
@@ -114,21 +178,32 @@ impl Project {
         rule_ids: &[&str],
         environment: Environment,
     ) -> Result<Self, FileError> {
-        let keys = sections::all().map(|section| section.key).chain(["format", profiles::KEY]);
-        let fields = root.document(FORMAT, &keys.collect::<Vec<_>>())?;
-        let (profile, overlay) = profiles::choose(root, profile)?;
-        let project = Self { path: root.path().to_owned(), profile, ..Self::default() };
-        let mut loading = Loading { project, vars: Variables::new(environment), rule_ids };
-        for section in sections::all() {
-            let replacement = overlay.as_ref().and_then(|overlay| overlay.get(section.key));
-            if let Some(node) = replacement.or_else(|| fields.get(section.key)) {
-                (section.read)(&mut loading, &node)?;
-            }
+        root.document(FORMAT, keys_of::<Self>())?;
+        let mut vars = Variables::new(environment);
+        let (mut profile, entry) = profiles::choose(root, profile)?;
+        let lookup = |key: &str| entry.as_ref().and_then(|it| it.node.get(key)).or(root.get(key));
+        let mut project: Self = from_lookup(root, &mut vars, &lookup)?;
+        for (key, severity) in take(&mut project.rule_entries) {
+            project.rules.insert(rules::pattern(&key, rule_ids)?, severity);
         }
-        if let Some(overlay) = &overlay {
-            profiles::read(&mut loading, overlay)?;
+        let servers = project.servers.iter().map(|server| server.name.as_str());
+        project.monitor.choose_servers(&servers.collect::<Vec<_>>(), &mut vars)?;
+        project.eval.models = take(&mut project.models);
+        if let Some(entry) = entry {
+            entry.apply(&mut profile, &mut vars, rule_ids)?;
         }
-        Ok(Self { variables: loading.vars.used(), scope: loading.vars, ..loading.project })
+        Ok(Self {
+            path: root.path().to_owned(),
+            allow_tools: take(&mut project.tools.allow),
+            deny_tools: take(&mut project.tools.deny),
+            tool_examples: project.tools.examples.drain(..).collect(),
+            prompt_examples: project.prompts.examples.drain(..).collect(),
+            resource_examples: take(&mut project.resources.examples),
+            profile,
+            variables: vars.used(),
+            scope: vars,
+            ..project
+        })
     }
 
     /// Where the file's relative paths start.

@@ -1,76 +1,65 @@
 //! The `oauth` section of a server.
 
 use mcpassay_wire::oauth::Settings;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
 use url::Url;
 
-use super::schema::{fields, one_of, text};
-use super::servers::{boolean, literal};
-use crate::files::{FileError, Node, Variables};
+use crate::files::parsers::{Boolean, Text};
+use crate::files::schema::string;
+use crate::files::{Deferred, FileError, Parser, Variables, parser};
 
-const KEYS: [&str; 6] = [
-    "client_id",
-    "client_secret",
-    "client_metadata_url",
-    "client_credentials",
-    "scope",
-    "redirect_port",
-];
+/// How to get an OAuth token for this server.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(super) struct OAuthSection {
+    /// A client that the authorization server already knows.
+    client_id: Option<Deferred<Text>>,
+    /// That client's secret. Use a variable.
+    client_secret: Option<Deferred<Text>>,
+    /// The https:// URL of a client ID metadata document.
+    client_metadata_url: Option<Deferred<MetadataUrl>>,
+    /// Get a token in each run as that client, with no login.
+    client_credentials: Option<Deferred<Boolean>>,
+    /// The scopes to ask for, with spaces between them.
+    scope: Option<Deferred<Text>>,
+    /// The port of 127.0.0.1 to which the browser comes back.
+    redirect_port: Option<Deferred<Port>>,
+}
 
-/// As far as that can be done without variables.
-pub(super) fn check(section: &Node) -> Result<(), FileError> {
-    let fields = section.fields(&KEYS)?;
-    KEYS.into_iter()
-        .filter_map(|key| fields.get(key))
-        .try_for_each(|node| node.text().map(drop))?;
-    literal(fields.get("client_metadata_url"), document_url)?;
-    literal(fields.get("client_credentials"), boolean)?;
-    literal(fields.get("redirect_port"), port).map(drop)
+parser!(MetadataUrl -> Url, string(), |node, vars| {
+    metadata_url(&vars.text(node)?).map_err(|problem| node.error(problem))
+});
+parser!(Port -> u16, json!({"type": ["integer", "string"]}), |node, vars| {
+    let port = vars.text(node)?.parse();
+    port.map_err(|_| node.error_showing("redirect_port must be a number up to 65535"))
+});
+
+impl OAuthSection {
+    pub fn resolve(&self, vars: &mut Variables) -> Result<Settings, FileError> {
+        Ok(Settings {
+            client_id: unless_empty(&self.client_id, vars)?,
+            client_secret: unless_empty(&self.client_secret, vars)?,
+            client_metadata_url: unless_empty(&self.client_metadata_url, vars)?,
+            client_credentials: unless_empty(&self.client_credentials, vars)?.unwrap_or(false),
+            scope: unless_empty(&self.scope, vars)?,
+            redirect_port: unless_empty(&self.redirect_port, vars)?,
+        })
+    }
 }
 
 /// An empty value, as `${NAME:-}` may give, is none.
-pub(super) fn read(section: &Node, vars: &mut Variables) -> Result<Settings, FileError> {
-    let (fields, mut settings) = (section.fields(&KEYS)?, Settings::default());
-    for (key, node) in KEYS.into_iter().filter_map(|key| Some((key, fields.get(key)?))) {
-        let text = vars.text(&node)?;
-        match key {
-            _ if text.is_empty() => {}
-            "client_id" => settings.client_id = Some(text),
-            "client_secret" => settings.client_secret = Some(text),
-            "client_metadata_url" => {
-                settings.client_metadata_url = Some(document_url(&node, &text)?)
-            }
-            "client_credentials" => settings.client_credentials = boolean(&node, &text)?,
-            "redirect_port" => settings.redirect_port = Some(port(&node, &text)?),
-            _ => settings.scope = Some(text),
-        }
+fn unless_empty<P: Parser>(
+    value: &Option<Deferred<P>>,
+    vars: &mut Variables,
+) -> Result<Option<P::Value>, FileError> {
+    match value {
+        Some(node) if vars.text(node)?.is_empty() => Ok(None),
+        _ => vars.resolve(value),
     }
-    Ok(settings)
 }
 
 pub(crate) fn metadata_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| url.scheme() == "https" && url.path() != "/");
     url.ok_or("expected an https:// URL with a path, such as https://example.com/client.json")
-}
-
-fn document_url(node: &Node, text: &str) -> Result<Url, FileError> {
-    metadata_url(text).map_err(|problem| node.error(problem))
-}
-
-fn port(node: &Node, text: &str) -> Result<u16, FileError> {
-    text.parse().map_err(|_| node.error_showing("redirect_port must be a number up to 65535"))
-}
-
-pub(super) fn schema() -> Value {
-    fields(
-        "How to get an OAuth token for this server.",
-        json!({
-            "client_id": text("A client that the authorization server already knows."),
-            "client_secret": text("That client's secret. Use a variable."),
-            "client_metadata_url": text("The https:// URL of a client ID metadata document."),
-            "client_credentials": one_of("Get a token in each run as that client, with no login.", [true, false]),
-            "scope": text("The scopes to ask for, with spaces between them."),
-            "redirect_port": {"description": "The port of 127.0.0.1 to which the browser comes back.", "type": ["integer", "string"]},
-        }),
-    )
 }

@@ -2,17 +2,19 @@
 
 use mcpassay_model::text::quote;
 use mcpassay_model::{FailOn, Gate};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::schema::{fields, list, mapping, one_of, text};
-use super::sections::{self, Loading, Section};
-use super::servers::{boolean, keyword};
-use crate::files::{Fields, FileError, Node, suggest};
+use super::{Project, rules};
+use crate::files::parsers::{Boolean, Text, Unread, keyword};
+use crate::files::schema::{choice, of};
+use crate::files::{Deferred, FileError, Lazy, Node, Parser, Variables};
+use crate::files::{from_lookup, keys_of, parser, suggest};
 
-pub(super) const KEY: &str = "profiles";
-const OWN_KEYS: [&str; 6] = ["gates", "server", "fail_on", "only", "skip", "harmless"];
+const KEY: &str = "profiles";
 /// These are the same under every profile.
-const FIXED_SECTIONS: [&str; 2] = ["vars", "servers"];
+const FIXED_KEYS: [&str; 4] = ["format", "vars", "servers", KEY];
 
 /// What `check` runs with no profile.
 pub const CHECK: &[Gate] =
@@ -81,87 +83,104 @@ impl Profile {
     }
 }
 
-fn replaceable() -> impl Iterator<Item = &'static Section> {
-    sections::all().filter(|section| !FIXED_SECTIONS.contains(&section.key))
+/// A profile. Any other key of the project takes the place of the project's own.
+#[derive(Deserialize, JsonSchema)]
+struct OwnKeys {
+    /// The gates that `check` runs.
+    gates: Option<Deferred<Gates>>,
+    /// The server to test when none is named.
+    server: Option<Lazy<Text>>,
+    /// The mildest finding that fails the run.
+    fail_on: Option<Lazy<Threshold>>,
+    /// Check only these rules.
+    only: Option<Lazy<Vec<Unread>>>,
+    /// Leave out these rules.
+    skip: Option<Lazy<Vec<Unread>>>,
+    /// Call only read-only tools, and send no attack.
+    harmless: Option<Lazy<Boolean>>,
+}
+
+/// A profile as the file describes it.
+pub(super) struct ProfileEntry {
+    pub node: Node,
+    own: OwnKeys,
+}
+
+parser!(pub(super) Profiles -> Vec<(String, ProfileEntry)>, schema(), |node, vars| {
+    let keys: Vec<_> = keys_of::<OwnKeys>().iter().copied().chain(replaceable_keys()).collect();
+    let mut profiles = Vec::new();
+    for (name, node) in node.entries()? {
+        node.fields(&keys)?;
+        let own = from_lookup(&node, vars, &|key| node.get(key))?;
+        profiles.push((name.text()?.to_owned(), ProfileEntry { node, own }));
+    }
+    Ok(profiles)
+});
+parser!(
+    Gates -> Vec<Gate>,
+    json!({"type": "array", "items": {"enum": Value::from_iter(gates().map(|(word, _)| word))}}),
+    |node, _| match &node.items()?[..] {
+        [] => Err(node.error("this profile has no gates, so it would test nothing")),
+        items => items.iter().map(|item| keyword(item, item.text()?, "gate", gates())).collect(),
+    }
+);
+parser!(Threshold -> FailOn, choice(FailOn::WORDS.iter().copied()), |node, vars| {
+    keyword(node, &vars.text(node)?, "severity", FailOn::ALL.iter().map(|it| (it.as_str(), *it)))
+});
+
+/// All but the canary, which needs two servers.
+fn gates() -> impl Iterator<Item = (&'static str, Gate)> {
+    Gate::ALL.iter().filter(|gate| **gate != Gate::Canary).map(|gate| (gate.as_str(), *gate))
+}
+
+fn replaceable_keys() -> impl Iterator<Item = &'static str> {
+    keys_of::<Project>().iter().copied().filter(|key| !FIXED_KEYS.contains(key))
+}
+
+fn schema() -> Value {
+    let mut profile = of::<OwnKeys>();
+    for key in replaceable_keys() {
+        profile["properties"][key] = json!({"$ref": format!("#/properties/{key}")});
+    }
+    json!({"type": "object", "additionalProperties": profile})
 }
 
 /// Checks the keys of every profile. Gives the chosen one, and its entry in the file if it has one.
 pub(super) fn choose(
     root: &Node,
     name: Option<&str>,
-) -> Result<(Profile, Option<Fields>), FileError> {
-    let keys: Vec<_> = OWN_KEYS.into_iter().chain(replaceable().map(|it| it.key)).collect();
-    let entries = root.get(KEY).map(|node| node.entries()).transpose()?.unwrap_or_default();
-    let (mut names, mut chosen) = (Vec::new(), None);
-    for (key, node) in &entries {
-        let fields = node.fields(&keys)?;
-        gates(&fields)?;
-        names.push(key.text()?);
-        chosen = chosen.or((Some(key.text()?) == name).then_some(fields));
-    }
+) -> Result<(Profile, Option<ProfileEntry>), FileError> {
+    let read = |node: Node| Profiles::read(&node, &mut Variables::default());
+    let entries = root.get(KEY).map(read).transpose()?.unwrap_or_default();
+    let names: Vec<_> = entries.iter().map(|(name, _)| name.as_str()).collect();
     let profile =
         Profile::named(name, &names).map_err(|problem| FileError::new(root.path(), problem))?;
-    Ok((profile, chosen))
+    let chosen = entries.into_iter().find(|(each, _)| Some(each.as_str()) == name);
+    Ok((profile, chosen.map(|(_, entry)| entry)))
 }
 
-fn gates(fields: &Fields) -> Result<Option<Vec<Gate>>, FileError> {
-    let Some(node) = fields.get("gates") else { return Ok(None) };
-    // A canary needs two servers.
-    let choices: Vec<_> = Gate::ALL
-        .iter()
-        .filter(|gate| **gate != Gate::Canary)
-        .map(|gate| (gate.as_str(), *gate))
-        .collect();
-    let gates =
-        node.items()?.into_iter().map(|item| keyword(&item, item.text()?, "gate", &choices));
-    let gates = gates.collect::<Result<Vec<_>, _>>()?;
-    if gates.is_empty() {
-        return Err(node.error("this profile has no gates, so it would test nothing"));
-    }
-    Ok(Some(gates))
-}
-
-pub(super) fn read(loading: &mut Loading, fields: &Fields) -> Result<(), FileError> {
-    let (profile, vars) = (&mut loading.project.profile, &mut loading.vars);
-    if let Some(node) = fields.get("harmless") {
-        profile.harmless = boolean(&node, &vars.text(&node)?)?;
-    }
-    if let Some((gates, node)) = gates(fields)?.zip(fields.get("gates")) {
-        if let Some(gate) = gates.iter().find(|gate| !profile.may_run(**gate)) {
-            let error = node.error(format!("the {gate} gate is not harmless"));
-            return Err(error.help("take it out, or give this profile `harmless: false`"));
+impl ProfileEntry {
+    pub fn apply(
+        &self,
+        profile: &mut Profile,
+        vars: &mut Variables,
+        rule_ids: &[&str],
+    ) -> Result<(), FileError> {
+        let OwnKeys { gates, server, fail_on, only, skip, harmless } = &self.own;
+        profile.harmless = vars.resolve(harmless)?.unwrap_or(profile.harmless);
+        if let Some(node) = gates {
+            profile.gates = node.resolve(vars)?;
+            if let Some(gate) = profile.gates.iter().find(|gate| !profile.may_run(**gate)) {
+                let error = node.error(format!("the {gate} gate is not harmless"));
+                return Err(error.help("take it out, or give this profile `harmless: false`"));
+            }
         }
-        profile.gates = gates;
-    }
-    profile.server = fields.get("server").map(|node| vars.text(&node)).transpose()?;
-    if let Some(node) = fields.get("fail_on") {
-        let choices: Vec<_> = FailOn::ALL.iter().map(|each| (each.as_str(), *each)).collect();
-        profile.fail_on = Some(keyword(&node, &vars.text(&node)?, "severity", &choices)?);
-    }
-    for (key, patterns) in [("only", &mut profile.only), ("skip", &mut profile.skip)] {
-        for item in fields.items(key)? {
-            patterns.push(sections::rule_pattern(&item, loading.rule_ids)?.to_owned());
+        (profile.server, profile.fail_on) = (vars.resolve(server)?, vars.resolve(fail_on)?);
+        for (items, patterns) in [(only, &mut profile.only), (skip, &mut profile.skip)] {
+            for item in vars.resolve(items)?.unwrap_or_default() {
+                patterns.push(rules::pattern(&item, rule_ids)?);
+            }
         }
+        Ok(())
     }
-    Ok(())
-}
-
-pub(super) fn schema() -> Value {
-    let gates: Vec<_> = Gate::WORDS.iter().filter(|word| **word != Gate::Canary.as_str()).collect();
-    let mut properties = json!({
-        "gates": list("The gates that `check` runs.", json!({"enum": gates})),
-        "server": text("The server to test when none is named."),
-        "fail_on": one_of("The mildest finding that fails the run.", ["error", "warning", "note", "never"]),
-        "only": list("Judge only these rules.", json!({"type": "string"})),
-        "skip": list("Leave out these rules.", json!({"type": "string"})),
-        "harmless": one_of("Call only read-only tools, and send no attack.", [true, false]),
-    });
-    for section in replaceable() {
-        properties[section.key] = json!({"$ref": format!("#/properties/{}", section.key)});
-    }
-    let profile = fields(
-        "A profile. Any other key of the project takes the place of the project's own.",
-        properties,
-    );
-    mapping("Profiles for --profile, by name: dev, ci, release, production, or new ones.", profile)
 }

@@ -2,40 +2,38 @@
 
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
 
-use super::schema::{fields, list};
-use super::sections::{Loading, Section};
-use crate::cli::values::whole_number;
-use crate::files::{FileError, Node};
+use crate::files::parsers::FilePath;
+use crate::files::schema::{amount, with};
+use crate::files::values::whole_number;
+use crate::files::{Parser, parser};
 
 const MOST_JOBS: usize = 256;
 
-pub(super) const SECTIONS: &[Section] = &[Section { key: "scenarios", read, schema }];
-
-#[derive(Clone, Debug, Default)]
+/// Where the scenarios are, and how they run.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct ScenariosSection {
-    /// Empty for the usual folder.
+    /// Files and folders. The default is mcp-tests.
+    #[serde(with = "Vec::<FilePath>")]
     pub paths: Vec<PathBuf>,
+    /// How many files run at once.
+    #[serde(with = "Jobs")]
     pub jobs: Option<usize>,
+    /// The least percentage of tools, resources and prompts that scenarios must use.
+    #[serde(with = "Percentage")]
     pub min_coverage: Option<f64>,
 }
 
-fn read(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result<(), FileError> {
-    let section = node.fields(&["paths", "jobs", "min_coverage"])?;
-    for item in section.items("paths")? {
-        project.scenarios.paths.push(project.folder().join(vars.text(&item)?));
-    }
-    if let Some(node) = section.get("jobs") {
-        project.scenarios.jobs =
-            Some(jobs(&vars.text(&node)?).map_err(|it| node.error_showing(it))?);
-    }
-    if let Some(node) = section.get("min_coverage") {
-        let least = percentage(&vars.text(&node)?).map_err(|it| node.error_showing(it))?;
-        project.scenarios.min_coverage = Some(least);
-    }
-    Ok(())
-}
+parser!(
+    Jobs -> usize,
+    json!({"type": ["integer", "string"], "minimum": 1, "maximum": MOST_JOBS}),
+    flag = jobs
+);
+parser!(Percentage -> f64, with(amount(), json!({"maximum": 100})), flag = percentage);
 
 pub fn jobs(text: &str) -> Result<usize, String> {
     whole_number(text, 1, MOST_JOBS)
@@ -50,15 +48,4 @@ pub fn percentage(text: &str) -> Result<f64, String> {
         Ok(percent) if (0.0..=100.0).contains(&percent) => Ok(percent),
         _ => Err("expected a percentage from 0 to 100".to_owned()),
     }
-}
-
-fn schema() -> Value {
-    fields(
-        "Where the scenarios are, and how they run.",
-        json!({
-            "paths": list("Files and folders. The default is mcp-tests.", json!({"type": "string"})),
-            "jobs": {"description": "How many files run at once.", "type": ["integer", "string"], "minimum": 1, "maximum": MOST_JOBS},
-            "min_coverage": {"description": "The least percentage of tools, resources and prompts that scenarios must use.", "type": ["number", "string"], "minimum": 0, "maximum": 100},
-        }),
-    )
 }

@@ -163,7 +163,7 @@ fn mistakes_are_named_on_loading() {
         ("rules: {'life-*': warn}", ":1:19: unknown severity", "\"warning\"?"),
         ("limits: {page: 1}", ":1:10: unknown key", "\"pages\"?"),
         ("limits: {pages: lots}", ":1:17: pages must be a positive number", "5000"),
-        ("models: {a: {provider: b}}", ":1:13:", "a has no model"),
+        ("models: {a: {provider: openai}}", ":1:13:", "a has no model"),
     ] {
         let error = load(text).unwrap_err().to_string();
         assert!(error.contains(place) && error.contains(advice), "{text}\n{error}");
@@ -178,6 +178,8 @@ fn mistakes_of_the_chosen_server_are_named_without_its_secrets() {
         ("command: A=hunter2 b", "needs a shell"),
         ("command: a 'hunter2", "open quote"),
         ("command: ''", "command is empty"),
+        ("command: a\u{A0}hunter2", "no-break space"),
+        ("command: a, timeout: 1\u{A0}x", "no-break space"),
         ("command: a, enviroment: {A: hunter2}", "unknown key"),
         ("command: a, env: {A=hunter2}", "name of an environment variable"),
         ("command: a, env: [A=hunter2]", "env must be a mapping"),
@@ -207,10 +209,58 @@ fn finds_the_nearest_file_above() {
 }
 
 #[test]
-fn the_schema_has_the_keys_of_a_server() {
-    let schema = json_schema();
-    let server = &schema["properties"]["servers"]["additionalProperties"]["properties"];
-    assert_eq!(server.as_object().unwrap().keys().collect::<Vec<_>>(), servers::KEYS);
+fn the_schema_and_the_reader_agree() {
+    let validator = jsonschema::validator_for(&json_schema()).unwrap();
+    for (text, is_good) in [
+        (SAMPLE, true),
+        ("servers:\ntools:\n  allow:\nlint:\nvars:\nmocks:\nprofiles:", true),
+        ("latency: {calls: [a, {call: b, with: {c: 1}}], floor: 5ms, max_ratio: '${R:-2}'}", true),
+        (
+            "fixtures: {slow: a, task: [a, {call: b}], tokens: {expired: c}, input_timeout: 1s}",
+            true,
+        ),
+        ("monitor: {webhooks: ['${URL}', {url: '${URL}', format: slack}], listen: 9464}", true),
+        ("mocks: {a: {routes: [{path: /a, when: {json: 1}, replies: [503, {body: b}]}]}}", true),
+        ("mocks: {a: {fault: {status: 500, times: 2, method: GET}}}", true),
+        ("load: {mix: [{call: a, weight: 2}], stages: [{duration: 1s, rate: 5}]}", true),
+        ("profiles: {a: {gates: [smoke], fail_on: never, lint: {min_score: 80}}}", true),
+        ("audit: {sign_offs: [{item: 1, name: a, date: 2026-03-31, reason: b}]}", true),
+        ("path: a", false),
+        ("servers: {a: {command: a, oauth: {}}}", false),
+        ("servers: {a: {url: 'http://a', oauth: {client: a}}}", false),
+        ("latency: {calls: [{with: {}}]}", false),
+        ("lint: {min_score: 101}", false),
+        ("fixtures: {tokens: {old: a}}", false),
+        ("monitor: {webhooks: [{format: json}]}", false),
+        ("mocks: {a: {routes: [{reply: 200}]}}", false),
+        ("load: {mix: [{cal: a}]}", false),
+        ("models: {a: {provider: openai}}", false),
+        ("profiles: {a: {servers: {}}}", false),
+        ("audit: {sign_offs: [{item: 1}]}", false),
+    ] {
+        let json = parse_yaml(Path::new("a"), text).unwrap().literal().unwrap();
+        assert_eq!((load(text).is_ok(), validator.is_valid(&json)), (is_good, is_good), "{text}");
+    }
+}
+
+#[test]
+fn what_is_not_in_use_needs_no_variables() {
+    let text = "models: {a: {provider: '${NO}', model: '${NO}', api_key: '${NO}'}}
+load: {rate: '${NO}', mix: [{call: a, with: {id: '${NO}'}}]}
+monitor: {webhooks: ['${NO}']}
+lint: {alias: '${NO}'}
+profiles: {a: {lint: {alias: b}}, b: {server: '${NO}', tools: {allow: ['${NO}']}}}";
+    let root = parse_yaml(Path::new("a"), text).unwrap();
+    let under = |profile| Project::read(&root, profile, &RULES, Environment::only(&[]));
+    let project = under(Some("a")).unwrap();
+    assert_eq!(project.lint.alias.as_deref(), Some("b"));
+    for error in [
+        under(None).unwrap_err(),
+        project.monitor.webhooks(project.scope()).unwrap_err(),
+        project.eval.model("a", &mut project.scope()).unwrap().err().unwrap(),
+    ] {
+        assert!(error.to_string().contains("the variable NO is not set"), "{error}");
+    }
 }
 
 #[test]

@@ -1,19 +1,22 @@
 //! The project file's `mocks`: stubs that stand in for the HTTP APIs behind a server.
 
 mod replies;
-mod schema;
+mod selector;
 
 use std::num::NonZeroU16;
 
 use mcpassay_gates::mock::{Address, Mock, Mocks, Route};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-pub use self::replies::fault;
-pub use self::schema::fault as fault_schema;
-use super::entry;
-use super::sections::{Loading, Section};
-use crate::files::{Fields, FileError, Node, Variables};
-
-pub(super) const SECTIONS: &[Section] = &[Section { key: "mocks", read, schema: schema::mocks }];
+use self::replies::{FaultEntry, ReplyEntry, ReplyKeys};
+pub use self::replies::{fault, fault_schema};
+use self::selector::SelectorKeys;
+use crate::files::parsers::{EnvName, Scalar, env_name};
+use crate::files::schema::{merged, of, with};
+use crate::files::{FileError, Lazy, Mapping, Node, Variables};
+use crate::files::{from_lookup, from_node, keys_of, parser};
 
 const MOST_MOCKS: usize = 64;
 
@@ -25,37 +28,86 @@ pub struct MocksSection {
     pub env: Vec<(String, String)>,
 }
 
-fn read(Loading { project, vars, .. }: &mut Loading, node: &Node) -> Result<(), FileError> {
+/// A stub on 127.0.0.1. Its address is ${mocks.NAME.url}.
+#[derive(Deserialize, JsonSchema)]
+struct MockEntry {
+    /// The variables that get the URL, or a mapping of variables to values. The default is MOCK_NAME_URL.
+    env: Option<Lazy<Env>>,
+    /// A free one if left out.
+    port: Option<Lazy<Port>>,
+    /// A request that matches none gets a 404.
+    routes: Option<Lazy<Vec<RouteEntry>>>,
+    fault: Option<Lazy<FaultEntry>>,
+}
+
+/// The first route that matches a request answers it.
+#[derive(Deserialize, JsonSchema)]
+struct RouteKeys {
+    reply: Option<Lazy<ReplyEntry>>,
+    /// Given in turn. The last repeats.
+    replies: Option<Lazy<Vec<ReplyEntry>>>,
+}
+
+parser!(pub MockEntries -> MocksSection, of::<Mapping<(), MockEntry>>(), |node, vars| {
+    read(node, vars)
+});
+parser!(RouteEntry -> Route, route_schema(), |node, vars| route(node, vars));
+parser!(Port -> u16, json!({"type": ["integer", "string"], "minimum": 1, "maximum": 65535}), |node, vars| {
+    vars.text(node)?.parse().map(NonZeroU16::get).map_err(|_| {
+        node.error_showing("port must be a whole number from 1 to 65535")
+            .help("leave it out to get a free port")
+    })
+});
+parser!(
+    /// Names of variables, each with its value unless that is the mock's URL.
+    Env -> Vec<(String, Option<String>)>,
+    json!({"type": ["string", "array", "object"]}),
+    |node, vars| {
+        if node.is_mapping() {
+            let entries = Mapping::<EnvName, Scalar>::read(node, vars)?.into_iter();
+            return Ok(entries.map(|(name, value)| (name, Some(value))).collect());
+        }
+        let names = if node.is_list() { node.items()? } else { vec![node.clone()] };
+        let named = |node: &Node| match node.text()?.contains('$') {
+            true => Err(node
+                .error("env takes the name of a variable, without a $")
+                .help("write `env: API_URL`")),
+            false => Ok((env_name(node)?, None)),
+        };
+        names.iter().map(named).collect()
+    }
+);
+
+fn read(node: &Node, vars: &mut Variables) -> Result<MocksSection, FileError> {
     // Every address comes first, since a reply may link to any mock.
-    let mut placed: Vec<(String, Fields, Address)> = Vec::new();
+    let mut placed: Vec<(String, MockEntry, Address)> = Vec::new();
     for (key, value) in node.entries()? {
         let name = name(&key, &value)?;
         if placed.len() == MOST_MOCKS {
             return Err(key.error(format!("a project can have at most {MOST_MOCKS} mocks")));
         }
-        let fields = value.fields(&["env", "port", "routes", "fault"])?;
-        let port = fields.get("port").map(|node| port(&node, vars)).transpose()?;
-        if let Some((other, ..)) = placed.iter().find(|(.., taken)| Some(taken.port()) == port) {
-            return Err(fields
-                .require("port")?
-                .error_showing(format!("the mock {other} has this port")));
+        let entry: MockEntry = from_node(&value, vars)?;
+        let port = vars.resolve(&entry.port)?;
+        let taken = placed.iter().find(|(.., address)| Some(address.port()) == port);
+        if let (Some((other, ..)), Some(node)) = (taken, &entry.port) {
+            return Err(node.error_showing(format!("the mock {other} has this port")));
         }
         let address = Address::new(port)
             .map_err(|error| key.error(format!("cannot listen on 127.0.0.1: {error}")))?;
         vars.save(&format!("mocks.{name}.url"), address.url().into());
         vars.save(&format!("mocks.{name}.port"), address.port().into());
-        placed.push((name.to_owned(), fields, address));
+        placed.push((name.to_owned(), entry, address));
     }
-    let mut mocks = Vec::new();
-    for (name, fields, address) in placed {
-        project.mocks.env.extend(environment(&name, &fields, &address.url(), vars)?);
-        let routes = fields.items("routes")?;
-        let routes = routes.iter().map(|node| route(node, vars)).collect::<Result<_, _>>()?;
-        let fault = fields.get("fault").map(|node| fault(&node, vars)).transpose()?.flatten();
-        mocks.push(Mock::new(&name, address, routes, fault));
+    let (mut mocks, mut env) = (Vec::new(), Vec::new());
+    for (name, entry, address) in placed {
+        let usual = format!("MOCK_{}_URL", name.to_uppercase().replace('-', "_"));
+        for (variable, value) in vars.resolve(&entry.env)?.unwrap_or(vec![(usual, None)]) {
+            env.push((variable, value.unwrap_or_else(|| address.url())));
+        }
+        let routes = vars.resolve(&entry.routes)?.unwrap_or_default();
+        mocks.push(Mock::new(&name, address, routes, vars.resolve(&entry.fault)?.flatten()));
     }
-    project.mocks.mocks = mocks.into_iter().collect();
-    Ok(())
+    Ok(MocksSection { mocks: mocks.into_iter().collect(), env })
 }
 
 fn name<'a>(key: &'a Node, value: &Node) -> Result<&'a str, FileError> {
@@ -72,45 +124,9 @@ fn name<'a>(key: &'a Node, value: &Node) -> Result<&'a str, FileError> {
     Ok(name)
 }
 
-fn port(node: &Node, vars: &mut Variables) -> Result<u16, FileError> {
-    vars.text(node)?.parse().map(NonZeroU16::get).map_err(|_| {
-        node.error_showing("port must be a whole number from 1 to 65535")
-            .help("leave it out to get a free port")
-    })
-}
-
-fn environment(
-    name: &str,
-    fields: &Fields,
-    url: &str,
-    vars: &mut Variables,
-) -> Result<Vec<(String, String)>, FileError> {
-    let Some(env) = fields.get("env") else {
-        let name = format!("MOCK_{}_URL", name.to_uppercase().replace('-', "_"));
-        return Ok(vec![(name, url.to_owned())]);
-    };
-    if env.is_mapping() {
-        let entries = env.entries()?;
-        return entries
-            .iter()
-            .map(|(key, value)| Ok((entry::env_name(key)?, vars.text(value)?)))
-            .collect();
-    }
-    let names = if env.is_list() { env.items()? } else { vec![env] };
-    let named = names.iter().map(|node| {
-        if node.text()?.contains('$') {
-            return Err(node
-                .error("env takes the name of a variable, without a $")
-                .help("write `env: API_URL`"));
-        }
-        Ok((entry::env_name(node)?, url.to_owned()))
-    });
-    named.collect()
-}
-
 fn route(node: &Node, vars: &mut Variables) -> Result<Route, FileError> {
     for (key, _) in node.entries()? {
-        if replies::REPLY_KEYS.contains(&key.text()?) {
+        if keys_of::<ReplyKeys>().contains(&key.text()?) {
             let help =
                 "what is sent back goes under `reply`, and what a request must have under `when`";
             return Err(key
@@ -118,25 +134,27 @@ fn route(node: &Node, vars: &mut Variables) -> Result<Route, FileError> {
                 .help(help));
         }
     }
-    let fields = node.fields(&["method", "path", "query", "when", "reply", "replies"])?;
-    fields.require("path")?;
-    let replies = match (fields.get("reply"), fields.get("replies")) {
+    node.fields(&[keys_of::<SelectorKeys>(), keys_of::<RouteKeys>()].concat())?.require("path")?;
+    let RouteKeys { reply, replies } = from_lookup(node, vars, &|key| node.get(key))?;
+    let selector = selector::read(node, vars)?;
+    let replies = match (reply, replies) {
         (Some(_), Some(both)) => return Err(both.error("a route has a reply or replies, not both")),
         (Some(list), None) if list.is_list() => {
             return Err(list.error("reply is a list").help(
                 "a sequence goes under `replies`, and a JSON array under `reply: { json: [] }`",
             ));
         }
-        (Some(reply), None) => vec![reply],
-        (None, _) => fields.items("replies")?,
+        (Some(reply), None) => vec![reply.resolve(vars)?],
+        (None, replies) => vars.resolve(&replies)?.unwrap_or_default(),
     };
     if replies.is_empty() {
         return Err(node
             .error("this route has no reply")
             .help("add `reply: { json: {} }`, or a list under `replies`"));
     }
-    Ok(Route {
-        selector: replies::selector(&fields, vars)?,
-        replies: replies.iter().map(|node| replies::reply(node, vars)).collect::<Result<_, _>>()?,
-    })
+    Ok(Route { selector, replies })
+}
+
+fn route_schema() -> Value {
+    with(merged(of::<RouteKeys>(), of::<SelectorKeys>()), json!({"required": ["path"]}))
 }

@@ -1,39 +1,88 @@
-//! Replies, faults and the requests that they are for, as project files and scenarios write them.
+//! Replies and faults, as project files and scenarios write them.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use mcpassay_gates::mock::{Answer, MockFault, PathPattern, Reply, Selector};
+use mcpassay_gates::mock::{Answer, MockFault, Reply};
 use mcpassay_model::text;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::files::{Fields, FileError, Node, Variables};
-use crate::project::entry;
-use crate::project::servers::duration;
+use super::selector::{self, SelectorKeys};
+use crate::files::parsers::{self, FilePath, Json, Timeout, Unread, header_name};
+use crate::files::schema::{choice, merged, of, string};
+use crate::files::{FileError, Lazy, Mapping, Node, Parser, Variables};
+use crate::files::{from_lookup, from_node, keys_of, parser};
 
-pub(super) const REPLY_KEYS: [&str; 8] =
-    ["status", "headers", "json", "body", "file", "retry_after", "delay", "fault"];
-const SELECTING_KEYS: [&str; 5] = ["times", "method", "path", "query", "when"];
-pub(super) const FAULTS: [&str; 3] = ["hang", "reset", "garbage"];
-const METHODS: [&str; 15] = [
-    "GET",
-    "POST",
-    "PUT",
-    "PATCH",
-    "DELETE",
-    "HEAD",
-    "OPTIONS",
-    "QUERY",
-    "SEARCH",
-    "PROPFIND",
-    "PROPPATCH",
-    "REPORT",
-    "MKCOL",
-    "COPY",
-    "MOVE",
-];
+const FAULTS: [&str; 3] = ["hang", "reset", "garbage"];
 const LARGEST_FILE: u64 = 64 << 20;
+
+/// What is sent back.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReplyKeys {
+    /// An HTTP status.
+    status: Option<Lazy<Status>>,
+    /// Headers of the reply.
+    headers: Option<Lazy<Mapping<Unread, parsers::HeaderValue>>>,
+    /// The body, sent as JSON.
+    json: Option<Lazy<Json>>,
+    /// The body, sent as text.
+    body: Option<Lazy<Json>>,
+    /// A file that holds the body.
+    file: Option<Lazy<BodyFile>>,
+    /// Seconds, for Retry-After. The status is then 429 unless given.
+    retry_after: Option<Lazy<RetryAfter>>,
+    /// How long to wait first, such as 500ms.
+    delay: Option<Lazy<Timeout>>,
+    /// A fault, in place of a reply.
+    fault: Option<Lazy<Word>>,
+}
+
+/// Trouble that is laid over the routes.
+#[derive(Deserialize, JsonSchema)]
+struct FaultKeys {
+    /// How many requests it strikes. The default is all.
+    times: Option<Lazy<Times>>,
+}
+
+parser!(pub(super) FaultEntry -> Option<MockFault>, fault_schema(), |node, vars| fault(node, vars));
+parser!(pub(super) ReplyEntry -> Reply, json!({"anyOf": [of::<Word>(), of::<ReplyKeys>()]}), |node, vars| {
+    if !node.is_mapping() {
+        return Ok(Reply { delay: Duration::ZERO, answer: Word::read(node, vars)? });
+    }
+    let keys: ReplyKeys = from_node(node, vars)?;
+    let answer = answer(&keys, vars)?.unwrap_or(Answer::empty(StatusCode::OK));
+    Ok(Reply { delay: vars.resolve(&keys.delay)?.unwrap_or_default(), answer })
+});
+parser!(Word -> Answer, json!({"anyOf": [of::<Status>(), choice(FAULTS)]}), |node, vars| {
+    word(node, vars, &[])
+});
+parser!(
+    Status -> StatusCode,
+    json!({"type": ["integer", "string"], "minimum": 200, "maximum": 599, "pattern": "^[0-9]|\\$\\{"}),
+    |node, vars| {
+        let status = vars.text(node)?.parse::<StatusCode>().ok();
+        status
+            .filter(|status| (200..600).contains(&status.as_u16()))
+            .ok_or_else(|| node.error_showing("a status must be a number from 200 to 599"))
+    }
+);
+parser!(Times -> usize, json!({"type": ["integer", "string"], "minimum": 1}), |node, vars| {
+    let times = vars.text(node)?.parse().ok().filter(|times| *times > 0);
+    times.ok_or_else(|| node.error_showing("times must be a whole number from 1"))
+});
+parser!(RetryAfter -> u64, json!({"type": ["integer", "string"], "minimum": 0}), |node, vars| {
+    let written = vars.text(node)?;
+    let whole = || humantime::parse_duration(&written).ok().filter(|time| time.subsec_nanos() == 0);
+    written.parse().ok().or_else(|| Some(whole()?.as_secs())).ok_or_else(|| {
+        node.error_showing("retry_after must be a whole number of seconds, such as 2 or 2s")
+            .help("for a date, set Retry-After under headers")
+    })
+});
+parser!(BodyFile -> (&'static str, Bytes), string(), |node, vars| file_body(node, vars));
 
 /// A status, the name of a fault, `none`, or a reply with what it strikes and how often.
 pub fn fault(node: &Node, vars: &mut Variables) -> Result<Option<MockFault>, FileError> {
@@ -41,16 +90,16 @@ pub fn fault(node: &Node, vars: &mut Variables) -> Result<Option<MockFault>, Fil
         let is_none = node.is_null() || matches!(vars.text(node)?.as_str(), "none" | "off");
         return if is_none { Ok(None) } else { Ok(Some(word(node, vars, &["none"])?.into())) };
     }
-    let fields = node.fields(&[&REPLY_KEYS[..], &SELECTING_KEYS].concat())?;
-    let times = fields.get("times").map(|node| {
-        let times = vars.text(&node)?.parse().ok().filter(|times| *times > 0);
-        times.ok_or_else(|| node.error_showing("times must be a whole number from 1"))
-    });
+    node.fields(
+        &[keys_of::<ReplyKeys>(), keys_of::<FaultKeys>(), keys_of::<SelectorKeys>()].concat(),
+    )?;
+    let FaultKeys { times } = from_lookup(node, vars, &|key| node.get(key))?;
+    let reply: ReplyKeys = from_lookup(node, vars, &|key| node.get(key))?;
     let fault = MockFault {
-        times: times.transpose()?,
-        delay: delay(&fields, vars)?,
-        answer: answer(&fields, vars)?,
-        selector: selector(&fields, vars)?,
+        times: vars.resolve(&times)?,
+        delay: vars.resolve(&reply.delay)?.unwrap_or_default(),
+        answer: answer(&reply, vars)?,
+        selector: selector::read(node, vars)?,
     };
     if fault.answer.is_none() && fault.delay.is_zero() {
         let help =
@@ -60,13 +109,9 @@ pub fn fault(node: &Node, vars: &mut Variables) -> Result<Option<MockFault>, Fil
     Ok(Some(fault))
 }
 
-pub(super) fn reply(node: &Node, vars: &mut Variables) -> Result<Reply, FileError> {
-    if !node.is_mapping() {
-        return Ok(Reply { delay: Duration::ZERO, answer: word(node, vars, &[])? });
-    }
-    let fields = node.fields(&REPLY_KEYS)?;
-    let answer = answer(&fields, vars)?.unwrap_or(Answer::empty(StatusCode::OK));
-    Ok(Reply { delay: delay(&fields, vars)?, answer })
+pub fn fault_schema() -> Value {
+    let keys = merged(merged(of::<FaultKeys>(), of::<ReplyKeys>()), of::<SelectorKeys>());
+    json!({"anyOf": [of::<Word>(), {"enum": ["none", "off"]}, keys]})
 }
 
 fn word(node: &Node, vars: &mut Variables, others: &[&str]) -> Result<Answer, FileError> {
@@ -74,7 +119,9 @@ fn word(node: &Node, vars: &mut Variables, others: &[&str]) -> Result<Answer, Fi
         "hang" => Ok(Answer::Hang),
         "reset" => Ok(Answer::Reset),
         "garbage" => Ok(Answer::Garbage),
-        number if number.starts_with(|c: char| c.is_ascii_digit()) => Ok(bare(status(node, vars)?)),
+        number if number.starts_with(|c: char| c.is_ascii_digit()) => {
+            Ok(bare(Status::read(node, vars)?))
+        }
         _ => Err(node.unknown("fault", &[&FAULTS[..], others, &["a status such as 503"]].concat())),
     }
 }
@@ -83,68 +130,47 @@ fn bare(status: StatusCode) -> Answer {
     if status.as_u16() >= 400 { Answer::error(status) } else { Answer::empty(status) }
 }
 
-fn status(node: &Node, vars: &mut Variables) -> Result<StatusCode, FileError> {
-    let status = vars.text(node)?.parse::<StatusCode>().ok();
-    status
-        .filter(|status| (200..600).contains(&status.as_u16()))
-        .ok_or_else(|| node.error_showing("a status must be a number from 200 to 599"))
-}
-
-fn delay(fields: &Fields, vars: &mut Variables) -> Result<Duration, FileError> {
-    fields.get("delay").map_or(Ok(Duration::ZERO), |node| duration(&node, &vars.text(&node)?))
-}
-
-/// None if the fields say nothing of what is sent.
-fn answer(fields: &Fields, vars: &mut Variables) -> Result<Option<Answer>, FileError> {
-    let given = |keys: &[&str]| keys.iter().filter_map(|key| fields.get(key)).collect::<Vec<_>>();
-    let parts = given(&["status", "headers", "json", "body", "file", "retry_after"]);
-    match (fields.get("fault"), parts.first()) {
+/// None if the keys say nothing of what is sent.
+fn answer(keys: &ReplyKeys, vars: &mut Variables) -> Result<Option<Answer>, FileError> {
+    let ReplyKeys { status, headers, json, body, file, retry_after, fault, .. } = keys;
+    let bodies = [json.as_deref(), body.as_deref(), file.as_deref()];
+    let parts = [status.as_deref(), headers.as_deref()].into_iter().chain(bodies);
+    match (fault, parts.chain([retry_after.as_deref()]).flatten().next()) {
         (Some(_), Some(part)) => {
             return Err(part.error(format!("{} has no effect beside fault", part.name())));
         }
-        (Some(fault), None) => return word(&fault, vars, &[]).map(Some),
-        (None, None) => return Ok(None),
+        (_, None) => return vars.resolve(fault),
         (None, Some(_)) => {}
     }
-    if let [first, second, ..] = &given(&["json", "body", "file"])[..] {
-        return Err(second.error(format!(
-            "a reply has {} or {}, not both",
-            first.name(),
-            second.name()
-        )));
+    if let [first, second, ..] = Vec::from_iter(bodies.into_iter().flatten())[..] {
+        let message = format!("a reply has {} or {}, not both", first.name(), second.name());
+        return Err(second.error(message));
     }
-    let retry_after = fields.get("retry_after");
-    let status = match fields.get("status") {
-        Some(node) => status(&node, vars)?,
-        None if retry_after.is_some() => StatusCode::TOO_MANY_REQUESTS,
-        None => StatusCode::OK,
-    };
-    let typed = |kind: &'static str, body: Bytes| {
+    let usual = if retry_after.is_some() { StatusCode::TOO_MANY_REQUESTS } else { StatusCode::OK };
+    let status = vars.resolve(status)?.unwrap_or(usual);
+    let typed = |(kind, body): (&'static str, Bytes)| {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(kind))]);
         Answer::Response { status, headers, body }
     };
-    let mut answer = match (fields.get("json"), fields.get("body"), fields.get("file")) {
-        (Some(json), ..) => Answer::json(status, &vars.json(&json)?),
-        (_, Some(body), _) if body.scalar().is_none() => Answer::json(status, &vars.json(&body)?),
-        (_, Some(body), _) => typed("text/plain; charset=utf-8", vars.text(&body)?.into()),
-        (.., Some(file)) => file_body(&file, vars).map(|(kind, body)| typed(kind, body))?,
-        _ => bare(status),
-    };
-    if let Answer::Response { headers, .. } = &mut answer {
-        if let Some(node) = retry_after {
-            headers.insert(RETRY_AFTER, seconds(&node, vars)?.into());
+    let mut answer = match (json, body) {
+        (_, Some(body)) if body.scalar().is_some() => {
+            typed(("text/plain; charset=utf-8", vars.text(body)?.into()))
         }
-        for (key, node) in fields.entries("headers")? {
-            let name = HeaderName::try_from(entry::header_name(&key)?);
-            let value = HeaderValue::try_from(entry::header_value(&node, &vars.text(&node)?)?);
-            match (name, value) {
+        (Some(json), _) | (_, Some(json)) => Answer::json(status, &json.resolve(vars)?),
+        (None, None) => vars.resolve(file)?.map_or_else(|| bare(status), typed),
+    };
+    if let Answer::Response { headers: sent, .. } = &mut answer {
+        if let Some(seconds) = vars.resolve(retry_after)? {
+            sent.insert(RETRY_AFTER, seconds.into());
+        }
+        for (key, value) in vars.resolve(headers)?.unwrap_or_default() {
+            match (HeaderName::try_from(header_name(&key)?), HeaderValue::try_from(value)) {
                 (Ok(name), Ok(value)) if name != CONTENT_LENGTH && name != TRANSFER_ENCODING => {
-                    headers.insert(name, value);
+                    sent.insert(name, value);
                 }
                 _ => {
-                    return Err(key
-                        .error_showing("the mock sets this header itself")
-                        .help("remove it"));
+                    let error = key.error_showing("the mock sets this header itself");
+                    return Err(error.help("remove it"));
                 }
             }
         }
@@ -152,18 +178,9 @@ fn answer(fields: &Fields, vars: &mut Variables) -> Result<Option<Answer>, FileE
     Ok(Some(answer))
 }
 
-fn seconds(node: &Node, vars: &mut Variables) -> Result<u64, FileError> {
-    let written = vars.text(node)?;
-    let whole = || humantime::parse_duration(&written).ok().filter(|time| time.subsec_nanos() == 0);
-    written.parse().ok().or_else(|| Some(whole()?.as_secs())).ok_or_else(|| {
-        node.error_showing("retry_after must be a whole number of seconds, such as 2 or 2s")
-            .help("for a date, set Retry-After under headers")
-    })
-}
-
 /// The file's bytes as they are, and the media type that its name suggests.
 fn file_body(node: &Node, vars: &mut Variables) -> Result<(&'static str, Bytes), FileError> {
-    let path = entry::folder_of(node.path()).join(vars.text(node)?);
+    let path = FilePath::read(node, vars)?;
     let unreadable = |cause: &dyn std::fmt::Display| {
         node.error_showing(format!("cannot read {}: {cause}", path.display()))
     };
@@ -187,41 +204,4 @@ fn file_body(node: &Node, vars: &mut Variables) -> Result<(&'static str, Bytes),
         _ => "application/octet-stream",
     };
     Ok((kind, std::fs::read(&path).map_err(|cause| unreadable(&cause.kind()))?.into()))
-}
-
-pub(super) fn selector(fields: &Fields, vars: &mut Variables) -> Result<Selector, FileError> {
-    let mut selector = Selector::default();
-    if let Some(node) = fields.get("method") {
-        let method = vars.text(&node)?.to_uppercase();
-        if !METHODS.contains(&method.as_str()) {
-            return Err(node.unknown("method", &METHODS));
-        }
-        selector.method = Some(method);
-    }
-    if let Some(node) = fields.get("path") {
-        let written = vars.text(&node)?;
-        let (path, query) = written.split_once('?').unwrap_or((&written, ""));
-        if !path.starts_with('/') {
-            let help = "write /orders/{id}; * stands for part of a segment, and /** for every path";
-            return Err(node.error("a path must start with /").help(help));
-        }
-        let pattern = PathPattern::new(path);
-        selector.path = Some(
-            pattern.map_err(|problem| node.error(format!("this path is not valid: {problem}")))?,
-        );
-        selector.query.extend(url::form_urlencoded::parse(query.as_bytes()).into_owned());
-    }
-    for (key, value) in fields.entries("query")? {
-        selector.query.push((key.text()?.to_owned(), vars.text(&value)?));
-    }
-    if let Some(when) = fields.get("when") {
-        let when = when.fields(&["headers", "json", "body_contains"])?;
-        for (key, value) in when.entries("headers")? {
-            selector.headers.push((entry::header_name(&key)?, vars.text(&value)?));
-        }
-        selector.json = when.get("json").map(|node| vars.json(&node)).transpose()?;
-        selector.body_contains =
-            when.get("body_contains").map(|node| vars.text(&node)).transpose()?;
-    }
-    Ok(selector)
 }
