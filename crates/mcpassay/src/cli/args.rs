@@ -12,6 +12,7 @@ use mcpassay_model::{FailOn, Transport};
 use mcpassay_report::Format;
 
 use super::lint::{CheckArgs, LintCommandArgs};
+pub use crate::files::values::duration;
 
 const CLOSING: &str = "\
 Examples:
@@ -24,8 +25,6 @@ Exit codes:
   2    Bad usage or a bad file; nothing was sent
   3    Could not test
   130  Interrupted";
-
-pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Test an MCP server before you ship it
 #[derive(Parser)]
@@ -404,16 +403,6 @@ where
 
 fn revision(text: &str) -> Result<RevisionChoice, String> {
     if text == "all" { Ok(RevisionChoice::All) } else { text.parse().map(RevisionChoice::Only) }
-}
-
-/// A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
-    let is_sensible = |duration: &Duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT;
-    duration.filter(is_sensible).ok_or_else(|| {
-        "expected a duration such as 500ms, 30s or 2m, above zero and at most 24h".to_owned()
-    })
 }
 
 fn output(text: &str) -> Result<(Format, PathBuf), String> {

@@ -9,7 +9,7 @@ use mcpassay_source::encoding::{decode, tidy};
 
 use super::FileError;
 
-/// Reads UTF-8 or UTF-16, with or without a byte order mark. Every line ending becomes `\n`.
+/// Reads UTF-8, or UTF-16 with a byte order mark. Every line ending becomes `\n`.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
     let unreadable = |cause| FileError::io(path, "read the file", &cause);
     let too_large = || {
@@ -37,6 +37,6 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
     decode(bytes).map(tidy).map_err(|readable| {
         let readable = tidy(readable);
         FileError::at(path, &readable, readable.len(), "this is not UTF-8 or UTF-16 text")
-            .help("save the file as UTF-8")
+            .help("save the file as UTF-8; UTF-16 needs a byte order mark")
     })
 }

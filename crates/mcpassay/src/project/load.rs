@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::files::parsers::{Arguments, FilePath, Seconds, Text};
 use crate::files::schema::{amount, choice, of, string, with};
 use crate::files::values::duration;
-use crate::files::{Fields, FileError, Lazy, Node, Parser, from_node, keys_of, parser};
+use crate::files::{FileError, Lazy, Node, Parser, from_node, parser};
 
 pub const MOST_CONNECTIONS: usize = 100_000;
 pub const MOST_PROCESSES: usize = 256;
@@ -50,8 +50,6 @@ pub struct LoadSection {
     pub session_length: Option<Lazy<SessionLength>>,
     /// Such as p95<200ms, errors<1%, rps>500 or NAME:p99<1s.
     pub thresholds: Option<Lazy<Vec<Bound>>>,
-    #[serde(skip)]
-    pub fields: Option<Fields>,
 }
 
 /// One kind of operation.
@@ -88,10 +86,6 @@ pub struct StageEntry {
     pub rate: Option<Lazy<StageRate>>,
 }
 
-parser!(pub Load -> LoadSection, of::<LoadSection>(), |node, vars| {
-    let fields = Some(node.fields(keys_of::<LoadSection>())?);
-    Ok(LoadSection { fields, ..from_node(node, vars)? })
-});
 parser!(Entry -> (Node, MixEntry), with(of::<MixEntry>(), just_one_of(&ACTIONS)), |node, vars| {
     Ok((node.clone(), from_node(node, vars)?))
 });

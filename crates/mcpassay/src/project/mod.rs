@@ -97,7 +97,6 @@ pub struct Project {
     pub fuzz: mcpassay_gates::Budget,
     pub security: security::SecuritySection,
     pub scenarios: scenarios::ScenariosSection,
-    #[serde(with = "load::Load")]
     pub load: load::LoadSection,
     /// The file that `snapshot` saves, and that `check` and `diff` compare the server with.
     #[serde(rename = "snapshot", with = "diff::Snapshot")]

@@ -237,7 +237,7 @@ pub fn installed_differently(tree: &Tree, home: &str, locked: &[Locked]) -> Opti
         &on_disk.canonicalize().ok().filter(|it| *it == on_disk)?,
         crate::tree::LARGEST_FILE,
     )?;
-    let content = crate::tree::Content::Text(String::from_utf8(bytes).ok()?);
+    let content = crate::tree::Content::of(bytes);
     let installed = node::npm(&File { path, content, hash: None, role: Role::Vendored }).ok()?;
     let hashes: HashSet<_> = locked.iter().map(|it| (&it.name, &it.hash)).collect();
     let names: HashSet<_> = locked.iter().map(|it| &it.name).collect();

@@ -9,8 +9,9 @@ use mcpassay_gates::shell_word;
 use url::Url;
 
 use crate::cli::args::duration;
-use crate::cli::values::{share, web_url, whole_number};
-use crate::files::suggest;
+use crate::cli::values::{share, web_url};
+use crate::project::eval::{count, host, jobs};
+use crate::project::models::tokens;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Evals")]
@@ -138,24 +139,7 @@ impl Options {
     }
 }
 
-pub fn host(name: &str) -> Result<&'static Profile, String> {
-    Profile::named(name)
-        .ok_or_else(|| format!("no such host profile; {}", suggest(name, &Profile::names())))
-}
-
 pub fn base_url(text: &str) -> Result<Url, String> {
     web_url(text.trim())
         .ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
-}
-
-pub fn count(text: &str) -> Result<usize, String> {
-    whole_number(text, 1, 1000)
-}
-
-pub fn jobs(text: &str) -> Result<usize, String> {
-    whole_number(text, 1, 64)
-}
-
-pub fn tokens(text: &str) -> Result<u64, String> {
-    whole_number(text, 1, 1_000_000_000)
 }

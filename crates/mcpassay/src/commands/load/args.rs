@@ -9,12 +9,10 @@ use mcpassay_gates::shell_word;
 use mcpassay_model::text;
 
 use crate::cli::args::{GateArgs, duration};
+use crate::project::load::{LONGEST_SESSION, MOST_CONNECTIONS, MOST_PROCESSES};
+use crate::project::load::{churn, pause, rate, think_time, whole};
 
-pub const MOST_CONNECTIONS: usize = 100_000;
-pub const MOST_PROCESSES: usize = 256;
-pub const LONGEST_SESSION: usize = 1_000_000_000;
 const MOST_THREADS: usize = 256;
-const HIGHEST_RATE: f64 = 100_000_000.0;
 
 #[derive(Args)]
 pub struct LoadArgs {
@@ -141,34 +139,4 @@ impl Wishes {
             valued.filter_map(|(flag, value)| Some(format!("--{flag} {}", shell_word(&value?))));
         flags.chain(self.find_capacity.then(|| "--find-capacity".to_owned())).collect()
     }
-}
-
-pub fn whole(text: &str, least: usize, most: usize) -> Result<usize, String> {
-    let number = text.parse().ok().filter(|number| (least..=most).contains(number));
-    number
-        .ok_or_else(|| format!("expected a whole number from {least} to {}", text::thousands(most)))
-}
-
-pub fn rate(text: &str) -> Result<f64, String> {
-    let rate = text.strip_suffix("/s").unwrap_or(text).parse().ok();
-    rate.filter(|rate| (0.001..=HIGHEST_RATE).contains(rate))
-        .ok_or_else(|| "expected a number a second, from 0.001 to 100,000,000".to_owned())
-}
-
-/// A duration that may be zero.
-pub fn pause(text: &str) -> Result<Duration, String> {
-    if ["0", "0s", "0ms"].contains(&text) { Ok(Duration::ZERO) } else { duration(text) }
-}
-
-pub fn think_time(text: &str) -> Result<(Duration, Duration), String> {
-    let (least, most) = text.split_once("..").unwrap_or((text, text));
-    let range = pause(least.trim()).ok().zip(pause(most.trim()).ok());
-    range
-        .filter(|(least, most)| least <= most)
-        .ok_or_else(|| "expected a duration such as 1s, or a range such as 500ms..2s".to_owned())
-}
-
-pub fn churn(text: &str) -> Result<Churn, String> {
-    let found = Churn::WORDS.iter().find(|(word, _)| *word == text);
-    found.map(|(_, churn)| *churn).ok_or_else(|| "expected close, abandon or both".to_owned())
 }

@@ -1,14 +1,13 @@
 //! Reading the operations of a workload, each with its rows of data.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mcpassay_gates::Examples;
 use mcpassay_gates::load::{Action, Operation, Request, TURN_VARIABLE, USER_VARIABLE};
 use mcpassay_model::Redactor;
-use mcpassay_wire::List;
 use serde_json::{Map, Value};
 
-use super::args::{Wishes, whole};
+use super::args::Wishes;
 use super::rows::Rows;
 use crate::cli::args::TargetArgs;
 use crate::cli::{Problem, target};
@@ -16,14 +15,13 @@ use crate::commands::latency::calls::parse_arguments;
 use crate::commands::scenarios::{self, Suite};
 use crate::files::{Environment, FileError, Node, Variables};
 use crate::project::Project;
-use crate::project::load::{ACTIONS, list_word};
+use crate::project::load::{ACTIONS, MixEntry};
 
 const MOST_OPERATIONS: usize = 200;
-const HEAVIEST: usize = 1_000_000;
 
 pub struct Reader<'a> {
     pub project: Option<&'a Project>,
-    vars: Variables,
+    pub vars: Variables,
     /// Only for the variables that were filled in, some of which are secrets.
     seen: Suite,
 }
@@ -38,18 +36,6 @@ impl<'a> Reader<'a> {
     pub fn teach_secrets(mut self, redactor: &Redactor) {
         self.seen.variables.extend(self.vars.used());
         self.seen.teach_secrets(redactor);
-    }
-
-    pub fn value<T>(
-        &mut self,
-        node: Option<Node>,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, FileError> {
-        let Some(node) = node else { return Ok(None) };
-        let parsed = parse(&self.vars.text(&node)?);
-        parsed
-            .map(Some)
-            .map_err(|problem| node.error_showing(format!("{}: {problem}", node.name())))
     }
 
     /// The workload that the flags name, if they name one.
@@ -86,55 +72,48 @@ impl<'a> Reader<'a> {
         Ok(Some(Operation::of(requests)))
     }
 
-    pub fn mix(&mut self, entries: &[Node]) -> Result<Vec<Operation>, FileError> {
-        if let Some(surplus) = entries.get(MOST_OPERATIONS) {
+    pub fn mix(&mut self, entries: &[(Node, MixEntry)]) -> Result<Vec<Operation>, FileError> {
+        if let Some((surplus, _)) = entries.get(MOST_OPERATIONS) {
             return Err(surplus.error(format!("a mix has at most {MOST_OPERATIONS} entries")));
         }
         let mut operations = Vec::<Operation>::new();
-        for entry in entries {
-            let mut operation = self.operation(entry)?;
-            let name = self.value(entry.get("name"), |name| Ok(name.to_owned()))?;
+        for (node, entry) in entries {
+            let mut operation = self.operation(node, entry)?;
+            let name = self.vars.resolve(&entry.name)?;
             let is_taken = |name: &str| operations.iter().any(|earlier| earlier.name == name);
             if name.as_deref().is_some_and(is_taken) {
-                return Err(entry.error("an earlier entry of the mix has this name"));
+                return Err(node.error("an earlier entry of the mix has this name"));
             }
             let numbered = (2..).map(|number| format!("{} {number}", operation.name));
             let mut names = name.into_iter().chain([operation.name.clone()]).chain(numbered);
             operation.name = names.find(|name| !is_taken(name)).unwrap_or_default();
-            operation.weight =
-                self.value(entry.get("weight"), |it| whole(it, 1, HEAVIEST))?.unwrap_or(1) as u32;
+            operation.weight = self.vars.resolve(&entry.weight)?.unwrap_or(1) as u32;
             operations.push(operation);
         }
         Ok(operations)
     }
 
-    fn operation(&mut self, entry: &Node) -> Result<Operation, FileError> {
+    fn operation(&mut self, node: &Node, entry: &MixEntry) -> Result<Operation, FileError> {
         let actions: Vec<_> =
-            ACTIONS.iter().filter_map(|key| Some((*key, entry.get(key)?))).collect();
+            ACTIONS.iter().filter_map(|key| Some((*key, node.get(key)?))).collect();
         let [(action, subject)] = &actions[..] else {
-            return Err(entry
-                .error(format!("an entry of the mix needs just one of {}", ACTIONS.join(", "))));
+            return Err(
+                node.error(format!("an entry of the mix needs just one of {}", ACTIONS.join(", ")))
+            );
         };
-        let (with, takes_arguments) = (entry.get("with"), matches!(*action, "call" | "prompt"));
-        let misplaced = with.clone().filter(|_| !takes_arguments);
-        if let Some(node) = misplaced.or(entry.get("rows").filter(|_| *action == "list")) {
+        let (with, takes_arguments) = (&entry.with, matches!(*action, "call" | "prompt"));
+        let misplaced = with.as_deref().filter(|_| !takes_arguments);
+        if let Some(node) = misplaced.or(entry.rows.as_deref().filter(|_| *action == "list")) {
             return Err(node.error(format!("{} does not go with {action}", node.name())));
         }
-        let rows = entry.get("rows").map(|node| Rows::read(&self.path(&node)?)).transpose()?;
+        let rows = self.vars.resolve(&entry.rows)?.map(|path| Rows::read(&path)).transpose()?;
+        if let Some(path) = self.vars.resolve(&entry.scenario)? {
+            return self.scenarios(&path, rows);
+        }
+        if let Some(list) = self.vars.resolve(&entry.list)? {
+            return Ok(Operation::of(vec![Request::list(list.method())]));
+        }
         let method = match *action {
-            "scenario" => {
-                let path = self.path(subject)?;
-                return self.scenarios(&path, rows);
-            }
-            "list" => {
-                let word = self.vars.text(subject)?;
-                let list = List::ALL
-                    .into_iter()
-                    .find(|list| [list_word(*list), list.method()].contains(&&*word));
-                let list =
-                    list.ok_or_else(|| subject.unknown("list", &List::ALL.map(list_word)))?;
-                return Ok(Operation::of(vec![Request::list(list.method())]));
-            }
             "call" => "tools/call",
             "prompt" => "prompts/get",
             _ => "resources/read",
@@ -150,12 +129,9 @@ impl<'a> Reader<'a> {
             row.iter().for_each(|(column, value)| vars.save(column, value.clone()));
             let subject =
                 if takes_arguments { self.vars.text(subject)? } else { vars.text(subject)? };
-            let mut arguments = match with.as_ref().map(|with| (with, vars.json(with))) {
-                None => Map::new(),
-                Some((_, Ok(Value::Object(arguments)))) => arguments,
-                Some((with, other)) => {
-                    return Err(other.err().unwrap_or_else(|| with.expected("a mapping")));
-                }
+            let mut arguments = match vars.resolve(with)? {
+                Some(Value::Object(arguments)) => arguments,
+                _ => Map::new(),
             };
             if is_merged.is_none() {
                 let used = vars.used();
@@ -182,10 +158,6 @@ impl<'a> Reader<'a> {
             operation.name = subject.text()?.to_owned();
         }
         Ok(operation)
-    }
-
-    fn path(&mut self, node: &Node) -> Result<PathBuf, FileError> {
-        Ok(self.project.map(Project::folder).unwrap_or_default().join(self.vars.text(node)?))
     }
 
     fn scenarios(&mut self, path: &Path, rows: Option<Rows>) -> Result<Operation, FileError> {

@@ -1,12 +1,12 @@
 //! The gate's settings, from the project's `load` section and the flags that beat it.
 
-use mcpassay_gates::load::{Operation, Pace, Settings, Stage, Threshold, check_thresholds};
+use mcpassay_gates::load::{Operation, Pace, Settings, Stage, check_thresholds};
 
-use super::args::{self, LONGEST_SESSION, MOST_CONNECTIONS, MOST_PROCESSES, Wishes, whole};
+use super::args::Wishes;
 use super::mix::Reader;
 use crate::cli::Problem;
-use crate::cli::args::duration;
-use crate::files::{Fields, FileError, Node};
+use crate::files::{FileError, Node, Variables};
+use crate::project::load::{LoadSection, StageEntry};
 
 /// `asked` is the workload that the flags name, if they name one.
 pub fn settings(
@@ -14,7 +14,7 @@ pub fn settings(
     asked: Option<Operation>,
     wishes: &Wishes,
 ) -> Result<Settings, Problem> {
-    let section = reader.project.and_then(|project| project.load.fields.as_ref());
+    let section = reader.project.map(|project| &project.load);
     let mut settings =
         section.map(|it| read(reader, it, asked.is_none())).transpose()?.unwrap_or_default();
     if let Some(operation) = asked {
@@ -64,24 +64,26 @@ pub fn settings(
     Ok(settings)
 }
 
-fn read(reader: &mut Reader, section: &Fields, wants_mix: bool) -> Result<Settings, FileError> {
+fn read(
+    reader: &mut Reader,
+    section: &LoadSection,
+    wants_mix: bool,
+) -> Result<Settings, FileError> {
+    let vars = &mut reader.vars;
     let mut settings = Settings {
-        connections: reader
-            .value(section.get("connections"), |it| whole(it, 1, MOST_CONNECTIONS))?,
-        rate: reader.value(section.get("rate"), args::rate)?,
-        duration: reader.value(section.get("duration"), duration)?,
-        warm_up: reader.value(section.get("warm_up"), args::pause)?.unwrap_or_default(),
-        think_time: reader.value(section.get("think_time"), args::think_time)?,
-        processes: reader.value(section.get("processes"), |it| whole(it, 1, MOST_PROCESSES))?,
-        churn: reader.value(section.get("churn"), args::churn)?,
-        session_length: reader.value(section.get("session_length"), |it| {
-            whole(it, 1, LONGEST_SESSION).map(|it| it as u32)
-        })?,
+        connections: vars.resolve(&section.connections)?,
+        rate: vars.resolve(&section.rate)?,
+        duration: vars.resolve(&section.duration)?,
+        warm_up: vars.resolve(&section.warm_up)?.unwrap_or_default(),
+        think_time: vars.resolve(&section.think_time)?,
+        processes: vars.resolve(&section.processes)?,
+        churn: vars.resolve(&section.churn)?,
+        session_length: vars.resolve(&section.session_length)?.map(|it| it as u32),
         ..Settings::default()
     };
     let mut is_by_rate = settings.rate.map(|_| true);
-    for node in section.items("stages")? {
-        let stage = stage(reader, &node)?;
+    for (node, entry) in section.stages.iter().flat_map(|(_, stages)| stages) {
+        let stage = stage(node, entry, vars)?;
         let is_rate = matches!(stage.pace, Pace::Rate(_));
         if *is_by_rate.get_or_insert(is_rate) != is_rate {
             return Err(node
@@ -90,33 +92,32 @@ fn read(reader: &mut Reader, section: &Fields, wants_mix: bool) -> Result<Settin
         }
         settings.stages.push(stage);
     }
-    let clash = |key, is_wrong: bool, message: &str| match section.get(key).filter(|_| is_wrong) {
-        Some(node) => Err(node.error(message)),
-        None => Ok(()),
+    let clash = |node: Option<&Node>, is_wrong: bool, message: &str| match node {
+        Some(node) if is_wrong => Err(node.error(message)),
+        _ => Ok(()),
     };
-    clash("duration", !settings.stages.is_empty(), "the stages set the duration, so leave it out")?;
-    clash("think_time", settings.has_rate(), "think_time has no use at a fixed rate")?;
-    clash("session_length", settings.churn.is_none(), "session_length needs churn")?;
-    clash("stages", settings.most_connections() == 0, "no stage has any connection")?;
+    let LoadSection { duration, think_time, session_length, stages, .. } = section;
+    let (stages, has_stages) = (stages.as_ref().map(|(node, _)| node), !settings.stages.is_empty());
+    clash(duration.as_deref(), has_stages, "the stages set the duration, so leave it out")?;
+    clash(think_time.as_deref(), settings.has_rate(), "think_time has no use at a fixed rate")?;
+    clash(session_length.as_deref(), settings.churn.is_none(), "session_length needs churn")?;
+    clash(stages, settings.most_connections() == 0, "no stage has any connection")?;
     if wants_mix {
-        settings.operations = reader.mix(&section.items("mix")?)?;
+        settings.operations = reader.mix(&section.mix)?;
     }
-    for node in section.items("thresholds")? {
-        let threshold = reader.value(Some(node.clone()), str::parse::<Threshold>)?;
+    for (node, threshold) in reader.vars.resolve(&section.thresholds)?.unwrap_or_default() {
         if !settings.operations.is_empty() {
-            check_thresholds(threshold.as_slice(), &settings.operations)
+            check_thresholds(std::slice::from_ref(&threshold), &settings.operations)
                 .map_err(|it| node.error_showing(it))?;
         }
-        settings.thresholds.extend(threshold);
+        settings.thresholds.push(threshold);
     }
     Ok(settings)
 }
 
-fn stage(reader: &mut Reader, node: &Node) -> Result<Stage, FileError> {
-    let connections = reader.value(node.get("connections"), |it| whole(it, 0, MOST_CONNECTIONS))?;
-    let rate =
-        reader.value(node.get("rate"), |it| if it == "0" { Ok(0.0) } else { args::rate(it) })?;
-    match (reader.value(node.get("duration"), args::pause)?, connections, rate) {
+fn stage(node: &Node, entry: &StageEntry, vars: &mut Variables) -> Result<Stage, FileError> {
+    let (connections, rate) = (vars.resolve(&entry.connections)?, vars.resolve(&entry.rate)?);
+    match (vars.resolve(&entry.duration)?, connections, rate) {
         (Some(duration), Some(connections), None) => {
             Ok(Stage { duration, pace: Pace::Connections(connections) })
         }
