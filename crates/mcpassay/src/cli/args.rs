@@ -13,6 +13,7 @@ use mcpassay_report::Format;
 
 use super::Problem;
 use super::lint::{CheckArgs, LintCommandArgs};
+pub use crate::files::values::duration;
 
 const CLOSING: &str = "\
 Examples:
@@ -25,8 +26,6 @@ Exit codes:
   2    Bad usage or a bad file; nothing was sent
   3    Could not test, or no tool worked
   130  Interrupted";
-
-pub const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Test an MCP server before you ship it
 #[derive(Parser)]
@@ -333,7 +332,7 @@ pub struct SmokeArgs {
 #[derive(Args, Default)]
 pub struct MinToolsArgs {
     /// Fail if a smaller share of the tools worked. 0 also accepts a run in which none did
-    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Tools")]
+    #[arg(long, value_name = "PERCENT", value_parser = crate::project::scenarios::percentage, help_heading = "Tools")]
     pub min_tools: Option<f64>,
 }
 
@@ -438,22 +437,6 @@ where
 
 fn revision(text: &str) -> Result<RevisionChoice, String> {
     if text == "all" { Ok(RevisionChoice::All) } else { text.parse().map(RevisionChoice::Only) }
-}
-
-fn percent(text: &str) -> Result<f64, String> {
-    let number = text.strip_suffix('%').unwrap_or(text).parse().ok();
-    let percent = number.filter(|number| (0.0..=100.0).contains(number));
-    percent.ok_or_else(|| "expected a percentage from 0 to 100".to_owned())
-}
-
-/// A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
-    let is_sensible = |duration: &Duration| !duration.is_zero() && *duration <= LONGEST_TIMEOUT;
-    duration.filter(is_sensible).ok_or_else(|| {
-        "expected a duration such as 500ms, 30s or 2m, above zero and at most 24h".to_owned()
-    })
 }
 
 fn output(text: &str) -> Result<(Format, PathBuf), String> {
