@@ -79,7 +79,8 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
             setup.run(console, async |run| run.gates().await).await?.1
         }
     };
-    if record.interrupted || record.error.is_some() || record.outcome == Outcome::Error {
+    let has_stopped = record.error.is_some() || record.outcome == Outcome::Error;
+    if record.interrupted || has_stopped && !record.incomplete {
         record
             .error
             .iter()
