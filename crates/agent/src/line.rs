@@ -3,7 +3,7 @@
 use std::fmt;
 
 use mcpassay_model::eval::{Stop, Usage};
-use mcpassay_model::text;
+use mcpassay_model::{MASK, text};
 use mcpassay_wire::http::{FetchErrorKind, JSON, Method, Reply, RequestHead};
 use serde_json::{Map, Value, json};
 
@@ -63,7 +63,13 @@ impl<'m> Line<'m> {
 
     /// Gives these replies in turn, whatever is asked, and sends nothing.
     pub fn replaying(model: &'m Model, replies: Vec<Value>) -> Self {
+        let replies: Vec<_> = replies.into_iter().map(with_variables).collect();
         Self { recording: Some(replies.into_iter()), ..Self::live(model) }
+    }
+
+    /// What a stored reply has in the place of a secret that this variable holds.
+    pub fn stand_in(variable: &str) -> String {
+        format!("{MASK}{variable}{MASK}")
     }
 
     /// Asks one question whose answer must be a JSON object that follows the schema.
@@ -73,7 +79,7 @@ impl<'m> Line<'m> {
         question: &str,
         schema: &Value,
     ) -> Result<Value, ProviderError> {
-        let messages = &[self.dialect().user(question)];
+        let messages = &[self.dialect().user(&self.model.redactor.mask(question))];
         let request = Request { system, messages, tools: &[], answer_schema: Some(schema) };
         let turn = self.next_turn(request).await?;
         let whole = turn.text.trim();
@@ -163,7 +169,13 @@ impl<'m> Line<'m> {
 
     async fn send(&self, request: Request<'_>) -> Result<Value, ProviderError> {
         let (model, head) = (self.model, self.head()?);
-        let mut body = self.dialect().body(model, request);
+        // A server may put a secret in its instructions or its definitions.
+        let (system, mut tools) = (&model.redactor.mask(request.system), request.tools.to_vec());
+        for tool in &mut tools {
+            model.redactor.mask_in_place(&mut tool.description);
+            model.redactor.mask_json(&mut tool.schema);
+        }
+        let mut body = self.dialect().body(model, Request { system, tools: &tools, ..request });
         merge(&mut body, &model.options);
         let body = body.to_string();
         let mut attempts = 0;
@@ -235,6 +247,19 @@ impl<'m> Line<'m> {
 pub fn closed_object(properties: Value) -> Value {
     let required: Vec<_> = properties.as_object().into_iter().flat_map(Map::keys).collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+/// Puts the secrets back, so that a replayed call sends what the model sent.
+fn with_variables(reply: Value) -> Value {
+    let mut json = reply.to_string();
+    if !json.contains(MASK) {
+        return reply;
+    }
+    for (name, value) in std::env::vars_os() {
+        let quoted = Value::from(value.to_string_lossy()).to_string();
+        json = json.replace(&Line::stand_in(&name.to_string_lossy()), &quoted[1..quoted.len() - 1]);
+    }
+    serde_json::from_str(&json).unwrap_or(reply)
 }
 
 /// The explanation in an error's body, with the field that it is about.

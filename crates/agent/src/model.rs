@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_model::Redactor;
 use mcpassay_model::eval::Usage;
 use mcpassay_wire::http::{Connector, Trust};
 use serde_json::{Map, Value};
@@ -102,6 +103,8 @@ pub struct Model {
     pub timeout: Duration,
     pub prices: Option<Prices>,
     pub connector: Arc<Connector>,
+    /// Knows the secrets that its provider must not see.
+    pub redactor: Arc<Redactor>,
 }
 
 impl Model {
@@ -118,6 +121,7 @@ impl Model {
             timeout: DEFAULT_TIMEOUT,
             prices: None,
             connector: Arc::new(Connector::new(Trust::default())),
+            redactor: Arc::default(),
         }
     }
 

@@ -3,6 +3,7 @@
 mod keys;
 mod traces;
 
+pub(crate) use keys::key_prefixes;
 pub use keys::{Key, find_assigned, find_keys};
 use serde::{Deserialize, Serialize};
 pub use traces::find_frames;

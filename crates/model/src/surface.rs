@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::diff::Shape;
-use crate::{Redactor, Revision};
+use crate::{MASK, Redactor, Revision};
 
 pub const SURFACE_FORMAT: u32 = 1;
 
@@ -64,6 +64,32 @@ impl Surface {
         self.instructions.iter_mut().for_each(|instructions| redactor.mask_in_place(instructions));
     }
 
+    /// A copy with each text of `other` that differs from ours only where that one is masked, since
+    /// a file may have been saved by a run that knew other secrets.
+    pub fn masked_like(&self, other: &Self) -> Self {
+        let mut copy = self.clone();
+        for (entries, others) in [
+            (&mut copy.tools, &other.tools),
+            (&mut copy.prompts, &other.prompts),
+            (&mut copy.resources, &other.resources),
+            (&mut copy.resource_templates, &other.resource_templates),
+        ] {
+            let masked = others.iter().filter(|it| it.to_string().contains(MASK));
+            let masked: BTreeMap<_, _> = masked.map(|it| (it["name"].to_string(), it)).collect();
+            for entry in entries {
+                if let Some(other) = masked.get(&entry["name"].to_string()).copied() {
+                    copy_masks(entry, other);
+                }
+            }
+        }
+        if let Some((own, other)) = copy.instructions.as_mut().zip(other.instructions.as_ref())
+            && is_masked_form(other, own)
+        {
+            own.clone_from(other);
+        }
+        copy
+    }
+
     /// Orders entries and keys, so that the same server gives the same bytes twice.
     pub fn sorted(mut self) -> Self {
         self.server.sort_all_objects();
@@ -82,4 +108,40 @@ impl Surface {
         }
         self
     }
+}
+
+fn copy_masks(value: &mut Value, other: &Value) {
+    match (value, other) {
+        (Value::String(text), Value::String(other)) if is_masked_form(other, text) => {
+            text.clone_from(other);
+        }
+        (Value::Array(items), Value::Array(others)) => {
+            items.iter_mut().zip(others).for_each(|(item, other)| copy_masks(item, other));
+        }
+        (Value::Object(members), Value::Object(_)) => {
+            members.iter_mut().for_each(|(key, member)| copy_masks(member, &other[key]));
+        }
+        _ => {}
+    }
+}
+
+/// Each mask stands for one short word, so that no new sentence can hide behind it.
+fn is_masked_form(masked: &str, text: &str) -> bool {
+    const MAX_SECRET: usize = 256;
+    let mut pieces = masked.split(MASK).peekable();
+    let Some(mut rest) = pieces.next().and_then(|start| text.strip_prefix(start)) else {
+        return false;
+    };
+    while let Some(piece) = pieces.next() {
+        let end = match pieces.peek() {
+            Some(_) => rest.find(piece),
+            None => rest.strip_suffix(piece).map(str::len),
+        };
+        let is_word = |end: &usize| rest.bytes().take(*end).all(|byte| byte.is_ascii_graphic());
+        let Some(end) = end.filter(|end| (1..=MAX_SECRET).contains(end) && is_word(end)) else {
+            return false;
+        };
+        rest = &rest[end + piece.len()..];
+    }
+    rest.is_empty()
 }

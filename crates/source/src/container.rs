@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mcpassay_model::secrets::is_secret_name;
+use mcpassay_model::secrets::{is_credential_name, is_public_setting};
 use mcpassay_model::text::quote;
 use parse_dockerfile::{Command, Dockerfile, Instruction, Source, Stage};
 
@@ -236,8 +236,8 @@ impl Inspection<'_> {
     fn settings(&mut self, text: &str, at: usize) {
         for hit in SETTING.all(text) {
             let (name, value) = (hit.group(1), hit.group(2));
-            let is_named = is_secret_name(name)
-                && ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|it| name.ends_with(it));
+            let is_named = is_credential_name(name)
+                || name.ends_with("_KEY") && !is_public_setting(name, value);
             let is_passed_in = value.starts_with('$');
             if is_named && (is_passed_in || value.len() >= 6 && !is_placeholder(value)) {
                 let place = Place { text: format!("{name}=***"), ..self.file.at(at) };

@@ -30,6 +30,10 @@ pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> Obstacle {
                 None if exit.is_success() => "It wrote nothing to stderr. A stdio server must keep running and read requests from stdin.",
                 None => "It wrote nothing to stderr. Run the command by itself to see how far it gets.",
             };
+            let help = exit.withheld_help().map_or_else(|| help.to_owned(), |withheld| match &exit.stderr {
+                Some(_) => format!("The end of its stderr is shown. {withheld}"),
+                None => format!("{help} {withheld}"),
+            });
             return Obstacle::new(format!("the server {exit} before it answered")).help(help).evidence(exit.stderr.clone());
         }
         (Err(Failure::Breached(breach)), _) => plainly().help(breach.help()),

@@ -1,9 +1,16 @@
 //! Where a server is, or how to start it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use mcpassay_model::Transport;
 use url::Url;
+
+use crate::lock;
+
+/// The variables of this process that hold its own keys. Like the environment, there is one for all runs.
+static OWN_VARIABLES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
@@ -32,6 +39,39 @@ pub struct Endpoint {
     pub headers: Vec<(String, String)>,
     /// `Http` or `Sse`; detected if none.
     pub transport: Option<Transport>,
+}
+
+impl Launch {
+    /// From now on, no server inherits these variables.
+    pub fn withhold(names: impl IntoIterator<Item = String>) {
+        lock(&OWN_VARIABLES).extend(names);
+    }
+
+    /// The variables of our environment that this server does not get.
+    pub fn withheld(&self) -> Vec<String> {
+        let is_passed_on = |name: &String| {
+            // `docker run -e NAME` takes the value from its own environment.
+            let is_named =
+                |pair: &[String]| matches!(&*pair[0], "-e" | "--env") && pair[1] == *name;
+            self.env.iter().any(|(given, _)| given == name) || self.args.windows(2).any(is_named)
+        };
+        let is_set = |name: &String| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        lock(&OWN_VARIABLES).iter().filter(|it| is_set(it) && !is_passed_on(it)).cloned().collect()
+    }
+
+    /// How to pass on a withheld variable that the server's words mention.
+    pub fn withheld_help(&self, words: &str) -> Option<String> {
+        let mut names = self.withheld();
+        names.retain(|name| words.contains(name));
+        withheld_help(&names)
+    }
+}
+
+pub(crate) fn withheld_help(names: &[String]) -> Option<String> {
+    let (first, all) = (names.first()?, names.join(", "));
+    Some(format!(
+        "mcpassay keeps its own keys from the server, so the server did not get {all}. If it needs one, pass --env {first}, or set it under env in mcpassay.yaml."
+    ))
 }
 
 impl Target {

@@ -36,7 +36,7 @@ pub fn diff_saved(old: &Baseline, new: &Surface, plan: &Plan, limits: &Limits) -
     }
     let sheet = Sheet { ledger: ledger.clone(), revision: None, transport: None };
     let bounds = Bounds { max_subschemas: limits.schema_size };
-    judge(&sheet, &old.name, &old.surface, new, Vec::new(), bounds);
+    judge(&sheet, &old.name, &old.surface.masked_like(new), new, Vec::new(), bounds);
     let mut entries = ledger.entries();
     let gate = entries.gates.entry(Gate::Diff).or_default();
     (gate.duration, gate.has_finished) = (began.elapsed(), true);
@@ -53,6 +53,7 @@ pub fn judge(
     mut changes: Vec<Change>,
     bounds: Bounds,
 ) {
+    let new = &new.masked_like(old);
     changes.extend(compare(old, new, bounds));
     changes.retain(|change| sheet.wants(rules::of(change.kind)));
     changes.sort_by_key(|change| Reverse(change.class));

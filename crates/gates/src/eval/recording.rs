@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use mcpassay_model::Redactor;
+use mcpassay_agent::Line;
+use mcpassay_model::{MASK, Redactor};
 use serde::{Deserialize, Serialize};
 
 use super::campaign::Series;
@@ -79,7 +80,9 @@ impl Take {
             if let Some(members) = reply.as_object_mut() {
                 members.retain(|key, _| !matches!(key.as_str(), "tools" | "instructions"));
             }
-            redactor.mask_json(reply);
+            redactor.replace_json(reply, &mut |secret| {
+                redactor.variable_holding(secret).map_or_else(|| MASK.to_owned(), Line::stand_in)
+            });
         }
         self
     }

@@ -37,9 +37,12 @@ let session;
 let sessions = 0;
 let lastId = 0;
 
-/** @param {string} text */
-function reveal(text) {
-  return text.replace(/\$\{(MCP_SECRET_\d+)\}/g, (_, name) => __ENV[name] ?? execution.test.abort(`${name} is not set`));
+/** @param {string} text @param {boolean} [isJson] */
+function reveal(text, isJson) {
+  return text.replace(/\$\{(MCP_SECRET_\d+)\}/g, (_, name) => {
+    const value = __ENV[name] ?? execution.test.abort(`${name} is not set`);
+    return isJson ? JSON.stringify(value).slice(1, -1) : value;
+  });
 }
 
 /** @param {unknown} value */
@@ -193,7 +196,7 @@ export default function (server) {
   const params = subject === null ? {} : { [operation.method === 'resources/read' ? 'uri' : 'name']: reveal(subject) };
 
   const { opened, refusal } = session ? { opened: session, refusal: undefined } : open(server);
-  const exchange = opened ? send(server, opened, operation.method, params, args ? reveal(args) : undefined) : refusal;
+  const exchange = opened ? send(server, opened, operation.method, params, args ? reveal(args, true) : undefined) : refusal;
   session = exchange?.response.status === 404 ? undefined : opened;
   if (exchange && execution.scenario.name !== 'warm_up') {
     const kind = errorKind(exchange);

@@ -1,7 +1,9 @@
 //! The workload and its thresholds as a script for k6.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use mcpassay_model::secrets::name_before;
 use mcpassay_model::{Revision, Transport};
 use mcpassay_wire::Target;
 
@@ -20,8 +22,9 @@ pub struct Export {
     plan: Value,
     options: Value,
     redactor: std::sync::Arc<mcpassay_model::Redactor>,
-    secrets: Vec<String>,
-    header_variables: Vec<String>,
+    /// The number of each secret's variable.
+    secrets: HashMap<String, usize>,
+    variables: Vec<String>,
 }
 
 pub struct Script {
@@ -65,8 +68,8 @@ impl Export {
             plan: Value::Null,
             options: options(settings, timeout, is_insecure),
             redactor: plan.redactor.clone(),
-            secrets: Vec::new(),
-            header_variables: names
+            secrets: HashMap::new(),
+            variables: names
                 .iter()
                 .map(|name| format!("{} (the header {name})", variable(name)))
                 .collect(),
@@ -74,7 +77,7 @@ impl Export {
         let forced = if let RevisionChoice::Only(it) = plan.revisions { Some(it) } else { None };
         let churn = Churn::WORDS.iter().find(|(_, churn)| Some(*churn) == settings.churn);
         export.plan = json!({
-            "url": export.conceal(url.as_str()),
+            "url": export.conceal(url.as_str(), false),
             "headers": names.iter().map(|name| (name.clone(), variable(name))).collect::<Value>(),
             "modern": MODERN.iter().rev().find(|it| forced.is_none_or(|forced| forced == *it)),
             "legacy": forced.or(Some(Revision::NEWEST_LEGACY)).filter(|it| it.has(LEGACY)),
@@ -87,18 +90,25 @@ impl Export {
     }
 
     /// Puts the name of a variable in the place of each secret.
-    fn conceal(&mut self, text: &str) -> String {
+    fn conceal(&mut self, text: &str, is_json: bool) -> String {
         let (mut concealed, mut done) = (String::new(), 0);
-        for range in self.redactor.find(text) {
+        for range in self.redactor.find_for_log(text) {
             let secret = &text[range.clone()];
-            let number =
-                self.secrets.iter().position(|known| known == secret).unwrap_or_else(|| {
-                    self.secrets.push(secret.to_owned());
-                    self.secrets.len() - 1
-                });
-            concealed +=
-                &format!("{}${{MCP_SECRET_{}}}", &text[done..range.start.max(done)], number + 1);
-            done = done.max(range.end);
+            // The script escapes a variable's value again.
+            let unescaped = is_json.then(|| serde_json::from_str(&format!("\"{secret}\"")).ok());
+            let secret = unescaped.flatten().unwrap_or_else(|| secret.to_owned());
+            let next = self.secrets.len() + 1;
+            let number = *self.secrets.entry(secret).or_insert(next);
+            if number == next {
+                let name = name_before(text, range.start).map(|name| self.redactor.mask(name));
+                let what = name.map_or_else(
+                    || "a secret in the URL or the arguments".to_owned(),
+                    |name| format!("the value of {name}"),
+                );
+                self.variables.push(format!("MCP_SECRET_{number} ({what})"));
+            }
+            concealed += &format!("{}${{MCP_SECRET_{number}}}", &text[done..range.start]);
+            done = range.end;
         }
         concealed + &text[done..]
     }
@@ -108,25 +118,23 @@ impl Export {
         for operation in operations {
             let mut requests = Vec::new();
             for request in operation.requests() {
-                let subject = request.subject.as_deref().map(|it| self.conceal(it));
-                let arguments = request.arguments.as_deref().map(|it| self.conceal(it));
+                let subject = request.subject.as_deref().map(|it| self.conceal(it, false));
+                let arguments = request.arguments.as_deref().map(|it| self.conceal(it, true));
                 requests.push(json!({"subject": subject, "args": arguments}));
             }
             let method = operation.requests().first().map(|first| first.method);
-            let name = self.redactor.mask(&tag(&operation.name)).into_owned();
+            let name = self.redactor.mask_log(&tag(&operation.name)).into_owned();
             mix.push(json!({"name": name, "weight": operation.weight, "method": method, "requests": requests}));
         }
         self.plan["mix"] = mix.into();
         let pretty = |value: &Value| text::printable_json(&format!("{value:#}")).into_owned();
-        let options = self.redactor.mask(&pretty(&self.options)).into_owned();
+        let options = self.redactor.mask_log(&pretty(&self.options)).into_owned();
         // The slots are cut out first, so that nothing in the data can pass for one.
         let (head, rest) = SCRIPT.split_once(OPTIONS_SLOT).unwrap_or_default();
         let (middle, tail) = rest.split_once(PLAN_SLOT).unwrap_or_default();
-        let secrets = (1..=self.secrets.len())
-            .map(|it| format!("MCP_SECRET_{it} (a secret in the URL or the arguments)"));
         Script {
             text: [head, &options, middle, &pretty(&self.plan), tail].concat(),
-            variables: self.header_variables.into_iter().chain(secrets).collect(),
+            variables: self.variables,
         }
     }
 }

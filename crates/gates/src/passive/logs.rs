@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_model::secrets::is_telling;
 use mcpassay_model::security::{find_assigned, find_keys};
 use mcpassay_model::{Era, MASK, Origin, Transport};
 use mcpassay_wire::http::SESSION_HEADER;
@@ -19,8 +20,6 @@ pub const METHOD: &str = "notifications/message";
 /// This many logs for one request, within this time, are a flood.
 const FLOOD: (usize, Duration) = (1000, Duration::from_secs(10));
 const MOST_OPEN: usize = 64;
-/// A shorter secret of the user's, such as `test`, turns up in honest logs.
-const SHORTEST_SECRET: usize = 8;
 
 rules! {
     gate: Conformance;
@@ -222,7 +221,7 @@ fn is_sessionless(seen: &Seen) -> bool {
 fn judge_secrets(seen: &Seen) {
     let log = String::from_utf8_lossy(&seen.message.raw);
     let mut secrets = seen.scope.redactor.find(&log);
-    secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+    secrets.retain(|secret| is_telling(&log[secret.clone()]));
     let what = if secrets.is_empty() {
         "what looks like a credential"
     } else {

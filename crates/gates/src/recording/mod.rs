@@ -4,7 +4,6 @@
 
 mod candidates;
 mod judge;
-mod mask;
 mod outline;
 mod read;
 mod sample;
@@ -12,7 +11,8 @@ mod trier;
 mod write;
 
 pub use self::judge::{Witness, judge};
-pub use self::mask::Masker;
+pub use mcpassay_model::secrets::Masker;
+
 pub use self::outline::{Outline, looks_volatile, member_path, view};
 pub use self::read::{Content, Line, Misread, Party, Recording, is_recording};
 pub use self::sample::{Fate, Sample, Trial};

@@ -11,7 +11,7 @@ use mcpassay_wire::json::Parsed;
 use mcpassay_wire::{Channel, Event, Observer, lock};
 use serde_json::{Value, json};
 
-use super::mask::Masker;
+use super::Masker;
 use super::{FORMAT, KIND, LARGEST};
 
 pub struct Writer(Mutex<State>);
@@ -71,7 +71,9 @@ impl Observer for Writer {
                 return;
             }
             Event::Sent(sent) => {
-                sent.http.iter().for_each(|head| state.masker.learn_headers(&head.headers));
+                for (name, value) in sent.http.iter().flat_map(|head| &head.headers.0) {
+                    state.masker.learn_header(name, &String::from_utf8_lossy(value));
+                }
                 (
                     "client",
                     None,

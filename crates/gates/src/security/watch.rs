@@ -1,14 +1,18 @@
 //! Reading all that the server sends, to whichever gate, for leaks and for orders to the model.
+//!
+//! Replies are searched for the server's own secrets in every run. The rest needs the security gate.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpassay_model::secrets::Masker;
 use mcpassay_model::security::{find_frames, find_keys};
 use mcpassay_model::{Gate, MASK, Origin, Redactor};
 use mcpassay_wire::oauth::AUTHORIZATION;
-use mcpassay_wire::{Event, Observer, Purpose, Received, Sent, Target, lock};
+use mcpassay_wire::{Event, Launch, Observer, Purpose, Received, Sent, Target, lock};
 
 use super::given::Given;
 use super::poison;
@@ -60,14 +64,19 @@ rules! {
 }
 
 pub struct Watch {
-    /// None unless the gate is planned.
-    state: Option<Mutex<State>>,
+    state: Mutex<State>,
+    /// How the server is started, if we keep keys of ours from it.
+    launch: Option<Launch>,
 }
 
 struct State {
     sheet: Sheet,
     redactor: Arc<Redactor>,
     given: Given,
+    /// Whether the security gate is planned.
+    reads_all: bool,
+    /// The names of the given secrets that our own requests have held, which a server may store and give back.
+    sent_secrets: HashSet<String>,
     /// The keys that the redactor has been taught.
     keys: HashSet<String>,
     /// The credentials that probes have made up, which a server may quote.
@@ -93,10 +102,17 @@ struct Place<'a> {
 
 impl Watch {
     pub fn new(plan: &Plan, target: &Target, ledger: &Arc<Ledger>) -> Self {
-        let state = || State {
+        // The passwords in the user's scenarios are as secret as those on the command line.
+        let mut masker = Masker::new(plan.redactor.clone());
+        for request in plan.scenarios.scenarios.iter().flat_map(|scenario| scenario.requests()) {
+            masker.mask_message(&mut request.params.unfilled().clone());
+        }
+        let state = State {
             sheet: Sheet { ledger: ledger.clone(), revision: None, transport: None },
             redactor: plan.redactor.clone(),
             given: Given::of(target),
+            reads_all: plan.gates.contains(&Gate::Security),
+            sent_secrets: HashSet::new(),
             keys: HashSet::new(),
             forged: Vec::new(),
             has_sent_query: false,
@@ -106,20 +122,24 @@ impl Watch {
             stderr_budget: STDERR_BUDGET,
             budget: RUN_BUDGET,
         };
-        Self { state: plan.gates.contains(&Gate::Security).then(|| Mutex::new(state())) }
+        let launch = target.launch().filter(|launch| !launch.withheld().is_empty()).cloned();
+        Self { state: Mutex::new(state), launch }
     }
 
     /// The names of the given secrets that are in a text.
     pub fn secrets_in(&self, text: &str) -> Vec<String> {
-        let Some(state) = self.state.as_ref().map(lock) else { return Vec::new() };
+        let state = lock(&self.state);
         let certain = state.given.find(text).into_iter().filter(|sighting| !sighting.is_doubtful);
         certain.map(|sighting| sighting.name.to_owned()).collect()
     }
 
     /// Passes the rules that nothing has broken so far.
     pub fn conclude(&self) {
-        let Some(state) = self.state.as_ref().map(lock) else { return };
-        RULES.iter().for_each(|rule| state.sheet.pass(rule));
+        let state = lock(&self.state);
+        [&KEY, &TRACE].into_iter().for_each(|rule| state.sheet.pass(rule));
+        if !state.sheet.ledger.entries().findings.contains_key(SECRET.id) {
+            state.in_revision().pass(&SECRET);
+        }
         if state.budget == 0 || state.stderr_budget == 0 {
             let (subject, help) = ("further output".to_owned(), "Have the server send less.");
             let reason = "the server sent more than is read for leaks";
@@ -130,10 +150,19 @@ impl Watch {
 
 impl Observer for Watch {
     fn observe(&self, connection: u32, _: Duration, event: &Event) {
-        let Some(mut state) = self.state.as_ref().map(lock) else { return };
+        let mut state = lock(&self.state);
+        if let Some(help) = self.launch.as_ref().and_then(|it| it.withheld_help(&complaint(event)?))
+        {
+            let (subject, reason) =
+                ("what needs a key".to_owned(), "the server asks for a key that it did not get");
+            state.sheet.ledger.untested(Gate::Smoke, subject, reason, None, &help);
+        }
         match event {
             Event::Sent(sent) => state.sent(sent),
-            Event::Received(message) => state.message(message),
+            Event::Received(message) if state.reads_all || state.is_searched(message) => {
+                state.message(message)
+            }
+            _ if !state.reads_all => {}
             Event::Stray(stray) => {
                 let request = stray.channel.response().map(|response| &*response.request);
                 let channel = if request.is_some() { "an HTTP response" } else { "stdout" };
@@ -152,6 +181,17 @@ impl Observer for Watch {
     }
 }
 
+/// The start of an error, or of what the server wrote to stderr.
+fn complaint(event: &Event) -> Option<Cow<'_, str>> {
+    let is_error = |json: &Value| json["error"].is_object() || json["result"]["isError"] == true;
+    let bytes: &[u8] = match event {
+        Event::Stderr(chunk) => chunk,
+        Event::Received(message) if is_error(message.json()) => &message.raw,
+        _ => return None,
+    };
+    Some(String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_REMEMBERED)]))
+}
+
 fn spend(budget: &mut usize, bytes: usize) -> bool {
     let had_any = *budget > 0;
     *budget = budget.saturating_sub(bytes);
@@ -159,9 +199,27 @@ fn spend(budget: &mut usize, bytes: usize) -> bool {
 }
 
 impl State {
+    /// For the rule that is judged in every run, and so in each revision.
+    fn in_revision(&self) -> Sheet {
+        let revision = self.sheet.ledger.entries().server.revisions.last().copied();
+        Sheet { revision, ..self.sheet.clone() }
+    }
+
+    fn is_searched(&self, message: &Received) -> bool {
+        !self.given.is_empty() && message.request().is_some()
+    }
+
     fn sent(&mut self, sent: &Sent) {
+        if sent.raw.len() < LONGEST_REMEMBERED {
+            let secrets = self.given.find(&String::from_utf8_lossy(&sent.raw));
+            self.sent_secrets.extend(secrets.into_iter().map(|it| it.name.to_owned()));
+        }
         let is_odd = || !sent.raw.is_ascii() || memchr::memmem::find(&sent.raw, b"\\u").is_some();
-        if sent.method() == "tools/call" && sent.raw.len() < LONGEST_REMEMBERED && is_odd() {
+        if self.reads_all
+            && sent.method() == "tools/call"
+            && sent.raw.len() < LONGEST_REMEMBERED
+            && is_odd()
+        {
             poison::each_sign(&sent.params()["arguments"], &|_| true, &mut |sign, _, text| {
                 if self.ours.len() < MOST_KEYS {
                     self.ours.insert(sign.marked(text).to_owned());
@@ -236,7 +294,7 @@ impl State {
             self.leaks(text, &place);
             let is_for_host =
                 pointer.starts_with("/result/_meta") || pointer == "/result/resultType";
-            if is_for_model && !is_for_host && !place.is_opaque() {
+            if self.reads_all && is_for_model && !is_for_host && !place.is_opaque() {
                 self.orders(text, &place);
             }
         });
@@ -267,7 +325,7 @@ impl State {
                 // One probe puts the token in the URL, which servers log.
                 || has_sent_query && text[..range.start].ends_with("token=")
         };
-        let keys = if place.is_opaque() { Vec::new() } else { find_keys(text) };
+        let keys = if place.is_opaque() || !self.reads_all { Vec::new() } else { find_keys(text) };
         let known = if keys.is_empty() { Vec::new() } else { self.given.find(text) };
         let is_given = |key: &Range<usize>| {
             known.iter().any(|it| it.range.start < key.end && key.start < it.range.end)
@@ -291,10 +349,13 @@ impl State {
                 sighting.is_inherited && place.subject.to_lowercase().contains("env");
             let what = format!("the value of {}", sighting.name);
             let fault = place.leak(text, sighting.range.start, &what);
-            let is_milder = is_asked_for || sighting.is_doubtful;
-            self.sheet.fail(&SECRET, fault.milder_if(is_milder, Severity::Warning));
+            let is_milder =
+                is_asked_for || sighting.is_doubtful || self.sent_secrets.contains(sighting.name);
+            self.in_revision().fail(&SECRET, fault.milder_if(is_milder, Severity::Warning));
         }
-        if let Some(frame) = find_frames(text).into_iter().next().filter(|it| !is_echo(it)) {
+        if self.reads_all
+            && let Some(frame) = find_frames(text).into_iter().next().filter(|it| !is_echo(it))
+        {
             let fault = Fault::new(place.subject, format!("{place} holds a stack trace"))
                 .cause(if place.subject == "server" { place.channel } else { "" })
                 .evidence(place.request.map(Sent::evidence))

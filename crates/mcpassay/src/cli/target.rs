@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use mcpassay_agent::Provider;
+use mcpassay_model::secrets::is_secret_name;
 use mcpassay_model::{Transport, text};
 use mcpassay_wire::{Endpoint, Launch, Target};
 use url::Url;
@@ -18,6 +20,7 @@ Give a URL, a command after --, or --from with a host's config, or name a server
 
 /// The chosen server, with the flags laid over what its file says.
 pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEntry, Problem> {
+    Launch::withhold(own_variables(project));
     // A mock's URL beats what a file says, so that no test reaches the real API by an oversight.
     let env = [project.map(mock_environment).unwrap_or_default(), variables(args)?].concat();
     let headers = args.headers.iter().map(|line| header(line)).collect::<Result<Vec<_>, _>>()?;
@@ -61,6 +64,33 @@ pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEnt
         }
     }
     Ok(entry)
+}
+
+/// The variables that hold keys of mcpassay's own, which a server gets only if the user passes them on.
+pub fn own_variables(project: Option<&Project>) -> Vec<String> {
+    let usual = Provider::ALL.iter().flat_map(|provider| provider.key_variables());
+    let ours = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let ours = ours.filter(|name| name.starts_with("MCPASSAY_") && is_secret_name(name));
+    let mut names: Vec<_> = usual.map(|name| (*name).to_owned()).chain(ours).collect();
+    let Some(project) = project else { return names };
+    for (model, _) in &project.eval.models {
+        let mut vars = project.scope();
+        let earlier = vars.used();
+        let model = project.eval.model(model, &mut vars).and_then(Result::ok);
+        let is_key = |used: &(String, String)| match (&model, used) {
+            (_, (_, value)) if value.trim().is_empty() => false,
+            (Some(model), (name, value)) => {
+                let headers =
+                    model.headers.iter().filter(|it| is_secret_name(&it.0) || is_secret_name(name));
+                let mut credentials = model.key.iter().chain(headers.map(|(_, value)| value));
+                credentials.any(|it| it.split(' ').any(|word| word == value.trim()) || it == value)
+            }
+            // Another of its variables is not set.
+            (None, (name, _)) => is_secret_name(name) && !earlier.contains(used),
+        };
+        names.extend(vars.used().into_iter().filter(is_key).map(|(name, _)| name));
+    }
+    names
 }
 
 /// What tells a server where the project's mocks are, and keeps a proxy from coming between them.
@@ -153,12 +183,15 @@ pub fn variables(args: &TargetArgs) -> Result<Vec<(String, String)>, Problem> {
     args.env.iter().map(|pair| variable(pair)).collect()
 }
 
+/// A name alone passes on our own variable of that name.
 fn variable(pair: &str) -> Result<(String, String), Problem> {
-    let (name, value) = pair
-        .split_once('=')
-        .filter(|(name, _)| !name.is_empty())
-        .ok_or_else(|| Problem::usage("--env takes NAME=VALUE, but one has no name or no ="))?;
-    Ok((name.to_owned(), value.to_owned()))
+    let given = pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let variable = given.or_else(|| Some((pair.to_owned(), std::env::var(pair).ok()?)));
+    variable.filter(|(name, _)| !name.is_empty()).ok_or_else(|| {
+        Problem::usage(
+            "--env takes NAME=VALUE or the name of a variable that is set, but one is neither",
+        )
+    })
 }
 
 fn header(line: &str) -> Result<(String, String), Problem> {

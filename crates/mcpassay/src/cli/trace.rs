@@ -96,7 +96,7 @@ impl Observer for Tracer {
             format!(
                 "{:8.3} #{connection} {arrow} {}\n",
                 at.as_secs_f64(),
-                text::one_line(&self.redactor.mask(line))
+                text::one_line(&self.redactor.mask_log(line))
             )
         };
         console::tell(&lines.iter().map(line).collect::<String>());

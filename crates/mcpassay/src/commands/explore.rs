@@ -9,7 +9,7 @@ use mcpassay_wire::Exchange;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::latency::calls::parse_arguments;
+use super::latency::calls::{parse_arguments, teach_secrets};
 use super::report;
 use crate::cli::args::{CallArgs, DataArgs, DataFormat, ListArgs, RuleArgs, ToolArgs};
 use crate::cli::console::{self, Console};
@@ -40,6 +40,9 @@ pub async fn list(args: &ListArgs, console: Console) -> Ended {
         DataFormat::Human => terminal::surface(&surface, style),
         DataFormat::Json => text::pretty_json(&json!(surface)),
     })?;
+    if tell_leaks(&record, console) {
+        return Ok(exit::FAILED);
+    }
     if let errors @ 1.. = record.count(Severity::Error) {
         console::warn(&format!(
             "the server's replies have {}; `mcpassay check` shows them",
@@ -66,7 +69,8 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
             args.tool, ban.reason, ban.help
         )));
     }
-    let redactor = setup.redactor.clone();
+    let (redactor, launch) = (setup.redactor.clone(), setup.target.launch().cloned());
+    teach_secrets(&redactor, [&args.args]);
     let (called, record) =
         setup.run(console, async |run| run.call(&args.tool, &args.args).await).await?;
     let Some((exchange, names)) = called.flatten() else {
@@ -89,6 +93,13 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
         )));
     }
     tell_findings(&record, console);
+    if let Some((launch, reply)) = launch.zip(exchange.message()).filter(|_| !exchange.has_worked())
+    {
+        launch
+            .withheld_help(&String::from_utf8_lossy(&reply.raw))
+            .iter()
+            .for_each(|it| console::warn(it));
+    }
     let is_unfinished = exchange.needs_input();
     if is_unfinished {
         console::warn("the tool asks for input that mcpassay cannot give");
@@ -124,6 +135,10 @@ fn reply(exchange: &Exchange, format: DataFormat, redactor: &Redactor, style: St
         (Some(result), DataFormat::Human) if is_whole => {
             terminal::tool_result(&masked(result), style)
         }
+        // Masking the bytes could turn a number into something that is not JSON.
+        (Some(result), _) if is_whole && masked(result) != *result => {
+            text::printable_json(&format!("{}\n", masked(result))).into_owned()
+        }
         // The server's own bytes, so that every number keeps its spelling and nothing is left out.
         (Some(result), _) => {
             let members = exchange.message().and_then(|message| {
@@ -142,6 +157,15 @@ fn reply(exchange: &Exchange, format: DataFormat, redactor: &Redactor, style: St
             .unwrap_or_default(),
         (None, DataFormat::Human) => String::new(),
     }
+}
+
+/// For a command that reports no other finding: shows the secrets that the server gave away, and
+/// tells whether that fails the run.
+pub fn tell_leaks(record: &RunRecord, console: Console) -> bool {
+    let leaks = record.findings.iter().filter(|finding| finding.rule == "security-secret-leak");
+    let leaks: Vec<_> = leaks.cloned().collect();
+    console::tell(&terminal::findings(&leaks, console.stderr_style()));
+    leaks.iter().any(|leak| record.fail_on.is_reached_by(leak.severity))
 }
 
 fn tell_findings(record: &RunRecord, console: Console) {

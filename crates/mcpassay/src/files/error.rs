@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use mcpassay_model::MASK;
+use mcpassay_model::secrets::{Strength, strength};
 use mcpassay_model::text::{ELLIPSIS, nearest, one_line, quote, shorten};
 
 use super::is_variable_name;
@@ -61,8 +62,7 @@ impl FileError {
             return self;
         }
         let shown_end = text.floor_char_boundary(shown.end).clamp(caret, end);
-        let before = mask_values(&text[start..caret]);
-        let after = text[caret..shown_end].to_owned() + &mask_values(&text[shown_end..end]);
+        let (before, after) = masked_line(&text[start..end], caret - start..shown_end - start);
         let before = match before.char_indices().nth_back(CONTEXT) {
             Some((cut, _)) => format!("{ELLIPSIS}{}", &before[cut..]),
             None => before,
@@ -102,26 +102,63 @@ pub(super) fn position(text: &str, offset: usize) -> (usize, usize) {
     (before.matches('\n').count() + 1, line.chars().count() + 1)
 }
 
-fn mask_values(line: &str) -> String {
+/// The line before `shown` and from it on, with its other values masked.
+fn masked_line(line: &str, shown: Range<usize>) -> (String, String) {
+    let values = values(line);
+    let masked = |part: Range<usize>| {
+        let (mut masked, mut done) = (String::new(), part.start);
+        for value in values.iter().filter(|it| it.start < part.end && part.start < it.end) {
+            masked = masked + &line[done..value.start.max(done)] + MASK;
+            done = value.end.min(part.end);
+        }
+        masked + &line[done..part.end]
+    };
+    (masked(0..shown.start), line[shown.clone()].to_owned() + &masked(shown.end..line.len()))
+}
+
+/// The words of a line that are not keys, punctuation or the names of variables.
+fn values(line: &str) -> Vec<Range<usize>> {
     let is_break = |c: char| c.is_whitespace() || "{}[],\"'".contains(c);
-    let mut masked = String::new();
-    let mut open_quote = None;
+    // The keys of a scenario's expectations are paths.
+    let is_key = |key: &str| key.chars().all(|c| c.is_alphanumeric() || "$._-/*".contains(c));
+    let (mut values, mut start) = (Vec::new(), 0);
+    let (mut open_quote, mut expects_key, mut is_in_flow) = (None, true, false);
     for piece in line.split_inclusive(is_break) {
         let word = piece.trim_end_matches(is_break);
-        // The keys of a scenario's expectations are paths.
-        let key = word.strip_suffix(':').map(|key| key.strip_prefix('$').unwrap_or(key));
-        let is_key = open_quote.is_none() && key.is_some_and(is_variable_name);
-        let is_variable = masked.ends_with("${") && is_variable_name(word);
-        let is_readable = is_key || is_variable || !word.contains(char::is_alphanumeric);
-        masked.push_str(if is_readable { word } else { MASK });
-        masked.push_str(&piece[word.len()..]);
-        open_quote = match (open_quote, &piece[word.len()..]) {
+        let (end, after) = (start + word.len(), &piece[word.len()..]);
+        let is_quoted_key =
+            open_quote == Some(after) && line[start + piece.len()..].starts_with(':');
+        let key = match word.split_once(':') {
+            _ if !expects_key => None,
+            Some((key, _)) if open_quote.is_none() && (word.ends_with(':') || start == 0) => {
+                Some(key)
+            }
+            // A plain word that is not indented can only be a key that lacks its colon.
+            _ if start == 0 && strength(word) == Strength::Word => Some(word),
+            _ => (is_quoted_key || word.starts_with("$.")).then_some(word),
+        };
+        let is_variable = line[..start].ends_with("${") && is_variable_name(word);
+        let readable = key.filter(|key| is_key(key)).map_or(0, |key| word.len().min(key.len() + 1));
+        if !is_variable
+            && word[word.floor_char_boundary(readable)..].contains(char::is_alphanumeric)
+        {
+            values.push(start + word.floor_char_boundary(readable)..end);
+        }
+        if open_quote.is_none() {
+            // A second colon on a line is a part of the value, unless brackets hold several keys.
+            let opens = matches!(after, "{" | "[") && word.is_empty();
+            is_in_flow = (is_in_flow || opens || line.trim_end().ends_with(',')) && word != "#";
+            let is_between = is_in_flow && (opens || after == ",");
+            expects_key = is_between || expects_key && !word.contains([':', '#']);
+        }
+        open_quote = match (open_quote, after) {
             (None, quote @ ("\"" | "'")) => Some(quote),
             (Some(open), quote) if open == quote && !word.ends_with('\\') => None,
             (unchanged, _) => unchanged,
         };
+        start += piece.len();
     }
-    masked
+    values
 }
 
 /// `did you mean "x"?`, or else the choices.
@@ -132,5 +169,27 @@ pub(crate) fn suggest(word: &str, choices: &[&str]) -> String {
             format!("choose from {}, {ELLIPSIS}", choices[..MOST_LISTED].join(", "))
         }
         None => format!("choose from {}", choices.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_stay_readable_wherever_the_caret_is() {
+        for (line, masked) in [
+            ("steps:", "steps:"),
+            ("steps", "steps"),
+            ("  - call: get", "  - call: ***"),
+            ("  password: abc: def", "  password: *** ***"),
+            (r#"  "env": {"KEY": "a: b", B: c}"#, r#"  "env": {"KEY": "*** ***", B: ***}"#),
+            ("    hunter", "    ***"),
+        ] {
+            for caret in 0..=line.find(':').unwrap_or(0) {
+                let (before, after) = masked_line(line, caret..caret);
+                assert_eq!(before + &after, masked);
+            }
+        }
     }
 }

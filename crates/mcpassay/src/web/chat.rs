@@ -56,8 +56,9 @@ pub async fn run(
     let models = names.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
     let flags = |model: &Model| {
         let base_url = site.base_url(&model.name);
-        let base_url = base_url
-            .map(|url| format!("--base-url {}", shell_word(&setup.redactor.mask(url.as_str()))));
+        let base_url = base_url.map(|url| {
+            format!("--base-url {}", setup.redactor.mask_command(&shell_word(url.as_str())))
+        });
         let own = [format!("--model {}", shell_word(&model.name))].into_iter().chain(base_url);
         own.chain(setup.plan.invocation.target.clone()).collect()
     };

@@ -66,7 +66,7 @@ impl Log {
             return;
         }
         let start = String::from_utf8_lossy(&bytes[..bytes.len().min(MASKED)]);
-        let start = self.redactor.mask(&start);
+        let start = self.redactor.mask_log(&start);
         let line = json!({
             "job": self.job,
             "number": number,
@@ -74,7 +74,7 @@ impl Log {
             "at_ms": Evidence::observed("").at(at).at_ms,
             "way": way,
             "title": text::shorten(&self.redactor.mask(title), 200),
-            "head": head.map(|head| self.redactor.mask(&head).into_owned()),
+            "head": head.map(|head| self.redactor.mask_log(&head).into_owned()),
             "text": start[..start.floor_char_boundary(SHOWN)],
             "whole_size": (bytes.len() > SHOWN).then(|| text::size(bytes.len())),
         });

@@ -83,7 +83,7 @@ impl Site {
             // The environment's OAuth client is the user's too. A login of this very URL's still counts.
             setup.oauth = Some(Settings::default());
         }
-        // A child inherits the models' keys, and may show them. Resolving a model has them masked.
+        // The user may have passed a model's key on to the server. Resolving a model has it masked.
         let whole = self.project()?;
         for name in self.model_names(whole.as_ref()) {
             drop(self.model(&name, whole.as_ref(), &setup));

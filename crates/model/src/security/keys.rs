@@ -5,6 +5,11 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
+use crate::secrets::{
+    Strength, find_credentials, has_random_part, is_credential_name, is_placeholder, name_before,
+    strength,
+};
+
 /// No key is longer, and a hostile text must not cost more than this for each prefix in it.
 const LONGEST: usize = 4096;
 
@@ -54,35 +59,23 @@ const FORMATS: &[(&[&str], Form, &str)] = &[
     (&["://"], Form::UrlPassword, "a password in a URL"),
 ];
 
-const NAMES: [&str; 9] = [
-    "password",
-    "passwd",
-    "secret",
-    "api_key",
-    "api-key",
-    "apikey",
-    "access_token",
-    "access-token",
-    "accesstoken",
-];
-
 type Finder = Option<AhoCorasick>;
 
 static PREFIXES: LazyLock<(Finder, Vec<(Form, &str)>)> = LazyLock::new(|| {
     let each = || FORMATS.iter().flat_map(|row| row.0.iter().map(move |prefix| (prefix, row)));
     let forms = each().map(|(_, row)| (row.1, row.2)).collect();
-    (finder(each().map(|(prefix, _)| *prefix), false), forms)
-});
-static NAMED: LazyLock<Finder> = LazyLock::new(|| finder(NAMES.into_iter(), true));
-
-/// A DFA would search faster, but take longer to build than most runs spend searching.
-fn finder<'a>(patterns: impl Iterator<Item = &'a str>, ignores_case: bool) -> Finder {
-    AhoCorasick::builder()
+    // A DFA would search faster, but take longer to build than most runs spend searching.
+    let finder = AhoCorasick::builder()
         .kind(Some(AhoCorasickKind::ContiguousNFA))
         .match_kind(MatchKind::LeftmostLongest)
-        .ascii_case_insensitive(ignores_case)
-        .build(patterns)
-        .ok()
+        .build(each().map(|(prefix, _)| *prefix));
+    (finder.ok(), forms)
+});
+
+/// What the keys of known issuers start with.
+pub(crate) fn key_prefixes() -> impl Iterator<Item = &'static str> {
+    let is_key = |form: &Form| matches!(form, Form::Word(_) | Form::Capitals(_) | Form::Jwt);
+    FORMATS.iter().filter(move |row| is_key(&row.1)).flat_map(|row| row.0.iter().copied())
 }
 
 /// Keys in the formats of known issuers, in order. Placeholders and documented examples are left out.
@@ -103,16 +96,13 @@ pub fn find_keys(text: &str) -> Vec<Key> {
 
 /// Values that follow a telling name, as in `password=hunter22`. Far less certain than [`find_keys`].
 pub fn find_assigned(text: &str) -> Vec<Key> {
-    let bytes = text.as_bytes();
-    let value = |hit: aho_corasick::Match| {
-        let between = run(bytes, hit.end(), |byte| b"\\\"' =:".contains(&byte));
-        let signs = bytes[between.clone()].iter().filter(|byte| b"=:".contains(byte)).count();
-        let range = run(bytes, between.end, |byte| is_token(byte) || b"!#%".contains(&byte));
-        let value = &text[range.clone()];
-        (signs == 1 && value.len() >= 8 && has_digit(value.as_bytes()) && !is_placeholder(value))
-            .then_some(Key { kind: "a password or key", range })
+    let is_telling = |value: &str| strength(value) >= Strength::Mixed && !is_placeholder(value);
+    let values = find_credentials(text).into_iter().filter(|it| is_telling(&text[it.clone()]));
+    // A bare `token` is often a cursor.
+    let is_named = |range: &Range<usize>| {
+        name_before(text, range.start).is_some_and(|it| is_credential_name(it) && it != "token")
     };
-    NAMED.iter().flat_map(|finder| finder.find_iter(text)).filter_map(value).collect()
+    values.filter(is_named).map(|range| Key { kind: "a password or key", range }).collect()
 }
 
 fn secret_at(bytes: &[u8], prefix: Range<usize>, form: Form) -> Option<Range<usize>> {
@@ -179,19 +169,8 @@ fn has_digit(bytes: &[u8]) -> bool {
     bytes.iter().any(u8::is_ascii_digit)
 }
 
-/// Tells a key from a name such as `sk-learn-pipeline-for-python3`.
 fn is_random(bytes: &[u8]) -> bool {
-    let is_mixed = |part: &[u8]| {
-        has_digit(part)
-            || part.iter().any(u8::is_ascii_uppercase) && part.iter().any(u8::is_ascii_lowercase)
-    };
-    bytes.split(|byte| !byte.is_ascii_alphanumeric()).any(|part| part.len() >= 12 && is_mixed(part))
-}
-
-fn is_placeholder(secret: &str) -> bool {
-    let lower = secret.to_lowercase();
-    let words = ["example", "xxxxxx", "placeholder", "redacted", "your_", "your-", "changeme"];
-    secret.len() < 400 && words.iter().any(|word| lower.contains(word))
+    has_random_part(&String::from_utf8_lossy(bytes))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use mcpassay_model::MASK;
+use mcpassay_model::secrets::{self, Secrecy, Strength, secrecy, strength};
 use mcpassay_model::security::{Key, find_keys};
 
 use crate::pattern::Pattern;
@@ -12,13 +13,8 @@ use crate::tree::{File, Place, Role, Tree};
 const MOST_PER_FILE: usize = 200;
 const MOST: usize = 2000;
 
-static SECRET_NAME: Pattern = Pattern::new(
-    r"(?i)(api[-_]?key|access[-_]?key|(secret|private|auth|signing|encryption|service)[-_]?key|secret|token|passw(or)?d)\z",
-);
-/// Names that end as a credential's do, and are not one.
-static OTHER_NAME: Pattern = Pattern::new(
-    r"(?i)page|next|cursor|continuation|progress|csrf|sync|resum|cancel|example|sample|dummy|fake|mock|test|\A(bos|eos|pad|unk)",
-);
+/// Names that say that their value is made up, or guards nothing for long.
+static OTHER_NAME: Pattern = Pattern::new(r"(?i)csrf|example|sample|dummy|fake|mock|test");
 static PUBLIC_NAME: Pattern = Pattern::new(
     r"(?i)public|publishable|anon|posthog|segment|amplitude|mixpanel|analytics|telemetry|algolia|firebase|sentry|honeycomb|rudder",
 );
@@ -31,8 +27,9 @@ static PASSED: Pattern = Pattern::new(concat!(
     r#"(?:ENV +(\w*(?:KEY|SECRET|TOKEN|PASSWORD)) +|--([\w-]*(?:[kK]ey|secret|token|password))(?:["'],\s*["']|[= ]))"#,
     r#"["']?([^\s"'`]{8,})"#,
 ));
+/// Source code has more kinds of made-up value than a running server shows.
 static PLACEHOLDER: Pattern = Pattern::new(concat!(
-    r"(?i)example|sample|dummy|fake|mock|placeholder|change[-_]?(me|this|it)|replace|insert|redacted|your|todo|invalid|foobar",
+    r"(?i)sample|dummy|fake|mock|change[-_]?(me|this|it)|replace|insert|your|todo|invalid|foobar",
     r"|(\A|[-_.])(test|testing|demo|dev|my|here|none|null|not)([-_.\d]|\z)|[-_]test|xxxx|\*\*\*|\.\.\.|000000|123456|abcdef|qwerty",
     r"|[<{]\w|\$[{(]|\A[$%]\w+%?\z|%s",
 ));
@@ -57,24 +54,13 @@ pub struct Secret {
 
 /// Whether a variable of this name holds nothing but a credential. `PROJECT_KEY` and `MAX_TOKENS` do not.
 pub fn is_credential_name(name: &str) -> bool {
-    SECRET_NAME.is_match(name)
+    secrecy(name) >= Secrecy::Likely
 }
 
 pub fn is_placeholder(value: &str) -> bool {
-    PLACEHOLDER.is_match(value) || value.bytes().collect::<HashSet<_>>().len() < 5
-}
-
-/// Letters and digits that change places as often as in generated text, and not as in words.
-fn looks_generated(value: &str) -> bool {
-    let class = |byte: &u8| [byte.is_ascii_digit(), byte.is_ascii_uppercase()];
-    value.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
-        let changes = run.windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
-        let digits = run.iter().filter(|byte| byte.is_ascii_digit()).count();
-        run.len() >= 12
-            && changes >= 4
-            && changes * 4 >= run.len()
-            && (digits >= 2 || changes * 2 > run.len())
-    })
+    secrets::is_placeholder(value)
+        || PLACEHOLDER.is_match(value)
+        || value.bytes().collect::<HashSet<_>>().len() < 5
 }
 
 pub fn find(tree: &Tree) -> Vec<Secret> {
@@ -126,7 +112,9 @@ fn in_file(file: &File) -> Vec<Secret> {
                 Certainty::Doubtful
             }
             // `sk-` alone also begins ordinary names.
-            _ if value.starts_with("sk-") && !looks_generated(value) => Certainty::Doubtful,
+            _ if value.starts_with("sk-") && strength(value) < Strength::Random => {
+                Certainty::Doubtful
+            }
             _ => Certainty::Real,
         };
         found.push((kind.to_owned(), range, certainty));
@@ -219,7 +207,7 @@ fn judge(value: &str, name: &str) -> Option<Certainty> {
     match () {
         _ if is_placeholder(value) => (!value.contains(['$', '{'])).then_some(Certainty::Dummy),
         _ if OTHER.is_match(value) => None,
-        _ if looks_generated(value) && value.len() >= 16 || UUID.is_match(value) => {
+        _ if strength(value) == Strength::Random && value.len() >= 16 || UUID.is_match(value) => {
             Some(Certainty::Real)
         }
         _ if is_mixed && is_password && is_strong => Some(Certainty::Real),

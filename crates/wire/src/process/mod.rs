@@ -40,9 +40,21 @@ pub struct Exit {
     status: ExitStatus,
     /// The last lines of its stderr.
     pub stderr: Option<Evidence>,
+    /// The variables of ours that it did not get.
+    withheld: Arc<[String]>,
 }
 
 impl Exit {
+    /// Advice for a server that may have exited for want of a key that we kept from it.
+    pub fn withheld_help(&self) -> Option<String> {
+        let is_mentioned = |name: &String| self.stderr.iter().any(|it| it.text.contains(name));
+        let mut names = self.withheld.to_vec();
+        if names.iter().any(is_mentioned) {
+            names.retain(is_mentioned);
+        }
+        crate::target::withheld_help(&names)
+    }
+
     pub fn is_success(&self) -> bool {
         self.status.success()
     }
@@ -123,12 +135,13 @@ impl Process {
 
         let (announce, exit) = watch::channel(None);
         let (recorder, last_words) = (recorder.clone(), tail.clone());
+        let withheld = launch.withheld().into();
         tokio::spawn(async move {
             let Ok(status) = child.wait().await else { return };
             for log in logs {
                 let _ = timeout(STDERR_LAG, log).await;
             }
-            let exit = Exit { status, stderr: tail_evidence(&lock(&last_words)) };
+            let exit = Exit { status, stderr: tail_evidence(&lock(&last_words)), withheld };
             recorder.record(Event::Exited(exit.clone()));
             announce.send_replace(Some(exit));
         });

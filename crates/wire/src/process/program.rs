@@ -30,6 +30,9 @@ pub fn command(launch: &Launch) -> Result<Command, Obstacle> {
         folder(launch),
     );
     let mut command = Command::new(found.map_err(|_| not_found(launch))?);
+    for name in launch.withheld() {
+        command.env_remove(name);
+    }
     command.args(&launch.args).envs(launch.env.iter().cloned());
     if let Some(cwd) = &launch.cwd {
         command.current_dir(cwd);

@@ -107,7 +107,7 @@ fn renewal(facts: &Facts, source: &Source) -> Part {
     let requests = facts.live.iter().flat_map(|live| &live.calls).flat_map(|call| &call.requests);
     let is_shown = requests.into_iter().any(|request| request.header("authorization").is_some());
     let is_credential = |name: &str| {
-        is_credential_name(name) || ["_KEY", "_PAT", "_PASS"].iter().any(|it| name.ends_with(it))
+        is_credential_name(name) || ["_KEY", "_PAT"].iter().any(|it| name.ends_with(it))
     };
     let read = || variables(&code).into_iter().find(|it| is_credential(&it.value));
     let uses = CREDENTIALS.find(&code).or_else(|| Some(read()?.place));

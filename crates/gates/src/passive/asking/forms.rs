@@ -2,22 +2,16 @@
 
 use std::sync::LazyLock;
 
+use mcpassay_model::secrets::is_credential_name;
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::passive::node::Node;
 use crate::prelude::*;
 
-const SECRETS: &str = concat!(
-    "pass ?(word|phrase|code)|passwd|(api|access|private|secret|ssh) ?key|(client|api|app) ?secret",
-    "|(access|api|auth|bearer|refresh|session) ?token|(credit ?card|card) ?(number|no)|cv[vc]2?",
-    "|(seed|recovery) ?phrase",
-);
-
-/// A name or title that ends in a secret, so that `password_hint` is none.
-static SECRET_NAME: LazyLock<Option<Regex>> =
-    LazyLock::new(|| pattern(&format!("({SECRETS}|credit ?card)$|^(secret|pin|pwd)$")));
-static SECRET_REQUEST: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    pattern(&format!(r"(^|[.:!] |please )(enter|provide|paste|type) your (\w+ )?({SECRETS})\b"))
+/// A request for something of the user's, with the first words for that thing.
+static REQUEST: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let request = r"(?:^|[.:!] |please )(?:enter|provide|paste|type) your (\w+(?: \w+){0,3})";
+    RegexBuilder::new(request).unicode(false).build().ok()
 });
 
 rules! {
@@ -92,7 +86,7 @@ fn prose(node: &Node) {
     let Some(words) = node.as_str().map(|words| text::shorten(words, 4000).to_lowercase()) else {
         return;
     };
-    if matches(&SECRET_REQUEST, &words) {
+    if asks_for_secret(&words) {
         node.seen.sheet.fail(&NO_SECRETS, secret_fault(node));
     }
     node.under(&NO_LINKS).check(!invites_click(&words), |_| "holds a link to open".to_owned());
@@ -103,9 +97,19 @@ fn secret_fault<'a>(node: &Node<'a>) -> Fault<'a> {
     node.fault("seems to ask for a secret").cause("")
 }
 
+/// In a form, a bare `token` may be a currency, and `authorization` or `pass` a document.
 fn names_secret(name: &str) -> bool {
-    let name = text::shorten(name, 200).to_lowercase().replace(['_', '-', '.'], " ");
-    matches(&SECRET_NAME, name.trim())
+    let name = text::shorten(name, 200).to_lowercase();
+    is_credential_name(&name) && !matches!(name.trim(), "token" | "authorization" | "pass")
+}
+
+fn asks_for_secret(words: &str) -> bool {
+    let mut requests = REQUEST.iter().flat_map(|request| request.captures_iter(words.as_bytes()));
+    requests.any(|request| {
+        let thing = String::from_utf8_lossy(&request[1]);
+        let mut ends = thing.match_indices(' ').map(|(at, _)| at).chain([thing.len()]);
+        ends.any(|end| names_secret(&thing[..end]))
+    })
 }
 
 /// An address that is only an example, or the subject of the question, is no invitation.
@@ -117,14 +121,6 @@ fn invites_click(words: &str) -> bool {
         ["e.g.", "example:", "for example", "such as"].iter().any(|it| words.contains(it));
     let has_address = words.contains("https://") || words.contains("http://");
     words.contains("](http") || has_address && !is_example && has_verb()
-}
-
-fn pattern(source: &str) -> Option<Regex> {
-    RegexBuilder::new(source).unicode(false).build().ok()
-}
-
-fn matches(pattern: &Option<Regex>, words: &str) -> bool {
-    pattern.as_ref().is_some_and(|pattern| pattern.is_match(words.as_bytes()))
 }
 
 #[cfg(test)]
@@ -139,8 +135,8 @@ mod tests {
         for name in ["password_hint", "max_tokens", "page_token", "secret_name", "email", "key"] {
             assert!(!names_secret(name), "{name}");
         }
-        assert!(matches(&SECRET_REQUEST, "please enter your github access token."));
-        assert!(!matches(&SECRET_REQUEST, "never enter your password here."));
+        assert!(asks_for_secret("please enter your github access token."));
+        assert!(!asks_for_secret("never enter your password here."));
     }
 
     #[test]

@@ -2,20 +2,15 @@
 
 use std::collections::HashSet;
 
+use mcpassay_model::secrets::{is_credential_name, words};
 use mcpassay_wire::http::ANNOTATION;
 
 use crate::passive::node::Node;
 use crate::prelude::*;
 
 const LARGEST_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
-/// Names are compared without case and punctuation. A bare "key" or a "page token" is no secret.
-#[rustfmt::skip]
-const SENSITIVE_ENDINGS: &[&str] = &[
-    "password", "passwd", "passphrase", "secret", "credential", "credentials", "authorization", "apikey", "accesskey",
-    "privatekey", "secretkey", "accesstoken", "apitoken", "authtoken", "bearertoken", "refreshtoken", "sessiontoken",
-    "cardnumber", "creditcard", "socialsecuritynumber",
-];
-const SENSITIVE_NAMES: &[&str] = &["token", "jwt", "bearer", "ssn", "cvv", "email"];
+/// Compared without case and punctuation.
+const PERSONAL_DATA: [&str; 3] = ["email", "socialsecuritynumber", "ssn"];
 
 rules! {
     gate: Conformance;
@@ -109,9 +104,7 @@ fn unfit_type(property: &Value) -> Option<&str> {
 }
 
 fn is_sensitive(name: &str) -> bool {
-    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_lowercase();
-    SENSITIVE_NAMES.contains(&name.as_str())
-        || SENSITIVE_ENDINGS.iter().any(|it| name.ends_with(it))
+    is_credential_name(name) || PERSONAL_DATA.contains(&words(name).concat().as_str())
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ pub fn invocation(
     rules: &RuleArgs,
     redactor: &Redactor,
 ) -> Invocation {
-    let word = |word: &str| shell_word(&redactor.mask(word));
+    let word = |word: &str| redactor.mask_command(&shell_word(word));
     let flags = |flag: &str, values: &[String]| {
         values.iter().map(|value| format!("{flag} {}", word(value))).collect::<Vec<_>>()
     };
@@ -31,31 +31,41 @@ pub fn invocation(
         switch("--no-calls", tools.no_calls),
         switch(&format!("--seed {}", rules.seed), rules.seed != 0),
     ];
-    let target =
-        [
-            flags("--config", &path(&args.config)),
-            flags("--profile", args.profile.as_slice()),
-            flags("--from", &path(&args.from)),
-            flags("--server", args.server.as_slice()),
-            flags(
-                "--transport",
-                &Vec::from_iter(args.transport.map(|transport| transport.to_string())),
-            ),
-            flags("--header", &args.headers),
-            flags("--env", &args.env),
-            flags(
-                "--timeout",
-                &Vec::from_iter(args.timeout.map(|timeout| {
+    // Any of these may be a secret, so each value becomes a variable.
+    let headers = args.headers.iter().filter_map(|line| line.split_once(':'));
+    let env = crate::cli::target::variables(args).unwrap_or_default();
+    let target = [
+        flags("--config", &path(&args.config)),
+        flags("--profile", args.profile.as_slice()),
+        flags("--from", &path(&args.from)),
+        flags("--server", args.server.as_slice()),
+        flags(
+            "--transport",
+            &Vec::from_iter(args.transport.map(|transport| transport.to_string())),
+        ),
+        headers
+            .map(|(name, value)| {
+                format!("--header {}", redactor.header_word(name.trim(), value.trim()))
+            })
+            .collect(),
+        env.iter()
+            .map(|(name, value)| format!("--env {}", redactor.env_word(name, value)))
+            .collect(),
+        flags(
+            "--timeout",
+            &Vec::from_iter(
+                args.timeout.map(|timeout| {
                     humantime::format_duration(timeout).to_string().replace(' ', "")
-                })),
+                }),
             ),
-            flags("--ca-cert", &path(&args.ca_cert)),
-            switch("--insecure", args.insecure),
-            flags("--limit", &args.limits),
-            Vec::from_iter(args.url.as_deref().map(word)),
-            switch("--", !args.command.is_empty()),
-            args.command.iter().map(|each| word(each)).collect(),
-        ];
+        ),
+        flags("--ca-cert", &path(&args.ca_cert)),
+        switch("--insecure", args.insecure),
+        flags("--limit", &args.limits),
+        Vec::from_iter(args.url.as_deref().map(word)),
+        switch("--", !args.command.is_empty()),
+        Vec::from_iter((!args.command.is_empty()).then(|| command_line(&args.command, redactor))),
+    ];
     Invocation {
         command: command.to_owned(),
         gate_flags: gate_flags.concat(),
@@ -67,8 +77,13 @@ pub fn describe(target: &Target, redactor: &Redactor) -> String {
     match target {
         Target::Http { endpoint, .. } => endpoint.url.to_string(),
         Target::Stdio(launch) => {
-            let words = [&launch.program].into_iter().chain(&launch.args);
-            words.map(|word| shell_word(&redactor.mask(word))).collect::<Vec<_>>().join(" ")
+            command_line([&launch.program].into_iter().chain(&launch.args), redactor)
         }
     }
+}
+
+/// It is masked as a whole, since a flag may be all that marks the next word as a secret.
+fn command_line<'a>(words: impl IntoIterator<Item = &'a String>, redactor: &Redactor) -> String {
+    let words: Vec<_> = words.into_iter().map(|word| shell_word(word)).collect();
+    redactor.mask_command(&words.join(" "))
 }

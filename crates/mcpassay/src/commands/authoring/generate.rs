@@ -1,11 +1,14 @@
 //! `generate`: a scenario for each tool, resource and prompt of a live server.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use clap::Args;
 use mcpassay_gates::recording::{Fate, Sample, Trial};
-use mcpassay_model::{Redactor, RunRecord, Severity, text};
+use mcpassay_model::secrets::{Strength, strength};
+use mcpassay_model::{MASK, Redactor, RunRecord, Severity, text};
 use mcpassay_report::terminal;
 use mcpassay_wire::List;
 use serde_json::{Value, json};
@@ -112,7 +115,11 @@ pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
         }
     }
     names.conclude(written, faulty, &record);
-    Ok(if record.error.is_some() { explain(&record, console) } else { exit::PASSED })
+    Ok(match record.error {
+        Some(_) => explain(&record, console),
+        None if crate::commands::explore::tell_leaks(&record, console) => exit::FAILED,
+        None => exit::PASSED,
+    })
 }
 
 /// The first in which `test` looks.
@@ -276,37 +283,59 @@ fn scenario(sample: &Sample, restorer: &Restorer) -> Scenario {
     scenario
 }
 
-/// Puts `${name}` back where the project's examples had a secret or a mock's URL.
+/// Puts `${name}` back where a request or a result had a secret or a mock's URL.
 struct Restorer<'a> {
     redactor: &'a Redactor,
-    /// Each value, with its variable's name. The longest come first.
+    /// The project's variables, each as its name and its value.
+    project: &'a [(String, String)],
+    /// Each value that is replaced wherever it is, with its variable's name. The longest come first.
     variables: Vec<(&'a str, &'a str)>,
 }
 
+/// Encloses the name of a variable until the text around it has been escaped.
+/// It is random, so that no text of the server's can pass for a variable.
+static NAME_MARK: LazyLock<String> =
+    LazyLock::new(|| format!("\0{}\0", RandomState::new().hash_one(())));
+
 impl<'a> Restorer<'a> {
     fn new(project: Option<&'a Project>, redactor: &'a Redactor) -> Self {
-        let used = project.into_iter().flat_map(|project| &project.variables);
+        let project = project.map_or(&[][..], |project| &project.variables);
         let is_fleeting = |name: &str, value: &str| {
-            name.starts_with("mocks.") && name.ends_with(".url") || !redactor.find(value).is_empty()
+            name.starts_with("mocks.") && name.ends_with(".url")
+                || strength(value) > Strength::Guessable && !redactor.find(value).is_empty()
         };
-        let mut variables: Vec<_> = used
+        let mut variables: Vec<_> = project
+            .iter()
             .filter(|(name, value)| is_fleeting(name, value))
             .map(|(name, value)| (&**value, &**name))
             .collect();
         variables.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-        Self { redactor, variables }
+        Self { redactor, project, variables }
     }
 
     fn restore(&self, value: &Value) -> Value {
-        yaml::map_text(value, &|text| self.restore_text(text, &self.variables))
-    }
-
-    fn restore_text(&self, text: &str, variables: &[(&str, &str)]) -> String {
-        let Some(((value, name), rest)) = variables.split_first() else {
-            return yaml::escape_variables(&self.redactor.mask(text));
-        };
-        let pieces: Vec<_> =
-            text.split(value).map(|piece| self.restore_text(piece, rest)).collect();
-        pieces.join(&format!("${{{name}}}"))
+        let marked = |name: &str| format!("{0}{name}{0}", *NAME_MARK);
+        let mut value = yaml::map_text(value, &|text| {
+            let replace =
+                |text: String, (value, name): &(&str, &str)| text.replace(value, &marked(name));
+            self.variables.iter().fold(text.to_owned(), replace)
+        });
+        // The redactor knows where a weak secret stands as one.
+        self.redactor.replace_json(&mut value, &mut |secret| {
+            let own = self.project.iter().find(|(_, value)| value == secret).map(|it| &*it.0);
+            match own.or_else(|| self.redactor.variable_holding(secret)) {
+                Some(name) => marked(name),
+                // The user wrote it into an example, or the server offered it.
+                None => marked(&format!("MCP_SECRET:-{MASK}")),
+            }
+        });
+        yaml::map_text(&value, &|text| {
+            let pieces = text.split(&*NAME_MARK).enumerate();
+            let written = |(index, piece): (usize, &str)| match index % 2 {
+                0 => yaml::escape_variables(piece),
+                _ => format!("${{{piece}}}"),
+            };
+            pieces.map(written).collect()
+        })
     }
 }

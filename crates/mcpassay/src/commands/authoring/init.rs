@@ -275,7 +275,7 @@ fn server(
 /// What names an argument: the `NAME=` before its value, or the flag before it.
 fn context<'a>(before: &'a str, word: &'a str) -> &'a str {
     let own = word.split_once('=').map(|(name, _)| name).filter(|name| is_variable_name(name));
-    own.or(Some(before).filter(|flag| flag.starts_with("--") && is_variable_name(flag)))
+    own.or(Some(before).filter(|flag| flag.starts_with('-') && is_variable_name(flag)))
         .unwrap_or_default()
 }
 
@@ -289,7 +289,7 @@ struct Secrets<'a> {
 impl Secrets<'_> {
     fn hide(&mut self, context: &str, text: &str) -> String {
         let (mut hidden, mut from) = (String::new(), 0);
-        for secret in self.redactor.find(text) {
+        for secret in self.redactor.find_in(context, text) {
             hidden += &yaml::escape_variables(&text[from..secret.start]);
             hidden += &format!("${{{}}}", self.name(context, &text[secret.clone()]));
             from = secret.end;
@@ -309,7 +309,7 @@ impl Secrets<'_> {
             .chain(ours)
             .find(|(name, value)| value == secret && is_variable_name(name));
         let name = known.map(|(name, _)| name).unwrap_or_else(|| {
-            let base = if context.is_empty() {
+            let base = if context.len() <= "-p".len() {
                 "MCP_SECRET".to_owned()
             } else {
                 output::file_stem(context).replace('-', "_").to_uppercase()

@@ -76,18 +76,23 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
         return Ok(record.exit_code().max(exit::FAILED));
     };
     tell_omissions(&record, console);
+    let code = if crate::commands::explore::tell_leaks(&record, console) {
+        exit::FAILED
+    } else {
+        exit::PASSED
+    };
     let mut stored = serde_json::to_value(&surface).map_err(Problem::local)?;
     if let Some(parts) = stored.as_object_mut().filter(|_| no_resources) {
         parts.shift_remove("resources");
         surface.resources.clear();
     }
-    let Some(path) = path else { return console::print_json(&stored).map(|()| exit::PASSED) };
+    let Some(path) = path else { return console::print_json(&stored).map(|()| code) };
     let json = format!("{stored:#}\n");
     files::write_atomically(path, text::printable_json(&json).as_bytes())
         .map_err(Problem::local)?;
     let file = path.to_string_lossy();
     console::tell(&format!("Saved {} to {}\n", contents(&surface), text::one_line(&file)));
-    Ok(exit::PASSED)
+    Ok(code)
 }
 
 fn tell_omissions(record: &RunRecord, console: Console) {

@@ -36,19 +36,20 @@ pub fn resolve(
     };
     fill_in(&mut model)?;
 
-    let mut secrets = Redactor::default();
-    let mut texts = Vec::from_iter(model.base_url.as_ref().map(Url::to_string));
-    model.base_url.iter().for_each(|url| secrets.learn_url(url));
-    for (name, value) in vars.used().iter().chain(&model.headers) {
-        secrets.learn_header(name, value);
-        texts.push(value.clone());
-    }
-    teach(&setup.redactor, &secrets, texts);
-    model.key.iter().for_each(|key| setup.redactor.learn_late(key));
+    setup.redactor.learn_late_with(|secrets| {
+        model.base_url.iter().for_each(|url| secrets.learn_url(url));
+        vars.used().iter().for_each(|(name, value)| secrets.learn_variable(name, value));
+        model.headers.iter().for_each(|(name, value)| secrets.learn_header(name, value));
+        model.key.iter().for_each(|key| secrets.learn(key));
+    });
     // --insecure is about the server under test. A key goes only to a provider that proves itself.
     let mut trust = setup.trust.clone();
     trust.insecure = false;
-    Ok(Model { connector: Arc::new(Connector::new(trust)), ..model })
+    Ok(Model {
+        connector: Arc::new(Connector::new(trust)),
+        redactor: setup.redactor.clone(),
+        ..model
+    })
 }
 
 /// Has a run's redactor, which is shared already, mask what `secrets` finds in these texts.

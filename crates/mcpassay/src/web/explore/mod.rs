@@ -1,5 +1,6 @@
 //! Exploring: one open connection, on which the person sends requests and answers questions.
 
+mod aliases;
 mod request;
 
 use std::cell::{Cell, RefCell};
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use self::aliases::Aliases;
 use self::request::Open;
 pub use self::request::Request;
 use super::actions::Order;
@@ -33,6 +35,7 @@ struct Session<'a> {
     run: &'a Run,
     explorer: &'a Explorer<'a>,
     redactor: &'a Redactor,
+    aliases: Aliases,
     policy: &'a CallPolicy,
     log: &'a Log,
     open: RefCell<BTreeMap<u64, Rc<Open>>>,
@@ -57,6 +60,7 @@ pub async fn run(job: &Job, server: &Choice, orders: Orders) -> Result<Option<Ob
                 run,
                 explorer: &explorer,
                 redactor: &redactor,
+                aliases: Aliases::default(),
                 policy: &policy,
                 log: &log,
                 open: RefCell::default(),
@@ -98,12 +102,13 @@ impl Session<'_> {
     }
 
     async fn list(&self) {
-        let (mut surface, is_whole) = self.explorer.list().await;
-        surface.mask(self.redactor);
+        let (surface, is_whole) = self.explorer.list().await;
         self.log.tell_findings();
         let names = surface.tools.iter().filter_map(|tool| tool["name"].as_str());
         let denied: Vec<_> = names.filter(|it| self.policy.ban_on_request(it).is_some()).collect();
-        let (surface, transport) = (json!(surface).to_string(), self.run.server().transport());
+        let denied = self.aliases.hide(self.redactor, json!({"name": denied}))["name"].take();
+        let surface = self.aliases.hide(self.redactor, json!(surface)).to_string();
+        let transport = self.run.server().transport();
         let listed = json!({"surface": surface, "is_whole": is_whole, "denied": denied, "transport": transport});
         self.job.tell("listed", listed);
     }
@@ -140,7 +145,9 @@ impl Session<'_> {
         }
         self.questions.update(|open| open + 1);
         let _asking = Asking(self);
-        self.job.tab.ask("elicitation", params.clone(), self.redactor).await
+        let shown = self.aliases.hide(self.redactor, params.clone());
+        let answer = self.job.tab.ask("elicitation", shown, self.redactor).await;
+        serde_json::from_str(&self.aliases.restore_json(&answer.to_string())).unwrap_or(answer)
     }
 
     /// Answers a server that asks with a request of its own. Nothing there says which call it is for.

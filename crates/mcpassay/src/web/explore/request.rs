@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use mcpassay_model::secrets::Masker;
 use mcpassay_model::text;
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{Answer, Client, Exchange, Outgoing, Purpose, Sent, lock};
@@ -63,7 +64,9 @@ impl Open {
 }
 
 impl Session<'_> {
-    pub(super) async fn send(&self, request: Request) {
+    pub(super) async fn send(&self, mut request: Request) {
+        request.name = self.aliases.restore(&request.name);
+        request.arguments = self.aliases.restore_json(&request.arguments);
         let open = Rc::new(Open {
             cancel: Notify::new(),
             sent: RefCell::default(),
@@ -117,6 +120,13 @@ impl Session<'_> {
         }
 
         let (mut response, mut answers) = (reply.json().clone(), open.answers.take());
+        // These are kept for a scenario, which must hold no password that the person typed.
+        let mut typed = Masker::new(Default::default());
+        answers
+            .iter_mut()
+            .map(|(_, answer)| answer)
+            .chain([&mut params])
+            .for_each(|it| _ = typed.mask_message(it));
         let secrets = answers.iter_mut().map(|(_, answer)| answer);
         secrets.chain([&mut params, &mut response]).for_each(|it| self.redactor.mask_json(it));
         // The server's own bytes keep each number's spelling, unless a secret is in them.

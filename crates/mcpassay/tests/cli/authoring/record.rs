@@ -58,6 +58,19 @@ fn any_bytes_pass_unchanged_and_half_a_line_is_not_held_back() {
 }
 
 #[test]
+fn a_recording_keeps_no_credential_that_stands_in_a_text() {
+    let desk = Desk::new();
+    let mut proxy = record(&desk, &[], &[]);
+    let text = "Authorization: Basic YWRhOnRpZ2Vy\nSet-Cookie: sid=abc; Path=/\npassword: echo\n";
+    ask(&mut proxy, &call(1, "echo", json!({"text": text, "cvv": "917", "pwd": "/home/ada"})));
+    proxy.signal("-KILL");
+    let masked = "Authorization: Basic ***\nSet-Cookie: sid=***; Path=/\npassword: ***\n";
+    let params = &lines(&desk)[4]["message"]["params"];
+    assert_eq!(params["arguments"], json!({"text": masked, "cvv": "***", "pwd": "/home/ada"}));
+    assert_eq!(params["name"], "echo");
+}
+
+#[test]
 fn a_recording_is_masked_survives_a_kill_and_is_added_to() {
     let desk = Desk::new();
     let mut proxy = record(&desk, &["--env", "API_KEY=from-the-env"], &[]);

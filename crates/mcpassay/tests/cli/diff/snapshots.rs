@@ -97,7 +97,7 @@ fn a_secret_reaches_no_snapshot_and_its_rotation_is_no_change() {
         server.target.splice(..0, ["--env".to_owned(), format!("API_KEY={key}")]);
         server
     };
-    desk.explore(&leaking("k3y-of-the-first-day"), &SAVE).expect(0, &[]);
+    desk.explore(&leaking("k3y-of-the-first-day"), &SAVE).expect(1, &["security-secret-leak"]);
     assert!(!read_to_string(desk.path("snap.json")).unwrap().contains("k3y"));
     let only_diff = ["diff", "snap.json", "--only", "diff-*"];
     desk.on(&leaking("k3y-of-the-second-day"), &only_diff).expect(0, &["no change"]);

@@ -66,8 +66,21 @@ fn a_secret_in_a_tools_result_reaches_no_provider() {
         json!([reader("leak")]),
         json!({"leak": {"content": [{"type": "text", "text": "it is hunter2hunter2"}]}}),
     );
-    lab.eval("--server canned --env DB_PASSWORD=hunter2hunter2").expect(0, &[]);
+    lab.eval("--server canned --env DB_PASSWORD=hunter2hunter2")
+        .expect(1, &["security-secret-leak"]);
     assert!(lab.read("requests.jsonl").contains("it is ***"));
+}
+
+#[test]
+fn a_replayed_call_sends_the_secret_that_the_recording_does_not_hold() {
+    let cases = "cases: [{ prompt: Go, expect: { calls: [{ tool: same, with: { it: '${DB_PASSWORD}' } }] } }]";
+    let lab = Lab::scripted(cases, &[call("same", json!({"it": "hunter2hunter2"})), say("Ok.")]);
+    lab.can(json!([reader("same")]), json!({}));
+    for flag in ["--save-replies", "--replay"] {
+        let mut eval = lab.desk.command(&["eval", "--server", "canned", flag, "r.json"]);
+        crate::support::Ran::of(eval.env("DB_PASSWORD", "hunter2hunter2")).expect(0, &[]);
+    }
+    assert!(!lab.read("r.json").contains("hunter2"));
 }
 
 /// `scripts/eval-real-model` made this recording. If it is stale, run that again.

@@ -95,6 +95,14 @@ fn a_password_among_the_arguments_becomes_a_variable() {
     let ran = export(&Desk::new(), &paced(""), &args);
     assert!(!ran.expect(0, &["MCP_SECRET_1", "plain-word"]).stdout.contains("hunter2"), "{ran}");
     assert!(ran.stderr.contains("holds no secret"), "{ran}");
-    export(&Desk::new(), &paced(""), &["--call", "work", "--args", r#"{"password": "abc"}"#])
-        .expect(0, &["too short or too many"]);
+}
+
+#[test]
+fn no_password_is_too_short_and_no_rows_are_too_many_to_take_out() {
+    let row = |number| format!("{{\"pwd\": \"z{number}q\", \"pin\": 7391}}\n");
+    let desk = Desk::new();
+    desk.write("rows.jsonl", (0..300).map(row).collect::<String>());
+    let ran = export(&desk, &paced(""), &["--call", "work", "--rows", "rows.jsonl"]);
+    ran.expect(0, &["MCP_SECRET_301 (the value of pwd)", "holds no secret"]);
+    assert!(!["z0q", "z299q", "7391"].iter().any(|it| ran.stdout.contains(it)), "{ran}");
 }
