@@ -237,3 +237,25 @@ fn our_own_keys_reach_a_server_only_when_they_are_passed_on() {
     let ran = Ran::of(desk.command(&["smoke", "--format=json"]).args(&late.target).envs(ours));
     assert!(ran.json()["not_tested"].to_string().contains("--env OPENAI_API_KEY"), "{ran}");
 }
+
+#[test]
+fn a_generated_test_sends_the_passwords_of_the_examples() {
+    let desk = Desk::new();
+    let mut server = answering(&desk, text("ok"));
+    let example = "{ postgres: postgres, password: '${DB_PASSWORD}', pin: '739182' }";
+    desk.write(
+        "mcpassay.yaml",
+        format!("tools: {{ examples: {{ postgres_query: [{example}] }} }}"),
+    );
+    let run = |name, server: &Served| {
+        Ran::of(desk.command(&[name]).args(&server.target).env("DB_PASSWORD", "postgres"))
+    };
+    run("generate", &server).expect(0, &[]);
+    let written = read(&desk, "mcp-tests/tool-postgres_query.yaml");
+    assert_eq!(written.matches("${DB_PASSWORD}").count(), written.matches("password:").count());
+
+    server.target.extend(["--log", "sent.jsonl"].map(String::from));
+    run("test", &server).expect(0, &[]);
+    let sent = read(&desk, "sent.jsonl");
+    assert!(sent.contains(r#""password":"postgres""#) && !sent.contains("***"), "{sent}");
+}

@@ -87,7 +87,7 @@ pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
         ));
     }
 
-    let restorer = Restorer::new(project, &redactor);
+    let restorer = Restorer::new(project, crate::cli::target::variables(&args.target)?, &redactor);
     let (mut written, mut faulty) = (0, 0);
     for sample in &samples {
         let path = &names.paths[&(sample.list, sample.name.clone())];
@@ -288,6 +288,10 @@ struct Restorer<'a> {
     redactor: &'a Redactor,
     /// The project's variables, each as its name and its value.
     project: &'a [(String, String)],
+    /// Those of `--env`.
+    given: Vec<(String, String)>,
+    /// The project's examples as JSON.
+    examples: String,
     /// Each value that is replaced wherever it is, with its variable's name. The longest come first.
     variables: Vec<(&'a str, &'a str)>,
 }
@@ -298,7 +302,13 @@ static NAME_MARK: LazyLock<String> =
     LazyLock::new(|| format!("\0{}\0", RandomState::new().hash_one(())));
 
 impl<'a> Restorer<'a> {
-    fn new(project: Option<&'a Project>, redactor: &'a Redactor) -> Self {
+    fn new(
+        project: Option<&'a Project>,
+        given: Vec<(String, String)>,
+        redactor: &'a Redactor,
+    ) -> Self {
+        let examples =
+            json!(project.map(|it| [&it.tool_examples, &it.prompt_examples])).to_string();
         let project = project.map_or(&[][..], |project| &project.variables);
         let is_fleeting = |name: &str, value: &str| {
             name.starts_with("mocks.") && name.ends_with(".url")
@@ -310,7 +320,7 @@ impl<'a> Restorer<'a> {
             .map(|(name, value)| (&**value, &**name))
             .collect();
         variables.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-        Self { redactor, project, variables }
+        Self { redactor, project, given, examples, variables }
     }
 
     fn restore(&self, value: &Value) -> Value {
@@ -323,10 +333,12 @@ impl<'a> Restorer<'a> {
         // The redactor knows where a weak secret stands as one.
         self.redactor.replace_json(&mut value, &mut |secret| {
             let own = self.project.iter().find(|(_, value)| value == secret).map(|it| &*it.0);
+            let given = self.given.iter().find(|(_, value)| value == secret).map(|it| &*it.0);
             match own.or_else(|| self.redactor.variable_holding(secret)) {
                 Some(name) => marked(name),
-                // The user wrote it into an example, or the server offered it.
-                None => marked(&format!("MCP_SECRET:-{MASK}")),
+                // The project file spells it out already, and the test needs it.
+                None if self.examples.contains(&json!(secret).to_string()) => secret.to_owned(),
+                None => marked(&format!("{}:-{MASK}", given.unwrap_or("MCP_SECRET"))),
             }
         });
         yaml::map_text(&value, &|text| {
