@@ -5,7 +5,8 @@ use mcpassay_model::Rule;
 use crate::{conformance, ending, fuzz, lint, passive, smoke, survey};
 
 /// Rules that judge whatever happens in a run, whichever gates it has.
-static INCIDENTAL: &[&[&[&Rule]]] = &[passive::RULES, &[survey::RULES, ending::RULES]];
+static INCIDENTAL: &[&[&[&Rule]]] =
+    &[passive::RULES, &[survey::RULES, ending::RULES, &[&crate::security::watch::SECRET]]];
 
 /// Rules that a gate sets out to test.
 static DELIBERATE: &[&[&[&Rule]]] = &[
@@ -32,6 +33,8 @@ pub fn rules() -> Vec<&'static Rule> {
     let deliberate = DELIBERATE.iter().copied().flatten().copied().flatten().copied();
     let mut rules: Vec<_> = incidental().chain(deliberate).collect();
     rules.sort_by_key(|rule| (rule.gate, rule.id));
+    // A gate may also set out to test a rule that judges every run.
+    rules.dedup_by(|rule, other| std::ptr::eq(*rule, *other));
     rules
 }
 

@@ -159,10 +159,10 @@ impl Server {
         {
             let is_late = began.elapsed() >= self.options.timeout;
             if let Some(exit) = process.exit().filter(|exit| is_late || !exit.is_success()) {
-                return Err(Obstacle::new(format!(
-                    "the server {exit} before it listened on {address}"
-                ))
-                .evidence(exit.stderr));
+                let obstacle =
+                    Obstacle::new(format!("the server {exit} before it listened on {address}"));
+                let help = exit.withheld_help();
+                return Err(Obstacle { help, ..obstacle }.evidence(exit.stderr));
             }
             if is_late {
                 let waited = text::duration(self.options.timeout);

@@ -9,6 +9,7 @@ use crate::Run;
 use crate::latency::{ChosenCall, HANDSHAKE, in_ms, setback};
 use crate::prelude::*;
 use crate::scenarios::{Session, Stage};
+use crate::security::watch::SECRET;
 use crate::survey::survey;
 use crate::visit::Visit;
 
@@ -64,6 +65,14 @@ impl Run {
             }
             Err(why) => probe.down = Some(why),
         }
+        let leak = self.ledger.entries().findings.get(SECRET.id).and_then(|leaks| {
+            let mut leaks = leaks.kept.iter().map(|(leak, _)| leak);
+            let leak = leaks.find(|leak| leak.severity == mcpassay_model::Severity::Error)?;
+            Some(format!("{}: {}", leak.subject, leak.message))
+        });
+        probe
+            .calls
+            .extend(leak.map(|leak| Attempt { name: SECRET.id.to_owned(), failure: Some(leak) }));
         let attempts = probe.calls.iter_mut().chain(&mut probe.scenarios);
         for problem in attempts.filter_map(|it| it.failure.as_mut()).chain(&mut probe.down) {
             let masked = self.plan.redactor.mask(problem);

@@ -70,6 +70,13 @@ pub struct Entries {
     pub changed: usize,
 }
 
+fn without_secrets(mut value: Value, stage: &Stage) -> Value {
+    stage.redactor.mask_json(&mut value);
+    // It starts anew, so that a snapshot does not depend on the steps before it.
+    Masker::new(Arc::default()).mask_message(&mut value);
+    value
+}
+
 impl Snapshot {
     /// `is_sound` tells whether the step has passed so far. One that has not is never stored.
     pub(super) fn judge(
@@ -84,12 +91,9 @@ impl Snapshot {
             return None;
         }
         let mut actual = match self.masked(view, saved) {
-            Ok(masked) => essence(masked),
+            Ok(masked) => without_secrets(essence(masked), stage),
             Err(mismatch) => return Some(*mismatch),
         };
-        stage.redactor.mask_json(&mut actual);
-        // It starts anew, so that a snapshot does not depend on the steps before it.
-        Masker::new(Arc::default()).mask_message(&mut actual);
         self.mask_volatile(&mut actual);
 
         let mut entries = lock(&self.store.entries);
@@ -100,6 +104,12 @@ impl Snapshot {
         };
         match entries.stored.get(&self.key) {
             Some(stored) if equal(stored, &actual) => None,
+            // It may have been stored by a run that knew fewer secrets.
+            Some(stored)
+                if !is_taking && equal(&without_secrets(stored.clone(), stage), &actual) =>
+            {
+                None
+            }
             _ if is_taking => {
                 entries.stored.insert(self.key.clone(), actual);
                 entries.changed += 1;

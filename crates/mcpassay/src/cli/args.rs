@@ -218,7 +218,7 @@ pub struct TargetArgs {
     #[arg(long = "header", short = 'H', value_name = "'NAME: VALUE'")]
     pub headers: Vec<String>,
 
-    /// Add a variable to the environment that the server inherits; repeatable
+    /// Add a variable to the server's environment; a name alone passes on your own; repeatable
     #[arg(long, value_name = "NAME=VALUE")]
     pub env: Vec<String>,
 

@@ -90,11 +90,16 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
         Setup::new(command, &[Gate::Canary], project.as_ref(), target, tools, rules)
     };
     let old = set_up("canary", &side(&args.old, has_names, &flags))?;
-    let mut setup = set_up(&format!("canary {}", shell_word(&old.redactor.mask(&args.old))), &new)?;
+    let mut setup = set_up(&format!("canary {}", shell_word(&args.old)), &new)?;
+    if let Some(endpoint) = old.target.endpoint() {
+        setup.redactor.learn_late_with(|secrets| secrets.learn_url(&endpoint.url));
+    }
 
     if new.headers.is_empty() {
-        let flag = |header: &String| format!("--header {}", shell_word(&old.redactor.mask(header)));
-        setup.plan.invocation.gate_flags.extend(target.headers.iter().map(flag));
+        for (name, value) in target.headers.iter().filter_map(|line| line.split_once(':')) {
+            let header = setup.redactor.header_word(name.trim(), value.trim());
+            setup.plan.invocation.gate_flags.push(format!("--header {header}"));
+        }
     }
 
     let named = CanarySection {

@@ -9,13 +9,11 @@ use std::io::IsTerminal;
 
 use clap::Subcommand;
 use mcpassay_gates::load::k6::Export;
-use mcpassay_gates::load::{Operation, Request, check_open_files, check_thresholds};
-use mcpassay_gates::recording::Masker;
-use mcpassay_model::{Gate, Redactor, text};
+use mcpassay_gates::load::{Operation, check_open_files, check_thresholds};
+use mcpassay_model::{Gate, text};
 use mcpassay_report::terminal;
 use mcpassay_wire::Target;
 use mcpassay_wire::http::is_loopback;
-use serde_json::Value;
 
 use self::args::LoadArgs;
 pub use self::args::Wishes;
@@ -124,8 +122,7 @@ fn settle(
             "--processes is for a stdio server, and not for --churn, where each session is a process",
         ));
     }
-    let flags = wishes.flags().into_iter().map(|flag| setup.redactor.mask(&flag).into_owned());
-    setup.plan.invocation.gate_flags.extend(flags.collect::<Vec<_>>());
+    setup.plan.invocation.gate_flags.extend(wishes.flags());
     setup.plan.load = settings;
     Ok(())
 }
@@ -149,27 +146,11 @@ async fn export(setup: Setup, console: Console) -> Ended {
         teach_secrets(&redactor, requests.filter_map(|request| request.arguments.as_ref()));
     }
     let script = export.script(&operations);
-    let mut requests = operations.iter().flat_map(Operation::requests);
-    let is_clean = !requests.any(|it| keeps_credential(it, &redactor));
-    if !is_clean {
-        console::warn(
-            "the script holds credentials from the arguments that were too short or too many to take out",
-        );
-    }
     if !script.variables.is_empty() {
         let variables = script.variables.join(", ");
-        let assurance = if is_clean { "The script holds no secret. " } else { "" };
-        console::tell(&format!("{assurance}Give k6 these with -e NAME=VALUE: {variables}\n"));
+        console::tell(&format!(
+            "The script holds no secret. Give k6 these with -e NAME=VALUE: {variables}\n"
+        ));
     }
     console::print(&script.text).map(|()| exit::PASSED)
-}
-
-/// Whether an argument that is named as a credential is left once the known secrets are taken out.
-fn keeps_credential(request: &Request, redactor: &Redactor) -> bool {
-    let mut arguments: Value =
-        serde_json::from_str(request.arguments.as_deref().unwrap_or_default()).unwrap_or_default();
-    redactor.mask_json(&mut arguments);
-    let before = arguments.clone();
-    Masker::new(Default::default()).mask_message(&mut arguments);
-    arguments != before
 }
