@@ -62,6 +62,9 @@ async fn run_shell(command: &str, folder: &Path) -> io::Result<Result<(), String
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let mut child = tokio::process::Command::new(shell);
     child.args([flag, command]).current_dir(folder).kill_on_drop(true);
+    for name in mcpassay_wire::Launch::default().withheld() {
+        child.env_remove(name);
+    }
     child.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     let (mut child, family) = Family::spawn(&mut child)?;
     let _build = Build(family);

@@ -49,6 +49,7 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
     let mut setup = on("check", Gate::ALL, &target)?;
     let flag = if args.faulty { " --faulty" } else { "" };
     setup.plan.invocation.whole_command = Some(format!("demo{flag}"));
+    setup.plan.invocation.target.retain(|flag| *flag != format!("--accepted {NO_FILE}"));
     setup.plan.fuzz = project.fuzz;
     security::join(&mut setup, None, false)?;
     load::prepare(&mut setup, Some(&project), &target, &load::Wishes::default())?;

@@ -8,12 +8,7 @@ use crate::passive::node::Node;
 use crate::passive::recent::Recent;
 use crate::prelude::*;
 
-/// A bare `token`, `code` or `state` is usually a nonce, so those are not here.
-#[rustfmt::skip]
-const PRIVATE_PARAMETERS: [&str; 16] = [
-    "accesstoken", "apikey", "apitoken", "authorization", "authtoken", "bearer", "clientsecret", "email",
-    "idtoken", "passwd", "password", "phone", "refreshtoken", "secret", "ssn", "useremail",
-];
+const PERSONAL_PARAMETERS: [&str; 4] = ["email", "phone", "ssn", "useremail"];
 
 rules! {
     gate: Conformance;
@@ -159,12 +154,13 @@ fn private_part(url: &Url) -> Option<String> {
     }
     let fragment = url::form_urlencoded::parse(url.fragment().unwrap_or_default().as_bytes());
     let (name, _) = url.query_pairs().chain(fragment).find(|(name, value)| {
-        let name = name.to_lowercase().replace(['_', '-'], "");
+        let is_private = mcpassay_model::secrets::is_credential_name(name)
+            || PERSONAL_PARAMETERS.contains(&name.to_lowercase().replace(['_', '-'], "").as_str());
         let is_email = !value.contains(['/', ' '])
             && value.split_once('@').is_some_and(|(_, domain)| {
                 domain.contains('.') && domain.ends_with(char::is_alphabetic)
             });
-        is_email || value.len() > 5 && PRIVATE_PARAMETERS.contains(&name.as_str())
+        is_email || value.len() > 5 && is_private
     })?;
     Some(format!("what looks like a credential or personal data, in {}", text::quote(&name)))
 }
