@@ -154,7 +154,8 @@ fn private_part(url: &Url) -> Option<String> {
     }
     let fragment = url::form_urlencoded::parse(url.fragment().unwrap_or_default().as_bytes());
     let (name, _) = url.query_pairs().chain(fragment).find(|(name, value)| {
-        let is_private = mcpassay_model::secrets::is_credential_name(name)
+        // A bare `token` is usually a nonce.
+        let is_private = is_credential_name(name) && !name.eq_ignore_ascii_case("token")
             || PERSONAL_PARAMETERS.contains(&name.to_lowercase().replace(['_', '-'], "").as_str());
         let is_email = !value.contains(['/', ' '])
             && value.split_once('@').is_some_and(|(_, domain)| {
