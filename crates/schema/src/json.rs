@@ -71,7 +71,12 @@ impl Types {
     }
 }
 
-/// Equality in which `1.0` is `1` and the order of members is nothing.
+/// Equality in which `1.0` is `1`, 64-bit integers are exact, and members have no order.
+pub fn equal_json(left: &Value, right: &Value) -> bool {
+    equal(left, right, &mut Work::new(usize::MAX))
+}
+
+/// [`equal_json`], with its work counted.
 pub(crate) fn equal(left: &Value, right: &Value, work: &mut Work) -> bool {
     work.spend(2);
     match (left, right) {

@@ -19,6 +19,9 @@ const STRING_COST: usize = 32;
 const ENVELOPE_DEPTH: usize = 2;
 const ENVELOPE_MEMBERS: usize = 64;
 
+/// The memory for the start of a `structuredContent` that cannot be kept whole.
+const OUTPUT_SAMPLE: usize = 4 << 20;
+
 #[derive(Debug, Default)]
 pub struct Parsed {
     pub value: Value,
@@ -38,6 +41,8 @@ pub struct Parsed {
 pub enum Cut {
     TooDeep,
     TooHeavy,
+    /// Only the result's `structuredContent` is incomplete. [`text_at`] gives all of it.
+    LargeOutput,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,10 +66,22 @@ pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Parsed, SyntaxError> {
 }
 
 fn parse_text(text: &str, limits: &Limits) -> Result<Parsed, SyntaxError> {
+    let parsed = build(text, limits, &[])?;
+    if parsed.cut != Some(Cut::TooHeavy) || parsed.value.get("result").is_none() {
+        return Ok(parsed);
+    }
+    drop(parsed);
+    build(text, limits, &["result", "structuredContent"])
+}
+
+/// If `sampled` has any keys, only the start of the value that they lead to is kept.
+fn build(text: &str, limits: &Limits, sampled: &[&str]) -> Result<Parsed, SyntaxError> {
     let mut parsed = Parsed::default();
     let mut deserializer = serde_json::Deserializer::from_str(text);
     deserializer.disable_recursion_limit();
-    let value = Builder { parsed: &mut parsed, limits, depth: 1 }.deserialize(&mut deserializer);
+    let room = (limits.parsed_size(), Cut::TooHeavy);
+    let builder = Builder { parsed: &mut parsed, limits, depth: 1, room, sampled };
+    let value = builder.deserialize(&mut deserializer);
     match value.and_then(|value| deserializer.end().map(|()| value)) {
         Ok(value) => Ok(Parsed { value, ..parsed }),
         Err(error) => {
@@ -135,18 +152,33 @@ struct Builder<'a> {
     parsed: &'a mut Parsed,
     limits: &'a Limits,
     depth: usize,
+    /// The weight past which parts are skipped, and the reason to give.
+    room: (usize, Cut),
+    sampled: &'a [&'a str],
 }
 
 impl Builder<'_> {
-    fn child(&mut self) -> Builder<'_> {
-        Builder { parsed: self.parsed, limits: self.limits, depth: self.depth + 1 }
+    fn child(&mut self, key: Option<&str>) -> Builder<'_> {
+        let step = self.sampled.split_first().filter(|(first, _)| key == Some(**first));
+        let (room, sampled) = match step {
+            Some((_, [])) => ((self.parsed.weight + OUTPUT_SAMPLE, Cut::LargeOutput), &[][..]),
+            Some((_, rest)) => (self.room, rest),
+            None => (self.room, &[][..]),
+        };
+        Builder { parsed: self.parsed, limits: self.limits, depth: self.depth + 1, room, sampled }
     }
 
     fn reason_to_skip(&self) -> Option<Cut> {
         if self.depth > self.limits.depth {
             Some(Cut::TooDeep)
         } else {
-            (self.parsed.weight > self.limits.parsed_size()).then_some(Cut::TooHeavy)
+            (self.parsed.weight > self.room.0).then_some(self.room.1)
+        }
+    }
+
+    fn note(&mut self, cut: Cut) {
+        if matches!(self.parsed.cut, None | Some(Cut::LargeOutput)) {
+            self.parsed.cut = Some(cut);
         }
     }
 }
@@ -196,11 +228,11 @@ impl<'de> Visitor<'de> for Builder<'_> {
         loop {
             if let Some(cut) = self.reason_to_skip() {
                 while source.next_element::<IgnoredAny>()?.is_some() {
-                    self.parsed.cut.get_or_insert(cut);
+                    self.note(cut);
                 }
                 break;
             }
-            let Some(item) = source.next_element_seed(self.child())? else { break };
+            let Some(item) = source.next_element_seed(self.child(None))? else { break };
             self.parsed.weight += ITEM_COST;
             items.push(item);
         }
@@ -215,14 +247,15 @@ impl<'de> Visitor<'de> for Builder<'_> {
             let is_envelope = self.depth <= ENVELOPE_DEPTH && members.len() < ENVELOPE_MEMBERS;
             if let Some(cut) = self.reason_to_skip().filter(|_| !is_envelope) {
                 source.next_value::<IgnoredAny>()?;
-                self.parsed.cut.get_or_insert(cut);
+                self.note(cut);
                 continue;
             }
             self.parsed.weight += MEMBER_COST + key.len();
             if self.parsed.repeated_key.is_none() && members.contains_key(&key) {
                 self.parsed.repeated_key = Some(key.clone());
             }
-            members.insert(key, source.next_value_seed(self.child())?);
+            let member = source.next_value_seed(self.child(Some(&key)))?;
+            members.insert(key, member);
         }
         Ok(Value::Object(members))
     }
@@ -252,6 +285,14 @@ pub fn locate(bytes: &[u8], pointer: &str) -> Option<Range<usize>> {
         (start, value) = (offset(first.get()), child.get());
     }
     Some(start..offset(value) + value.len())
+}
+
+/// The text of the value at a JSON pointer, without parsing that value.
+pub fn text_at<'a>(text: &'a str, pointer: &str) -> Option<&'a str> {
+    pointer.split('/').skip(1).try_fold(text, |value, step| {
+        let found = serde_json::Deserializer::from_str(value).deserialize_any(Step(&key_of(step)));
+        Some(found.ok()??.1.get())
+    })
 }
 
 /// Finds one child of a container: its key (or itself, in an array) and its value.
@@ -310,6 +351,18 @@ mod tests {
             "]".repeat(500_000)
         ));
         assert_eq!((parsed.cut, &parsed.value["id"]), (Some(Cut::TooDeep), &json!(7)));
+    }
+
+    #[test]
+    fn a_large_output_leaves_the_rest_of_its_result_whole() {
+        let rows = format!("[{}{{}}]", "{},".repeat(400_000));
+        let message = |key| format!(r#"{{"result":{{"{key}":{rows},"content":[{{"a":1}}]}}}}"#);
+        let text = message("structuredContent");
+        let large = parsed(&text);
+        assert_eq!(large.cut, Some(Cut::LargeOutput));
+        assert_eq!(large.value["result"]["content"], json!([{"a": 1}]));
+        assert!(text_at(&text, "/result/structuredContent") == Some(&rows));
+        assert_eq!(parsed(message("other")).cut, Some(Cut::TooHeavy));
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! Behaviour that no rule of the protocol foresaw: crashing, flooding, and going past our limits.
 
 use mcpassay_model::Origin;
-use mcpassay_wire::Event;
+use mcpassay_wire::json::Cut;
+use mcpassay_wire::{Event, List, Received};
 
 use super::node::Node;
 use super::{Scope, Watcher};
+use crate::fault::subject_of;
 use crate::prelude::*;
 
 /// On one connection. A chatty server stays a hundred times below these.
@@ -51,6 +53,9 @@ impl Watcher for Excess {
         let sheet = &scope.sheet;
         // A long run may fairly log for each request.
         let allowance = 1 + self.requests / 100;
+        if let Event::Received(message) = event {
+            check_size(sheet, message);
+        }
         match event {
             Event::Sent(sent) if sent.id().is_some() => self.requests += 1,
             Event::Breached(breach) => {
@@ -92,6 +97,26 @@ impl Watcher for Excess {
             _ => {}
         }
     }
+}
+
+/// Whether the rules see all of a message. A tool's large output is checked from its text.
+pub fn can_be_checked(message: &Received) -> bool {
+    let is_call = || message.request().is_some_and(|request| request.method() == "tools/call");
+    message.parsed.cut.is_none_or(|cut| cut == Cut::LargeOutput && is_call())
+}
+
+fn check_size(sheet: &Sheet, message: &Received) {
+    // The router reports a message that is too deep, and the listing a page that is too large.
+    let is_page = || message.request().is_some_and(|it| List::of_method(it.method()).is_some());
+    if can_be_checked(message) || message.parsed.cut == Some(Cut::TooDeep) || is_page() {
+        return;
+    }
+    let subject = message.request().map_or_else(|| "server".to_owned(), |it| subject_of(it));
+    let size = text::size(message.raw.len());
+    let fault =
+        Fault::new(subject, format!("a message of {size} has too many values to be checked"));
+    let help = "Return less at once. If it is meant to be this large, raise --limit message_size=SIZE, which also raises the memory for one message.";
+    sheet.fail(&WITHIN_LIMITS, fault.cause("values").at(message, "").help(help));
 }
 
 /// From the middle, so that both ends are marked as cut and half a secret is still recognised.

@@ -132,8 +132,8 @@ impl Evaluator<'_, '_> {
 
     fn size(&mut self, measure: Measure, limit: usize, upper: bool, value: &Value) -> Fit {
         self.work.spend(value.as_str().map_or(0, |text| text.len() / 16));
-        let Some(size) =
-            measure.of(value).filter(|size| if upper { *size > limit } else { *size < limit })
+        let size = measure.of(value).map(|size| self.large_for(value).map_or(size, |it| it.parts));
+        let Some(size) = size.filter(|size| if upper { *size > limit } else { *size < limit })
         else {
             return Fit::Yes;
         };

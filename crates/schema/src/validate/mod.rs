@@ -3,12 +3,14 @@
 mod assertions;
 mod beside;
 mod closest;
+mod large;
 mod within;
 
 use std::{collections::HashMap, sync::Arc};
 
 use serde_json::Value;
 
+use self::large::Large;
 use crate::{
     compile::{Bounds, Undeclared, sound_graph},
     graph::{Graph, Id, Keyword, ROOT, Stage},
@@ -23,6 +25,7 @@ const STEPS_PER_KEYWORD: usize = 6;
 /// An outcome that cost this much is kept, which makes most exponential schemas cheap.
 const WORTH_REMEMBERING: usize = 400;
 const MAX_REMEMBERED: usize = 200_000;
+const OUT_OF_WORK: &str = "checking the value takes too much work";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -31,6 +34,13 @@ pub enum Verdict {
     Invalid(Vec<Problem>),
     /// We gave up, for this reason.
     Undecided(String),
+}
+
+impl Verdict {
+    /// Whether we stopped early, so that parts of the value were never looked at.
+    pub fn is_out_of_work(&self) -> bool {
+        matches!(self, Self::Undecided(reason) if reason == OUT_OF_WORK)
+    }
 }
 
 /// A compiled schema. Cloning it is cheap.
@@ -106,6 +116,8 @@ pub(crate) struct Evaluator<'g, 'v> {
     explains: bool,
     path: Vec<Step<'v>>,
     problems: Vec<Problem>,
+    /// A value that stands in for a container which is too large to parse, and that container.
+    large: Option<(&'v Value, Large<'v>)>,
 }
 
 impl<'g, 'v> Evaluator<'g, 'v> {
@@ -122,6 +134,7 @@ impl<'g, 'v> Evaluator<'g, 'v> {
             explains: false,
             path: Vec::new(),
             problems: Vec::new(),
+            large: None,
         }
     }
 
@@ -131,9 +144,7 @@ impl<'g, 'v> Evaluator<'g, 'v> {
             Fit::Yes => Verdict::Valid,
             Fit::Unknown => {
                 let doubt = self.doubt.filter(|_| !self.work.is_spent());
-                Verdict::Undecided(
-                    doubt.unwrap_or_else(|| "checking the value takes too much work".to_owned()),
-                )
+                Verdict::Undecided(doubt.unwrap_or_else(|| OUT_OF_WORK.to_owned()))
             }
             Fit::No => {
                 (self.work, self.explains) = (work, true);
@@ -170,6 +181,11 @@ impl<'g, 'v> Evaluator<'g, 'v> {
         for keyword in &self.graph.nodes[id].keywords {
             let seen = if own.is_some() { own.as_mut() } else { seen.as_deref_mut() };
             let outcome = match keyword.stage() {
+                _ if let Some(large) = self.large_for(value)
+                    && large::looks_inside(keyword, value) =>
+                {
+                    self.inside(large, keyword, value, seen)
+                }
                 Stage::Type | Stage::Assertion => self.assertion(id, keyword, value),
                 Stage::Beside => self.beside(keyword, value, seen),
                 Stage::Within | Stage::Unevaluated => self.within(keyword, value, seen),
@@ -224,9 +240,8 @@ impl<'g, 'v> Evaluator<'g, 'v> {
         if !self.graph.dynamic_anchors.is_empty() && self.scope.last() != Some(&node.resource) {
             self.scope.push(node.resource);
         }
-        let parts = value
-            .as_array()
-            .map(Vec::len)
+        let parts = (self.large_for(value).map(|large| large.parts))
+            .or_else(|| value.as_array().map(Vec::len))
             .or_else(|| value.as_object().map(|members| members.len()))?;
         (node.keywords.last()?.stage() == Stage::Unevaluated).then(|| self.blank(parts))
     }

@@ -33,7 +33,7 @@ impl<'v> Evaluator<'_, 'v> {
         }
     }
 
-    fn part(&mut self, id: Id, keyword: &str, step: Step<'v>, value: &'v Value) -> Fit {
+    pub(super) fn part(&mut self, id: Id, keyword: &str, step: Step<'v>, value: &'v Value) -> Fit {
         if !self.explains {
             return self.node(id, value, None);
         }
@@ -133,6 +133,11 @@ impl<'v> Evaluator<'_, 'v> {
             possibly += usize::from(fit != Fit::No);
             mark(&mut seen, at, contains.evaluates && fit != Fit::No);
         }
+        self.contained(contains, surely, possibly)
+    }
+
+    /// The outcome of `contains`, from how many items match it.
+    pub(super) fn contained(&mut self, contains: &Contains, surely: usize, possibly: usize) -> Fit {
         let (relation, limit) = match *contains {
             Contains { at_least, .. } if possibly < at_least => ("must have at least", at_least),
             Contains { at_most, .. } if surely > at_most => ("may have at most", at_most),
@@ -168,7 +173,7 @@ impl<'v> Evaluator<'_, 'v> {
     }
 }
 
-fn mark(seen: &mut Seen, at: usize, is_evaluated: bool) {
+pub(super) fn mark(seen: &mut Seen, at: usize, is_evaluated: bool) {
     if let Some(seen) = seen {
         seen[at] |= is_evaluated;
     }

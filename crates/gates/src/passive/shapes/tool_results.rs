@@ -1,7 +1,9 @@
 //! What a tool call returns.
 
-use mcpassay_schema::{Problem, Validator, Verdict};
+use mcpassay_model::Limits;
+use mcpassay_schema::{Problem, Validator, Verdict, equal_json};
 use mcpassay_wire::Sent;
+use mcpassay_wire::json::{self, Cut};
 
 use super::content;
 use super::tools::KnownTools;
@@ -11,6 +13,8 @@ use crate::prelude::*;
 
 /// A longer text block is taken for the copy without being parsed.
 const LONGEST_COMPARED: usize = 1 << 20;
+/// Past this size, running out of work is due to the result, and not to one costly pattern.
+const LARGE_RESULT: usize = 1 << 20;
 
 rules! {
     gate: Conformance;
@@ -129,7 +133,13 @@ pub fn call(request: &Sent, result: &Node, known: &KnownTools) {
 
 fn conforms(structured: &Node, validator: &Validator, rule: &'static Rule) -> bool {
     let (Some(value), sheet) = (structured.value(), structured.seen.sheet) else { return false };
-    match validator.check(value) {
+    let message = structured.seen.message;
+    let verdict = match message.parsed.cut {
+        Some(Cut::LargeOutput) => check_large(&message.raw, validator),
+        _ => validator.check(value),
+    };
+    let is_too_large = verdict.is_out_of_work() && message.raw.len() > LARGE_RESULT;
+    match verdict {
         Verdict::Valid => {
             sheet.pass(rule);
             return true;
@@ -146,11 +156,28 @@ fn conforms(structured: &Node, validator: &Validator, rule: &'static Rule) -> bo
             sheet.not_tested(rule, "checking a result against its outputSchema took too much work, which is reported above");
             let fault = structured
                 .fault(&format!("could not be checked against outputSchema: {reason}"))
-                .milder(Severity::Warning);
-            sheet.fail(&WITHIN_LIMITS, fault.help("Simplify that part of the schema. A client that validates results may hang on it."));
+                .milder_if(!is_too_large, Severity::Warning);
+            let help = match is_too_large {
+                true => "Return less at once, or simplify the schema.",
+                false => {
+                    "Simplify that part of the schema. A client that validates results may hang on it."
+                }
+            };
+            sheet.fail(&WITHIN_LIMITS, fault.help(help));
         }
     }
     false
+}
+
+fn check_large(message: &[u8], validator: &Validator) -> Verdict {
+    let limits = Limits { depth: Limits::DEEPEST, ..Limits::default() };
+    let parse = |part: &str| {
+        let parsed = json::parse(part.as_bytes(), &limits).ok()?;
+        parsed.cut.is_none().then_some(parsed.value)
+    };
+    let message = String::from_utf8_lossy(message);
+    let output = json::text_at(&message, "/result/structuredContent");
+    validator.check_text(output.unwrap_or_default(), &parse)
 }
 
 fn text_copy(structured: &Node, blocks: &Node) {
@@ -167,8 +194,9 @@ fn text_copy(structured: &Node, blocks: &Node) {
     let is_copy = |text: &str| {
         text.len() > LONGEST_COMPARED
             || wrapped.is_some_and(|wrapped| wrapped == text)
-            || serde_json::from_str(text)
-                .is_ok_and(|parsed: Value| parsed == *value || Some(&parsed) == wrapped)
+            || serde_json::from_str(text).is_ok_and(|parsed: Value| {
+                wrapped.into_iter().chain([value]).any(|it| equal_json(&parsed, it))
+            })
     };
     structured.seen.sheet.check(&TEXT_COPY, texts.any(is_copy), || {
         // The specification's own example has a summary in prose.
