@@ -75,9 +75,7 @@ impl Run {
             let listed = by_name(surface, List::Tools);
             for tool in sorted(visit.tools()) {
                 let Some(stored) = listed.get(tool.name) else { continue };
-                if stored["outputSchema"].is_null()
-                    && let Ok(shape) = sample(&visit, &tool, stored).await
-                {
+                if let Ok(shape) = sample(&visit, &tool, stored).await {
                     shapes.insert(tool.name.to_owned(), shape);
                 }
             }
@@ -185,6 +183,12 @@ async fn sample(
             leave("gave no result to take the shape of", why.clone(), EXAMPLE_HELP);
             return Err(why.filter(|_| !is_denied(&exchange)).map(|why| (shown, why)));
         };
+        if exchange.message().is_some_and(|it| it.parsed.cut.is_some())
+            || shape::is_too_large(result)
+        {
+            leave("its result is too large to take the shape of", None, EXAMPLE_HELP);
+            return Err(None);
+        }
         results.push(result.clone());
         arguments.push(shown);
     }

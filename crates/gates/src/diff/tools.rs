@@ -1,6 +1,6 @@
 //! Comparing one tool: its schemas, its annotations, and the shape of its results.
 
-use mcpassay_model::diff::{Change, Kind};
+use mcpassay_model::diff::{Change, Class, Kind};
 use mcpassay_schema::compat::{Flow, Impact};
 
 use super::entries::Pair;
@@ -37,13 +37,36 @@ impl Hints {
     }
 }
 
+/// What is left of a change in a result's shape, given the old and new `outputSchema` and the worst
+/// change between them. For the fields that it declares, the schema is the contract.
+fn beside_schema(
+    change: Change,
+    [old, new]: [Option<&Value>; 2],
+    schema_class: Option<Class>,
+) -> Option<Change> {
+    let path = change.path.strip_prefix("result/").unwrap_or_default();
+    let schema = if change.kind == Kind::Added { new } else { old };
+    if !schema.is_some_and(|schema| shape::is_declared(schema, path)) {
+        Some(change)
+    } else if schema_class >= Some(change.class) {
+        None
+    } else if change.kind == Kind::Shape {
+        Some(Change::new(Kind::Undecided, &change.subject, &change.path, change.message))
+    } else {
+        // Such as a null where the schema has always allowed one.
+        None
+    }
+}
+
 impl Comparison<'_> {
     pub(super) fn tool(&mut self, pair: &Pair) {
         let Pair { subject, old, new } = pair;
         let anything = json!({"type": "object"});
         let [before, after] = [old, new].map(|tool| schema(tool, Flow::Input).unwrap_or(&anything));
         self.schemas(subject, Flow::Input, before, after);
-        match (schema(old, Flow::Output), schema(new, Flow::Output)) {
+        let outputs = [old, new].map(|tool| schema(tool, Flow::Output));
+        let reported = self.changes.len();
+        match outputs.into() {
             (Some(old), Some(new)) => self.schemas(subject, Flow::Output, old, new),
             (Some(_), None) => {
                 let message = "the outputSchema was removed, so results promise nothing";
@@ -55,12 +78,14 @@ impl Comparison<'_> {
             }
             (None, None) => {}
         }
+        let schema_class = self.changes[reported..].iter().map(|change| change.class).max();
         self.annotations(pair);
         self.task_support(pair);
         let [before, after] = [(self.old, old), (self.new, new)]
             .map(|(surface, tool)| surface.shapes.get(tool["name"].as_str()?));
         if let Some((old, new)) = before.zip(after) {
-            self.changes.extend(shape::compare(subject, old, new));
+            let changes = shape::compare(subject, old, new).into_iter();
+            self.changes.extend(changes.filter_map(|it| beside_schema(it, outputs, schema_class)));
         }
     }
 

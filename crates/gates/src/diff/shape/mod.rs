@@ -1,12 +1,17 @@
 //! The shape of real results: which fields they have, and of what types.
 
 mod compare;
+mod declared;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcpassay_model::Limits;
 use mcpassay_model::diff::Shape;
+use mcpassay_wire::json::{self, Parsed};
 
 pub use self::compare::compare;
+pub use self::declared::is_declared;
 use crate::prelude::*;
 
 const MOST_FIELDS: usize = 2000;
@@ -19,13 +24,27 @@ const STRUCTURED: &str = "structuredContent";
 const CUT: &str = "…";
 
 /// The JSON in a `tools/call` result: its `structuredContent`, else each text that is an object or an array.
-pub fn documents(result: &Value) -> Vec<Value> {
-    if let Some(structured) = result.get(STRUCTURED).filter(|it| !it.is_null()) {
-        return vec![structured.clone()];
+pub fn documents(result: &Value) -> Vec<Cow<'_, Value>> {
+    match result.get(STRUCTURED).filter(|it| !it.is_null()) {
+        Some(structured) => vec![Cow::Borrowed(structured)],
+        None => parsed_texts(result).map_while(|it| Some(Cow::Owned(it?.value))).collect(),
     }
+}
+
+/// Whether the JSON in a result's texts takes too much memory to be among its [`documents`].
+pub fn is_too_large(result: &Value) -> bool {
+    result[STRUCTURED].is_null() && parsed_texts(result).any(|parsed| parsed.is_none())
+}
+
+/// None once they are past the memory for one message.
+fn parsed_texts(result: &Value) -> impl Iterator<Item = Option<Parsed>> {
+    let (limits, mut weight) = (Limits::default(), 0);
     let texts = blocks(result).filter_map(|block| block["text"].as_str());
     let texts = texts.filter(|text| text.trim_start().starts_with(['{', '[']));
-    texts.filter_map(|text| serde_json::from_str(text).ok()).collect()
+    texts.filter_map(move |text| json::parse(text.as_bytes(), &limits).ok()).map(move |parsed| {
+        weight += parsed.weight;
+        (parsed.cut.is_none() && weight <= limits.parsed_size()).then_some(parsed)
+    })
 }
 
 fn blocks(result: &Value) -> impl Iterator<Item = &Value> {
@@ -41,8 +60,14 @@ pub fn infer(results: &[&Value]) -> Shape {
         shape.content.extend((!result[STRUCTURED].is_null()).then(|| STRUCTURED.to_owned()));
     }
     let documents: Vec<_> = results.iter().flat_map(|result| documents(result)).collect();
-    describe(&mut shape.fields, "$".to_owned(), &Vec::from_iter(&documents), false, 0);
-    shape
+    Shape { fields: fields_of(&Vec::from_iter(documents.iter().map(AsRef::as_ref))), ..shape }
+}
+
+/// By path, the types of all that is in these values.
+pub fn fields_of(documents: &[&Value]) -> BTreeMap<String, String> {
+    let mut fields = BTreeMap::new();
+    describe(&mut fields, "$".to_owned(), documents, false, 0);
+    fields
 }
 
 fn describe(

@@ -55,7 +55,9 @@ fn only_tools_that_may_be_called_are_and_the_others_are_named() {
     let desk = Desk::new();
     let writer = tool(json!({"name": "save_order", "annotations": {}}));
     let typed = tool(json!({"name": "typed", "outputSchema": {"type": "object"}}));
-    let mut server = canned(&desk, json!({"tools": [tool(json!({})), writer, typed]}));
+    let results = json!({"typed": {"content": [], "structuredContent": {"a": 1}}});
+    let mut server =
+        canned(&desk, json!({"tools": [tool(json!({})), writer, typed], "results": results}));
     server.target.extend(["--log".to_owned(), "log.jsonl".to_owned()]);
     let calls =
         || std::fs::read_to_string(desk.path("log.jsonl")).unwrap().matches("tools/call").count();
@@ -64,17 +66,34 @@ fn only_tools_that_may_be_called_are_and_the_others_are_named() {
     assert_eq!(calls(), 0);
     desk.explore(&server, &["snapshot", "--shapes"])
         .expect(0, &["no shape for tool save_order: not marked read-only"]);
-    assert_eq!(calls(), 1);
+    assert_eq!(calls(), 2);
     desk.explore(&server, &[&SAVE[..], &["--allow-tool", "save_*"]].concat())
-        .expect(0, &["2 result shapes"]);
+        .expect(0, &["3 result shapes"]);
     // Being in the snapshot is no permission.
     desk.on(&server, &["diff", "snap.json"]).expect(0, &["save_order", "not marked read-only"]);
-    assert_eq!(calls(), 4);
+    assert_eq!(calls(), 7);
     assert_eq!(
         desk.on(&server, &["diff", "snap.json", "--no-calls"]).outcomes("diff-result-shape"),
         ["not-tested"]
     );
-    assert_eq!(calls(), 4);
+    assert_eq!(calls(), 7);
+}
+
+#[test]
+fn a_shape_guards_the_fields_that_an_output_schema_leaves_open() {
+    let desk = Desk::new();
+    let typed = |kind: &str, value: Value| {
+        let schema = json!({"type": "object", "properties": {"id": {"type": kind}}});
+        let text = json!([{"type": "text", "text": value.to_string()}]);
+        let results = json!({"get_order": {"content": text, "structuredContent": value}});
+        canned(&desk, json!({"tools": [tool(json!({"outputSchema": schema}))], "results": results}))
+    };
+    desk.explore(&typed("integer", json!({"id": 1, "total": 5})), &SAVE)
+        .expect(0, &["1 result shape"]);
+    let errors = |server: Served| desk.on(&server, &["diff", "snap.json"]).rules("error").join(" ");
+    assert_eq!(errors(typed("integer", json!({"id": 1, "amount": 5}))), "diff-result-shape");
+    assert_eq!(errors(typed("string", json!({"id": "1", "total": 5}))), "diff-output-widened");
+    assert_eq!(errors(typed("integer", json!({"total": 5}))), "");
 }
 
 #[test]
