@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use mcpassay_gates::Accepted;
 use mcpassay_model::accepted::Entry;
-use mcpassay_model::{Severity, text};
+use mcpassay_model::{Severity, scenarios, text};
 use serde_json::{Value, json};
 
 use crate::files::{FileError, Node, parse_yaml, read_text};
@@ -47,11 +47,18 @@ pub struct AcceptedFile {
     text: String,
     /// Each with the line that it starts on, counted from 0.
     entries: Vec<(Entry, usize)>,
+    /// By fingerprint. Empty for an entry that has none.
+    messages: HashMap<String, String>,
 }
 
 impl AcceptedFile {
     pub fn empty(path: &Path) -> Self {
-        Self { path: path.to_owned(), text: HEAD.to_owned(), entries: Vec::new() }
+        Self {
+            path: path.to_owned(),
+            text: HEAD.to_owned(),
+            entries: Vec::new(),
+            messages: HashMap::new(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self, FileError> {
@@ -63,11 +70,14 @@ impl AcceptedFile {
             .document(FORMAT, &["format", "findings"])?
             .items("findings")?;
         let entries = items.iter().map(|item| Ok((entry(item)?, item.position().0 - 1)));
-        Ok(Self {
-            path: path.to_owned(),
-            entries: entries.collect::<Result<_, FileError>>()?,
-            text,
-        })
+        let entries: Vec<_> = entries.collect::<Result<_, FileError>>()?;
+        let message = |item: &Node| {
+            Some(item.get("message").filter(|it| !it.is_null())?.scalar()?.to_owned())
+        };
+        let messages = entries.iter().zip(&items).map(|((entry, _), item)| {
+            (entry.fingerprint.clone(), message(item).unwrap_or_default())
+        });
+        Ok(Self { path: path.to_owned(), messages: messages.collect(), entries, text })
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -77,7 +87,23 @@ impl AcceptedFile {
     pub fn for_today(&self) -> Accepted {
         let file = crate::files::repository_path(&self.path)
             .unwrap_or_else(|| self.path.display().to_string());
-        Accepted { file, entries: self.entries().cloned().collect(), today: today() }
+        Accepted {
+            file,
+            entries: self.entries().cloned().collect(),
+            messages: self.messages.clone(),
+            today: today(),
+        }
+    }
+
+    /// The entry that `new` takes the place of: one for the same failure of a scenario, under the
+    /// fingerprint that the first release gave it.
+    fn predecessor(&self, new: &Entry, given: &[(Entry, String)]) -> Option<&Entry> {
+        let is_alike = |it: &Entry| it.rule == scenarios::RULE && it.subject == new.subject;
+        self.entries().filter(|old| is_alike(new) && is_alike(old)).find(|old| {
+            let stored = &self.messages[&old.fingerprint];
+            let first = stored.split_once(" (and ").map_or(stored.as_str(), |(first, _)| first);
+            given.iter().any(|(it, found)| is_alike(it) && Accepted::is_same_failure(first, found))
+        })
     }
 
     /// The file's text without the entries of these fingerprints, and with others and their messages.
@@ -112,8 +138,13 @@ impl AcceptedFile {
         for (entry, message) in
             given.iter().filter(|(it, _)| unplaced.contains_key(&it.fingerprint))
         {
-            text += &render(entry, message, indent);
-            expected.push(entry.clone());
+            let mut entry = entry.clone();
+            if let Some(old) = self.predecessor(&entry, given) {
+                entry.reason = entry.reason.or(old.reason.clone());
+                entry.expires = entry.expires.or(old.expires.clone());
+            }
+            text += &render(&entry, message, indent);
+            expected.push(entry);
         }
 
         // In another layout than ours, lines do not stand for entries.

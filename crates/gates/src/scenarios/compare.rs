@@ -1,9 +1,9 @@
-//! Comparing JSON by its structure: equality, subsets, and where two values differ.
+//! Comparing JSON by its structure: subsets, and where two values differ.
 
 use std::{fmt, io};
 
 use mcpassay_model::text::{self, ELLIPSIS};
-use mcpassay_schema::compare_numbers;
+use mcpassay_schema::equal_json;
 use serde_json::Value;
 
 use super::selector::Spot;
@@ -32,21 +32,6 @@ impl fmt::Display for Difference {
     }
 }
 
-/// `1.0` is `1`, and the order of members is nothing.
-pub fn equal(left: &Value, right: &Value) -> bool {
-    match (left, right) {
-        (Value::Number(left), Value::Number(right)) => compare_numbers(left, right).is_eq(),
-        (Value::Array(left), Value::Array(right)) => {
-            left.len() == right.len() && left.iter().zip(right).all(|(l, r)| equal(l, r))
-        }
-        (Value::Object(left), Value::Object(right)) => {
-            left.len() == right.len()
-                && left.iter().all(|(key, l)| right.get(key).is_some_and(|r| equal(l, r)))
-        }
-        _ => left == right,
-    }
-}
-
 /// At any depth, `whole` may have more members, and more items in any order.
 pub fn is_subset(part: &Value, whole: &Value) -> bool {
     match (part, whole) {
@@ -54,7 +39,7 @@ pub fn is_subset(part: &Value, whole: &Value) -> bool {
             part.iter().all(|(key, p)| whole.get(key).is_some_and(|w| is_subset(p, w)))
         }
         (Value::Array(part), Value::Array(whole)) => unpaired(part, whole).is_empty(),
-        _ => equal(part, whole),
+        _ => equal_json(part, whole),
     }
 }
 
@@ -91,7 +76,7 @@ fn place(
     false
 }
 
-/// Where two values differ, as paths from `$`. Empty if they are [`equal`].
+/// Where two values differ, as paths from `$`. Empty if they are equal.
 pub fn differences(expected: &Value, actual: &Value) -> Vec<Difference> {
     differences_at(expected, actual, &Spot::root(), false)
 }
@@ -130,7 +115,7 @@ impl Walk {
             (Some(Value::Array(expected)), Some(Value::Array(actual))) => {
                 return self.compare_items(expected, actual, spot);
             }
-            (Some(expected), Some(actual)) if equal(expected, actual) => return,
+            (Some(expected), Some(actual)) if equal_json(expected, actual) => return,
             (Some(Value::String(expected)), Some(Value::String(actual))) => {
                 let (expected, actual) = from_first_difference(expected, actual);
                 (Some(expected), Some(actual))
@@ -151,7 +136,7 @@ impl Walk {
         }
         // With their common end set aside, one added or dropped item does not shift all the rest.
         let pairs = expected.iter().rev().zip(actual.iter().rev());
-        let common = pairs.take_while(|(expected, actual)| equal(expected, actual)).count();
+        let common = pairs.take_while(|(expected, actual)| equal_json(expected, actual)).count();
         let expected = &expected[..expected.len() - common];
         let actual = &actual[..actual.len() - common];
         for at in 0..expected.len().max(actual.len()) {

@@ -24,36 +24,43 @@ rules! {
         source: "2026-07-28/server/tools#error-handling",
         expects: "A step that expects an error does not get it merely by mistyping the name of a tool or prompt.",
         why: "The server refuses any name that it does not know, so the step passes without reaching what it was written to test.",
-        repair: "Correct the name. To test an unknown name on purpose, choose one that is unlike any that the server lists.",
+        repair: "Correct the name. To test an unknown name on purpose, choose one like `no_such_tool`, or expect `$.error.code`.",
     }
 }
 
 const NAMES_SHOWN: usize = 10;
 /// The most characters in which a name may differ from a listed one, and be taken for a slip.
 const SLIP: usize = 2;
+const UNKNOWN_ON_PURPOSE: [&str; 7] =
+    ["unknown", "such", "exist", "missing", "nope", "bogus", "fake"];
 
 /// The names and URIs that scenarios use.
 #[derive(Default)]
-pub struct Usage(HashSet<(List, String)>);
+pub struct Usage {
+    sent: HashSet<(List, String)>,
+    /// Named in a scenario whose failure is reported.
+    blocked: HashSet<(List, String)>,
+}
 
 impl Usage {
-    /// Steps that a failure kept from running count too, so that one cause gives one finding.
-    pub fn add(&mut self, scenario: &Scenario, outcome: &Outcome) {
-        if outcome.skipped.is_none() {
-            for list in List::ALL {
-                self.0.extend(scenario.names(list).map(|name| (list, name.to_owned())));
-            }
-            self.0.extend(outcome.steps.iter().filter_map(|step| step.used.clone()));
+    pub fn add(&mut self, outcome: &Outcome) {
+        self.sent.extend(outcome.steps.iter().filter_map(|step| step.used.clone()));
+    }
+
+    pub fn add_blocked(&mut self, scenario: &Scenario) {
+        for list in List::ALL {
+            self.blocked.extend(scenario.names(list).map(|name| (list, name.to_owned())));
         }
     }
 
     /// None if a list did not arrive whole.
-    pub fn coverage(&self, visit: &Visit) -> Option<Coverage> {
+    pub fn coverage(&self, visit: &Visit, with_blocked: bool) -> Option<Coverage> {
+        let sets = || [&self.sent].into_iter().chain(with_blocked.then_some(&self.blocked));
         let is_used = |list, name: &str| match list {
             List::Templates => Template::parse(name).is_ok_and(|template| {
-                self.0.iter().any(|(of, uri)| *of == List::Resources && template.could_give(uri))
+                sets().flatten().any(|(of, uri)| *of == List::Resources && template.could_give(uri))
             }),
-            _ => self.0.contains(&(list, name.to_owned())),
+            _ => sets().any(|set| set.contains(&(list, name.to_owned()))),
         };
         let share = |lists: &[List]| {
             let mut share = Share::default();
@@ -76,17 +83,29 @@ impl Usage {
     }
 }
 
-pub fn judge(sheet: &Sheet, coverage: Option<&Coverage>, least: Option<f64>, command: &str) {
+/// `coverages` are the one reached, and the one that fixing the reported failures would give.
+pub fn judge(
+    sheet: &Sheet,
+    coverages: Option<(&Coverage, &Coverage)>,
+    least: Option<f64>,
+    command: &str,
+) {
     let Some(least) = least else {
         return sheet.not_applicable(&COVERAGE, "no --min-coverage was given");
     };
-    let Some(coverage) = coverage else {
+    let Some((coverage, if_fixed)) = coverages else {
         let message = "the coverage is unknown, because a list did not arrive whole";
         return sheet.fail(&COVERAGE, Fault::server(message).help("Mend the list first."));
     };
-    let (covered, total) =
-        coverage.shares().fold((0, 0), |sum, (_, it)| (sum.0 + it.covered, sum.1 + it.total));
-    sheet.check(&COVERAGE, covered as f64 * 100.0 >= least * total as f64, || {
+    let counts = |coverage: &Coverage| {
+        coverage.shares().fold((0, 0), |sum, (_, it)| (sum.0 + it.covered, sum.1 + it.total))
+    };
+    let is_enough = |(covered, total)| covered as f64 * 100.0 >= least * total as f64;
+    let (covered, total) = counts(coverage);
+    if !is_enough((covered, total)) && is_enough(counts(if_fixed)) {
+        return sheet.not_tested(&COVERAGE, "a failure that is reported kept steps from running");
+    }
+    sheet.check(&COVERAGE, is_enough((covered, total)), || {
         let all = coverage.shares().flat_map(|(noun, it)| it.uncovered.iter().map(move |name| named(noun, name)));
         let mut names: Vec<_> = all.take(NAMES_SHOWN).collect();
         if total - covered > NAMES_SHOWN {
@@ -107,18 +126,21 @@ pub fn judge_names(sheet: &Sheet, visit: &Visit, scenario: &Scenario) {
             };
             let listed = || visit.offer.named(list).map(|(name, _)| name);
             let near = text::nearest(name, listed()).filter(|near| is_slip(name, near));
-            match near.filter(|_| listed().all(|listed| listed != name)) {
-                None => sheet.pass(&LISTED),
-                Some(near) => {
-                    let (place, noun) = (&step.place, list.noun());
-                    let (quoted, near) = (text::quote(name), text::quote(near));
-                    let message = format!(
-                        "{place}: the server lists no {noun} {quoted}, so any error may be for that; did you mean {near}?"
-                    );
-                    let fault = Fault::new(named("scenario", &scenario.name), message);
-                    sheet.fail(&LISTED, fault.cause(name).located(place.location()));
-                }
-            }
+            // Whoever tests an unknown name on purpose says so, in the name or in what is expected.
+            let is_meant = step.mentions_any(&["error", "text", "result"])
+                || UNKNOWN_ON_PURPOSE.iter().any(|word| name.to_lowercase().contains(word));
+            let is_sound = listed().any(|listed| listed == name) || near.is_none() && is_meant;
+            sheet.check(&LISTED, is_sound, || {
+                let (place, noun, quoted) = (&step.place, list.noun(), text::quote(name));
+                let advice = near.map(|near| format!("; did you mean {}?", text::quote(near)));
+                let message = format!(
+                    "{place}: the server lists no {noun} {quoted}, so any error may be for that{}",
+                    advice.unwrap_or_default()
+                );
+                Fault::new(named("scenario", &scenario.name), message)
+                    .cause(name)
+                    .located(place.location())
+            });
         }
     }
 }

@@ -1,10 +1,12 @@
 //! A failed step as a finding: each failure under its line of the file, with expected beside actual.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::sync::Arc;
 
-use mcpassay_model::{Origin, fingerprint};
+use mcpassay_model::Origin;
 use mcpassay_wire::List;
 
+use super::acceptance::{Acceptance, Group};
 use super::compare::MOST_DIFFERENCES;
 use super::matchers::{Mismatch, Nature};
 use super::outcome::{Outcome, Phase, StepOutcome};
@@ -28,35 +30,30 @@ rules! {
 const FAILURES_SHOWN: usize = 50;
 /// Characters of the file's line that are shown on each side of the marked part.
 const CONTEXT: usize = 100;
+/// With more scenarios to name than this, a command repeats the whole run.
+const MAX_FILTERS: usize = 8;
 
 /// Reports each failed step, and gives the fingerprints of those findings.
-pub fn report(sheet: &Sheet, visit: &Visit, scenario: &Scenario, outcome: &Outcome) -> Vec<String> {
-    let (subject, file) = (named("scenario", &scenario.name), &scenario.place.file.shown);
-    let failed = outcome.steps.iter().enumerate().filter(|(_, step)| !step.failures.is_empty());
+pub fn report(
+    sheet: &Sheet,
+    visit: &Visit,
+    scenario: &Scenario,
+    outcome: &Outcome,
+    read_only_tools: &HashSet<&str>,
+) -> Vec<String> {
+    let acceptance = Acceptance::new(&visit.run.plan, scenario);
+    let groups = outcome.steps.iter().enumerate().flat_map(|(index, step)| {
+        acceptance.groups(&outcome.steps, index).into_iter().map(move |group| (step, group))
+    });
     let mut fingerprints = Vec::new();
-    for (index, step) in failed {
-        // Not the line, which moves with every edit above it, nor the folder that we are run in.
-        let file_name = Path::new(file).file_name().unwrap_or_default().to_string_lossy();
-        let known_as = scenario.place.file.in_repository.as_deref().unwrap_or(&file_name);
-        let cause = format!("{known_as}\0{}\0{index}", scenario.name);
-        fingerprints.push(fingerprint(PASSES.id, &subject, &cause));
-
-        let first = &step.failures[0];
-        // With a filter or a tag given, the file may hold scenarios that this run does not know of.
-        let all = visit.run.plan.scenarios.scenarios.iter();
-        let is_alone = all.filter(|it| it.place.file.shown == *file).nth(1).is_none()
-            && !visit.run.plan.invocation.command.contains(" --");
-        let filter = if is_alone {
-            String::new()
-        } else {
-            format!(" --filter={}", shell_word(&format!("^{}$", scenario.name)))
-        };
-        let lead = if file.starts_with('-') { "./" } else { "" };
-        let mut fault = Fault::new(&subject, message(step))
+    for (step, Group { cause, failures, .. }) in groups {
+        fingerprints.push(acceptance.fingerprint(&cause));
+        let first = failures[0];
+        let mut fault = Fault::new(named("scenario", &scenario.name), message(step, &failures))
             .cause(cause)
             .located(first.place.location())
-            .shown_by(format!("test {lead}{}{filter}", shell_word(file)))
-            .evidence(step.failures.iter().take(FAILURES_SHOWN).map(evidence))
+            .shown_by(command(visit, scenario, read_only_tools))
+            .evidence(failures.into_iter().take(FAILURES_SHOWN).map(evidence))
             .evidence(unrouted(visit));
         if let Some(exchange) = &step.exchange {
             fault = fault.exchange(exchange, pointer_in_message(&first.spot.pointer, exchange));
@@ -75,7 +72,27 @@ pub fn report(sheet: &Sheet, visit: &Visit, scenario: &Scenario, outcome: &Outco
     fingerprints
 }
 
-fn message(step: &StepOutcome) -> String {
+/// Runs the scenario, after those of its file that may have changed the server for it.
+fn command(visit: &Visit, scenario: &Scenario, read_only_tools: &HashSet<&str>) -> String {
+    let (plan, file) = (&visit.run.plan, &scenario.place.file);
+    let of_file = || plan.scenarios.scenarios.iter().filter(|it| Arc::ptr_eq(&it.place.file, file));
+    let earlier = of_file().take_while(|it| !std::ptr::eq(*it, scenario));
+    let earlier = earlier.filter(|it| it.skip.is_none() && it.may_write(read_only_tools));
+    let needed: Vec<_> = earlier.take(MAX_FILTERS).chain([scenario]).collect();
+    let lead = if file.shown.starts_with('-') { "./" } else { "" };
+    let whole_file = format!("test {lead}{}", shell_word(&file.shown));
+    // With a filter or a tag given, the file may hold scenarios that this run does not know of.
+    let knows_all = !plan.invocation.command.contains(" --");
+    match needed.len() {
+        count if knows_all && (count > MAX_FILTERS || of_file().nth(1).is_none()) => whole_file,
+        count if count > MAX_FILTERS => plan.invocation.command.clone(),
+        _ => needed.iter().fold(whole_file, |command, it| {
+            format!("{command} --filter={}", shell_word(&format!("^{}$", it.name)))
+        }),
+    }
+}
+
+pub fn message(step: &StepOutcome, failures: &[&Mismatch]) -> String {
     let phase = match step.phase {
         Phase::Setup => "in setup, ",
         Phase::Steps => "",
@@ -85,11 +102,11 @@ fn message(step: &StepOutcome) -> String {
         0 | 1 => String::new(),
         attempts => format!(" after {}", text::count(attempts, "attempt")),
     };
-    let others = match step.failures.len() {
+    let others = match failures.len() {
         1 => String::new(),
         all => format!(" (and {})", text::count(all - 1, "more failure")),
     };
-    let (first, label) = (&step.failures[0], text::shorten(&step.label, 120));
+    let (first, label) = (failures[0], text::shorten(&step.label, 120));
     let failure = match first.nature {
         Nature::Snapshot if first.differences.is_empty() => "its snapshot is missing".to_owned(),
         Nature::Snapshot => format!("{} differs from the snapshot", first.differences[0].path),

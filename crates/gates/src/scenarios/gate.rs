@@ -1,6 +1,7 @@
 //! The gate: each file on a connection of its own, several at once if the user asks for that.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -9,9 +10,10 @@ use mcpassay_model::scenarios::{Details, ScenarioOutcome, ScenarioResult};
 use mcpassay_wire::{Client, Closing};
 use serde::Deserialize;
 
+use super::acceptance::Acceptance;
 use super::coverage::{self, Usage};
 use super::outcome::Outcome;
-use super::session::Session;
+use super::session::{Continuation, Session};
 use super::stage::Stage;
 use super::step::Scenario;
 use super::{RULES, finding};
@@ -26,6 +28,7 @@ struct Runner<'a> {
     visit: &'a Visit<'a>,
     sheet: Sheet,
     stage: Stage<'a>,
+    read_only_tools: HashSet<&'a str>,
     /// Each with the scenario's place among all.
     results: RefCell<Vec<(usize, ScenarioResult)>>,
     usage: RefCell<Usage>,
@@ -46,6 +49,12 @@ pub(crate) async fn run(visit: &Visit<'_>) {
         visit,
         sheet: Sheet { revision, ..visit.sheet.clone() },
         stage: Stage { snapshots: settings.snapshots, ..Stage::of(visit) },
+        read_only_tools: visit
+            .tools()
+            .iter()
+            .filter(|it| it.is_read_only)
+            .map(|it| it.name)
+            .collect(),
         results: RefCell::default(),
         usage: RefCell::default(),
         is_obstructed: Cell::new(false),
@@ -108,7 +117,12 @@ impl Runner<'_> {
                 (None, Some(session)) if !self.is_over() => {
                     self.visit.step(&format!("scenario {}", scenario.name));
                     session.saved.clear();
-                    session.run(scenario).await
+                    let acceptance = Acceptance::new(&self.visit.run.plan, scenario);
+                    let continuation = Continuation {
+                        is_accepted: &|steps, index| acceptance.covers(steps, index),
+                        read_only_tools: &self.read_only_tools,
+                    };
+                    session.run_with(scenario, &continuation).await
                 }
                 (skipped, _) => {
                     Outcome { is_interrupted: skipped.is_none(), skipped, ..Outcome::default() }
@@ -146,8 +160,20 @@ impl Runner<'_> {
 
     fn record(&self, number: usize, scenario: &Scenario, outcome: &Outcome) {
         let (ledger, subject) = (&self.visit.run.ledger, named("scenario", &scenario.name));
-        let findings = finding::report(&self.sheet, self.visit, scenario, outcome);
-        self.usage.borrow_mut().add(scenario, outcome);
+        let findings =
+            finding::report(&self.sheet, self.visit, scenario, outcome, &self.read_only_tools);
+        let acceptance = Acceptance::new(&self.visit.run.plan, scenario);
+        let is_accepted = (0..outcome.steps.len()).all(|at| acceptance.covers(&outcome.steps, at));
+        self.usage.borrow_mut().add(outcome);
+        if !is_accepted {
+            self.usage.borrow_mut().add_blocked(scenario);
+        } else if let Some(place) = &outcome.unreached {
+            let (reason, help) = (
+                "an accepted failure comes before them",
+                "Fix that failure, or move these steps to a scenario of their own.",
+            );
+            ledger.untested(Gate::Scenarios, format!("steps from {place}"), reason, None, help);
+        }
         let (verdict, reason) = match (outcome.first_failure(), &outcome.skipped) {
             (Some(failure), _) => {
                 (ScenarioOutcome::Fail, Some(text::shorten(&failure, 600).into_owned()))
@@ -160,7 +186,10 @@ impl Runner<'_> {
         };
         match &outcome.skipped {
             Some(reason) => {
-                let help = match scenario.skip {
+                let help = match scenario.skip.as_deref() {
+                    Some(Scenario::CHECKS_NOTHING) => {
+                        "Add a request, or expect something of notifications."
+                    }
                     Some(_) => "Take `skip` out of its file.",
                     None => "Choose another --revision, or allow the tool.",
                 };
@@ -216,10 +245,17 @@ impl Runner<'_> {
         let [passed, failed, skipped] =
             [ScenarioOutcome::Pass, ScenarioOutcome::Fail, ScenarioOutcome::Skipped].map(count);
         if self.visit.is_first && !self.is_over() {
-            details.coverage = self.usage.borrow().coverage(self.visit);
+            let usage = self.usage.borrow();
+            details.coverage = usage.coverage(self.visit, false);
             let (least, command) = (plan.scenarios.min_coverage, &plan.invocation.command);
             let sheet = Sheet { revision: None, ..self.sheet.clone() };
-            coverage::judge(&sheet, details.coverage.as_ref(), least, command);
+            let if_fixed = usage.coverage(self.visit, true);
+            coverage::judge(
+                &sheet,
+                details.coverage.as_ref().zip(if_fixed.as_ref()),
+                least,
+                command,
+            );
         }
         // Whichever job ended first, findings are in the order of their files.
         if let Some(findings) = ledger.entries().findings.get_mut(finding::PASSES.id) {

@@ -1,11 +1,11 @@
 //! Applying matchers to a value. Whatever could be meant in two ways fails, and says so.
 
 use mcpassay_model::text;
-use mcpassay_schema::{Verdict, compare_numbers};
+use mcpassay_schema::{Verdict, compare_numbers, equal_json};
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::compare::{self, equal, is_subset, show};
+use super::compare::{self, is_subset, show};
 use super::matchers::{Check, Matcher, Mismatch, Nature, mismatches};
 use super::selector::{Selector, Spot};
 use super::template::{Saved, Template, Unsaved};
@@ -81,7 +81,7 @@ impl<'a> Judging<'a> {
             }
             (Matcher::Compare(..), _) => self.unfit(trial, "only numbers can be compared"),
             (Matcher::OneOf(choices), _) => match choices.fill(saved)?.as_array() {
-                Some(choices) if choices.iter().any(|choice| equal(choice, value)) => {}
+                Some(choices) if choices.iter().any(|choice| equal_json(choice, value)) => {}
                 Some(choices) => self.fail_doubting(trial, choices.iter().map(|it| (it, value))),
                 None => self.unfit(trial, "the saved value to choose from is not a list"),
             },
@@ -200,7 +200,7 @@ impl<'a> Judging<'a> {
 
     fn equals(&mut self, trial: &Trial, expected: &Value, is_partial: bool) {
         let actual = trial.value;
-        if if is_partial { is_subset(expected, actual) } else { equal(expected, actual) } {
+        if if is_partial { is_subset(expected, actual) } else { equal_json(expected, actual) } {
             return;
         }
         if is_partial && expected.is_array() != actual.is_array() {
@@ -237,12 +237,12 @@ impl<'a> Judging<'a> {
     }
 
     fn contains(&mut self, trial: &Trial, items: &[Value], wanted: &Value) {
-        if items.iter().any(|item| equal(item, wanted)) {
+        if items.iter().any(|item| equal_json(item, wanted)) {
             return;
         }
         let holds_it = |item: &Value| match (item, wanted) {
             (Value::String(text), Value::String(part)) => text.contains(part),
-            (Value::Array(inner), _) => inner.iter().any(|item| equal(item, wanted)),
+            (Value::Array(inner), _) => inner.iter().any(|item| equal_json(item, wanted)),
             _ => false,
         };
         if wanted.is_array() && !items.is_empty() && !items.iter().any(Value::is_array) {

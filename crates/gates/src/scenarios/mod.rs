@@ -1,5 +1,6 @@
 //! Scenarios: the steps that authors write down, the engine that runs them, and their gate.
 
+mod acceptance;
 mod answers;
 pub mod compare;
 mod coverage;
@@ -36,7 +37,7 @@ pub use self::outcome::{Outcome, Phase, StepOutcome};
 pub use self::place::{Place, SourceFile};
 pub use self::save::Save;
 pub use self::selector::{Selector, Spot};
-pub use self::session::Session;
+pub use self::session::{Continuation, Session};
 pub use self::snapshot::{Snapshot, Snapshots, Store};
 pub use self::stage::Stage;
 pub use self::step::{Action, MockOrder, Request, Retry, Scenario, Step};

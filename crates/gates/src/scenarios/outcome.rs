@@ -22,6 +22,8 @@ pub struct Outcome {
     /// Why none was run.
     pub skipped: Option<String>,
     pub is_interrupted: bool,
+    /// The first step that a failure kept from running.
+    pub unreached: Option<Place>,
     pub elapsed: Duration,
 }
 
@@ -32,6 +34,8 @@ pub struct StepOutcome {
     pub phase: Phase,
     /// Empty if it passed.
     pub failures: Vec<Mismatch>,
+    /// For each failure, what tells it from others and is the same in every run.
+    pub(super) signatures: Vec<String>,
     /// Why it was not run.
     pub skipped: Option<String>,
     /// The last, if the step failed or the stage keeps them all.
@@ -68,6 +72,7 @@ impl StepOutcome {
             place: step.place.clone(),
             phase,
             failures: Vec::new(),
+            signatures: Vec::new(),
             skipped: step.skip.clone(),
             exchange: None,
             used: None,

@@ -55,7 +55,13 @@ impl Session<'_> {
         };
         for link in links {
             let (saved, listens) = (self.saved.clone(), self.listens);
-            let mut branch = Self { saved, listens, is_branch: true, ..Self::on(stage, link?) };
+            let mut branch = Self {
+                saved,
+                listens,
+                is_branch: true,
+                is_past_failure: self.is_past_failure,
+                ..Self::on(stage, link?)
+            };
             branch.make_ready().await?;
             self.branches.push(branch);
         }
@@ -65,7 +71,7 @@ impl Session<'_> {
     async fn branch(&mut self, steps: &[Step], phase: Phase) -> bool {
         let mut have_passed = true;
         for step in steps {
-            if have_passed || !self.stops_at_failure(phase) {
+            if have_passed || phase == Phase::Cleanup {
                 have_passed &= self.step(step, phase).await;
             }
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use mcpassay_model::text::spelling;
 use mcpassay_model::{Era, revision, text};
+use mcpassay_wire::json::{self, Cut};
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{Client, Exchange, Failure, Outgoing, meta};
 use serde_json::{Value, json};
@@ -141,15 +142,37 @@ impl Session<'_> {
         };
         exchange.iter().for_each(|exchange| self.link.note(exchange));
 
-        let whole = exchange.as_ref().filter(|exchange| !is_cut(exchange));
-        let mut view = whole.map_or_else(|| json!({}), view::of_exchange);
+        let view = exchange.as_ref().map_or(Some(json!({})), |it| self.view_of(step, it));
+        let is_too_large = view.is_none();
+        let mut view = view.unwrap_or_else(|| json!({}));
         view["cancelled"] = is_cancelled.into();
         if let Some(task) = self.inbox.as_ref().and_then(|inbox| inbox.heard.task.clone()) {
             view["task"] = task;
         }
         let failure = exchange.as_ref().filter(|_| !is_cancelled);
-        let failure = failure.and_then(|exchange| shortfall(step, request, exchange, &view));
+        let failure =
+            failure.and_then(|exchange| shortfall(step, request, exchange, &view, is_too_large));
         Attempt { view, failures: failure.into_iter().collect(), exchange, elapsed }
+    }
+
+    /// None if a part that the step looks at was dropped, so that a path could wrongly find nothing.
+    fn view_of(&self, step: &Step, exchange: &Exchange) -> Option<Value> {
+        let reads_json = step.mentions_any(&["json"]);
+        match exchange.message().and_then(|message| message.parsed.cut) {
+            Some(Cut::LargeOutput)
+                if !reads_json && !step.mentions.contains("result") && step.snapshot.is_none() => {}
+            Some(_) => return None,
+            None => {}
+        }
+        let mut view = view::of_exchange(exchange);
+        if reads_json && view.get("json").is_none() && exchange.result().is_some() {
+            let limits = self.stage.server.map(|it| it.options().limits).unwrap_or_default();
+            let text = view["text"].as_str().unwrap_or_default();
+            if let Ok(parsed) = json::parse(text.as_bytes(), &limits) {
+                view["json"] = parsed.cut.is_none().then_some(parsed.value)?;
+            }
+        }
+        Some(view)
     }
 
     /// Cancels the step's request in the way of its revision, and gives what became of it.
@@ -213,7 +236,7 @@ async fn call(
         && (!revision.has(revision::CORE_TASKS)
             || matches!(tool["execution"]["taskSupport"].as_str(), Some("optional" | "required")));
     match request.method.as_str() {
-        method if is_notification(method) => {
+        method if request.is_notification() => {
             client.exchange(adjust(client.notification(method, params))).await
         }
         "ping" if params.is_null() && !step.invites_error() => {
@@ -231,34 +254,29 @@ async fn call(
     }
 }
 
-/// Whether parts of the reply were dropped, so that a path could wrongly find nothing.
-fn is_cut(exchange: &Exchange) -> bool {
-    exchange.message().is_some_and(|message| message.parsed.cut.is_some())
-}
-
-fn is_notification(method: &str) -> bool {
-    method.starts_with("notifications/")
-}
-
 /// What fails a step whatever its expectations are.
 fn shortfall(
     step: &Step,
     request: &Request,
     exchange: &Exchange,
     view: &Value,
+    is_too_large: bool,
 ) -> Option<Mismatch> {
     let mismatch = |nature, expected, deed: String| {
         Mismatch::new(&step.place, nature, expected, format!("the server {deed}"))
     };
     let is_accepted = matches!(exchange.failure(), Some(Failure::NoReply(None)))
         && exchange.status().is_none_or(|status| status < 300);
-    if is_notification(&request.method) && is_accepted {
+    if request.is_notification() && is_accepted {
         None
     } else if exchange.result().is_none() && exchange.error().is_none() {
         Some(mismatch(Nature::Unanswered, "a reply", exchange.outcome()))
-    } else if is_cut(exchange) {
+    } else if is_too_large {
         let deed = "sent one that is too large or too deep to keep whole".to_owned();
-        Some(mismatch(Nature::Unanswered, "a reply", deed).hint("raise the limit with --limit"))
+        Some(
+            mismatch(Nature::Unanswered, "a reply", deed)
+                .hint("raise the limit with --limit message_size=SIZE or --limit depth=N"),
+        )
     } else if view["result"]["resultType"] == "input_required" {
         Some(mismatch(Nature::Unanswered, "a result", "asked for input that we cannot give".into()))
     } else if view["is_error"] == true && !step.tolerates_error {

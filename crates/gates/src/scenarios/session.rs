@@ -1,5 +1,6 @@
 //! Running steps on a connection. It gives what happened, and writes to no ledger.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use mcpassay_model::{Obstacle, text};
@@ -7,10 +8,12 @@ use mcpassay_wire::{Client, Exchange};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+use super::acceptance::signature;
 use super::inbox::{Inbox, MOST_NOTIFICATIONS};
 use super::link::{Link, SHORT_WAIT};
 use super::matchers::{Check, Matcher, Mismatch, Nature, mismatches};
 use super::outcome::{Outcome, Phase, StepOutcome};
+use super::place::Place;
 use super::stage::Stage;
 use super::step::{Action, MockOrder, Scenario, Step, flattened};
 use super::template::{Saved, Unsaved};
@@ -33,6 +36,14 @@ impl Attempt {
     }
 }
 
+/// When a scenario goes on after a failed step. It then stops before the first step that may write,
+/// since the failed one may have been there to guard it.
+pub struct Continuation<'a> {
+    /// Asked of the step at this index among those so far.
+    pub is_accepted: &'a (dyn Fn(&[StepOutcome], usize) -> bool + Sync),
+    pub read_only_tools: &'a HashSet<&'a str>,
+}
+
 /// A connection, and the values that steps have saved on it.
 pub struct Session<'a> {
     /// Values for `${name}`. Put in those that the reader was told to defer.
@@ -44,6 +55,7 @@ pub struct Session<'a> {
     /// That of the latest request, which a `wait` goes on with.
     pub(super) inbox: Option<Inbox>,
     pub(super) is_branch: bool,
+    pub(super) is_past_failure: bool,
     pub(super) done: Vec<StepOutcome>,
     pub(super) last_view: Value,
     /// Those of a `parallel` block under way, kept here so that an interruption loses nothing saved.
@@ -63,6 +75,7 @@ impl<'a> Session<'a> {
             listens: false,
             inbox: None,
             is_branch: false,
+            is_past_failure: false,
             done: Vec::new(),
             last_view: Value::Null,
             branches: Vec::new(),
@@ -76,21 +89,25 @@ impl<'a> Session<'a> {
 
     /// Runs `setup` and `steps` up to the first failure or an interruption, and then `cleanup`.
     pub async fn run(&mut self, scenario: &Scenario) -> Outcome {
+        let read_only_tools = &HashSet::new();
+        self.run_with(scenario, &Continuation { is_accepted: &|_, _| false, read_only_tools }).await
+    }
+
+    pub async fn run_with(
+        &mut self,
+        scenario: &Scenario,
+        continuation: &Continuation<'_>,
+    ) -> Outcome {
         if let Some(reason) = self.stage.reason_to_skip(scenario, self.client().revision()) {
             return Outcome { skipped: Some(reason), ..Outcome::default() };
         }
         let (began, interruption) = (Instant::now(), self.stage.interruption.clone());
         let _delay = interruption.delay();
         self.listens = scenario.all_steps().any(Step::listens);
-        let main = async {
-            if self.phase(&scenario.setup, Phase::Setup).await {
-                self.phase(&scenario.steps, Phase::Steps).await;
-            }
-        };
-        let is_interrupted = tokio::select! {
+        let (is_interrupted, unreached) = tokio::select! {
             biased;
-            () = interruption.raised() => true,
-            () = main => false,
+            () = interruption.raised() => (true, None),
+            unreached = self.setup_and_steps(scenario, continuation) => (false, unreached),
         };
         if is_interrupted {
             self.link.is_doubtful = true;
@@ -99,8 +116,39 @@ impl<'a> Session<'a> {
         }
         self.phase(&scenario.cleanup, Phase::Cleanup).await;
         self.link.stop_listening().await;
-        self.inbox = None;
-        Outcome { is_interrupted, ..self.outcome(began) }
+        (self.inbox, self.is_past_failure) = (None, false);
+        Outcome { is_interrupted, unreached, ..self.outcome(began) }
+    }
+
+    /// Gives the place of the first step that a failure kept from running.
+    async fn setup_and_steps(
+        &mut self,
+        scenario: &Scenario,
+        continuation: &Continuation<'_>,
+    ) -> Option<Place> {
+        let setup = scenario.setup.iter().map(|step| (step, Phase::Setup));
+        let mut steps = setup.chain(scenario.steps.iter().map(|step| (step, Phase::Steps)));
+        for (step, phase) in steps.by_ref() {
+            if self.is_past_failure && step.may_write(continuation.read_only_tools) {
+                return Some(step.place.clone());
+            }
+            let first = self.done.len();
+            if self.phase(std::slice::from_ref(step), phase).await {
+                continue;
+            }
+            // With no reply, the server may have lost the state that later steps need.
+            let can_go_on = |index: usize| {
+                let failures = &self.done[index].failures;
+                failures.is_empty()
+                    || failures.iter().all(|failure| failure.nature != Nature::Unanswered)
+                        && (continuation.is_accepted)(&self.done, index)
+            };
+            if !(first..self.done.len()).all(can_go_on) {
+                break;
+            }
+            self.is_past_failure = true;
+        }
+        steps.find(|(step, _)| step.skip.is_none()).map(|(step, _)| step.place.clone())
     }
 
     /// Runs steps up to the first failure, or in [`Phase::Cleanup`] all that have their values.
@@ -124,15 +172,11 @@ impl<'a> Session<'a> {
                 }
                 _ => self.step(step, phase).await,
             };
-            if !has_passed && self.stops_at_failure(phase) {
+            if !has_passed && phase != Phase::Cleanup {
                 return false;
             }
         }
         true
-    }
-
-    pub(super) fn stops_at_failure(&self, phase: Phase) -> bool {
-        phase != Phase::Cleanup && !self.stage.keeps_going
     }
 
     pub(super) async fn step(&mut self, step: &Step, phase: Phase) -> bool {
@@ -143,7 +187,7 @@ impl<'a> Session<'a> {
             let mut attempt = match self.attempt(step).await {
                 Ok(attempt) => attempt,
                 // The step that would have saved it has failed, and there is nothing to clean up.
-                Err(Unsaved(name)) if !self.stops_at_failure(phase) => {
+                Err(Unsaved(name)) if phase == Phase::Cleanup || self.is_past_failure => {
                     outcome.skipped = Some(format!("{name} was never saved"));
                     break;
                 }
@@ -172,6 +216,8 @@ impl<'a> Session<'a> {
     pub(super) fn conclude(&mut self, mut outcome: StepOutcome, attempt: Attempt) -> bool {
         let has_passed = attempt.failures.is_empty();
         outcome.take(attempt.exchange, !has_passed || self.stage.keeps_exchanges);
+        let sign = |failure| signature(failure, &self.saved, self.stage.redactor);
+        outcome.signatures = attempt.failures.iter().map(sign).collect();
         (outcome.failures, outcome.elapsed) = (attempt.failures, attempt.elapsed);
         self.done.push(outcome);
         if self.is_branch {

@@ -1,14 +1,15 @@
 //! Golden results: a step's result without what varies, held against the one that is stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 
+use mcpassay_schema::equal_json;
 use mcpassay_wire::lock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::compare::{differences, equal, show};
+use super::compare::{differences, show};
 use super::matchers::{Mismatch, Nature};
 use super::place::Place;
 use super::selector::{Selector, Spot};
@@ -16,19 +17,12 @@ use super::stage::Stage;
 use super::template::Saved;
 use super::view;
 use crate::recording::Masker;
+use crate::volatile;
 
 const MASKED: &str = "[masked]";
 /// Members of a result that belong to a revision, or that the snapshot has under another name.
 const NOT_STORED: [&str; 6] =
     ["_meta", "resultType", "ttlMs", "cacheScope", "isError", "structuredContent"];
-
-static TIMESTAMP: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let iso = r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d([.,]\d+)?)?([Zz]|[+-]\d\d(:?\d\d)?)?";
-    let http = r"[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT";
-    Regex::new(&format!("(?-u){iso}|{http}")).ok()
-});
-static UUID: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?i-u)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").ok());
 
 /// What a run does with steps that have a snapshot.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -56,6 +50,7 @@ pub struct Snapshot {
 #[derive(Debug, Default)]
 pub struct Store {
     pub path: PathBuf,
+    pub scenario_file: PathBuf,
     pub entries: Mutex<Entries>,
 }
 
@@ -66,8 +61,24 @@ pub struct Entries {
     pub declared: BTreeSet<String>,
     /// Those that this run has taken. Another revision is held against them.
     pub taken: BTreeSet<String>,
-    /// How many of those are new or changed, and not yet written.
-    pub changed: usize,
+    /// Those of them that are new or changed, and not yet written.
+    pub changed: BTreeSet<String>,
+    /// How many keys have been tried for each name.
+    tried: HashMap<String, usize>,
+}
+
+impl Entries {
+    /// A key that no other step has: the name, numbered from its second use on.
+    pub fn declare(&mut self, name: &str) -> String {
+        let nth = self.tried.entry(name.to_owned()).or_default();
+        loop {
+            *nth += 1;
+            let key = if *nth == 1 { name.to_owned() } else { format!("{name} #{nth}") };
+            if self.declared.insert(key.clone()) {
+                return key;
+            }
+        }
+    }
 }
 
 impl Snapshot {
@@ -99,10 +110,10 @@ impl Snapshot {
             Mismatch::new(&self.place, Nature::Snapshot, expected, show(&actual))
         };
         match entries.stored.get(&self.key) {
-            Some(stored) if equal(stored, &actual) => None,
+            Some(stored) if equal_json(stored, &actual) => None,
             _ if is_taking => {
                 entries.stored.insert(self.key.clone(), actual);
-                entries.changed += 1;
+                entries.changed.insert(self.key.clone());
                 None
             }
             Some(stored) => {
@@ -136,7 +147,7 @@ impl Snapshot {
         let mut masked = view.clone();
         let parsed = view["text"].as_str().and_then(view::parsed);
         let is_repeated =
-            parsed.zip(view.get("json")).is_some_and(|(text, json)| equal(&text, json));
+            parsed.zip(view.get("json")).is_some_and(|(text, json)| equal_json(&text, json));
         let mask = |view: &mut Value| {
             for pointer in &pointers {
                 view.pointer_mut(pointer).into_iter().for_each(|value| *value = MASKED.into());
@@ -173,14 +184,11 @@ impl Snapshot {
     }
 
     fn steady(&self, text: &str) -> String {
-        let masks = [
-            (self.masks_uuids, &UUID, "[uuid]"),
-            (self.masks_timestamps, &TIMESTAMP, "[timestamp]"),
-        ];
-        let usual = masks.into_iter().filter(|(is_on, ..)| *is_on);
-        let usual = usual.filter_map(|(_, pattern, mask)| Some((pattern.as_ref()?, mask)));
-        let all = usual.chain(self.patterns.iter().map(|pattern| (pattern, MASKED)));
-        all.fold(text.to_owned(), |text, (pattern, mask)| pattern.replace_all(&text, mask).into())
+        let text = if self.masks_uuids { volatile::mask_uuids(text) } else { text.into() };
+        let text =
+            if self.masks_timestamps { volatile::mask_timestamps(&text) } else { (*text).into() };
+        let mask = |text: String, pattern: &Regex| pattern.replace_all(&text, MASKED).into();
+        self.patterns.iter().fold(text.into_owned(), mask)
     }
 }
 

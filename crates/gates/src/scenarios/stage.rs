@@ -30,8 +30,6 @@ pub struct Stage<'a> {
     pub interruption: Interruption,
     /// Whether steps that pass keep their exchange too.
     pub keeps_exchanges: bool,
-    /// Whether the steps after a failed one are run all the same.
-    pub keeps_going: bool,
 }
 
 impl<'a> Stage<'a> {
@@ -48,7 +46,6 @@ impl<'a> Stage<'a> {
             snapshots: Snapshots::Compare,
             interruption: plan.scenarios.interruption.clone(),
             keeps_exchanges: false,
-            keeps_going: false,
         }
     }
 

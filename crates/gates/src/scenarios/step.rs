@@ -1,18 +1,23 @@
 //! Scenarios and their steps, as they are once a file has been read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use mcpassay_model::{Revision, text};
 use mcpassay_wire::List;
+use serde_json::json;
 
 use super::answers::Answers;
-use super::matchers::{Check, Matcher};
+use super::matchers::{Check, Matcher, mismatches};
 use super::place::Place;
 use super::save::Save;
 use super::snapshot::Snapshot;
-use super::template::Template;
+use super::template::{Saved, Template};
 use crate::mock::MockFault;
+
+/// Methods that change nothing, apart from `tools/call` and the lists.
+const READING_METHODS: [&str; 5] =
+    ["resources/read", "prompts/get", "completion/complete", "ping", "server/discover"];
 
 /// A file, or one row of its table of cases.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +46,7 @@ pub struct Step {
     pub save: Vec<Save>,
     /// The members of the view that its paths start with, and `*` for a path that may reach any.
     pub mentions: BTreeSet<String>,
-    /// Whether `expect` mentions `$.is_error` or `$.error`.
+    /// Whether `expect` decides if the reply may be an error.
     pub tolerates_error: bool,
     pub timeout: Option<Duration>,
     pub retry: Option<Retry>,
@@ -95,6 +100,20 @@ pub struct Retry {
 }
 
 impl Scenario {
+    pub const CHECKS_NOTHING: &str = "none of its steps checks the server";
+
+    /// Why its `steps` would pass on any server, if they would.
+    pub fn reason_to_be_empty(&self) -> Option<String> {
+        let branches = self.steps.iter().flat_map(Step::branch_steps);
+        let skipped = self.steps.iter().chain(branches).find_map(|step| step.skip.clone());
+        let is_empty = !flattened(&self.steps).any(Step::checks_server);
+        is_empty.then(|| skipped.unwrap_or_else(|| Self::CHECKS_NOTHING.to_owned()))
+    }
+
+    pub fn may_write(&self, read_only_tools: &HashSet<&str>) -> bool {
+        self.requests().any(|request| request.may_write(read_only_tools))
+    }
+
     /// Every step that is not skipped, those of `setup`, `cleanup` and `parallel` blocks too.
     pub fn all_steps(&self) -> impl Iterator<Item = &Step> {
         [&self.setup, &self.steps, &self.cleanup].into_iter().flat_map(|steps| flattened(steps))
@@ -112,13 +131,9 @@ impl Scenario {
 
 pub(super) fn flattened(steps: &[Step]) -> impl Iterator<Item = &Step> {
     let is_run = |step: &&Step| step.skip.is_none();
-    steps.iter().filter(is_run).flat_map(move |step| {
-        let branches = match &step.action {
-            Action::Parallel { branches, .. } => &branches[..],
-            _ => &[],
-        };
-        std::iter::once(step).chain(branches.iter().flatten().filter(is_run))
-    })
+    let with_branches =
+        move |step| std::iter::once(step).chain(Step::branch_steps(step).filter(is_run));
+    steps.iter().filter(is_run).flat_map(with_branches)
 }
 
 impl Step {
@@ -160,32 +175,51 @@ impl Step {
         self.mentions.iter().any(|member| member == "*" || members.contains(&member.as_str()))
     }
 
+    fn branch_steps(&self) -> impl Iterator<Item = &Self> {
+        let branches = match &self.action {
+            Action::Parallel { branches, .. } => &branches[..],
+            _ => &[],
+        };
+        branches.iter().flatten()
+    }
+
+    /// Whether anything that the server does could fail it.
+    fn checks_server(&self) -> bool {
+        let expects = !self.expect.is_empty();
+        match &self.action {
+            Action::Send(request) if !request.is_notification() => true,
+            Action::Send(_) | Action::Wait(_) => expects && self.listens(),
+            Action::Subscribe(_) => true,
+            Action::Mock(_) => expects,
+            Action::Parallel { .. } => false,
+        }
+    }
+
+    pub(super) fn may_write(&self, read_only_tools: &HashSet<&str>) -> bool {
+        let mut requests = flattened(std::slice::from_ref(self)).filter_map(Self::request);
+        requests.any(|request| request.may_write(read_only_tools))
+    }
+
+    /// Whether `expect` tells an error from a success, or names `$.is_error` as either. What merely
+    /// holds for both, as `$.error: { exists: false }` does, must not let a tool error through.
+    pub fn decides_on_errors(&self) -> bool {
+        self.expect.iter().any(|check| {
+            let Matcher::At(selector, inner) = &check.matcher else { return false };
+            let is_either = |it: &Check| matches!(it.matcher, Matcher::Type(_) | Matcher::OneOf(_));
+            let [on_error, on_success] = [true, false].map(|flag| holds_if_error_is(flag, check));
+            match selector.first_member().as_deref() {
+                Some("is_error") => !on_error || !on_success || inner.iter().any(is_either),
+                Some("error") => !on_success,
+                Some("result") => on_error && !on_success,
+                _ => false,
+            }
+        })
+    }
+
     /// Whether an error may be what it is after. One that mentions errors only to deny them is not.
     pub fn invites_error(&self) -> bool {
-        let is_false =
-            |it: &Matcher| matches!(it, Matcher::Equals(flag) if *flag.unfilled() == false);
-        self.tolerates_error
-            && !self.expects("$.is_error", is_false)
-            && !self.denies_protocol_error()
-    }
-
-    /// Whether it reads as if it ruled out every error, and yet passes on a tool's.
-    pub fn overlooks_tool_error(&self) -> bool {
-        self.request().is_some_and(|it| it.method == "tools/call") && self.denies_protocol_error()
-    }
-
-    fn denies_protocol_error(&self) -> bool {
-        !self.mentions.contains("is_error")
-            && self.expects("$.error", |it| matches!(it, Matcher::Exists(false)))
-    }
-
-    fn expects(&self, path: &str, is_meant: impl Fn(&Matcher) -> bool) -> bool {
-        self.expect.iter().any(|check| match &check.matcher {
-            Matcher::At(selector, checks) => {
-                selector.written() == path && checks.iter().any(|it| is_meant(&it.matcher))
-            }
-            _ => false,
-        })
+        let denies = |it| !holds_if_error_is(true, it) && holds_if_error_is(false, it);
+        self.tolerates_error && !self.expect.iter().any(denies)
     }
 
     /// Whether it expects anything of notifications.
@@ -199,7 +233,26 @@ impl Step {
     }
 }
 
+/// Whether a check holds for a result that has nothing but this error flag.
+fn holds_if_error_is(flag: bool, check: &Check) -> bool {
+    let view = json!({"is_error": flag, "result": {"isError": flag}});
+    mismatches(std::slice::from_ref(check), &view, &Saved::new()).is_empty()
+}
+
 impl Request {
+    pub(super) fn is_notification(&self) -> bool {
+        self.method.starts_with("notifications/")
+    }
+
+    fn may_write(&self, read_only_tools: &HashSet<&str>) -> bool {
+        match self.method.as_str() {
+            "tools/call" => {
+                !self.name_in(List::Tools).is_some_and(|it| read_only_tools.contains(it))
+            }
+            method => !READING_METHODS.contains(&method) && List::of_method(method).is_none(),
+        }
+    }
+
     /// The list that the method uses an entry of, and the word for that in a step.
     pub fn target(&self) -> Option<(List, &'static str)> {
         match self.method.as_str() {

@@ -35,7 +35,7 @@ pub fn of_exchange(exchange: &Exchange) -> Value {
 }
 
 pub fn of_result(result: &Value) -> Value {
-    let text = texts(result).collect::<Vec<_>>().join("\n");
+    let text = text_of(result);
     let json = result.get("structuredContent").cloned().or_else(|| parsed(&text));
     let mut view = Map::new();
     view.insert("result".to_owned(), result.clone());
@@ -48,17 +48,17 @@ pub fn of_result(result: &Value) -> Value {
 }
 
 /// None for text that is not JSON, or that would take too much memory as JSON.
-pub(super) fn parsed(text: &str) -> Option<Value> {
+pub(crate) fn parsed(text: &str) -> Option<Value> {
     let parsed = json::parse(text.as_bytes(), &Limits::default()).ok()?;
     parsed.cut.is_none().then_some(parsed.value)
 }
 
 /// The text of a tool's result, a resource's contents or a prompt's messages.
-fn texts(result: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn text_of(result: &Value) -> String {
     let items = |key| result[key].as_array().into_iter().flatten();
     let blocks = items("content").chain(items("messages").map(|message| &message["content"]));
     let blocks = blocks.filter(|block| block["type"] == "text").chain(items("contents"));
-    blocks.filter_map(|block| block["text"].as_str())
+    blocks.filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
 }
 
 /// Where in the server's message the value at this pointer into the view came from.

@@ -74,8 +74,11 @@ impl Suite {
         if root.is_list() {
             return Err(root.expected("a mapping").help("put `steps:` on the line above the list"));
         }
-        let store =
-            Arc::new(Store { path: snapshots::path_beside(root.path()), ..Store::default() });
+        let store = Arc::new(Store {
+            path: snapshots::path_beside(root.path()),
+            scenario_file: root.path().to_owned(),
+            ..Store::default()
+        });
         reader.store = Some(store.clone());
         self.steps_in_file = 0;
         let top = |keys: &[&str]| {
@@ -166,9 +169,7 @@ impl Suite {
             let directs_mock =
                 scenario.all_steps().any(|step| matches!(step.action, Action::Mock(_)));
             scenario.is_serial |= directs_mock;
-            if scenario.steps.iter().all(|step| step.skip.is_some()) {
-                scenario.skip = scenario.skip.or(scenario.steps[0].skip.clone());
-            }
+            scenario.skip = scenario.skip.take().or_else(|| scenario.reason_to_be_empty());
             let used = reader.vars.used();
             row.map_or(Ok(()), |row| refuse_mistyped_columns(&row, &used))?;
             self.variables.extend(used);

@@ -16,7 +16,6 @@ use crate::project::Project;
 pub const USUAL_FOLDER: &str = "mcp-tests";
 const LARGEST_FILE: u64 = 4 << 20;
 const MOST_ENTRIES: usize = 100_000;
-const MOST_WARNINGS: usize = 10;
 const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "site-packages", "__pycache__", "venv"];
 
 /// The project's `scenarios.paths`, or else the usual folder if that exists.
@@ -56,21 +55,7 @@ pub fn load(
     }
     suite.variables.sort();
     suite.variables.dedup();
-    warn_of_overlooked_errors(&suite);
     Ok(suite)
-}
-
-fn warn_of_overlooked_errors(suite: &Suite) {
-    let steps = suite.scenarios.iter().flat_map(|scenario| scenario.all_steps());
-    let mut seen = HashSet::new();
-    let places = steps.filter(|step| step.overlooks_tool_error()).map(|step| &step.place);
-    for place in
-        places.filter(|it| seen.insert((it.file.shown.clone(), it.span.start))).take(MOST_WARNINGS)
-    {
-        console::warn(&format!(
-            "{place}: this step passes on a tool error, since $.error is only a protocol error; add $.is_error: false, or true"
-        ));
-    }
 }
 
 /// Whether JSON has no sign of being meant as a test.

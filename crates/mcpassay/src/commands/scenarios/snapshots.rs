@@ -1,5 +1,6 @@
 //! A step's `snapshot` key, and the file beside a scenario that holds its snapshots.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use mcpassay_gates::scenarios::{Snapshot, Store, view};
@@ -46,12 +47,7 @@ impl Reader {
             patterns.iter().map(|it| self.fixed_pattern(it)).collect::<Result<_, _>>()?;
         let name = node.get("name").map(|name| self.word(&name)).transpose()?;
         let name = format!("{}{}", self.key_prefix, name.as_deref().unwrap_or(label));
-        let key = {
-            let declared = &mut lock(&store.entries).declared;
-            let mut keys =
-                (1..).map(|nth| if nth == 1 { name.clone() } else { format!("{name} #{nth}") });
-            keys.find(|key| declared.insert(key.clone())).unwrap_or_default()
-        };
+        let key = lock(&store.entries).declare(&name);
         let mut is_masked = |key| match node.get(key) {
             None => Ok(true),
             Some(choice) => match self.word(&choice)?.as_str() {
@@ -85,30 +81,44 @@ pub fn path_beside(scenario: &Path) -> PathBuf {
 /// Reads the file, if there is one and a step has need of it.
 pub fn load(store: &Store) -> Result<(), FileError> {
     let mut entries = lock(&store.entries);
-    if entries.declared.is_empty() || store.path.symlink_metadata().is_err() {
-        return Ok(());
-    }
-    let help = "mend the file, or delete it and run with --update";
-    let text = read_text(&store.path, LARGEST_FILE as u64)?;
-    let root = parse_json(&store.path, &text).map_err(|error| error.help(help))?;
-    super::golden::refuse_duplicates(&root)?;
-    for (key, value) in root.document(FORMAT, &["format", "snapshots"])?.entries("snapshots")? {
-        entries.stored.insert(key.text()?.to_owned(), value.literal()?);
+    if !entries.declared.is_empty() {
+        entries.stored = read(&store.path)?;
     }
     Ok(())
+}
+
+fn read(path: &Path) -> Result<Map<String, Value>, FileError> {
+    if path.symlink_metadata().is_err() {
+        return Ok(Map::new());
+    }
+    let help = "mend the file, or delete it and run with --update";
+    let text = read_text(path, LARGEST_FILE as u64)?;
+    let root = parse_json(path, &text).map_err(|error| error.help(help))?;
+    super::golden::refuse_duplicates(&root)?;
+    let entries = root.document(FORMAT, &["format", "snapshots"])?.entries("snapshots")?;
+    entries.iter().map(|(key, value)| Ok((key.text()?.to_owned(), value.literal()?))).collect()
 }
 
 /// Writes the file if a snapshot has changed or has lost its step. Gives how many are new or changed.
 pub fn save(store: &Store) -> Result<usize, FileError> {
     let mut entries = lock(&store.entries);
-    let is_declared = |(key, _): &(&String, &Value)| entries.declared.contains(*key);
     // An old snapshot goes only once all that might replace it have been taken.
     let is_whole = entries.taken.len() == entries.declared.len();
-    let kept = entries.stored.iter().filter(|entry| !is_whole || is_declared(entry));
-    let mut kept: Map<_, _> = kept.map(|(key, value)| (key.clone(), value.clone())).collect();
-    if entries.changed == 0 && kept.len() == entries.stored.len() {
+    let is_dropped = |key: &String| {
+        is_whole && entries.stored.contains_key(key) && !entries.declared.contains(key)
+    };
+    if entries.changed.is_empty() && !entries.stored.keys().any(is_dropped) {
         return Ok(0);
     }
+    // Another run may have stored its own since we read the file, so only our changes are applied,
+    // one run at a time. The lock is on the scenario, since the snapshots' file gets replaced.
+    let _lock =
+        File::open(&store.scenario_file).and_then(|file| file.lock().map(|()| file)).map_err(
+            |cause| FileError::new(&store.scenario_file, format!("cannot lock the file: {cause}")),
+        )?;
+    let mut kept = read(&store.path)?;
+    kept.retain(|key, _| !is_dropped(key));
+    kept.extend(entries.changed.iter().map(|key| (key.clone(), entries.stored[key].clone())));
     kept.sort_keys();
     let text = format!("{:#}\n", json!({"format": FORMAT, "snapshots": kept}));
     let text = mcpassay_model::text::printable_json(&text);
@@ -122,5 +132,5 @@ pub fn save(store: &Store) -> Result<usize, FileError> {
     // What could not be read back would fail every later run.
     parse_json(&store.path, &text)?.literal()?;
     write_atomically(&store.path, text.as_bytes())?;
-    Ok(std::mem::take(&mut entries.changed))
+    Ok(std::mem::take(&mut entries.changed).len())
 }

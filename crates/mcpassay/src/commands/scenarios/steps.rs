@@ -127,8 +127,7 @@ impl Reader {
                 step.expect.push(check);
             }
         }
-        step.tolerates_error =
-            step.mentions.contains("is_error") || step.mentions.contains("error");
+        step.tolerates_error = step.decides_on_errors();
         Ok(())
     }
 

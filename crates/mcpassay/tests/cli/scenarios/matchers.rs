@@ -1,6 +1,7 @@
 //! Each matcher on a value that meets it and on one that does not, and how failures are shown.
 
-use mcpassay_gates::scenarios::compare::{differences, equal, is_subset};
+use mcpassay_gates::scenarios::compare::{differences, is_subset};
+use mcpassay_schema::equal_json as equal;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -187,10 +188,9 @@ fn long_keys_above_many_matches_fail_the_step_and_do_not_fill_the_memory() {
 #[test]
 fn an_expectation_that_does_not_say_what_it_seems_to_is_pointed_out() {
     let desk = Desk::new();
-    let expect = "{ $.error: { exists: false }, '$.json.lines[?@.price > 9]': { length: 0 } }";
+    let expect = "{ '$.json.lines[?@.price > 9]': { length: 0 } }";
     desk.write(FILE, format!("steps: [{{ call: get, expect: {expect} }}]"));
-    desk.on(&canned(&desk, &order()), &["test"])
-        .expect(1, &["it.yaml:1:11: this step passes on a tool error", "to expect that a path"]);
+    desk.on(&canned(&desk, &order()), &["test"]).expect(1, &["to expect that a path"]);
 }
 
 fn small_values() -> impl Strategy<Value = Value> {

@@ -1,12 +1,16 @@
 //! `test`, through the real binary.
 
+mod accepting;
 mod bad_input;
 mod conversation;
+mod empty;
 mod examples;
 mod golden;
+mod large;
 mod matchers;
 mod steps;
 mod suites;
+mod updating;
 
 use serde_json::{Value, json};
 
