@@ -31,7 +31,7 @@ pub struct Compared {
     /// The first few, and how many there are.
     pub differences: Vec<Difference>,
     pub difference_count: usize,
-    /// The first few places at which OLD disagreed with itself.
+    /// The first few places that were left out as noise.
     pub masked: Vec<String>,
 }
 

@@ -25,30 +25,36 @@ pub enum Script<'a> {
 pub struct Input<'a> {
     pub name: String,
     pub script: Script<'a>,
-    /// Whether it may change something, and so is sent as seldom as will do.
+    /// Whether it may change something, and so is sent once to each server.
     pub writes: bool,
 }
 
 struct Gathering<'v, 'a> {
     new: &'v Visit<'a>,
-    /// By the name of each tool of OLD's, whether neither server says that it may write.
-    read_only: HashMap<&'v str, bool>,
+    listed_by_old: HashSet<&'v str>,
+    read_only: &'v HashSet<&'v str>,
     seen: HashSet<String>,
     counts: HashMap<String, usize>,
     inputs: Vec<Input<'a>>,
 }
 
-/// Scenarios come last, since they need connections of their own.
-pub fn gather<'a>(old: &Visit, new: &Visit<'a>) -> Vec<Input<'a>> {
-    let (plan, settings) = (&new.run.plan, &new.run.plan.canary);
-    let (old_tools, new_tools) = (old.tools(), new.tools());
+/// The tools of OLD that neither server says may write.
+pub fn read_only_tools<'v>(old: &'v Visit, new: &Visit) -> HashSet<&'v str> {
+    let new_tools = new.tools();
     let writers: HashSet<_> =
         new_tools.iter().filter(|it| !it.is_read_only).map(|it| it.name).collect();
-    let read_only =
-        old_tools.iter().map(|it| (it.name, it.is_read_only && !writers.contains(it.name)));
+    let tools = old.tools().into_iter().filter(|it| it.is_read_only && !writers.contains(it.name));
+    tools.map(|it| it.name).collect()
+}
+
+/// Scenarios come last, since they need connections of their own.
+pub fn gather<'a>(old: &Visit, new: &Visit<'a>, read_only: &HashSet<&str>) -> Vec<Input<'a>> {
+    let (plan, settings) = (&new.run.plan, &new.run.plan.canary);
+    let old_tools = old.tools();
     let mut all = Gathering {
         new,
-        read_only: read_only.collect(),
+        listed_by_old: old_tools.iter().map(|it| it.name).collect(),
+        read_only,
         seen: HashSet::new(),
         counts: HashMap::new(),
         inputs: Vec::new(),
@@ -75,7 +81,7 @@ impl<'a> Gathering<'_, 'a> {
     }
 
     fn is_read_only(&self, tool: &str) -> bool {
-        self.read_only.get(tool) == Some(&true)
+        self.read_only.contains(tool)
     }
 
     fn ban(&self, tool: &str, is_asked_for: bool) -> Option<Ban> {
@@ -105,7 +111,7 @@ impl<'a> Gathering<'_, 'a> {
 
     fn call(&mut self, call: ChosenCall, is_asked_for: bool) {
         let name = named("tool", &call.tool);
-        let is_removed = self.read_only.contains_key(call.tool.as_str())
+        let is_removed = self.listed_by_old.contains(call.tool.as_str())
             && self.new.offer.named(List::Tools).all(|(name, _)| name != call.tool);
         match self.ban(&call.tool, is_asked_for) {
             Some(ban) => self.leave(name, ban.reason, None, ban.help),
@@ -171,7 +177,7 @@ impl<'a> Gathering<'_, 'a> {
                 );
             }
             None => {
-                let writes = !tools().all(|tool| self.is_read_only(tool));
+                let writes = scenario.may_write(self.read_only);
                 let identity = json!(self.inputs.len());
                 self.add(name, &identity, Script::Scenario(scenario), writes);
             }

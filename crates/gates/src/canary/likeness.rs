@@ -1,25 +1,23 @@
-//! How much of NEW's answer agrees with OLD's, leaving out what OLD's own answers disagree on.
+//! How much of NEW's answer agrees with OLD's, leaving out what is noise.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use mcpassay_model::canary::Difference;
+use mcpassay_schema::equal_json;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
+use super::content::Content;
+use super::noise::{Noise, Significance, ValuePair};
 use crate::diff::shape;
 use crate::prelude::*;
-use crate::scenarios::view;
+use crate::volatile;
 
 const MOST_LISTED: usize = 20;
 const LONGEST_SHOWN: usize = 200;
+const MAX_PLACES: usize = 10_000;
 /// Past this, the alignment of two texts is approximate.
 const ALIGNMENT_TIME: Duration = Duration::from_secs(2);
-
-/// What a result says.
-pub enum Content {
-    Json(Value),
-    Text(String),
-}
 
 #[derive(Default)]
 pub struct Likeness {
@@ -29,142 +27,143 @@ pub struct Likeness {
     pub unit: &'static str,
     pub differences: Vec<Difference>,
     pub difference_count: usize,
+    /// The first few differences other than a new field, and how many there are.
+    pub changes: Vec<Difference>,
+    pub change_count: usize,
+    /// The places that were left out as noise.
     pub masked: Vec<String>,
+    /// The paths in OLD's answer of members whose key is an id that NEW made differently.
+    pub generated_keys: Vec<String>,
+    pub pairs: Vec<ValuePair>,
 }
 
-impl Content {
-    pub fn of(result: &Value) -> Self {
-        let mut view = view::of_result(result);
-        let text = view["text"].as_str().unwrap_or_default().to_owned();
-        let mut documents = shape::documents(result);
-        let blocks = result["content"].as_array().map_or(0, Vec::len);
-        let json = match view["json"].take() {
-            // Frameworks wrap a tool's string in an object of one member.
-            Value::Object(members)
-                if members.len() == 1 && members.values().all(|it| *it == text) =>
-            {
-                serde_json::from_str(&text).unwrap_or_default()
-            }
-            Value::Null if blocks > 1 && documents.len() == blocks => {
-                std::mem::take(&mut documents).into()
-            }
-            Value::Null
-                if ["content", "contents", "messages"].iter().all(|key| result[key].is_null()) =>
-            {
-                let members = result.as_object().into_iter().flatten();
-                members
-                    .filter(|(key, _)| *key != "_meta")
-                    .map(|(key, it)| (key, it.clone()))
-                    .collect()
-            }
-            json => json,
-        };
-        match json {
-            Value::Object(_) | Value::Array(_) => Self::Json(json),
-            Value::Null => Self::Text(text + &attachments(result)),
-            scalar => Self::Text(scalar.to_string()),
-        }
-    }
-
-    /// What a result says to a model apart from its JSON: any other text, and its attachments.
-    pub fn beside_json(result: &Value) -> Self {
-        let blocks = result["content"].as_array().into_iter().flatten();
-        let texts = blocks.filter_map(|block| block["text"].as_str());
-        let prose = texts.filter(|text| serde_json::from_str::<Value>(text).is_err());
-        Self::Text(Vec::from_iter(prose).join("\n") + &attachments(result))
-    }
-
-    fn text(&self) -> String {
-        match self {
-            Self::Json(json) => format!("{json:#}"),
-            Self::Text(text) => text.clone(),
-        }
-    }
-
-    pub fn json(&self) -> Option<&Value> {
-        if let Self::Json(json) = self { Some(json) } else { None }
-    }
-}
-
-/// A word for each block that is not text, and the words of each embedded text.
-fn attachments(result: &Value) -> String {
-    let items = |key| result[key].as_array().into_iter().flatten();
-    let blocks = items("content").chain(items("messages").map(|message| &message["content"]));
-    let word = |block: &Value| {
-        if let Some(text) = block["resource"]["text"].as_str() {
-            return format!(" {text}");
-        }
-        let payloads = [&block["data"], &block["blob"], &block["resource"]["blob"], &block["uri"]];
-        let payload = payloads.into_iter().find_map(Value::as_str).unwrap_or_default();
-        let digest = text::digest(payload, 4);
-        format!(" [{}:{digest}]", block["type"].as_str().unwrap_or("blob"))
-    };
-    blocks.chain(items("contents")).filter(|block| !block["text"].is_string()).map(word).collect()
+struct Walk<'a> {
+    noise: &'a Noise<'a>,
+    found: Likeness,
 }
 
 impl Likeness {
     /// `olds` are OLD's answers to the same request, the first of which is the one to match.
-    fn of(olds: &[Content], new: &Content) -> Self {
-        let mut likeness = Self::default();
+    pub fn of(olds: &[Content], new: &Content, noise: &Noise) -> Self {
+        let mut walk = Walk { noise, found: Self::default() };
         match olds.iter().map(Content::json).collect::<Option<Vec<_>>>().zip(new.json()) {
             Some((olds, new)) => {
-                likeness.unit = "leaf";
-                likeness.values("$", &olds, Some(new));
+                walk.found.unit = "leaf";
+                walk.values("$", "", &olds, Some(new));
             }
             None => {
-                likeness.unit = "word";
-                likeness.words(&olds.iter().map(Content::text).collect::<Vec<_>>(), &new.text());
+                walk.found.unit = "word";
+                let masked = |content: &Content| noise.mask(&content.text());
+                walk.words(&olds.iter().map(masked).collect::<Vec<_>>(), &masked(new));
             }
         }
-        likeness
+        walk.found
     }
 
     /// That of the least similar answer: a canary that is right every other time is wrong.
-    pub fn worst(olds: &[Value], news: &[Value], read: fn(&Value) -> Content) -> Option<Self> {
-        let olds: Vec<_> = olds.iter().map(read).collect();
+    pub fn worst<'r>(
+        olds: &[&'r Value],
+        news: &[&'r Value],
+        read: fn(&'r Value) -> Content<'r>,
+        noise: &Noise,
+    ) -> Option<Self> {
+        let olds: Vec<_> = olds.iter().copied().map(read).collect();
         let score = |likeness: &Self| likeness.similarity().unwrap_or(1.0);
-        let each = news.iter().map(|new| Self::of(&olds, &read(new)));
-        each.min_by(|a, b| score(a).total_cmp(&score(b)))
+        let each = news.iter().map(|new| Self::of(&olds, &read(new), noise));
+        each.min_by(|a, b| score(a).total_cmp(&score(b)).then(b.change_count.cmp(&a.change_count)))
     }
 
     /// None if all was noise.
     pub fn similarity(&self) -> Option<f64> {
         match self.compared {
-            0 => self.masked.is_empty().then_some(1.0),
+            0 => (self.masked.is_empty() && self.change_count == 0).then_some(1.0),
             compared => Some(self.agreeing as f64 / compared as f64),
         }
     }
 
+    /// The first few of [`masked`](Self::masked), to be shown.
+    pub fn first_masked(&self) -> Vec<String> {
+        let first = self.masked.iter().take(MOST_LISTED);
+        first.map(|path| text::shorten(path, LONGEST_SHOWN).into_owned()).collect()
+    }
+
+    /// Whether anything differs that is counted in the similarity.
+    pub fn has_real_change(&self) -> bool {
+        self.agreeing < self.compared
+    }
+}
+
+impl Walk<'_> {
     fn mask(&mut self, path: &str) {
-        if self.masked.len() < MOST_LISTED {
-            self.masked.push(text::shorten(path, LONGEST_SHOWN).into_owned());
+        if self.found.masked.len() < MAX_PLACES {
+            self.found.masked.push(text::shorten(path, 5 * LONGEST_SHOWN).into_owned());
         }
     }
 
-    fn differ(&mut self, path: &str, weight: usize, sides: impl FnOnce() -> [Option<String>; 2]) {
-        self.compared += weight;
-        self.difference_count += 1;
-        if self.differences.len() < MOST_LISTED {
+    fn agree(&mut self, count: usize) {
+        self.found.agreeing += count;
+        self.found.compared += count;
+    }
+
+    /// `weight` is None for a new field, which takes nothing from whoever reads the old ones.
+    fn differ(
+        &mut self,
+        path: &str,
+        weight: Option<usize>,
+        sides: impl FnOnce() -> [Option<String>; 2],
+    ) {
+        let found = &mut self.found;
+        found.compared += weight.unwrap_or(0);
+        found.difference_count += 1;
+        found.change_count += usize::from(weight.is_some());
+        let is_listed_change = weight.is_some() && found.changes.len() < MOST_LISTED;
+        if found.differences.len() < MOST_LISTED || is_listed_change {
             let short = |side: &str| text::shorten(side, LONGEST_SHOWN).into_owned();
             let [old, new] = from_near_difference(sides()).map(|side| side.as_deref().map(short));
-            self.differences.push(Difference { path: short(path), old, new });
+            let difference = Difference { path: short(path), old, new };
+            found.changes.extend(is_listed_change.then(|| difference.clone()));
+            found.differences.extend((found.differences.len() < MOST_LISTED).then_some(difference));
         }
     }
 
-    fn values(&mut self, path: &str, olds: &[&Value], new: Option<&Value>) {
+    fn differ_in_value(&mut self, path: &str, weight: Option<usize>, sides: [Option<&Value>; 2]) {
+        // Secrets are masked before the text is cut, which could leave a part of one.
+        let secrets = self.noise.secrets;
+        let shown = |value: &Value| {
+            let mut value = value.clone();
+            secrets.iter().for_each(|it| it.mask_json(&mut value));
+            value.to_string()
+        };
+        self.differ(path, weight, || sides.map(|side| side.map(shown)));
+    }
+
+    fn significance(&mut self, path: &str, name: &str, old: &Value, new: &Value) -> Significance {
+        match self.noise.per_process.contains(path) {
+            true => Significance::Noise,
+            false if [old, new].iter().any(|it| it.is_array() || it.is_object()) => {
+                Significance::Real
+            }
+            false => self.noise.weigh(name, old, new, &mut self.found.pairs),
+        }
+    }
+
+    /// `name` is the key of the nearest member.
+    fn values(&mut self, path: &str, name: &str, olds: &[&Value], new: Option<&Value>) {
         let Some(first) = olds.first().copied() else { return };
         let objects: Option<Vec<_>> = olds.iter().map(|old| old.as_object()).collect();
         let arrays: Option<Vec<_>> = olds.iter().map(|old| old.as_array()).collect();
         match (objects, arrays, new) {
             (Some(olds), _, Some(Value::Object(new))) => self.members(path, &olds, new),
-            (_, Some(olds), Some(Value::Array(new))) => self.items(path, &olds, new),
-            (None, None, _) if !olds.iter().all(|old| is_same(old, first)) => self.mask(path),
-            (.., Some(new)) if is_same(first, new) => {
-                (self.agreeing, self.compared) = (self.agreeing + 1, self.compared + 1);
-            }
+            (_, Some(olds), Some(Value::Array(new))) => self.items(path, name, &olds, new),
+            (None, None, _) if !olds.iter().all(|old| equal_json(old, first)) => self.mask(path),
+            (.., Some(new)) if equal_json(first, new) => self.agree(1),
             _ => {
-                let weight = leaves(first).max(new.map_or(0, leaves));
-                self.differ(path, weight, || [Some(first), new].map(|it| it.map(Value::to_string)));
+                let weight = match new.map(|new| self.significance(path, name, first, new)) {
+                    Some(Significance::Noise) => return self.mask(path),
+                    Some(Significance::Doubtful) => 0,
+                    _ => leaves(first).max(new.map_or(0, leaves)),
+                };
+                self.differ_in_value(path, Some(weight), [Some(first), new]);
             }
         }
     }
@@ -176,58 +175,87 @@ impl Likeness {
         new: &serde_json::Map<String, Value>,
     ) {
         let mut has_steady_keys = olds.iter().all(|old| old.len() == olds[0].len());
+        let mut added = new.iter().filter(|(key, _)| !olds[0].contains_key(*key)).peekable();
         for key in olds[0].keys() {
             let below = shape::below(path, key);
-            match olds.iter().map(|old| old.get(key)).collect::<Option<Vec<_>>>() {
-                Some(members) => self.values(&below, &members, new.get(key)),
-                None => {
-                    has_steady_keys = false;
-                    self.mask(&below);
-                }
-            }
+            let Some(members) = olds.iter().map(|old| old.get(key)).collect::<Option<Vec<_>>>()
+            else {
+                has_steady_keys = false;
+                self.mask(&below);
+                continue;
+            };
+            let member = new.get(key).or_else(|| {
+                let (_, member) =
+                    added.next_if(|(other, _)| self.are_own_ids(&below, key, other))?;
+                self.found.generated_keys.push(below.clone());
+                Some(member)
+            });
+            self.values(&below, key, &members, member);
         }
-        // A new field takes nothing from whoever reads the old ones, so it is shown and not counted.
-        for (key, added) in
-            new.iter().filter(|(key, _)| has_steady_keys && !olds[0].contains_key(*key))
-        {
-            self.differ(&shape::below(path, key), 0, || [None, Some(added.to_string())]);
+        for (key, member) in added.filter(|_| has_steady_keys) {
+            self.differ_in_value(&shape::below(path, key), None, [None, Some(member)]);
         }
     }
 
-    fn items(&mut self, path: &str, olds: &[&Vec<Value>], new: &[Value]) {
+    /// Whether two keys are the ids that each server made for the same record.
+    fn are_own_ids(&mut self, path: &str, old: &str, new: &str) -> bool {
+        // A field that was renamed has no digit, as a rule.
+        let has_digit = [old, new].iter().any(|key| key.contains(|c: char| c.is_ascii_digit()));
+        has_digit && self.significance(path, "", &old.into(), &new.into()) == Significance::Noise
+    }
+
+    fn items(&mut self, path: &str, name: &str, olds: &[&Vec<Value>], new: &[Value]) {
         let mut lists: Vec<Vec<_>> =
             olds.iter().map(|old| old.iter().collect()).chain([new.iter().collect()]).collect();
         let is_uneven = olds.iter().any(|old| old.len() != olds[0].len());
-        if !is_uneven && olds.iter().any(|old| *old != olds[0]) {
-            let mut sorted = lists.clone();
-            sorted.iter_mut().for_each(|list| list.sort_by_cached_key(|item| canonical(item)));
-            if sorted[..olds.len()].iter().all(|old| *old == sorted[0]) {
-                self.mask(&format!("the order of {path}"));
-                lists = sorted;
-            }
+        let order = format!("the order of {path}");
+        let is_shuffled = || {
+            olds.iter().any(|old| *old != olds[0])
+                && have_same_items(&lists[..olds.len()], canonical)
+        };
+        // A list that is sorted by generated ids has another order on each server.
+        let is_by_own_ids = || {
+            let stable = |list: &[Value]| Vec::from_iter(list.iter().map(without_volatile));
+            self.noise.is_after_write()
+                && new.len() == olds[0].len()
+                && olds[0][..] != *new
+                && !have_same_items(&lists, canonical)
+                && stable(olds[0]) != stable(new)
+                && have_same_items(&lists, without_volatile)
+        };
+        let key: Option<fn(&Value) -> String> = match is_uneven {
+            false if self.noise.per_process.contains(&order) || is_shuffled() => Some(canonical),
+            false if is_by_own_ids() => Some(without_volatile),
+            _ => None,
+        };
+        if let Some(key) = key {
+            self.mask(&order);
+            lists.iter_mut().for_each(|list| list.sort_by_cached_key(|item| key(item)));
         }
         let Some((new, olds)) = lists.split_last() else { return };
         let steady = olds.iter().map(Vec::len).min().unwrap_or(0);
         for index in 0..steady {
             let items: Vec<_> = olds.iter().map(|old| old[index]).collect();
-            self.values(&format!("{path}[{index}]"), &items, new.get(index).copied());
+            self.values(&format!("{path}[{index}]"), name, &items, new.get(index).copied());
         }
         if is_uneven {
             return self.mask(&format!("{path}[{steady}:]"));
         }
         for (index, extra) in new.iter().enumerate().skip(steady) {
-            self.differ(&format!("{path}[{index}]"), leaves(extra), || {
-                [None, Some(extra.to_string())]
-            });
+            self.differ_in_value(
+                &format!("{path}[{index}]"),
+                Some(leaves(extra)),
+                [None, Some(extra)],
+            );
         }
         if steady == 0 && new.is_empty() {
-            (self.agreeing, self.compared) = (self.agreeing + 1, self.compared + 1);
+            self.agree(1);
         }
     }
 
     fn words(&mut self, olds: &[String], new: &str) {
         let Some((first, others)) = olds.split_first() else { return };
-        let first: Vec<_> = first.split_whitespace().collect();
+        let first: Vec<_> = volatile::words(first);
         let align = |other: &[&str]| {
             let deadline = Some(Instant::now() + ALIGNMENT_TIME);
             let steps = capture_diff_slices_deadline(Algorithm::Myers, &first, other, deadline);
@@ -236,10 +264,12 @@ impl Likeness {
         // The words that vary, and the gaps before words in which others come and go.
         let (mut noisy, mut gaps) = (HashSet::new(), HashSet::new());
         for other in others {
-            for (tag, old, new) in align(&other.split_whitespace().collect::<Vec<_>>()) {
+            for (tag, old, new) in align(&volatile::words(other)) {
                 if tag != DiffTag::Equal {
-                    if !noisy.contains(&old.start) && !gaps.contains(&old.start) {
-                        self.mask(&format!("word {}", old.start + 1));
+                    for index in old.start..old.end.max(old.start + 1) {
+                        if !noisy.contains(&index) && !gaps.contains(&index) {
+                            self.mask(&format!("word {}", index + 1));
+                        }
                     }
                     gaps.extend(
                         (old.len() != new.len())
@@ -251,20 +281,52 @@ impl Likeness {
                 }
             }
         }
-        let words: Vec<_> = new.split_whitespace().collect();
+        let words: Vec<_> = volatile::words(new);
         for (tag, old, new) in align(&words) {
-            let steady = old.clone().filter(|index| !noisy.contains(index)).count();
+            let steady = Vec::from_iter(old.clone().filter(|index| !noisy.contains(index)));
+            if tag == DiffTag::Equal {
+                self.agree(steady.len());
+                continue;
+            }
             let is_elastic = gaps.contains(&old.start) || gaps.contains(&old.end);
             let surplus = if is_elastic { 0 } else { new.len().saturating_sub(old.len()) };
-            if tag == DiffTag::Equal {
-                (self.agreeing, self.compared) = (self.agreeing + steady, self.compared + steady);
-            } else if steady + surplus > 0 {
+            let (mut weight, mut is_changed) = (surplus, surplus > 0);
+            for index in steady {
+                let path = format!("word {}", index + 1);
+                let significance = if old.len() == new.len() {
+                    let before = index.checked_sub(1).map_or("", |before| first[before]);
+                    let other = words[new.start + index - old.start];
+                    self.significance(&path, before, &first[index].into(), &other.into())
+                } else {
+                    Significance::Real
+                };
+                if significance == Significance::Noise {
+                    self.mask(&path);
+                }
+                weight += usize::from(significance == Significance::Real);
+                is_changed |= significance != Significance::Noise;
+            }
+            if is_changed {
                 let phrase = |words: &[&str]| (!words.is_empty()).then(|| words.join(" "));
                 let path = format!("word {}", old.start + 1);
-                self.differ(&path, steady + surplus, || [phrase(&first[old]), phrase(&words[new])]);
+                self.differ(&path, Some(weight), || [phrase(&first[old]), phrase(&words[new])]);
             }
         }
     }
+}
+
+fn have_same_items(lists: &[Vec<&Value>], key: fn(&Value) -> String) -> bool {
+    let sorted = |list: &Vec<&Value>| {
+        let mut keys = Vec::from_iter(list.iter().map(|item| key(item)));
+        keys.sort_unstable();
+        keys
+    };
+    let first = sorted(&lists[0]);
+    lists[1..].iter().all(|list| sorted(list) == first)
+}
+
+fn without_volatile(value: &Value) -> String {
+    volatile::mask(&canonical(value))
 }
 
 /// Two long values that begin alike would look the same once they are cut to fit.
@@ -278,14 +340,6 @@ fn from_near_difference(sides: [Option<String>; 2]) -> [Option<String>; 2] {
     let rest =
         |side: &str| side.chars().skip(shared - LEAD_IN).take(LONGEST_SHOWN).collect::<String>();
     [old, new].map(|side| Some(format!("{}{}", text::ELLIPSIS, rest(side))))
-}
-
-/// `1` and `1.0` are one number, but two large integers are not because a float would round them alike.
-fn is_same(left: &Value, right: &Value) -> bool {
-    left == right
-        || (left.is_f64() || right.is_f64())
-            && left.as_f64().is_some()
-            && left.as_f64() == right.as_f64()
 }
 
 fn leaves(value: &Value) -> usize {

@@ -1,30 +1,34 @@
 //! The canary gate: the same inputs to two servers, of which the run's own is NEW.
 
+mod comparison;
+mod content;
 mod inputs;
 mod likeness;
+mod noise;
+mod processes;
 mod replay;
 mod rules;
+mod store;
 mod verdict;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpassay_model::canary::{CanaryDetails, Compared};
+use mcpassay_model::canary::CanaryDetails;
 use mcpassay_model::diff::{Change, Class};
 use mcpassay_model::{Gate, Limits, Obstacle, Redactor, ServerSummary};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Source;
 use mcpassay_wire::{List, Observer, Target, lock};
 
-use self::inputs::{Input, Script};
-use self::replay::Replay;
+use self::comparison::Comparison;
 use self::verdict::Judge;
 use crate::latency::ChosenCall;
 use crate::prelude::*;
 use crate::recording::Masker;
 use crate::survey::survey;
 use crate::visit::Visit;
-use crate::{Globs, Plan, RevisionChoice, Run, Selection, diff};
+use crate::{Globs, Plan, RevisionChoice, Run, Selection, catalogue, diff};
 
 const MOST_CHANGES: usize = 500;
 
@@ -119,39 +123,15 @@ async fn compare(old: &Visit<'_>, new: &Visit<'_>, described: &str) {
     let judge = Judge { new, old_secrets: &old.run.plan.redactor, masker };
     let settings = &new.run.plan.canary;
     let surface = compare_surfaces(old, new);
-    let mut compared = Vec::new();
-    let (mut has_scenarios, mut mistyped) = (false, None);
-    for input in inputs::gather(old, new) {
-        if [old, new].iter().any(|side| side.run.ledger.entries().obstacle.is_some()) {
-            break;
-        }
-        new.step(&format!("comparing {}", input.name));
-        let pairs = replay(&input, old, new, &judge).await;
-        has_scenarios |= matches!(input.script, Script::Scenario(_)) && !pairs.is_empty();
-        if let Script::Call(call) = &input.script
-            && settings.calls.contains(call)
-            && pairs.iter().all(|it| it.agrees && it.is_void())
-            && let Some(unlisted) = call.unlisted(new)
-        {
-            mistyped = Some(format!("{}: NEW gave no result to compare{unlisted}", input.name));
-        }
-        compared.extend(pairs);
-    }
-    match has_scenarios {
-        true => new.sheet.pass(&rules::SCENARIO),
-        false => new.sheet.not_applicable(&rules::SCENARIO, "no scenario was run"),
-    }
-    let reason = "no input gave results on both that could be compared; name one with --call";
-    for rule in [&rules::ERRORS, &rules::SHAPE, &rules::CONTENT, &rules::LATENCY] {
-        new.sheet.not_tested(rule, reason);
-    }
-    // The user asked about these inputs, and a pass would say that they agree.
-    if let Some(message) = mistyped {
-        new.run.ledger.obstruct(Obstacle::new(message));
-    } else if !settings.is_automatic && compared.iter().all(|it| it.agrees && it.is_void()) {
-        let help = "What was not tested says why.";
-        new.run.ledger.obstruct(Obstacle::new("no input gave a result to compare").help(help));
-    }
+    // `--only` with a passive rule needs the traffic too.
+    let sends_inputs =
+        rules::RULES.iter().any(|it| it.id != rules::SURFACE.id && new.sheet.wants(it))
+            || new.run.plan.selection.only.is_some()
+                && catalogue::incidental().any(|it| new.sheet.wants(it));
+    let compared = match sends_inputs {
+        true => Comparison::run(old, new, &judge).await,
+        false => Vec::new(),
+    };
     let summary = format!(
         "{}, {} in the surface",
         text::count(compared.len(), "request"),
@@ -193,28 +173,4 @@ fn compare_surfaces(old: &Visit, new: &Visit) -> Vec<Change> {
         new.sheet.fail(&rules::SURFACE, fault.evidence(example));
     }
     changes
-}
-
-/// An input that looks wrong is sent again, since more of OLD's answers may show that to be noise.
-async fn replay(
-    input: &Input<'_>,
-    old: &Visit<'_>,
-    new: &Visit<'_>,
-    judge: &Judge<'_>,
-) -> Vec<Compared> {
-    let (fewest, most) = if input.writes { (1, 3) } else { (3, 7) };
-    let mut replay = Replay::begin(input, old, new).await;
-    while replay.rounds < most
-        && replay.can_go_on()
-        && (replay.rounds < fewest || replay.pairs.iter().any(|it| judge.weigh(it).wants_more()))
-    {
-        replay.round().await;
-    }
-    if replay.pairs.is_empty() {
-        let (reason, help) = ("it was not sent", "See why, and run again.");
-        let why =
-            replay.skipped.or_else(|| Some("a server had crashed or hung too often".to_owned()));
-        new.run.ledger.untested(Gate::Canary, input.name.clone(), reason, why, help);
-    }
-    replay.pairs.iter().map(|pair| judge.report(pair, judge.weigh(pair))).collect()
 }

@@ -1,19 +1,20 @@
-//! Sending one input to both servers in turn. OLD goes first and last, so that whatever
-//! changes with time differs between its own answers too.
+//! Sending one input to both servers in turn. A write goes once to each. For a read, OLD goes
+//! first and last, so that whatever changes with time differs between its own answers too.
 
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use mcpassay_wire::{Closing, Exchange};
+use mcpassay_wire::{Client, Closing, Exchange};
 
 use super::inputs::{Input, Script};
 use crate::latency::{in_ms, setback};
-use crate::scenarios::{Scenario, Session, Snapshots, Stage};
+use crate::scenarios::{Continuation, Scenario, Session, Snapshots, Stage};
 use crate::visit::Visit;
 
 /// A host that is not local gets about ten requests a second.
 const REMOTE_PAUSE: Duration = Duration::from_millis(100);
-/// Replies that add up to more than this are not fetched more often than they must be.
-const MOST_KEPT: usize = 8 << 20;
+/// Replies that take more memory than this are not fetched more often than they must be.
+const MOST_KEPT: usize = 32 << 20;
 
 pub struct Reply {
     pub exchange: Exchange,
@@ -29,6 +30,10 @@ pub struct Pair {
     pub name: String,
     pub olds: Vec<Reply>,
     pub news: Vec<Reply>,
+    /// Whether it is part of an input that writes.
+    pub is_sent_once: bool,
+    /// Whether it is a call of a tool that may write.
+    pub writes: bool,
 }
 
 impl Reply {
@@ -41,49 +46,77 @@ impl Reply {
 pub struct Replay<'a> {
     input: &'a Input<'a>,
     sides: [&'a Visit<'a>; 2],
+    read_only: &'a HashSet<&'a str>,
     pub pairs: Vec<Pair>,
+    positions: HashMap<String, usize>,
     /// Why a scenario was not run.
     pub skipped: Option<String>,
+    /// The first step of a scenario that a failure on OLD kept from running.
+    pub unreached: Option<String>,
     pub rounds: usize,
 }
 
 impl<'a> Replay<'a> {
-    pub async fn begin(input: &'a Input<'a>, old: &'a Visit<'a>, new: &'a Visit<'a>) -> Self {
-        let mut replay =
-            Self { input, sides: [old, new], pairs: Vec::new(), skipped: None, rounds: 0 };
-        replay.send(0).await;
-        replay.round().await;
-        replay
+    pub fn new(
+        input: &'a Input<'a>,
+        sides: [&'a Visit<'a>; 2],
+        read_only: &'a HashSet<&'a str>,
+    ) -> Self {
+        let (pairs, positions) = Default::default();
+        Self {
+            input,
+            sides,
+            read_only,
+            pairs,
+            positions,
+            skipped: None,
+            unreached: None,
+            rounds: 0,
+        }
     }
 
+    /// Sends it to OLD.
+    pub async fn begin(&mut self) {
+        self.send(0).await;
+    }
+
+    /// Sends it to NEW, and a read to OLD again.
     pub async fn round(&mut self) {
         self.rounds += 1;
         self.send(1).await;
-        self.send(0).await;
+        if !self.input.writes {
+            self.send(0).await;
+        }
+    }
+
+    /// Sends a read to NEW once more, unjudged, so that what the servers count stays equal.
+    pub async fn even_out(&mut self) {
+        let kept = Vec::from_iter(self.pairs.iter().map(|pair| pair.news.len()));
+        self.send(1).await;
+        self.pairs.truncate(kept.len());
+        self.pairs.iter_mut().zip(kept).for_each(|(pair, count)| pair.news.truncate(count));
     }
 
     /// Whether another round would be cheap and could tell more.
     pub fn can_go_on(&self) -> bool {
         let replies = || self.pairs.iter().flat_map(|pair| pair.olds.iter().chain(&pair.news));
-        let size: usize = replies().filter_map(|it| Some(it.exchange.message()?.raw.len())).sum();
-        !self.pairs.is_empty() && size < MOST_KEPT && replies().all(|it| it.exchange.reply.is_ok())
+        let messages = replies().filter_map(|it| it.exchange.message());
+        let size: usize = messages.map(|it| it.raw.len() + it.parsed.weight).sum();
+        !self.input.writes
+            && !self.pairs.is_empty()
+            && size < MOST_KEPT
+            && replies().all(|it| it.exchange.reply.is_ok())
     }
 
     async fn send(&mut self, side: usize) {
         let visit = self.sides[side];
-        if !visit.run.server.is_local() {
-            tokio::time::sleep(REMOTE_PAUSE).await;
+        if let Script::Scenario(scenario) = &self.input.script {
+            pause(visit).await;
+            return self.play(side, scenario).await;
         }
-        let (exchange, elapsed) = match &self.input.script {
-            Script::Scenario(scenario) => return self.play(side, scenario).await,
-            Script::Call(call) => {
-                let Some(client) = visit.client().await else { return };
-                timed(call.send(visit, &client)).await
-            }
-            Script::Request(method, params) => {
-                let Some(client) = visit.client().await else { return };
-                timed(client.call(method, params.clone())).await
-            }
+        let Some(client) = visit.client().await else { return };
+        let Some((exchange, elapsed)) = ask(&self.input.script, visit, &client).await else {
+            return;
         };
         visit.note_failure(&exchange).await;
         self.keep(side, self.input.name.clone(), Reply::new(exchange, elapsed, None));
@@ -96,7 +129,6 @@ impl<'a> Replay<'a> {
             interruption: self.sides[1].run.plan.scenarios.interruption.clone(),
             calls: &self.sides[1].run.plan.calls,
             mocks: &self.sides[1].run.plan.mocks,
-            keeps_going: true,
             snapshots: Snapshots::Ignore,
             ..Stage::of(visit)
         };
@@ -105,7 +137,12 @@ impl<'a> Replay<'a> {
             Ok(client) => Session::new(&stage, client),
             Err(obstacle) => return visit.run.ledger.obstruct(obstacle),
         };
-        let outcome = session.run(scenario).await;
+        let continuation =
+            Continuation { is_accepted: &|_, _| true, read_only_tools: self.read_only };
+        let outcome = session.run_with(scenario, &continuation).await;
+        if side == 0 {
+            self.unreached = outcome.unreached.as_ref().map(ToString::to_string);
+        }
         session.client().close(Closing::Brief).await;
         self.skipped = outcome.skipped.or(self.skipped.take());
         for (index, step) in outcome.steps.into_iter().enumerate() {
@@ -118,8 +155,16 @@ impl<'a> Replay<'a> {
     }
 
     fn keep(&mut self, side: usize, name: String, reply: Reply) {
-        let index = self.pairs.iter().position(|pair| pair.name == name).unwrap_or_else(|| {
-            self.pairs.push(Pair { name, olds: Vec::new(), news: Vec::new() });
+        let index = *self.positions.entry(name).or_insert_with_key(|name| {
+            let sent = &reply.exchange.sent;
+            let tool = sent.params()["name"].as_str().filter(|_| sent.method() == "tools/call");
+            self.pairs.push(Pair {
+                name: name.clone(),
+                olds: Vec::new(),
+                news: Vec::new(),
+                is_sent_once: self.input.writes,
+                writes: tool.is_some_and(|tool| !self.read_only.contains(tool)),
+            });
             self.pairs.len() - 1
         });
         let pair = &mut self.pairs[index];
@@ -127,7 +172,24 @@ impl<'a> Replay<'a> {
     }
 }
 
-async fn timed(work: impl Future<Output = Exchange>) -> (Exchange, Duration) {
+async fn pause(visit: &Visit<'_>) {
+    if !visit.run.server.is_local() {
+        tokio::time::sleep(REMOTE_PAUSE).await;
+    }
+}
+
+/// Sends a single request, and times it. None for a scenario.
+pub async fn ask(
+    script: &Script<'_>,
+    visit: &Visit<'_>,
+    client: &Client,
+) -> Option<(Exchange, Duration)> {
+    pause(visit).await;
     let began = Instant::now();
-    (work.await, began.elapsed())
+    let exchange = match script {
+        Script::Call(call) => call.send(visit, client).await,
+        Script::Request(method, params) => client.call(method, params.clone()).await,
+        Script::Scenario(_) => return None,
+    };
+    Some((exchange, began.elapsed()))
 }

@@ -24,7 +24,7 @@ rules! {
     }
     CONTENT: "canary-content", Error, ALL, ANY => {
         source: "https://sre.google/workbook/canarying-releases/",
-        expects: "NEW's answers agree with OLD's, apart from what differs between two calls to OLD.",
+        expects: "NEW's answers agree with OLD's, apart from times, generated ids and what differs between two calls to OLD.",
         why: "A wrong answer in the right shape passes every other check.",
         repair: "Find why the answers differ. If the two servers have different data, lower --min-similarity.",
     }

@@ -1,13 +1,17 @@
 //! Judging the two servers' replies to one request.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use mcpassay_model::canary::{Compared, Difference, share};
 use mcpassay_model::diff::{Class, Shape};
 use mcpassay_model::latency::millis;
 use mcpassay_model::{Gate, Redactor};
+use mcpassay_wire::json;
 
-use super::likeness::{Content, Likeness};
+use super::content::Content;
+use super::likeness::Likeness;
+use super::noise::{History, Noise, ValuePair};
 use super::replay::{Pair, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
 use crate::diff::shape;
@@ -16,6 +20,7 @@ use crate::prelude::*;
 use crate::recording::Masker;
 use crate::survey::is_denied;
 use crate::visit::Visit;
+use crate::volatile;
 
 /// Fewer pairs than this cannot tell a slower server from one slow call.
 const FEWEST_PAIRS: usize = 3;
@@ -28,32 +33,62 @@ pub struct Judge<'a> {
     pub masker: RefCell<Masker>,
 }
 
+/// What is known of the input that a pair belongs to.
+pub struct Circumstances<'a> {
+    pub history: &'a History,
+    pub per_process: &'a HashSet<String>,
+    /// Why NEW may have got a write that was done already, to follow a semicolon.
+    pub repeat: Option<&'static str>,
+}
+
 /// What there is to say about a pair, before any of it is reported.
 #[derive(Default)]
 pub struct Verdict {
     compared: Compared,
     passed: Vec<&'static Rule>,
-    /// Each with its cause, its message, and whether it is only a warning.
-    faults: Vec<(&'static Rule, String, String, bool)>,
+    /// Each with its cause and its message.
+    faults: Vec<(&'static Rule, String, String, Severity)>,
     /// A reason, its detail and its help.
     untested: Option<(&'static str, Option<String>, &'static str)>,
+    pub pairs: Vec<ValuePair>,
+    /// Whether a difference may lie in a part that was too large to keep.
+    pub is_partial: bool,
 }
 
 impl Verdict {
     /// Whether more rounds might show a fault to be noise.
     pub fn wants_more(&self) -> bool {
-        self.faults.iter().any(|(rule, ..)| [CONTENT.id, LATENCY.id, SHAPE.id].contains(&rule.id))
+        [&CONTENT, &LATENCY, &SHAPE].into_iter().any(|rule| self.breaks(rule))
+    }
+
+    pub fn breaks(&self, rule: &Rule) -> bool {
+        self.faults.iter().any(|(broken, ..)| broken.id == rule.id)
     }
 
     fn check(&mut self, rule: &'static Rule, problem: Option<String>, is_mild: bool) {
         match problem {
-            Some(message) => self.faults.push((rule, String::new(), message, is_mild)),
+            Some(message) => self.fail(rule, String::new(), message, is_mild),
             None => self.passed.push(rule),
         }
     }
 
+    fn fail(&mut self, rule: &'static Rule, cause: String, message: String, is_mild: bool) {
+        let severity = if is_mild { Severity::Warning } else { Severity::Error };
+        self.faults.push((rule, cause, message, severity));
+    }
+
     fn has_error(&self) -> bool {
-        self.faults.iter().any(|(.., is_mild)| !is_mild)
+        self.faults.iter().any(|(.., severity)| *severity == Severity::Error)
+    }
+
+    /// A server may rightly answer a write otherwise the second time.
+    fn allow_for_repeat(&mut self, reason: &str) {
+        for (rule, _, message, severity) in
+            self.faults.iter_mut().filter(|it| it.0.id != LATENCY.id)
+        {
+            *severity = if rule.id == CONTENT.id { Severity::Note } else { Severity::Warning };
+            *message += &format!("; {reason}");
+        }
     }
 }
 
@@ -66,7 +101,17 @@ fn failed(replies: &[Reply]) -> Option<&Reply> {
 }
 
 impl Judge<'_> {
-    pub fn weigh(&self, pair: &Pair) -> Verdict {
+    /// For comparing answers to a request that only reads.
+    pub fn noise<'n>(
+        &'n self,
+        history: &'n History,
+        per_process: &'n HashSet<String>,
+    ) -> Noise<'n> {
+        let secrets = [self.old_secrets, &self.new.run.plan.redactor];
+        Noise { history, is_write: false, arguments: None, per_process, secrets }
+    }
+
+    pub fn weigh(&self, pair: &Pair, known: &Circumstances) -> Verdict {
         let mut verdict = Verdict::default();
         let all = || pair.olds.iter().chain(&pair.news);
         if pair.olds.is_empty() || pair.news.is_empty() {
@@ -82,7 +127,14 @@ impl Judge<'_> {
             self.outcomes(pair, &mut verdict);
             let (olds, news) = (worked(&pair.olds), worked(&pair.news));
             if !olds.is_empty() && !news.is_empty() {
-                self.results(pair, &olds, &news, &mut verdict);
+                let [sent_old, sent_new] =
+                    [olds[0], news[0]].map(|it| &it.exchange.sent.params()["arguments"]);
+                let noise = Noise {
+                    is_write: pair.is_sent_once,
+                    arguments: (sent_old == sent_new).then_some(sent_old),
+                    ..self.noise(known.history, known.per_process)
+                };
+                self.results(pair, &olds, &news, &noise, &mut verdict);
                 self.latency(pair, &mut verdict);
             }
             let is_sound = pair.olds.iter().all(|old| old.broken.is_none());
@@ -90,6 +142,11 @@ impl Judge<'_> {
             if let Some(broken) = broken.filter(|_| is_sound && !verdict.has_error()) {
                 let message = format!("the step passes on OLD and fails on NEW: {broken}");
                 verdict.check(&SCENARIO, Some(message), false);
+            }
+            // Nothing that OLD did first excuses a crash or a hang.
+            if let Some(reason) = known.repeat.filter(|_| all().all(|it| it.exchange.reply.is_ok()))
+            {
+                verdict.allow_for_repeat(reason);
             }
         }
         verdict
@@ -104,11 +161,10 @@ impl Judge<'_> {
         let (old, new) = (&pair.olds[0], &pair.news[0]);
         let (old, new, is_mild) = match (failed(&pair.olds), failed(&pair.news)) {
             (None, Some(new)) => (old, new, false),
-            // OLD fails now and then too, or refuses to do the same thing twice.
+            // OLD fails now and then too.
             _ if !worked(&pair.olds).is_empty() => {
                 if worked(&pair.news).is_empty() {
-                    let help =
-                        "Use an input that can be repeated, such as a scenario with a cleanup.";
+                    let help = "Use an input that works on OLD every time.";
                     verdict.untested = Some(("OLD fails it at times too", Some(deed(new)), help));
                 }
                 return verdict.check(&ERRORS, None, false);
@@ -128,61 +184,91 @@ impl Judge<'_> {
         verdict.compared.difference_count += 1;
     }
 
-    fn results(&self, pair: &Pair, olds: &[&Reply], news: &[&Reply], verdict: &mut Verdict) {
-        let masked = |reply: &&Reply| {
-            let mut result = reply.exchange.result().cloned().unwrap_or_default();
-            self.old_secrets.mask_json(&mut result);
-            self.new.run.plan.redactor.mask_json(&mut result);
-            result
-        };
-        let [olds, news] = [olds, news].map(|side| side.iter().map(masked).collect::<Vec<_>>());
-        let changes = shape::compare(&pair.name, &shape_of(&olds), &shape_of(&news));
-        verdict.passed.push(&SHAPE);
-        for change in changes.into_iter().filter(|change| change.class > Class::Compatible) {
-            verdict.faults.push((
-                &SHAPE,
-                change.path,
-                change.message,
-                change.class == Class::Risky,
-            ));
-        }
-
-        let Some(likeness) = Likeness::worst(&olds, &news, Content::of) else { return };
-        let (similarity, floor) = (likeness.similarity(), self.new.run.plan.canary.min_similarity);
-        match similarity {
-            None => {
-                let help = "Choose an input whose answer has a part that stays the same.";
-                verdict.untested =
-                    Some(("all its content differs between calls to OLD", None, help));
+    fn results(
+        &self,
+        pair: &Pair,
+        olds: &[&Reply],
+        news: &[&Reply],
+        noise: &Noise,
+        verdict: &mut Verdict,
+    ) {
+        let is_partial = differ_beyond_memory(olds, news);
+        let [olds, news] = [olds, news]
+            .map(|side| Vec::from_iter(side.iter().filter_map(|it| it.exchange.result())));
+        let Some(mut likeness) = Likeness::worst(&olds, &news, Content::of, noise) else { return };
+        // The fields that were dropped are not the same on both sides.
+        if !is_partial {
+            verdict.passed.push(&SHAPE);
+            let is_generated = |path: &str| {
+                let last_step = |key: &String| {
+                    key.rfind(['.', '[']).is_some_and(|at| path.ends_with(&key[at..]))
+                };
+                likeness.generated_keys.iter().any(last_step)
+            };
+            for change in shape::compare(&pair.name, &shape_of(&olds), &shape_of(&news)) {
+                if change.class > Class::Compatible && !is_generated(&change.path) {
+                    verdict.fail(&SHAPE, change.path, change.message, change.class == Class::Risky);
+                }
             }
-            // The cause has been named already.
-            Some(_) if verdict.faults.iter().any(|it| it.0.id == SHAPE.id && !it.3) => {}
-            Some(similarity) => {
-                let problem =
-                    (similarity < floor).then(|| dissimilarity(&likeness, similarity, floor));
+        }
+        // A change of shape has named the cause already.
+        if !verdict.faults.iter().any(|it| it.0.id == SHAPE.id && it.3 == Severity::Error) {
+            match self.content_problem(&likeness) {
                 // With one answer of OLD's, noise cannot be told from change.
-                verdict.check(&CONTENT, problem, olds.len() == 1);
+                Some((cause, message, is_mild)) => {
+                    verdict.fail(&CONTENT, cause, message, is_mild || olds.len() == 1)
+                }
+                None if is_partial => {}
+                None if likeness.similarity().is_none() => {
+                    let help = "Choose an input whose answer has a part that stays the same.";
+                    verdict.untested =
+                        Some(("all its content differs from call to call", None, help));
+                }
+                None => verdict.passed.push(&CONTENT),
             }
         }
+        verdict.is_partial = is_partial && !verdict.has_error();
+        verdict.pairs = std::mem::take(&mut likeness.pairs);
         let compared = &mut verdict.compared;
-        (compared.similarity, compared.masked) = (similarity, likeness.masked);
+        (compared.similarity, compared.masked) = (likeness.similarity(), likeness.first_masked());
         compared.differences.extend(likeness.differences);
         compared.difference_count += likeness.difference_count;
-        if likeness.unit == "leaf" && !verdict.has_error() {
-            self.prose(&olds, &news, verdict);
+        if likeness.unit == "leaf" && !verdict.has_error() && !verdict.breaks(&CONTENT) {
+            self.prose(&olds, &news, noise, verdict);
         }
     }
 
-    /// The data agree, so other words beside them are only a warning.
-    fn prose(&self, olds: &[Value], news: &[Value], verdict: &mut Verdict) {
-        let Some(likeness) = Likeness::worst(olds, news, Content::beside_json) else { return };
+    /// Its cause, its message, and whether the similarity is still enough.
+    fn content_problem(&self, likeness: &Likeness) -> Option<(String, String, bool)> {
+        let Difference { path, old, new } = likeness.changes.first()?;
+        let [old, new] = [old, new].map(|it| text::shorten(it.as_deref().unwrap_or("absent"), 60));
+        let example = format!("{path} was {old} and is {new}");
         let floor = self.new.run.plan.canary.min_similarity;
         if let Some(similarity) = likeness.similarity().filter(|it| *it < floor) {
+            let units = if likeness.unit == "leaf" { "JSON leaves" } else { "words" };
+            let [agreeing, compared] = [likeness.agreeing, likeness.compared].map(text::thousands);
             let message = format!(
-                "in the text beside the JSON, {}",
-                dissimilarity(&likeness, similarity, floor)
+                "similarity is {}, under the floor of {floor}: {agreeing} of {compared} {units} agree; {example}",
+                share(similarity)
             );
-            verdict.faults.push((&CONTENT, "text".to_owned(), message, true));
+            return Some((String::new(), message, false));
+        }
+        let others = match likeness.change_count - 1 {
+            0 => String::new(),
+            more => format!(" (and {})", text::count(more, "more difference")),
+        };
+        let paths = likeness.changes.iter().map(|it| volatile::mask(&it.path));
+        Some((Vec::from_iter(paths).join(" "), example + &others, true))
+    }
+
+    /// The data agree, so other words beside them are only a warning.
+    fn prose(&self, olds: &[&Value], news: &[&Value], noise: &Noise, verdict: &mut Verdict) {
+        let Some(likeness) = Likeness::worst(olds, news, Content::beside_json, noise) else {
+            return;
+        };
+        if let Some((_, message, _)) = self.content_problem(&likeness) {
+            let message = format!("in the text beside the JSON, {message}");
+            verdict.fail(&CONTENT, "text".to_owned(), message, true);
             verdict.compared.differences.extend(likeness.differences);
             verdict.compared.difference_count += likeness.difference_count;
         }
@@ -215,12 +301,14 @@ impl Judge<'_> {
                 self.masker.borrow_mut().mask_message(&mut result.clone());
             }
         }
-        let agrees =
-            !verdict.faults.iter().any(|(rule, .., is_mild)| !is_mild && sheet.wants(rule));
+        let agrees = !verdict
+            .faults
+            .iter()
+            .any(|(rule, .., it)| *it == Severity::Error && sheet.wants(rule));
         verdict.passed.into_iter().for_each(|rule| sheet.pass(rule));
-        for (rule, cause, message, is_mild) in verdict.faults {
+        for (rule, cause, message, severity) in verdict.faults {
             let fault = Fault::new(&pair.name, self.old_secrets.mask(&message)).cause(cause);
-            let fault = fault.milder_if(is_mild, Severity::Warning).proof(|| self.evidence(pair));
+            let fault = fault.milder(severity).proof(|| self.evidence(pair));
             sheet.fail(rule, fault);
         }
         if let Some((reason, detail, help)) = verdict.untested {
@@ -243,25 +331,23 @@ impl Judge<'_> {
 }
 
 /// A resource or a prompt has the shape of the JSON in it.
-fn shape_of(results: &[Value]) -> Shape {
-    let as_of_tool = |result: &Value| match result.get("content") {
-        Some(_) => result.clone(),
-        None => json!({"structuredContent": Content::of(result).json()}),
-    };
-    shape::infer(&results.iter().map(as_of_tool).collect::<Vec<_>>().iter().collect::<Vec<_>>())
+fn shape_of(results: &[&Value]) -> Shape {
+    if results.iter().all(|result| result.get("content").is_some()) {
+        return shape::infer(results);
+    }
+    let contents = Vec::from_iter(results.iter().map(|result| Content::of(result)));
+    let fields = shape::fields_of(&Vec::from_iter(contents.iter().filter_map(Content::json)));
+    Shape { fields, ..Shape::default() }
 }
 
-fn dissimilarity(likeness: &Likeness, similarity: f64, floor: f64) -> String {
-    let units = if likeness.unit == "leaf" { "JSON leaves" } else { "words" };
-    let example = likeness.differences.first().map(|Difference { path, old, new }| {
-        let [old, new] = [old, new].map(|it| text::shorten(it.as_deref().unwrap_or("absent"), 60));
-        format!("; {path} was {old} and is {new}")
-    });
-    format!(
-        "similarity is {}, under the floor of {floor}: {} of {} {units} agree{}",
-        share(similarity),
-        text::thousands(likeness.agreeing),
-        text::thousands(likeness.compared),
-        example.unwrap_or_default()
-    )
+/// Whether a result was too large to keep whole, and its text is not the same on both sides.
+fn differ_beyond_memory(olds: &[&Reply], news: &[&Reply]) -> bool {
+    let messages = || olds.iter().chain(news).filter_map(|it| it.exchange.message());
+    let digest = |raw: &[u8]| {
+        let message = String::from_utf8_lossy(raw);
+        let result = json::text_at(&message, "/result").unwrap_or(&message);
+        text::digest(&volatile::mask_uuids(&volatile::mask_timestamps(result)), 16)
+    };
+    messages().any(|it| it.parsed.cut.is_some())
+        && messages().map(|it| digest(&it.raw)).collect::<HashSet<_>>().len() > 1
 }

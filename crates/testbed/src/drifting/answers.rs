@@ -4,7 +4,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
@@ -63,15 +63,27 @@ impl Server {
             return (&Value::Null, Err((-32602, "Unknown tool")));
         };
         let serial = self.calls.fetch_add(1, Ordering::Relaxed);
-        let words = tool["error"].as_str().or(tool["text"].as_str());
+        let store = state["store"].as_str().unwrap_or_default();
+        let mut writes = fs::read_to_string(store).unwrap_or_default();
+        let again = tool["again"].as_str().filter(|_| writes.lines().any(|line| line == name));
+        if tool["writes"] == true && again.is_none() && !store.is_empty() {
+            writes += &format!("{name}\n");
+            let _ = fs::write(store, &writes);
+        }
+        let error = tool["error"].as_str().or(again);
+        let words = error.or(tool["text"].as_str());
         let text = words
             .map_or_else(|| tool["json"].to_string(), str::to_owned)
             .replace("$serial", &format!("{}n{serial}", std::process::id()))
+            .replace("\"$writes\"", &Value::from_iter(writes.lines()).to_string())
+            .replace("\"$count\"", &writes.lines().count().to_string())
+            .replace("$process", &std::process::id().to_string())
+            .replace("$now", &UNIX_EPOCH.elapsed().unwrap_or_default().as_millis().to_string())
             .replace("\"$args\"", &params["arguments"].to_string());
         let content = json!([{"type": "text", "text": text}]);
         let is_spike = tool["every"].as_u64().is_some_and(|every| serial.is_multiple_of(every));
         let wait = &tool[if is_spike { "spike_ms" } else { "ms" }];
-        let mut result = json!({"content": content, "isError": tool["error"].is_string()});
+        let mut result = json!({"content": content, "isError": error.is_some()});
         if let Some(structured) = tool.get("structured") {
             result["structuredContent"] = structured.clone();
         }

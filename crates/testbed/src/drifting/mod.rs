@@ -7,10 +7,14 @@
 //! | `tools` | By name: `json`, `text` or `error` to answer with, `ms` to wait, `writes`, `description`, `input` |
 //! | `tools.*.structured` | The answer's `structuredContent` |
 //! | `tools.*.every`, `tools.*.spike_ms` | Every so many calls wait this long instead |
+//! | `store` | A file that gets a line for each call of a tool that `writes` |
+//! | `tools.*.again` | The error to answer with once the store has a line for this tool |
 //! | `opening_ms`, `listing_ms` | Waits in `initialize` and `tools/list` |
 //! | `down`, `hangs` | HTTP 503 for everything; no answer to anything |
 //!
 //! In an answer, `$serial` becomes a value that is never the same, and `$args` the call's arguments.
+//! `$writes` becomes the store's lines as a list, `$count` their number, `$process` a number that is
+//! constant in one process, and `$now` the time.
 
 mod answers;
 

@@ -97,6 +97,14 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
         setup.plan.invocation.gate_flags.extend(target.headers.iter().map(flag));
     }
 
+    if let Some(from) = target.from.as_ref().filter(|_| new.from.is_none()) {
+        setup
+            .plan
+            .invocation
+            .gate_flags
+            .push(format!("--from {}", shell_word(&from.to_string_lossy())));
+    }
+
     let named = CanarySection {
         calls: args.calls.resolve(&mut setup.plan)?,
         scenarios: args.scenario.clone(),

@@ -1,5 +1,7 @@
 //! `canary`.
 
+mod writes;
+
 use serde_json::{Value, json};
 
 use crate::latency::drifting::Drifting;
@@ -76,6 +78,36 @@ fn content_is_held_to_the_floor_and_shown_side_by_side() {
 }
 
 #[test]
+fn one_changed_value_among_many_is_a_warning_that_its_command_shows_again() {
+    let order = |total| json!({"find": {"json": {"lines": vec![1; 20], "total": total}}});
+    let both = Both::new(order(2499), order(0));
+    let ran = both.run(&[]);
+    assert_eq!(ran.expect(0, &["$.total was 2499 and is 0"]).rules("warning"), ["canary-content"]);
+    let command = ran.findings().next().unwrap()["reproduce"].as_str().unwrap();
+    Ran::of(&mut both.desk.shell(command)).expect(0, &["$.total was 2499 and is 0"]);
+}
+
+#[test]
+fn with_nothing_to_send_only_the_surface_can_pass() {
+    let tools = json!({"charge": {"text": "done", "writes": true}});
+    let both = Both::new(tools.clone(), tools);
+    both.run(&[]).expect(3, &["no input gave a result to compare"]);
+    both.run(&["--only", "canary-surface", "--call", "charge"]).expect(0, &[]);
+    assert_eq!((both.old.calls("charge"), both.new.calls("charge")), (0, 0));
+}
+
+#[test]
+fn what_differs_between_processes_of_old_is_masked() {
+    let desk = Desk::new();
+    let tools = json!({"status": {"json": {"worker": "$process", "ok": true}}, "say": {"text": "I am $process"}});
+    desk.write("state.json", json!({"tools": tools}).to_string());
+    let server = json!({"command": crate::support::testbed(), "args": ["drifting", "state.json"]});
+    desk.write("mcpassay.yaml", json!({"servers": {"a": server, "b": server}}).to_string());
+    desk.run(&["canary", "a", "b", "--max-slowdown", "1m", "--fail-on", "warning"])
+        .expect(0, &["masked as noise: $.worker", "masked as noise: word 3"]);
+}
+
+#[test]
 fn a_renamed_field_a_new_error_and_a_lost_tool_are_one_error_each() {
     let ran = compare(json!({"json": {"total": 5}}), json!({"json": {"sum": 5}}));
     assert_eq!(ran.expect(1, &["$.total", "$.sum"]).rules("error"), ["canary-shape"]);
@@ -121,7 +153,7 @@ fn examples_and_recordings_call_only_what_may_be_called() {
     both.run(&["--recording", "day.jsonl"]).expect(0, &["1 request", "not marked read-only"]);
     assert_eq!((both.old.calls("wipe"), both.new.calls("wipe")), (0, 0));
     both.run(&["--recording", "day.jsonl", "--allow-tool", "wipe"]).expect(0, &["2 requests"]);
-    assert_eq!((both.old.calls("wipe"), both.new.calls("wipe")), (2, 1));
+    assert_eq!((both.old.calls("wipe"), both.new.calls("wipe")), (1, 1));
 }
 
 #[test]
