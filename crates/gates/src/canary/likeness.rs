@@ -175,7 +175,8 @@ impl Walk<'_> {
         new: &serde_json::Map<String, Value>,
     ) {
         let mut has_steady_keys = olds.iter().all(|old| old.len() == olds[0].len());
-        let mut added = new.iter().filter(|(key, _)| !olds[0].contains_key(*key)).peekable();
+        let is_added = |key: &&String| !olds[0].contains_key(*key);
+        let (mut added, mut paired) = (new.keys().filter(is_added).peekable(), HashSet::new());
         for key in olds[0].keys() {
             let below = shape::below(path, key);
             let Some(members) = olds.iter().map(|old| old.get(key)).collect::<Option<Vec<_>>>()
@@ -185,23 +186,29 @@ impl Walk<'_> {
                 continue;
             };
             let member = new.get(key).or_else(|| {
-                let (_, member) =
-                    added.next_if(|(other, _)| self.are_own_ids(&below, key, other))?;
+                while added.next_if(|other| paired.contains(other)).is_some() {}
+                let known = self
+                    .noise
+                    .history
+                    .ids
+                    .get(key)
+                    .filter(|it| is_added(it) && new.contains_key(*it));
+                let other =
+                    known.or_else(|| added.next_if(|it| self.are_own_ids(&below, key, it)))?;
+                paired.insert(other);
                 self.found.generated_keys.push(below.clone());
-                Some(member)
+                new.get(other)
             });
             self.values(&below, key, &members, member);
         }
-        for (key, member) in added.filter(|_| has_steady_keys) {
-            self.differ_in_value(&shape::below(path, key), None, [None, Some(member)]);
+        for key in added.filter(|key| has_steady_keys && !paired.contains(key)) {
+            self.differ_in_value(&shape::below(path, key), None, [None, new.get(key)]);
         }
     }
 
     /// Whether two keys are the ids that each server made for the same record.
     fn are_own_ids(&mut self, path: &str, old: &str, new: &str) -> bool {
-        // A field that was renamed has no digit, as a rule.
-        let has_digit = [old, new].iter().any(|key| key.contains(|c: char| c.is_ascii_digit()));
-        has_digit && self.significance(path, "", &old.into(), &new.into()) == Significance::Noise
+        self.significance(path, "", &old.into(), &new.into()) == Significance::Noise
     }
 
     fn items(&mut self, path: &str, name: &str, olds: &[&Vec<Value>], new: &[Value]) {

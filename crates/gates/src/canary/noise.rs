@@ -30,14 +30,18 @@ pub struct History {
     /// Whether a write to OLD was seen to change what NEW returns.
     pub shares_store: bool,
     pairs: HashMap<(String, String), Significance>,
+    /// By an id that OLD made, the one that NEW made for the same thing.
+    pub ids: HashMap<String, String>,
 }
 
 impl History {
     /// A value that a write returned is reported there, and is no news when it is read back.
     pub fn learn(&mut self, pairs: Vec<ValuePair>) {
         let room = MAX_KNOWN_PAIRS.saturating_sub(self.pairs.len());
-        let pairs = pairs.into_iter().take(room);
-        self.pairs.extend(pairs.map(|(pair, it)| (pair, it.min(Significance::Doubtful))));
+        for (pair, significance) in pairs.into_iter().take(room) {
+            self.ids.extend((significance == Significance::Noise).then(|| pair.clone()));
+            self.pairs.insert(pair, significance.min(Significance::Doubtful));
+        }
     }
 }
 

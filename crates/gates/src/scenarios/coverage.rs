@@ -31,8 +31,8 @@ rules! {
 const NAMES_SHOWN: usize = 10;
 /// The most characters in which a name may differ from a listed one, and be taken for a slip.
 const SLIP: usize = 2;
-const UNKNOWN_ON_PURPOSE: [&str; 7] =
-    ["unknown", "such", "exist", "missing", "nope", "bogus", "fake"];
+const UNKNOWN_ON_PURPOSE: [&str; 8] =
+    ["unknown", "such", "exist", "missing", "nothing", "nope", "bogus", "fake"];
 
 /// The names and URIs that scenarios use.
 #[derive(Default)]
