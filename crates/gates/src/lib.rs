@@ -38,6 +38,7 @@ mod sheet;
 mod smoke;
 mod survey;
 mod visit;
+mod volatile;
 
 pub use accepted::Accepted;
 pub use explorer::{Explorer, FindingFeed};

@@ -23,6 +23,7 @@ pub use compile::{Bounds, Undeclared, inspect};
 pub use fuzz::{Case, Cases, Shrinker};
 pub use generate::{Example, example, example_for_tool};
 pub use harmless::Harmless;
+pub use json::equal_json;
 pub use number::compare as compare_numbers;
 pub use problem::{Defect, Problem};
 pub use validate::{Validator, Verdict};

@@ -127,7 +127,6 @@ impl<'r> Scene<'r> {
             snapshots: Snapshots::Compare,
             interruption: plan.scenarios.interruption.clone(),
             keeps_exchanges: false,
-            keeps_going: false,
         }
     }
 

@@ -1,47 +1,18 @@
 //! What a scenario can expect of a result next time: its structure, and not the values of one day.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::{Map, Value, json};
 
 pub use crate::scenarios::view::of_result as view;
+use crate::volatile;
 
 const MOST_EXPECTATIONS: usize = 16;
 const DEEPEST: usize = 3;
 const MOST_MEMBERS: usize = 40;
 const LONGEST_VALUE: usize = 2000;
 
-/// Times, dates, UUIDs, hashes and long numbers.
-static VOLATILE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+(?:Z|[+-][0-9:]+)?)?",
-        r"|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AP]M)?",
-        r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-f]{12,}|[0-9]{9,}",
-    ))
-    .ok()
-});
-
 /// Whether a member is named as an id or a time, or holds one.
 pub fn looks_volatile(key: &str, value: &Value) -> bool {
-    let endings = [
-        "_id",
-        "Id",
-        "ID",
-        "_at",
-        "At",
-        "_ms",
-        "Ms",
-        "time",
-        "Time",
-        "timestamp",
-        "uuid",
-        "token",
-        "Token",
-    ];
-    key == "id"
-        || endings.iter().any(|ending| key.ends_with(ending))
-        || VOLATILE.as_ref().is_some_and(|volatile| volatile.is_match(&value.to_string()))
+    volatile::is_volatile_name(key) || volatile::stable_parts(&value.to_string()).len() > 1
 }
 
 /// None for a key that is better left out of a path.
@@ -178,11 +149,9 @@ impl Outline {
 
     /// Expects the text as it is, but for its times and ids.
     pub fn with_text(mut self, text: &str) -> Self {
-        if let Some(volatile) = VOLATILE
-            .as_ref()
-            .filter(|_| self.0.contains_key("$.text") && text.len() <= LONGEST_VALUE)
-        {
-            let stable: Vec<_> = volatile.split(text).map(regex::escape).collect();
+        if self.0.contains_key("$.text") && text.len() <= LONGEST_VALUE {
+            let stable: Vec<_> =
+                volatile::stable_parts(text).into_iter().map(regex::escape).collect();
             self.0["$.text"] = if stable.len() == 1 {
                 text.into()
             } else {

@@ -79,7 +79,7 @@ impl Shapes {
 impl Watcher for Shapes {
     fn message(&mut self, seen: &Seen) {
         let root = seen.root(&SHAPE);
-        if seen.message.parsed.cut.is_some() {
+        if !super::excess::can_be_checked(seen.message) {
             let reason = "a message was too large or too deep to hold whole; raise --limit message_size or depth";
             let subject = seen.request().map_or_else(|| "server".to_owned(), subject_of);
             let gate = mcpassay_model::Gate::Conformance;

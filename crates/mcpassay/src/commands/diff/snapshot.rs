@@ -23,7 +23,7 @@ pub struct SnapshotArgs {
     #[arg(long, value_name = "FILE", help_heading = "Snapshot")]
     save: Option<PathBuf>,
 
-    /// Also call each tool that may be called and has no outputSchema, and record the shape of its results
+    /// Also call each tool that may be called, and record the shape of its results
     #[arg(long, help_heading = "Snapshot")]
     shapes: bool,
 
