@@ -1,6 +1,7 @@
 //! `accept`.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -67,8 +68,8 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
         return Err(Problem::usage("accept needs a file to write; name one with --save FILE"));
     }
     let leave = Leave { update: args.update, force: args.force };
-    let file = leave.earlier(&path, AcceptedFile::read)?;
-    let file = file.unwrap_or_else(|| AcceptedFile::empty(&path));
+    // So that a file that may not be changed is found before the run.
+    leave.earlier(&path, AcceptedFile::read)?;
     let record = match &args.run {
         Some(saved) => report::read(saved)?,
         None => {
@@ -89,6 +90,11 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
         return Ok(if record.interrupted { record.exit_code() } else { exit::COULD_NOT_TEST });
     }
 
+    // Another run may have changed the file meanwhile. The lock is on the folder, since the file is replaced.
+    let folder = std::path::absolute(&path).ok().and_then(|path| File::open(path.parent()?).ok());
+    let _lock = folder.filter(|folder| folder.lock().is_ok());
+    let file = leave.earlier(&path, AcceptedFile::read)?;
+    let file = file.unwrap_or_else(|| AcceptedFile::empty(&path));
     let stale: HashSet<_> =
         stale(file.entries(), &record).iter().map(|it| it.fingerprint.as_str()).collect();
     let added = new_entries(&file, &record, args);

@@ -1,5 +1,7 @@
 //! Requests for the user's input, by a form or on a web page. The page is never fetched.
 
+use mcpassay_model::secrets::is_credential_name;
+
 use url::{Host, Url};
 
 use super::forms;

@@ -102,6 +102,14 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
         }
     }
 
+    if let Some(from) = target.from.as_ref().filter(|_| new.from.is_none()) {
+        setup
+            .plan
+            .invocation
+            .gate_flags
+            .push(format!("--from {}", shell_word(&from.to_string_lossy())));
+    }
+
     let named = CanarySection {
         calls: args.calls.resolve(&mut setup.plan)?,
         scenarios: args.scenario.clone(),
@@ -164,6 +172,7 @@ pub fn prepare(
     let source = old.oauth.map(|settings| credentials::source(&old.target, settings));
     let tracer = || Arc::new(Tracer::new(old.redactor.clone(), false)) as Arc<dyn Observer>;
     settings.old = Some(Old {
+        calls: old.plan.calls,
         described: old.redactor.mask(&setup::describe(&old.target, &old.redactor)).into_owned(),
         credentials: source.transpose()?.flatten(),
         tracer: old.trace.then(tracer),
