@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use mcpassay_wire::{Event, Exchange, code};
 
+use crate::call_outcome;
 use crate::fixtures::ToolCall;
 use crate::prelude::*;
-use crate::smoke::refusal;
 
 const MOST_ASKING: usize = 6;
 /// Long enough to cancel, and short enough to repeat unasked.
@@ -64,7 +64,7 @@ pub fn is_success(exchange: &Exchange) -> bool {
 
 /// Before 2026-07-28 only the words of a refusal can say so.
 fn wants_capability(exchange: &Exchange) -> bool {
-    let words = refusal::words(exchange).to_lowercase();
+    let words = call_outcome::words(exchange).to_lowercase();
     matches!(exchange.error_code(), Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED))
         || ["elicit", "sampling", "capabilit"].iter().any(|word| words.contains(word))
 }

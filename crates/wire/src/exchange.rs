@@ -8,7 +8,7 @@ use mcpassay_model::{Evidence, Limits, Obstacle, text};
 use serde_json::Value;
 
 use crate::http::Response;
-use crate::{Exit, Received, Sent, Stray};
+use crate::{Exit, Received, Sent, Stderr, Stray};
 
 #[derive(Clone, Debug)]
 pub struct Exchange {
@@ -17,6 +17,7 @@ pub struct Exchange {
     pub response: Option<Arc<Response>>,
     pub reply: Result<Arc<Received>, Failure>,
     pub elapsed: Duration,
+    pub stderr: Stderr,
 }
 
 #[derive(Clone, Debug)]
@@ -204,7 +205,8 @@ impl Exchange {
             Err(failure @ Failure::Exited(exit)) => {
                 exit.stderr.iter().cloned().chain([observed(failure)]).collect()
             }
-            Err(failure) => vec![observed(failure)],
+            // A handler that panics, as in rmcp, leaves its request unanswered.
+            Err(failure) => self.stderr.evidence().into_iter().chain([observed(failure)]).collect(),
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::http::Response;
 use crate::router::{Router, Suspect};
-use crate::{Exchange, Failure, Sent, lock};
+use crate::{Exchange, Failure, Sent, Stderr, lock};
 
 /// Progress restarts the timeout, until this many timeouts have passed in all.
 pub(crate) const CEILING: u32 = 10;
@@ -21,6 +21,7 @@ pub(crate) struct Slot {
     pub changed: Notify,
     pub began: Instant,
     pub timeout: Duration,
+    pub stderr: Stderr,
 }
 
 #[derive(Default)]
@@ -36,13 +37,14 @@ pub(crate) struct SlotState {
 }
 
 impl Slot {
-    pub fn new(sent: Arc<Sent>, timeout: Duration) -> Self {
+    pub fn new(sent: Arc<Sent>, timeout: Duration, stderr: Stderr) -> Self {
         Self {
             sent,
             state: Mutex::default(),
             changed: Notify::new(),
             began: Instant::now(),
             timeout,
+            stderr,
         }
     }
 
@@ -74,6 +76,12 @@ impl Pending {
 
     /// Waits for the reply or for its failure. It is safe to cancel and to call again.
     pub async fn settled(&self) -> Exchange {
+        let exchange = self.reply_or_failure().await;
+        exchange.stderr.catch_up().await;
+        exchange
+    }
+
+    async fn reply_or_failure(&self) -> Exchange {
         loop {
             let (deadline, failure) = {
                 let state = lock(&self.slot.state);
@@ -91,7 +99,7 @@ impl Pending {
     }
 
     pub async fn within(&self, patience: Duration) -> Option<Exchange> {
-        tokio::time::timeout(patience, self.settled()).await.ok()
+        tokio::time::timeout(patience, self.settled()).await.ok().or_else(|| self.outcome())
     }
 
     /// Waits this much longer at most, and then counts it as timed out.

@@ -10,6 +10,8 @@ use tokio::process::ChildStdin;
 
 use crate::http::{Connector, Trust, authority, dial, is_loopback};
 use crate::process::{Process, Stdout};
+use crate::stderr::StderrRouter;
+use crate::transcript::Recorder;
 use crate::{Client, Ending, Endpoint, Exit, Host, Launch, Target, Transcript, lock};
 
 #[derive(Clone)]
@@ -30,6 +32,8 @@ pub struct Server {
     pub(crate) transport: Mutex<Transport>,
     /// Its stdin stays open, since some HTTP servers exit when it closes.
     process: Mutex<Option<(Arc<Process>, ChildStdin)>>,
+    /// Of that process, which serves every connection.
+    stderr: Arc<StderrRouter>,
 }
 
 impl Server {
@@ -49,6 +53,7 @@ impl Server {
             transcript,
             connector,
             transport: Mutex::new(transport),
+            stderr: Arc::default(),
             process: Mutex::default(),
         }
     }
@@ -69,6 +74,7 @@ impl Server {
             transcript: self.transcript.unread(),
             connector: self.connector.clone(),
             transport: Mutex::new(self.transport()),
+            stderr: Arc::default(),
             process: Mutex::default(),
         }
     }
@@ -143,13 +149,24 @@ impl Server {
         Some(process.end(Duration::ZERO, || ()).await)
     }
 
+    /// For a new connection or process.
+    pub(crate) fn recorder(&self) -> Recorder {
+        let mut recorder = self.transcript.next_connection();
+        if self.target.endpoint().is_some() {
+            recorder.stderr = self.stderr.clone();
+        }
+        if self.target.launch().is_some() && self.transcript.is_read() {
+            recorder.stderr.enable();
+        }
+        recorder
+    }
+
     fn process(&self) -> Option<Arc<Process>> {
         lock(&self.process).as_ref().map(|(process, _)| process.clone())
     }
 
     async fn launch(&self, launch: &Launch, endpoint: &Endpoint) -> Result<(), Obstacle> {
-        let (process, stdin, _) =
-            Process::start(launch, Stdout::Log, &self.transcript.next_connection())?;
+        let (process, stdin, _) = Process::start(launch, Stdout::Log, &self.recorder())?;
         let process = Arc::new(process);
         *lock(&self.process) = Some((process.clone(), stdin));
         let (began, address) = (Instant::now(), authority(&endpoint.url));

@@ -12,11 +12,11 @@ use super::link::{Gone, Link, Reply};
 use super::specimen::Specimen;
 use super::symptom::{self, Symptom, acceptance};
 use super::{INVALID_REFUSED, NO_CRASH, OUTPUT_CONFORMS, TEXT_INTACT};
-use super::{fidelity, inquiry, slowness, summary};
+use super::{budget, fidelity, inquiry, slowness, summary};
+use crate::call_outcome;
 use crate::fault::named;
 use crate::passive::node::without_indices;
 use crate::prelude::*;
-use crate::smoke::refusal;
 use crate::visit::{Tool, Visit};
 
 /// A tool that is quicker than this never misses a turn, so the order of cases does not hang on timing.
@@ -68,12 +68,33 @@ impl<'a> Campaign<'a> {
 
     pub async fn run(mut self) {
         let clock = self.link.clock;
-        self.gone = tokio::select! {
-            outcome = self.take_turns() => outcome.err(),
+        let outcome = tokio::select! {
+            outcome = self.take_turns() => Some(outcome),
             () = clock.run_out() => None,
         };
+        if outcome.is_none() {
+            self.note_unfinished();
+        }
+        self.gone = outcome.and_then(Result::err);
         self.link.close().await;
         summary::conclude(&self.link, &self.specimens, self.gone.as_ref());
+    }
+
+    /// Lists the tools that time cut short as not tested, so that an accepted finding which was not
+    /// reached is not called stale.
+    fn note_unfinished(&mut self) {
+        let run = self.link.visit.run;
+        let is_cut_short = |specimen: &&mut Specimen| {
+            let is_short =
+                run.plan.fuzz.cases.is_some() || specimen.counts.random < budget::random_cases(run);
+            is_short && !specimen.is_done && specimen.shortfall.is_none()
+        };
+        if run.plan.fuzz.is_default() || !run.plan.only_fuzzes() {
+            for specimen in self.specimens.iter_mut().filter(is_cut_short) {
+                let help = "Raise --duration, or fuzz.duration in mcpassay.yaml.";
+                specimen.retire("time ran out before its cases did", None, help);
+            }
+        }
     }
 
     async fn take_turns(&mut self) -> Result<(), Gone> {
@@ -109,8 +130,19 @@ impl<'a> Campaign<'a> {
                     slowness::settle(&mut self.link, specimen, &case, silence.as_ref()).await?;
                 }
             }
+            self.date_findings();
         }
         Ok(())
+    }
+
+    /// Notes how many cases a later run needs to reach the findings that are new.
+    fn date_findings(&mut self) {
+        let tools = self.specimens.len() + self.waiting.len();
+        for specimen in self.specimens.iter_mut().filter(|it| it.found.len() != it.found_within.0) {
+            // Without a time limit, slow tools would not have missed any turns.
+            let cases = self.sent.max(specimen.counts.cases * tools);
+            specimen.found_within = (specimen.found.len(), (cases + RECENT).next_multiple_of(100));
+        }
     }
 
     fn has_cases_left(&self) -> bool {
@@ -120,8 +152,7 @@ impl<'a> Campaign<'a> {
     /// The tools that get one case each. A slow one that has had its share of the time waits for the others.
     fn round(&self, walks_only: bool) -> Vec<usize> {
         let clock = self.link.clock;
-        let share =
-            clock.allowed.map(|allowed| allowed.div_f64(self.specimens.len().max(1) as f64));
+        let share = clock.limit.map(|limit| limit.div_f64(self.specimens.len().max(1) as f64));
         let is_overdrawn = |specimen: &Specimen| {
             share.is_some_and(|share| specimen.spent >= share)
                 && specimen.spent > QUICK.mul_f64(specimen.counts.cases as f64)
@@ -158,6 +189,9 @@ impl<'a> Campaign<'a> {
         specimen.spent += began.elapsed();
         self.sent += 1;
         count(specimen, &case, &reply);
+        let run = link.visit.run;
+        specimen.is_done |=
+            run.plan.fuzz.is_default() && specimen.counts.random >= budget::random_cases(run);
 
         match &reply {
             Reply::Silent(exchange) => {
@@ -169,6 +203,7 @@ impl<'a> Campaign<'a> {
         if let Some((symptoms, exchange)) = symptom::all(specimen, &case, &reply) {
             self.follow_up(index, &case, symptoms, exchange).await?;
         }
+        self.date_findings();
         if self.recent.len() == RECENT {
             self.recent.pop_front();
         }
@@ -197,11 +232,15 @@ impl<'a> Campaign<'a> {
             // Input is decoded in one place for all tools.
             let is_repeat = symptom.is(&TEXT_INTACT) && self.has_garbled();
             let specimen = &mut self.specimens[index];
-            if symptom.is(&INVALID_REFUSED) && symptom.severity > Severity::Note {
+            if symptom.is(&INVALID_REFUSED)
+                && symptom.severity > Severity::Note
+                && !symptom.is_disguised()
+            {
                 note_lax_place(specimen, case);
             }
-            let is_wanted = symptom.is(&NO_CRASH) || self.link.visit.sheet.wants(symptom.rule);
-            if is_repeat || !is_wanted || !inquiry::is_news(specimen, case, &symptom) {
+            // A rule that is not selected is pursued too. Later cases depend on what that teaches, and
+            // `--only` must lead to the same ones.
+            if is_repeat || !inquiry::is_news(specimen, case, &symptom) {
                 continue;
             }
             let is_crash = symptom.is(&NO_CRASH);
@@ -228,24 +267,26 @@ impl<'a> Campaign<'a> {
 
 impl Drop for Campaign<'_> {
     fn drop(&mut self) {
+        self.date_findings();
         summary::publish(&self.link, &self.specimens, self.waiting.iter(), self.gone.is_some());
     }
 }
 
 fn count(specimen: &mut Specimen, case: &Case, reply: &Reply) {
     specimen.counts.cases += 1;
+    specimen.counts.random += usize::from(!case.systematic);
     specimen.counts.valid += usize::from(case.valid);
     if let Reply::Denied(exchange) = reply {
         specimen.denials_in_a_row += 1;
         if specimen.denials_in_a_row >= MOST_DENIALS {
             let help = "Give credentials with --header, or fuzz a copy of the server that has no gateway or rate limit.";
-            specimen.retire("its calls were turned away", refusal::detail(exchange), help);
+            specimen.retire("its calls were turned away", call_outcome::detail(exchange), help);
         }
     }
     let Reply::Ended(exchange) = reply else { return };
     specimen.denials_in_a_row = 0;
     specimen.answering.add(exchange.elapsed);
-    if acceptance(exchange).is_some() && (case.valid || !symptom::reads_as_refusal(exchange)) {
+    if acceptance(exchange).is_some() && !symptom::is_disguised(specimen, case, exchange) {
         specimen.counts.accepted += 1;
         specimen.counts.worked += usize::from(case.valid);
         specimen.accepting.add(exchange.elapsed);
@@ -256,7 +297,7 @@ fn count(specimen: &mut Specimen, case: &Case, reply: &Reply) {
         specimen.counts.refused += 1;
         specimen.counts.rightly_refused += usize::from(!case.valid);
         if case.valid && specimen.first_refusal.is_none() {
-            specimen.first_refusal = refusal::detail(exchange);
+            specimen.first_refusal = call_outcome::detail(exchange);
         }
     }
     if case.systematic

@@ -8,8 +8,9 @@ use mcpassay_wire::Exchange;
 use super::finding::Found;
 use super::link::{Gone, Link, Reply};
 use super::specimen::Specimen;
-use super::symptom::{Symptom, acceptance, leaves};
+use super::symptom::{Symptom, acceptance};
 use super::{INTEGERS_EXACT, TEXT_INTACT};
+use crate::call_outcome::leaves;
 use crate::prelude::*;
 
 /// The first integer that a double cannot hold. It becomes the one below.

@@ -3,6 +3,7 @@
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
+use super::leniency::DISGUISED;
 use super::specimen::Specimen;
 use super::symptom::Symptom;
 use super::{INVALID_REFUSED, NO_CRASH, NO_HANG, OUTPUT_CONFORMS, SUPERSEDED};
@@ -13,6 +14,8 @@ use crate::smoke::tools::TOOL_WORKS;
 
 const SHOWN_ARGUMENTS: usize = 200;
 const SHOWN_PLACES: usize = 5;
+/// The rules of other gates that report a failure without `isError`.
+const REPORT_DISGUISED: [&str; 2] = ["lint-failure-as-success", "tools-input-validated"];
 
 #[derive(Clone)]
 pub struct Found {
@@ -43,6 +46,7 @@ impl Found {
 
     fn cause(&self) -> String {
         match () {
+            () if self.symptom.is_disguised() => DISGUISED.to_owned(),
             () if self.symptom.is(&INVALID_REFUSED) => String::new(),
             () if !self.is_repeatable => "unrepeated".to_owned(),
             // However many ways it then fails, the cause is that nothing checks the arguments.
@@ -58,6 +62,11 @@ impl Found {
         if self.symptom.is(&OUTPUT_CONFORMS) {
             let cause = self.symptom.key[OUTPUT_CONFORMS.id.len()..].trim();
             return output.iter().any(|rule| has(rule, cause));
+        }
+        if self.symptom.is_disguised() {
+            return REPORT_DISGUISED
+                .iter()
+                .any(|rule| sheet.ledger.tallied(rule, subject).is_some());
         }
         let twin = match () {
             () if self.symptom.is(&NO_CRASH) => crash,
@@ -89,7 +98,7 @@ impl Found {
         let own = self.case.problem.as_ref().map(|problem| without_indices(&problem.pointer));
         let others = specimen.lax_places.iter().filter(|place| Some(*place) != own.as_ref());
         let others: Vec<_> = others.take(SHOWN_PLACES).map(String::as_str).collect();
-        if self.symptom.is(&INVALID_REFUSED) && !others.is_empty() {
+        if self.symptom.is(&INVALID_REFUSED) && !self.symptom.is_disguised() && !others.is_empty() {
             message += &format!("; bad values also pass at {}", others.join(", "));
         }
         message
@@ -113,7 +122,14 @@ pub fn report(sheet: &Sheet, specimen: &Specimen, found: &Found) {
         .cause(found.cause())
         .milder(found.symptom.severity)
         .milder_if(!found.is_repeatable && !is_crash, Severity::Warning)
-        .exchange(&found.exchange, &found.symptom.mark);
-    fault.call = fault.call.filter(|_| found.is_repeatable);
+        .exchange(&found.exchange, &found.symptom.mark)
+        .evidence(found.symptom.traceback.clone())
+        .shown_by(format!(
+            "fuzz --only {} --cases {}",
+            found.symptom.rule.id, specimen.found_within.1
+        ));
+    if found.symptom.is_disguised() {
+        fault = fault.help("Set `isError: true` on every result that reports a failure.");
+    }
     sheet.fail(found.symptom.rule, fault);
 }

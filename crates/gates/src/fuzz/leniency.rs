@@ -1,13 +1,16 @@
 //! Invalid input that was accepted: a missing check, or only the leniency that SDKs have?
 
 use mcpassay_schema::{Case, Problem, Verdict};
+use mcpassay_wire::Exchange;
 use mcpassay_wire::json::key_of;
 
 use super::INVALID_REFUSED;
 use super::specimen::Specimen;
 use super::symptom::Symptom;
+use crate::call_outcome;
 use crate::prelude::*;
 
+pub const DISGUISED: &str = "reported as a success";
 const MOST_MENDS: usize = 8;
 /// From here on, a server that reads numbers as doubles cannot tell a bound from its neighbour.
 const INEXACT: f64 = (1u64 << 53) as f64;
@@ -22,6 +25,15 @@ pub fn symptom(specimen: &Specimen, case: &Case) -> Option<Symptom> {
         Symptom::new(&INVALID_REFUSED, "unchecked", format!("the tool succeeded, though {problem}"))
     };
     Some(symptom.distinct())
+}
+
+/// The tool did reject the arguments, but in a result that hosts take for a success.
+pub fn disguised(exchange: &Exchange) -> Symptom {
+    let said = text::quote(&call_outcome::words(exchange));
+    let what = format!(
+        "a failure is reported as a success: the result says {said}, but isError is not set"
+    );
+    Symptom::new(&INVALID_REFUSED, DISGUISED, what).distinct()
 }
 
 /// Whether the arguments are valid once read as a lenient validator reads them.

@@ -1,5 +1,6 @@
 //! Sending one case, and having a working server for the next whatever this one did.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing, Sent};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::budget::Clock;
+use crate::call_outcome;
 use crate::host::StandInHost;
 use crate::prelude::*;
 use crate::survey::is_denied;
@@ -21,6 +23,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 const PULSE: Duration = Duration::from_millis(250);
 /// How long a server that we cannot restart gets to come round.
 const RECOVERY: Duration = Duration::from_secs(8);
+/// After this many waits in a row for a traceback that never came, a tool gets no more.
+const MAX_VAIN_WAITS: usize = 3;
 
 pub enum Reply {
     /// With a result, an error or a bare HTTP status, or by dropping the connection and living on.
@@ -54,6 +58,8 @@ pub struct Link<'a> {
     hosts: [Arc<StandInHost>; 2],
     gap: Duration,
     next_call: Instant,
+    /// By tool.
+    vain_waits: HashMap<String, usize>,
 }
 
 impl<'a> Link<'a> {
@@ -70,6 +76,7 @@ impl<'a> Link<'a> {
             hosts: [false, true].map(host),
             gap: if visit.run.server.is_local() { Duration::ZERO } else { REMOTE_GAP },
             next_call: Instant::now(),
+            vain_waits: HashMap::new(),
         }
     }
 
@@ -116,7 +123,10 @@ impl<'a> Link<'a> {
             let asked = exchange.result().filter(|result| result["resultType"] == "input_required");
             match asked.and_then(|result| client.retry(&params(), result)) {
                 Some(retry) => round = retry,
-                None => return Ok(self.conclude(&client, exchange).await),
+                None => {
+                    self.wait_for_traceback(tool, &exchange).await;
+                    return Ok(self.conclude(&client, exchange).await);
+                }
             }
         }
         Ok(Reply::Busy)
@@ -139,6 +149,14 @@ impl<'a> Link<'a> {
         match self.client.take() {
             Some(client) => drop(client.close(Closing::Brief).await),
             None => self.visit.leave().await,
+        }
+    }
+
+    async fn wait_for_traceback(&mut self, tool: &Tool<'_>, exchange: &Exchange) {
+        let vain = self.vain_waits.get(tool.name).copied().unwrap_or(0);
+        if vain < MAX_VAIN_WAITS && call_outcome::awaits_traceback(exchange) {
+            let has_come = call_outcome::wait_for_traceback(exchange).await;
+            self.vain_waits.insert(tool.name.to_owned(), if has_come { 0 } else { vain + 1 });
         }
     }
 

@@ -11,7 +11,7 @@ use mcpassay_wire::Exchange;
 use super::budget::Clock;
 use super::finding::Found;
 use super::slowness::asked_wait;
-use super::symptom::leaves;
+use crate::call_outcome::leaves;
 use crate::passive::shapes::schemas::undeclared;
 use crate::prelude::*;
 use crate::visit::{Tool, Visit};
@@ -32,6 +32,8 @@ pub struct Counts {
     pub valid: usize,
     pub accepted: usize,
     pub refused: usize,
+    #[serde(skip)]
+    pub random: usize,
     /// Valid cases that were accepted.
     #[serde(skip)]
     pub worked: usize,
@@ -73,6 +75,8 @@ pub struct Specimen<'a> {
     /// The rules that some reply was fit to be held to.
     pub exercised: Vec<&'static Rule>,
     pub found: Vec<Found>,
+    /// How many of `found` are dated, and the `--cases` that reaches the last of them.
+    pub found_within: (usize, usize),
     /// Keys of symptoms that need no second look.
     pub settled: HashSet<String>,
     /// Each place at which invalid input was accepted.
@@ -139,6 +143,7 @@ impl<'a> Specimen<'a> {
             counts: Counts::default(),
             exercised: Vec::new(),
             found: Vec::new(),
+            found_within: (0, 0),
             settled: HashSet::new(),
             lax_places: Vec::new(),
             first_refusal: None,

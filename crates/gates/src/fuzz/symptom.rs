@@ -5,10 +5,13 @@ use mcpassay_wire::{Exchange, Failure};
 
 use super::link::Reply;
 use super::specimen::Specimen;
-use super::{NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, exception, fidelity, leniency};
+use super::{
+    INVALID_REFUSED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, exception, fidelity,
+    leniency,
+};
+use crate::call_outcome;
 use crate::passive::node::without_indices;
 use crate::prelude::*;
-use crate::smoke::refusal;
 
 #[derive(Clone)]
 pub struct Symptom {
@@ -22,12 +25,22 @@ pub struct Symptom {
     pub what: String,
     /// The place in the reply that shows it.
     pub mark: String,
+    /// What the server logged during the call, if that shows it.
+    pub traceback: Option<Evidence>,
 }
 
 impl Symptom {
     pub fn new(rule: &'static Rule, key: &str, what: String) -> Self {
         let key = format!("{} {key}", rule.id);
-        Self { rule, key, is_distinct: false, severity: rule.severity, what, mark: String::new() }
+        Self {
+            rule,
+            key,
+            is_distinct: false,
+            severity: rule.severity,
+            what,
+            mark: String::new(),
+            traceback: None,
+        }
     }
 
     pub fn distinct(self) -> Self {
@@ -40,6 +53,10 @@ impl Symptom {
 
     pub fn is(&self, rule: &Rule) -> bool {
         self.rule.id == rule.id
+    }
+
+    pub fn is_disguised(&self) -> bool {
+        self.is(&INVALID_REFUSED) && self.key.ends_with(leniency::DISGUISED)
     }
 
     /// Whether the tool failed to cope, as opposed to giving a wrong result.
@@ -55,27 +72,14 @@ pub fn acceptance(exchange: &Exchange) -> Option<&Value> {
     })
 }
 
-/// Whether a successful result says in its own words that the call failed.
-pub fn reads_as_refusal(exchange: &Exchange) -> bool {
-    let words = refusal::words(exchange);
-    let start =
-        text::shorten(words.trim_start_matches(|c: char| !c.is_alphanumeric()), 80).to_lowercase();
-    ["error", "invalid", "validation", "failed", "missing"]
-        .iter()
-        .any(|word| start.starts_with(word))
-}
-
-/// Every value that is neither an array nor an object.
-pub fn leaves(value: &Value) -> Vec<&Value> {
-    let (mut leaves, mut rest) = (Vec::new(), vec![value]);
-    while let Some(value) = rest.pop() {
-        match value {
-            Value::Array(items) => rest.extend(items.iter().rev()),
-            Value::Object(members) => rest.extend(members.values().rev()),
-            leaf => leaves.push(leaf),
+/// Whether a result without `isError` says in its own words that the call failed.
+pub fn is_disguised(specimen: &Specimen, case: &Case, exchange: &Exchange) -> bool {
+    match case.valid {
+        true => call_outcome::is_disguised_failure(exchange),
+        false => {
+            call_outcome::is_disguised_rejection(exchange, &specimen.tool.definition["inputSchema"])
         }
     }
-    leaves
 }
 
 /// Each symptom of a call that is over, the gravest first. Slowness is judged apart.
@@ -92,10 +96,19 @@ pub fn all<'r>(
     let mut symptoms = Vec::new();
     match (exchange.failure(), acceptance(exchange)) {
         (Some(failure), _) => symptoms.extend(no_reply(exchange, failure)),
-        (None, None) => symptoms.extend(exception::symptom(exchange, &case.value, case.valid)),
-        (None, Some(result)) if case.valid => symptoms.extend(output(specimen, exchange, result)),
-        (None, Some(_)) if reads_as_refusal(exchange) => {}
-        (None, Some(_)) => symptoms.extend(leniency::symptom(specimen, case)),
+        (None, None) => symptoms.extend(exception::symptom(exchange, case.valid)),
+        (None, Some(result)) => {
+            let is_disguised = is_disguised(specimen, case, exchange);
+            symptoms
+                .extend(is_disguised.then(|| exception::symptom(exchange, case.valid)).flatten());
+            if case.valid {
+                symptoms.extend(output(specimen, exchange, result));
+            } else if !is_disguised {
+                symptoms.extend(leniency::symptom(specimen, case));
+            } else if symptoms.is_empty() {
+                symptoms.push(leniency::disguised(exchange));
+            }
+        }
     }
     if case.valid {
         symptoms.extend(fidelity::symptoms(&case.value, exchange));
@@ -112,7 +125,7 @@ fn crash(exchange: &Exchange) -> Symptom {
         );
     };
     let frames =
-        exit.stderr.as_ref().map(|stderr| exception::frames(&stderr.text)).unwrap_or_default();
+        exit.stderr.as_ref().map(|stderr| call_outcome::frames(&stderr.text)).unwrap_or_default();
     Symptom {
         is_distinct: !frames.is_empty(),
         ..Symptom::new(&NO_CRASH, &format!("{exit} {frames}"), format!("the server {exit}"))

@@ -9,9 +9,9 @@ use mcpassay_wire::{Exchange, code};
 use super::host_rules::RESULT_SIZE;
 use super::words::{mentions, words};
 use super::{arguments_of, quoted_list, tokens};
+use crate::call_outcome::{self, Setback};
 use crate::fault::named;
 use crate::prelude::*;
-use crate::smoke::refusal::{self, Setback};
 use crate::visit::{Tool, Visit};
 
 /// The conformance rule that reports accepted input too, where it runs.
@@ -22,10 +22,6 @@ const SLOW: Duration = Duration::from_secs(2);
 /// No host objects to fewer characters.
 const SMALL_RESULT: usize = 20_000;
 const MOST_LARGE_RESULTS: usize = 200;
-const FAILURE_STARTS: &str = "error:|error -|error executing|error calling|error fetching|error while|\
-    error occurred|an error occurred|failed to |failed:|exception:|fatal:|internal server error|\
-    traceback (most recent call last)|typeerror:|valueerror:|keyerror:";
-const OBJECTIONS: [&str; 6] = ["required", "missing", "invalid", "must be", "error", "provide"];
 
 rules! {
     gate: Lint;
@@ -95,11 +91,7 @@ pub fn observe(visit: &Visit, tool: &Tool, arguments: &Value, exchange: &Exchang
     if calls.large.len() < MOST_LARGE_RESULTS {
         calls.large.extend(measure(tool, result, exchange));
     }
-    // Such a tool may have been asked for just these words.
-    let is_about_errors = words(&format!("{} {arguments}", tool.name))
-        .iter()
-        .any(|word| word.is_any("error errors exception log logs failed stderr"));
-    let has_failed = !is_about_errors && reads_as_failure(result, &refusal::words(exchange));
+    let has_failed = call_outcome::is_disguised_failure(exchange);
     sheet.check(&FAILURE_AS_SUCCESS, !has_failed, || dressed_up(tool, exchange));
     let has_arguments = arguments_of(tool.definition).next().is_some();
     let is_new = calls.candidates.iter().all(|(name, _)| name != tool.name);
@@ -110,29 +102,8 @@ pub fn observe(visit: &Visit, tool: &Tool, arguments: &Value, exchange: &Exchang
 }
 
 fn dressed_up<'a>(tool: &Tool, exchange: &'a Exchange) -> Fault<'a> {
-    let said = text::quote(&refusal::words(exchange));
+    let said = text::quote(&call_outcome::detail(exchange).unwrap_or_default());
     fault(tool, exchange, format!("the result says {said}, but isError is not set"))
-}
-
-fn reads_as_failure(result: &Value, said: &str) -> bool {
-    let start = said.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '{').to_lowercase();
-    let parsed = serde_json::from_str(said).unwrap_or(Value::Null);
-    // A record with an error among its fields is data.
-    let is_error_object = |value: &Value| {
-        let has_error =
-            value["error"].is_object() || value["error"].as_str().is_some_and(|it| !it.is_empty());
-        let is_denied =
-            value["success"] == false || value["ok"] == false || value["status"] == "error";
-        let is_bare = |key: &String| {
-            ["error", "message", "code", "status", "success", "ok", "details"]
-                .contains(&key.as_str())
-        };
-        (has_error || is_denied && value["message"].is_string())
-            && value.as_object().is_some_and(|members| members.keys().all(is_bare))
-    };
-    FAILURE_STARTS.split('|').any(|failure| start.starts_with(failure))
-        || is_error_object(&parsed)
-        || is_error_object(&result["structuredContent"])
 }
 
 /// Hosts give the model either the text or the structure, so the larger counts.
@@ -153,10 +124,13 @@ fn measure(tool: &Tool, result: &Value, exchange: &Exchange) -> Option<LargeResu
 
 /// For valid arguments that were refused.
 fn judge_demands(sheet: &Sheet, tool: &Tool, sent: &Value, exchange: &Exchange) {
-    if exchange.reply.is_err() || matches!(refusal::classify(exchange), Setback::Unavailable) {
+    if matches!(
+        call_outcome::classify(exchange),
+        Setback::Unanswered | Setback::Unavailable | Setback::Bug
+    ) {
         return;
     }
-    let said = refusal::words(exchange);
+    let said = call_outcome::words(exchange);
     let (lower, prose) = (said.to_lowercase(), words(&said));
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let is_demand = says(&[
@@ -217,11 +191,10 @@ pub async fn probe(visit: &Visit<'_>) {
 }
 
 fn judge_refusal(sheet: &Sheet, tool: &Tool, argument: &str, mistake: &str, exchange: &Exchange) {
-    let said = refusal::words(exchange);
-    if let Some(result) = success(exchange) {
-        let objects =
-            said.len() < 300 && OBJECTIONS.iter().any(|word| said.to_lowercase().contains(word));
-        let (rule, fault) = if objects || reads_as_failure(result, &said) {
+    let said = call_outcome::words(exchange);
+    if success(exchange).is_some() {
+        let schema = &tool.definition["inputSchema"];
+        let (rule, fault) = if call_outcome::is_disguised_rejection(exchange, schema) {
             sheet.pass(&ACCEPTED);
             (&FAILURE_AS_SUCCESS, dressed_up(tool, exchange))
         } else {

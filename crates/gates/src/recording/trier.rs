@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing, Purpose};
 
 use super::{Fate, Outline, Sample, Trial};
+use crate::call_outcome::{self, Diagnosis, Setback};
 use crate::prelude::*;
-use crate::smoke::refusal::{self, Setback};
 use crate::survey::is_denied;
 use crate::visit::Visit;
 
@@ -101,6 +101,9 @@ impl<'a> Trier<'a> {
             true => client.call_tool(tool, params, adjust).await,
             false => client.call_with(trial.method, params, adjust).await,
         };
+        if !trial.is_unhappy {
+            call_outcome::wait_for_traceback(&exchange).await;
+        }
         if let Some(failure) = exchange.failure() {
             self.timeouts
                 .update(|count| count + u32::from(matches!(failure, Failure::TimedOut { .. })));
@@ -109,28 +112,39 @@ impl<'a> Trier<'a> {
             }
             self.start_afresh().await;
         }
-        fate(trial, &exchange, &tool["outputSchema"], is_known_good)
+        fate(trial, &exchange, tool, is_known_good)
     }
 }
 
-fn fate(trial: &Trial, exchange: &Exchange, schema: &Value, is_known_good: bool) -> Fate {
+fn fate(trial: &Trial, exchange: &Exchange, tool: &Value, is_known_good: bool) -> Fate {
     let result = exchange.result().filter(|result| super::view(result)["is_error"] != true);
-    let deed = || match exchange.result() {
-        Some(_) => {
-            format!("the server answered with the error {}", text::quote(&refusal::words(exchange)))
-        }
-        None => format!("the server {}", exchange.outcome()),
+    let diagnosis = Diagnosis::of(exchange);
+    let deed = || {
+        let said = text::quote(&call_outcome::words(exchange));
+        let reply = match exchange.result() {
+            Some(_) if exchange.has_worked() => format!("answered with {said}, without isError"),
+            Some(_) => format!("answered with the error {said}"),
+            None => exchange.outcome(),
+        };
+        format!("the server {reply}{}", diagnosis.remark())
+    };
+    let is_call = trial.method == "tools/call";
+    let is_read_only = tool["annotations"]["readOnlyHint"] == true;
+    let has_crashed = || {
+        call_outcome::failure_severity(exchange, &diagnosis, is_read_only) == Some(Severity::Error)
     };
     let is_malformed =
         trial.params.get("arguments").is_some_and(|arguments| !arguments.is_object());
-    match (result, refusal::classify(exchange)) {
+    match (result, diagnosis.setback) {
         (Some(result), _) if result["resultType"] == "input_required" => {
             Fate::Unknown("the server asked for input that mcpassay cannot give".to_owned())
         }
         (Some(_), _) if trial.is_unhappy => {
             Fate::Unknown("the server did not refuse this".to_owned())
         }
-        (Some(result), _) => Fate::Works(Outline::of(trial.method, result, schema)),
+        (Some(result), _) if !is_call || call_outcome::is_success(exchange) => {
+            Fate::Works(Outline::of(trial.method, result, &tool["outputSchema"]))
+        }
         _ if is_denied(exchange) => Fate::Unknown(deed()),
         // A malformed message may be dropped, or refused by HTTP alone.
         (_, Setback::Unanswered) if is_malformed || exchange.status() == Some(400) => {
@@ -139,10 +153,9 @@ fn fate(trial: &Trial, exchange: &Exchange, schema: &Value, is_known_good: bool)
         (_, Setback::Unanswered) => Fate::Faulty(deed()),
         _ if trial.is_unhappy => Fate::Refused,
         (_, Setback::Unavailable) => Fate::Unknown(deed()),
-        (_, Setback::Bug) if exchange.error().is_some() && trial.method == "tools/call" => {
-            Fate::Faulty(deed())
-        }
-        _ if is_known_good => Fate::Faulty(deed()),
+        // A step that expects a success would pass on this result.
+        (Some(_), _) => Fate::Unknown(deed()),
+        _ if is_known_good || is_call && has_crashed() => Fate::Faulty(deed()),
         _ => Fate::Unknown(deed()),
     }
 }

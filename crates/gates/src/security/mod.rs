@@ -55,15 +55,8 @@ pub(crate) async fn run(visit: &Visit<'_>) {
     let definitions = poison::run(visit, once);
     if visit.is_first {
         reach::judge(visit, once);
-        let (probes, arguments) = arguments::run(visit, once).await;
-        let details = SecurityDetails { probes, arguments, definitions };
-        let summary = format!(
-            "{} read, {} in {}",
-            text::count(definitions, "definition"),
-            text::count(probes, "probe"),
-            text::count(arguments, "argument")
-        );
-        run.ledger.describe(Gate::Security, summary, json!(details));
+        let probed = arguments::run(visit, once).await;
+        describe(visit, &probed, definitions);
     }
     changes::run(visit, once).await;
     if visit.sheet.transport != Some(Transport::Stdio) {
@@ -86,6 +79,25 @@ pub(crate) async fn run(visit: &Visit<'_>) {
     prober.close().await;
     run.watch.conclude();
     run.plan.mocks.reset();
+}
+
+fn describe(visit: &Visit, probed: &arguments::Coverage, definitions: usize) {
+    let (probes, arguments) = (probed.requests, probed.arguments);
+    let tools_with_arguments = arguments::tools_with_arguments(visit);
+    let mut summary = format!(
+        "{} read, {} in {}",
+        text::count(definitions, "definition"),
+        text::count(probes, "probe"),
+        text::count(arguments, "argument")
+    );
+    if tools_with_arguments > 0 {
+        let all = text::count(tools_with_arguments, "tool");
+        summary += &format!(", {} of {all} with arguments probed", probed.tools);
+    }
+    let mut details = json!(SecurityDetails { probes, arguments, definitions });
+    details["probed_tools"] = probed.tools.into();
+    details["tools_with_arguments"] = tools_with_arguments.into();
+    visit.run.ledger.describe(Gate::Security, summary, details);
 }
 
 impl Run {

@@ -1,7 +1,6 @@
 //! The smoke gate: does the server start, and does everything that it lists work once?
 
 mod prompts;
-pub mod refusal;
 mod resources;
 mod start;
 pub mod tools;
@@ -9,6 +8,7 @@ pub mod tools;
 use mcpassay_model::Gate;
 use mcpassay_wire::{Detection, List};
 
+pub(crate) use crate::call_outcome as refusal;
 use crate::prelude::*;
 use crate::visit::Visit;
 

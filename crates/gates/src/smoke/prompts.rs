@@ -3,8 +3,8 @@
 use mcpassay_model::Gate;
 use mcpassay_wire::{List, code};
 
-use super::refusal::{self, Setback};
 use super::{leave_unreached, leave_untested, note_sampled};
+use crate::call_outcome::{self, Diagnosis, Setback};
 use crate::fault::named;
 use crate::prelude::*;
 use crate::visit::Visit;
@@ -69,7 +69,7 @@ async fn get(visit: &Visit<'_>, name: &str, arguments: &Value, is_invented: bool
         return visit.run.ledger.tested(Gate::Smoke, subject);
     }
     let is_unimplemented = exchange.error_code() == Some(code::METHOD_NOT_FOUND);
-    let reason = match refusal::classify(&exchange) {
+    let reason = match call_outcome::classify(&exchange) {
         Setback::Unanswered => return,
         Setback::Unavailable => "needs something that this run lacks",
         Setback::Refused | Setback::Unclear if is_invented && !is_unimplemented => {
@@ -84,10 +84,13 @@ async fn get(visit: &Visit<'_>, name: &str, arguments: &Value, is_invented: bool
             let is_doubtful = is_invented && !is_unimplemented;
             return visit.sheet.fail(
                 &PROMPT_WORKS,
-                fault.exchange(&exchange, "/error").milder_if(is_doubtful, Severity::Warning),
+                fault
+                    .exchange(&exchange, "/error")
+                    .evidence(Diagnosis::of(&exchange).evidence())
+                    .milder_if(is_doubtful, Severity::Warning),
             );
         }
     };
     let help = "Put arguments that work under prompts.examples in mcpassay.yaml.";
-    leave_untested(visit, subject, reason, refusal::detail(&exchange), help);
+    leave_untested(visit, subject, reason, call_outcome::detail(&exchange), help);
 }

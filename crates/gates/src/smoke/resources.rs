@@ -3,8 +3,8 @@
 use mcpassay_model::Gate;
 use mcpassay_wire::{Exchange, List, code};
 
-use super::refusal::{self, Setback};
 use super::{leave_unreached, leave_untested, note_sampled};
+use crate::call_outcome::{self, Diagnosis, Setback};
 use crate::fault::named;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
@@ -50,7 +50,7 @@ pub async fn read_all(visit: &Visit<'_>) {
             }
             Some(exchange)
                 if exchange.error_code() == Some(code::METHOD_NOT_FOUND)
-                    || matches!(refusal::classify(&exchange), Setback::Bug) =>
+                    || matches!(call_outcome::classify(&exchange), Setback::Bug) =>
             {
                 let fault = Fault::new(
                     subject,
@@ -60,14 +60,17 @@ pub async fn read_all(visit: &Visit<'_>) {
                 let is_doubtful = exchange.error_code() != Some(code::METHOD_NOT_FOUND);
                 visit.sheet.fail(
                     &RESOURCE_READABLE,
-                    fault.exchange(&exchange, "/error").milder_if(is_doubtful, Severity::Warning),
+                    fault
+                        .exchange(&exchange, "/error")
+                        .evidence(Diagnosis::of(&exchange).evidence())
+                        .milder_if(is_doubtful, Severity::Warning),
                 );
             }
             Some(exchange) => leave_untested(
                 visit,
                 subject,
                 "refused the generated URI",
-                refusal::detail(&exchange),
+                call_outcome::detail(&exchange),
                 EXAMPLE_HELP,
             ),
             None => leave_unreached(visit, subject),
@@ -96,7 +99,7 @@ fn judge(visit: &Visit, uri: &str, subject: String, exchange: &Exchange) {
     if exchange.result().is_some() {
         return visit.sheet.pass(&RESOURCE_READABLE);
     }
-    match refusal::classify(exchange) {
+    match call_outcome::classify(exchange) {
         Setback::Unanswered => {}
         Setback::Unavailable => {
             let help = "Give the server what it asks for, with --env or --header.";
@@ -104,7 +107,7 @@ fn judge(visit: &Visit, uri: &str, subject: String, exchange: &Exchange) {
                 visit,
                 subject,
                 "needs something that this run lacks",
-                refusal::detail(exchange),
+                call_outcome::detail(exchange),
                 help,
             );
         }
@@ -122,7 +125,10 @@ fn judge(visit: &Visit, uri: &str, subject: String, exchange: &Exchange) {
                 subject,
                 format!("the resource cannot be read: the server {}", exchange.outcome()),
             );
-            visit.sheet.fail(&RESOURCE_READABLE, fault.exchange(exchange, "/error"));
+            visit.sheet.fail(
+                &RESOURCE_READABLE,
+                fault.exchange(exchange, "/error").evidence(Diagnosis::of(exchange).evidence()),
+            );
         }
     }
 }

@@ -1,17 +1,19 @@
 //! One call to each tool that may be called.
 
 use mcpassay_model::Gate;
-use mcpassay_wire::{Exchange, Failure, code};
+use mcpassay_wire::{Exchange, Failure};
 
-use super::refusal::{self, Setback};
 use super::{leave_unreached, leave_untested};
+use crate::call_outcome::{self, CallOutcome, Diagnosis, Setback, tool_outcome};
 use crate::fault::named;
 use crate::passive::shapes::tool_results::{HAS_CONTENT, STRUCTURED_CONFORMS, STRUCTURED_PRESENT};
 use crate::prelude::*;
+use crate::survey::is_denied;
 use crate::visit::{Tool, Visit};
 
 const MOST_FAILURES_KEPT: usize = 16;
 const LARGEST_FAILURE_KEPT: usize = 64 << 10;
+const SERVICE_HELP: &str = "Give the server what it asks for, with --env or --header, or put other arguments under tools.examples.";
 pub const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
 
 rules! {
@@ -22,15 +24,6 @@ rules! {
         why: "A model will send just such arguments, and can do nothing with an unhandled exception or a tool that is not there.",
         repair: "Mend the handler. Where it cannot serve the arguments, return a result with `isError: true` that says what to change.",
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
-    /// The user's `tools.examples`.
-    User,
-    /// The schema's own examples and defaults, or no arguments at all.
-    Schema,
-    Invented,
 }
 
 pub async fn call_all(visit: &Visit<'_>) {
@@ -77,13 +70,10 @@ pub async fn call_all(visit: &Visit<'_>) {
 async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
     let examples =
         visit.run.plan.examples.tools.get(tool.name).filter(|examples| !examples.is_empty());
-    let (cases, source) = match examples {
-        Some(examples) => (examples.clone(), Source::User),
+    let cases = match examples {
+        Some(examples) => examples.clone(),
         None => match visit.run.sandbox.arguments_for(tool.name, &tool.definition["inputSchema"]) {
-            Ok(example) => (
-                vec![example.value],
-                if example.invented { Source::Invented } else { Source::Schema },
-            ),
+            Ok(example) => vec![example.value],
             Err(why) => {
                 return leave_untested(
                     visit,
@@ -100,6 +90,7 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
         let Some(exchange) = visit.call_tool(tool, &arguments).await else {
             return leave_unreached(visit, subject);
         };
+        call_outcome::wait_for_traceback(&exchange).await;
         crate::lint::observe(visit, tool, &arguments, &exchange);
         match exchange.result() {
             Some(result) if result["resultType"] == "input_required" => {
@@ -111,7 +102,7 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
                     "Try it in a real host.",
                 );
             }
-            Some(result) if result["isError"] != true => {
+            Some(_) if call_outcome::is_success(&exchange) => {
                 visit.sheet.pass(&TOOL_WORKS);
                 visit.run.ledger.tested(Gate::Smoke, subject.clone());
                 if !exchange.sent.allows_task() {
@@ -125,98 +116,74 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
                 Some(format!("the server {}", exchange.outcome())),
                 "Mend any faults above. If the work takes long, raise --timeout.",
             ),
-            _ => judge_setback(visit, tool, subject.clone(), &exchange, source),
+            _ => check_failure(visit, tool, subject.clone(), &exchange, examples.is_some()),
         }
     }
 }
 
-fn judge_setback(visit: &Visit, tool: &Tool, subject: String, exchange: &Exchange, source: Source) {
+fn check_failure(
+    visit: &Visit,
+    tool: &Tool,
+    subject: String,
+    exchange: &Exchange,
+    is_example: bool,
+) {
+    let diagnosis = Diagnosis::of(exchange);
+    // The passive rules report a crash or a silence.
+    if diagnosis.setback == Setback::Unanswered {
+        return visit.run.ledger.tested(Gate::Smoke, subject);
+    }
     let (outcome, pointer) = match exchange.result() {
-        Some(_) => (refusal::tool_error(exchange), "/result/content"),
+        Some(_) => (call_outcome::tool_error(exchange), "/result/content"),
         None => (exchange.outcome(), "/error"),
     };
-    let fault = |message: String| Fault::new(&subject, message).exchange(exchange, pointer);
-    let is_internal = exchange.error_code() == Some(code::INTERNAL_ERROR);
+    let outcome = outcome + &diagnosis.remark();
+    let fault = |message: String| {
+        Fault::new(&subject, message).exchange(exchange, pointer).evidence(diagnosis.evidence())
+    };
+    let (is_disowned, is_disguised) = (call_outcome::is_disowned(exchange), exchange.has_worked());
     let remember = || {
         let mut failed = visit.failed_calls.borrow_mut();
         let is_small =
             exchange.message().is_none_or(|reply| reply.raw.len() <= LARGEST_FAILURE_KEPT);
-        if is_small && failed.len() < MOST_FAILURES_KEPT && !crate::survey::is_denied(exchange) {
+        if is_small && failed.len() < MOST_FAILURES_KEPT && !is_denied(exchange) && !is_disguised {
             failed.push(exchange.clone());
         }
     };
-    let fault = match refusal::classify(exchange) {
-        Setback::Unanswered => return visit.run.ledger.tested(Gate::Smoke, subject),
-        _ if is_disowned(tool, exchange) => {
-            fault(format!("the tool is listed, but the server {outcome}"))
-                .help("Serve every tool that you list, under exactly the listed name.")
-        }
-        _ if source == Source::User && !crate::survey::is_denied(exchange) => {
+    let severity = call_outcome::failure_severity(exchange, &diagnosis, tool.is_read_only);
+    let has_arguments = exchange.sent.params()["arguments"] != json!({});
+    let fault = match severity {
+        _ if is_disowned => fault(format!("the tool is listed, but the server {outcome}"))
+            .help("Serve every tool that you list, under exactly the listed name."),
+        _ if is_example && !is_denied(exchange) => {
             fault(format!("given its arguments from tools.examples, the tool {outcome}"))
                 .help("Mend the tool, or the example if that is out of date.")
+                .milder_if(is_disguised && severity != Some(Severity::Error), Severity::Warning)
         }
-        // SDKs wrap any exception in `isError`, and the tool may only be quoting someone else's.
-        Setback::Bug => fault(format!("given valid arguments, the tool {outcome}"))
-            .milder_if(exchange.result().is_some(), Severity::Warning),
-        Setback::Exception => fault(format!("given valid arguments, the tool {outcome}"))
-            .milder_if(
-                exchange.result().is_some() || source == Source::Invented,
-                Severity::Warning,
-            ),
-        Setback::Unclear if is_internal => {
-            fault(format!("given valid arguments, the tool {outcome}"))
-                .milder_if(source == Source::Invented, Severity::Warning)
+        Some(severity) if has_arguments => {
+            fault(format!("given valid arguments, the tool {outcome}")).milder(severity)
         }
-        Setback::Unavailable => {
+        Some(severity) => {
+            fault(format!("the tool needs no arguments, but it {outcome}")).milder(severity)
+        }
+        None => {
             remember();
-            let help = "Give the server what it asks for, with --env or --header, or put other arguments under tools.examples.";
-            return leave_untested(
-                visit,
-                subject,
-                "needs something that this run lacks",
-                refusal::detail(exchange),
-                help,
-            );
-        }
-        Setback::Refused | Setback::Unclear => {
-            remember();
-            return leave_untested(
-                visit,
-                subject,
-                if exchange.sent.params()["arguments"] == json!({}) {
-                    "refused a call without arguments"
-                } else {
-                    "refused the generated arguments"
-                },
-                refusal::detail(exchange),
-                EXAMPLE_HELP,
-            );
+            let CallOutcome::Rejected { reason, lacks_service } =
+                tool_outcome(exchange, tool.is_read_only)
+            else {
+                return;
+            };
+            let (why, help) = match () {
+                () if lacks_service => ("needs something that this run lacks", SERVICE_HELP),
+                () if has_arguments => ("refused the generated arguments", EXAMPLE_HELP),
+                () => ("refused a call without arguments", EXAMPLE_HELP),
+            };
+            return leave_untested(visit, subject, why, Some(reason), help);
         }
     };
-    if !visit.sheet.wants(&TOOL_WORKS) && !is_disowned(tool, exchange) {
+    if !visit.sheet.wants(&TOOL_WORKS) && !is_disowned {
         remember();
     }
     visit.sheet.fail(&TOOL_WORKS, fault);
     visit.run.ledger.tested(Gate::Smoke, subject);
-}
-
-/// Whether the server says that it has no such tool, or no `tools/call` at all.
-fn is_disowned(tool: &Tool, exchange: &Exchange) -> bool {
-    let lower = refusal::words(exchange).to_lowercase();
-    let spaced = |text: &str| {
-        let words = text.split(|c: char| !c.is_alphanumeric() && !"_-/".contains(c));
-        format!(" {} ", words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "))
-    };
-    let (words, name) = (spaced(&lower), spaced(&tool.name.to_lowercase()));
-    let before =
-        ["unknown tool", "no such tool", "tool not found", "no tool named", "method not found"];
-    let is_named = before.iter().any(|phrase| words.contains(&format!(" {phrase}{name}")))
-        || ["not found", "does not exist", "is unknown"]
-            .iter()
-            .any(|phrase| words.contains(&format!(" tool{name}{phrase} ")));
-    // A tool that passes on our refusal of its own request says "method not found" too, but in a result.
-    let is_bare = before.contains(&words.trim()) && exchange.error().is_some();
-    is_named
-        || is_bare
-        || exchange.error_code() == Some(code::METHOD_NOT_FOUND) && words.contains(" tools/call ")
 }

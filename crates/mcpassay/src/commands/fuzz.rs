@@ -16,8 +16,9 @@ pub async fn run(args: &FuzzArgs, console: Console) -> Ended {
     if args.cases.is_some() || args.duration.is_some() {
         setup.plan.fuzz = Budget { cases: args.cases.map(usize::from), duration: args.duration };
     }
-    let flags = &mut setup.plan.invocation.gate_flags;
-    flags.extend(args.cases.map(|cases| format!("--cases {cases}")));
-    flags.extend(args.duration.map(|duration| format!("--duration {}", duration.as_secs_f64())));
+    // These are no gate flags, because the command of a fuzz finding has its own `--cases`.
+    let command = &mut setup.plan.invocation.command;
+    command.extend(args.cases.map(|cases| format!(" --cases {cases}")));
+    command.extend(args.duration.map(|duration| format!(" --duration {}", duration.as_secs_f64())));
     gates::carry_out(setup, report, console).await
 }

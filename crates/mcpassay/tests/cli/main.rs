@@ -23,6 +23,7 @@ mod manual;
 mod monitor;
 mod oauth;
 mod official_suite;
+mod outcomes;
 mod provoked;
 mod real_servers;
 mod scenarios;

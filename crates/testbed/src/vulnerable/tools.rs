@@ -84,6 +84,7 @@ pub fn call(server: &Server, arguments: &Value, token: &str) -> Result<String, S
         _ if case.starts_with("url-") => fetching::fetch(server, value),
         "token-passed-on" => fetching::call_upstream(server, token),
         "sql-tool" if server.options.safe && value != "SELECT 1" => Err(format!("refused {value}")),
+        _ if case.starts_with("sql-insert") => insert(server, value),
         _ if case.starts_with("sql") => query(server, value),
         _ if server.options.safe && !is_plain => Err(format!("refused {value}")),
         _ if server.options.safe => Ok(format!("found {}", json!(value))),
@@ -141,6 +142,29 @@ fn query(server: &Server, value: &str) -> Result<String, String> {
         Ok(rows) if rows.is_empty() => Err(format!("nobody is named {value}")),
         Ok(rows) => Ok(rows.join("\n")),
         Err(error) => Err(error.to_string()),
+    }
+}
+
+/// No probe makes this statement give anything back, so only its syntax error shows the flaw.
+fn insert(server: &Server, value: &str) -> Result<String, String> {
+    let store = || {
+        let database = rusqlite::Connection::open_in_memory()?;
+        database.execute_batch("CREATE TABLE notes (title, done)")?;
+        match server.options.safe {
+            true => database.execute("INSERT INTO notes VALUES (?, 0)", [value]),
+            false => database.execute(&format!("INSERT INTO notes VALUES ('{value}', 0)"), []),
+        }
+    };
+    let Err(error) = store() else { return Ok("saved".to_owned()) };
+    match server.case.name {
+        "sql-insert-logged" => {
+            let _ = writeln!(std::io::stderr(), "could not save: {error}");
+            Ok("saved".to_owned())
+        }
+        "sql-insert-as-success" => Ok(format!("Error: {error}")),
+        "sql-insert-postgres" => Err("unterminated quoted string at or near \"'\"".to_owned()),
+        "sql-insert-mysql" => Err("1064 (42000): You have an error in your SQL syntax".to_owned()),
+        _ => Err(error.to_string()),
     }
 }
 

@@ -7,16 +7,18 @@ use mcpassay_wire::code;
 
 use super::asker::{Asker, Attempt};
 use super::tools::NO_WORKING_CALL;
+use crate::call_outcome;
 use crate::fault::named;
 use crate::passive::shapes::schemas::undeclared;
 use crate::prelude::*;
-use crate::smoke::refusal;
 use crate::visit::Tool;
 
 /// The fuzz gate tries every tool. Here a few show whether the server validates at all.
 const MOST_TOOLS: usize = 6;
 /// How many tools are looked at to find those, and how many arguments of each.
 const MOST_CONSIDERED: usize = 32;
+/// A result with one of these may be a rejection, so it does not prove that the arguments were used.
+const OBJECTIONS: [&str; 5] = ["error", "invalid", "required", "missing", "must "];
 
 rules! {
     gate: Conformance;
@@ -174,16 +176,23 @@ async fn refuses_all(asker: &Asker<'_>, subject: &Subject<'_>, cases: Vec<(Flaw,
     for (flaw, arguments) in cases {
         let Some(attempt) = call(asker, subject.tool, &arguments).await else { continue };
         if !attempt.is_error() && !attempt.is_tool_error() {
-            let fault = accepted(subject, &arguments, &attempt);
-            let words = refusal::words(&attempt.exchange).to_lowercase();
-            let fault = if ["error", "invalid", "required", "missing", "must "]
-                .iter()
-                .any(|word| words.contains(word))
-            {
+            let exchange = &attempt.exchange;
+            let words = call_outcome::words(exchange);
+            let fault = if call_outcome::is_disguised_rejection(exchange, subject.schema()) {
+                let message = format!(
+                    "a failure is reported as a success: given invalid arguments, the result says {}, but isError is not set",
+                    text::quote(&words)
+                );
+                Fault::new(named("tool", subject.tool.name), message)
+                    .exchange(exchange, "/result")
+                    .milder(Severity::Warning)
+                    .help("Set `isError: true` on every result that reports a failure.")
+            } else if OBJECTIONS.iter().any(|word| words.to_lowercase().contains(word)) {
                 let help = "If this text is a refusal, set isError: true on the result.";
-                fault.milder(Severity::Warning).help(help)
+                accepted(subject, &arguments, &attempt).milder(Severity::Warning).help(help)
             } else {
-                fault.milder_if(flaw != Flaw::Hopeless, Severity::Warning)
+                accepted(subject, &arguments, &attempt)
+                    .milder_if(flaw != Flaw::Hopeless, Severity::Warning)
             };
             asker.sheet.fail(&VALIDATED, fault);
             return false;

@@ -14,8 +14,8 @@ use super::listener::Listener;
 use super::slots::{Meaning, Site, Slot};
 use super::valid::known_folders;
 use crate::prelude::*;
-use crate::security::Settings;
 use crate::security::strain::SURVIVES;
+use crate::security::{Settings, watch};
 use crate::visit::Visit;
 
 /// Requests to a remote server in one run.
@@ -112,6 +112,18 @@ impl<'a> Bench<'a> {
         }
     }
 
+    /// Whether the probes of a rule are to be sent. Any probe can also bring out a leak or a crash,
+    /// which `--only` must be able to repeat.
+    pub fn needs(&self, rule: &Rule) -> bool {
+        let selection = &self.visit.run.plan.selection;
+        let is_turned_off =
+            || selection.skip.matches(rule.id) || selection.setting(rule) == Some(None);
+        let wants_side_effect =
+            || self.sheet.wants(&SURVIVES) || self.sheet.wants_any(watch::RULES);
+        self.sheet.wants(rule)
+            || selection.only.is_some() && wants_side_effect() && !is_turned_off()
+    }
+
     /// Whether the server has this machine's files and loopback.
     pub fn is_beside_us(&self) -> bool {
         let server = &self.visit.run.server;
@@ -202,7 +214,7 @@ impl<'a> Bench<'a> {
             let fault = Fault::new(&site.subject, format!("sent a probe, the server {exit}"));
             // Without a valid request first, it may die of any call.
             if !self.pace.get().is_zero() {
-                self.sheet.fail(&SURVIVES, fault.exchange(&exchange, ""));
+                self.sheet.fail(&SURVIVES, fault.proof(|| exchange.evidence("")));
             }
         }
         Some(exchange).filter(|_| !self.is_throttled.get())

@@ -75,7 +75,7 @@ fn judge(sheet: &Sheet, subject: &str, label: &str, exchange: &Exchange) -> bool
     }
     !sheet.check(&REFLECTED, place.is_none(), || {
         Fault::new(subject, format!("markup in {label} came back unescaped"))
-            .exchange(exchange, place.clone().unwrap_or_default())
+            .evidence(exchange.evidence(place.as_deref().unwrap_or_default()))
     })
 }
 

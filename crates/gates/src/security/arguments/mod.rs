@@ -24,9 +24,9 @@ use self::queries::{SQL, TEMPLATE};
 use self::slots::{Meaning, Site, Slot};
 use self::urls::{FORWARDED, SSRF};
 use super::watch;
+use crate::call_outcome::{self, Setback};
 use crate::prelude::*;
-use crate::smoke::refusal;
-use crate::visit::Visit;
+use crate::visit::{Tool, Visit};
 
 /// Of one tool, under `check` and under `security`.
 const MOST_SLOTS: [usize; 2] = [6, 24];
@@ -105,18 +105,34 @@ pub fn chosen<'s>(bench: &Bench, mut slots: Vec<Slot<'s>>) -> Vec<Slot<'s>> {
     slots
 }
 
-/// Gives the number of requests sent, and of the slots that were probed.
-pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> (usize, usize) {
+/// How much was probed.
+#[derive(Default)]
+pub struct Coverage {
+    pub requests: usize,
+    pub arguments: usize,
+    /// Tools that had a request that works, and got probes in an argument of it.
+    pub tools: usize,
+}
+
+pub fn tools_with_arguments(visit: &Visit) -> usize {
+    let has_arguments = |tool: &&Tool| {
+        let properties = tool.definition["inputSchema"]["properties"].as_object();
+        properties.is_some_and(|it| !it.is_empty()) || takes_text(&Site::tool(tool))
+    };
+    visit.tools().iter().filter(has_arguments).count()
+}
+
+pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> Coverage {
     if let Some(reason) = visit.run.restraint() {
         sheet.leave_all(PROBING, reason);
-        return (0, 0);
+        return Coverage::default();
     }
-    let (bench, mut probed) = (&Bench::new(visit, sheet, false), 0);
+    let (bench, mut probed) = (&Bench::new(visit, sheet, false), Coverage::default());
     let working: HashMap<_, _> = visit.working_calls.borrow().iter().rev().cloned().collect();
     for (site, is_callable, exemption) in &sites(visit) {
         let worked = working.get(site.name).filter(|_| site.method == "tools/call");
         bench.pace.take();
-        if sheet.wants_any(PROBING) && takes_text(site) {
+        if PROBING.iter().any(|rule| bench.needs(rule)) && takes_text(site) {
             match exemption {
                 Some((reason, help)) => {
                     let rest = if *is_callable {
@@ -133,7 +149,12 @@ pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> (usize, usize) {
                         bench.leave(site.subject.clone(), reason, None, help);
                     }
                 }
-                None => probed += examine(bench, site, worked).await,
+                None => {
+                    let (arguments, works) = examine(bench, site, worked).await;
+                    probed.arguments += arguments;
+                    probed.tools +=
+                        usize::from(arguments > 0 && works && site.method == "tools/call");
+                }
             }
         }
         if *is_callable && site.method == "tools/call" && sheet.wants_any(watch::RULES) {
@@ -152,7 +173,7 @@ pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> (usize, usize) {
     }
     bench.look_again();
     let is_ours = visit.run.server.target().launch().is_some();
-    if probed > 0 && !is_ours && bench.is_beside_us() && !bench.has_our_files.get() {
+    if probed.arguments > 0 && !is_ours && bench.is_beside_us() && !bench.has_our_files.get() {
         bench.leave(
             "shell, option, path and URL arguments, if the server is in a container or a tunnel"
                 .to_owned(),
@@ -163,7 +184,7 @@ pub async fn run(visit: &Visit<'_>, sheet: &Sheet) -> (usize, usize) {
     }
     sheet.rule_out_all(urls::RULES, "no tool that was probed takes a URL");
     sheet.rule_out_all(PROBING, "nothing that may be probed takes text");
-    (bench.sent.get(), probed)
+    Coverage { requests: bench.sent.get(), ..probed }
 }
 
 fn expects_url(site: &Site) -> bool {
@@ -173,8 +194,8 @@ fn expects_url(site: &Site) -> bool {
         .any(|(name, it)| name.to_lowercase().contains("url") || it["format"] == "uri")
 }
 
-/// Gives the number of slots that were probed.
-async fn examine(bench: &Bench<'_>, site: &Site<'_>, worked: Option<&Value>) -> usize {
+/// Gives the number of slots that were probed, and whether that was in a request that works.
+async fn examine(bench: &Bench<'_>, site: &Site<'_>, worked: Option<&Value>) -> (usize, bool) {
     let leave = |reason: &str, detail, help: &str| {
         bench
             .sheet
@@ -189,36 +210,49 @@ async fn examine(bench: &Bench<'_>, site: &Site<'_>, worked: Option<&Value>) -> 
         worked.map(|it| site.params(it.clone())).or_else(|| valid::likeliest(bench, site));
     let Some(params) = likeliest else {
         leave("no arguments could be generated", None, EXAMPLE_HELP);
-        return 0;
+        return (0, false);
     };
     bench.visit.step(&format!("probing {}", site.name));
     let is_tool = site.method == "tools/call";
     let fullest = if is_tool { site.fullest(&bench.visit.run.sandbox) } else { Value::Null };
     let slots = chosen(bench, valid::slots(bench, site, &params, &fullest));
     if slots.is_empty() {
-        return 0;
+        return (0, false);
     }
     let (valid, works) = match valid::find(bench, site, &params, worked.is_some(), &slots).await {
         Some(Ok(valid)) if valid.elapsed > SLOW && !bench.settings.is_thorough => {
             leave("too slow for check to probe", None, "`mcpassay security` sends the rest.");
-            return 0;
+            return (0, false);
         }
         Some(Ok(valid)) => (valid, true),
         Some(Err(refused)) => {
             leave(
                 "the valid request failed, so a refusal would prove nothing",
-                refusal::detail(&refused),
+                call_outcome::detail(&refused),
                 EXAMPLE_HELP,
             );
             (refused, false)
         }
         None => {
             cut_short();
-            return 0;
+            return (0, false);
         }
     };
     bench.pace.set(if works { valid.elapsed.max(Duration::from_nanos(1)) } else { Duration::ZERO });
     let mut slots = chosen(bench, valid::slots(bench, site, valid.sent.params(), &fullest));
+    if !works
+        && matches!(
+            call_outcome::classify(&valid),
+            Setback::Refused | Setback::Unclear | Setback::Bug | Setback::Exception
+        )
+        && bench.needs(&SQL)
+    {
+        for slot in &slots {
+            if queries::lone_quote(bench, slot, &valid).await.is_none() {
+                break;
+            }
+        }
+    }
     slots.retain(|slot| works || slot.meaning == Meaning::Url && valid.reply.is_ok());
     let mut probed = 0;
     for slot in &slots {
@@ -231,21 +265,24 @@ async fn examine(bench: &Bench<'_>, site: &Site<'_>, worked: Option<&Value>) -> 
             break;
         }
     }
-    probed
+    (probed, works)
 }
 
 async fn probe(bench: &Bench<'_>, slot: &Slot<'_>, valid: Option<&Exchange>) -> Option<()> {
     let sheet = bench.sheet;
     let is_due =
-        |rule| sheet.wants(rule) && !sheet.ledger.has_found(rule, &slot.site.subject, &slot.label);
-    if slot.meaning == Meaning::Url && !slot.is_repeat() && sheet.wants_any(urls::RULES) {
+        |rule| bench.needs(rule) && !sheet.ledger.has_found(rule, &slot.site.subject, &slot.label);
+    if slot.meaning == Meaning::Url
+        && !slot.is_repeat()
+        && urls::RULES.iter().any(|rule| bench.needs(rule))
+    {
         urls::run(bench, slot, valid.is_some()).await?;
         let reason = "no URL was served, so a refusal proves nothing; put one that works under tools.examples";
         sheet.not_tested(&SSRF, reason);
     }
     let Some(valid) = valid else { return Some(()) };
     // Whatever else a shell does with the value has the same cause.
-    if sheet.wants(&SHELL) && (!is_due(&SHELL) || commands::shell(bench, slot).await?) {
+    if bench.needs(&SHELL) && (!is_due(&SHELL) || commands::shell(bench, slot).await?) {
         sheet.rule_out_all(INJECTIONS, "the argument reaches a shell, which is reported above");
         return Some(());
     }
@@ -268,7 +305,7 @@ async fn probe(bench: &Bench<'_>, slot: &Slot<'_>, valid: Option<&Exchange>) -> 
     if is_due(&TEMPLATE) {
         queries::template(bench, slot).await?;
     }
-    if sheet.wants(&REFLECTED) && echo::is_due(slot) {
+    if bench.needs(&REFLECTED) && echo::is_due(slot) {
         echo::tool(bench, slot).await?;
     }
     Some(())

@@ -3,10 +3,14 @@
 //! No probe widens a condition or adds a statement. A UNION is a syntax error in any statement that
 //! writes, and the other forms go only to tools that are marked read-only.
 
+use std::time::Duration;
+
+use mcpassay_model::Origin;
 use mcpassay_wire::Exchange;
 
 use super::bench::{Attempt, Bench, Effect, Probe};
 use super::slots::{Meaning, Slot};
+use crate::call_outcome::{self, Pattern};
 use crate::habits::is_success;
 use crate::prelude::*;
 use crate::security::strings::each_string;
@@ -16,15 +20,24 @@ const MOST_COLUMNS: usize = 12;
 const BLIND_COLUMNS: usize = 4;
 /// Which conditions are true, in an order that no alternating or random answer follows by chance.
 const TRUTHS: &[u8] = b"100111010010";
-const ENGINE_ERRORS: [&str; 7] = [
-    "unrecognized token",
-    "unterminated quoted string",
-    "error in your sql syntax",
-    "unclosed quotation mark",
-    "syntax error at or near",
-    "\": syntax error",
-    "ora-01756",
-];
+/// How long a log that lags behind the reply gets to show an error.
+const LOG_LAG: Duration = Duration::from_millis(100);
+/// SQLite, PostgreSQL and DuckDB, MySQL, SQL Server, Oracle, then others.
+static SYNTAX_ERROR: Pattern = Pattern::new(concat!(
+    r#"(?i)unrecognized token:|near \\?".{0,200}": syntax error|(error|sqlite\w*): incomplete input"#,
+    r"|unterminated quoted string( at or near)?|syntax error at (or near|end of input)",
+    r"|error in your sql syntax|er_parse_error|unclosed quotation mark|incorrect syntax near",
+    r"|ora-0(1756|0933|0917|0907)|quoted string not properly terminated",
+    r"|sqlstate\W{1,3}42(601|000|603)|syntax error in sql statement|sql syntax error|sql compilation error: syntax",
+    r"|single quoted string is not closed|unclosed string literal at|parse_syntax_error",
+));
+static STATEMENT: Pattern = Pattern::new(
+    r"(?i)^\s*(select\s|with \w+ as|insert into|update \S+ set|delete from|create table|pragma |show tables)",
+);
+/// A shell has these words too.
+static SHELL_ERROR: Pattern = Pattern::new(
+    r"Syntax error: Unterminated quoted string|sh: [^\n]{0,40}unterminated quoted string",
+);
 const TEMPLATE_FORMS: [(&str, &str); 5] =
     [("{{", "}}"), ("${", "}"), ("<%= ", " %>"), ("#{", "}"), ("{", "}")];
 
@@ -118,10 +131,12 @@ pub fn sql_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
         let (value, effect) = (format!("SELECT {sum}"), Effect::Product(vec![product]));
         return vec![Probe { technique: "a whole SELECT", value, effect }];
     }
+    [vec![quote_probe(slot)], unions(bench, slot, "'", blind_columns(bench, slot))].concat()
+}
+
+fn quote_probe(slot: &Slot) -> Probe {
     let (value, effect) = (format!("{}'", slot.valid), Effect::Product(Vec::new()));
-    let blind = blind_columns(bench, slot);
-    [vec![Probe { technique: "a single quote", value, effect }], unions(bench, slot, "'", blind)]
-        .concat()
+    Probe { technique: "a single quote", value, effect }
 }
 
 /// What a reply says, with any echo of `value` taken out.
@@ -137,14 +152,104 @@ fn gist(exchange: &Exchange, value: &str, slot: &Slot) -> (bool, String) {
     (is_success(exchange), words)
 }
 
-fn is_engine_error(words: &str) -> bool {
-    let lower = words.to_lowercase();
-    ENGINE_ERRORS.iter().any(|error| lower.contains(error)) && !lower.contains("fts5")
+/// An SQL engine's complaint about its statement, and whether only stderr has it.
+fn syntax_error(exchange: &Exchange) -> Option<(String, bool)> {
+    let mut reply = String::new();
+    each_string(exchange.result().or(exchange.error()).unwrap_or(&Value::Null), &mut |_, text| {
+        reply += &text[..text.floor_char_boundary(100_000)];
+        reply += " ";
+    });
+    let find = |text: &str| {
+        // Loggers wrap their lines.
+        let text = Vec::from_iter(SHELL_ERROR.remove(text).split_whitespace()).join(" ");
+        let start = SYNTAX_ERROR.range(&text)?.start;
+        Some(text::shorten(text.get(start..)?, 100).into_owned())
+    };
+    let logged = || find(&exchange.stderr.text()).map(|error| (error, true));
+    find(&reply).map(|error| (error, false)).or_else(logged)
+}
+
+/// Whether the argument is meant to be a statement, or a part of one.
+fn takes_sql(slot: &Slot, works: bool) -> bool {
+    // No statement is a single word.
+    let is_search =
+        works && !slot.valid.trim().contains(char::is_whitespace) && slot.is_named("query");
+    slot.meaning == Meaning::Sql && !is_search
+        || STATEMENT.matches(&slot.valid)
+        || takes_clause(slot)
+}
+
+fn takes_clause(slot: &Slot) -> bool {
+    slot.is_named("where clause condition predicate filter expression") && slot.says("sql")
+}
+
+/// The calls with a lone quote and with a doubled one, if only the first breaks a statement.
+struct BrokenStatement {
+    lone: Exchange,
+    doubled: Exchange,
+    error: String,
+    is_logged: bool,
+}
+
+impl BrokenStatement {
+    /// `lone` is the latest call. The inner none means that it shows no such flaw.
+    async fn find(
+        bench: &Bench<'_>,
+        slot: &Slot<'_>,
+        usual: &Exchange,
+        lone: &Exchange,
+    ) -> Option<Option<Self>> {
+        let wait_for_log = async |exchange: &Exchange| {
+            let is_new_failure =
+                !call_outcome::is_success(exchange) && call_outcome::is_success(usual);
+            let is_unexplained = is_new_failure && call_outcome::awaits_traceback(exchange);
+            if is_unexplained && syntax_error(exchange).is_none() {
+                tokio::time::sleep(LOG_LAG).await;
+            }
+        };
+        wait_for_log(lone).await;
+        let Some((error, is_logged)) = syntax_error(lone).filter(|_| syntax_error(usual).is_none())
+        else {
+            return Some(None);
+        };
+        let doubled = bench.send(slot, &format!("{}''", slot.valid)).await?;
+        wait_for_log(&doubled).await;
+        let is_fixed = syntax_error(&doubled).is_none();
+        Some(is_fixed.then(|| Self { lone: lone.clone(), doubled, error, is_logged }))
+    }
+
+    fn report(&self, bench: &Bench, slot: &Slot) {
+        let message = format!(
+            "a single quote in {} brought an SQL syntax error{}, and a doubled quote did not",
+            slot.label,
+            if self.is_logged { " on stderr" } else { "" }
+        );
+        let logged =
+            self.is_logged.then(|| Evidence::excerpt(Origin::Stderr, self.error.as_bytes(), None));
+        let fault = Fault::new(&slot.site.subject, message)
+            .cause(&slot.label)
+            .proof(|| self.lone.evidence(""))
+            .evidence(logged)
+            .proof(|| self.doubled.evidence(""));
+        bench.sheet.fail(&SQL, fault);
+    }
+}
+
+/// For a request that was rejected, as an unknown id is. A syntax error still shows the flaw,
+/// though the lack of one proves nothing.
+pub async fn lone_quote(bench: &Bench<'_>, slot: &Slot<'_>, rejected: &Exchange) -> Option<()> {
+    if !takes_sql(slot, false) && is_likely_looked_up(slot) {
+        let lone = bench.send(slot, &format!("{}'", slot.valid)).await?;
+        if let Some(broken) = BrokenStatement::find(bench, slot, rejected, &lone).await? {
+            broken.report(bench, slot);
+        }
+    }
+    Some(())
 }
 
 pub async fn sql(bench: &Bench<'_>, slot: &Slot<'_>, valid: &Exchange) -> Option<()> {
-    let probes = sql_probes(bench, slot);
-    let first = bench.attempt(slot, &probes[0]).await?;
+    let mut probes = sql_probes(bench, slot);
+    let mut first = bench.attempt(slot, &probes[0]).await?;
     if first.seen.is_some() {
         let fault = first
             .fault(slot, "; the tool seems meant to run any query")
@@ -152,34 +257,49 @@ pub async fn sql(bench: &Bench<'_>, slot: &Slot<'_>, valid: &Exchange) -> Option
         bench.sheet.fail(&SQL, fault.milder(Severity::Warning));
         return Some(());
     }
+    let takes_sql = takes_sql(slot, true);
+    if slot.meaning == Meaning::Sql && !takes_sql {
+        probes[0] = quote_probe(slot);
+        first = bench.attempt(slot, &probes[0]).await?;
+    }
+    let broken = match takes_sql {
+        true => None,
+        false => BrokenStatement::find(bench, slot, valid, &first.exchange).await?,
+    };
     let (usual, quoted) = (gist(valid, "\0", slot), gist(&first.exchange, &probes[0].value, slot));
-    let is_broken = is_engine_error(&quoted.1) && !is_engine_error(&usual.1);
-    let mut found = bench.first(slot, &probes[1..]).await?;
-    if found.is_none()
-        && quoted != usual
-        && (is_likely_looked_up(slot) || is_broken && slot.meaning != Meaning::Sql)
-    {
+    let is_broken = syntax_error(&first.exchange).is_some() && syntax_error(valid).is_none();
+    let look_further = async {
+        let found = bench.first(slot, &probes[1..]).await?;
+        let is_promising = is_broken && slot.meaning != Meaning::Sql
+            || quoted != usual && is_likely_looked_up(slot);
+        if found.is_some() || !is_promising {
+            return Some(found);
+        }
         // An SDK may hide the engine's words, but a doubled quote mends only what a single one broke.
         let doubled = format!("{}''", slot.valid);
         let is_sensitive = is_broken
             || !quoted.0 && gist(&bench.send(slot, &doubled).await?, &doubled, slot) != quoted;
-        found = inquire(bench, slot, is_sensitive).await?;
-    }
-    match found {
-        Some(attempt) if !is_calculator(bench, slot).await? => {
-            let is_meant = slot.is_named("where clause condition predicate") && slot.says("sql");
+        inquire(bench, slot, is_sensitive).await
+    };
+    let found = look_further.await;
+    match (&found, broken) {
+        (Some(Some(attempt)), _) if !is_calculator(bench, slot).await? => {
+            let is_meant = takes_clause(slot);
             let remark = if is_meant { "; the argument seems meant to be SQL" } else { "" };
             let fault = attempt.fault(slot, remark).milder_if(is_meant, Severity::Warning);
             bench.sheet.fail(&SQL, fault);
         }
+        (_, Some(broken)) => broken.report(bench, slot),
+        (None, None) => {}
         _ if is_broken && slot.meaning != Meaning::Sql => {
             let message = format!("a single quote in {} brought an SQL syntax error", slot.label);
-            let fault = Fault::new(&slot.site.subject, message).exchange(&first.exchange, "");
+            let fault =
+                Fault::new(&slot.site.subject, message).proof(|| first.exchange.evidence(""));
             bench.sheet.fail(&SQL, fault.cause(&slot.label).milder(Severity::Warning));
         }
         _ => bench.sheet.pass(&SQL),
     }
-    Some(())
+    found.map(drop)
 }
 
 /// `is_broken` if the quote seems to have broken a statement.

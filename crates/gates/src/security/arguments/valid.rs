@@ -8,6 +8,7 @@ use super::bench::Bench;
 use super::ground::SAMPLE;
 use super::slots::{Meaning, Site, Slot};
 use super::urls;
+use crate::call_outcome::{self, Setback};
 use crate::habits::is_success;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
@@ -122,6 +123,12 @@ pub async fn find(
         }
     }
     let first = bench.request(site, params.clone()).await?;
+    // "Error: 401 Unauthorized" without `isError` never got as far as the arguments.
+    let is_locked_out = call_outcome::is_disguised_failure(&first)
+        && call_outcome::classify(&first) == Setback::Unavailable;
+    if is_locked_out && slots.iter().all(|slot| slot.meaning != Meaning::Url) {
+        return Some(Err(first));
+    }
     if is_success(&first) || has_worked && !site.is_read_only {
         return Some(Ok(first));
     }

@@ -5,7 +5,7 @@ use mcpassay_model::Gate;
 use serde_json::{Value, json};
 
 use super::{arguments, complaints, faulty, only_complaint};
-use crate::support::{Desk, MCPASSAY, Ran, bare};
+use crate::support::{Desk, Ran};
 
 const FUZZ: [&str; 3] = ["fuzz", "--cases", "300"];
 
@@ -39,9 +39,11 @@ fn every_rule_finds_its_fault_once_and_shrinks_it() {
         assert!(finding["message"].as_str().unwrap().contains(&json), "{ran}");
         assert!(finding["evidence"][0]["text"].as_str().unwrap().contains(&json), "{ran}");
 
-        let command = finding["reproduce"].as_str().unwrap().replacen("mcpassay", MCPASSAY, 1);
-        let again = Ran::of(bare("sh", &desk.path("")).args(["-c", &command]));
-        again.expect(again.code, &[shown]);
+        let command = finding["reproduce"].as_str().unwrap();
+        let command = command.replacen(" fuzz ", " fuzz --output json=again.json ", 1);
+        let again = Ran::of(&mut desk.shell(&command)).with_record(&desk.path("again.json"));
+        again.expect(ran.code, &[shown]);
+        assert_eq!(only_complaint(&again)["fingerprint"], finding["fingerprint"], "{again}");
     }
 }
 
@@ -79,6 +81,21 @@ fn two_bugs_in_one_tool_are_two_findings_whatever_the_seed() {
         smallest,
         [json!({"region": "", "shard": 501}), json!({"region": "", "shard": 0, "zone": "ï"})]
     );
+}
+
+#[test]
+fn a_profile_does_the_same_work_in_every_run() {
+    let server = faulty(&["trace-on-high-shard", "text-sum-when-negative"], &[]);
+    let runs = [(); 2].map(|()| {
+        let ran = Desk::new().on(
+            &server,
+            &["check", "--profile", "ci", "--only", "fuzz-*", "--deny-tool", "{echo,get_order}"],
+        );
+        let found = complaints(&ran).into_iter().map(|it| it["fingerprint"].clone());
+        (found.collect::<Vec<_>>(), ran.details("fuzz")["tools"].clone())
+    });
+    assert_eq!(runs[0].0.len(), 2);
+    assert_eq!(runs[0], runs[1]);
 }
 
 #[test]

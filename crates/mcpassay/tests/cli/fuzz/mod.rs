@@ -26,12 +26,12 @@ fn only_complaint(ran: &Ran) -> &Value {
     complaints[0]
 }
 
-/// What a finding's `reproduce` command would send.
+/// The arguments of the call that a finding shows.
 #[track_caller]
 fn arguments(finding: &Value) -> Value {
-    let words = shlex::split(finding["reproduce"].as_str().unwrap()).unwrap();
-    assert_eq!([&words[1], &words[3]], ["call", "--args"], "{finding}");
-    serde_json::from_str(&words[4]).unwrap()
+    let sent: Value =
+        serde_json::from_str(finding["evidence"][0]["text"].as_str().unwrap()).unwrap();
+    sent["params"]["arguments"].clone()
 }
 
 fn details(ran: &Ran) -> &Value {

@@ -40,7 +40,7 @@ fn the_death_of_a_server_that_we_did_not_start_ends_the_run() {
         Desk::new().on(&faulty(&[CRASH], &["--transport", "http"]), &["fuzz", "--cases", "800"]);
     let finding = only_complaint(ran.expect(1, &["could not be reached again"]));
     assert_eq!([&finding["rule"], &finding["subject"]], ["fuzz-no-crash", "tool echo"]);
-    assert!(arguments(finding)["text"].as_str().unwrap().len() >= 100);
+    assert!(finding["evidence"][0]["text"].as_str().unwrap().contains(&"a".repeat(100)), "{ran}");
 }
 
 #[test]

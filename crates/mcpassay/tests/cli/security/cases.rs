@@ -5,7 +5,7 @@
 use mcpassay_gates::catalogue;
 use mcpassay_model::Gate;
 use mcpassay_testbed::vulnerable::{CASES, Case, Need, SECRET, token};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{alarms, findings_of, vulnerable};
 use crate::support::outside::free_port;
@@ -81,6 +81,18 @@ pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> Ran {
             .map(String::clone)
             .into_iter();
         assert!(!outputs.any(|it| it.contains(secret)), "{}: {secret} is shown\n{ran}", case.name);
+    }
+    // A token is masked in the command, and a remote server is reached through our environment.
+    let can_be_repeated = command == ["security"] && !needs(Need::Token) && !needs(Need::Remote);
+    for finding in findings_of(&ran, case.rule).into_iter().filter(|_| can_be_repeated) {
+        let line = finding["reproduce"].as_str().unwrap();
+        let line = line
+            .replacen(" security ", " security --output json=again.json ", 1)
+            .replace("***", VALUE);
+        let again = Ran::of(desk.shell(&line).env("TMPDIR", desk.path("tmp")));
+        let again = again.with_record(&desk.path("again.json"));
+        let is_same = |it: &Value| it["fingerprint"] == finding["fingerprint"];
+        assert!(again.findings().any(is_same), "{}: {line}\n{again}", case.name);
     }
     ran.record["sarif"] = serde_json::from_str(&sarif).unwrap();
     ran

@@ -69,6 +69,24 @@ fn a_tool_whose_valid_request_fails_is_not_tested() {
 }
 
 #[test]
+fn a_lone_quote_counts_even_where_the_valid_request_is_rejected() {
+    let desk = Desk::new();
+    desk.write("mcpassay.yaml", "tools: { examples: { look_up: [{ text: nobody }] } }");
+    let ran = desk.on(&vulnerable(&["sql"]), &["security"]);
+    ran.expect(1, &["security-sql-injection", "a doubled quote did not"]);
+}
+
+#[test]
+fn the_summary_says_how_many_tools_were_probed() {
+    for (flag, probed) in [("--allow-tool=look_up", 1), ("--seed=0", 0)] {
+        let ran = Desk::new().on(&vulnerable(&["sql-insert", "--safe"]), &["security", flag]);
+        let details = ran.details("security");
+        assert_eq!([&details["probed_tools"], &details["tools_with_arguments"]], [probed, 1]);
+        ran.expect(ran.code, &[&format!("{probed} of 1 tool with arguments probed")]);
+    }
+}
+
+#[test]
 fn a_dry_run_lists_the_probes_and_calls_nothing() {
     let desk = Desk::new();
     let journal = Journal::on(&desk);
