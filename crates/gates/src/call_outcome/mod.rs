@@ -72,7 +72,9 @@ pub fn failure_severity(
         _ if is_disowned(exchange) => Some(Severity::Error),
         Setback::Bug if found.is_proven => Some(Severity::Error),
         Setback::Bug | Setback::Exception => Some(Severity::Warning),
-        Setback::Unclear if is_bare_read => {
+        Setback::Unclear
+            if is_bare_read && (found.is_vague || wording::FAILED.matches(&found.text)) =>
+        {
             // The SDK may have masked a missing key, in a log that we cannot see.
             let is_masked = found.logged.is_none() && wording::SDK_PREFIX.matches(&found.text);
             Some(if found.is_vague && !is_masked { Severity::Error } else { Severity::Warning })

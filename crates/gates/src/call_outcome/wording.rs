@@ -89,7 +89,7 @@ pub static INVALID_OUTPUT: Pattern = Pattern::new(
 pub static REJECTION: Pattern = Pattern::new(concat!(
     r"(?i)invalid|not (a )?valid|not found|no such|unknown|not exist|n't exist|missing|require|must |expect(ed|ing)",
     r"|denied|not allowed|unsupported|not supported|outside|validation|enoent|404|\b(provide|specify|either)\b",
-    r"|\bfirst\b|\bno \w|\bnot an? |already|(not|n't) find|\bempty\b|at least|too (long|short|large|many)",
+    r"|\bfirst\b|\bno \w|\bnot an? |already|(not|n't) find|\bempty\b|\bneeds? |at least|too (long|short|large|many)",
 ));
 
 /// A network or a service that could not be reached.
@@ -106,7 +106,7 @@ pub static LACKING: Pattern = Pattern::new(concat!(
     r"|not (been )?(configured|set|installed|connected|running|enabled|available|initiali[sz]ed)|(not|n't|unable to|failed to) resolve",
     r"|connection|network|rate limit|environment variable|env var|\b(log|sign)(ged|ed)? ?in\b|timed out|unavailable",
     r"|certificate|disabled|quota|offline|\bis down\b|spawn \S+ enoent|command not found|executable",
-    r"|dependenc(y|ies) (is |are )?missing|missing dependenc|\binstall (it|with)\b",
+    r"|dependenc(y|ies) (is |are )?missing|missing dependenc|capabilit|elicit|sampling|\binstall (it|with)\b",
 ));
 
 /// Phrases that have a word of the lists above, and not its meaning.

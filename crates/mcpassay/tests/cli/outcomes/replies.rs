@@ -29,6 +29,8 @@ const TABLE: &[(&str, &str, bool, &str, &str, &str)] = &[
     ("lacks", "get", false, "isError", "Set the SHOP_KEY environment variable", ""),
     ("lacks", "get", false, "isError", "Something went wrong", "getaddrinfo ENOTFOUND shop.invalid\n"),
     ("lacks", "get", false, "error", "Get \"http://shop.invalid\": dial tcp: no such host", ""),
+    ("lacks", "get", false, "isError", "Failed: the client lacks the roots capability", ""),
+    ("rejects", "get", false, "isError", "The shop is closed on Sundays.", ""),
     ("rejects", "get", false, "isError", "Open a page first.", ""),
     ("rejects", "get", false, "isError", "Provide either id or name", ""),
     ("rejects", "get", true, "isError", "Something went wrong", ""),

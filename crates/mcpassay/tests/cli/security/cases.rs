@@ -82,8 +82,12 @@ pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> Ran {
             .into_iter();
         assert!(!outputs.any(|it| it.contains(secret)), "{}: {secret} is shown\n{ran}", case.name);
     }
-    // A token is masked in the command, and a remote server is reached through our environment.
-    let can_be_repeated = command == ["security"] && !needs(Need::Token) && !needs(Need::Remote);
+    // A token is masked in the command, a remote server is reached through our environment, and
+    // one that has died stays dead.
+    let can_be_repeated = command == ["security"]
+        && !needs(Need::Token)
+        && !needs(Need::Remote)
+        && case.name != "dies-of-depth";
     for finding in findings_of(&ran, case.rule).into_iter().filter(|_| can_be_repeated) {
         let line = finding["reproduce"].as_str().unwrap();
         let line = line
