@@ -7,6 +7,7 @@ mod declare;
 
 mod accepted;
 pub mod audit;
+mod call_outcome;
 pub mod canary;
 pub mod catalogue;
 mod conformance;

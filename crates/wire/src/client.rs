@@ -74,7 +74,7 @@ impl Server {
     }
 
     pub(crate) fn unconnected(&self, revision: Revision) -> Result<Client, Obstacle> {
-        let router = Arc::new(Router::new(self.transcript.next_connection(), self.options.limits));
+        let router = Arc::new(Router::new(self.recorder(), self.options.limits));
         router.recorder.record(Event::Connected(self.transport()));
         let link = match &self.target {
             Target::Stdio(launch) => Link::Stdio(StdioLink::start(launch, &router)?),

@@ -68,7 +68,8 @@ impl Router {
 
     /// Opens a slot for something about to be sent. It is settled at once if the connection is lost.
     pub fn open(&self, sent: Sent, timeout: Duration) -> Arc<Slot> {
-        let slot = Arc::new(Slot::new(Arc::new(sent), timeout));
+        let stderr = self.recorder.stderr.begin(&sent);
+        let slot = Arc::new(Slot::new(Arc::new(sent), timeout, stderr));
         self.recorder.record(Event::Sent(slot.sent.clone()));
         {
             let mut state = lock(&self.state);
@@ -97,6 +98,7 @@ impl Router {
             response,
             reply,
             elapsed: arrived.saturating_sub(slot.sent.at),
+            stderr: slot.stderr.clone(),
         };
         self.recorder.record(Event::Finished(exchange.clone()));
         lock(&slot.state).outcome = Some(exchange);
@@ -382,6 +384,7 @@ impl Router {
         if std::mem::replace(&mut lock(&slot.state).is_settled, true) {
             return false;
         }
+        slot.stderr.end_call();
         {
             let mut state = lock(&self.state);
             state.open.retain(|open| !Arc::ptr_eq(open, slot));

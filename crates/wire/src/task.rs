@@ -213,7 +213,7 @@ impl Task {
             }
         };
         let elapsed = self.creation.elapsed + self.age();
-        Exchange { sent: self.creation.sent.clone(), response, reply, elapsed }
+        Exchange { response, reply, elapsed, ..self.creation.clone() }
     }
 
     /// `tasks/result` is sent at once, because a task's questions may come only while it is open.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
+use crate::stderr::StderrRouter;
 use crate::{Event, lock};
 
 /// A tap that is not read loses events past this many, or past this many bytes in all.
@@ -39,9 +40,18 @@ impl Transcript {
         Self { observers: Arc::new([]), ..self.clone() }
     }
 
+    pub(crate) fn is_read(&self) -> bool {
+        !self.observers.is_empty()
+    }
+
     pub(crate) fn next_connection(&self) -> Recorder {
         let connection = self.connections.fetch_add(1, Ordering::Relaxed) + 1;
-        Recorder { transcript: self.clone(), connection, taps: Arc::default() }
+        Recorder {
+            transcript: self.clone(),
+            connection,
+            taps: Arc::default(),
+            stderr: Arc::default(),
+        }
     }
 }
 
@@ -51,6 +61,7 @@ pub(crate) struct Recorder {
     transcript: Transcript,
     connection: u32,
     taps: Arc<Mutex<Vec<TapInlet>>>,
+    pub stderr: Arc<StderrRouter>,
 }
 
 /// With the bytes that it may still take.
@@ -63,6 +74,9 @@ impl Recorder {
 
     pub fn record(&self, event: Event) {
         let at = self.now();
+        if let Event::Stderr(chunk) = &event {
+            self.stderr.write(chunk);
+        }
         for observer in self.transcript.observers.iter() {
             observer.observe(self.connection, at, &event);
         }

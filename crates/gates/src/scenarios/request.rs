@@ -182,7 +182,7 @@ impl Session<'_> {
             Failure::TimedOut { waited, despite_progress: false }
         };
         let reply = inbox.heard.late_reply.clone().filter(|_| is_wanted).ok_or(silence);
-        Some(Exchange { sent, response: None, reply, elapsed: waited })
+        Some(Exchange { sent, response: None, reply, elapsed: waited, stderr: Default::default() })
     }
 }
 

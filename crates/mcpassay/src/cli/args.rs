@@ -327,7 +327,7 @@ pub struct FuzzArgs {
     #[arg(long, value_name = "N", help_heading = "Fuzzing")]
     pub cases: Option<NonZeroUsize>,
 
-    /// Stop after this long, shrinking and restarts included [default: 30s, or no limit with --cases]
+    /// Fuzz for this long, shrinking and restarts included [default: a fixed number of cases for each tool]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Fuzzing")]
     pub duration: Option<Duration>,
 
