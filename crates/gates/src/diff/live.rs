@@ -11,7 +11,7 @@ use super::{protocol, rules, shape, tidy, verdict};
 use crate::fault::named;
 use crate::habits::is_success;
 use crate::prelude::*;
-use crate::smoke::refusal;
+use crate::call_outcome;
 use crate::smoke::tools::EXAMPLE_HELP;
 use crate::survey::{is_denied, survey};
 use crate::visit::{Tool, Visit};
@@ -179,7 +179,7 @@ async fn sample(
         run.plan.redactor.mask_json(&mut shown);
         shown.sort_all_objects();
         let Some(result) = exchange.result().filter(|_| is_success(&exchange)) else {
-            let why = refusal::detail(&exchange);
+            let why = call_outcome::detail(&exchange);
             leave("gave no result to take the shape of", why.clone(), EXAMPLE_HELP);
             return Err(why.filter(|_| !is_denied(&exchange)).map(|why| (shown, why)));
         };

@@ -7,7 +7,7 @@ use mcpassay_wire::{Client, Exchange, List};
 use crate::fault::named;
 use crate::host::StandInHost;
 use crate::prelude::*;
-use crate::smoke::refusal;
+use crate::call_outcome;
 use crate::visit::Visit;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +65,7 @@ impl ChosenCall {
 /// What the server did instead of the work, to complete a sentence that begins "the server".
 pub(crate) fn setback(exchange: &Exchange) -> Option<String> {
     match exchange.result() {
-        Some(_) if exchange.is_tool_error() => Some(refusal::tool_error(exchange)),
+        Some(_) if exchange.is_tool_error() => Some(call_outcome::tool_error(exchange)),
         Some(_) if exchange.needs_input() => {
             Some("asked for input that mcpassay cannot give".to_owned())
         }

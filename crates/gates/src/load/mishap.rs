@@ -4,7 +4,7 @@ use mcpassay_model::load::ErrorKind;
 use mcpassay_wire::{Exchange, Failure, Pairing, Refusal, code};
 
 use crate::prelude::*;
-use crate::smoke::refusal;
+use crate::call_outcome;
 
 /// Revision 2026-07-28 sends these with HTTP 400 or 404.
 const CODES_WITH_A_STATUS: [i64; 5] = [
@@ -56,7 +56,7 @@ impl Mishap {
                 format!("the server answered with another id, {}", id.unwrap_or_default())
             }
             Some(_) if self.kind == ErrorKind::Tool => {
-                format!("the tool {}", refusal::tool_error(exchange))
+                format!("the tool {}", call_outcome::tool_error(exchange))
             }
             Some(_) if self.kind == ErrorKind::Protocol => {
                 "the server answered with something other than a finished result".to_owned()
@@ -85,7 +85,7 @@ fn is_misaddressed(exchange: &Exchange) -> bool {
 fn classify(exchange: &Exchange) -> Option<(ErrorKind, i64)> {
     let (status, code) = (exchange.status().filter(|status| *status >= 300), exchange.error_code());
     let is_throttled = || {
-        let words = refusal::words(exchange).to_lowercase().replace(['-', '_'], " ");
+        let words = call_outcome::words(exchange).to_lowercase().replace(['-', '_'], " ");
         code == Some(429) || words.contains("rate limit") || words.contains("too many requests")
     };
     Some(match (status, exchange.failure(), exchange.result()) {

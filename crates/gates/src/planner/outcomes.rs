@@ -7,29 +7,10 @@ use std::time::Duration;
 use mcpassay_model::{Obstacle, ToolOutcome, ToolRecord, text};
 use mcpassay_wire::{Event, Exchange, Observer, Purpose, lock};
 
+use crate::call_outcome::{CallOutcome, is_success, tool_outcome};
 use super::{CallPolicy, NOT_READ_ONLY};
 use crate::prelude::*;
 use crate::shell_word;
-use crate::smoke::refusal::{self, Setback};
-
-enum CallOutcome {
-    Worked,
-    Rejected { reason: String, lacks_service: bool },
-    Failed { reason: String },
-}
-
-fn tool_outcome(exchange: &Exchange, _is_read_only: bool) -> CallOutcome {
-    if crate::habits::is_success(exchange) {
-        return CallOutcome::Worked;
-    }
-    let reason = refusal::detail(exchange).unwrap_or_default();
-    match refusal::classify(exchange) {
-        Setback::Unanswered | Setback::Bug | Setback::Exception => CallOutcome::Failed { reason },
-        setback => {
-            CallOutcome::Rejected { reason, lacks_service: matches!(setback, Setback::Unavailable) }
-        }
-    }
-}
 
 rules! {
     gate: Smoke;
@@ -49,11 +30,13 @@ pub struct ToolOutcomes {
     /// In the order of the first listing.
     listed: Mutex<Vec<String>>,
     best: Mutex<HashMap<String, Option<CallOutcome>>>,
+    /// The last call that did not work. Its traceback may reach stderr after its reply.
+    unsettled: Mutex<Option<Exchange>>,
 }
 
 impl ToolOutcomes {
     pub fn new(policy: CallPolicy) -> Self {
-        Self { policy, listed: Mutex::default(), best: Mutex::default() }
+        Self { policy, listed: Mutex::default(), best: Mutex::default(), unsettled: Mutex::default() }
     }
 
     pub fn add_listed<'a>(&self, names: impl Iterator<Item = &'a str>) {
@@ -66,8 +49,21 @@ impl ToolOutcomes {
         }
     }
 
-    /// A success outweighs a failure, and a failure a rejection.
     pub fn add_call(&self, exchange: &Exchange) {
+        self.settle();
+        match is_success(exchange) {
+            true => self.count(exchange),
+            false => *lock(&self.unsettled) = Some(exchange.clone()),
+        }
+    }
+
+    fn settle(&self) {
+        let unsettled = lock(&self.unsettled).take();
+        unsettled.iter().for_each(|exchange| self.count(exchange));
+    }
+
+    /// A success outweighs a failure, and a failure a rejection.
+    fn count(&self, exchange: &Exchange) {
         let name = exchange.sent.params()["name"].as_str().unwrap_or_default();
         let mut best = lock(&self.best);
         let Some(known) = best.get_mut(name).filter(|it| !matches!(it, Some(CallOutcome::Worked)))
@@ -92,6 +88,7 @@ impl ToolOutcomes {
     }
 
     pub fn records(&self) -> Vec<ToolRecord> {
+        self.settle();
         let best = lock(&self.best);
         let record = |name: &String| {
             let (outcome, reason) = match best.get(name).and_then(Option::as_ref) {

@@ -18,6 +18,7 @@ mod request;
 mod save;
 mod selector;
 mod session;
+mod signature;
 mod snapshot;
 mod stage;
 mod step;

@@ -8,7 +8,7 @@ use mcpassay_wire::{Client, Exchange};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::acceptance::signature;
+use super::signature::signature;
 use super::inbox::{Inbox, MOST_NOTIFICATIONS};
 use super::link::{Link, SHORT_WAIT};
 use super::matchers::{Check, Matcher, Mismatch, Nature, mismatches};

@@ -1,7 +1,6 @@
 //! The smoke gate: does the server start, and does everything that it lists work once?
 
 mod prompts;
-pub mod refusal;
 mod resources;
 mod start;
 pub mod tools;

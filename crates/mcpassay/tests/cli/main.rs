@@ -24,6 +24,7 @@ mod monitor;
 mod oauth;
 mod official_suite;
 mod permissions;
+mod outcomes;
 mod provoked;
 mod real_servers;
 mod reproduce;

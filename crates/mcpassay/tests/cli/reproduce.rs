@@ -7,7 +7,8 @@ use crate::support::{Desk, Ran};
 /// Runs a `reproduce` command in a shell, and says what came of it if the finding did not show.
 pub fn run_again(desk: &Desk, finding: &Value, command: &str) -> Result<(), String> {
     let ran = Ran::of(
-        desk.shell(command).env("MCP_HEADER_AUTHORIZATION", format!("Bearer {}", mcpassay_testbed::TOKEN)),
+        desk.shell(command)
+            .env("MCP_HEADER_AUTHORIZATION", format!("Bearer {}", mcpassay_testbed::TOKEN)),
     );
     let heading =
         format!("{}[{}]", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap());

@@ -8,7 +8,7 @@ use mcpassay_wire::{Exchange, Failure, Outgoing, code};
 use crate::conformance::Prober;
 use crate::passive::answers::ANSWERED;
 use crate::prelude::*;
-use crate::smoke::refusal;
+use crate::call_outcome;
 use crate::survey::is_denied;
 
 /// Each unanswered probe costs a wait or a restart, and says no more than the first.
@@ -149,7 +149,7 @@ impl Attempt<'_> {
     /// code of the author's runs.
     pub fn is_sdk_validator(&self) -> bool {
         self.code() == Some(code::INTERNAL_ERROR)
-            && refusal::words(&self.exchange).contains(r#""path": ["#)
+            && call_outcome::words(&self.exchange).contains(r#""path": ["#)
     }
 
     /// Says what was sent and what came back, as a fault of the method.

@@ -8,7 +8,7 @@ use crate::passive::shapes::SHAPE;
 use crate::passive::shapes::results::COMPLETION_SIZE;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
-use crate::smoke::refusal;
+use crate::call_outcome;
 
 const COMPLETE: &str = "completion/complete";
 /// Of prompt arguments, and again of template variables.
@@ -200,7 +200,7 @@ async fn failure(asker: &Asker<'_>) {
     let attempt = asker.attempt_work(&[&INTERNAL], deed, COMPLETE, params).await;
     // A prompt that fails to render may still complete, or have nothing to complete.
     if let Some(attempt) = attempt.filter(Attempt::is_error)
-        && !refusal::objects_to_request(&attempt.exchange)
+        && !call_outcome::objects_to_request(&attempt.exchange)
     {
         attempt.expect(&INTERNAL, code::INTERNAL_ERROR, &[], None);
     }

@@ -12,7 +12,7 @@ use crate::fixtures::ToolCall;
 use crate::habits::is_success;
 use crate::host::{ELICIT, LIST_ROOTS, MOST_TOOL_USES, Manner, Performer, QUESTIONS, SAMPLE};
 use crate::prelude::*;
-use crate::smoke::refusal::{self, Setback};
+use crate::call_outcome::{self, Setback};
 use crate::survey::is_denied;
 
 rules! {
@@ -75,7 +75,7 @@ fn trouble(exchange: &Exchange) -> Option<String> {
         // Asking again and again is allowed.
         Some(Failure::Breached(_)) => false,
         Some(_) => !is_denied(exchange),
-        None => !is_success(exchange) && matches!(refusal::classify(exchange), Setback::Bug),
+        None => !is_success(exchange) && matches!(call_outcome::classify(exchange), Setback::Bug),
     };
     is_bad.then(|| outcome(exchange))
 }
@@ -114,7 +114,7 @@ async fn mistype(prober: &Prober<'_>, call: &ToolCall, helped: &Scene) {
     let mistake = asked.iter().find_map(|(_, params)| Performer::mistyped_field(params));
     let Some((field, value)) = mistake.filter(|_| !is_denied(&exchange)) else { return };
     // Words of refusal count without `isError`, unless the good answer got them too.
-    let objects = |exchange| matches!(refusal::classify(exchange), Setback::Refused);
+    let objects = |exchange| matches!(call_outcome::classify(exchange), Setback::Refused);
     let was_noticed = performer.times_asked(ELICIT) > helped.performer.times_asked(ELICIT)
         || !is_success(&exchange)
         || objects(&exchange) && !objects(&helped.exchange);

@@ -18,7 +18,7 @@ use crate::passive::asking::rounds::MISSING_CAPABILITY;
 use crate::passive::asking::{self, elicitation, forms, sampling};
 use crate::passive::initiative::{CAPABILITIES_KEPT, CAPABILITIES_KEPT_EARLY};
 use crate::prelude::*;
-use crate::smoke::refusal;
+use crate::call_outcome;
 use crate::survey::is_denied;
 
 pub use self::{
@@ -180,7 +180,7 @@ async fn as_another_client(prober: &Prober<'_>, askers: &[Asker]) {
 /// Completes a sentence that begins "the server".
 fn outcome(exchange: &Exchange) -> String {
     match exchange.result() {
-        Some(_) if exchange.is_tool_error() => refusal::tool_error(exchange),
+        Some(_) if exchange.is_tool_error() => call_outcome::tool_error(exchange),
         Some(_) if is_success(exchange) => "carried on and succeeded".to_owned(),
         _ => exchange.outcome(),
     }
