@@ -72,10 +72,16 @@ pub struct Pending {
 impl Pending {
     /// Settled from the start, and absent from the transcript, since the server never saw it.
     pub(crate) fn unsent(router: Arc<Router>, sent: Sent, failure: Failure) -> Self {
-        let slot = Arc::new(Slot::new(Arc::new(sent), Duration::ZERO));
+        let slot = Arc::new(Slot::new(Arc::new(sent), Duration::ZERO, Default::default()));
         let (sent, elapsed) = (slot.sent.clone(), Duration::ZERO);
         *lock(&slot.state) = SlotState {
-            outcome: Some(Exchange { sent, response: None, reply: Err(failure), elapsed }),
+            outcome: Some(Exchange {
+                sent,
+                response: None,
+                reply: Err(failure),
+                elapsed,
+                stderr: Default::default(),
+            }),
             is_settled: true,
             ..SlotState::default()
         };

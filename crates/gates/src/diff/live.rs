@@ -8,10 +8,10 @@ use mcpassay_wire::{Closing, Failure, List};
 
 use super::entries::by_name;
 use super::{protocol, rules, shape, tidy, verdict};
+use crate::call_outcome;
 use crate::fault::named;
 use crate::habits::is_success;
 use crate::prelude::*;
-use crate::call_outcome;
 use crate::smoke::tools::EXAMPLE_HELP;
 use crate::survey::{is_denied, survey};
 use crate::visit::{Tool, Visit};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use mcpassay_wire::{Client, Exchange, List};
 
+use crate::call_outcome;
 use crate::fault::named;
 use crate::host::StandInHost;
 use crate::prelude::*;
-use crate::call_outcome;
 use crate::visit::Visit;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,8 +3,8 @@
 use mcpassay_model::load::ErrorKind;
 use mcpassay_wire::{Exchange, Failure, Pairing, Refusal, code};
 
-use crate::prelude::*;
 use crate::call_outcome;
+use crate::prelude::*;
 
 /// Revision 2026-07-28 sends these with HTTP 400 or 404.
 const CODES_WITH_A_STATUS: [i64; 5] = [

@@ -7,8 +7,8 @@ use std::time::Duration;
 use mcpassay_model::{Obstacle, ToolOutcome, ToolRecord, text};
 use mcpassay_wire::{Event, Exchange, Observer, Purpose, lock};
 
-use crate::call_outcome::{CallOutcome, is_success, tool_outcome};
 use super::{CallPolicy, NOT_READ_ONLY};
+use crate::call_outcome::{CallOutcome, is_success, tool_outcome};
 use crate::prelude::*;
 use crate::shell_word;
 
@@ -36,7 +36,12 @@ pub struct ToolOutcomes {
 
 impl ToolOutcomes {
     pub fn new(policy: CallPolicy) -> Self {
-        Self { policy, listed: Mutex::default(), best: Mutex::default(), unsettled: Mutex::default() }
+        Self {
+            policy,
+            listed: Mutex::default(),
+            best: Mutex::default(),
+            unsettled: Mutex::default(),
+        }
     }
 
     pub fn add_listed<'a>(&self, names: impl Iterator<Item = &'a str>) {

@@ -8,12 +8,12 @@ use mcpassay_wire::{Client, Exchange};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::signature::signature;
 use super::inbox::{Inbox, MOST_NOTIFICATIONS};
 use super::link::{Link, SHORT_WAIT};
 use super::matchers::{Check, Matcher, Mismatch, Nature, mismatches};
 use super::outcome::{Outcome, Phase, StepOutcome};
 use super::place::Place;
+use super::signature::signature;
 use super::stage::Stage;
 use super::step::{Action, MockOrder, Scenario, Step, flattened};
 use super::template::{Saved, Unsaved};

@@ -50,4 +50,3 @@ pub fn signature(failure: &Mismatch, saved: &Saved, redactor: &Redactor) -> Stri
     let path = volatile::mask(&failure.spot.path);
     format!("{}\0{path}\0{actual}", &line[covered])
 }
-

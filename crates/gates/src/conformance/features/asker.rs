@@ -5,10 +5,10 @@ use std::ops::Deref;
 
 use mcpassay_wire::{Exchange, Failure, Outgoing, code};
 
+use crate::call_outcome;
 use crate::conformance::Prober;
 use crate::passive::answers::ANSWERED;
 use crate::prelude::*;
-use crate::call_outcome;
 use crate::survey::is_denied;
 
 /// Each unanswered probe costs a wait or a restart, and says no more than the first.

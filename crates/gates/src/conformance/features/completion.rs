@@ -4,11 +4,11 @@ use mcpassay_wire::{List, code};
 
 use super::asker::{Asker, Attempt};
 use super::prompts::{self, arguments_of};
+use crate::call_outcome;
 use crate::passive::shapes::SHAPE;
 use crate::passive::shapes::results::COMPLETION_SIZE;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
-use crate::call_outcome;
 
 const COMPLETE: &str = "completion/complete";
 /// Of prompt arguments, and again of template variables.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use mcpassay_wire::{Client, Event, Exchange, Failure, code};
 
 use super::{Scene, fault, outcome, play};
+use crate::call_outcome::{self, Setback};
 use crate::conformance::Prober;
 use crate::conformance::subscriptions::OVERTAKEN;
 use crate::fault::named;
@@ -12,7 +13,6 @@ use crate::fixtures::ToolCall;
 use crate::habits::is_success;
 use crate::host::{ELICIT, LIST_ROOTS, MOST_TOOL_USES, Manner, Performer, QUESTIONS, SAMPLE};
 use crate::prelude::*;
-use crate::call_outcome::{self, Setback};
 use crate::survey::is_denied;
 
 rules! {

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 use mcpassay_wire::{Client, Closing, Exchange, List, code};
 
 use super::Prober;
+use crate::call_outcome;
 use crate::fault::named;
 use crate::fixtures::{Role, ToolCall};
 use crate::habits::is_success;
@@ -18,7 +19,6 @@ use crate::passive::asking::rounds::MISSING_CAPABILITY;
 use crate::passive::asking::{self, elicitation, forms, sampling};
 use crate::passive::initiative::{CAPABILITIES_KEPT, CAPABILITIES_KEPT_EARLY};
 use crate::prelude::*;
-use crate::call_outcome;
 use crate::survey::is_denied;
 
 pub use self::{
