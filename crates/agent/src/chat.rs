@@ -10,11 +10,11 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::dialects::{RawCall, Request, Turn};
-use crate::{Line, ProviderError, Tool, ToolOutput, Toolbox};
+use crate::{ModelClient, ProviderError, Tool, ToolOutput, Toolbox};
 
-const MOST_CALLS_IN_A_TURN: usize = 64;
+const MAX_CALLS_IN_A_TURN: usize = 64;
 /// Of results and images together. No model's context holds as much, and no provider takes it.
-const LARGEST_CONVERSATION: usize = 24 << 20;
+const MAX_CONVERSATION_BYTES: usize = 24 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Caps {
@@ -34,7 +34,7 @@ impl Default for Caps {
 
 /// Why a user's turn got no answer.
 #[derive(Clone, Debug)]
-pub enum Halt {
+pub enum StopReason {
     Provider(ProviderError),
     /// The model's own turn ended badly.
     Stopped(Stop),
@@ -42,7 +42,7 @@ pub enum Halt {
     Capped(String, Option<&'static str>),
 }
 
-impl fmt::Display for Halt {
+impl fmt::Display for StopReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Provider(error) => error.fmt(f),
@@ -58,7 +58,7 @@ impl fmt::Display for Halt {
 }
 
 pub struct Chat<'a> {
-    pub line: Line<'a>,
+    pub line: ModelClient<'a>,
     pub caps: Caps,
     system: &'a str,
     tools: &'a [Tool],
@@ -70,7 +70,7 @@ pub struct Chat<'a> {
 }
 
 impl<'a> Chat<'a> {
-    pub fn new(line: Line<'a>, system: &'a str, tools: &'a [Tool], bounds: Bounds) -> Self {
+    pub fn new(line: ModelClient<'a>, system: &'a str, tools: &'a [Tool], bounds: Bounds) -> Self {
         let (caps, messages) = (Caps::default(), Vec::new());
         let (model_time, tool_time) = Default::default();
         Self { line, caps, system, tools, bounds, messages, size: 0, model_time, tool_time }
@@ -83,7 +83,7 @@ impl<'a> Chat<'a> {
         words: &str,
         toolbox: &mut impl Toolbox,
         report: &mut impl FnMut(Entry),
-    ) -> Result<String, Halt> {
+    ) -> Result<String, StopReason> {
         report(Entry::User { text: words.to_owned() });
         self.messages.push(self.line.dialect().user(words));
         let mut turns = 0;
@@ -96,13 +96,13 @@ impl<'a> Chat<'a> {
                 return Ok(text);
             }
             let is_whole = matches!(stop, Stop::Finished | Stop::Paused);
-            let is_kept = is_whole && calls.len() <= MOST_CALLS_IN_A_TURN;
+            let is_kept = is_whole && calls.len() <= MAX_CALLS_IN_A_TURN;
             let mut halt = match is_whole {
                 true => self.cap_before_calls(turns, calls.len()),
-                false => Some(Halt::Stopped(stop)),
+                false => Some(StopReason::Stopped(stop)),
             };
             let mut results = Vec::new();
-            for call in calls.into_iter().take(MOST_CALLS_IN_A_TURN) {
+            for call in calls.into_iter().take(MAX_CALLS_IN_A_TURN) {
                 let output = self.carry_out(&call, halt.as_ref(), toolbox, report).await;
                 halt = halt.or_else(|| self.cap_on_time_or_size());
                 results.push((call, output));
@@ -119,19 +119,19 @@ impl<'a> Chat<'a> {
         }
     }
 
-    async fn next_turn(&mut self) -> Result<Turn, Halt> {
+    async fn next_turn(&mut self) -> Result<Turn, StopReason> {
         let (system, messages, tools) = (self.system, &self.messages, self.tools);
         let request = Request { system, messages, tools, answer_schema: None };
         let began = Instant::now();
         let turn = timeout(self.time_left(), self.line.next_turn(request)).await;
         self.model_time += began.elapsed();
-        turn.map_err(|_| self.out_of_time())?.map_err(Halt::Provider)
+        turn.map_err(|_| self.out_of_time())?.map_err(StopReason::Provider)
     }
 
     async fn carry_out(
         &mut self,
         call: &RawCall,
-        halt: Option<&Halt>,
+        halt: Option<&StopReason>,
         toolbox: &mut impl Toolbox,
         report: &mut impl FnMut(Entry),
     ) -> ToolOutput {
@@ -183,23 +183,23 @@ impl<'a> Chat<'a> {
     }
 
     /// Calls whose results the model would never get are not run.
-    fn cap_before_calls(&self, turns: usize, calls: usize) -> Option<Halt> {
+    fn cap_before_calls(&self, turns: usize, calls: usize) -> Option<StopReason> {
         if turns >= self.caps.turns {
-            Some(Halt::Capped(text::count(self.caps.turns, "turn"), Some("--max-turns")))
+            Some(StopReason::Capped(text::count(self.caps.turns, "turn"), Some("--max-turns")))
         } else if self.line.usage.total() >= self.caps.tokens {
             let cap = text::count(self.caps.tokens as usize, "token");
-            Some(Halt::Capped(cap, Some("--max-trial-tokens")))
-        } else if calls > MOST_CALLS_IN_A_TURN {
-            Some(Halt::Capped(format!("{MOST_CALLS_IN_A_TURN} calls in one turn"), None))
+            Some(StopReason::Capped(cap, Some("--max-trial-tokens")))
+        } else if calls > MAX_CALLS_IN_A_TURN {
+            Some(StopReason::Capped(format!("{MAX_CALLS_IN_A_TURN} calls in one turn"), None))
         } else {
             self.cap_on_time_or_size()
         }
     }
 
-    fn cap_on_time_or_size(&self) -> Option<Halt> {
-        if self.size > LARGEST_CONVERSATION {
-            let cap = format!("{} of tool results", text::size(LARGEST_CONVERSATION));
-            return Some(Halt::Capped(cap, None));
+    fn cap_on_time_or_size(&self) -> Option<StopReason> {
+        if self.size > MAX_CONVERSATION_BYTES {
+            let cap = format!("{} of tool results", text::size(MAX_CONVERSATION_BYTES));
+            return Some(StopReason::Capped(cap, None));
         }
         self.time_left().is_zero().then(|| self.out_of_time())
     }
@@ -209,12 +209,14 @@ impl<'a> Chat<'a> {
     }
 
     /// A slow model is no fault of the server's.
-    fn out_of_time(&self) -> Halt {
+    fn out_of_time(&self) -> StopReason {
         let cap = text::duration(self.caps.time);
         if self.tool_time >= self.model_time {
-            return Halt::Capped(cap, Some("--max-trial-time"));
+            return StopReason::Capped(cap, Some("--max-trial-time"));
         }
         let trouble = format!("it was too slow for the cap of {cap} on a trial");
-        Halt::Provider(ProviderError::new(self.line.model, trouble).help("Raise --max-trial-time."))
+        StopReason::Provider(
+            ProviderError::new(self.line.model, trouble).help("Raise --max-trial-time."),
+        )
     }
 }

@@ -3,7 +3,7 @@
 use mcpassay_model::eval::{Entry, Verdict};
 use serde_json::{Value, json};
 
-use crate::{Line, ProviderError, closed_object};
+use crate::{ModelClient, ProviderError, closed_object};
 
 const ROLE: &str = "You are the judge of a test. An assistant with tools has talked with a user, and \
 you decide whether that conversation meets the rubric below.
@@ -18,7 +18,7 @@ has the members \"reasons\" and \"verdict\".";
 
 /// An answer that is not a verdict is an error, and so never a pass.
 pub async fn judge(
-    line: &mut Line<'_>,
+    line: &mut ModelClient<'_>,
     rubric: &str,
     trace: &[Entry],
 ) -> Result<Verdict, ProviderError> {

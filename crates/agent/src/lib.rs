@@ -4,15 +4,15 @@
 
 mod blame;
 mod chat;
+mod client;
 mod dialects;
-mod judge;
-mod line;
+pub mod judge;
 mod model;
 mod retry;
 mod tools;
 
-pub use chat::{Caps, Chat, Halt};
-pub use judge::judge;
-pub use line::{Line, ProviderError, closed_object};
-pub use model::{Model, Prices, Provider};
-pub use tools::{Image, Tool, ToolOutput, Toolbox, give_safe_names};
+pub use self::chat::{Caps, Chat, StopReason};
+pub use self::client::{ModelClient, ProviderError, closed_object};
+pub use self::judge::judge;
+pub use self::model::{Model, Prices, Provider};
+pub use self::tools::{Image, Tool, ToolOutput, Toolbox, give_safe_names};

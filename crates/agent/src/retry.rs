@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::Provider;
 
 /// A provider that asks for more than this is down, as far as one run goes.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+const MAX_WAIT: Duration = Duration::from_secs(120);
 
 /// How long to wait after this many attempts. None to give up.
 pub fn pause(
@@ -33,7 +33,7 @@ pub fn pause(
     }
     let backoff = first_pause * f64::from(1 << (attempts - 1)) * (1.0 - fastrand::f64() / 4.0);
     let asked = outcome.as_ref().ok().and_then(asked_wait);
-    Some(asked.unwrap_or(Duration::from_secs_f64(backoff))).filter(|wait| *wait <= LONGEST_WAIT)
+    Some(asked.unwrap_or(Duration::from_secs_f64(backoff))).filter(|wait| *wait <= MAX_WAIT)
 }
 
 /// A 429 that waiting will not clear.

@@ -7,11 +7,11 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// Every provider takes a name of this length.
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 const IMAGE_TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/gif", "image/webp"];
-const MOST_IMAGES: usize = 8;
+const MAX_IMAGES: usize = 8;
 /// In base64, as the strictest provider counts it.
-const LARGEST_IMAGE: usize = 5 << 20;
+const MAX_IMAGE_BYTES: usize = 5 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Tool {
@@ -54,7 +54,7 @@ impl Image {
         let media_type = media_type.as_str().filter(|it| IMAGE_TYPES.contains(it))?;
         let is_base64 = |data: &&str| {
             let digits = data.trim_end_matches('=');
-            (1..=LARGEST_IMAGE).contains(&data.len())
+            (1..=MAX_IMAGE_BYTES).contains(&data.len())
                 && digits.bytes().all(|it| it.is_ascii_alphanumeric() || b"+/".contains(&it))
         };
         let base64 = data.as_str().filter(is_base64)?.to_owned();
@@ -75,7 +75,7 @@ impl ToolOutput {
             let image = Image::of(&inner["mimeType"], inner.get("blob").unwrap_or(&inner["data"]));
             match (inner["text"].as_str(), image) {
                 (Some(text), _) => texts.push(text.to_owned()),
-                (_, Some(image)) if images.len() < MOST_IMAGES => images.push(image),
+                (_, Some(image)) if images.len() < MAX_IMAGES => images.push(image),
                 _ if block["type"] == "resource_link" => texts.push(block.to_string()),
                 _ => {
                     let kind = inner["mimeType"].as_str().or(block["type"].as_str());
@@ -115,7 +115,7 @@ pub fn give_safe_names(tools: &mut [Tool]) {
         let mut name = plain.clone();
         let mut digest = Sha256::digest(format!("{}/{}", tool.server, tool.own_name));
         while !taken.insert(name.clone()) {
-            let start = &plain[..plain.len().min(LONGEST_NAME - 7)];
+            let start = &plain[..plain.len().min(MAX_NAME_LENGTH - 7)];
             name = format!("{start}_{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2]);
             digest = Sha256::digest(digest);
         }
@@ -127,5 +127,5 @@ fn fit(name: &str) -> String {
     let starts_well = name.starts_with(|c: char| !c.is_ascii_digit() && c != '-');
     let characters =
         name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
-    (!starts_well).then_some('_').into_iter().chain(characters).take(LONGEST_NAME).collect()
+    (!starts_well).then_some('_').into_iter().chain(characters).take(MAX_NAME_LENGTH).collect()
 }

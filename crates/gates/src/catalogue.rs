@@ -2,11 +2,11 @@
 
 use mcpassay_model::Rule;
 
-use crate::{conformance, ending, fuzz, lint, passive, smoke, survey};
+use crate::{conformance, ending, fuzz, lint, listing, passive, smoke};
 
 /// Rules that judge whatever happens in a run, whichever gates it has.
 static INCIDENTAL: &[&[&[&Rule]]] =
-    &[passive::RULES, &[survey::RULES, ending::RULES, &[&crate::security::watch::SECRET]]];
+    &[passive::RULES, &[listing::RULES, ending::RULES, &[&crate::security::watch::SECRET]]];
 
 /// Rules that a gate sets out to test.
 static DELIBERATE: &[&[&[&Rule]]] = &[

@@ -25,7 +25,7 @@ macro_rules! rules {
     )+) => {
         $(pub static $name: mcpassay_model::Rule = mcpassay_model::Rule {
             id: $id,
-            gate: mcpassay_model::Gate::$gate,
+            gate: mcpassay_model::GateId::$gate,
             severity: mcpassay_model::Severity::$severity,
             revisions: $revisions,
             transports: $transports,
@@ -41,6 +41,6 @@ macro_rules! rules {
         pub static RULES: &[&mcpassay_model::Rule] = &[$(&$name),+];
     };
     (@covers $gate:ident $id:literal [$($requirement:literal),*]) => { &[$($requirement),*] };
-    (@covers Conformance $id:literal) => { &[$id] };
+    (@covers CONFORMANCE $id:literal) => { &[$id] };
     (@covers $gate:ident $id:literal) => { &[] };
 }

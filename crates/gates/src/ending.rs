@@ -5,7 +5,7 @@ use mcpassay_wire::Ending;
 use crate::prelude::*;
 
 rules! {
-    gate: Smoke;
+    gate: SMOKE;
     EXITS_ON_EOF: "stdio-exit-on-eof", Warning, ALL, STDIO => {
         source: "2026-07-28/basic/transports/stdio#shutdown",
         covers: ["stdio-exit-on-eof"],
@@ -34,37 +34,37 @@ rules! {
 }
 
 /// For a stdio server whose stdin was closed. None if it was in no state to be judged.
-pub fn judge(sheet: &Sheet, ending: Option<Ending>) {
+pub fn judge(recorder: &CheckRecorder, ending: Option<Ending>) {
     let Some(ending) = ending else {
         let reason = "the server was stuck or dead before the end, which is reported above";
-        return sheet.leave_all(&[&EXITS_ON_EOF, &CLEAN_EXIT, &NO_ORPHANS], reason);
+        return recorder.not_tested_all(&[&EXITS_ON_EOF, &CLEAN_EXIT, &NO_ORPHANS], reason);
     };
-    let has_exited = sheet.check(&EXITS_ON_EOF, ending.exit.is_some(), || {
+    let has_exited = recorder.check(&EXITS_ON_EOF, ending.exit.is_some(), || {
         let message = format!(
             "the server was still running {} after its stdin was closed",
             text::duration(ending.waited)
         );
-        Fault::server(message)
+        FindingDraft::server(message)
             .evidence([Evidence::observed("closed stdin, waited, then sent SIGTERM")])
     });
     if !has_exited {
-        return judge_termination(sheet, &ending);
+        return judge_termination(recorder, &ending);
     }
     if let Some(exit) = &ending.exit {
-        sheet.check(&CLEAN_EXIT, exit.is_success(), || {
-            Fault::server(format!("when its stdin was closed, the server {exit}"))
+        recorder.check(&CLEAN_EXIT, exit.is_success(), || {
+            FindingDraft::server(format!("when its stdin was closed, the server {exit}"))
                 .evidence([Evidence::observed(format!("closed stdin, and the server {exit}"))])
                 .evidence(exit.stderr.clone())
         });
     }
-    sheet.check(&NO_ORPHANS, ending.orphans.is_empty(), || {
+    recorder.check(&NO_ORPHANS, ending.orphans.is_empty(), || {
         let evidence = ending
             .orphans
             .iter()
             .take(5)
             .map(|orphan| Evidence::observed(format!("still running: {orphan}")));
         let processes = if ending.orphans.len() == 1 { "process" } else { "processes" };
-        Fault::server(format!(
+        FindingDraft::server(format!(
             "the server exited and left {} child {processes} running",
             ending.orphans.len()
         ))
@@ -73,9 +73,9 @@ pub fn judge(sheet: &Sheet, ending: Option<Ending>) {
 }
 
 /// For a process that was sent SIGTERM.
-pub fn judge_termination(sheet: &Sheet, ending: &Ending) {
-    sheet.check(&STOPS_ON_SIGTERM, !ending.ignored_terminate, || {
-        Fault::server("the server ignored SIGTERM and had to be killed")
+pub fn judge_termination(recorder: &CheckRecorder, ending: &Ending) {
+    recorder.check(&STOPS_ON_SIGTERM, !ending.ignored_terminate, || {
+        FindingDraft::server("the server ignored SIGTERM and had to be killed")
             .evidence([Evidence::observed("sent SIGTERM, waited, then sent SIGKILL")])
     });
 }

@@ -4,18 +4,18 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use mcpassay_model::{Finding, Obstacle, Revision, Surface};
+use mcpassay_model::{Finding, Revision, RunError, Surface};
 use mcpassay_wire::{Answer, Client, Exchange, Failure, Host, List, Opening};
 use serde_json::Value;
 
 use crate::Run;
-use crate::host::{ELICIT, StandInHost};
-use crate::ledger::Ledger;
-use crate::survey::survey;
-use crate::visit::Visit;
+use crate::context::GateContext;
+use crate::host::{DefaultHost, ELICIT};
+use crate::listing::list_all;
+use crate::store::FindingStore;
 
 pub struct Explorer<'r> {
-    visit: Visit<'r>,
+    cx: GateContext<'r>,
     /// As last listed.
     tools: RefCell<Vec<Value>>,
     /// The opening of the connection that listed them. None if they may have changed since.
@@ -23,7 +23,7 @@ pub struct Explorer<'r> {
 }
 
 /// Leaves forms to the person, and answers the rest as any run does.
-struct Attended(StandInHost);
+struct Attended(DefaultHost);
 
 impl Host for Attended {
     fn capabilities(&self, revision: Revision) -> Value {
@@ -38,26 +38,26 @@ impl Host for Attended {
 impl<'r> Explorer<'r> {
     /// None if the server cannot be reached; the run's record says why.
     pub async fn open(run: &'r Run) -> Option<Self> {
-        let visit = Visit::new(run, run.detect().await?.client, true);
-        Some(Self { visit, tools: RefCell::default(), listed_on: RefCell::default() })
+        let cx = GateContext::new(run, run.detect().await?.client, true);
+        Some(Self { cx, tools: RefCell::default(), listed_on: RefCell::default() })
     }
 
     /// The lists in the server's own order, and whether each arrived whole.
     pub async fn list(&self) -> (Surface, bool) {
         let client = self.client().await;
         self.listed_on.replace(client.map(|client| client.opening()));
-        let mut offer = survey(&self.visit, &List::ALL, false).await;
-        let (opening, is_whole) = (&self.visit.opening, !offer.is_incomplete());
-        self.tools.replace(offer.entries(List::Tools).to_vec());
+        let mut listings = list_all(&self.cx, &List::ALL, false).await;
+        let (opening, is_whole) = (&self.cx.opening, !listings.is_incomplete());
+        self.tools.replace(listings.entries(List::Tools).to_vec());
         let surface = Surface {
             server: opening.server_info.clone(),
-            revisions: vec![self.visit.revision],
+            revisions: vec![self.cx.revision],
             capabilities: opening.capabilities.clone(),
             instructions: opening.instructions.clone(),
-            tools: offer.take(List::Tools),
-            prompts: offer.take(List::Prompts),
-            resources: offer.take(List::Resources),
-            resource_templates: offer.take(List::Templates),
+            tools: listings.take(List::Tools),
+            prompts: listings.take(List::Prompts),
+            resources: listings.take(List::Resources),
+            resource_templates: listings.take(List::Templates),
             ..Surface::default()
         };
         (surface, is_whole)
@@ -83,27 +83,27 @@ impl<'r> Explorer<'r> {
 
     /// The connection, opened again if it broke. It leaves `elicitation/create` unanswered.
     pub async fn client(&self) -> Option<Client> {
-        let client = self.visit.client().await?;
+        let client = self.cx.client().await?;
         client.mirror_parameters_of(&self.tools.borrow());
-        client.set_host(Arc::new(Attended(self.visit.run.host.clone())));
+        client.set_host(Arc::new(Attended(self.cx.run.host.clone())));
         Some(client)
     }
 
     /// Has a connection that this exchange left broken opened again. A person may time out at will.
     pub async fn note(&self, exchange: &Exchange) {
         if !matches!(exchange.failure(), Some(Failure::TimedOut { .. })) {
-            self.visit.note_failure(exchange).await;
+            self.cx.note_failure(exchange).await;
         }
     }
 
     pub async fn close(self) {
-        self.visit.leave().await;
+        self.cx.leave().await;
     }
 }
 
 /// A run's findings while it is still going.
 pub struct FindingFeed {
-    ledger: Arc<Ledger>,
+    store: Arc<FindingStore>,
     /// How often each had occurred at the last look, by fingerprint.
     seen: HashMap<String, u64>,
 }
@@ -111,7 +111,7 @@ pub struct FindingFeed {
 impl FindingFeed {
     /// Those that are new or have occurred again since the last look. They are not masked.
     pub fn fresh(&mut self) -> Vec<Finding> {
-        let entries = self.ledger.entries();
+        let entries = self.store.entries();
         let all = entries.findings.values().flat_map(|findings| &findings.kept).map(|it| &it.0);
         let is_fresh = |it: &&Finding| self.seen.get(&it.fingerprint) != Some(&it.occurrences);
         let fresh: Vec<_> = all.filter(is_fresh).cloned().collect();
@@ -122,11 +122,11 @@ impl FindingFeed {
 
 impl Run {
     pub fn finding_feed(&self) -> FindingFeed {
-        FindingFeed { ledger: self.ledger.clone(), seen: HashMap::new() }
+        FindingFeed { store: self.store.clone(), seen: HashMap::new() }
     }
 
     /// Why the run cannot go on, if it cannot.
-    pub fn obstruction(&self) -> Option<Obstacle> {
-        self.ledger.entries().obstacle.clone()
+    pub fn stop_reason(&self) -> Option<RunError> {
+        self.store.entries().run_error.clone()
     }
 }

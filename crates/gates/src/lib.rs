@@ -7,22 +7,23 @@ mod declare;
 
 mod accepted;
 pub mod audit;
+mod behavior;
 mod call_outcome;
 pub mod canary;
 pub mod catalogue;
 mod conformance;
+mod context;
 pub mod diff;
+mod draft;
 mod ending;
 pub mod eval;
 mod explorer;
-mod fault;
 mod fixtures;
 mod fuzz;
-mod habits;
 mod host;
 pub mod latency;
-mod ledger;
 mod lint;
+mod listing;
 pub mod load;
 pub mod mock;
 pub mod monitor;
@@ -30,28 +31,27 @@ mod passive;
 mod plan;
 mod planner;
 mod record;
+mod recorder;
 pub mod recording;
 mod reproduce;
 mod run;
-mod sandbox;
 pub mod scenarios;
+mod scratch_dir;
 pub mod security;
-mod sheet;
 mod smoke;
-mod survey;
-mod visit;
+mod store;
 mod volatile;
 
-pub use accepted::Accepted;
-pub use explorer::{Explorer, FindingFeed};
-pub use fixtures::{Fixtures, Role, Token, ToolCall};
-pub use fuzz::Budget;
-pub use lint::{LintSettings, Manifest, Package, Registry, lint_saved};
-pub use passive::shapes::notifications::LOG_LEVELS;
-pub use plan::{Examples, Globs, Plan, RevisionChoice, Selection};
-pub use planner::{CallPolicy, DenyList, is_read_only};
-pub use reproduce::{Invocation, shell_word};
-pub use run::{Progress, Run};
+pub use self::accepted::Accepted;
+pub use self::explorer::{Explorer, FindingFeed};
+pub use self::fixtures::{Fixtures, Role, Token, ToolCall};
+pub use self::fuzz::Budget;
+pub use self::lint::{LintGate, Manifest, Package, Registry, lint_saved};
+pub use self::passive::shapes::notifications::LOG_LEVELS;
+pub use self::plan::{Examples, Globs, Plan, RevisionChoice, Selection};
+pub use self::planner::{CallPlanner, DenyList, is_read_only};
+pub use self::reproduce::{Invocation, shell_word};
+pub use self::run::{Progress, Run};
 
 /// What nearly every file of rules needs.
 mod prelude {
@@ -60,6 +60,6 @@ mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::declare::{ANY, HTTP, SSE, STDIO, WEB};
-    pub use crate::fault::Fault;
-    pub use crate::sheet::Sheet;
+    pub use crate::draft::FindingDraft;
+    pub use crate::recorder::CheckRecorder;
 }

@@ -4,25 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use mcpassay_model::{FailOn, Gate, Redactor, Revision, Rule, Severity, text};
+use mcpassay_model::{FailOn, GateId, Redactor, Revision, Rule, Severity, text};
 use serde_json::Value;
 
-use crate::{Budget, CallPolicy, Fixtures, Invocation, LintSettings, catalogue};
+use crate::{Budget, CallPlanner, Fixtures, Invocation, LintGate, catalogue};
 
 /// The gates that build on what the smoke gate lists and uses.
-pub(crate) const INSPECTING_GATES: [Gate; 3] = [Gate::Conformance, Gate::Lint, Gate::Security];
+pub(crate) const INSPECTING_GATES: [GateId; 3] =
+    [GateId::CONFORMANCE, GateId::LINT, GateId::SECURITY];
 
 #[derive(Default)]
 pub struct Plan {
-    pub gates: Vec<Gate>,
+    pub gates: Vec<GateId>,
     /// Gates that a profile asks for and the project has not set up, each with the way to do that.
-    pub skipped: Vec<(Gate, &'static str)>,
+    pub skipped: Vec<(GateId, &'static str)>,
     pub revisions: RevisionChoice,
     pub selection: Selection,
-    pub calls: CallPolicy,
+    pub calls: CallPlanner,
     pub examples: Examples,
     pub fixtures: Fixtures,
-    pub lint: LintSettings,
+    pub lint: LintGate,
     pub fuzz: Budget,
     pub security: crate::security::Settings,
     pub scenarios: crate::scenarios::Settings,
@@ -51,7 +52,7 @@ pub struct Plan {
 impl Plan {
     /// Whether a gate is planned that needs everything listed and used once, in each era.
     pub(crate) fn inspects(&self) -> bool {
-        self.gates.iter().any(|gate| *gate == Gate::Smoke || INSPECTING_GATES.contains(gate))
+        self.gates.iter().any(|gate| *gate == GateId::SMOKE || INSPECTING_GATES.contains(gate))
     }
 
     /// Sets aside the gates that no selected rule needs, so that they send nothing.
@@ -63,14 +64,14 @@ impl Plan {
         let carrier = match self.gates[..] {
             _ if !catalogue::incidental().any(|rule| self.selection.includes(rule)) => None,
             [only] => Some(only),
-            _ if self.gates.contains(&Gate::Conformance) && has_rule(Gate::Conformance) => None,
+            _ if self.gates.contains(&GateId::CONFORMANCE) && has_rule(GateId::CONFORMANCE) => None,
             _ => self.gates.iter().copied().min(),
         };
         // `lint` reports the smoke rules too.
-        let is_needed = |gate: &Gate| {
+        let is_needed = |gate: &GateId| {
             has_rule(*gate)
                 || carrier == Some(*gate)
-                || self.gates == [Gate::Lint] && has_rule(Gate::Smoke)
+                || self.gates == [GateId::LINT] && has_rule(GateId::SMOKE)
         };
         let (kept, unselected): (Vec<_>, Vec<_>) = self.gates.iter().copied().partition(is_needed);
         self.gates = kept;
@@ -84,18 +85,18 @@ impl Plan {
             crate::lint::needs_no_calls(rule) || crate::security::needs_no_calls(rule)
         };
         let is_inspected =
-            |rule: &Rule| rule.gate == Gate::Smoke || INSPECTING_GATES.contains(&rule.gate);
+            |rule: &Rule| rule.gate == GateId::SMOKE || INSPECTING_GATES.contains(&rule.gate);
         let mut rules = catalogue::rules().into_iter().filter(|rule| is_inspected(rule));
         rules.any(|rule| self.selection.includes(rule) && !reads_only_definitions(rule))
     }
 
     pub(crate) fn only_fuzzes(&self) -> bool {
-        self.gates == [Gate::Fuzz]
+        self.gates == [GateId::FUZZ]
     }
 
     /// Whether our folder may be offered as a root. The user's own arguments name the server's own folders.
     pub(crate) fn offers_root(&self) -> bool {
-        (self.inspects() || self.gates.contains(&Gate::Fuzz)) && self.examples.tools.is_empty()
+        (self.inspects() || self.gates.contains(&GateId::FUZZ)) && self.examples.tools.is_empty()
     }
 }
 
@@ -142,8 +143,8 @@ pub struct Selection {
     pub only: Option<Globs>,
     pub skip: Globs,
     /// The gates that `--only` and `--skip` name, each of which stands for all its rules.
-    pub only_gates: Vec<Gate>,
-    pub skip_gates: Vec<Gate>,
+    pub only_gates: Vec<GateId>,
+    pub skip_gates: Vec<GateId>,
     /// A later entry beats an earlier one. No severity turns the rules off.
     pub severities: Vec<(Globs, Option<Severity>)>,
     /// If the rule set is pinned, its rules, each with the highest severity that it may report.
@@ -161,7 +162,7 @@ impl Selection {
     }
 
     /// Whether any rule of the gate is selected.
-    pub fn may_run(&self, gate: Gate) -> bool {
+    pub fn may_run(&self, gate: GateId) -> bool {
         catalogue::rules().iter().any(|rule| rule.gate == gate && self.includes(rule))
     }
 

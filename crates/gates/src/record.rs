@@ -1,59 +1,64 @@
-//! Turning the ledger into the run record.
+//! Turning the finding store into the run record.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
 use mcpassay_model::{
-    Check, CheckOutcome, Finding, Gate, GateOutcome, GateRecord, Obstacle, Outcome, RECORD_FORMAT,
-    Rule, RunRecord, ToolOutcome, ToolRecord, fingerprint, text,
+    Check, CheckOutcome, Finding, GateId, GateOutcome, GateRecord, Outcome, RECORD_FORMAT, Rule,
+    RunError, RunRecord, ToolOutcome, ToolRecord, fingerprint, text,
 };
 use serde_json::{Map, Value};
 
 use crate::conformance::{areas, coverage};
-use crate::ledger::{Entries, Ledger, RuleFindings};
 use crate::reproduce::Trigger;
+use crate::store::{Entries, FindingStore, RuleFindings};
 use crate::{Plan, RevisionChoice, catalogue};
 
-/// `sandbox` is the name of our temporary folder, which a later command cannot use.
-pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) -> RunRecord {
-    let mut entries = std::mem::take(&mut *ledger.entries());
-    let rules: Vec<_> = catalogue::rules().into_iter().filter(|rule| ledger.wants(rule)).collect();
+/// `scratch_dir` is the name of our temporary folder, which a later command cannot use.
+pub fn assemble(
+    store: &FindingStore,
+    plan: &Plan,
+    scratch_dir: &str,
+    interrupted: bool,
+) -> RunRecord {
+    let mut entries = std::mem::take(&mut *store.entries());
+    let rules: Vec<_> = catalogue::rules().into_iter().filter(|rule| store.wants(rule)).collect();
     let mut findings = Vec::new();
     for rule in &rules {
         let found = entries.findings.remove(rule.id).unwrap_or_default();
-        findings.extend(finish_findings(rule, found, plan, &entries, sandbox));
+        findings.extend(finish_findings(rule, found, plan, &entries, scratch_dir));
     }
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.gate));
     let checks = checks(&rules, &entries, plan, interrupted);
 
     let accepted = plan.accepted.as_ref().map(|it| it.sift(&mut findings));
 
-    if plan.gates.contains(&Gate::Conformance) {
-        let details = &mut entries.gates.entry(Gate::Conformance).or_default().details;
+    if plan.gates.contains(&GateId::CONFORMANCE) {
+        let details = &mut entries.gates.entry(GateId::CONFORMANCE).or_default().details;
         details.insert("requirements".to_owned(), coverage::by_revision(&rules, &checks));
         if plan.revisions == RevisionChoice::All {
             details.insert("areas".to_owned(), areas::table(&checks));
         }
     }
 
-    let was_reached = !entries.server.revisions.is_empty() || entries.obstacle.is_none();
+    let was_reached = !entries.server.revisions.is_empty() || entries.run_error.is_none();
     let has_failed =
         was_reached && findings.iter().any(|finding| plan.fail_on.is_reached_by(finding.severity));
     if !interrupted
-        && entries.obstacle.is_none()
+        && entries.run_error.is_none()
         && checks.iter().all(|check| check.outcome < CheckOutcome::Pass)
     {
         let help = "None of the selected rules applies to this server. Widen --only or --skip, or see what was not tested.";
-        entries.obstacle = Some(Obstacle::new("nothing was tested").help(help));
+        entries.run_error = Some(RunError::new("nothing was tested").help(help));
     }
-    let tool_records = ledger.tools.records();
+    let tool_records = store.tools.records();
     let incomplete = plan.needs_working_tool
-        && !(has_failed || interrupted || entries.obstacle.is_some() || tool_records.is_empty())
+        && !(has_failed || interrupted || entries.run_error.is_some() || tool_records.is_empty())
         && tool_records.iter().all(|tool| tool.outcome != ToolOutcome::Worked);
     if incomplete {
-        entries.obstacle = Some(ledger.tools.none_worked());
+        entries.run_error = Some(store.tools.none_worked());
     }
-    let outcome = match (has_failed, interrupted || entries.obstacle.is_some()) {
+    let outcome = match (has_failed, interrupted || entries.run_error.is_some()) {
         (true, _) => Outcome::Fail,
         (false, true) => Outcome::Error,
         (false, false) => Outcome::Pass,
@@ -97,7 +102,7 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
         interrupted,
         incomplete,
         tools: tool_records,
-        error: entries.obstacle,
+        error: entries.run_error,
         server: entries.server,
         gates,
         checks,
@@ -120,15 +125,19 @@ pub fn assemble(ledger: &Ledger, plan: &Plan, sandbox: &str, interrupted: bool) 
 }
 
 /// What a gate that passed is mainly for, if none of that was tested.
-fn untested_part(gate: Gate, details: &Map<String, Value>, tools: &[ToolRecord]) -> Option<String> {
+fn untested_part(
+    gate: GateId,
+    details: &Map<String, Value>,
+    tools: &[ToolRecord],
+) -> Option<String> {
     let count = |key: &str| details.get(key).and_then(Value::as_u64);
     match gate {
-        Gate::Smoke
+        GateId::SMOKE
             if !tools.is_empty() && tools.iter().all(|it| it.outcome != ToolOutcome::Worked) =>
         {
             Some("no tool worked".to_owned())
         }
-        Gate::Security
+        GateId::SECURITY
             if count("probed_tools") == Some(0) && count("tools_with_arguments") > Some(0) =>
         {
             Some("no tool's arguments were probed".to_owned())
@@ -142,7 +151,7 @@ fn finish_findings(
     found: RuleFindings,
     plan: &Plan,
     entries: &Entries,
-    sandbox: &str,
+    scratch_dir: &str,
 ) -> Vec<Finding> {
     let detected = entries
         .server
@@ -153,8 +162,8 @@ fn finish_findings(
         let revision =
             finding.revisions.first().filter(|revision| Some(*revision) != detected).copied();
         let trigger = match trigger {
-            Trigger::Call(call, gate) if call.mentions(sandbox) => {
-                gate.map_or(Trigger::Rule, Trigger::Gate)
+            Trigger::Call(call, gate) if call.mentions(scratch_dir) => {
+                gate.map_or(Trigger::Rule, Trigger::GateId)
             }
             trigger => trigger,
         };
@@ -191,7 +200,7 @@ fn checks(
     let incidental: HashSet<_> = catalogue::incidental().map(|rule| rule.id).collect();
     let mut checks = Vec::new();
     for rule in rules {
-        let unreached = match (interrupted, &entries.obstacle) {
+        let unreached = match (interrupted, &entries.run_error) {
             (true, _) => (CheckOutcome::NotTested, "the run was interrupted"),
             (false, Some(_)) => (CheckOutcome::NotTested, "the run could not go on to its end"),
             _ if incidental.contains(rule.id) => {
@@ -250,7 +259,7 @@ fn checks(
 }
 
 fn gate_record(
-    gate: Gate,
+    gate: GateId,
     fails: bool,
     checks: &[Check],
     entries: &mut Entries,
@@ -263,13 +272,13 @@ fn gate_record(
     };
     let ran = count(CheckOutcome::Pass) + count(CheckOutcome::Fail);
     let is_planned = plan.gates.contains(&gate);
-    let (outcome, reason) = match &entries.obstacle {
+    let (outcome, reason) = match &entries.run_error {
         _ if fails => (GateOutcome::Fail, None),
         _ if interrupted && !entry.has_finished => {
             (GateOutcome::Error, Some("interrupted".to_owned()))
         }
-        Some(obstacle) if !entry.has_finished => {
-            (GateOutcome::Error, Some(obstacle.message.clone()))
+        Some(run_error) if !entry.has_finished => {
+            (GateOutcome::Error, Some(run_error.message.clone()))
         }
         _ if ran == 0
             && is_planned

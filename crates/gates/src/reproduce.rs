@@ -1,10 +1,10 @@
 //! The command that shows a finding again.
 
-use mcpassay_model::{Finding, Gate, Revision, Severity, text};
+use mcpassay_model::{Finding, GateId, Revision, Severity, text};
 use mcpassay_wire::{Purpose, Sent};
 
 /// A command line longer than this is of no use to a reader.
-const LONGEST_ARGUMENTS: usize = 20_000;
+const MAX_ARGUMENTS_LENGTH: usize = 20_000;
 
 /// How the user called us, as words that are already quoted for a shell.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ impl Call {
         let arguments = text::printable_json(&arguments.to_string()).into_owned();
         let is_typable =
             !tool.is_empty() && !tool.starts_with('-') && !tool.contains(text::is_deceptive);
-        (is_typable && tool.len() + arguments.len() <= LONGEST_ARGUMENTS)
+        (is_typable && tool.len() + arguments.len() <= MAX_ARGUMENTS_LENGTH)
             .then(|| Self { tool: tool.to_owned(), arguments })
     }
 
@@ -54,9 +54,9 @@ pub(crate) enum Trigger {
     /// What the rule's own gate sends for it.
     Rule,
     /// The traffic of this gate, in which a rule saw it in passing.
-    Gate(Gate),
+    GateId(GateId),
     /// One call, in the traffic of this gate, or else among the first calls.
-    Call(Call, Option<Gate>),
+    Call(Call, Option<GateId>),
     /// The start of a command that the gate wrote itself.
     Command(String),
 }
@@ -67,7 +67,7 @@ impl Invocation {
         &self,
         finding: &Finding,
         trigger: &Trigger,
-        gates: &[Gate],
+        gates: &[GateId],
         revision: Option<Revision>,
     ) -> String {
         let mut words = vec!["mcpassay".to_owned()];
@@ -81,8 +81,8 @@ impl Invocation {
                 shell_word(&call.arguments),
             ]),
             (Trigger::Command(command), None) => words.push(command.clone()),
-            (Trigger::Gate(gate), _) if gates == [*gate] => words.push(self.command.clone()),
-            (Trigger::Gate(gate), _) => {
+            (Trigger::GateId(gate), _) if gates == [*gate] => words.push(self.command.clone()),
+            (Trigger::GateId(gate), _) => {
                 words.extend([
                     own.unwrap_or(&self.command).clone(),
                     only,

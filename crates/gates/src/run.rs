@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use mcpassay_model::{Era, Gate, Limits, Revision, RunRecord, Surface, revision, text};
+use mcpassay_model::{Era, GateId, Limits, Revision, RunRecord, Surface, revision, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::{
     Client, Closing, Detection, Exchange, Failure, List, Observer, Options, Server, Target,
@@ -14,39 +14,39 @@ use mcpassay_wire::{
 };
 use serde_json::{Value, json};
 
+use crate::context::GateContext;
 use crate::ending::judge_termination;
-use crate::host::StandInHost;
-use crate::ledger::Ledger;
+use crate::host::DefaultHost;
+use crate::listing::list_all;
 use crate::passive::Judge;
 use crate::plan::INSPECTING_GATES;
 use crate::planner::outcomes::check_minimum;
-use crate::sandbox::Sandbox;
+use crate::recorder::CheckRecorder;
+use crate::scratch_dir::ScratchDir;
 use crate::security::watch::Watch;
-use crate::sheet::Sheet;
-use crate::survey::survey;
-use crate::visit::Visit;
+use crate::store::FindingStore;
 use crate::{Plan, RevisionChoice, conformance, fuzz, lint, record, smoke};
 
 /// Hears what a run is doing, in a few words that may include a server's own.
 pub type Progress = Box<dyn Fn(&str)>;
 
-const LATER_GATES: [Gate; 8] = [
-    Gate::Diff,
-    Gate::Scenarios,
-    Gate::Latency,
-    Gate::Canary,
-    Gate::Eval,
-    Gate::Audit,
-    Gate::Load,
-    Gate::Fuzz,
+const LATER_GATES: [GateId; 8] = [
+    GateId::DIFF,
+    GateId::SCENARIOS,
+    GateId::LATENCY,
+    GateId::CANARY,
+    GateId::EVAL,
+    GateId::AUDIT,
+    GateId::LOAD,
+    GateId::FUZZ,
 ];
 
 pub struct Run {
     pub(crate) server: Server,
     pub(crate) plan: Plan,
-    pub(crate) ledger: Arc<Ledger>,
-    pub(crate) sandbox: Arc<Sandbox>,
-    pub(crate) host: StandInHost,
+    pub(crate) store: Arc<FindingStore>,
+    pub(crate) scratch_dir: Arc<ScratchDir>,
+    pub(crate) host: DefaultHost,
     pub(crate) judge: Arc<Judge>,
     pub(crate) watch: Arc<Watch>,
     progress: Progress,
@@ -64,19 +64,18 @@ impl Run {
         progress: Progress,
     ) -> std::io::Result<Self> {
         plan.skip_unselected_gates();
-        let ledger = Arc::new(Ledger::new(&plan));
-        let sandbox = Arc::new(Sandbox::new(&limits, !plan.gates.is_empty())?);
-        let judge = Arc::new(Judge::new(ledger.clone(), sandbox.bounds, plan.redactor.clone()));
-        let host = StandInHost {
-            sandbox: sandbox.clone(),
+        let store = Arc::new(FindingStore::new(&plan));
+        let scratch_dir = Arc::new(ScratchDir::new(&limits, !plan.gates.is_empty())?);
+        let judge = Arc::new(Judge::new(store.clone(), scratch_dir.bounds, plan.redactor.clone()));
+        let host = DefaultHost {
+            scratch_dir: scratch_dir.clone(),
             accepts_forms: false,
             offers_root: Arc::new(plan.offers_root().into()),
             was_asked_for_roots: Arc::default(),
         };
-        let watch = Arc::new(Watch::new(&plan, &target, &ledger));
+        let watch = Arc::new(Watch::new(&plan, &target, &store));
         // The watch comes first, since it teaches the redactor the keys that it sees.
-        let observers: [Arc<dyn Observer>; 3] =
-            [watch.clone(), judge.clone(), ledger.tools.clone()];
+        let observers: [Arc<dyn Observer>; 3] = [watch.clone(), judge.clone(), store.tools.clone()];
         let transcript = Transcript::new(observers.into_iter().chain(tracer).collect());
         let server = Server::new(
             target,
@@ -89,7 +88,7 @@ impl Run {
             },
             transcript,
         );
-        Ok(Self { server, plan, ledger, sandbox, host, judge, watch, progress })
+        Ok(Self { server, plan, store, scratch_dir, host, judge, watch, progress })
     }
 
     pub fn server(&self) -> &Server {
@@ -109,37 +108,37 @@ impl Run {
         let mut is_first = true;
         let mut material = None;
         while let Some(client) = next {
-            let mut visit = Visit::new(self, client, is_first);
-            self.visit(&mut visit, &detection).await;
-            material =
-                material.or_else(|| self.ledger.is_scoring.then(|| lint::Material::of(visit)));
+            let mut cx = GateContext::new(self, client, is_first);
+            self.test_revision(&mut cx, &detection).await;
+            material = material.or_else(|| self.store.is_scoring.then(|| lint::LintInput::of(cx)));
             next = self.open_next(&detection).await;
             is_first = false;
         }
         self.stop().await;
         if let Some(material) = material {
-            self.timed(Some(Gate::Lint), async {
-                lint::judge(&self.ledger, &self.plan.lint, &material)
+            self.timed(Some(GateId::LINT), async {
+                lint::judge(&self.store, &self.plan.lint, &material)
             })
             .await;
         }
         if !self.has_stopped() {
-            let sheet = Sheet { ledger: self.ledger.clone(), revision: None, transport: None };
-            check_minimum(&sheet, &self.ledger.tools.records(), self.plan.min_tools);
+            let recorder =
+                CheckRecorder { store: self.store.clone(), revision: None, transport: None };
+            check_minimum(&recorder, &self.store.tools.records(), self.plan.min_tools);
         }
-        let mut entries = self.ledger.entries();
+        let mut entries = self.store.entries();
         for gate in &self.plan.gates {
-            entries.gates.entry(*gate).or_default().has_finished = entries.obstacle.is_none();
+            entries.gates.entry(*gate).or_default().has_finished = entries.run_error.is_none();
         }
     }
 
-    async fn visit(&self, visit: &mut Visit<'_>, detection: &Detection) {
+    async fn test_revision(&self, cx: &mut GateContext<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
         if self.plan.inspects() {
-            self.inspect(visit, detection).await;
+            self.inspect(cx, detection).await;
         } else {
             let lists: &[List] = if self.plan.only_fuzzes() { &[List::Tools] } else { &List::ALL };
-            visit.offer = self.timed(first_gate, survey(visit, lists, false)).await;
+            cx.listings = self.timed(first_gate, list_all(cx, lists, false)).await;
         }
         // Each of these changes a server's state, and those that strain it come last.
         for gate in LATER_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
@@ -147,62 +146,62 @@ impl Run {
                 // The others send the user's own arguments.
                 self.host
                     .offers_root
-                    .store(gate == Gate::Fuzz && self.plan.offers_root(), Ordering::Relaxed);
-                self.run_gate(gate, visit).await;
+                    .store(gate == GateId::FUZZ && self.plan.offers_root(), Ordering::Relaxed);
+                self.run_gate(gate, cx).await;
             }
         }
-        visit.leave().await;
+        cx.leave().await;
         self.host.offers_root.store(self.plan.offers_root(), Ordering::Relaxed);
     }
 
     /// Lists everything, uses each thing once, runs the gates that build on that, and judges the end.
-    async fn inspect(&self, visit: &mut Visit<'_>, detection: &Detection) {
+    async fn inspect(&self, cx: &mut GateContext<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
-        visit.offer = self.timed(first_gate, survey(visit, &List::ALL, true)).await;
+        cx.listings = self.timed(first_gate, list_all(cx, &List::ALL, true)).await;
         if self.plan.needs_first_calls() || self.plan.min_tools.is_some() {
-            self.timed(first_gate, smoke::run(visit, detection)).await;
+            self.timed(first_gate, smoke::run(cx, detection)).await;
         }
         for gate in INSPECTING_GATES.into_iter().filter(|gate| self.plan.gates.contains(gate)) {
             if self.plan.calls.stop().is_none() {
-                self.run_gate(gate, visit).await;
+                self.run_gate(gate, cx).await;
             }
         }
-        self.timed(first_gate, visit.end()).await;
+        self.timed(first_gate, cx.end()).await;
     }
 
-    async fn run_gate(&self, gate: Gate, visit: &Visit<'_>) {
-        self.ledger.set_active_gate(Some(gate));
-        self.timed(Some(gate), run_gate(gate, visit)).await;
-        self.ledger.set_active_gate(None);
+    async fn run_gate(&self, gate: GateId, cx: &GateContext<'_>) {
+        self.store.set_active_gate(Some(gate));
+        self.timed(Some(gate), run_gate(gate, cx)).await;
+        self.store.set_active_gate(None);
     }
 
     /// Whether something keeps the run from going on. The planner's reason comes before any other,
     /// which is likely to be its consequence.
     pub(crate) fn has_stopped(&self) -> bool {
-        let mut entries = self.ledger.entries();
-        entries.obstacle = self.plan.calls.stop().or(entries.obstacle.take());
-        entries.obstacle.is_some()
+        let mut entries = self.store.entries();
+        entries.run_error = self.plan.calls.stop().or(entries.run_error.take());
+        entries.run_error.is_some()
     }
 
     /// The whole surface, and whether every list arrived whole.
     pub async fn surface(&self) -> Option<(Surface, bool)> {
         let detection = self.detect().await?;
-        let visit = Visit::new(self, detection.client.clone(), true);
-        let mut offer = survey(&visit, &List::ALL, false).await;
-        visit.leave().await;
+        let cx = GateContext::new(self, detection.client.clone(), true);
+        let mut listings = list_all(&cx, &List::ALL, false).await;
+        cx.leave().await;
         while let Some(client) = self.open_next(&detection).await {
             client.close(Closing::Brief).await;
         }
-        let is_whole = !offer.is_incomplete();
+        let is_whole = !listings.is_incomplete();
         let surface = Surface {
-            server: visit.opening.server_info.clone(),
-            revisions: self.ledger.entries().server.revisions.clone(),
-            capabilities: visit.opening.capabilities.clone(),
-            instructions: visit.opening.instructions.clone(),
-            tools: offer.take(List::Tools),
-            prompts: offer.take(List::Prompts),
-            resources: offer.take(List::Resources),
-            resource_templates: offer.take(List::Templates),
+            server: cx.opening.server_info.clone(),
+            revisions: self.store.entries().server.revisions.clone(),
+            capabilities: cx.opening.capabilities.clone(),
+            instructions: cx.opening.instructions.clone(),
+            tools: listings.take(List::Tools),
+            prompts: listings.take(List::Prompts),
+            resources: listings.take(List::Resources),
+            resource_templates: listings.take(List::Templates),
             ..Surface::default()
         };
         Some((surface.sorted(), is_whole))
@@ -210,18 +209,18 @@ impl Run {
 
     /// Calls one tool with exactly these arguments, and gives the names of all that are listed.
     pub async fn call(&self, name: &str, arguments: &str) -> Option<(Exchange, Vec<String>)> {
-        let mut visit = Visit::new(self, self.detect().await?.client, true);
-        visit.offer = survey(&visit, &[List::Tools], false).await;
+        let mut cx = GateContext::new(self, self.detect().await?.client, true);
+        cx.listings = list_all(&cx, &[List::Tools], false).await;
         let calls = &self.plan.calls;
-        if calls.ban_on_request(name).is_some() {
-            visit.leave().await;
+        if calls.skip_reason_if_named(name).is_some() {
+            cx.leave().await;
             return None;
         }
-        let tools: Vec<_> = visit.offer.named(List::Tools).collect();
-        let client = visit.client().await?;
+        let tools: Vec<_> = cx.listings.named(List::Tools).collect();
+        let client = cx.client().await?;
         let accepts_forms = calls.is_read_only(name);
-        client.set_host(Arc::new(StandInHost { accepts_forms, ..self.host.clone() }));
-        visit.step(&format!("calling {name}"));
+        client.set_host(Arc::new(DefaultHost { accepts_forms, ..self.host.clone() }));
+        cx.step(&format!("calling {name}"));
         let params = json!({"name": name, "arguments": serde_json::from_str::<Value>(arguments).unwrap_or_default()});
         let listed = tools.iter().find(|tool| tool.0 == name);
         let exchange = client
@@ -229,8 +228,8 @@ impl Run {
                 outgoing.verbatim_arguments(arguments).permit(calls.permit(name))
             })
             .await;
-        visit.note_failure(&exchange).await;
-        visit.leave().await;
+        cx.note_failure(&exchange).await;
+        cx.leave().await;
         Some((exchange, tools.iter().map(|tool| tool.0.to_owned()).collect()))
     }
 
@@ -241,13 +240,13 @@ impl Run {
         if let Some(trouble) =
             self.server.login_trouble().filter(|_| self.server.denial().is_some())
         {
-            self.ledger.entries().obstacle = Some(trouble);
+            self.store.entries().run_error = Some(trouble);
         }
         if let Some(ending) = self.server.stop().await.filter(|ending| ending.exit.is_none()) {
-            let revision = self.ledger.entries().server.revisions.last().copied();
+            let revision = self.store.entries().server.revisions.last().copied();
             if revision.is_some() {
                 judge_termination(
-                    &Sheet { ledger: self.ledger.clone(), revision, transport: None },
+                    &CheckRecorder { store: self.store.clone(), revision, transport: None },
                     &ending,
                 );
             }
@@ -258,8 +257,8 @@ impl Run {
     pub fn finish(self, interrupted: bool) -> RunRecord {
         self.judge.flush();
         self.has_stopped();
-        self.ledger.entries().server.transport = Some(self.server.transport());
-        record::assemble(&self.ledger, &self.plan, &self.sandbox.name(), interrupted)
+        self.store.entries().server.transport = Some(self.server.transport());
+        record::assemble(&self.store, &self.plan, &self.scratch_dir.name(), interrupted)
     }
 
     pub(crate) fn step(&self, step: &str) {
@@ -267,8 +266,9 @@ impl Run {
     }
 
     /// Charges the time that `work` takes to a gate.
-    pub(crate) async fn timed<T>(&self, gate: Option<Gate>, work: impl Future<Output = T>) -> T {
-        let _charge = gate.map(|gate| Charge { ledger: &self.ledger, gate, began: Instant::now() });
+    pub(crate) async fn timed<T>(&self, gate: Option<GateId>, work: impl Future<Output = T>) -> T {
+        let _charge =
+            gate.map(|gate| GateTimer { store: &self.store, gate, began: Instant::now() });
         work.await
     }
 
@@ -281,11 +281,11 @@ impl Run {
         };
         let detection =
             self.timed(self.plan.gates.first().copied(), self.server.detect(forced)).await;
-        let detection = detection.map_err(|obstacle| self.ledger.obstruct(obstacle)).ok()?;
+        let detection = detection.map_err(|run_error| self.store.stop_with(run_error)).ok()?;
         let info = &detection.client.opening().server_info;
         let field =
             |key| info[key].as_str().map(|value: &str| text::shorten(value, 200).into_owned());
-        let server = &mut self.ledger.entries().server;
+        let server = &mut self.store.entries().server;
         (server.name, server.version) = (field("name"), field("version"));
         server.revisions.push(detection.client.revision());
         Some(detection)
@@ -293,7 +293,7 @@ impl Run {
 
     /// Opens the next older revision that the plan wants and the server speaks.
     pub(crate) async fn open_next(&self, detection: &Detection) -> Option<Client> {
-        let tested = *self.ledger.entries().server.revisions.last()?;
+        let tested = *self.store.entries().server.revisions.last()?;
         let older = revision::LEGACY.iter().rev().filter(|revision| *revision < tested);
         let opening = detection.client.opening();
         let is_advertised = |revision: Revision| {
@@ -319,7 +319,7 @@ impl Run {
                 self.server.open_with(revision, |_| (), |initialize| initialize.timeout(patience));
             match self.timed(self.plan.gates.first().copied(), opening).await {
                 Ok(client) if client.revision() < tested => {
-                    self.ledger.entries().server.revisions.push(client.revision());
+                    self.store.entries().server.revisions.push(client.revision());
                     return Some(client);
                 }
                 Ok(client) => drop(client.close(Closing::Brief).await),
@@ -332,15 +332,15 @@ impl Run {
                     let help =
                         "If the server speaks it, run again with --revision and that revision.";
                     let subject = format!("revision {revision}");
-                    self.ledger.untested(
-                        Gate::Smoke,
+                    self.store.untested(
+                        GateId::SMOKE,
                         subject,
                         if is_advertised(revision) {
                             "advertised, but could not be opened"
                         } else {
                             "neither accepted nor refused"
                         },
-                        Some(refusal.obstacle.message),
+                        Some(refusal.run_error.message),
                         help,
                     );
                     return None;
@@ -351,34 +351,34 @@ impl Run {
     }
 }
 
-async fn run_gate(gate: Gate, visit: &Visit<'_>) {
+async fn run_gate(gate: GateId, cx: &GateContext<'_>) {
     let work: Pin<Box<dyn Future<Output = ()>>> = match gate {
         // It runs before any other, as part of the inspection.
-        Gate::Smoke => return,
-        Gate::Conformance => Box::pin(conformance::run(visit)),
-        Gate::Lint => Box::pin(lint::probe(visit)),
-        Gate::Fuzz => Box::pin(fuzz::run(visit)),
-        Gate::Security => Box::pin(crate::security::run(visit)),
-        Gate::Scenarios => Box::pin(crate::scenarios::run(visit)),
-        Gate::Load => Box::pin(crate::load::run(visit)),
-        Gate::Diff => Box::pin(crate::diff::run(visit)),
-        Gate::Latency => Box::pin(crate::latency::run(visit)),
-        Gate::Canary => Box::pin(crate::canary::run(visit)),
-        Gate::Eval => Box::pin(crate::eval::run(visit)),
-        Gate::Audit => Box::pin(crate::audit::run(visit)),
+        GateId::SMOKE => return,
+        GateId::CONFORMANCE => Box::pin(conformance::run(cx)),
+        GateId::LINT => Box::pin(lint::probe(cx)),
+        GateId::FUZZ => Box::pin(fuzz::run(cx)),
+        GateId::SECURITY => Box::pin(crate::security::run(cx)),
+        GateId::SCENARIOS => Box::pin(crate::scenarios::run(cx)),
+        GateId::LOAD => Box::pin(crate::load::run(cx)),
+        GateId::DIFF => Box::pin(crate::diff::run(cx)),
+        GateId::LATENCY => Box::pin(crate::latency::run(cx)),
+        GateId::CANARY => Box::pin(crate::canary::run(cx)),
+        GateId::EVAL => Box::pin(crate::eval::run(cx)),
+        GateId::AUDIT => Box::pin(crate::audit::run(cx)),
     };
     work.await;
 }
 
 /// Charges its life to a gate when it is dropped, so that interrupted work counts too.
-struct Charge<'a> {
-    ledger: &'a Ledger,
-    gate: Gate,
+struct GateTimer<'a> {
+    store: &'a FindingStore,
+    gate: GateId,
     began: Instant,
 }
 
-impl Drop for Charge<'_> {
+impl Drop for GateTimer<'_> {
     fn drop(&mut self) {
-        self.ledger.entries().gates.entry(self.gate).or_default().duration += self.began.elapsed();
+        self.store.entries().gates.entry(self.gate).or_default().duration += self.began.elapsed();
     }
 }

@@ -16,7 +16,7 @@ use crate::project::schema::{fields, list, text as described};
 
 const FORMAT: u64 = 1;
 const FILE_NAME: &str = "mcpassay-accepted.yaml";
-const LARGEST_FILE: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 const KEYS: [&str; 8] =
     ["fingerprint", "rule", "subject", "server", "severity", "message", "reason", "expires"];
 const HEAD: &str = "\
@@ -62,7 +62,7 @@ impl AcceptedFile {
     }
 
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        Self::parse(path, read_text(path, LARGEST_FILE)?)
+        Self::parse(path, read_text(path, MAX_FILE_BYTES)?)
     }
 
     fn parse(path: &Path, text: String) -> Result<Self, FileError> {

@@ -15,7 +15,7 @@ mod web;
 use std::process::ExitCode;
 
 use crate::cli::parse::{self, CommandLine};
-use crate::cli::{Ended, Problem, console, exit};
+use crate::cli::{CommandError, ExitResult, console, exit};
 pub use crate::commands::eval::schema::file as eval_schema;
 pub use crate::commands::scenarios::schema as scenario_schemas;
 use crate::commands::stale_reports;
@@ -36,32 +36,32 @@ pub fn main() -> ExitCode {
             }
             // The full message quotes the word, which may be a secret.
             let problem =
-                Problem::usage(format!("the command line is not valid: {}", error.kind()));
+                CommandError::usage(format!("the command line is not valid: {}", error.kind()));
             stale_reports::replace(&outputs, &Err(problem));
             return ExitCode::from(exit::BAD_USAGE);
         }
     };
-    if let Err(problem @ Problem { is_obstacle: false, .. }) = &ended {
+    if let Err(problem @ CommandError { stops_run: false, .. }) = &ended {
         console::complain("error", anstyle::AnsiColor::Red, &problem.message);
     }
     stale_reports::replace(&outputs, &ended);
     ExitCode::from(ended.unwrap_or_else(|problem| problem.code))
 }
 
-fn run(CommandLine { cli, reports, .. }: CommandLine) -> Ended {
+fn run(CommandLine { cli, reports, .. }: CommandLine) -> ExitResult {
     let thread = std::thread::Builder::new()
         .stack_size(STACK_SIZE)
         .spawn(|| block_on(commands::run(cli, reports)))
-        .map_err(Problem::local)?;
-    let bug = |_| Problem::local("mcpassay has a bug; please report the message above");
+        .map_err(CommandError::local)?;
+    let bug = |_| CommandError::local("mcpassay has a bug; please report the message above");
     thread.join().map_err(bug)?
 }
 
-fn block_on<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+fn block_on<T>(work: impl Future<Output = Result<T, CommandError>>) -> Result<T, CommandError> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .map_err(Problem::local)?;
+        .map_err(CommandError::local)?;
     let ended = runtime.block_on(work);
     // A name lookup or a read of stdin may still be blocked, and nothing waits for either.
     runtime.shutdown_background();

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::files::read_text;
 
-const LARGEST_FILE: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 /// An installed copy lacks files that its source has.
 const INSTALLED: [&str; 2] = ["node_modules", "site-packages"];
 
@@ -60,7 +60,7 @@ pub fn read(folder: &Path) -> Package {
         |path: &PathBuf| path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("readme"));
     // One that is too large, or in another encoding, is still there.
     let text =
-        |path: PathBuf| read_text(&path, LARGEST_FILE).unwrap_or_else(|error| error.to_string());
+        |path: PathBuf| read_text(&path, MAX_FILE_BYTES).unwrap_or_else(|error| error.to_string());
     let mut manifests: Vec<_> =
         Registry::DESCRIBING.into_iter().filter_map(|it| manifest(folder, it)).collect();
     // Beside a real manifest, a nameless one only configures tools.
@@ -87,7 +87,7 @@ fn manifest(folder: &Path, registry: Registry) -> Option<Manifest> {
 }
 
 fn parsed(path: &Path) -> Option<Result<Value, String>> {
-    let text = path.is_file().then(|| read_text(path, LARGEST_FILE))?;
+    let text = path.is_file().then(|| read_text(path, MAX_FILE_BYTES))?;
     let is_toml = path.extension().is_some_and(|extension| extension == "toml");
     let parse = if is_toml { parse_toml } else { parse_json };
     Some(text.map_err(|error| error.to_string()).and_then(|text| parse(&text)))

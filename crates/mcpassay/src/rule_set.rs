@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::files::{FileError, parse_json, read_text};
 
 const FORMAT: u64 = 1;
-const LARGEST_FILE: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub fn render() -> String {
     let rules: BTreeMap<_, _> =
@@ -22,7 +22,7 @@ pub fn render() -> String {
 
 /// Rules that this version does not know are kept, and do nothing.
 pub fn read(path: &Path) -> Result<BTreeMap<String, Severity>, FileError> {
-    let root = parse_json(path, &read_text(path, LARGEST_FILE)?)?;
+    let root = parse_json(path, &read_text(path, MAX_FILE_BYTES)?)?;
     let rules = root.document(FORMAT, &["format", "mcpassay", "rules"])?.require("rules")?;
     let entry = |(id, severity): (crate::files::Node, crate::files::Node)| {
         let parsed =

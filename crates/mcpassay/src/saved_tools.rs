@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::files::{self, FileError};
 
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 const FORMS: &str = "give a snapshot, the output of `mcpassay list --format json`, a tools/list result or response, or an array of tools";
 /// The keys of a tool as Python's `model_dump` writes them, and as the protocol does.
 const PYTHON_KEYS: [(&str, &str); 8] = [
@@ -31,7 +31,7 @@ pub struct Saved {
 }
 
 pub fn read(path: &Path) -> Result<Saved, FileError> {
-    let text = files::read_text(path, LARGEST_FILE)?;
+    let text = files::read_text(path, MAX_FILE_BYTES)?;
     let refuse = |why: String| FileError::new(path, why).help(FORMS);
     let documents = match parse(path, &text)? {
         Value::Null => return Err(refuse("the file is empty".to_owned())),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckOutcome, Finding, Gate, GateRecord, RunRecord, Severity};
+use crate::{CheckOutcome, Finding, GateId, GateRecord, RunRecord, Severity};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
@@ -39,7 +39,7 @@ pub fn stale<'a>(
     let ran =
         |gate| record.gates.iter().any(|it| it.name == gate && it.summary != GateRecord::UNPLANNED);
     // Only the smoke gate uses everything, and lists what it has left alone.
-    let is_whole = ran(Gate::Smoke) && !record.interrupted && record.error.is_none();
+    let is_whole = ran(GateId::SMOKE) && !record.interrupted && record.error.is_none();
     let judged = record.checks.iter().filter(|it| it.outcome >= CheckOutcome::Pass && ran(it.gate));
     let judged: HashSet<_> = judged.map(|check| &check.rule).collect();
     let untested: HashSet<_> = record.not_tested.iter().map(|it| &it.subject).collect();

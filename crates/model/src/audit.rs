@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::keywords;
-use crate::{Gate, Origin, RunRecord};
+use crate::{GateId, Origin, RunRecord};
 
 /// A failure in an item up to this one means "do not deploy".
 pub const LAST_BLOCKING_ITEM: u8 = 5;
@@ -101,7 +101,7 @@ pub struct Control {
 impl AuditDetails {
     /// None if the gate did not get as far as judging.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        Self::deserialize(&record.gate(Gate::Audit)?.details).ok()
+        Self::deserialize(&record.gate(GateId::AUDIT)?.details).ok()
     }
 
     /// The verdict as a sentence, with the items that it rests on.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diff::Change;
 use crate::latency::millis;
-use crate::{Gate, RunRecord, ServerSummary};
+use crate::{GateId, RunRecord, ServerSummary};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CanaryDetails {
@@ -46,7 +46,7 @@ pub struct Difference {
 
 impl CanaryDetails {
     pub fn of(record: &RunRecord) -> Option<Self> {
-        Self::deserialize(&record.gate(Gate::Canary)?.details).ok()
+        Self::deserialize(&record.gate(GateId::CANARY)?.details).ok()
     }
 }
 

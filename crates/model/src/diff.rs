@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::rule::keywords;
-use crate::{Gate, RunRecord};
+use crate::{GateId, RunRecord};
 
 keywords! {
     /// Ordered from harmless to worst.
@@ -142,7 +142,7 @@ pub struct DiffDetails {
 impl DiffDetails {
     /// None if the gate did not get as far as comparing.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        Self::deserialize(&record.gate(Gate::Diff)?.details).ok()
+        Self::deserialize(&record.gate(GateId::DIFF)?.details).ok()
     }
 
     pub fn count(&self, class: Class) -> usize {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::rule::keywords;
-use crate::{Gate, RunRecord};
+use crate::{GateId, RunRecord};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -212,7 +212,7 @@ pub struct Rewording {
 
 impl EvalDetails {
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gate(Gate::Eval)?;
+        let gate = record.gate(GateId::EVAL)?;
         let details: Self = serde_json::from_value(gate.details.clone().into()).ok()?;
         (!details.cases.is_empty()).then_some(details)
     }

@@ -12,7 +12,7 @@ use crate::text::ELLIPSIS;
 
 const WHOLE_UP_TO: usize = 1200;
 const CONTEXT: usize = 300;
-const LONGEST_MARK: usize = 600;
+const MAX_MARK_LENGTH: usize = 600;
 
 keywords! {
     Origin {
@@ -43,7 +43,7 @@ impl Evidence {
         let mark = mark.filter(|mark| mark.start <= mark.end && mark.end <= bytes.len());
         let boundary = |at: usize| char_start(bytes, at.min(bytes.len()));
         let (start, end) = mark.as_ref().map_or((0, 0), |mark| (mark.start, mark.end));
-        let (start, end) = (boundary(start), boundary(end.min(start + LONGEST_MARK)));
+        let (start, end) = (boundary(start), boundary(end.min(start + MAX_MARK_LENGTH)));
         let window = match &mark {
             _ if bytes.len() <= WHOLE_UP_TO => 0..bytes.len(),
             Some(_) => boundary(start.saturating_sub(CONTEXT))..boundary(end + CONTEXT),

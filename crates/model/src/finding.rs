@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Gate, Revision, Severity, text};
+use crate::{Evidence, GateId, Revision, Severity, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub rule: String,
-    pub gate: Gate,
+    pub gate: GateId,
     pub severity: Severity,
     /// What it is about: `server`, `tool get_order`, `resource file:///a`, `tools/list`.
     pub subject: String,

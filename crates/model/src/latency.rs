@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::keywords;
-use crate::{Gate, RunRecord};
+use crate::{GateId, RunRecord};
 
 keywords! {
     /// Ordered so that the greater of two verdicts stands for both.
@@ -62,7 +62,7 @@ pub struct Ratio {
 
 impl LatencyDetails {
     pub fn of(record: &RunRecord) -> Option<Self> {
-        let gate = record.gate(Gate::Latency)?;
+        let gate = record.gate(GateId::LATENCY)?;
         serde_json::from_value(gate.details.clone().into()).ok()
     }
 }

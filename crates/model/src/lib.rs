@@ -9,6 +9,7 @@ pub mod diff;
 pub mod eval;
 mod evidence;
 mod finding;
+mod gate_id;
 pub mod hosts;
 pub mod latency;
 mod limits;
@@ -25,14 +26,15 @@ pub mod security;
 mod surface;
 pub mod text;
 
-pub use evidence::{Evidence, Origin};
-pub use finding::{Finding, Location, fingerprint};
-pub use limits::Limits;
-pub use record::{
-    Check, CheckOutcome, FailOn, GateOutcome, GateRecord, Obstacle, Outcome, RECORD_FORMAT,
+pub use self::evidence::{Evidence, Origin};
+pub use self::finding::{Finding, Location, fingerprint};
+pub use self::gate_id::GateId;
+pub use self::limits::Limits;
+pub use self::record::{
+    Check, CheckOutcome, FailOn, GateOutcome, GateRecord, Outcome, RECORD_FORMAT, RunError,
     RunRecord, ServerSummary, ToolOutcome, ToolRecord, Untested,
 };
-pub use redact::{MASK, Redactor};
-pub use revision::{Era, Revision, Revisions};
-pub use rule::{Gate, Rule, RuleDescription, Severity, Transport};
-pub use surface::{SURFACE_FORMAT, Surface};
+pub use self::redact::{MASK, Redactor};
+pub use self::revision::{Era, Revision, Revisions};
+pub use self::rule::{Rule, RuleDescription, Severity, Transport};
+pub use self::surface::{SURFACE_FORMAT, Surface};

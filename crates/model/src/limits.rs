@@ -57,7 +57,7 @@ impl Limits {
     ];
 
     /// Recursion over a message has to fit the stack.
-    pub const DEEPEST: usize = 4096;
+    pub const MAX_DEPTH: usize = 4096;
 
     /// Sets a limit from its name and a value such as `5000` or `128MiB`.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
@@ -85,8 +85,8 @@ impl Limits {
                 quote(value)
             )
         })?;
-        if name == "depth" && amount > Self::DEEPEST {
-            return Err(format!("depth can be at most {}", Self::DEEPEST));
+        if name == "depth" && amount > Self::MAX_DEPTH {
+            return Err(format!("depth can be at most {}", Self::MAX_DEPTH));
         }
         *slot = amount;
         Ok(())

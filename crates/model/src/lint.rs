@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::keywords;
-use crate::{Gate, RunRecord};
+use crate::{GateId, RunRecord};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -84,7 +84,7 @@ pub struct ToolTokens {
 impl LintDetails {
     /// None if the gate did not get as far as judging.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        Self::deserialize(&record.gate(Gate::Lint)?.details)
+        Self::deserialize(&record.gate(GateId::LINT)?.details)
             .ok()
             .filter(|details| !details.axes.is_empty())
     }

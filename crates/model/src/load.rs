@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::keywords;
-use crate::{Gate, RunRecord, text};
+use crate::{GateId, RunRecord, text};
 
 /// After a search for capacity, these are the figures of the best step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -185,7 +185,7 @@ pub struct CapacityStep {
 impl LoadDetails {
     /// None if no load was sent.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        Self::deserialize(&record.gate(Gate::Load)?.details)
+        Self::deserialize(&record.gate(GateId::LOAD)?.details)
             .ok()
             .filter(|details| !details.operations.is_empty())
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::rule::keywords;
-use crate::{Evidence, Finding, Gate, Revision, RuleDescription, Severity, Transport};
+use crate::{Evidence, Finding, GateId, Revision, RuleDescription, Severity, Transport};
 
 pub const RECORD_FORMAT: u32 = 1;
 
@@ -99,7 +99,7 @@ pub struct RunRecord {
     pub incomplete: bool,
     /// Why the server could not be tested, or not to the end.
     #[serde(default)]
-    pub error: Option<Obstacle>,
+    pub error: Option<RunError>,
     pub server: ServerSummary,
     /// Every listed tool, in the server's order.
     #[serde(default)]
@@ -148,7 +148,7 @@ pub struct ToolRecord {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GateRecord {
-    pub name: Gate,
+    pub name: GateId,
     pub outcome: GateOutcome,
     pub reason: Option<String>,
     /// The gate's figures as one line for people, such as `5 tools, 2 prompts, started in 80 ms`.
@@ -174,7 +174,7 @@ impl GateRecord {
 pub struct Check {
     pub rule: String,
     #[serde(default = "conformance")]
-    pub gate: Gate,
+    pub gate: GateId,
     /// None if the server failed before a revision was agreed, or if no server was involved.
     pub revision: Option<Revision>,
     /// `fail` means that the rule has a finding, of any severity.
@@ -183,13 +183,13 @@ pub struct Check {
     pub reason: Option<String>,
 }
 
-fn conformance() -> Gate {
-    Gate::Conformance
+fn conformance() -> GateId {
+    GateId::CONFORMANCE
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Untested {
-    pub gate: Gate,
+    pub gate: GateId,
     pub subject: String,
     /// The same words for every subject with the same cause, so that reports can group them.
     pub reason: String,
@@ -201,13 +201,13 @@ pub struct Untested {
 
 /// Why a server could not be tested.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Obstacle {
+pub struct RunError {
     pub message: String,
     pub help: Option<String>,
     pub evidence: Vec<Evidence>,
 }
 
-impl Obstacle {
+impl RunError {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), help: None, evidence: Vec::new() }
     }
@@ -224,7 +224,7 @@ impl Obstacle {
 }
 
 impl RunRecord {
-    pub fn gate(&self, name: Gate) -> Option<&GateRecord> {
+    pub fn gate(&self, name: GateId) -> Option<&GateRecord> {
         self.gates.iter().find(|gate| gate.name == name)
     }
 

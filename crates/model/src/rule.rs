@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Revision, Revisions};
+use crate::{GateId, Revision, Revisions};
 
 /// Declares an enum whose variants are spelled the same in files, flags and reports.
 macro_rules! keywords {
@@ -44,24 +44,6 @@ macro_rules! keywords {
 pub(crate) use keywords;
 
 keywords! {
-    /// In the order in which gates run and are shown.
-    Gate {
-        Smoke = "smoke",
-        Conformance = "conformance",
-        Lint = "lint",
-        Security = "security",
-        Fuzz = "fuzz",
-        Scenarios = "scenarios",
-        Load = "load",
-        Diff = "diff",
-        Latency = "latency",
-        Canary = "canary",
-        Eval = "eval",
-        Audit = "audit",
-    }
-}
-
-keywords! {
     /// Ordered from least to most severe.
     Severity {
         Note = "note",
@@ -83,7 +65,7 @@ keywords! {
 #[derive(Debug)]
 pub struct Rule {
     pub id: &'static str,
-    pub gate: Gate,
+    pub gate: GateId,
     /// The worst that it reports. One finding may be milder, where the evidence is ambiguous.
     pub severity: Severity,
     pub revisions: Revisions,
@@ -109,10 +91,10 @@ impl Rule {
 
     /// The gate that reports it in a run of these gates. A conformance rule about a security flaw
     /// falls to the security gate when that runs without the conformance gate.
-    pub fn gate_among(&self, gates: &[Gate]) -> Gate {
-        let is_shared = self.gate == Gate::Conformance && !self.cwe.is_empty();
-        if is_shared && gates.contains(&Gate::Security) && !gates.contains(&Gate::Conformance) {
-            Gate::Security
+    pub fn gate_among(&self, gates: &[GateId]) -> GateId {
+        let is_shared = self.gate == GateId::CONFORMANCE && !self.cwe.is_empty();
+        if is_shared && gates.contains(&GateId::SECURITY) && !gates.contains(&GateId::CONFORMANCE) {
+            GateId::SECURITY
         } else {
             self.gate
         }
@@ -149,7 +131,7 @@ impl Rule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RuleDescription {
     pub id: String,
-    pub gate: Gate,
+    pub gate: GateId,
     pub severity: Severity,
     pub revisions: Vec<Revision>,
     pub transports: Vec<Transport>,

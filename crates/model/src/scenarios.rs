@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::rule::keywords;
-use crate::{Gate, Revision, RunRecord};
+use crate::{GateId, Revision, RunRecord};
 
 /// The rule that a failed step breaks.
 pub const RULE: &str = "scenario-passes";
@@ -78,7 +78,7 @@ impl Coverage {
 impl Details {
     /// None if the gate did not get as far as any scenario.
     pub fn of(record: &RunRecord) -> Option<Self> {
-        Self::deserialize(&record.gate(Gate::Scenarios)?.details)
+        Self::deserialize(&record.gate(GateId::SCENARIOS)?.details)
             .ok()
             .filter(|details| !details.scenarios.is_empty())
     }

@@ -3,10 +3,11 @@
 mod keys;
 mod traces;
 
-pub(crate) use keys::key_prefixes;
-pub use keys::{Key, find_assigned, find_keys};
 use serde::{Deserialize, Serialize};
-pub use traces::find_frames;
+
+pub(crate) use self::keys::key_prefixes;
+pub use self::keys::{Key, find_assigned, find_keys};
+pub use self::traces::find_frames;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

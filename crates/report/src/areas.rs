@@ -1,6 +1,6 @@
 //! The conformance gate's revision-by-area table, for whichever format draws it.
 
-use mcpassay_model::{Gate, RunRecord};
+use mcpassay_model::{GateId, RunRecord};
 use serde_json::Value;
 
 pub const LEGEND: &str = "checks passed, of those tested";
@@ -27,7 +27,7 @@ impl Cell {
 
 /// Each area, with a cell for each of the server's revisions. Empty unless the run made the table.
 pub fn rows(record: &RunRecord) -> Vec<(&str, Vec<Cell>)> {
-    let gate = record.gate(Gate::Conformance);
+    let gate = record.gate(GateId::CONFORMANCE);
     let areas = gate.and_then(|gate| gate.details.get("areas")?.as_object()).into_iter().flatten();
     let cell = |counts: &Value| match ["pass", "fail", "not_tested"]
         .map(|key| counts[key].as_u64().unwrap_or(0))

@@ -4,7 +4,7 @@ use mcpassay_model::text::{one_line, printable};
 use mcpassay_model::{Location, RunRecord, Severity};
 
 use crate::summary::{
-    INTERRUPTED, by_rule, file_steps, is_shown, joined, obstacle, obstacle_label, totals, verdict,
+    INTERRUPTED, by_rule, error_label, file_steps, is_shown, joined, run_error, totals, verdict,
 };
 use crate::terminal::quoted_evidence;
 
@@ -19,16 +19,16 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
     if record.interrupted {
         lines += &annotation("error", None, "mcpassay: interrupted", INTERRUPTED);
     }
-    if let Some(obstacle) = obstacle(record) {
+    if let Some(run_error) = run_error(record) {
         let parts = [
-            one_line(&obstacle.message).into_owned(),
-            quoted_evidence(&obstacle.evidence).trim_end().to_owned(),
-            labelled("help", obstacle.help.as_deref().unwrap_or_default()),
+            one_line(&run_error.message).into_owned(),
+            quoted_evidence(&run_error.evidence).trim_end().to_owned(),
+            labelled("help", run_error.help.as_deref().unwrap_or_default()),
         ];
         lines += &annotation(
             "error",
             None,
-            &format!("mcpassay: {}", obstacle_label(record)),
+            &format!("mcpassay: {}", error_label(record)),
             &joined(parts, "\n"),
         );
     }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use mcpassay_model::scenarios::{self, Details, ScenarioOutcome, ScenarioResult};
 use mcpassay_model::text::{one_line, thousands};
 use mcpassay_model::{
-    CheckOutcome, Finding, Gate, GateOutcome, GateRecord, Revision, RunRecord, Untested,
+    CheckOutcome, Finding, GateId, GateOutcome, GateRecord, Revision, RunRecord, Untested,
 };
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::summary::{INTERRUPTED, joined, obstacle, server_name, tools_worked, totals, verdict};
+use crate::summary::{INTERRUPTED, joined, run_error, server_name, tools_worked, totals, verdict};
 use crate::terminal::quoted_finding;
 use crate::{Style, terminal};
 
@@ -20,18 +20,22 @@ const RUN: &str = "run";
 
 /// One rule in one revision.
 struct Case<'a> {
-    gate: Gate,
+    gate: GateId,
     outcome: CheckOutcome,
     reason: Option<&'a str>,
     findings: Vec<&'a Finding>,
 }
 
 pub(crate) fn render(record: &RunRecord) -> String {
-    let mut cases = BTreeMap::<Gate, Vec<TestCase>>::new();
+    let mut cases = BTreeMap::<GateId, Vec<TestCase>>::new();
     let results = Details::of(record).map(|details| details.scenarios).unwrap_or_default();
     let is_repeated = results.windows(2).any(|pair| pair[0].revision != pair[1].revision);
     for result in &results {
-        cases.entry(Gate::Scenarios).or_default().push(scenario_case(record, result, is_repeated));
+        cases.entry(GateId::SCENARIOS).or_default().push(scenario_case(
+            record,
+            result,
+            is_repeated,
+        ));
     }
     let has_own_case =
         |finding: &&Finding| results.iter().any(|it| it.findings.contains(&finding.fingerprint));
@@ -46,7 +50,7 @@ pub(crate) fn render(record: &RunRecord) -> String {
         cases.entry(case.gate).or_default().push(check_case(record, &name, &case));
     }
     let is_scenario = |untested: &Untested| {
-        untested.gate == Gate::Scenarios && untested.subject.starts_with("scenario ")
+        untested.gate == GateId::SCENARIOS && untested.subject.starts_with("scenario ")
     };
     for untested in record.not_tested.iter().filter(|untested| !is_scenario(untested)) {
         cases.entry(untested.gate).or_default().push(untested_case(untested));
@@ -150,7 +154,8 @@ fn scenario_case(record: &RunRecord, result: &ScenarioResult, is_repeated: bool)
         ScenarioOutcome::Fail => CheckOutcome::Fail,
         ScenarioOutcome::Skipped => CheckOutcome::NotTested,
     };
-    let case = Case { gate: Gate::Scenarios, outcome, reason: result.reason.as_deref(), findings };
+    let case =
+        Case { gate: GateId::SCENARIOS, outcome, reason: result.reason.as_deref(), findings };
     let revision = if is_repeated { format!(" ({})", result.revision) } else { String::new() };
     let mut test = check_case(record, &format!("{}{revision}", result.name), &case);
     test.set_time(Duration::from_millis(result.duration_ms));
@@ -196,18 +201,18 @@ fn run_case(record: &RunRecord, has_failures: bool) -> Option<TestCase> {
     if record.exit_code() == 0 {
         return None;
     }
-    let obstacle = obstacle(record);
-    let mut status = match &obstacle {
+    let run_error = run_error(record);
+    let mut status = match &run_error {
         _ if record.interrupted => red(NonSuccessKind::Error, "interrupted", INTERRUPTED),
-        Some(obstacle) if record.incomplete => {
-            red(NonSuccessKind::Error, "incomplete", &obstacle.message)
+        Some(run_error) if record.incomplete => {
+            red(NonSuccessKind::Error, "incomplete", &run_error.message)
         }
-        Some(obstacle) => red(NonSuccessKind::Error, "could-not-test", &obstacle.message),
+        Some(run_error) => red(NonSuccessKind::Error, "could-not-test", &run_error.message),
         None if has_failures => return None,
         None => red(NonSuccessKind::Failure, "failed", &totals(record)),
     };
-    if let Some(obstacle) = &obstacle {
-        status.set_description(terminal::obstacle(obstacle, Style::QUOTED));
+    if let Some(run_error) = &run_error {
+        status.set_description(terminal::run_error(run_error, Style::QUOTED));
     }
     Some(TestCase::new(RUN, status))
 }

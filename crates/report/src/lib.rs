@@ -22,10 +22,10 @@ use std::str::FromStr;
 
 use mcpassay_model::RunRecord;
 
-pub use html::{LOOK as HTML_LOOK, content_security_policy as html_policy};
-pub use json::read_record;
-pub use recognize::is_report;
-pub use reference::rule_reference;
+pub use self::html::{LOOK as HTML_LOOK, content_security_policy as html_policy};
+pub use self::json::read_record;
+pub use self::recognize::is_report;
+pub use self::reference::rule_reference;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use mcpassay_model::text::count;
-use mcpassay_model::{Gate, Revision, RuleDescription, Transport};
+use mcpassay_model::{GateId, Revision, RuleDescription, Transport};
 
 use crate::summary::revision_list;
 
@@ -44,7 +44,7 @@ fn cell(text: &str) -> String {
 }
 
 /// Gates in the order in which they run, each with its rules by id.
-pub(crate) fn by_gate(rules: &[RuleDescription]) -> BTreeMap<Gate, Vec<&RuleDescription>> {
+pub(crate) fn by_gate(rules: &[RuleDescription]) -> BTreeMap<GateId, Vec<&RuleDescription>> {
     let mut gates = BTreeMap::<_, Vec<_>>::new();
     for rule in rules {
         gates.entry(rule.gate).or_default().push(rule);

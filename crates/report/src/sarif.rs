@@ -7,15 +7,17 @@ use mcpassay_model::{Finding, Outcome, RuleDescription, RunRecord, Severity};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::summary::{INTERRUPTED, by_rule, file_steps, obstacle, tools_worked, verdict, web_link};
+use crate::summary::{
+    INTERRUPTED, by_rule, file_steps, run_error, tools_worked, verdict, web_link,
+};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// GitHub drops a result that has no file.
 const FALLBACK_FILE: &str = "mcpassay.yaml";
 /// GitHub refuses a run with more results, or a longer description.
-const MOST_RESULTS: usize = 25_000;
-const LONGEST_DESCRIPTION: usize = 1000;
+const MAX_RESULTS: usize = 25_000;
+const MAX_DESCRIPTION_LENGTH: usize = 1000;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(crate) fn render(record: &RunRecord) -> String {
@@ -23,7 +25,7 @@ pub(crate) fn render(record: &RunRecord) -> String {
     let uri = uri_of(file_steps(&record.server).unwrap_or_else(|| vec![FALLBACK_FILE]));
 
     let (mut rules, mut results, mut places) = (Vec::new(), Vec::new(), HashMap::new());
-    for finding in by_rule(&record.findings).into_iter().flatten().take(MOST_RESULTS) {
+    for finding in by_rule(&record.findings).into_iter().flatten().take(MAX_RESULTS) {
         let place = *places.entry(rule_id(finding)).or_insert_with(|| {
             rules.push(rule(finding, described.get(&finding.rule).copied()));
             rules.len() - 1
@@ -72,8 +74,8 @@ fn rule(finding: &Finding, described: Option<&RuleDescription>) -> Value {
         // Cut before escaping, which at most doubles the text, so that no escape is split.
         let text = one_line(text);
         let whole = message(&text);
-        let fits = whole["text"].as_str().is_some_and(|text| text.len() <= LONGEST_DESCRIPTION);
-        if fits { whole } else { message(&shorten(&text, LONGEST_DESCRIPTION / 2)) }
+        let fits = whole["text"].as_str().is_some_and(|text| text.len() <= MAX_DESCRIPTION_LENGTH);
+        if fits { whole } else { message(&shorten(&text, MAX_DESCRIPTION_LENGTH / 2)) }
     };
     let mut rule = json!({
         "id": rule_id(finding),
@@ -138,12 +140,12 @@ fn invocation(record: &RunRecord) -> Value {
     if record.interrupted {
         notifications.push(notification("error", INTERRUPTED));
     }
-    notifications.extend(obstacle(record).map(|it| notification("error", &it.message)));
+    notifications.extend(run_error(record).map(|it| notification("error", &it.message)));
     if let Some(worked) = tools_worked(record) {
         notifications.push(notification("note", &format!("{}: {worked}", verdict(record))));
     }
-    if record.findings.len() > MOST_RESULTS {
-        let left_out = record.findings.len() - MOST_RESULTS;
+    if record.findings.len() > MAX_RESULTS {
+        let left_out = record.findings.len() - MAX_RESULTS;
         let text = format!("the {left_out} mildest findings are left out; the JSON report has all");
         notifications.push(notification("warning", &text));
     }

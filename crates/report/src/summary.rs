@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use mcpassay_model::text::{count, duration, shorten, thousands};
 use mcpassay_model::{
-    CheckOutcome, FailOn, Finding, GateOutcome, GateRecord, Obstacle, Outcome, Revision, RunRecord,
+    CheckOutcome, FailOn, Finding, GateOutcome, GateRecord, Outcome, Revision, RunError, RunRecord,
     ServerSummary, Severity, ToolOutcome, Untested,
 };
 
@@ -161,7 +161,7 @@ pub fn tools_worked(record: &RunRecord) -> Option<String> {
 }
 
 /// What goes before the message of the record's `error`.
-pub fn obstacle_label(record: &RunRecord) -> &'static str {
+pub fn error_label(record: &RunRecord) -> &'static str {
     if record.incomplete { "incomplete" } else { "could not test" }
 }
 
@@ -216,11 +216,11 @@ pub fn accepted_lines(record: &RunRecord, wants_all: bool) -> Vec<String> {
 }
 
 /// Why the run did not get to the end, for formats that must give a cause.
-pub fn obstacle(record: &RunRecord) -> Option<Obstacle> {
+pub fn run_error(record: &RunRecord) -> Option<RunError> {
     let from_gates = || {
         let stopped = record.gates.iter().filter(|gate| gate.outcome == GateOutcome::Error);
         let reason = stopped.filter_map(|gate| gate.reason.as_deref()).next();
-        Obstacle::new(reason.unwrap_or("nothing could be tested"))
+        RunError::new(reason.unwrap_or("nothing could be tested"))
     };
     let is_unexplained = record.outcome == Outcome::Error && !record.interrupted;
     record.error.clone().or_else(|| is_unexplained.then(from_gates))

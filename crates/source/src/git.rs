@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::pattern::Pattern;
-use crate::tree::{LARGEST_FILE, read_plain};
+use crate::tree::{MAX_FILE_BYTES, read_plain};
 
-const MOST_TAGS: usize = 20_000;
+const MAX_TAGS: usize = 20_000;
 
 static REMOTE: Pattern = Pattern::new(r"^\[remote [^\[]*?^\s*url\s*=\s*(\S+)");
 
@@ -34,14 +34,14 @@ impl Repository {
             let path = store.join(name);
             (!name.contains("..") && path.canonicalize().ok()? == path).then_some(path)
         };
-        let bytes = |name: &str| read_plain(&inside(name)?, LARGEST_FILE);
+        let bytes = |name: &str| read_plain(&inside(name)?, MAX_FILE_BYTES);
         let text = |name: &str| Some(String::from_utf8_lossy(&bytes(name)?).trim().to_owned());
 
         let mut refs = packed_refs(&text("packed-refs").unwrap_or_default());
         let mut folders = vec!["refs/tags".to_owned()];
-        while let Some(folder) = folders.pop().filter(|_| refs.len() < MOST_TAGS) {
+        while let Some(folder) = folders.pop().filter(|_| refs.len() < MAX_TAGS) {
             let entries = inside(&folder).and_then(|it| std::fs::read_dir(it).ok());
-            for entry in entries.into_iter().flatten().flatten().take(MOST_TAGS) {
+            for entry in entries.into_iter().flatten().flatten().take(MAX_TAGS) {
                 let name = format!("{folder}/{}", entry.file_name().to_string_lossy());
                 let Some(id) = text(&name).filter(|id| is_id(id)) else {
                     folders.push(name);

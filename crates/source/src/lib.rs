@@ -19,5 +19,5 @@ pub mod testing;
 pub mod tree;
 pub mod version;
 
-pub use pattern::Pattern;
-pub use tree::{File, Place, Role, Tree};
+pub use self::pattern::Pattern;
+pub use self::tree::{File, Place, Role, Tree};

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcpassay_model::{Era, Evidence, Obstacle, Revision, Transport, revision, text};
+use mcpassay_model::{Era, Evidence, Revision, RunError, Transport, revision, text};
 use serde_json::{Value, json};
 
 use crate::http::{
@@ -16,13 +16,13 @@ use crate::http::{
 use crate::router::Router;
 use crate::stdio::StdioLink;
 use crate::{
-    Answer, Breach, Ending, Event, Exchange, Failure, Host, Opening, Options, Outgoing, Pending,
-    Purpose, Received, Sent, Server, Tap, Target, lock, meta,
+    Answer, Ending, Event, Exchange, Failure, Host, LimitExceeded, Opening, Options, Outgoing,
+    Pending, Purpose, Received, Sent, Server, Tap, Target, lock, meta,
 };
 
 /// A server that floods us with requests over HTTP gets no more answers at once than this.
 const ANSWERS_UNDER_WAY: usize = 64;
-pub(crate) const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long a stdio server gets to exit by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +64,7 @@ pub(crate) struct State {
 
 impl Server {
     /// A fresh process or HTTP client that will speak `revision`, with no handshake or discovery yet.
-    pub async fn connect(&self, revision: Revision) -> Result<Client, Obstacle> {
+    pub async fn connect(&self, revision: Revision) -> Result<Client, RunError> {
         self.start().await?;
         let client = self.unconnected(revision)?;
         if client.transport() == Transport::Sse {
@@ -73,7 +73,7 @@ impl Server {
         Ok(client)
     }
 
-    pub(crate) fn unconnected(&self, revision: Revision) -> Result<Client, Obstacle> {
+    pub(crate) fn unconnected(&self, revision: Revision) -> Result<Client, RunError> {
         let router = Arc::new(Router::new(self.recorder(), self.options.limits));
         router.recorder.record(Event::Connected(self.transport()));
         let link = match &self.target {
@@ -297,7 +297,7 @@ impl Client {
             && exchange.sent.method() != "initialize"
             && let Some(cancellation) = self.cancellation(&exchange.sent)
         {
-            self.send(cancellation.probe().timeout(FAREWELL_TIMEOUT)).settled().await;
+            self.send(cancellation.probe().timeout(CLOSE_TIMEOUT)).settled().await;
         }
         exchange
     }
@@ -330,18 +330,18 @@ impl Client {
                 return exchange;
             };
             if rounds.next().is_none() {
-                let deed = format!(
+                let what_happened = format!(
                     "still asked for input after {} of {method}",
                     text::count(rounds.end, "round")
                 );
-                let breach = Breach {
+                let exceeded = LimitExceeded {
                     evidence: exchange.evidence("/result/resultType"),
-                    ..Breach::new("rounds", deed)
+                    ..LimitExceeded::new("rounds", what_happened)
                 };
                 if exchange.sent.purpose == Purpose::Ordinary {
-                    self.0.router.recorder.record(Event::Breached(breach.clone()));
+                    self.0.router.recorder.record(Event::OverLimit(exceeded.clone()));
                 }
-                return Exchange { reply: Err(Failure::Breached(breach)), ..exchange };
+                return Exchange { reply: Err(Failure::OverLimit(exceeded)), ..exchange };
             }
             round = retry;
         }
@@ -398,7 +398,7 @@ impl Client {
             (None, _) => None,
         };
         if self.session().is_some() && router.failure().is_none() {
-            self.exchange(self.bodiless(Method::DELETE).probe().timeout(FAREWELL_TIMEOUT)).await;
+            self.exchange(self.bodiless(Method::DELETE).probe().timeout(CLOSE_TIMEOUT)).await;
         }
         router.fail(Failure::Closed);
         router.recorder.record(Event::Closed);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpassay_model::{Era, Obstacle, Revision, Transport, text};
+use mcpassay_model::{Era, Revision, RunError, Transport, text};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -33,7 +33,7 @@ enum Lead {
 
 impl Server {
     /// Opens the newest revision that the server speaks, or else exactly the one given.
-    pub async fn detect(&self, forced: Option<Revision>) -> Result<Detection, Obstacle> {
+    pub async fn detect(&self, forced: Option<Revision>) -> Result<Detection, RunError> {
         let launched = Instant::now();
         self.start().await?;
         let launch_time = launched.elapsed();
@@ -67,10 +67,10 @@ impl Server {
             .as_ref()
             .map(|exchange| exchange.evidence("/result/protocolVersion"));
         detection.client.close(Closing::Brief).await;
-        let obstacle = Obstacle::new(format!(
+        let run_error = RunError::new(format!(
             "the server does not speak revision {revision}; it offered {offered}"
         ));
-        Err(obstacle
+        Err(run_error
             .help("Leave out --revision to test what it speaks.")
             .evidence(evidence.into_iter().flatten())
             .into())
@@ -161,8 +161,8 @@ impl Server {
             match self.connect(wanted).await {
                 Ok(client) => client.close(Closing::Brief).await,
                 // Only a stream makes this the better explanation.
-                Err(obstacle) if obstacle.message.contains("endpoint event") => {
-                    return Err(obstacle.into());
+                Err(run_error) if run_error.message.contains("endpoint event") => {
+                    return Err(run_error.into());
                 }
                 Err(_) => {
                     *lock(&self.transport) = Transport::Http;
@@ -204,7 +204,7 @@ fn detected(client: Client) -> Detection {
 /// Whether trying again in the legacy way could only end the same.
 fn is_final(client: &Client, exchange: &Exchange) -> bool {
     match exchange.failure() {
-        Some(Failure::Unreachable(_) | Failure::Breached(_)) => true,
+        Some(Failure::Unreachable(_) | Failure::OverLimit(_)) => true,
         // A process that never read the request cannot have been upset by it.
         Some(Failure::TimedOut { .. }) => {
             client.stdio().is_some_and(|link| !link.has_read_everything())

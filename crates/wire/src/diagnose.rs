@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcpassay_model::{Evidence, Obstacle, Revision, Transport, text};
+use mcpassay_model::{Evidence, Revision, RunError, Transport, text};
 use url::Url;
 
 use crate::http::{Method, Response};
@@ -12,7 +12,7 @@ const USUAL_PATHS: [&str; 3] = ["/mcp", "/sse", "/"];
 const GUESS_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// `exchange` is the first request, which did not open the connection.
-pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> Obstacle {
+pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> RunError {
     let method = match exchange.sent.method() {
         // To a server that never got as far as reading it, its name would mean nothing.
         "server/discover" if exchange.reply.is_err() && exchange.response.is_none() => {
@@ -21,9 +21,9 @@ pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> Obstacle {
         "" => "the first request",
         method => method,
     };
-    let plainly = || Obstacle::new(format!("{method} failed: the server {}", exchange.outcome()));
-    let obstacle = match (&exchange.reply, &exchange.response) {
-        (Err(Failure::Unreachable(obstacle)), _) => return Obstacle::clone(obstacle),
+    let plainly = || RunError::new(format!("{method} failed: the server {}", exchange.outcome()));
+    let run_error = match (&exchange.reply, &exchange.response) {
+        (Err(Failure::Unreachable(run_error)), _) => return RunError::clone(run_error),
         (Err(Failure::Exited(exit)), _) => {
             let help = match &exit.stderr {
                 Some(_) => "The end of its stderr is shown. Running the command by itself should fail in the same way.",
@@ -34,9 +34,9 @@ pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> Obstacle {
                 Some(_) => format!("The end of its stderr is shown. {withheld}"),
                 None => format!("{help} {withheld}"),
             });
-            return Obstacle::new(format!("the server {exit} before it answered")).help(help).evidence(exit.stderr.clone());
+            return RunError::new(format!("the server {exit} before it answered")).help(help).evidence(exit.stderr.clone());
         }
-        (Err(Failure::Breached(breach)), _) => plainly().help(breach.help()),
+        (Err(Failure::OverLimit(exceeded)), _) => plainly().help(exceeded.help()),
         (Err(Failure::TimedOut { .. }), _) if exchange.sent.http.is_none() => plainly().help(match &stderr {
             Some(stderr) if stderr.text.contains("http://") => "Its stderr mentions a URL. If it serves HTTP, test that URL, or start it in its stdio mode.",
             _ => "A stdio server must answer on stdout, one message to a line, and flush. If it is only slow to start, raise --timeout.",
@@ -46,13 +46,13 @@ pub fn explain(exchange: &Exchange, stderr: Option<Evidence>) -> Obstacle {
             plainly().help("If the port speaks TLS, use https:// in the URL.")
         }
         (_, Some(response)) => by_status(exchange, response).unwrap_or_else(plainly),
-        (Ok(_), None) if exchange.result().is_some() => Obstacle::new(format!("the server's answer to {method} opens no revision that mcpassay knows")),
+        (Ok(_), None) if exchange.result().is_some() => RunError::new(format!("the server's answer to {method} opens no revision that mcpassay knows")),
         _ => plainly(),
     };
-    obstacle.evidence(exchange.evidence("")).evidence(stderr)
+    run_error.evidence(exchange.evidence("")).evidence(stderr)
 }
 
-fn by_status(exchange: &Exchange, response: &Response) -> Option<Obstacle> {
+fn by_status(exchange: &Exchange, response: &Response) -> Option<RunError> {
     let head = exchange.sent.http.as_ref()?;
     let status = response.status_line();
     let has_credentials =
@@ -84,17 +84,17 @@ fn by_status(exchange: &Exchange, response: &Response) -> Option<Obstacle> {
         ),
         _ => return None,
     };
-    Some(Obstacle::new(message).help(help))
+    Some(RunError::new(message).help(help))
 }
 
 /// If the path looks wrong, tries the usual ones on the same origin and names the one that speaks MCP.
-pub async fn with_path_advice(server: &Server, refusal: Refusal) -> Obstacle {
+pub async fn with_path_advice(server: &Server, refusal: Refusal) -> RunError {
     let looks_wrong = refusal.exchange.as_ref().is_some_and(|exchange| {
         matches!(exchange.failure(), Some(Failure::NoReply(_)))
             && matches!(exchange.status(), Some(200 | 400 | 404 | 405 | 501))
     });
     let Some(endpoint) = server.target.endpoint().filter(|_| looks_wrong) else {
-        return refusal.obstacle;
+        return refusal.run_error;
     };
     let below = format!("{}/mcp", endpoint.url.path().trim_end_matches('/'));
     let paths = [below.as_str()]
@@ -106,11 +106,11 @@ pub async fn with_path_advice(server: &Server, refusal: Refusal) -> Obstacle {
         url.set_path(path);
         if speaks_mcp(server, endpoint, &url).await {
             return refusal
-                .obstacle
+                .run_error
                 .help(format!("The path is wrong: an MCP server answers at {url}"));
         }
     }
-    refusal.obstacle
+    refusal.run_error
 }
 
 async fn speaks_mcp(server: &Server, endpoint: &Endpoint, url: &Url) -> bool {

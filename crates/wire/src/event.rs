@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::http::{RequestHead, Response, SseEvent};
 use crate::json::{self, Parsed, SyntaxError};
-use crate::{Breach, Exchange, Exit, Opening};
+use crate::{Exchange, Exit, LimitExceeded, Opening};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -26,7 +26,7 @@ pub enum Event {
     Stray(Arc<Stray>),
     /// Something that we sent has its answer, or will never have one.
     Finished(Exchange),
-    Breached(Breach),
+    OverLimit(LimitExceeded),
     /// A piece of a child's stderr; of its stdout too, if it serves HTTP.
     Stderr(Bytes),
     Exited(Exit),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpassay_model::{Evidence, Limits, Obstacle, text};
+use mcpassay_model::{Evidence, Limits, RunError, text};
 use serde_json::Value;
 
 use crate::http::Response;
@@ -30,10 +30,10 @@ pub enum Failure {
     },
     Exited(Exit),
     /// The connection could not be made.
-    Unreachable(Arc<Obstacle>),
+    Unreachable(Arc<RunError>),
     /// The connection broke, for this reason.
     Broken(String),
-    Breached(Breach),
+    OverLimit(LimitExceeded),
     /// The call became a task that gave no result. This is what the server did instead.
     Unfinished(String),
     /// The call was not sent, for this reason.
@@ -44,23 +44,23 @@ pub enum Failure {
 
 /// The server went past one of the [`Limits`].
 #[derive(Clone, Debug)]
-pub struct Breach {
+pub struct LimitExceeded {
     /// As in [`Limits::NAMES`].
     pub limit: &'static str,
     /// What the server did, such as `sent a line of more than 64 MiB`.
-    pub deed: String,
+    pub what_happened: String,
     pub evidence: Vec<Evidence>,
 }
 
-impl Breach {
-    pub(crate) fn new(limit: &'static str, deed: String) -> Self {
-        Self { limit, deed, evidence: Vec::new() }
+impl LimitExceeded {
+    pub(crate) fn new(limit: &'static str, what_happened: String) -> Self {
+        Self { limit, what_happened, evidence: Vec::new() }
     }
 
     pub(crate) fn oversize(what: &str, limits: &Limits, start: &[u8]) -> Self {
-        let deed = format!("sent {what} of more than {}", text::size(limits.message_size));
+        let what_happened = format!("sent {what} of more than {}", text::size(limits.message_size));
         let evidence = Evidence::excerpt(mcpassay_model::Origin::Received, start, None);
-        Self { limit: "message_size", deed, evidence: vec![evidence] }
+        Self { limit: "message_size", what_happened, evidence: vec![evidence] }
     }
 
     pub fn help(&self) -> String {
@@ -92,11 +92,13 @@ impl fmt::Display for Failure {
                 )
             }
             Self::Exited(exit) => exit.fmt(f),
-            Self::Unreachable(obstacle) => write!(f, "could not be reached: {}", obstacle.message),
+            Self::Unreachable(run_error) => {
+                write!(f, "could not be reached: {}", run_error.message)
+            }
             Self::Broken(cause) | Self::Unfinished(cause) => f.write_str(cause),
             Self::NotPermitted(reason) => write!(f, "was not called, because {reason}"),
             Self::Closed => f.write_str("had been disconnected"),
-            Self::Breached(breach) => f.write_str(&breach.deed),
+            Self::OverLimit(exceeded) => f.write_str(&exceeded.what_happened),
         }
     }
 }
@@ -204,7 +206,7 @@ impl Exchange {
             Err(Failure::NoReply(body)) => {
                 body.iter().map(|body| Evidence { mark: None, ..body.evidence() }).collect()
             }
-            Err(Failure::Breached(breach)) => breach.evidence.clone(),
+            Err(Failure::OverLimit(exceeded)) => exceeded.evidence.clone(),
             Err(failure @ Failure::Exited(exit)) => {
                 exit.stderr.iter().cloned().chain([observed(failure)]).collect()
             }

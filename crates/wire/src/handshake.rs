@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpassay_model::{Era, Obstacle, Revision, Transport, text};
+use mcpassay_model::{Era, Revision, RunError, Transport, text};
 use serde_json::{Value, json};
 
 use crate::client::{Link, client_info};
@@ -50,14 +50,14 @@ impl Opening {
 /// Why a connection could not be opened.
 #[derive(Debug)]
 pub struct Refusal {
-    pub obstacle: Obstacle,
+    pub run_error: RunError,
     /// None if nothing could be sent.
     pub exchange: Option<Box<Exchange>>,
 }
 
-impl From<Obstacle> for Refusal {
-    fn from(obstacle: Obstacle) -> Self {
-        Self { obstacle, exchange: None }
+impl From<RunError> for Refusal {
+    fn from(run_error: RunError) -> Self {
+        Self { run_error, exchange: None }
     }
 }
 
@@ -156,13 +156,13 @@ impl Client {
     }
 
     pub(crate) async fn give_up(&self, exchange: Exchange) -> Refusal {
-        let obstacle = diagnose::explain(&exchange, self.stderr());
+        let run_error = diagnose::explain(&exchange, self.stderr());
         self.close(Closing::Brief).await;
-        Refusal { obstacle, exchange: Some(Box::new(exchange)) }
+        Refusal { run_error, exchange: Some(Box::new(exchange)) }
     }
 
     /// Opens the stream of HTTP+SSE, and learns from it where to post.
-    pub(crate) async fn find_endpoint(&self) -> Result<(), Obstacle> {
+    pub(crate) async fn find_endpoint(&self) -> Result<(), RunError> {
         let Link::Http(link) = &self.0.link else { return Ok(()) };
         let (mut tap, timeout) = (self.tap(), self.0.options.timeout);
         let stream = Arc::new(self.send(self.bodiless(Method::GET).purpose(Purpose::Detection)));
@@ -177,7 +177,7 @@ impl Client {
             Some(event) = announced => event,
             exchange = stream.settled() => return Err(match &exchange.response {
                 Some(response) if response.is_success() && response.is_event_stream() => {
-                    Obstacle::new("the server opened an event stream, but sent no endpoint event on it")
+                    RunError::new("the server opened an event stream, but sent no endpoint event on it")
                         .help("An HTTP+SSE server must begin with `event: endpoint`, whose data is the URL to post to.")
                         .evidence(exchange.evidence(""))
                 }
@@ -187,7 +187,7 @@ impl Client {
         let named = String::from_utf8_lossy(&event.data);
         let mut url = lock(&link.url);
         *url = url.join(named.trim()).ok().filter(|endpoint| endpoint.origin() == url.origin()).ok_or_else(|| {
-            Obstacle::new(format!("the server's endpoint event names {}, which is not on its own origin", text::quote(&named)))
+            RunError::new(format!("the server's endpoint event names {}, which is not on its own origin", text::quote(&named)))
                 .help("Credentials would follow it there, so clients refuse it. Send a relative path.")
                 .evidence([event.evidence()])
         })?;

@@ -31,23 +31,23 @@ pub mod task;
 mod transcript;
 mod unobserved;
 
-pub use atomic_file::AtomicFile;
-pub use client::{Client, Closing};
-pub use detect::Detection;
-pub use event::{Channel, Event, Framing, Pairing, Purpose, Received, Sent, Stray};
-pub use exchange::{Breach, Exchange, Failure};
-pub use guard::{CallGuard, Permit};
-pub use handshake::{Opening, Refusal};
-pub use host::{Answer, Host};
-pub use listing::{List, Listing, Stop};
-pub use outgoing::Outgoing;
-pub use pending::Pending;
-pub use process::{Ending, Exit, Family, allow_open_files};
-pub use server::{Options, Server};
-pub use stderr::Stderr;
-pub use stdio::lines::{Frame, Lines};
-pub use target::{Endpoint, Launch, Target};
-pub use transcript::{Observer, Tap, Transcript};
+pub use self::atomic_file::AtomicFile;
+pub use self::client::{Client, Closing};
+pub use self::detect::Detection;
+pub use self::event::{Channel, Event, Framing, Pairing, Purpose, Received, Sent, Stray};
+pub use self::exchange::{Exchange, Failure, LimitExceeded};
+pub use self::guard::{CallGuard, Permit};
+pub use self::handshake::{Opening, Refusal};
+pub use self::host::{Answer, Host};
+pub use self::listing::{List, Listing, Stop};
+pub use self::outgoing::Outgoing;
+pub use self::pending::Pending;
+pub use self::process::{Ending, Exit, ProcessTree, allow_open_files};
+pub use self::server::{Options, Server};
+pub use self::stderr::Stderr;
+pub use self::stdio::lines::{Frame, Lines};
+pub use self::target::{Endpoint, Launch, Target};
+pub use self::transcript::{Observer, Tap, Transcript};
 
 /// Our state stays usable after a panic elsewhere, so a poisoned lock is taken as it is.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::http::mirrored_parameters;
 use crate::json::Cut;
-use crate::{Breach, Client, Event, Exchange, Purpose, lock};
+use crate::{Client, Event, Exchange, LimitExceeded, Purpose, lock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum List {
@@ -66,7 +66,7 @@ pub enum Stop {
     Failed(Box<Exchange>),
     /// This page handed out a cursor that an earlier one had.
     Looped(Vec<Evidence>),
-    Breached(Breach),
+    OverLimit(LimitExceeded),
     /// The lists do not fit in the memory that we allow ourselves, which may be no fault of theirs.
     TooLarge(Vec<Evidence>),
 }
@@ -99,10 +99,10 @@ impl Client {
                 .filter(|cursor| cursor.is_string() || cursor.is_number())
                 .cloned();
             let proof = || exchange.evidence("/result/nextCursor");
-            let breach = |limit, deed: String| {
-                Stop::Breached(Breach {
+            let exceeded = |limit, what_happened: String| {
+                Stop::OverLimit(LimitExceeded {
                     limit,
-                    deed: format!("{deed} in {}", list.method()),
+                    what_happened: format!("{what_happened} in {}", list.method()),
                     evidence: proof(),
                 })
             };
@@ -116,12 +116,12 @@ impl Client {
             } else if listing.entries.len() + result[list.member()].as_array().map_or(0, Vec::len)
                 > limits.items
             {
-                Some(breach(
+                Some(exceeded(
                     "items",
                     format!("listed more than {}", text::count(limits.items, list.noun())),
                 ))
             } else if cursor.is_some() && listing.pages >= limits.pages {
-                Some(breach(
+                Some(exceeded(
                     "pages",
                     format!("still had a next page after {}", text::count(limits.pages, "page")),
                 ))
@@ -135,10 +135,10 @@ impl Client {
             let Some(cursor) = cursor else { break Stop::LastPage };
             params = json!({"cursor": cursor});
         };
-        if let Stop::Breached(breach) = &listing.stop {
-            self.0.router.recorder.record(Event::Breached(breach.clone()));
+        if let Stop::OverLimit(exceeded) = &listing.stop {
+            self.0.router.recorder.record(Event::OverLimit(exceeded.clone()));
         }
-        if let Stop::Breached(_) | Stop::TooLarge(_) = listing.stop {
+        if let Stop::OverLimit(_) | Stop::TooLarge(_) = listing.stop {
             (listing.entries, weights[list as usize]) = (Vec::new(), 0);
         }
         lock(&self.0.state).list_weights = weights;

@@ -16,7 +16,8 @@ use crate::json::{self, Cut, Parsed};
 use crate::pending::Slot;
 use crate::transcript::Recorder;
 use crate::{
-    Breach, Channel, Event, Exchange, Failure, Framing, Pairing, Received, Sent, Stray, code, lock,
+    Channel, Event, Exchange, Failure, Framing, LimitExceeded, Pairing, Received, Sent, Stray,
+    code, lock,
 };
 
 /// How long the true reply has to turn up, once something like it has come.
@@ -24,7 +25,7 @@ const FIRST_DOUBT: Duration = Duration::from_secs(1);
 /// The same, once the server is known to garble or misaddress its replies.
 const LATER_DOUBT: Duration = Duration::from_millis(50);
 const REMEMBERED_REQUESTS: usize = 256;
-const LONGEST_REMEMBERED: usize = 16 << 10;
+const MAX_REMEMBERED_LENGTH: usize = 16 << 10;
 
 /// Something that is not a proper reply, but may be the only one that we get.
 pub(crate) enum Suspect {
@@ -136,8 +137,8 @@ impl Router {
             state.failure = Some(failure.clone());
             state.open.clone()
         };
-        if let Failure::Breached(breach) = &failure {
-            self.recorder.record(Event::Breached(breach.clone()));
+        if let Failure::OverLimit(exceeded) = &failure {
+            self.recorder.record(Event::OverLimit(exceeded.clone()));
         }
         open.iter().for_each(|slot| self.expire(slot, failure.clone()));
     }
@@ -234,10 +235,13 @@ impl Router {
             return;
         }
         if message.parsed.cut == Some(Cut::TooDeep) {
-            let deed = format!("sent JSON nested more than {} levels deep", self.limits.depth);
-            let breach =
-                Breach { evidence: vec![message.evidence("")], ..Breach::new("depth", deed) };
-            self.recorder.record(Event::Breached(breach));
+            let what_happened =
+                format!("sent JSON nested more than {} levels deep", self.limits.depth);
+            let exceeded = LimitExceeded {
+                evidence: vec![message.evidence("")],
+                ..LimitExceeded::new("depth", what_happened)
+            };
+            self.recorder.record(Event::OverLimit(exceeded));
         }
         if message.method().is_none() {
             return self.route_response(message);
@@ -355,13 +359,13 @@ impl Router {
             state.unasked
         };
         if unasked == self.limits.notifications.saturating_add(1) {
-            let deed = format!(
+            let what_happened = format!(
                 "sent more than {} in a row that nobody asked for",
                 text::count(self.limits.notifications, "message")
             );
-            self.fail(Failure::Breached(Breach {
+            self.fail(Failure::OverLimit(LimitExceeded {
                 evidence: vec![latest()],
-                ..Breach::new("notifications", deed)
+                ..LimitExceeded::new("notifications", what_happened)
             }));
         }
     }
@@ -412,11 +416,11 @@ fn own_request(channel: &Channel) -> Option<&Arc<Sent>> {
 
 /// A request can be as large as the cursor or state that it echoes, so only the start of such a one is kept.
 fn keepsake(sent: &Arc<Sent>) -> Arc<Sent> {
-    if sent.raw.len() <= LONGEST_REMEMBERED {
+    if sent.raw.len() <= MAX_REMEMBERED_LENGTH {
         return sent.clone();
     }
     let json = serde_json::json!({"id": sent.id(), "method": sent.method()});
-    let raw = Bytes::copy_from_slice(&sent.raw[..LONGEST_REMEMBERED]);
+    let raw = Bytes::copy_from_slice(&sent.raw[..MAX_REMEMBERED_LENGTH]);
     Arc::new(Sent { raw, json, http: None, ..**sent })
 }
 

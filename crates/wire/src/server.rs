@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpassay_model::{Limits, Obstacle, Transport, text};
+use mcpassay_model::{Limits, RunError, Transport, text};
 use percent_encoding::percent_decode_str;
 use tokio::process::ChildStdin;
 
@@ -122,7 +122,7 @@ impl Server {
     }
 
     /// Starts the command of an HTTP target, unless it is running, and waits for its URL.
-    pub async fn start(&self) -> Result<(), Obstacle> {
+    pub async fn start(&self) -> Result<(), RunError> {
         let Target::Http { endpoint, launch: Some(launch) } = &self.target else { return Ok(()) };
         // After a clean exit the command may have left the server running, as `docker run -d` does.
         if let Some(process) = self.process() {
@@ -138,7 +138,7 @@ impl Server {
                 "something is already listening on {}, so the command was not started",
                 authority(&endpoint.url)
             );
-            return Err(Obstacle::new(message)
+            return Err(RunError::new(message)
                 .help("Stop that process, or give only the URL to test it as it is."));
         }
         self.launch(launch, endpoint).await
@@ -166,7 +166,7 @@ impl Server {
         lock(&self.process).as_ref().map(|(process, _)| process.clone())
     }
 
-    async fn launch(&self, launch: &Launch, endpoint: &Endpoint) -> Result<(), Obstacle> {
+    async fn launch(&self, launch: &Launch, endpoint: &Endpoint) -> Result<(), RunError> {
         let (process, stdin, _) = Process::start(launch, Stdout::Log, &self.recorder())?;
         let process = Arc::new(process);
         *lock(&self.process) = Some((process.clone(), stdin));
@@ -177,14 +177,14 @@ impl Server {
         {
             let is_late = began.elapsed() >= self.options.timeout;
             if let Some(exit) = process.exit().filter(|exit| is_late || !exit.is_success()) {
-                let obstacle =
-                    Obstacle::new(format!("the server {exit} before it listened on {address}"));
+                let run_error =
+                    RunError::new(format!("the server {exit} before it listened on {address}"));
                 let help = exit.withheld_help();
-                return Err(Obstacle { help, ..obstacle }.evidence(exit.stderr));
+                return Err(RunError { help, ..run_error }.evidence(exit.stderr));
             }
             if is_late {
                 let waited = text::duration(self.options.timeout);
-                return Err(Obstacle::new(format!("the server is running, but nothing listened on {address} within {waited}"))
+                return Err(RunError::new(format!("the server is running, but nothing listened on {address} within {waited}"))
                     .help("Check that the URL has the port that the server uses. If it is slow to start, raise --timeout.")
                     .evidence(process.stderr()));
             }

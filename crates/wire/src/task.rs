@@ -14,9 +14,9 @@ use crate::{Answer, Client, Exchange, Failure, Opening, Outgoing, Received, Sent
 pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 const DEFAULT_INTERVAL: Duration = Duration::from_millis(250);
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
+const MIN_INTERVAL: Duration = Duration::from_millis(20);
 /// A server may limit the rate of polls, so one refusal is not the end.
-const MOST_REFUSED_POLLS: u32 = 3;
+const MAX_REFUSED_POLLS: u32 = 3;
 /// How long an open `tasks/result` may lag behind the end of its task, beyond one interval.
 const LAG: Duration = Duration::from_secs(1);
 
@@ -205,11 +205,11 @@ impl Task {
         };
         let (response, reply) = match last {
             Ok(last) => (last.response, last.reply),
-            Err(deed) => {
+            Err(what_happened) => {
                 if self.is_running() {
                     self.client.exchange(self.request("tasks/cancel").probe().timeout(LAG)).await;
                 }
-                (None, Err(Failure::Unfinished(deed)))
+                (None, Err(Failure::Unfinished(what_happened)))
             }
         };
         let elapsed = self.creation.elapsed + self.age();
@@ -260,7 +260,7 @@ impl Task {
                 refusals += 1;
                 if poll.error().is_none() && poll.status() != Some(429) {
                     return Ok(poll);
-                } else if refusals == MOST_REFUSED_POLLS {
+                } else if refusals == MAX_REFUSED_POLLS {
                     return Err(format!("started a task, but to tasks/get it {}", poll.outcome()));
                 }
                 sleep(self.pause()?).await;
@@ -355,7 +355,7 @@ impl Task {
 
 fn interval_of(view: &Value) -> Option<Duration> {
     let ms = view.get("pollIntervalMs").or_else(|| view.get("pollInterval"))?.as_f64()?;
-    Some(Duration::try_from_secs_f64(ms / 1000.0).ok()?.max(SHORTEST_INTERVAL))
+    Some(Duration::try_from_secs_f64(ms / 1000.0).ok()?.max(MIN_INTERVAL))
 }
 
 /// A finished task of the extension holds `result` or `error` as a response does, so its own bytes

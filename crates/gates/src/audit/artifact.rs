@@ -9,13 +9,13 @@ use std::time::Duration;
 use mcpassay_source::Tree;
 use mcpassay_source::artifact::{Comparison, compare};
 use mcpassay_source::tree::Reading;
-use mcpassay_wire::Family;
+use mcpassay_wire::ProcessTree;
 
 use super::Source;
 use crate::Run;
 use crate::prelude::*;
 
-const LONGEST_BUILD: Duration = Duration::from_secs(600);
+const MAX_BUILD: Duration = Duration::from_secs(600);
 const PACKAGES: [&str; 5] = ["tgz", "whl", "mcpb", "crate", "zip"];
 
 pub async fn rebuild(run: &Run, source: &Source) -> Option<Result<Comparison, String>> {
@@ -49,7 +49,7 @@ async fn build(command: &str, source: &Source, artifact: &Source) -> Result<Comp
 }
 
 /// Whatever a build has started ends with it, also when the run is interrupted.
-struct Build(Family);
+struct Build(ProcessTree);
 
 impl Drop for Build {
     fn drop(&mut self) {
@@ -66,10 +66,10 @@ async fn run_shell(command: &str, folder: &Path) -> io::Result<Result<(), String
         child.env_remove(name);
     }
     child.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-    let (mut child, family) = Family::spawn(&mut child)?;
-    let _build = Build(family);
-    let Ok(status) = tokio::time::timeout(LONGEST_BUILD, child.wait()).await else {
-        return Ok(Err(format!("the build did not end within {}", text::duration(LONGEST_BUILD))));
+    let (mut child, process_tree) = ProcessTree::spawn(&mut child)?;
+    let _build = Build(process_tree);
+    let Ok(status) = tokio::time::timeout(MAX_BUILD, child.wait()).await else {
+        return Ok(Err(format!("the build did not end within {}", text::duration(MAX_BUILD))));
     };
     let status = status?;
     if status.success() {

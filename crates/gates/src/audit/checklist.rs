@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 
 use mcpassay_model::audit::{self, Answer, AuditDetails, Item, LAST_BLOCKING_ITEM, Proof, Verdict};
-use mcpassay_model::{Gate, Location, Origin};
+use mcpassay_model::{GateId, Location, Origin};
 use mcpassay_source::code::secrets::Certainty;
 
 use super::part::Part;
 use super::{Facts, items};
 use crate::Run;
-use crate::fault::named;
+use crate::draft::named;
 use crate::prelude::*;
 
-const MOST_PARTS: usize = 60;
+const MAX_PARTS: usize = 60;
 const LEFT_TO_A_PERSON: &str = "left to a person: the readiness checklist has the question";
 /// What only the `audit` command takes, and what stands for it in the project file.
 const PROJECT_KEYS: [(&str, &str); 7] = [
@@ -35,12 +35,12 @@ pub fn judge(run: &Run, facts: &Facts) {
         sources.flat_map(|source| &source.secrets).filter(|it| it.certainty > Certainty::Dummy);
     secrets.for_each(|secret| facts.plan.redactor.learn_late(&secret.value));
 
-    let sheet = Sheet { ledger: run.ledger.clone(), revision: None, transport: None };
+    let recorder = CheckRecorder { store: run.store.clone(), revision: None, transport: None };
     let mut answers: Vec<_> = items::MEASURED.iter().map(|judge| judge(facts)).collect();
     let trust = items::controls::assess(facts, &answers);
     answers.push(items::trust::judge(facts, &trust));
     let items: Vec<_> =
-        (1..).zip(answers).map(|(number, parts)| settle(&sheet, facts, number, parts)).collect();
+        (1..).zip(answers).map(|(number, parts)| settle(&recorder, facts, number, parts)).collect();
 
     let blocking = items.iter().filter(|item| item.number <= LAST_BLOCKING_ITEM);
     let verdict = match blocking.map(|item| item.outcome).max() {
@@ -62,12 +62,12 @@ pub fn judge(run: &Run, facts: &Facts) {
         items,
         trust,
     };
-    run.ledger.describe(Gate::Audit, summary, json!(details));
+    run.store.describe(GateId::AUDIT, summary, json!(details));
 }
 
-fn settle(sheet: &Sheet, facts: &Facts, number: u8, mut parts: Vec<Part>) -> Item {
+fn settle(recorder: &CheckRecorder, facts: &Facts, number: u8, mut parts: Vec<Part>) -> Item {
     let index = usize::from(number) - 1;
-    for part in parts.iter_mut().filter(|part| !sheet.wants(part.rule)) {
+    for part in parts.iter_mut().filter(|part| !recorder.wants(part.rule)) {
         let reason =
             format!("{} is turned off, by --only, --skip or the project's rules", part.rule.id);
         *part = Part { is_optional: part.is_optional, ..Part::untested(part.rule, reason) };
@@ -89,9 +89,9 @@ fn settle(sheet: &Sheet, facts: &Facts, number: u8, mut parts: Vec<Part>) -> Ite
     let outcome = measured.map(|part| part.outcome).max().unwrap_or(Answer::NotTested);
     let attested = facts.settings.sign_offs.get(&number).filter(|_| outcome == Answer::Manual);
     for rule in items::RULES[index] {
-        sheet.not_applicable(rule, "this server has nothing that the rule is about");
+        recorder.not_applicable(rule, "this server has nothing that the rule is about");
     }
-    parts.iter().for_each(|part| enter(sheet, facts, part, attested.is_some()));
+    parts.iter().for_each(|part| enter(recorder, facts, part, attested.is_some()));
     if facts.settings.sign_offs.contains_key(&number)
         && attested.is_none()
         && outcome != Answer::Pass
@@ -99,25 +99,25 @@ fn settle(sheet: &Sheet, facts: &Facts, number: u8, mut parts: Vec<Part>) -> Ite
         let help =
             "Only a manual item can be signed off. Mend what fails, or enable what was not tested.";
         let subject = format!("the sign-off of item {number}");
-        sheet.ledger.untested(Gate::Audit, subject, "it does not count", None, help);
+        recorder.store.untested(GateId::AUDIT, subject, "it does not count", None, help);
     }
     Item {
         number,
         name: items::NAMES[index].to_owned(),
         outcome: if attested.is_some() { Answer::Pass } else { outcome },
         attested: attested.cloned(),
-        parts: parts.into_iter().take(MOST_PARTS).map(published).collect(),
+        parts: parts.into_iter().take(MAX_PARTS).map(published).collect(),
     }
 }
 
-fn enter(sheet: &Sheet, facts: &Facts, part: &Part, is_attested: bool) {
+fn enter(recorder: &CheckRecorder, facts: &Facts, part: &Part, is_attested: bool) {
     match part.outcome {
-        Answer::Pass => sheet.pass(part.rule),
-        Answer::NotTested => sheet.not_tested(part.rule, &part.message),
+        Answer::Pass => recorder.pass(part.rule),
+        Answer::NotTested => recorder.not_tested(part.rule, &part.message),
         Answer::Manual if is_attested => {
-            sheet.not_tested(part.rule, "attested by a person, not measured")
+            recorder.not_tested(part.rule, "attested by a person, not measured")
         }
-        Answer::Manual => sheet.not_tested(part.rule, LEFT_TO_A_PERSON),
+        Answer::Manual => recorder.not_tested(part.rule, LEFT_TO_A_PERSON),
         Answer::Fail => {
             let place = part.places.first();
             let subject = part.subject.clone().or(place.map(|it| named("file", &it.file)));
@@ -125,8 +125,8 @@ fn enter(sheet: &Sheet, facts: &Facts, part: &Part, is_attested: bool) {
                 true => Evidence::observed(it.to_string()),
                 false => Evidence::observed(format!("{it}: {}", it.text)),
             });
-            let mut fault =
-                Fault::new(subject.unwrap_or_else(|| "server".to_owned()), &part.message)
+            let mut draft =
+                FindingDraft::new(subject.unwrap_or_else(|| "server".to_owned()), &part.message)
                     .cause(&part.cause)
                     .evidence(quoted.chain(part.evidence.iter().cloned()));
             let source = facts
@@ -137,9 +137,9 @@ fn enter(sheet: &Sheet, facts: &Facts, part: &Part, is_attested: bool) {
                 source.and_then(|(source, place)| Some((source.prefix.as_ref()?, place)))
             {
                 let file = format!("{prefix}{}", place.file);
-                fault = fault.located(Location { file, line: place.line, column: None });
+                draft = draft.located(Location { file, line: place.line, column: None });
             }
-            sheet.fail(part.rule, fault);
+            recorder.fail(part.rule, draft);
         }
     }
 }

@@ -9,13 +9,13 @@ mod settings;
 mod source;
 mod watch;
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 
 pub use self::settings::{Allowed, Permissions, Settings, without_dots};
 pub use self::source::Source;
 use self::watch::Observed;
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 use crate::{Plan, Run};
 
 pub(crate) static RULES: &[&[&Rule]] = &items::RULES;
@@ -33,10 +33,10 @@ struct Facts<'a> {
     rebuild: Option<Result<mcpassay_source::artifact::Comparison, String>>,
 }
 
-pub(crate) async fn run(visit: &Visit<'_>) {
-    if visit.is_first {
-        let observed = watch::observe(visit).await;
-        conclude(visit.run, Ok(&observed)).await;
+pub(crate) async fn run(cx: &GateContext<'_>) {
+    if cx.is_first {
+        let observed = watch::observe(cx).await;
+        conclude(cx.run, Ok(&observed)).await;
     }
 }
 
@@ -49,10 +49,10 @@ impl Run {
             why = "the server could not be tested";
         }
         let is_done =
-            self.ledger.entries().gates.get(&Gate::Audit).is_some_and(|it| !it.details.is_empty());
+            self.store.entries().gates.get(&GateId::AUDIT).is_some_and(|it| !it.details.is_empty());
         if !is_done && self.plan.audit.source.is_some() {
-            self.timed(Some(Gate::Audit), conclude(self, Err(why))).await;
-            self.ledger.entries().gates.entry(Gate::Audit).or_default().has_finished = !has_server;
+            self.timed(Some(GateId::AUDIT), conclude(self, Err(why))).await;
+            self.store.entries().gates.entry(GateId::AUDIT).or_default().has_finished = !has_server;
         }
     }
 }

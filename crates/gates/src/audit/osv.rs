@@ -15,10 +15,10 @@ use crate::Run;
 use crate::prelude::*;
 
 const QUERIES_PER_BATCH: usize = 1000;
-const MOST_PAGES: usize = 20;
-const MOST_RECORDS: usize = 2000;
+const MAX_PAGES: usize = 20;
+const MAX_RECORDS: usize = 2000;
 const AT_ONCE: usize = 8;
-const LARGEST_REPLY: usize = 16 << 20;
+const MAX_REPLY_BYTES: usize = 16 << 20;
 
 pub async fn advisories(run: &Run, source: &Source) -> Result<Advisories, String> {
     let Some(base) = &run.plan.audit.online else {
@@ -49,8 +49,8 @@ impl Api<'_> {
         for batch in packages.chunks(QUERIES_PER_BATCH) {
             ids.extend(self.ids(batch).await?);
         }
-        if ids.len() > MOST_RECORDS {
-            return Err(format!("it names more than the limit of {MOST_RECORDS} records"));
+        if ids.len() > MAX_RECORDS {
+            return Err(format!("it names more than the limit of {MAX_RECORDS} records"));
         }
         let records =
             stream::iter(&ids).map(|id| self.ask(Method::GET, vec!["vulns", id], String::new()));
@@ -74,7 +74,7 @@ impl Api<'_> {
         };
         let (mut queries, mut ids): (Vec<_>, Vec<_>) =
             (packages.iter().map(query).collect(), Vec::new());
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let reply = self
                 .ask(Method::POST, vec!["querybatch"], json!({"queries": queries}).to_string())
                 .await?;
@@ -96,7 +96,7 @@ impl Api<'_> {
             }
             queries = unfinished;
         }
-        Err(format!("its results go on past the limit of {MOST_PAGES} pages"))
+        Err(format!("its results go on past the limit of {MAX_PAGES} pages"))
     }
 
     async fn ask(&self, verb: Method, steps: Vec<&str>, body: String) -> Result<Value, String> {
@@ -105,7 +105,7 @@ impl Api<'_> {
             path.pop_if_empty().push("v1").extend(steps);
         }
         let head = RequestHead::new(verb, &url, [("content-type", "application/json")]);
-        let reply = self.connector.fetch(&head, body, self.timeout, LARGEST_REPLY).await;
+        let reply = self.connector.fetch(&head, body, self.timeout, MAX_REPLY_BYTES).await;
         let reply = reply.map_err(|error| error.to_string())?;
         match reply.json() {
             _ if !reply.is_success() => Err(format!("it answered with status {}", reply.status)),

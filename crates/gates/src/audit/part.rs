@@ -9,7 +9,7 @@ use crate::prelude::*;
 pub const NO_SOURCE: &str = "needs the source: give its folder, or its published package, as DIR";
 pub const ONLY_PUBLISHED: &str =
     "a published package does not show this: give the source folder as DIR";
-const MOST_PLACES: usize = 8;
+const MAX_PLACES: usize = 8;
 
 pub struct Part {
     pub rule: &'static Rule,
@@ -83,7 +83,7 @@ impl Part {
     }
 
     pub fn at_each<'p>(mut self, places: impl IntoIterator<Item = &'p Place>) -> Self {
-        for place in places.into_iter().take(MOST_PLACES) {
+        for place in places.into_iter().take(MAX_PLACES) {
             if !self.places.contains(place) {
                 self.places.push(place.clone());
             }

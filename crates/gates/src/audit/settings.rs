@@ -11,7 +11,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::Source;
-use crate::diff::Baseline;
+use crate::diff::SavedSurface;
 
 #[derive(Default)]
 pub struct Settings {
@@ -30,7 +30,7 @@ pub struct Settings {
     pub health: Option<String>,
     pub min_level: Option<u8>,
     pub sign_offs: BTreeMap<u8, SignOff>,
-    pub snapshot: Option<Baseline>,
+    pub snapshot: Option<SavedSurface>,
     /// How many scenarios the project has, and the tools that they call.
     pub scenarios: Option<(usize, Vec<String>)>,
     /// Sees the traffic of the audit's own connections.

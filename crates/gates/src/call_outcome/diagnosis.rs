@@ -7,8 +7,8 @@ use mcpassay_wire::{Exchange, code};
 use super::traceback::{Thrower, Traceback, frames};
 use super::wording::{self, Pattern};
 use super::{argument_strings, leaves, words};
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// Of one text. A stack trace shows itself long before this.
 const MAX_TEXT: usize = 16_000;
@@ -35,7 +35,7 @@ static BARE_KEY: Pattern = Pattern::new(r"^Error (calling|executing) tool \S+ '[
 
 /// How a request that gave no useful result went.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Setback {
+pub enum FailureKind {
     /// No reply. The passive rules report that.
     Unanswered,
     /// It needs credentials, a capability or a service that this run lacks.
@@ -50,7 +50,7 @@ pub enum Setback {
 }
 
 pub struct Diagnosis {
-    pub setback: Setback,
+    pub failure_kind: FailureKind,
     /// For a bug: whether it is surely the server's own, and not one that it quotes.
     pub is_proven: bool,
     /// Neither the reply nor the log says what went wrong.
@@ -65,18 +65,18 @@ impl Diagnosis {
     pub fn of(exchange: &Exchange) -> Self {
         let (text, log) = (own_text(exchange), exchange.stderr.text());
         let is_vague = wording::is_vague(&text);
-        let setback = from_reply(exchange, &text, is_vague);
-        let is_proven = setback == Setback::Bug && is_own_bug(exchange, &text);
-        let mut found = Self { setback, is_proven, is_vague, logged: None, text };
+        let failure_kind = from_reply(exchange, &text, is_vague);
+        let is_proven = failure_kind == FailureKind::Bug && is_own_bug(exchange, &text);
+        let mut found = Self { failure_kind, is_proven, is_vague, logged: None, text };
         let is_final = is_denied(exchange) || wording::INVALID_INPUT.matches(&found.text);
         match Traceback::find(&log) {
             _ if is_final => {}
             Some(traceback) => found.weigh(exchange, traceback),
-            None if (is_vague || setback == Setback::Unclear)
+            None if (is_vague || failure_kind == FailureKind::Unclear)
                 && exchange.reply.is_ok()
                 && wording::UNREACHABLE.matches(&log) =>
             {
-                (found.setback, found.is_proven) = (Setback::Unavailable, false);
+                (found.failure_kind, found.is_proven) = (FailureKind::Unavailable, false);
             }
             None => {}
         }
@@ -91,18 +91,20 @@ impl Diagnosis {
             || !message.is_empty()
                 && squeezed(&words(exchange)).contains(&message[..message.floor_char_boundary(60)]);
         let logged = from_traceback(exchange, &traceback);
-        self.setback = match (self.setback, logged) {
-            (Setback::Unanswered, _) => Setback::Unanswered,
-            (Setback::Bug, Setback::Unclear) => Setback::Bug,
-            (Setback::Bug, Setback::Refused) if !self.is_vague => return,
+        self.failure_kind = match (self.failure_kind, logged) {
+            (FailureKind::Unanswered, _) => FailureKind::Unanswered,
+            (FailureKind::Bug, FailureKind::Unclear) => FailureKind::Bug,
+            (FailureKind::Bug, FailureKind::Refused) if !self.is_vague => return,
             _ if is_its_reply => logged,
-            (Setback::Unclear, Setback::Bug) if !wording::FAILED.matches(&self.text) => {
-                Setback::Exception
+            (FailureKind::Unclear, FailureKind::Bug) if !wording::FAILED.matches(&self.text) => {
+                FailureKind::Exception
             }
-            (Setback::Unclear, _) | (Setback::Bug | Setback::Exception, Setback::Bug) => logged,
+            (FailureKind::Unclear, _)
+            | (FailureKind::Bug | FailureKind::Exception, FailureKind::Bug) => logged,
             _ => return,
         };
-        self.is_proven = self.setback == Setback::Bug && (self.is_proven || logged == Setback::Bug);
+        self.is_proven =
+            self.failure_kind == FailureKind::Bug && (self.is_proven || logged == FailureKind::Bug);
         self.is_vague &= wording::is_vague(&traceback.message);
         self.logged = Some(traceback);
     }
@@ -135,9 +137,10 @@ pub fn awaits_traceback(exchange: &Exchange) -> bool {
     let has_failed = exchange.reply.is_ok() && !super::is_success(exchange);
     has_failed && exchange.stderr.is_captured() && {
         let found = Diagnosis::of(exchange);
-        let is_terse = found.setback == Setback::Unclear && wording::FAILED.matches(&found.text);
+        let is_terse =
+            found.failure_kind == FailureKind::Unclear && wording::FAILED.matches(&found.text);
         found.logged.is_none()
-            && found.setback != Setback::Unavailable
+            && found.failure_kind != FailureKind::Unavailable
             && (found.is_vague || is_terse)
     }
 }
@@ -153,7 +156,7 @@ pub async fn wait_for_traceback(exchange: &Exchange) -> bool {
     false
 }
 
-fn from_reply(exchange: &Exchange, text: &str, is_vague: bool) -> Setback {
+fn from_reply(exchange: &Exchange, text: &str, is_vague: bool) -> FailureKind {
     let has_trace = || !frames(text).is_empty();
     let is_unchecked = || {
         // An author may well write "division by zero".
@@ -165,52 +168,56 @@ fn from_reply(exchange: &Exchange, text: &str, is_vague: bool) -> Setback {
             .is_some_and(|it| is_wrapped || !it.ends_with("by zero"))
     };
     match exchange.error_code() {
-        _ if is_denied(exchange) => Setback::Unavailable,
-        _ if exchange.reply.is_err() => Setback::Unanswered,
+        _ if is_denied(exchange) => FailureKind::Unavailable,
+        _ if exchange.reply.is_err() => FailureKind::Unanswered,
         // The client lacks a capability, or the user must first visit a page.
-        Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED) => Setback::Unavailable,
-        _ if wording::INVALID_OUTPUT.matches(text) => Setback::Bug,
-        _ if wording::INVALID_INPUT.matches(text) => Setback::Refused,
+        Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED) => FailureKind::Unavailable,
+        _ if wording::INVALID_OUTPUT.matches(text) => FailureKind::Bug,
+        _ if wording::INVALID_INPUT.matches(text) => FailureKind::Refused,
         error if has_trace() => match Traceback::find(text).map(|it| from_traceback(exchange, &it))
         {
-            Some(Setback::Unavailable) => Setback::Unavailable,
-            Some(setback @ (Setback::Refused | Setback::Exception)) if error.is_none() => setback,
-            _ if error.is_some() || wording::BUG.matches(text) => Setback::Bug,
-            _ => from_words(text).unwrap_or(Setback::Exception),
-        },
-        _ if wording::BUG.matches(text) => Setback::Bug,
-        Some(code::INTERNAL_ERROR) if is_vague && !wording::SDK_PREFIX.matches(text) => {
-            Setback::Bug
-        }
-        Some(code::RESOURCE_NOT_FOUND) => Setback::Refused,
-        error => match from_words(text) {
-            Some(Setback::Unavailable) => Setback::Unavailable,
-            _ if error == Some(code::INVALID_PARAMS) => Setback::Refused,
-            _ if is_unchecked() => Setback::Exception,
-            Some(setback) => setback,
-            None if wording::EXCEPTION_CLASS.matches(text) || BARE_KEY.matches(text) => {
-                Setback::Exception
+            Some(FailureKind::Unavailable) => FailureKind::Unavailable,
+            Some(failure_kind @ (FailureKind::Refused | FailureKind::Exception))
+                if error.is_none() =>
+            {
+                failure_kind
             }
-            None => Setback::Unclear,
+            _ if error.is_some() || wording::BUG.matches(text) => FailureKind::Bug,
+            _ => from_words(text).unwrap_or(FailureKind::Exception),
+        },
+        _ if wording::BUG.matches(text) => FailureKind::Bug,
+        Some(code::INTERNAL_ERROR) if is_vague && !wording::SDK_PREFIX.matches(text) => {
+            FailureKind::Bug
+        }
+        Some(code::RESOURCE_NOT_FOUND) => FailureKind::Refused,
+        error => match from_words(text) {
+            Some(FailureKind::Unavailable) => FailureKind::Unavailable,
+            _ if error == Some(code::INVALID_PARAMS) => FailureKind::Refused,
+            _ if is_unchecked() => FailureKind::Exception,
+            Some(failure_kind) => failure_kind,
+            None if wording::EXCEPTION_CLASS.matches(text) || BARE_KEY.matches(text) => {
+                FailureKind::Exception
+            }
+            None => FailureKind::Unclear,
         },
     }
 }
 
-fn from_words(text: &str) -> Option<Setback> {
+fn from_words(text: &str) -> Option<FailureKind> {
     let text = wording::MISLEADING.remove(text);
     if wording::UNREACHABLE.matches(&text) || wording::LACKING.matches(&text) {
-        Some(Setback::Unavailable)
+        Some(FailureKind::Unavailable)
     } else {
-        wording::REJECTION.matches(&text).then_some(Setback::Refused)
+        wording::REJECTION.matches(&text).then_some(FailureKind::Refused)
     }
 }
 
-fn from_traceback(exchange: &Exchange, traceback: &Traceback) -> Setback {
+fn from_traceback(exchange: &Exchange, traceback: &Traceback) -> FailureKind {
     let Traceback { class, message, origin, .. } = traceback;
     let (summary, is_echo) = (traceback.summary(), names_argument(exchange, message));
     let is_variable = || VARIABLE_NAME.matches(message) || traceback.excerpt.contains("environ");
     if class == "KeyError" && !is_echo && is_variable() {
-        return Setback::Unavailable;
+        return FailureKind::Unavailable;
     }
     let is_bug = wording::BUG.matches(&summary)
         || wording::INVALID_OUTPUT.matches(message)
@@ -218,24 +225,24 @@ fn from_traceback(exchange: &Exchange, traceback: &Traceback) -> Setback {
     if is_bug {
         // The code in an argument may have thrown it, or a missing service may have led to it.
         let is_doubtful = is_echo && class != "KeyError" || traceback.is_unreachable;
-        return if is_doubtful { Setback::Exception } else { Setback::Bug };
+        return if is_doubtful { FailureKind::Exception } else { FailureKind::Bug };
     }
     match (from_words(&summary), origin) {
-        _ if traceback.is_unreachable => Setback::Unavailable,
-        (Some(Setback::Unavailable), _) => Setback::Unavailable,
+        _ if traceback.is_unreachable => FailureKind::Unavailable,
+        (Some(FailureKind::Unavailable), _) => FailureKind::Unavailable,
         (_, Thrower::Runtime | Thrower::Unknown) if wording::UNCHECKED_VALUE.matches(message) => {
-            Setback::Exception
+            FailureKind::Exception
         }
-        (Some(setback), _) => setback,
-        _ if wording::is_vague(message) && *origin != Thrower::Runtime => Setback::Unclear,
+        (Some(failure_kind), _) => failure_kind,
+        _ if wording::is_vague(message) && *origin != Thrower::Runtime => FailureKind::Unclear,
         (_, Thrower::Author) if matches!(class.as_str(), "RuntimeError" | "Exception") => {
-            Setback::Unclear
+            FailureKind::Unclear
         }
-        (_, Thrower::Author) => Setback::Refused,
+        (_, Thrower::Author) => FailureKind::Refused,
         // A parser that is written in C has no `raise` to show.
-        (_, Thrower::Runtime) if is_echo || class == "ValueError" => Setback::Refused,
-        (_, Thrower::Runtime) => Setback::Exception,
-        (_, Thrower::Unknown) => Setback::Unclear,
+        (_, Thrower::Runtime) if is_echo || class == "ValueError" => FailureKind::Refused,
+        (_, Thrower::Runtime) => FailureKind::Exception,
+        (_, Thrower::Unknown) => FailureKind::Unclear,
     }
 }
 

@@ -7,7 +7,7 @@ mod wording;
 
 use mcpassay_wire::{Exchange, Failure, code};
 
-pub use self::diagnosis::{Diagnosis, Setback, awaits_traceback, wait_for_traceback};
+pub use self::diagnosis::{Diagnosis, FailureKind, awaits_traceback, wait_for_traceback};
 pub use self::disguised::{is_disguised_failure, is_disguised_rejection};
 pub use self::traceback::frames;
 pub use self::wording::Pattern;
@@ -44,7 +44,7 @@ pub fn tool_outcome(exchange: &Exchange, is_read_only: bool) -> CallOutcome {
         Some(_) => CallOutcome::Failed { reason },
         None => CallOutcome::Rejected {
             reason,
-            lacks_service: diagnosis.setback == Setback::Unavailable,
+            lacks_service: diagnosis.failure_kind == FailureKind::Unavailable,
         },
     }
 }
@@ -58,8 +58,8 @@ pub fn failure_severity(
     let arguments = exchange.sent.params()["arguments"].as_object();
     // Such a call has no argument to object to, and no change that could be refused.
     let is_bare_read = is_read_only && arguments.is_none_or(serde_json::Map::is_empty);
-    match found.setback {
-        Setback::Unanswered => matches!(
+    match found.failure_kind {
+        FailureKind::Unanswered => matches!(
             exchange.failure(),
             Some(
                 Failure::Exited(_)
@@ -70,16 +70,16 @@ pub fn failure_severity(
         )
         .then_some(Severity::Error),
         _ if is_disowned(exchange) => Some(Severity::Error),
-        Setback::Bug if found.is_proven => Some(Severity::Error),
-        Setback::Bug | Setback::Exception => Some(Severity::Warning),
-        Setback::Unclear
+        FailureKind::Bug if found.is_proven => Some(Severity::Error),
+        FailureKind::Bug | FailureKind::Exception => Some(Severity::Warning),
+        FailureKind::Unclear
             if is_bare_read && (found.is_vague || wording::FAILED.matches(&found.text)) =>
         {
             // The SDK may have masked a missing key, in a log that we cannot see.
             let is_masked = found.logged.is_none() && wording::SDK_PREFIX.matches(&found.text);
             Some(if found.is_vague && !is_masked { Severity::Error } else { Severity::Warning })
         }
-        Setback::Unclear | Setback::Refused | Setback::Unavailable => None,
+        FailureKind::Unclear | FailureKind::Refused | FailureKind::Unavailable => None,
     }
 }
 
@@ -88,8 +88,8 @@ pub fn is_success(exchange: &Exchange) -> bool {
     exchange.has_worked() && !is_disguised_failure(exchange)
 }
 
-pub fn classify(exchange: &Exchange) -> Setback {
-    Diagnosis::of(exchange).setback
+pub fn classify(exchange: &Exchange) -> FailureKind {
+    Diagnosis::of(exchange).failure_kind
 }
 
 /// Whether the server says that it has no such tool, or no `tools/call` at all.

@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 
 use mcpassay_model::canary::Compared;
-use mcpassay_model::{Gate, Obstacle};
+use mcpassay_model::{GateId, RunError};
 
 use super::inputs::{self, Input, Script};
 use super::noise::History;
 use super::processes::{Processes, varying_places};
 use super::replay::{Pair, Replay, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
-use super::store::{Watch, reads_for, sounds_like_repeat};
+use super::shared_data::{Watch, reads_for, sounds_like_repeat};
 use super::verdict::{Circumstances, Judge};
+use crate::context::GateContext;
 use crate::scenarios::view;
-use crate::visit::Visit;
 
 const MIN_ROUNDS: usize = 3;
 const MAX_ROUNDS: usize = 7;
@@ -25,26 +25,30 @@ const MAYBE_SHARED: &str =
     "if the two share their data, that may be because OLD got this write first";
 
 pub struct Comparison<'a> {
-    old: &'a Visit<'a>,
-    new: &'a Visit<'a>,
+    old: &'a GateContext<'a>,
+    new: &'a GateContext<'a>,
     judge: &'a Judge<'a>,
     read_only: &'a HashSet<&'a str>,
     history: History,
     processes: Processes,
     writes: usize,
     /// Why the run is no pass, although it can go on.
-    incomplete: Option<Obstacle>,
+    incomplete: Option<RunError>,
 }
 
 impl Comparison<'_> {
-    pub async fn run(old: &Visit<'_>, new: &Visit<'_>, judge: &Judge<'_>) -> Vec<Compared> {
+    pub async fn run(
+        old: &GateContext<'_>,
+        new: &GateContext<'_>,
+        judge: &Judge<'_>,
+    ) -> Vec<Compared> {
         let read_only = &inputs::read_only_tools(old, new);
         let (history, processes, writes, incomplete) = Default::default();
         let mut comparison =
             Comparison { old, new, judge, read_only, history, processes, writes, incomplete };
         let (mut compared, mut has_scenarios) = (Vec::new(), false);
         for input in inputs::gather(old, new, read_only) {
-            if [old, new].iter().any(|side| side.run.ledger.entries().obstacle.is_some()) {
+            if [old, new].iter().any(|side| side.run.store.entries().run_error.is_some()) {
                 break;
             }
             new.step(&format!("comparing {}", input.name));
@@ -56,25 +60,25 @@ impl Comparison<'_> {
                 && let Some(unlisted) = call.unlisted(new)
             {
                 let message = format!("{}: NEW gave no result to compare{unlisted}", input.name);
-                comparison.incomplete = Some(Obstacle::new(message));
+                comparison.incomplete = Some(RunError::new(message));
             }
             compared.extend(pairs);
         }
         comparison.processes.stop().await;
         match has_scenarios {
-            true => new.sheet.pass(&SCENARIO),
-            false => new.sheet.not_applicable(&SCENARIO, "no scenario was run"),
+            true => new.recorder.pass(&SCENARIO),
+            false => new.recorder.not_applicable(&SCENARIO, "no scenario was run"),
         }
         let reason = "no input gave results on both that could be compared; name one with --call";
-        new.sheet.leave_all(&[&ERRORS, &SHAPE, &CONTENT, &LATENCY], reason);
+        new.recorder.not_tested_all(&[&ERRORS, &SHAPE, &CONTENT, &LATENCY], reason);
         // An obstacle of OLD's is the better reason, and the first one given stands.
         let is_empty = compared.iter().all(|it| it.agrees && it.is_void())
-            && old.run.ledger.entries().obstacle.is_none();
+            && old.run.store.entries().run_error.is_none();
         let empty = is_empty.then(|| {
             let help = "Name an input that works with --call TOOL --args JSON, --scenario or --recording. To compare only what the servers list, pass --only canary-surface.";
-            Obstacle::new("no input gave a result to compare").help(help)
+            RunError::new("no input gave a result to compare").help(help)
         });
-        comparison.incomplete.or(empty).into_iter().for_each(|it| new.run.ledger.obstruct(it));
+        comparison.incomplete.or(empty).into_iter().for_each(|it| new.run.store.stop_with(it));
         compared
     }
 
@@ -87,18 +91,18 @@ impl Comparison<'_> {
             true => (self.write(input, &mut replay).await, HashSet::new()),
             false => (None, self.read(input, &mut replay).await),
         };
-        let ledger = &self.new.run.ledger;
+        let store = &self.new.run.store;
         if replay.pairs.is_empty() {
             let (reason, help) = ("it was not sent", "See why, and run again.");
             let why = replay
                 .skipped
                 .or_else(|| Some("a server had crashed or hung too often".to_owned()));
-            ledger.untested(Gate::Canary, input.name.clone(), reason, why, help);
+            store.untested(GateId::CANARY, input.name.clone(), reason, why, help);
         }
         if let Some(place) = replay.unreached {
             let (reason, help) =
                 ("a step before them fails on OLD", "Fix the scenario, so that it passes on OLD.");
-            ledger.untested(Gate::Canary, format!("steps from {place}"), reason, None, help);
+            store.untested(GateId::CANARY, format!("steps from {place}"), reason, None, help);
         }
         let mut compared = Vec::new();
         for pair in &replay.pairs {
@@ -111,7 +115,7 @@ impl Comparison<'_> {
                     pair.name
                 );
                 let help = "Ask for less, or raise --limit message_size=SIZE, which also raises the memory for one message.";
-                self.incomplete = Some(Obstacle::new(message).help(help));
+                self.incomplete = Some(RunError::new(message).help(help));
             }
             compared.push(self.judge.report(pair, verdict));
         }

@@ -2,19 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_wire::List;
 
-use crate::fault::named;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::latency::ChosenCall;
-use crate::planner::Ban;
+use crate::planner::SkipReason;
 use crate::prelude::*;
 use crate::scenarios::Scenario;
 use crate::smoke::tools::EXAMPLE_HELP;
-use crate::visit::Visit;
 
 /// A recording of a long day would otherwise be replayed for hours.
-const MOST_INPUTS: usize = 500;
+const MAX_INPUTS: usize = 500;
 
 pub enum Script<'a> {
     Call(ChosenCall),
@@ -30,8 +30,8 @@ pub struct Input<'a> {
 }
 
 struct Gathering<'v, 'a> {
-    old: &'v Visit<'v>,
-    new: &'v Visit<'a>,
+    old: &'v GateContext<'v>,
+    new: &'v GateContext<'a>,
     listed_by_old: HashSet<&'v str>,
     read_only: &'v HashSet<&'v str>,
     seen: HashSet<String>,
@@ -40,7 +40,7 @@ struct Gathering<'v, 'a> {
 }
 
 /// The tools of OLD that neither server says may write.
-pub fn read_only_tools<'v>(old: &'v Visit, new: &Visit) -> HashSet<&'v str> {
+pub fn read_only_tools<'v>(old: &'v GateContext, new: &GateContext) -> HashSet<&'v str> {
     let new_tools = new.tools();
     let writers: HashSet<_> =
         new_tools.iter().filter(|it| !it.is_read_only).map(|it| it.name).collect();
@@ -49,7 +49,11 @@ pub fn read_only_tools<'v>(old: &'v Visit, new: &Visit) -> HashSet<&'v str> {
 }
 
 /// Scenarios come last, since they need connections of their own.
-pub fn gather<'a>(old: &Visit, new: &Visit<'a>, read_only: &HashSet<&str>) -> Vec<Input<'a>> {
+pub fn gather<'a>(
+    old: &GateContext,
+    new: &GateContext<'a>,
+    read_only: &HashSet<&str>,
+) -> Vec<Input<'a>> {
     let (plan, settings) = (&new.run.plan, &new.run.plan.canary);
     let old_tools = old.tools();
     let mut all = Gathering {
@@ -79,20 +83,21 @@ pub fn gather<'a>(old: &Visit, new: &Visit<'a>, read_only: &HashSet<&str>) -> Ve
 
 impl<'a> Gathering<'_, 'a> {
     fn leave(&self, subject: String, reason: &str, detail: Option<String>, help: &str) {
-        self.new.run.ledger.untested(Gate::Canary, subject, reason, detail, help);
+        self.new.run.store.untested(GateId::CANARY, subject, reason, detail, help);
     }
 
     fn is_read_only(&self, tool: &str) -> bool {
         self.read_only.contains(tool)
     }
 
-    fn ban(&self, tool: &str, is_asked_for: bool) -> Option<Ban> {
-        let ban = |side: &Visit| match is_asked_for {
-            true => side.run.plan.calls.ban_on_request(tool),
-            false => side.run.plan.calls.ban(tool),
+    fn skip_reason(&self, tool: &str, is_asked_for: bool) -> Option<SkipReason> {
+        let skip_reason = |side: &GateContext| match is_asked_for {
+            true => side.run.plan.calls.skip_reason_if_named(tool),
+            false => side.run.plan.calls.skip_reason(tool),
         };
-        let lists_it = |side: &Visit| side.offer.named(List::Tools).any(|(name, _)| name == tool);
-        ban(self.old).or_else(|| ban(self.new).filter(|_| lists_it(self.new)))
+        let lists_it =
+            |side: &GateContext| side.listings.named(List::Tools).any(|(name, _)| name == tool);
+        skip_reason(self.old).or_else(|| skip_reason(self.new).filter(|_| lists_it(self.new)))
     }
 
     fn add(&mut self, name: String, identity: &Value, script: Script<'a>, writes: bool) {
@@ -102,8 +107,8 @@ impl<'a> Gathering<'_, 'a> {
         if !self.seen.insert(format!("{name} {identity}")) && !writes {
             return;
         }
-        if self.inputs.len() >= MOST_INPUTS {
-            let reason = format!("only the first {MOST_INPUTS} inputs are sent");
+        if self.inputs.len() >= MAX_INPUTS {
+            let reason = format!("only the first {MAX_INPUTS} inputs are sent");
             return self.leave(
                 "further inputs".to_owned(),
                 &reason,
@@ -119,9 +124,9 @@ impl<'a> Gathering<'_, 'a> {
     fn call(&mut self, call: ChosenCall, is_asked_for: bool) {
         let name = named("tool", &call.tool);
         let is_removed = self.listed_by_old.contains(call.tool.as_str())
-            && self.new.offer.named(List::Tools).all(|(name, _)| name != call.tool);
-        match self.ban(&call.tool, is_asked_for) {
-            Some(ban) => self.leave(name, ban.reason, None, ban.help),
+            && self.new.listings.named(List::Tools).all(|(name, _)| name != call.tool);
+        match self.skip_reason(&call.tool, is_asked_for) {
+            Some(skip_reason) => self.leave(name, skip_reason.reason, None, skip_reason.help),
             None if is_removed => self.leave(name, "NEW does not list it", None, "List it again."),
             None => {
                 let writes = !self.is_read_only(&call.tool);
@@ -133,11 +138,11 @@ impl<'a> Gathering<'_, 'a> {
     /// With its examples, or else with arguments made from OLD's schema.
     fn tool(&mut self, name: &str, definition: &Value) {
         let run = self.new.run;
-        if let Some(ban) = self.ban(name, false) {
-            return self.leave(named("tool", name), ban.reason, None, ban.help);
+        if let Some(skip_reason) = self.skip_reason(name, false) {
+            return self.leave(named("tool", name), skip_reason.reason, None, skip_reason.help);
         }
         let examples = run.plan.examples.tools.get(name).filter(|it| !it.is_empty()).cloned();
-        let generated = || run.sandbox.arguments_for(name, &definition["inputSchema"]);
+        let generated = || run.scratch_dir.arguments_for(name, &definition["inputSchema"]);
         match examples.map_or_else(|| generated().map(|example| vec![example.value]), Ok) {
             Ok(cases) => {
                 cases.iter().for_each(|case| self.call(ChosenCall::new(name, case), false))
@@ -172,7 +177,7 @@ impl<'a> Gathering<'_, 'a> {
         let calls = || scenario.requests().filter(|request| request.method == "tools/call");
         let tools = || calls().map(|call| call.name_in(List::Tools).unwrap_or_default());
         // Nobody has said that the project's scenarios may write to OLD, which is often production.
-        match tools().find(|tool| !is_asked_for && self.ban(tool, false).is_some()) {
+        match tools().find(|tool| !is_asked_for && self.skip_reason(tool, false).is_some()) {
             Some(tool) => {
                 let (reason, detail) =
                     ("calls a tool that may not be called", format!("tool {tool}"));

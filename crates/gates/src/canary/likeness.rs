@@ -13,8 +13,8 @@ use crate::diff::shape;
 use crate::prelude::*;
 use crate::volatile;
 
-const MOST_LISTED: usize = 20;
-const LONGEST_SHOWN: usize = 200;
+const MAX_LISTED: usize = 20;
+const MAX_SHOWN_LENGTH: usize = 200;
 const MAX_PLACES: usize = 10_000;
 /// Past this, the alignment of two texts is approximate.
 const ALIGNMENT_TIME: Duration = Duration::from_secs(2);
@@ -83,8 +83,8 @@ impl Likeness {
 
     /// The first few of [`masked`](Self::masked), to be shown.
     pub fn first_masked(&self) -> Vec<String> {
-        let first = self.masked.iter().take(MOST_LISTED);
-        first.map(|path| text::shorten(path, LONGEST_SHOWN).into_owned()).collect()
+        let first = self.masked.iter().take(MAX_LISTED);
+        first.map(|path| text::shorten(path, MAX_SHOWN_LENGTH).into_owned()).collect()
     }
 
     /// Whether anything differs that is counted in the similarity.
@@ -96,7 +96,7 @@ impl Likeness {
 impl Walk<'_> {
     fn mask(&mut self, path: &str) {
         if self.found.masked.len() < MAX_PLACES {
-            self.found.masked.push(text::shorten(path, 5 * LONGEST_SHOWN).into_owned());
+            self.found.masked.push(text::shorten(path, 5 * MAX_SHOWN_LENGTH).into_owned());
         }
     }
 
@@ -116,13 +116,13 @@ impl Walk<'_> {
         found.compared += weight.unwrap_or(0);
         found.difference_count += 1;
         found.change_count += usize::from(weight.is_some());
-        let is_listed_change = weight.is_some() && found.changes.len() < MOST_LISTED;
-        if found.differences.len() < MOST_LISTED || is_listed_change {
-            let short = |side: &str| text::shorten(side, LONGEST_SHOWN).into_owned();
+        let is_listed_change = weight.is_some() && found.changes.len() < MAX_LISTED;
+        if found.differences.len() < MAX_LISTED || is_listed_change {
+            let short = |side: &str| text::shorten(side, MAX_SHOWN_LENGTH).into_owned();
             let [old, new] = from_near_difference(sides()).map(|side| side.as_deref().map(short));
             let difference = Difference { path: short(path), old, new };
             found.changes.extend(is_listed_change.then(|| difference.clone()));
-            found.differences.extend((found.differences.len() < MOST_LISTED).then_some(difference));
+            found.differences.extend((found.differences.len() < MAX_LISTED).then_some(difference));
         }
     }
 
@@ -345,7 +345,7 @@ fn from_near_difference(sides: [Option<String>; 2]) -> [Option<String>; 2] {
         return sides;
     }
     let rest =
-        |side: &str| side.chars().skip(shared - LEAD_IN).take(LONGEST_SHOWN).collect::<String>();
+        |side: &str| side.chars().skip(shared - LEAD_IN).take(MAX_SHOWN_LENGTH).collect::<String>();
     [old, new].map(|side| Some(format!("{}{}", text::ELLIPSIS, rest(side))))
 }
 

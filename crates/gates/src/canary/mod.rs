@@ -8,7 +8,7 @@ mod noise;
 mod processes;
 mod replay;
 mod rules;
-mod store;
+mod shared_data;
 mod verdict;
 
 use std::sync::{Arc, Mutex};
@@ -16,21 +16,21 @@ use std::time::Duration;
 
 use mcpassay_model::canary::CanaryDetails;
 use mcpassay_model::diff::{Change, Class};
-use mcpassay_model::{Gate, Limits, Obstacle, Redactor, ServerSummary};
+use mcpassay_model::{GateId, Limits, Redactor, RunError, ServerSummary};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Source;
 use mcpassay_wire::{List, Observer, Target, lock};
 
 use self::comparison::Comparison;
 use self::verdict::Judge;
+use crate::context::GateContext;
 use crate::latency::ChosenCall;
+use crate::listing::list_all;
 use crate::prelude::*;
 use crate::recording::Masker;
-use crate::survey::survey;
-use crate::visit::Visit;
 use crate::{Globs, Plan, RevisionChoice, Run, Selection, catalogue, diff};
 
-const MOST_CHANGES: usize = 500;
+const MAX_CHANGES: usize = 500;
 
 pub(crate) static RULES: &[&[&Rule]] = &[rules::RULES];
 
@@ -69,35 +69,35 @@ pub struct Old {
     pub trust: Trust,
     pub revisions: RevisionChoice,
     pub redactor: Arc<Redactor>,
-    pub calls: crate::CallPolicy,
+    pub calls: crate::CallPlanner,
     pub credentials: Option<Source>,
     pub tracer: Option<Arc<dyn Observer>>,
 }
 
-pub(crate) async fn run(visit: &Visit<'_>) {
-    let Some(old) = lock(&visit.run.plan.canary.old).take() else {
+pub(crate) async fn run(cx: &GateContext<'_>) {
+    let Some(old) = lock(&cx.run.plan.canary.old).take() else {
         let reason = "only the newest revision is compared; choose another with --revision";
-        return visit.sheet.rule_out_all(rules::RULES, reason);
+        return cx.recorder.not_applicable_all(rules::RULES, reason);
     };
     let (secrets, described) = (old.redactor.clone(), old.described.clone());
-    let obstacle = match old.into_run() {
+    let run_error = match old.into_run() {
         Ok(old) => {
-            visit.step("connecting to OLD");
+            cx.step("connecting to OLD");
             if let Some(detection) = old.detect().await {
-                let mut old = Visit::new(&old, detection.client, true);
-                old.offer = survey(&old, &List::ALL, false).await;
-                compare(&old, visit, &described).await;
+                let mut old = GateContext::new(&old, detection.client, true);
+                old.listings = list_all(&old, &List::ALL, false).await;
+                compare(&old, cx, &described).await;
                 old.leave().await;
             }
             old.stop().await;
-            old.ledger.entries().obstacle.take()
+            old.store.entries().run_error.take()
         }
-        Err(error) => Some(Obstacle::new(format!("could not make a temporary folder: {error}"))),
+        Err(error) => Some(RunError::new(format!("could not make a temporary folder: {error}"))),
     };
-    if let Some(mut obstacle) = obstacle {
-        obstacle.message.insert_str(0, &format!("OLD ({described}): "));
-        secrets.mask_obstacle(&mut obstacle);
-        visit.run.ledger.obstruct(obstacle);
+    if let Some(mut run_error) = run_error {
+        run_error.message.insert_str(0, &format!("OLD ({described}): "));
+        secrets.mask_run_error(&mut run_error);
+        cx.run.store.stop_with(run_error);
     }
 }
 
@@ -120,16 +120,16 @@ impl Old {
     }
 }
 
-async fn compare(old: &Visit<'_>, new: &Visit<'_>, described: &str) {
+async fn compare(old: &GateContext<'_>, new: &GateContext<'_>, described: &str) {
     let masker = Masker::new(new.run.plan.redactor.clone()).into();
     let judge = Judge { new, old_secrets: &old.run.plan.redactor, masker };
     let settings = &new.run.plan.canary;
     let surface = compare_surfaces(old, new);
     // `--only` with a passive rule needs the traffic too.
     let sends_inputs =
-        rules::RULES.iter().any(|it| it.id != rules::SURFACE.id && new.sheet.wants(it))
+        rules::RULES.iter().any(|it| it.id != rules::SURFACE.id && new.recorder.wants(it))
             || new.run.plan.selection.only.is_some()
-                && catalogue::incidental().any(|it| new.sheet.wants(it));
+                && catalogue::incidental().any(|it| new.recorder.wants(it));
     let compared = match sends_inputs {
         true => Comparison::run(old, new, &judge).await,
         false => Vec::new(),
@@ -139,23 +139,23 @@ async fn compare(old: &Visit<'_>, new: &Visit<'_>, described: &str) {
         text::count(compared.len(), "request"),
         text::count(surface.len(), "change")
     );
-    let server = old.run.ledger.entries().server.clone();
+    let server = old.run.store.entries().server.clone();
     let transport = Some(old.run.server.transport());
     let mut details = json!(CanaryDetails {
         old: ServerSummary { target: described.to_owned(), transport, ..server },
         min_similarity: settings.min_similarity,
         max_slowdown_ms: settings.max_slowdown_ms,
-        surface: surface.into_iter().take(MOST_CHANGES).collect(),
+        surface: surface.into_iter().take(MAX_CHANGES).collect(),
         inputs: compared,
     });
     judge.old_secrets.mask_json(&mut details);
-    new.run.ledger.describe(Gate::Canary, summary, details);
+    new.run.store.describe(GateId::CANARY, summary, details);
 }
 
-fn compare_surfaces(old: &Visit, new: &Visit) -> Vec<Change> {
+fn compare_surfaces(old: &GateContext, new: &GateContext) -> Vec<Change> {
     let Some((mut before, mut after)) = old.surface().zip(new.surface()) else {
         let reason = "a list did not arrive whole; `mcpassay smoke` shows what is wrong with it";
-        new.sheet.not_tested(&rules::SURFACE, reason);
+        new.recorder.not_tested(&rules::SURFACE, reason);
         return Vec::new();
     };
     before.mask(&new.run.plan.redactor);
@@ -164,15 +164,15 @@ fn compare_surfaces(old: &Visit, new: &Visit) -> Vec<Change> {
     if new.revision >= old.revision {
         after.unknown.push("revisions");
     }
-    let changes = diff::compare(&before, &after, new.run.sandbox.bounds);
-    new.sheet.pass(&rules::SURFACE);
+    let changes = diff::compare(&before, &after, new.run.scratch_dir.bounds);
+    new.recorder.pass(&rules::SURFACE);
     for change in changes.iter().filter(|change| change.class > Class::Compatible) {
         let example =
             change.example.iter().map(|it| Evidence::observed(format!("for example: {it}")));
-        let fault = Fault::new(&change.subject, &change.message)
+        let draft = FindingDraft::new(&change.subject, &change.message)
             .cause(format!("{} {} {}", change.kind, change.path, change.cause))
-            .milder_if(change.class == Class::Risky, Severity::Warning);
-        new.sheet.fail(&rules::SURFACE, fault.evidence(example));
+            .at_most_if(change.class == Class::Risky, Severity::Warning);
+        new.recorder.fail(&rules::SURFACE, draft.evidence(example));
     }
     changes
 }

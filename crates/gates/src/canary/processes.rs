@@ -10,8 +10,8 @@ use super::inputs::Script;
 use super::likeness::Likeness;
 use super::noise::Noise;
 use super::replay::ask;
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 /// Two further processes of OLD, started when they are first needed.
 #[derive(Default)]
@@ -19,7 +19,11 @@ pub struct Processes(Option<Vec<Client>>);
 
 impl Processes {
     /// Their results for a request that only reads. None unless OLD is a command that can run twice.
-    pub async fn results(&mut self, old: &Visit<'_>, script: &Script<'_>) -> Option<[Value; 2]> {
+    pub async fn results(
+        &mut self,
+        old: &GateContext<'_>,
+        script: &Script<'_>,
+    ) -> Option<[Value; 2]> {
         if old.run.server.transport() != Transport::Stdio || matches!(script, Script::Scenario(_)) {
             return None;
         }
@@ -27,7 +31,7 @@ impl Processes {
             let clients = self.0.insert(Vec::new());
             while clients.len() < 2 {
                 let client = clients.push_mut(old.run.server.open(old.revision).await.ok()?);
-                client.mirror_parameters_of(old.offer.entries(List::Tools));
+                client.mirror_parameters_of(old.listings.entries(List::Tools));
             }
         }
         let mut results = Vec::new();

@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 use mcpassay_wire::{Client, Closing, Exchange};
 
 use super::inputs::{Input, Script};
-use crate::latency::{in_ms, setback};
-use crate::scenarios::{Continuation, Scenario, Session, Snapshots, Stage};
-use crate::visit::Visit;
+use crate::context::GateContext;
+use crate::latency::{failure_text, in_ms};
+use crate::scenarios::{Continuation, Scenario, ScenarioContext, ScenarioRunner, Snapshots};
 
 /// A host that is not local gets about ten requests a second.
 const REMOTE_PAUSE: Duration = Duration::from_millis(100);
 /// Replies that take more memory than this are not fetched more often than they must be.
-const MOST_KEPT: usize = 32 << 20;
+const MAX_KEPT: usize = 32 << 20;
 
 pub struct Reply {
     pub exchange: Exchange,
     pub ms: f64,
     /// What the server did instead of giving a result.
-    pub setback: Option<String>,
+    pub failure_text: Option<String>,
     /// The first expectation of a scenario's step that it broke.
     pub broken: Option<String>,
 }
@@ -38,14 +38,14 @@ pub struct Pair {
 
 impl Reply {
     fn new(exchange: Exchange, elapsed: Duration, broken: Option<String>) -> Self {
-        Self { setback: setback(&exchange), ms: in_ms(elapsed), exchange, broken }
+        Self { failure_text: failure_text(&exchange), ms: in_ms(elapsed), exchange, broken }
     }
 }
 
 /// The requests of one input: one, or as many as a scenario has steps.
 pub struct Replay<'a> {
     input: &'a Input<'a>,
-    sides: [&'a Visit<'a>; 2],
+    sides: [&'a GateContext<'a>; 2],
     read_only: &'a HashSet<&'a str>,
     pub pairs: Vec<Pair>,
     positions: HashMap<String, usize>,
@@ -59,7 +59,7 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(
         input: &'a Input<'a>,
-        sides: [&'a Visit<'a>; 2],
+        sides: [&'a GateContext<'a>; 2],
         read_only: &'a HashSet<&'a str>,
     ) -> Self {
         let (pairs, positions) = Default::default();
@@ -104,38 +104,38 @@ impl<'a> Replay<'a> {
         let size: usize = messages.map(|it| it.raw.len() + it.parsed.weight).sum();
         !self.input.writes
             && !self.pairs.is_empty()
-            && size < MOST_KEPT
+            && size < MAX_KEPT
             && replies().all(|it| it.exchange.reply.is_ok())
     }
 
     async fn send(&mut self, side: usize) {
-        let visit = self.sides[side];
+        let cx = self.sides[side];
         if let Script::Scenario(scenario) = &self.input.script {
-            pause(visit).await;
+            pause(cx).await;
             return self.play(side, scenario).await;
         }
-        let Some(client) = visit.client().await else { return };
-        let Some((exchange, elapsed)) = ask(&self.input.script, visit, &client).await else {
+        let Some(client) = cx.client().await else { return };
+        let Some((exchange, elapsed)) = ask(&self.input.script, cx, &client).await else {
             return;
         };
-        visit.note_failure(&exchange).await;
+        cx.note_failure(&exchange).await;
         self.keep(side, self.input.name.clone(), Reply::new(exchange, elapsed, None));
     }
 
     async fn play(&mut self, side: usize, scenario: &Scenario) {
-        let visit = self.sides[side];
-        let stage = Stage {
+        let cx = self.sides[side];
+        let scenario_context = ScenarioContext {
             keeps_exchanges: true,
             interruption: self.sides[1].run.plan.scenarios.interruption.clone(),
             calls: &self.sides[1].run.plan.calls,
             mocks: &self.sides[1].run.plan.mocks,
             snapshots: Snapshots::Ignore,
-            ..Stage::of(visit)
+            ..ScenarioContext::of(cx)
         };
-        visit.leave().await;
-        let mut session = match stage.open(visit.revision).await {
-            Ok(client) => Session::new(&stage, client),
-            Err(obstacle) => return visit.run.ledger.obstruct(obstacle),
+        cx.leave().await;
+        let mut session = match scenario_context.open(cx.revision).await {
+            Ok(client) => ScenarioRunner::new(&scenario_context, client),
+            Err(run_error) => return cx.run.store.stop_with(run_error),
         };
         let continuation =
             Continuation { is_accepted: &|_, _| true, read_only_tools: self.read_only };
@@ -172,8 +172,8 @@ impl<'a> Replay<'a> {
     }
 }
 
-async fn pause(visit: &Visit<'_>) {
-    if !visit.run.server.is_local() {
+async fn pause(cx: &GateContext<'_>) {
+    if !cx.run.server.is_local() {
         tokio::time::sleep(REMOTE_PAUSE).await;
     }
 }
@@ -181,13 +181,13 @@ async fn pause(visit: &Visit<'_>) {
 /// Sends a single request, and times it. None for a scenario.
 pub async fn ask(
     script: &Script<'_>,
-    visit: &Visit<'_>,
+    cx: &GateContext<'_>,
     client: &Client,
 ) -> Option<(Exchange, Duration)> {
-    pause(visit).await;
+    pause(cx).await;
     let began = Instant::now();
     let exchange = match script {
-        Script::Call(call) => call.send(visit, client).await,
+        Script::Call(call) => call.send(cx, client).await,
         Script::Request(method, params) => client.call(method, params.clone()).await,
         Script::Scenario(_) => return None,
     };

@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 rules! {
-    gate: Canary;
+    gate: CANARY;
     SURFACE: "canary-surface", Error, ALL, ANY => {
         source: "https://sre.google/workbook/canarying-releases/",
         expects: "NEW offers all that OLD does, on the same terms.",

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use mcpassay_model::canary::{Compared, Difference, share};
 use mcpassay_model::diff::{Class, Shape};
 use mcpassay_model::latency::millis;
-use mcpassay_model::{Gate, Redactor};
+use mcpassay_model::{GateId, Redactor};
 use mcpassay_wire::json;
 
 use super::content::Content;
@@ -14,19 +14,19 @@ use super::likeness::Likeness;
 use super::noise::{History, Noise, ValuePair};
 use super::replay::{Pair, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
+use crate::context::GateContext;
 use crate::diff::shape;
 use crate::latency::Samples;
+use crate::listing::is_denied;
 use crate::prelude::*;
 use crate::recording::Masker;
-use crate::survey::is_denied;
-use crate::visit::Visit;
 use crate::volatile;
 
 /// Fewer pairs than this cannot tell a slower server from one slow call.
-const FEWEST_PAIRS: usize = 3;
+const MIN_PAIRS: usize = 3;
 
 pub struct Judge<'a> {
-    pub new: &'a Visit<'a>,
+    pub new: &'a GateContext<'a>,
     /// Knows the secrets that only OLD was given. The record is masked for NEW's.
     pub old_secrets: &'a Redactor,
     /// Learns the credentials in replies that are shown, since OLD is often production.
@@ -93,11 +93,11 @@ impl Verdict {
 }
 
 fn worked(replies: &[Reply]) -> Vec<&Reply> {
-    replies.iter().filter(|reply| reply.setback.is_none()).collect()
+    replies.iter().filter(|reply| reply.failure_text.is_none()).collect()
 }
 
 fn failed(replies: &[Reply]) -> Option<&Reply> {
-    replies.iter().find(|reply| reply.setback.is_some())
+    replies.iter().find(|reply| reply.failure_text.is_some())
 }
 
 impl Judge<'_> {
@@ -153,9 +153,9 @@ impl Judge<'_> {
     }
 
     fn outcomes(&self, pair: &Pair, verdict: &mut Verdict) {
-        let deed = |reply: &Reply| {
-            let deed = reply.setback.as_deref().unwrap_or("answered with a result");
-            self.old_secrets.mask(deed).into_owned()
+        let what_happened = |reply: &Reply| {
+            let what_happened = reply.failure_text.as_deref().unwrap_or("answered with a result");
+            self.old_secrets.mask(what_happened).into_owned()
         };
         let kind = |reply: &Reply| (reply.exchange.result().is_some(), reply.exchange.error_code());
         let (old, new) = (&pair.olds[0], &pair.news[0]);
@@ -165,19 +165,20 @@ impl Judge<'_> {
             _ if !worked(&pair.olds).is_empty() => {
                 if worked(&pair.news).is_empty() {
                     let help = "Use an input that works on OLD every time.";
-                    verdict.untested = Some(("OLD fails it at times too", Some(deed(new)), help));
+                    verdict.untested =
+                        Some(("OLD fails it at times too", Some(what_happened(new)), help));
                 }
                 return verdict.check(&ERRORS, None, false);
             }
-            _ if new.setback.is_none() => (old, new, true),
+            _ if new.failure_text.is_none() => (old, new, true),
             _ if kind(old) != kind(new) => (old, new, new.exchange.reply.is_ok()),
             _ => {
                 let help = "If it is meant to work, give it other arguments, such as under tools.examples.";
-                verdict.untested = Some(("both refused it", Some(deed(new)), help));
+                verdict.untested = Some(("both refused it", Some(what_happened(new)), help));
                 return verdict.check(&ERRORS, None, false);
             }
         };
-        let (old, new) = (deed(old), deed(new));
+        let (old, new) = (what_happened(old), what_happened(new));
         verdict.check(&ERRORS, Some(format!("OLD {old}, but NEW {new}")), is_mild);
         let difference = Difference { path: "outcome".to_owned(), old: Some(old), new: Some(new) };
         verdict.compared.differences.push(difference);
@@ -277,8 +278,9 @@ impl Judge<'_> {
     /// Each call to NEW is held against the call to OLD just before it.
     fn latency(&self, pair: &Pair, verdict: &mut Verdict) {
         let both = pair.olds.iter().zip(&pair.news);
-        let both: Vec<_> =
-            both.filter(|(old, new)| old.setback.is_none() && new.setback.is_none()).collect();
+        let both: Vec<_> = both
+            .filter(|(old, new)| old.failure_text.is_none() && new.failure_text.is_none())
+            .collect();
         let mut lags: Vec<_> = both.iter().map(|(old, new)| new.ms - old.ms).collect();
         lags.sort_by(f64::total_cmp);
         let Some(lag) = lags.get(lags.len().saturating_sub(1) / 2).copied() else { return };
@@ -291,11 +293,11 @@ impl Judge<'_> {
             let pairs = text::count(lags.len(), "pair");
             format!("NEW is {lag} slower, {new} against {old} over {pairs} of calls; the limit is {limit}")
         });
-        verdict.check(&LATENCY, problem, lags.len() < FEWEST_PAIRS);
+        verdict.check(&LATENCY, problem, lags.len() < MIN_PAIRS);
     }
 
     pub fn report(&self, pair: &Pair, verdict: Verdict) -> Compared {
-        let (sheet, ledger) = (&self.new.sheet, &self.new.run.ledger);
+        let (recorder, store) = (&self.new.recorder, &self.new.run.store);
         if !verdict.faults.is_empty() || !verdict.compared.differences.is_empty() {
             for result in pair.olds.iter().chain(&pair.news).filter_map(|it| it.exchange.result()) {
                 self.masker.borrow_mut().mask_message(&mut result.clone());
@@ -304,15 +306,15 @@ impl Judge<'_> {
         let agrees = !verdict
             .faults
             .iter()
-            .any(|(rule, .., it)| *it == Severity::Error && sheet.wants(rule));
-        verdict.passed.into_iter().for_each(|rule| sheet.pass(rule));
+            .any(|(rule, .., it)| *it == Severity::Error && recorder.wants(rule));
+        verdict.passed.into_iter().for_each(|rule| recorder.pass(rule));
         for (rule, cause, message, severity) in verdict.faults {
-            let fault = Fault::new(&pair.name, self.old_secrets.mask(&message)).cause(cause);
-            let fault = fault.milder(severity).proof(|| self.evidence(pair));
-            sheet.fail(rule, fault);
+            let draft = FindingDraft::new(&pair.name, self.old_secrets.mask(&message)).cause(cause);
+            let draft = draft.at_most(severity).proof(|| self.evidence(pair));
+            recorder.fail(rule, draft);
         }
         if let Some((reason, detail, help)) = verdict.untested {
-            ledger.untested(Gate::Canary, pair.name.clone(), reason, detail, help);
+            store.untested(GateId::CANARY, pair.name.clone(), reason, detail, help);
         }
         Compared { name: pair.name.clone(), agrees, ..verdict.compared }
     }

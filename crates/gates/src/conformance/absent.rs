@@ -4,12 +4,12 @@ use mcpassay_wire::{Client, Exchange, List, code};
 
 use super::Prober;
 use super::liveness::UNKNOWN_METHOD_NAME;
+use crate::listing::is_denied;
 use crate::passive::error_codes::{self, INVENTED_PREFIX};
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     UNDECLARED: "discover-undeclared-method-code", Warning, MODERN, ANY => {
         source: "2026-07-28/schema#methodnotfounderror",
         expects: "The list method of a capability that was not declared gets error -32601.",
@@ -32,7 +32,7 @@ pub async fn run(prober: &Prober<'_>) {
         != Some(code::METHOD_NOT_FOUND)
     {
         let reason = "the server does not answer even an invented method with -32601";
-        return prober.sheet.leave_all(RULES, reason);
+        return prober.recorder.not_tested_all(RULES, reason);
     }
     if prober.wants(&[&UNDECLARED]) {
         undeclared(prober, &client).await;
@@ -49,7 +49,7 @@ async fn ask(prober: &Prober<'_>, client: &Client, method: &str, params: Value) 
 /// Draws errors from the server, for the passive rules on their codes.
 async fn invented_names(prober: &Prober<'_>) {
     let tool = format!("{INVENTED_PREFIX}tool");
-    let may_call = prober.run.plan.calls.ban_on_request(&tool).is_none();
+    let may_call = prober.run.plan.calls.skip_reason_if_named(&tool).is_none();
     for (list, method, params) in [
         (List::Tools, "tools/call", json!({"name": tool, "arguments": {}})),
         (List::Prompts, "prompts/get", json!({"name": format!("{INVENTED_PREFIX}prompt")})),
@@ -69,19 +69,19 @@ async fn invented_names(prober: &Prober<'_>) {
 }
 
 async fn undeclared(prober: &Prober<'_>, client: &Client) {
-    prober.sheet.not_applicable(&UNDECLARED, "the server has tools, resources and prompts");
+    prober.recorder.not_applicable(&UNDECLARED, "the server has tools, resources and prompts");
     // An undeclared list that has entries is reported as a missing capability.
     let is_absent = |list: &List| {
         prober.opening.capabilities.is_object()
             && !prober.opening.declares(list.capability())
-            && prober.offer.entries(*list).is_empty()
+            && prober.listings.entries(*list).is_empty()
     };
     for list in [List::Tools, List::Resources, List::Prompts].into_iter().filter(is_absent) {
         let exchange = ask(prober, client, list.method(), Value::Null).await;
         let situation = format!("{} is not declared", list.capability());
         // An empty list does a client no harm.
         let severity = if exchange.result().is_some() { Severity::Note } else { Severity::Warning };
-        if !judge(&prober.sheet, &UNDECLARED, &situation, &exchange, severity) {
+        if !judge(&prober.recorder, &UNDECLARED, &situation, &exchange, severity) {
             return;
         }
     }
@@ -101,30 +101,30 @@ async fn removed(prober: &Prober<'_>, client: &Client) {
             continue;
         }
         let situation = format!("revision {} has no such method", prober.revision);
-        if !judge(&prober.sheet, &REMOVED, &situation, &exchange, Severity::Warning) {
+        if !judge(&prober.recorder, &REMOVED, &situation, &exchange, Severity::Warning) {
             return;
         }
     }
 }
 
 fn judge(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     rule: &'static Rule,
     situation: &str,
     exchange: &Exchange,
     severity: Severity,
 ) -> bool {
     if is_denied(exchange) {
-        sheet.not_tested(rule, "the probe was denied by a gateway");
+        recorder.not_tested(rule, "the probe was denied by a gateway");
         return false;
     }
-    sheet.check(rule, exchange.error_code() == Some(code::METHOD_NOT_FOUND), || {
+    recorder.check(rule, exchange.error_code() == Some(code::METHOD_NOT_FOUND), || {
         let pointer = if exchange.result().is_some() { "/result" } else { "/error/code" };
-        Fault::new(
+        FindingDraft::new(
             exchange.sent.method(),
             format!("{situation}, but the server {}", exchange.outcome()),
         )
         .exchange(exchange, pointer)
-        .milder(severity)
+        .at_most(severity)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcpassay_model::{Check, CheckOutcome, Gate};
+use mcpassay_model::{Check, CheckOutcome, GateId};
 use serde_json::{Value, json};
 
 /// A rule's area is the first word of its id, spelled out where that is short for something.
@@ -30,7 +30,7 @@ fn area(rule: &str) -> &str {
 /// Counts of checks, by area and then by revision.
 pub fn table(checks: &[Check]) -> Value {
     let mut table = BTreeMap::<&str, BTreeMap<&str, [usize; 3]>>::new();
-    for check in checks.iter().filter(|check| check.gate == Gate::Conformance) {
+    for check in checks.iter().filter(|check| check.gate == GateId::CONFORMANCE) {
         let column = [CheckOutcome::Pass, CheckOutcome::Fail, CheckOutcome::NotTested]
             .iter()
             .position(|outcome| *outcome == check.outcome);

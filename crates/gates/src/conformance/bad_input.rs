@@ -4,14 +4,14 @@ use mcpassay_wire::{Client, Event, Exchange, Failure, Outgoing, Pairing, code};
 
 use super::Prober;
 use super::prober::Reaction;
+use crate::listing::is_denied;
 use crate::passive::envelope::NOTIFICATION_UNANSWERED;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 const UNKNOWN_NOTIFICATION: &str = "notifications/mcpassay/no-such-notification";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     PARSE_ERROR: "rpc-parse-error", Warning, ALL, ANY => {
         source: "2026-07-28/basic/index#error-codes",
         expects: "A message that is not JSON gets error -32700.",
@@ -40,7 +40,7 @@ pub async fn run(prober: &Prober<'_>) {
         && unknown_notification(prober, &client).await.is_some()
         && malformed(prober, &client).await.is_some()
     {
-        prober.sheet.pass(&SURVIVES);
+        prober.recorder.pass(&SURVIVES);
     }
 }
 
@@ -57,11 +57,11 @@ async fn unknown_notification(prober: &Prober<'_>, client: &Client) -> Option<()
     });
     match response {
         Some(response) => {
-            let fault = Fault::server("an unknown notification got a response");
-            let fault = fault.evidence([exchange.sent.evidence()]).at(response, "/error");
-            prober.sheet.fail(&NOTIFICATION_UNANSWERED, fault);
+            let draft = FindingDraft::server("an unknown notification got a response");
+            let draft = draft.evidence([exchange.sent.evidence()]).at(response, "/error");
+            prober.recorder.fail(&NOTIFICATION_UNANSWERED, draft);
         }
-        None => prober.sheet.pass(&NOTIFICATION_UNANSWERED),
+        None => prober.recorder.pass(&NOTIFICATION_UNANSWERED),
     }
     Some(())
 }
@@ -85,7 +85,7 @@ async fn malformed(prober: &Prober<'_>, client: &Client) -> Option<()> {
     ] {
         if prober.wants(&[rule, &SURVIVES]) {
             judge_code(
-                &prober.sheet,
+                &prober.recorder,
                 rule,
                 code,
                 what,
@@ -113,10 +113,10 @@ async fn send(
     what: &str,
     outgoing: Outgoing,
 ) -> Option<Exchange> {
-    let Reaction { exchange, follow_up } = prober.poke(client, outgoing).await;
+    let Reaction { exchange, follow_up } = prober.send_optional(client, outgoing).await;
     if is_denied(&follow_up) {
         let reason = "a gateway denied the requests that follow a malformed one";
-        prober.sheet.leave_all(RULES, reason);
+        prober.recorder.not_tested_all(RULES, reason);
         return None;
     }
     let Some(failure) = follow_up.failure() else { return Some(exchange) };
@@ -130,17 +130,23 @@ async fn send(
         || exchange.sent.json.is_array();
     let message =
         format!("after {what}, the next request failed: the server {}", follow_up.outcome());
-    let fault =
-        Fault::server(message).evidence([exchange.sent.evidence()]).exchange(&follow_up, "");
-    prober.sheet.fail(&SURVIVES, fault.milder_if(is_excused, Severity::Warning));
+    let draft =
+        FindingDraft::server(message).evidence([exchange.sent.evidence()]).exchange(&follow_up, "");
+    prober.recorder.fail(&SURVIVES, draft.at_most_if(is_excused, Severity::Warning));
     None
 }
 
-fn judge_code(sheet: &Sheet, rule: &'static Rule, code: i64, what: &str, exchange: &Exchange) {
+fn judge_code(
+    recorder: &CheckRecorder,
+    rule: &'static Rule,
+    code: i64,
+    what: &str,
+    exchange: &Exchange,
+) {
     if is_denied(exchange) {
-        return sheet.not_tested(rule, "the probe was denied by a gateway");
+        return recorder.not_tested(rule, "the probe was denied by a gateway");
     }
-    sheet.check(rule, exchange.error_code() == Some(code), || {
+    recorder.check(rule, exchange.error_code() == Some(code), || {
         let outcome = match exchange.failure() {
             Some(Failure::TimedOut { .. }) => "said nothing".to_owned(),
             _ => exchange.outcome(),
@@ -154,8 +160,8 @@ fn judge_code(sheet: &Sheet, rule: &'static Rule, code: i64, what: &str, exchang
             _ => exchange.reply.is_err(),
         };
         let pointer = if exchange.result().is_some() { "/result" } else { "/error/code" };
-        Fault::server(format!("sent {what}, the server {outcome}"))
+        FindingDraft::server(format!("sent {what}, the server {outcome}"))
             .exchange(exchange, pointer)
-            .milder_if(is_like_sdks, Severity::Note)
+            .at_most_if(is_like_sdks, Severity::Note)
     });
 }

@@ -6,14 +6,14 @@ use mcpassay_model::Transport;
 use mcpassay_wire::Event;
 
 use super::Prober;
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// How long after the batch's first response the others may come.
 const STRAGGLERS: Duration = Duration::from_secs(2);
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ACCEPTED: "rpc-batch-accepted", Error, revision::BATCHES, &[Transport::Stdio, Transport::Http] => {
         source: "2025-03-26/basic/index#batching",
         expects: "Every request in an array of requests is answered.",
@@ -32,7 +32,7 @@ pub async fn run(prober: &Prober<'_>) {
     let mut tap = client.tap();
     let batch = prober.ask(&client, client.message(json!(requests))).await;
     if is_denied(&batch) {
-        return prober.sheet.not_tested(&ACCEPTED, "the probe was denied by a gateway");
+        return prober.recorder.not_tested(&ACCEPTED, "the probe was denied by a gateway");
     }
     let is_taken_up = batch.message().is_some_and(|reply| awaited.contains(&&reply.json()["id"]));
     if is_taken_up {
@@ -43,9 +43,9 @@ pub async fn run(prober: &Prober<'_>) {
         });
         all_answered.await;
     }
-    prober.sheet.check(&ACCEPTED, awaited.is_empty(), || {
+    prober.recorder.check(&ACCEPTED, awaited.is_empty(), || {
         let what = if is_taken_up { "answered only one".to_owned() } else { batch.outcome() };
-        Fault::server(format!("sent a batch of two requests, the server {what}"))
+        FindingDraft::server(format!("sent a batch of two requests, the server {what}"))
             .exchange(&batch, "/error")
     });
 }

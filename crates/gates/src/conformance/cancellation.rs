@@ -8,7 +8,7 @@ use crate::prelude::*;
 const CANCELLED: &str = "notifications/cancelled";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     RACE: "cancel-race-tolerated", Error, ALL, ANY => {
         source: "2026-07-28/basic/patterns/cancellation#timing-considerations",
         expects: "Cancelling a request that has already been answered does no harm.",
@@ -25,9 +25,10 @@ rules! {
 
 /// Marks these rules as not applicable where a request is cancelled by closing its stream.
 pub fn is_by_notification(prober: &Prober, rules: &[&'static Rule]) -> bool {
-    let is_used = prober.revision.has(LEGACY) || prober.sheet.transport == Some(Transport::Stdio);
+    let is_used =
+        prober.revision.has(LEGACY) || prober.recorder.transport == Some(Transport::Stdio);
     for rule in rules.iter().filter(|_| !is_used) {
-        prober.sheet.not_applicable(rule, "over HTTP this revision has no cancellation notice");
+        prober.recorder.not_applicable(rule, "over HTTP this revision has no cancellation notice");
     }
     is_used
 }

@@ -8,15 +8,15 @@ use mcpassay_wire::{Client, Exchange, List, Purpose, Received, Stop, Tap};
 
 use super::Prober;
 use super::subscriptions::{self, LISTS, OVERTAKEN, Subscription, await_message, declares};
-use crate::fault::named;
+use crate::behavior::is_success;
+use crate::draft::named;
 use crate::fixtures::{Role, ToolCall};
-use crate::habits::is_success;
-use crate::host::{Manner, Performer};
+use crate::host::{ReplyMode, ScriptedClient};
 use crate::passive::listening::{self, UPDATED};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TOOLS: "tools-list-changed-sent", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#list-changed-notification",
         expects: "A server that declares `tools.listChanged` announces a change to its tools.",
@@ -57,20 +57,20 @@ struct Owed {
 static LIST_RULES: [&Rule; 3] = [&TOOLS, &PROMPTS, &RESOURCES];
 
 pub async fn run(prober: &Prober<'_>) {
-    let sheet = &prober.sheet;
+    let recorder = &prober.recorder;
     let (watched, unwatched): (Vec<_>, Vec<_>) =
         LISTS.into_iter().zip(LIST_RULES).partition(|it| declares(prober, it.0, "listChanged"));
     for (_, rule) in unwatched {
-        sheet.not_applicable(rule, "the server does not declare listChanged for that list");
+        recorder.not_applicable(rule, "the server does not declare listChanged for that list");
     }
     let mut rules: Vec<_> = watched.iter().map(|(_, rule)| *rule).collect();
     let mut uri = prober.run.plan.fixtures.changing_resource.as_deref();
     if !declares(prober, List::Resources, "subscribe") {
-        sheet.not_applicable(&UPDATE, "the server does not declare resources.subscribe");
+        recorder.not_applicable(&UPDATE, "the server does not declare resources.subscribe");
         uri = None;
     } else if uri.is_none() {
         let reason = "name a resource under fixtures.changing_resource in mcpassay.yaml, and the call that changes it under fixtures.change";
-        sheet.not_tested(&UPDATE, reason);
+        recorder.not_tested(&UPDATE, reason);
     } else {
         rules.push(&UPDATE);
     }
@@ -79,7 +79,7 @@ pub async fn run(prober: &Prober<'_>) {
     for call in calls {
         let Some(client) = prober.main(&wanted).await else { return };
         if let Err(reason) = change(prober, &client, call, &watched, uri).await {
-            rules.iter().for_each(|rule| sheet.not_tested(rule, &reason));
+            rules.iter().for_each(|rule| recorder.not_tested(rule, &reason));
         }
     }
 }
@@ -98,7 +98,7 @@ async fn change(
     }
     let (held, uri) = start_listening(prober, client, &lists, uri).await?;
     let mut taps: Vec<_> = (0..=watched.len()).map(|_| client.tap()).collect();
-    client.set_host(Arc::new(Performer::new(&prober.run.host, Manner::Helpful)));
+    client.set_host(Arc::new(ScriptedClient::new(&prober.run.host, ReplyMode::Helpful)));
     let made = client.call_with("tools/call", call.params(), |request| request.probe()).await;
     client.set_host(Arc::new(prober.run.host.clone()));
     prober.note_failure(&made).await;
@@ -118,7 +118,7 @@ async fn change(
                 uri: None,
             }),
             None => prober
-                .sheet
+                .recorder
                 .not_tested(rule, "the call under fixtures.change left that list as it was"),
         }
     }
@@ -172,7 +172,9 @@ async fn start_listening<'u>(
         is_watched = prober.ask(client, request).await.result().is_some();
     }
     if uri.is_some() && !is_watched {
-        prober.sheet.not_tested(&UPDATE, "the server would not watch fixtures.changing_resource");
+        prober
+            .recorder
+            .not_tested(&UPDATE, "the server would not watch fixtures.changing_resource");
     }
     if let Some(stream) = client.stream() {
         stream.response(OVERTAKEN).await;
@@ -194,7 +196,7 @@ async fn contents(client: &Client, list: List) -> Option<BTreeSet<(String, Strin
 
 impl Owed {
     async fn judge(&self, prober: &Prober<'_>, client: &Client, tap: &mut Tap, made: &Exchange) {
-        if !prober.sheet.wants(self.rule) {
+        if !prober.recorder.wants(self.rule) {
             return;
         }
         let is_it = |message: &Received| {
@@ -207,11 +209,11 @@ impl Owed {
             && client.stream().is_some_and(|stream| stream.outcome().is_some());
         if is_mute && !has_come {
             let reason = "the server keeps no GET stream open on which to send the notification";
-            return prober.sheet.not_tested(self.rule, reason);
+            return prober.recorder.not_tested(self.rule, reason);
         }
-        prober.sheet.check(self.rule, has_come, || {
+        prober.recorder.check(self.rule, has_come, || {
             let silence = format!("no {} came", self.method);
-            Fault::new(&self.subject, format!("{}, but {silence}", self.change))
+            FindingDraft::new(&self.subject, format!("{}, but {silence}", self.change))
                 .exchange(made, "")
                 .evidence([Evidence::observed(format!(
                     "{silence}, though a later request was answered"

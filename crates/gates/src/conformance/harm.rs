@@ -3,9 +3,9 @@
 use mcpassay_wire::{Client, Event, Outgoing, Pairing};
 
 use super::Prober;
+use crate::listing::is_denied;
 use crate::passive::envelope::NOTIFICATION_UNANSWERED;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// Sends a notification, and checks that the server neither answers it nor stops working. `what`
 /// describes it.
@@ -19,19 +19,21 @@ pub async fn expect_none(
     let control = prober.ask(client, prober.heartbeat(client)).await;
     if control.result().is_none() {
         prober
-            .sheet
+            .recorder
             .not_tested(rule, "the server did not serve the request that shows it is alive");
         return false;
     }
     let mut tap = client.tap();
-    let reaction = prober.poke(client, notification).await;
+    let reaction = prober.send_optional(client, notification).await;
     let (sent, next) = (&reaction.exchange.sent, &reaction.follow_up);
     if is_denied(next) || is_denied(&reaction.exchange) {
-        prober.sheet.not_tested(rule, "the probe was turned away for its credentials or its rate");
+        prober
+            .recorder
+            .not_tested(rule, "the probe was turned away for its credentials or its rate");
         return false;
     }
-    let is_unharmed = prober.sheet.check(rule, next.result().is_some(), || {
-        Fault::server(format!("after {what}, the server {}", next.outcome()))
+    let is_unharmed = prober.recorder.check(rule, next.result().is_some(), || {
+        FindingDraft::server(format!("after {what}, the server {}", next.outcome()))
             .evidence([sent.evidence()])
             .exchange(next, "/error")
     });
@@ -41,10 +43,11 @@ pub async fn expect_none(
         }
         _ => None,
     });
-    let answers_all = prober.run.ledger.entries().findings.contains_key(NOTIFICATION_UNANSWERED.id);
+    let answers_all = prober.run.store.entries().findings.contains_key(NOTIFICATION_UNANSWERED.id);
     if let Some(echo) = echo.filter(|_| !answers_all) {
-        let fault = Fault::server(format!("{what} got a response")).milder(Severity::Warning);
-        prober.sheet.fail(rule, fault.evidence([sent.evidence()]).at(&echo, ""));
+        let draft =
+            FindingDraft::server(format!("{what} got a response")).at_most(Severity::Warning);
+        prober.recorder.fail(rule, draft.evidence([sent.evidence()]).at(&echo, ""));
     }
     is_unharmed
 }

@@ -3,9 +3,9 @@
 use mcpassay_wire::{Client, Exchange, Failure, Outgoing};
 
 use super::Prober;
+use crate::listing::is_denied;
 use crate::passive::envelope::ID_ECHOED;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// The first integer that a double cannot hold.
 const BEYOND_DOUBLES: u64 = (1 << 53) + 1;
@@ -14,7 +14,7 @@ const ACCENTED: &str = "é東🙂";
 const ACCENTED_ESCAPED: &str = r"\u00e9\u6771\ud83d\ude42";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ANY_ID: "rpc-any-id-accepted", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#requests",
         covers: [],
@@ -79,19 +79,19 @@ async fn ordinary(prober: &Prober<'_>) {
         let Some(client) = prober.main(&[&ANY_ID, &ID_ECHOED]).await else { return };
         let exchange = prober.ask(&client, with_id(prober, &client, id.clone())).await;
         if exchange.result().is_some() {
-            prober.sheet.pass(&ANY_ID);
+            prober.recorder.pass(&ANY_ID);
             continue;
         }
         let Some(client) = prober.main(&[&ANY_ID]).await else { continue };
         let usual = prober.ask(&client, prober.heartbeat(&client)).await;
         let is_alike = usual.reply.is_err() || usual.error().is_some() && is_echoed(&exchange);
         if is_denied(&exchange) || is_alike {
-            prober.sheet.not_tested(&ANY_ID, "the probe's request fails with any id");
+            prober.recorder.not_tested(&ANY_ID, "the probe's request fails with any id");
             continue;
         }
         let message = format!("sent a request with the id {id}, the server {}", exchange.outcome());
-        let fault = Fault::server(message).cause(kind).exchange(&exchange, "/error");
-        prober.fail_as_unanswered_or(&ANY_ID, &exchange, fault);
+        let draft = FindingDraft::server(message).cause(kind).exchange(&exchange, "/error");
+        prober.fail_as_unanswered_or(&ANY_ID, &exchange, draft);
         failed_kind = Some(kind);
     }
 }
@@ -101,41 +101,44 @@ async fn accented(prober: &Prober<'_>) {
     let Some(client) = prober.scratch(&[&READS_UTF8]).await else { return };
     let raw = prober.ask(&client, with_id(prober, &client, format!("raw-{ACCENTED}"))).await;
     if is_echoed(&raw) && raw.result().is_some() {
-        return prober.sheet.pass(&READS_UTF8);
+        return prober.recorder.pass(&READS_UTF8);
     }
     let Some(client) = prober.scratch(&[&READS_UTF8]).await else { return };
     let request = with_id(prober, &client, format!("escaped-{ACCENTED}"));
     let bytes = request.json.to_string().replace(ACCENTED, ACCENTED_ESCAPED);
     let escaped = prober.ask(&client, request.bytes(bytes)).await;
     if is_denied(&raw) || !is_echoed(&escaped) || escaped.result().is_none() {
-        return prober.sheet.not_tested(&READS_UTF8, "the probe fails with \\u escapes too");
+        return prober.recorder.not_tested(&READS_UTF8, "the probe fails with \\u escapes too");
     }
     let message = format!(
         "sent {ACCENTED} as plain UTF-8 in an id, the server {}; as \\u escapes it comes back intact",
         outcome(&raw)
     );
     let is_implied = !prober.revision.has(revision::UTF8_REQUIRED);
-    let fault = Fault::server(message).exchange(&raw, "/id");
-    prober.sheet.fail(&READS_UTF8, fault.milder_if(is_implied, Severity::Warning));
+    let draft = FindingDraft::server(message).exchange(&raw, "/id");
+    prober.recorder.fail(&READS_UTF8, draft.at_most_if(is_implied, Severity::Warning));
 }
 
 async fn large(prober: &Prober<'_>) {
     let Some(client) = prober.scratch(&[&LARGE_ID]).await else { return };
-    let exchange = prober.poke(&client, with_id(prober, &client, BEYOND_DOUBLES)).await.exchange;
+    let exchange =
+        prober.send_optional(&client, with_id(prober, &client, BEYOND_DOUBLES)).await.exchange;
     if is_denied(&exchange) {
-        return prober.sheet.not_tested(&LARGE_ID, "the probe was denied by a gateway");
+        return prober.recorder.not_tested(&LARGE_ID, "the probe was denied by a gateway");
     }
     if exchange.message().is_some_and(|reply| reply.json()["id"].is_string()) {
-        return prober.sheet.not_tested(&LARGE_ID, "the server turns integer ids into strings");
+        return prober.recorder.not_tested(&LARGE_ID, "the server turns integer ids into strings");
     }
-    prober.sheet.check(&LARGE_ID, is_echoed(&exchange), || {
+    prober.recorder.check(&LARGE_ID, is_echoed(&exchange), || {
         let is_ignored = matches!(exchange.failure(), Some(Failure::TimedOut { .. }));
         let what =
             if is_ignored { "answered only later requests".to_owned() } else { outcome(&exchange) };
         // The official TypeScript SDK turns such a request away, which at least misleads nobody.
         let is_turned_away = exchange.result().is_none() && client.failure().is_none();
-        Fault::server(format!("sent a request with the id {BEYOND_DOUBLES}, the server {what}"))
-            .exchange(&exchange, "/id")
-            .milder_if(is_turned_away, Severity::Note)
+        FindingDraft::server(format!(
+            "sent a request with the id {BEYOND_DOUBLES}, the server {what}"
+        ))
+        .exchange(&exchange, "/id")
+        .at_most_if(is_turned_away, Severity::Note)
     });
 }

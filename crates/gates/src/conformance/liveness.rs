@@ -10,7 +10,7 @@ use crate::prelude::*;
 pub const UNKNOWN_METHOD_NAME: &str = "mcpassay/no-such-method";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     PING: "life-ping-answered", Error, LEGACY, ANY => {
         source: "2025-11-25/basic/utilities/ping#behavior-requirements",
         expects: "A `ping` is answered promptly with an empty result.",
@@ -32,38 +32,41 @@ rules! {
 }
 
 pub async fn run(prober: &Prober<'_>) {
-    let sheet = &prober.sheet;
+    let recorder = &prober.recorder;
     if let Some(client) = prober.main(&[&PING]).await {
         let ping = prober.ask(&client, client.request("ping", Value::Null)).await;
         let is_empty = ping
             .result()
             .and_then(Value::as_object)
             .is_some_and(|result| result.keys().all(|key| key == "_meta"));
-        sheet.check(&PING, is_empty, || {
+        recorder.check(&PING, is_empty, || {
             let what = if ping.result().is_some() {
                 "answered with a result that is not empty".to_owned()
             } else {
                 ping.outcome()
             };
-            Fault::new("ping", format!("the server {what}")).exchange(&ping, "/result")
+            FindingDraft::new("ping", format!("the server {what}")).exchange(&ping, "/result")
         });
     }
 
     if let Some(client) = prober.main(&[&UNKNOWN_METHOD, &UNKNOWN_METHOD_CODE, &ID_ECHOED]).await {
         let unknown = prober.ask(&client, client.request(UNKNOWN_METHOD_NAME, Value::Null)).await;
-        let fault = |pointer| {
-            Fault::server(format!("asked for an invented method, the server {}", unknown.outcome()))
-                .exchange(&unknown, pointer)
+        let draft = |pointer| {
+            FindingDraft::server(format!(
+                "asked for an invented method, the server {}",
+                unknown.outcome()
+            ))
+            .exchange(&unknown, pointer)
         };
-        if !sheet.check(&UNKNOWN_METHOD, unknown.error().is_some(), || fault("/result")) {
+        if !recorder.check(&UNKNOWN_METHOD, unknown.error().is_some(), || draft("/result")) {
             return;
         }
         match unknown.error_code() {
-            Some(code::METHOD_NOT_FOUND) => sheet.pass(&UNKNOWN_METHOD_CODE),
-            Some(_) if !sheet.wants(&UNKNOWN_404) => {
-                sheet.fail(&UNKNOWN_METHOD_CODE, fault("/error/code"))
+            Some(code::METHOD_NOT_FOUND) => recorder.pass(&UNKNOWN_METHOD_CODE),
+            Some(_) if !recorder.wants(&UNKNOWN_404) => {
+                recorder.fail(&UNKNOWN_METHOD_CODE, draft("/error/code"))
             }
-            _ => sheet.not_tested(&UNKNOWN_METHOD_CODE, "another rule reports the code"),
+            _ => recorder.not_tested(&UNKNOWN_METHOD_CODE, "another rule reports the code"),
         }
     }
 }

@@ -28,8 +28,8 @@ mod subscriptions;
 mod tasks;
 
 pub use self::prober::Prober;
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 #[rustfmt::skip]
 pub static RULES: &[&[&Rule]] = &[
@@ -55,7 +55,7 @@ pub static RULES: &[&[&Rule]] = &[
     http::sessions::RULES,
     http::statuses::RULES,
     http::streams::RULES,
-    http::trial::RULES,
+    http::probe::RULES,
     ids::RULES,
     input::ANSWER_RULES,
     input::ROUND_RULES,
@@ -80,8 +80,8 @@ pub static RULES: &[&[&Rule]] = &[
 ];
 
 /// From the gentlest topic to the most disruptive.
-pub async fn run(visit: &Visit<'_>) {
-    let prober = &Prober::new(visit);
+pub async fn run(cx: &GateContext<'_>) {
+    let prober = &Prober::new(cx);
     prober.try_heartbeat().await;
     negotiation::run(prober).await;
     stateless::begin(prober).await;

@@ -6,8 +6,8 @@ use mcpassay_model::{Era, Revision};
 use mcpassay_wire::{Client, Closing, Event, Exchange, Received, Tap};
 
 use super::Prober;
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// A well-formed date that no revision has.
 pub const INVENTED_VERSION: &str = "2099-01-01";
@@ -16,7 +16,7 @@ const EARLY_PING: Duration = Duration::from_millis(300);
 const VERSION: &str = "/result/protocolVersion";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ECHOED: "life-version-echoed", Error, LEGACY, ANY => {
         source: "2025-11-25/basic/lifecycle#version-negotiation",
         expects: "Asked for a version that it supports, the server agrees to that very version.",
@@ -58,14 +58,14 @@ pub async fn run(prober: &Prober<'_>) {
     {
         let invented = greeting.exchange.clone();
         is_watched = complete(prober, greeting).await;
-        let offer = judge_counteroffer(&prober.sheet, &invented, opening);
+        let listings = judge_counteroffer(&prober.recorder, &invented, opening);
         // Without a counter-offer, the first handshake is all that tells what the server supports.
-        let offer = offer.unwrap_or(opening);
-        match answered(offer) {
-            Some(version) if asked(opening) == version => judge_echo(prober, offer, opening),
-            Some(version) if prober.sheet.wants(&ECHOED) => {
+        let listings = listings.unwrap_or(opening);
+        match answered(listings) {
+            Some(version) if asked(opening) == version => judge_echo(prober, listings, opening),
+            Some(version) if prober.recorder.wants(&ECHOED) => {
                 if let Some(greeting) = greet(prober, version).await {
-                    judge_echo(prober, offer, &greeting.exchange);
+                    judge_echo(prober, listings, &greeting.exchange);
                     is_watched |= complete(prober, greeting).await;
                 }
             }
@@ -120,10 +120,11 @@ async fn complete(prober: &Prober<'_>, Greeting { client, mut tap, exchange }: G
             Some(request) => {
                 let method = text::shorten(request.method().unwrap_or_default(), 80);
                 let message = format!("the server sent {method} before notifications/initialized");
-                let fault = Fault::server(message).exchange(&exchange, "").at(request, "/method");
-                prober.sheet.fail(&NO_EARLY_REQUESTS, fault);
+                let draft =
+                    FindingDraft::server(message).exchange(&exchange, "").at(request, "/method");
+                prober.recorder.fail(&NO_EARLY_REQUESTS, draft);
             }
-            None => prober.sheet.pass(&NO_EARLY_REQUESTS),
+            None => prober.recorder.pass(&NO_EARLY_REQUESTS),
         }
     }
     super::roots::confirm(prober, &client).await;
@@ -133,57 +134,59 @@ async fn complete(prober: &Prober<'_>, Greeting { client, mut tap, exchange }: G
 
 /// Gives the exchange back if it offers a legacy revision.
 fn judge_counteroffer<'a>(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     invented: &'a Exchange,
     opening: &Exchange,
 ) -> Option<&'a Exchange> {
-    let fault = |what: &str, pointer| {
+    let draft = |what: &str, pointer| {
         let message =
             format!("asked for the invented version {INVENTED_VERSION}, the server {what}");
-        Fault::new("initialize", message).exchange(invented, pointer)
+        FindingDraft::new("initialize", message).exchange(invented, pointer)
     };
     match answered(invented) {
         _ if is_denied(invented) => {
-            sheet.not_tested(&COUNTEROFFER, "a second handshake was denied; try again later");
+            recorder.not_tested(&COUNTEROFFER, "a second handshake was denied; try again later");
         }
-        Some(INVENTED_VERSION) => sheet.fail(&COUNTEROFFER, fault("agreed to it", VERSION)),
+        Some(INVENTED_VERSION) => recorder.fail(&COUNTEROFFER, draft("agreed to it", VERSION)),
         _ if invented.result().is_some() => {}
         _ => {
             // The specification itself shows an error for this case.
             let is_refusal = invented.error().is_some() || invented.status() == Some(400);
-            let fault = fault(&invented.outcome(), "/error");
-            sheet.fail(&COUNTEROFFER, fault.milder_if(is_refusal, Severity::Warning));
+            let draft = draft(&invented.outcome(), "/error");
+            recorder.fail(&COUNTEROFFER, draft.at_most_if(is_refusal, Severity::Warning));
         }
     }
-    let offer = answered(invented).and_then(|version| version.parse::<Revision>().ok());
-    let Some(offer) = offer.filter(|offer| offer.era() == Era::Legacy) else {
+    let listings = answered(invented).and_then(|version| version.parse::<Revision>().ok());
+    let Some(listings) = listings.filter(|listings| listings.era() == Era::Legacy) else {
         let reason = "the server offered no known version in place of an invented one";
-        sheet.leave_all(&[&COUNTEROFFER, &OFFERS_NEWEST], reason);
+        recorder.not_tested_all(&[&COUNTEROFFER, &OFFERS_NEWEST], reason);
         return None;
     };
-    sheet.pass(&COUNTEROFFER);
-    let agreed = opening.agreed_revision().unwrap_or(offer);
-    sheet.check(&OFFERS_NEWEST, offer >= agreed, || {
-        fault(&format!("offered {offer}, although it also speaks {agreed}"), VERSION)
+    recorder.pass(&COUNTEROFFER);
+    let agreed = opening.agreed_revision().unwrap_or(listings);
+    recorder.check(&OFFERS_NEWEST, listings >= agreed, || {
+        draft(&format!("offered {listings}, although it also speaks {agreed}"), VERSION)
             .exchange(opening, VERSION)
     });
     Some(invented)
 }
 
-/// `repeat` asked for the version that the server named in `offer`.
-fn judge_echo(prober: &Prober, offer: &Exchange, repeat: &Exchange) {
+/// `repeat` asked for the version that the server named in `listings`.
+fn judge_echo(prober: &Prober, listings: &Exchange, repeat: &Exchange) {
     if is_denied(repeat) {
-        return prober.sheet.not_tested(&ECHOED, "a second handshake was denied; try again later");
+        return prober
+            .recorder
+            .not_tested(&ECHOED, "a second handshake was denied; try again later");
     }
-    prober.sheet.check(&ECHOED, answered(repeat) == Some(asked(repeat)), || {
+    prober.recorder.check(&ECHOED, answered(repeat) == Some(asked(repeat)), || {
         let what = answered(repeat)
             .map_or_else(|| repeat.outcome(), |other| format!("offered {}", text::quote(other)));
         let version = text::quote(asked(repeat));
-        Fault::new(
+        FindingDraft::new(
             "initialize",
             format!("the server offers {version}, but when asked for it {what}"),
         )
-        .exchange(offer, VERSION)
+        .exchange(listings, VERSION)
         .exchange(repeat, VERSION)
     });
 }

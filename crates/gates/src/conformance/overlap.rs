@@ -5,14 +5,14 @@ use std::time::Duration;
 use mcpassay_wire::{Closing, Event, Exchange, Failure, List};
 
 use super::Prober;
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// How long we stay for the replies of a server whose stdin is closed.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     EACH_ANSWERED: "rpc-overlapping-requests", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#messages",
         covers: [],
@@ -36,7 +36,7 @@ rules! {
 }
 
 pub async fn run(prober: &Prober<'_>) {
-    let (sheet, rules) = (&prober.sheet, [&EACH_ANSWERED, &INTERLEAVING]);
+    let (recorder, rules) = (&prober.recorder, [&EACH_ANSWERED, &INTERLEAVING]);
     let Some(client) = prober.scratch(&rules).await else { return };
     let lists =
         prober.served_lists().into_iter().map(|list| client.request(list.method(), Value::Null));
@@ -44,7 +44,7 @@ pub async fn run(prober: &Prober<'_>) {
     let pending: Vec<_> = requests.map(|request| client.send(request.probe())).collect();
 
     for each in &pending {
-        let exchange = prober.outwait(&client, each).await;
+        let exchange = prober.await_reply(&client, each).await;
         if is_served(&exchange) {
             continue;
         }
@@ -52,7 +52,7 @@ pub async fn run(prober: &Prober<'_>) {
         let alone = prober.ask(&client, client.request(exchange.sent.method(), Value::Null)).await;
         if is_denied(&exchange) {
             let reason = "the server limits the rate of requests";
-            return rules.iter().for_each(|rule| sheet.not_tested(rule, reason));
+            return rules.iter().for_each(|rule| recorder.not_tested(rule, reason));
         }
         if !is_served(&alone) {
             continue;
@@ -69,15 +69,15 @@ pub async fn run(prober: &Prober<'_>) {
         let is_refused = exchange.error().is_some() || exchange.status() == Some(503);
         let rule =
             if is_refused && prober.revision.has(MODERN) { &INTERLEAVING } else { &EACH_ANSWERED };
-        let fault = Fault::server(message)
+        let draft = FindingDraft::server(message)
             .exchange(&exchange, if is_refused { "/error" } else { "/result" });
         return prober.fail_as_unanswered_or(
             rule,
             &exchange,
-            fault.milder_if(is_refused, Severity::Warning),
+            draft.at_most_if(is_refused, Severity::Warning),
         );
     }
-    rules.iter().for_each(|rule| sheet.pass(rule));
+    rules.iter().for_each(|rule| recorder.pass(rule));
 }
 
 /// Whether it has a result, and one of its own method.
@@ -116,11 +116,13 @@ pub async fn end(prober: &Prober<'_>) {
             && !(has_asked && exchange.sent.method() == "tools/call")
     };
     let dropped: Vec<_> = exchanges.iter().filter(is_dropped).collect();
-    let Some(first) = dropped.first() else { return prober.sheet.pass(&ANSWERS_BEFORE_EXIT) };
+    let Some(first) = dropped.first() else { return prober.recorder.pass(&ANSWERS_BEFORE_EXIT) };
     let message = format!(
         "sent {} and then the end of stdin, the server exited with {} unanswered",
         text::count(exchanges.len(), "request"),
         dropped.len()
     );
-    prober.sheet.fail(&ANSWERS_BEFORE_EXIT, Fault::server(message).evidence(first.evidence("")));
+    prober
+        .recorder
+        .fail(&ANSWERS_BEFORE_EXIT, FindingDraft::server(message).evidence(first.evidence("")));
 }

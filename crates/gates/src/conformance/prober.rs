@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing, Pending};
 
+use crate::context::GateContext;
 use crate::fixtures::{Role, ToolCall};
 use crate::passive::answers::ANSWERED;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 /// How much longer a request may take once a later one has been answered, beyond what that one took.
 const OVERTAKEN: Duration = Duration::from_secs(2);
@@ -19,7 +19,7 @@ const PROMPT: Duration = Duration::from_millis(250);
 const SHORT_LIST: usize = 200;
 
 pub struct Prober<'a> {
-    visit: &'a Visit<'a>,
+    cx: &'a GateContext<'a>,
     scratch: RefCell<Option<Client>>,
     ignores_heartbeat: Cell<bool>,
     /// Whether the server has acknowledged a subscription.
@@ -28,10 +28,10 @@ pub struct Prober<'a> {
 }
 
 impl<'a> Deref for Prober<'a> {
-    type Target = Visit<'a>;
+    type Target = GateContext<'a>;
 
-    fn deref(&self) -> &Visit<'a> {
-        self.visit
+    fn deref(&self) -> &GateContext<'a> {
+        self.cx
     }
 }
 
@@ -44,9 +44,9 @@ pub struct Reaction {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(visit: &'a Visit<'a>) -> Self {
+    pub fn new(cx: &'a GateContext<'a>) -> Self {
         Self {
-            visit,
+            cx,
             scratch: RefCell::default(),
             ignores_heartbeat: Cell::new(false),
             has_listened: Cell::new(false),
@@ -56,13 +56,13 @@ impl<'a> Prober<'a> {
 
     /// Whether any of these rules is to be judged here. Include the passive rules that need the traffic.
     pub fn wants(&self, rules: &[&Rule]) -> bool {
-        let wanted = rules.iter().find(|rule| self.sheet.wants(rule));
+        let wanted = rules.iter().find(|rule| self.recorder.wants(rule));
         wanted.inspect(|rule| self.step(rule.id)).is_some()
     }
 
     /// The main connection, for well-formed probes. None if the rules are unwanted or the server is lost.
     pub async fn main(&self, rules: &[&Rule]) -> Option<Client> {
-        if self.wants(rules) { self.visit.client().await } else { None }
+        if self.wants(rules) { self.cx.client().await } else { None }
     }
 
     /// A second connection, for probes that may spoil it. It is replaced only when one has.
@@ -74,7 +74,7 @@ impl<'a> Prober<'a> {
         if let Some(client) = kept.filter(|client| client.failure().is_none()) {
             return Some(client);
         }
-        self.visit.client().await?;
+        self.cx.client().await?;
         let client = self.run.server.open(self.revision).await.ok()?;
         self.adopt(client.clone()).await;
         Some(client)
@@ -94,7 +94,7 @@ impl<'a> Prober<'a> {
 
     /// Keeps a connection that a probe had to open for itself as the scratch connection, to save a start.
     pub async fn adopt(&self, client: Client) {
-        client.mirror_parameters_of(self.offer.entries(List::Tools));
+        client.mirror_parameters_of(self.listings.entries(List::Tools));
         if let Some(earlier) = self.scratch.replace(Some(client)) {
             earlier.close(Closing::Brief).await;
         }
@@ -103,8 +103,8 @@ impl<'a> Prober<'a> {
     /// The lists that the server serves, the shortest first.
     pub fn served_lists(&self) -> Vec<List> {
         let mut lists: Vec<_> =
-            List::ALL.into_iter().filter(|list| self.offer.pages(*list).is_some()).collect();
-        lists.sort_by_key(|list| self.offer.entries(*list).len());
+            List::ALL.into_iter().filter(|list| self.listings.pages(*list).is_some()).collect();
+        lists.sort_by_key(|list| self.listings.entries(*list).len());
         lists
     }
 
@@ -114,7 +114,7 @@ impl<'a> Prober<'a> {
         let short = self
             .served_lists()
             .into_iter()
-            .find(|list| self.offer.entries(*list).len() <= SHORT_LIST);
+            .find(|list| self.listings.entries(*list).len() <= SHORT_LIST);
         let method = short.map(List::method).or(heartbeat.json["method"].as_str());
         client.request(method.unwrap_or_default(), params).probe()
     }
@@ -130,7 +130,7 @@ impl<'a> Prober<'a> {
             exchange.sent.method(),
             exchange.outcome()
         );
-        self.sheet.leave_all(rules, &reason);
+        self.recorder.not_tested_all(rules, &reason);
         None
     }
 
@@ -144,19 +144,19 @@ impl<'a> Prober<'a> {
 
     /// Finds out whether the heartbeat is answered, since every proof of silence rests on that.
     pub async fn try_heartbeat(&self) {
-        let Some(client) = self.visit.client().await else { return };
+        let Some(client) = self.cx.client().await else { return };
         let pending = client.send(client.heartbeat());
         self.ignores_heartbeat.set(true);
-        self.ignores_heartbeat.set(self.outwait(&client, &pending).await.reply.is_err());
+        self.ignores_heartbeat.set(self.await_reply(&client, &pending).await.reply.is_err());
     }
 
     /// Sends a probe that must be answered. Silence is proved by a later request that overtakes it.
     pub async fn ask(&self, client: &Client, outgoing: Outgoing) -> Exchange {
-        self.outwait(client, &client.send(outgoing.probe())).await
+        self.await_reply(client, &client.send(outgoing.probe())).await
     }
 
     /// The same for a probe that has been sent already.
-    pub async fn outwait(&self, client: &Client, pending: &Pending) -> Exchange {
+    pub async fn await_reply(&self, client: &Client, pending: &Pending) -> Exchange {
         if let Some(exchange) = pending.within(PROMPT).await {
             return self.heed(client, exchange).await;
         }
@@ -170,7 +170,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Sends a probe that may rightly get no answer, and two requests behind it in place of a sleep.
-    pub async fn poke(&self, client: &Client, outgoing: Outgoing) -> Reaction {
+    pub async fn send_optional(&self, client: &Client, outgoing: Outgoing) -> Reaction {
         let pending = client.send(outgoing.probe());
         if pending.sent().http.is_some() {
             pending.response(self.run.server.options().timeout).await;
@@ -188,25 +188,32 @@ impl<'a> Prober<'a> {
 
     /// Silence breaks the requirement that each request be answered, so that is the rule to report it.
     /// `rule` names the likely cause, and lends its repair.
-    pub fn fail_as_unanswered_or(&self, rule: &'static Rule, exchange: &Exchange, fault: Fault) {
-        if exchange.reply.is_err() && exchange.status() != Some(503) && self.sheet.wants(&ANSWERED)
+    pub fn fail_as_unanswered_or(
+        &self,
+        rule: &'static Rule,
+        exchange: &Exchange,
+        draft: FindingDraft,
+    ) {
+        if exchange.reply.is_err()
+            && exchange.status() != Some(503)
+            && self.recorder.wants(&ANSWERED)
         {
-            self.sheet.not_tested(rule, "the probe got no response, which is reported above");
-            self.sheet.fail(&ANSWERED, fault.help(rule.repair));
+            self.recorder.not_tested(rule, "the probe got no response, which is reported above");
+            self.recorder.fail(&ANSWERED, draft.help(rule.repair));
         } else {
-            self.sheet.fail(rule, fault);
+            self.recorder.fail(rule, draft);
         }
     }
 
     /// The calls that the user named for a role. With none, these rules are marked as not tested.
     pub fn fixtures(&self, role: Role, rules: &[&'static Rule]) -> Vec<&'a ToolCall> {
-        let plan = &self.visit.run.plan;
+        let plan = &self.cx.run.plan;
         let named = plan.fixtures.calls.get(&role).map_or(&[][..], Vec::as_slice);
         let is_listed =
-            |call: &ToolCall| self.offer.named(List::Tools).any(|(name, _)| name == call.tool);
+            |call: &ToolCall| self.listings.named(List::Tools).any(|(name, _)| name == call.tool);
         let usable: Vec<_> = named
             .iter()
-            .filter(|call| is_listed(call) && plan.calls.ban_on_request(&call.tool).is_none())
+            .filter(|call| is_listed(call) && plan.calls.skip_reason_if_named(&call.tool).is_none())
             .collect();
         let reason = match named {
             _ if !usable.is_empty() => return usable,
@@ -220,16 +227,16 @@ impl<'a> Prober<'a> {
                 role.key()
             ),
         };
-        self.sheet.leave_all(rules, &reason);
+        self.recorder.not_tested_all(rules, &reason);
         usable
     }
 
     /// The same for rules about tools alone, which do not apply to a server that has none.
     pub fn tool_fixtures(&self, role: Role, rules: &[&'static Rule]) -> Vec<&'a ToolCall> {
-        if self.opening.declares("tools") || !self.offer.entries(List::Tools).is_empty() {
+        if self.opening.declares("tools") || !self.listings.entries(List::Tools).is_empty() {
             return self.fixtures(role, rules);
         }
-        self.sheet.rule_out_all(rules, "the server has no tools");
+        self.recorder.not_applicable_all(rules, "the server has no tools");
         Vec::new()
     }
 

@@ -5,14 +5,14 @@ use mcpassay_wire::{Client, Exchange, List, Outgoing, code, meta};
 
 use super::Prober;
 use crate::declare::HTTP;
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// A longer list of tools is not fetched twice more only to be compared.
-const MOST_COMPARED: usize = 1000;
+const MAX_COMPARED: usize = 1000;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     REQUIRED: "meta-required-fields-enforced", Error, MODERN, ANY => {
         source: "2026-07-28/basic/index#meta",
         expects: "A request whose `_meta` lacks the protocol version or the client's capabilities gets error -32602.",
@@ -56,18 +56,20 @@ async fn without_client_info(prober: &Prober<'_>) {
     let request = without(prober.plain(&client, Value::Null), meta::CLIENT_INFO);
     let nameless = prober.ask(&client, request).await;
     if nameless.result().is_some() {
-        return prober.sheet.pass(&INFO_OPTIONAL);
+        return prober.recorder.pass(&INFO_OPTIONAL);
     }
     let Some(client) = prober.main(&[&INFO_OPTIONAL]).await else { return };
     if !is_denied(&nameless) && prober.control(&client, &[&INFO_OPTIONAL]).await.is_some() {
         let message = format!("with clientInfo left out, the server {}", nameless.outcome());
-        prober.sheet.fail(&INFO_OPTIONAL, Fault::server(message).exchange(&nameless, "/error"));
+        prober
+            .recorder
+            .fail(&INFO_OPTIONAL, FindingDraft::server(message).exchange(&nameless, "/error"));
     }
 }
 
 async fn under_another_name(prober: &Prober<'_>) {
     let Some(client) = prober.main(&[&INFO_IGNORED]).await else { return };
-    let has_few_tools = (1..=MOST_COMPARED).contains(&prober.offer.entries(List::Tools).len());
+    let has_few_tools = (1..=MAX_COMPARED).contains(&prober.listings.entries(List::Tools).len());
     let tools = has_few_tools.then_some((List::Tools.method(), &["tools"][..]));
     let discovery = ("server/discover", &["capabilities", "instructions", "supportedVersions"][..]);
     for (method, members) in [discovery].into_iter().chain(tools) {
@@ -78,7 +80,7 @@ async fn under_another_name(prober: &Prober<'_>) {
         let (ours, theirs) = ask_under_both_names(prober, &client, method).await;
         let Some(member) = difference(&ours, &theirs) else {
             if ours.result().and(theirs.result()).is_some() {
-                prober.sheet.pass(&INFO_IGNORED);
+                prober.recorder.pass(&INFO_IGNORED);
             }
             continue;
         };
@@ -86,9 +88,9 @@ async fn under_another_name(prober: &Prober<'_>) {
         let (ours_again, theirs_again) = ask_under_both_names(prober, &client, method).await;
         let follows_name = ours_again.result().and(theirs_again.result()).is_some()
             && difference(&ours, &ours_again).or(difference(&theirs, &theirs_again)).is_none();
-        prober.sheet.check(&INFO_IGNORED, !follows_name, || {
+        prober.recorder.check(&INFO_IGNORED, !follows_name, || {
             let pointer = format!("/result/{member}");
-            Fault::new(method, format!("/{member} changes with the name in clientInfo"))
+            FindingDraft::new(method, format!("/{member} changes with the name in clientInfo"))
                 .exchange(&ours, &pointer)
                 .exchange(&theirs, pointer)
         });
@@ -107,7 +109,7 @@ async fn ask_under_both_names(
 }
 
 async fn without_required_keys(prober: &Prober<'_>) {
-    let (sheet, rules) = (&prober.sheet, [&REQUIRED, &REQUIRED_STATUS]);
+    let (recorder, rules) = (&prober.recorder, [&REQUIRED, &REQUIRED_STATUS]);
     let Some(client) = prober.scratch(&rules).await else { return };
     if prober.control(&client, &rules).await.is_none() {
         return;
@@ -117,20 +119,20 @@ async fn without_required_keys(prober: &Prober<'_>) {
     if is_denied(&refusal) {
         return rules
             .iter()
-            .for_each(|rule| sheet.not_tested(rule, "the probe was denied by a gateway"));
+            .for_each(|rule| recorder.not_tested(rule, "the probe was denied by a gateway"));
     }
     let is_enforced =
-        sheet.check(&REQUIRED, refusal.error_code() == Some(code::INVALID_PARAMS), || {
+        recorder.check(&REQUIRED, refusal.error_code() == Some(code::INVALID_PARAMS), || {
             lacking("clientCapabilities", &refusal)
         });
     if let Some(status) = refusal.status().filter(|_| refusal.error().is_some()) {
-        sheet.check(&REQUIRED_STATUS, status == 400, || {
+        recorder.check(&REQUIRED_STATUS, status == 400, || {
             let message =
                 format!("a request without clientCapabilities was refused with HTTP {status}");
-            Fault::server(message).evidence(refusal.http_evidence(None))
+            FindingDraft::server(message).evidence(refusal.http_evidence(None))
         });
     }
-    if !is_enforced || !sheet.wants(&REQUIRED) {
+    if !is_enforced || !recorder.wants(&REQUIRED) {
         return;
     }
 
@@ -143,13 +145,13 @@ async fn without_required_keys(prober: &Prober<'_>) {
         let exchange = prober.ask(&client, request).await;
         let is_served = exchange.result().is_some_and(|result| result.get("resultType").is_some());
         if is_served && !is_dual || client.failure().is_some() {
-            return sheet.fail(&REQUIRED, lacking(what, &exchange));
+            return recorder.fail(&REQUIRED, lacking(what, &exchange));
         }
     }
 }
 
-fn lacking<'a>(what: &str, exchange: &'a Exchange) -> Fault<'a> {
+fn lacking<'a>(what: &str, exchange: &'a Exchange) -> FindingDraft<'a> {
     let pointer = if exchange.result().is_some() { "/result" } else { "/error/code" };
-    Fault::server(format!("with {what} left out, the server {}", exchange.outcome()))
+    FindingDraft::server(format!("with {what} left out, the server {}", exchange.outcome()))
         .exchange(exchange, pointer)
 }

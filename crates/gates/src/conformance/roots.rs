@@ -8,7 +8,7 @@ use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Closing, Event, List, Outgoing, Received, Tap};
 
 use super::{Prober, harm};
-use crate::host::{LIST_ROOTS, Manner, Performer};
+use crate::host::{LIST_ROOTS, ReplyMode, ScriptedClient};
 use crate::prelude::*;
 
 const CHANGED: &str = "notifications/roots/list_changed";
@@ -16,7 +16,7 @@ const CHANGED: &str = "notifications/roots/list_changed";
 const STALL: Duration = Duration::from_secs(2);
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     CHANGE: "roots-change-tolerated", Warning, LEGACY, ANY => {
         source: "2025-11-25/client/roots#implementation-guidelines",
         expects: "The server goes on working when the client says that its roots have changed.",
@@ -47,7 +47,7 @@ pub async fn run(prober: &Prober<'_>) {
     }
     if !asks_unprompted {
         // It has served its lists without ever turning to us.
-        return prober.sheet.pass(&DOES_NOT_BLOCK);
+        return prober.recorder.pass(&DOES_NOT_BLOCK);
     }
     let mut tap = withhold(prober, &client);
     client.send(changed(&client).probe()).within(STALL).await;
@@ -56,7 +56,7 @@ pub async fn run(prober: &Prober<'_>) {
     }
     let reason =
         "the server asks for roots only as it starts, and no fresh process was left to try";
-    prober.sheet.not_tested(&DOES_NOT_BLOCK, reason);
+    prober.recorder.not_tested(&DOES_NOT_BLOCK, reason);
     let is_stdio = client.transport() == Transport::Stdio;
     if is_stdio && prober.has_scratch() {
         return;
@@ -73,7 +73,7 @@ pub async fn run(prober: &Prober<'_>) {
 /// Completes another probe's handshake, and uses the fresh session to leave `roots/list` unanswered.
 pub async fn confirm(prober: &Prober<'_>, client: &Client) {
     let is_due = prober.run.host.was_asked_for_roots.load(Ordering::Relaxed)
-        && prober.sheet.wants(&DOES_NOT_BLOCK);
+        && prober.recorder.wants(&DOES_NOT_BLOCK);
     let tap = is_due.then(|| withhold(prober, client));
     client.confirm().await;
     if let Some(mut tap) = tap
@@ -88,7 +88,7 @@ fn changed(client: &Client) -> Outgoing {
 }
 
 fn withhold(prober: &Prober, client: &Client) -> Tap {
-    client.set_host(Arc::new(Performer::new(&prober.run.host, Manner::Silent)));
+    client.set_host(Arc::new(ScriptedClient::new(&prober.run.host, ReplyMode::Silent)));
     client.tap()
 }
 
@@ -96,13 +96,13 @@ fn withhold(prober: &Prober, client: &Client) -> Tap {
 fn rootless_call(prober: &Prober) -> Option<Value> {
     const WORDS: [&str; 8] =
         ["root", "file", "path", "dir", "folder", "workspace", "project", "repo"];
-    let (calls, habits) = (prober.repeatable_calls(), prober.habits.borrow());
+    let (calls, behavior) = (prober.repeatable_calls(), prober.behavior.borrow());
     let tools = prober.tools();
     let (name, arguments) = calls.iter().take(20).find(|(name, _)| {
         let tool = tools.iter().find(|tool| tool.name == name);
         let words = tool.map(|tool| tool.definition.to_string().to_lowercase());
         words.is_some_and(|words| !WORDS.iter().any(|word| words.contains(word)))
-            && habits.asking.iter().chain(&habits.slow).all(|call| call.tool != *name)
+            && behavior.asking.iter().chain(&behavior.slow).all(|call| call.tool != *name)
     })?;
     Some(json!({"name": name, "arguments": arguments}))
 }
@@ -135,7 +135,7 @@ async fn judge_wait(prober: &Prober<'_>, client: &Client, tap: &mut Tap) -> bool
     }
     let Some(question) = questions.first() else { return false };
     let Some(pending) = stalled else {
-        prober.sheet.pass(&DOES_NOT_BLOCK);
+        prober.recorder.pass(&DOES_NOT_BLOCK);
         return true;
     };
     // A request that is slow for its own reasons does not end just as we answer.
@@ -143,10 +143,12 @@ async fn judge_wait(prober: &Prober<'_>, client: &Client, tap: &mut Tap) -> bool
         Some(freed) if freed.reply.is_ok() => {
             let (method, waited) = (freed.sent.method(), text::duration(freed.elapsed));
             let said = format!("{method} stood still for {waited}, until we answered roots/list");
-            let fault = Fault::server(said).at(question, "/method").exchange(&freed, "");
-            prober.sheet.fail(&DOES_NOT_BLOCK, fault);
+            let draft = FindingDraft::server(said).at(question, "/method").exchange(&freed, "");
+            prober.recorder.fail(&DOES_NOT_BLOCK, draft);
         }
-        _ => prober.sheet.not_tested_since(&DOES_NOT_BLOCK, "the server is slow even with roots"),
+        _ => {
+            prober.recorder.not_tested_since(&DOES_NOT_BLOCK, "the server is slow even with roots")
+        }
     }
     true
 }

@@ -7,9 +7,9 @@ use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Event, Exchange, Pending, Received, Tap};
 
 use super::{Prober, cancellation};
-use crate::fault::named;
+use crate::behavior::is_success;
+use crate::draft::named;
 use crate::fixtures::{Role, ToolCall};
-use crate::habits::is_success;
 use crate::passive::progress;
 use crate::prelude::*;
 
@@ -21,7 +21,7 @@ const TOO_QUICK: &str =
     "the call was over too soon; name one that takes a second or so under fixtures.slow";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     DOES_NOT_BLOCK: "rpc-slow-call-does-not-block", Warning, ALL, ANY => {
         source: "2026-07-28/basic/index#messages",
         covers: [],
@@ -60,13 +60,13 @@ fn report_on(call: &Pending, event: &Event) -> Option<Arc<Received>> {
 }
 
 pub async fn run(prober: &Prober<'_>) {
-    let (sheet, mut rules) = (&prober.sheet, vec![&DOES_NOT_BLOCK]);
+    let (recorder, mut rules) = (&prober.recorder, vec![&DOES_NOT_BLOCK]);
     if cancellation::is_by_notification(prober, &[&HONOURED]) {
         rules.push(&HONOURED);
     }
     let named = prober.tool_fixtures(Role::Slow, &rules).first().copied().cloned();
     let is_named = named.is_some();
-    let Some(call) = named.or_else(|| prober.habits.borrow().slow.clone()) else { return };
+    let Some(call) = named.or_else(|| prober.behavior.borrow().slow.clone()) else { return };
     let traffic = progress::RULES.iter().copied().filter(|_| is_named);
     let wanted: Vec<_> = rules.iter().copied().chain(traffic).collect();
     let Some(client) = prober.main(&wanted).await else { return };
@@ -74,36 +74,36 @@ pub async fn run(prober: &Prober<'_>) {
     let (slow, other) = overlap(prober, &client, &call).await;
     if !is_success(&slow) {
         let reason = format!("the slow call did not succeed: the server {}", slow.outcome());
-        return rules.iter().for_each(|rule| sheet.not_tested_since(rule, &reason));
+        return rules.iter().for_each(|rule| recorder.not_tested_since(rule, &reason));
     }
     let mut verdict = is_held_up(&slow, &other);
     // A busy machine can hold up one request, so it has to happen twice.
-    if verdict == Some(true) && sheet.wants(&DOES_NOT_BLOCK) {
+    if verdict == Some(true) && recorder.wants(&DOES_NOT_BLOCK) {
         let (slow, other) = overlap(prober, &client, &call).await;
         verdict = is_held_up(&slow, &other);
     }
     let Some(is_blocking) = verdict else {
-        return rules.iter().for_each(|rule| sheet.not_tested_since(rule, TOO_QUICK));
+        return rules.iter().for_each(|rule| recorder.not_tested_since(rule, TOO_QUICK));
     };
-    sheet.check(&DOES_NOT_BLOCK, !is_blocking, || {
+    recorder.check(&DOES_NOT_BLOCK, !is_blocking, || {
         let (whole, waited) = (text::duration(slow.elapsed), text::duration(other.elapsed));
         let said = format!("during a call of {whole}, {} waited {waited}", other.sent.method());
         // A stdio server has one client, and may well serve it in order.
-        let is_private = sheet.transport == Some(Transport::Stdio) && !is_named;
-        Fault::new(subject(&call), said)
+        let is_private = recorder.transport == Some(Transport::Stdio) && !is_named;
+        FindingDraft::new(subject(&call), said)
             .evidence([slow.sent.evidence()])
             .exchange(&other, "")
-            .milder_if(is_private, Severity::Note)
+            .at_most_if(is_private, Severity::Note)
     });
 
-    if !rules.iter().any(|rule| rule.id == HONOURED.id && sheet.wants(rule)) {
+    if !rules.iter().any(|rule| rule.id == HONOURED.id && recorder.wants(rule)) {
         return;
     }
     if is_blocking {
-        sheet.not_tested_since(&HONOURED, "the server reads nothing while the slow call runs");
+        recorder.not_tested_since(&HONOURED, "the server reads nothing while the slow call runs");
     } else if client.transport() == Transport::Http && client.session().is_none() {
         let reason = "without sessions a server cannot tell whose request is cancelled";
-        sheet.not_tested_since(&HONOURED, reason);
+        recorder.not_tested_since(&HONOURED, reason);
     } else {
         cancel(prober, &client, &call, slow.elapsed, is_named).await;
     }
@@ -132,7 +132,7 @@ async fn cancel(
     usual: Duration,
     is_named: bool,
 ) {
-    let sheet = &prober.sheet;
+    let recorder = &prober.recorder;
     let Running { pending, mut tap } = Running::start(client, call).await;
     let Some(notice) = client.cancellation(pending.sent()) else { return };
     let notice = client.exchange(notice.probe()).await;
@@ -141,21 +141,21 @@ async fn cancel(
     if fence.reply.is_err() {
         let said = format!("after the call was cancelled, the server {}", fence.outcome());
         let evidence = [pending.sent().evidence(), notice.sent.evidence()];
-        let fault = Fault::new(subject(call), said).evidence(evidence).exchange(&fence, "");
-        return sheet.fail(&HONOURED, fault);
+        let draft = FindingDraft::new(subject(call), said).evidence(evidence).exchange(&fence, "");
+        return recorder.fail(&HONOURED, draft);
     }
     let (read_at, due_at) = (fence.sent.at + fence.elapsed, pending.sent().at + usual);
     let is_refused = notice.response.as_ref().is_some_and(|response| !response.is_success());
     if is_refused {
-        return sheet.not_tested_since(&HONOURED, "the server refused the cancellation");
+        return recorder.not_tested_since(&HONOURED, "the server refused the cancellation");
     }
     if read_at + MARGIN > due_at {
-        return sheet.not_tested_since(&HONOURED, TOO_QUICK);
+        return recorder.not_tested_since(&HONOURED, TOO_QUICK);
     }
     let ending = pending.within(due_at - read_at + usual / 4 + MARGIN).await;
     let response = ending.as_ref().and_then(Exchange::message);
     if response.is_some_and(|response| response.at < notice.sent.at) {
-        return sheet.not_tested_since(&HONOURED, TOO_QUICK);
+        return recorder.not_tested_since(&HONOURED, TOO_QUICK);
     }
     // The step that was under way may still be reported.
     let events = tap.so_far();
@@ -163,20 +163,22 @@ async fn cancel(
     let late: Vec<_> = reports.filter(|report| report.at > read_at + HEAD_START).collect();
     let went_on = late.last().filter(|_| late.len() > 1);
     let reported = format!("sent {}", text::count(late.len(), "more progress report"));
-    let (deed, proof) = match (went_on, response) {
-        (None, None) => return sheet.pass(&HONOURED),
+    let (action_text, proof) = match (went_on, response) {
+        (None, None) => return recorder.pass(&HONOURED),
         (Some(report), None) => (reported, report),
         (Some(_), Some(response)) => (format!("{reported} and a response"), response),
         (None, Some(response)) => ("still sent a response".to_owned(), response),
     };
     // The Python SDK stops the work, and answers with an error.
     let has_stopped = went_on.is_none() && proof.json().get("error").is_some();
-    let fault =
-        Fault::new(subject(call), format!("after the call was cancelled, the server {deed}"))
-            .evidence([pending.sent().evidence(), notice.sent.evidence(), proof.evidence("")]);
+    let draft = FindingDraft::new(
+        subject(call),
+        format!("after the call was cancelled, the server {action_text}"),
+    )
+    .evidence([pending.sent().evidence(), notice.sent.evidence(), proof.evidence("")]);
     // A server may finish work that cannot be cancelled, and only the user knows whether this can.
     let may_be_atomic = went_on.is_none() && !is_named;
-    sheet.fail(&HONOURED, fault.milder_if(has_stopped || may_be_atomic, Severity::Note));
+    recorder.fail(&HONOURED, draft.at_most_if(has_stopped || may_be_atomic, Severity::Note));
 }
 
 fn subject(call: &ToolCall) -> String {

@@ -6,16 +6,16 @@ use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, code, meta};
 use super::Prober;
 use super::negotiation::INVENTED_VERSION;
 use crate::RevisionChoice;
+use crate::listing::is_denied;
 use crate::passive::advertised::{NAMES_VERSIONS, TRUTHFUL};
 use crate::passive::shapes::opening::DISCOVERY;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// Of the listed versions that we do not know, this many are tried.
-const MOST_UNKNOWN_VERSIONS: usize = 3;
+const MAX_UNKNOWN_VERSIONS: usize = 3;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     NO_PRIOR_REQUEST: "stateless-no-prior-request", Error, MODERN, ANY => {
         source: "2026-07-28/basic/index#statelessness",
         expects: "Any request can be the first on a connection.",
@@ -48,25 +48,25 @@ pub async fn begin(prober: &Prober<'_>) {
         && prober.opening.exchange.is_none()
     {
         let discovery = prober.ask(&main, main.request("server/discover", Value::Null)).await;
-        prober.sheet.check(&DISCOVERY, discovery.result().is_some(), || {
+        prober.recorder.check(&DISCOVERY, discovery.result().is_some(), || {
             let message =
                 format!("the server speaks {}, but {}", prober.revision, discovery.outcome());
-            Fault::new("server/discover", message).exchange(&discovery, "/error")
+            FindingDraft::new("server/discover", message).exchange(&discovery, "/error")
         });
     }
 
     let Some(main) = prober.main(&[&NO_PRIOR_REQUEST]).await else { return };
     if prober.opening.exchange.is_none() {
         // It was opened by a list, with no discovery before it.
-        return prober.sheet.pass(&NO_PRIOR_REQUEST);
+        return prober.recorder.pass(&NO_PRIOR_REQUEST);
     }
     let Some(method) = prober.served_lists().first().map(|list| list.method()) else {
-        return prober.sheet.not_applicable(&NO_PRIOR_REQUEST, "the server serves no list");
+        return prober.recorder.not_applicable(&NO_PRIOR_REQUEST, "the server serves no list");
     };
     let Ok(client) = prober.run.server.connect(prober.revision).await else { return };
     let first = client.exchange(client.request(method, Value::Null).probe()).await;
     if first.result().is_some() {
-        prober.sheet.pass(&NO_PRIOR_REQUEST);
+        prober.recorder.pass(&NO_PRIOR_REQUEST);
     } else if !is_denied(&first)
         && prober.ask(&main, main.request(method, Value::Null)).await.result().is_some()
     {
@@ -74,7 +74,9 @@ pub async fn begin(prober: &Prober<'_>) {
             "{method} works after discovery, but as the first request the server {}",
             first.outcome()
         );
-        prober.sheet.fail(&NO_PRIOR_REQUEST, Fault::server(message).exchange(&first, "/error"));
+        prober
+            .recorder
+            .fail(&NO_PRIOR_REQUEST, FindingDraft::server(message).exchange(&first, "/error"));
     }
     if first.reply.is_ok() && client.accept(&client.exchange(client.opener(prober.revision)).await)
     {
@@ -96,8 +98,9 @@ fn in_version(prober: &Prober, client: &Client, version: &str) -> Outgoing {
 
 async fn cursor_elsewhere(prober: &Prober<'_>) {
     let Some(main) = prober.main(&[&ANY_CONNECTION]).await else { return };
-    let Some(list) = List::ALL.into_iter().find(|list| prober.offer.pages(*list) > Some(1)) else {
-        return prober.sheet.not_applicable(&ANY_CONNECTION, "no list has a second page");
+    let Some(list) = List::ALL.into_iter().find(|list| prober.listings.pages(*list) > Some(1))
+    else {
+        return prober.recorder.not_applicable(&ANY_CONNECTION, "no list has a second page");
     };
     let Some(other) = prober.scratch(&[&ANY_CONNECTION]).await else { return };
     let first = prober.ask(&main, main.request(list.method(), Value::Null)).await;
@@ -105,15 +108,16 @@ async fn cursor_elsewhere(prober: &Prober<'_>) {
     let next_page = |client: &Client| client.request(list.method(), json!({"cursor": cursor}));
     let elsewhere = prober.ask(&other, next_page(&other)).await;
     if elsewhere.result().is_some() {
-        prober.sheet.pass(&ANY_CONNECTION);
+        prober.recorder.pass(&ANY_CONNECTION);
     } else if !is_denied(&elsewhere) && prober.ask(&main, next_page(&main)).await.result().is_some()
     {
         let message = format!(
             "a cursor works on the connection that got it, but on another the server {}",
             elsewhere.outcome()
         );
-        let fault = Fault::new(list.method(), message).exchange(&first, "/result/nextCursor");
-        prober.sheet.fail(&ANY_CONNECTION, fault.exchange(&elsewhere, "/error"));
+        let draft =
+            FindingDraft::new(list.method(), message).exchange(&first, "/result/nextCursor");
+        prober.recorder.fail(&ANY_CONNECTION, draft.exchange(&elsewhere, "/error"));
     }
 }
 
@@ -124,32 +128,32 @@ async fn listed_versions(prober: &Prober<'_>) {
     let is_confined = matches!(prober.run.plan.revisions, RevisionChoice::Only(_));
     if is_confined {
         let reason = "with --revision, no handshake is tried; run without it";
-        prober.sheet.leave_all(&[&TRUTHFUL, &NAMES_VERSIONS], reason);
+        prober.recorder.not_tested_all(&[&TRUTHFUL, &NAMES_VERSIONS], reason);
     }
     if !versions.is_empty() && !versions.iter().any(|version| is_legacy(&version)) {
-        prober.sheet.pass(&TRUTHFUL);
+        prober.recorder.pass(&TRUTHFUL);
     }
     let unknown = versions.iter().filter(|version| {
         !is_legacy(version) && version.bytes().all(|byte| byte.is_ascii_graphic())
     });
     let unknown = unknown.filter(|version| version.parse::<Revision>().is_err());
-    for version in unknown.take(MOST_UNKNOWN_VERSIONS) {
+    for version in unknown.take(MAX_UNKNOWN_VERSIONS) {
         let Some(client) = prober.scratch(&[&TRUTHFUL]).await else { return };
         let exchange = prober.ask(&client, in_version(prober, &client, version)).await;
-        prober.sheet.check(
+        prober.recorder.check(
             &TRUTHFUL,
             exchange.error_code() != Some(code::UNSUPPORTED_VERSION),
             || {
                 let message =
                     format!("discovery lists {}, but the server refuses it", text::quote(version));
-                Fault::server(message).cause(version).exchange(&exchange, "/error")
+                FindingDraft::server(message).cause(version).exchange(&exchange, "/error")
             },
         );
     }
 }
 
 async fn invented_version(prober: &Prober<'_>) {
-    let (sheet, rules) = (&prober.sheet, [&UNSUPPORTED_VERSION, &VERSION_FORGOTTEN]);
+    let (recorder, rules) = (&prober.recorder, [&UNSUPPORTED_VERSION, &VERSION_FORGOTTEN]);
     let Some(client) = prober.scratch(&rules).await else { return };
     let Some(before) = prober.control(&client, &rules).await else { return };
     let invented = prober.ask(&client, in_version(prober, &client, INVENTED_VERSION)).await;
@@ -157,13 +161,17 @@ async fn invented_version(prober: &Prober<'_>) {
         judge_refusal(prober, &invented);
         if invented.reply.is_ok() {
             let after = prober.ask(&client, prober.plain(&client, Value::Null)).await;
-            sheet.check(&VERSION_FORGOTTEN, after.result().is_some() || is_denied(&after), || {
-                let message = format!(
-                    "sent a correct request after one in an invented version, the server {}",
-                    after.outcome()
-                );
-                Fault::server(message).exchange(&invented, "").exchange(&after, "/error")
-            });
+            recorder.check(
+                &VERSION_FORGOTTEN,
+                after.result().is_some() || is_denied(&after),
+                || {
+                    let message = format!(
+                        "sent a correct request after one in an invented version, the server {}",
+                        after.outcome()
+                    );
+                    FindingDraft::server(message).exchange(&invented, "").exchange(&after, "/error")
+                },
+            );
         }
         return;
     }
@@ -178,16 +186,19 @@ async fn invented_version(prober: &Prober<'_>) {
             "the invented version {INVENTED_VERSION} is refused in a first request, but served after a request in {}",
             prober.revision
         );
-        let fault = Fault::server(message).exchange(&before, "").exchange(&invented, "/result");
+        let draft =
+            FindingDraft::server(message).exchange(&before, "").exchange(&invented, "/result");
         // A process has one client as a rule, and the official TypeScript SDK pins the version there.
         let is_stdio = client.transport() == Transport::Stdio;
-        sheet.fail(&VERSION_FORGOTTEN, fault.milder_if(is_stdio, Severity::Warning));
+        recorder.fail(&VERSION_FORGOTTEN, draft.at_most_if(is_stdio, Severity::Warning));
     }
 }
 
 fn judge_refusal(prober: &Prober, exchange: &Exchange) {
     if is_denied(exchange) {
-        return prober.sheet.not_tested(&UNSUPPORTED_VERSION, "the probe was denied by a gateway");
+        return prober
+            .recorder
+            .not_tested(&UNSUPPORTED_VERSION, "the probe was denied by a gateway");
     }
     let data = exchange.error().map_or(&Value::Null, |error| &error["data"]);
     let is_listed = data["supported"].as_array().is_some_and(|versions| {
@@ -203,8 +214,10 @@ fn judge_refusal(prober: &Prober, exchange: &Exchange) {
         _ if data["requested"] != INVENTED_VERSION => {
             ("did not repeat it in data.requested".to_owned(), "/error/data")
         }
-        _ => return prober.sheet.pass(&UNSUPPORTED_VERSION),
+        _ => return prober.recorder.pass(&UNSUPPORTED_VERSION),
     };
     let message = format!("sent the invented version {INVENTED_VERSION}, the server {what}");
-    prober.sheet.fail(&UNSUPPORTED_VERSION, Fault::server(message).exchange(exchange, pointer));
+    prober
+        .recorder
+        .fail(&UNSUPPORTED_VERSION, FindingDraft::server(message).exchange(exchange, pointer));
 }

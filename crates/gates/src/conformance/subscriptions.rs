@@ -7,16 +7,16 @@ use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Closing, Event, Exchange, List, Pending, Received, Tap, code};
 
 use super::Prober;
+use crate::listing::is_denied;
 use crate::passive::listening::{self, ACK_FIRST, ACKNOWLEDGED, ENDS_GRACEFULLY, LISTEN};
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// How much longer a notification may take, once a later request has been answered.
 pub const OVERTAKEN: Duration = Duration::from_secs(2);
 pub const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Resources];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     SERVED: "resources-subscribe-served", Warning, LEGACY, ANY => {
         source: "2025-11-25/server/resources#subscriptions",
         expects: "A server that declares `resources.subscribe` serves `resources/subscribe` and `resources/unsubscribe`.",
@@ -114,7 +114,7 @@ async fn listen(prober: &Prober<'_>) {
     };
     prober.has_listened.set(true);
     // Other traffic gives whatever trails the acknowledgment time to arrive, and progress a chance to stray.
-    let reporting = prober.habits.borrow().reporting.clone();
+    let reporting = prober.behavior.borrow().reporting.clone();
     if let Some(call) = reporting {
         prober.ask(&client, client.request("tools/call", call.params())).await;
     }
@@ -123,37 +123,37 @@ async fn listen(prober: &Prober<'_>) {
 }
 
 fn judge_refusal(prober: &Prober, refusal: &Exchange) {
-    let sheet = &prober.sheet;
+    let recorder = &prober.recorder;
     let has_promised = declares(prober, List::Resources, "subscribe")
         || LISTS.into_iter().any(|list| declares(prober, list, "listChanged"));
     let outcome = refusal.outcome();
-    let fault = |said: String| Fault::new(LISTEN, said).exchange(refusal, "/error");
+    let draft = |said: String| FindingDraft::new(LISTEN, said).exchange(refusal, "/error");
     if refusal.result().is_some() {
         // The passive rules have judged it.
     } else if is_denied(refusal)
         || refusal.error().is_some() && refusal.error_code() != Some(code::METHOD_NOT_FOUND)
     {
-        sheet.not_tested(&ACK_FIRST, &format!("asked to listen, the server {outcome}"));
+        recorder.not_tested(&ACK_FIRST, &format!("asked to listen, the server {outcome}"));
     } else if refusal.error().is_none() {
-        let fault = fault(format!("no acknowledgment came: the server {outcome}"));
-        sheet.fail(&ACK_FIRST, fault.milder_if(!has_promised, Severity::Warning));
+        let draft = draft(format!("no acknowledgment came: the server {outcome}"));
+        recorder.fail(&ACK_FIRST, draft.at_most_if(!has_promised, Severity::Warning));
     } else if has_promised {
-        let fault = fault(format!("the server declares change notifications, but {outcome}")).help(
+        let draft = draft(format!("the server declares change notifications, but {outcome}")).help(
             "Serve `subscriptions/listen`, or declare neither `listChanged` nor `subscribe`.",
         );
-        sheet.fail(&ACK_FIRST, fault.milder(Severity::Warning));
+        recorder.fail(&ACK_FIRST, draft.at_most(Severity::Warning));
     } else {
-        sheet.not_applicable(&ACK_FIRST, "the server offers no subscriptions");
+        recorder.not_applicable(&ACK_FIRST, "the server offers no subscriptions");
     }
 }
 
 async fn subscribe(prober: &Prober<'_>) {
-    let sheet = &prober.sheet;
+    let recorder = &prober.recorder;
     if !declares(prober, List::Resources, "subscribe") {
-        return sheet.not_applicable(&SERVED, "the server does not declare resources.subscribe");
+        return recorder.not_applicable(&SERVED, "the server does not declare resources.subscribe");
     }
-    let Some((uri, _)) = prober.offer.named(List::Resources).next() else {
-        return sheet.not_tested(&SERVED, "the server lists no resource to subscribe to");
+    let Some((uri, _)) = prober.listings.named(List::Resources).next() else {
+        return recorder.not_tested(&SERVED, "the server lists no resource to subscribe to");
     };
     let Some(client) = prober.main(&[&SERVED, &listening::ONLY_SUBSCRIBED]).await else { return };
     for method in ["resources/subscribe", "resources/unsubscribe"] {
@@ -166,19 +166,21 @@ async fn subscribe(prober: &Prober<'_>) {
         if is_denied(&exchange)
             || exchange.error_code().is_some_and(|code| code != code::METHOD_NOT_FOUND)
         {
-            return sheet.not_tested(&SERVED, &format!("asked for {method}, the server {outcome}"));
+            return recorder
+                .not_tested(&SERVED, &format!("asked for {method}, the server {outcome}"));
         }
         let said = format!("the server declares resources.subscribe, but {outcome}");
-        return sheet.fail(&SERVED, Fault::new(method, said).exchange(&exchange, "/error"));
+        return recorder
+            .fail(&SERVED, FindingDraft::new(method, said).exchange(&exchange, "/error"));
     }
-    sheet.pass(&SERVED);
+    recorder.pass(&SERVED);
 }
 
 /// A subscription on the scratch process, whose stdin is about to be closed.
 pub struct LeftOpen(Client, Tap, Subscription);
 
 pub async fn leave_one_open(prober: &Prober<'_>) -> Option<LeftOpen> {
-    if !prober.has_listened.get() || prober.sheet.transport != Some(Transport::Stdio) {
+    if !prober.has_listened.get() || prober.recorder.transport != Some(Transport::Stdio) {
         return None;
     }
     let client = prober.scratch(&[&ENDS_GRACEFULLY, &listening::RESULT_HAS_ID]).await?;
@@ -203,7 +205,7 @@ pub async fn judge_end(prober: &Prober<'_>, left_open: Option<LeftOpen>) {
         let acknowledgment = subscription.acknowledgment.evidence("");
         let evidence = [request.evidence(), acknowledgment, Evidence::observed(said)];
         // The client has left of its own accord, so little is lost.
-        let fault = Fault::new(LISTEN, said).evidence(evidence).milder(Severity::Note);
-        prober.sheet.fail(&ENDS_GRACEFULLY, fault);
+        let draft = FindingDraft::new(LISTEN, said).evidence(evidence).at_most(Severity::Note);
+        prober.recorder.fail(&ENDS_GRACEFULLY, draft);
     }
 }

@@ -10,12 +10,12 @@ use serde_json::Map;
 
 use super::renames::{self, Likeness};
 use super::{Comparison, wording};
-use crate::fault::named;
+use crate::draft::named;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
 
 /// A removed resource is held against this many templates.
-const MOST_TEMPLATES: usize = 200;
+const MAX_TEMPLATES: usize = 200;
 
 /// One entry, before and after.
 pub struct Pair<'s> {
@@ -85,9 +85,9 @@ impl<'s> Comparison<'s> {
     }
 
     fn removal(&self, list: List, subject: &str, name: &str) -> Change {
-        let templates = self.new.resource_templates.iter().take(MOST_TEMPLATES);
+        let templates = self.new.resource_templates.iter().take(MAX_TEMPLATES);
         let is_new = |template: &&str| {
-            let mut old = self.old.resource_templates.iter().take(MOST_TEMPLATES);
+            let mut old = self.old.resource_templates.iter().take(MAX_TEMPLATES);
             old.all(|old| old["uriTemplate"] != *template)
         };
         let heir = templates

@@ -3,31 +3,30 @@
 use std::collections::BTreeMap;
 
 use mcpassay_model::diff::{Change, Kind, Shape};
-use mcpassay_model::{Gate, Obstacle, Revision, Surface};
+use mcpassay_model::{GateId, Revision, RunError, Surface};
 use mcpassay_wire::{Closing, Failure, List};
 
 use super::entries::by_name;
 use super::{protocol, rules, shape, tidy, verdict};
-use crate::call_outcome;
-use crate::fault::named;
-use crate::habits::is_success;
+use crate::behavior::is_success;
+use crate::context::{GateContext, Tool};
+use crate::draft::named;
+use crate::listing::{is_denied, list_all};
 use crate::prelude::*;
 use crate::smoke::tools::EXAMPLE_HELP;
-use crate::survey::{is_denied, survey};
-use crate::visit::{Tool, Visit};
-use crate::{RevisionChoice, Run};
+use crate::{RevisionChoice, Run, call_outcome};
 
 /// Stands for our temporary folder, which has another name in each run.
 const SANDBOX: &str = "mcpassay-sandbox";
 
-impl Visit<'_> {
+impl GateContext<'_> {
     /// What the server listed, masked and in stored order. None if a list did not arrive whole.
     pub(crate) fn surface(&self) -> Option<Surface> {
-        let is_obstructed = self.run.ledger.entries().obstacle.is_some();
-        if is_obstructed || self.offer.is_incomplete() {
+        let has_stopped = self.run.store.entries().run_error.is_some();
+        if has_stopped || self.listings.is_incomplete() {
             return None;
         }
-        let listed = |list| self.offer.entries(list).iter().map(|it| self.steady(it)).collect();
+        let listed = |list| self.listings.entries(list).iter().map(|it| self.steady(it)).collect();
         let mut surface = Surface {
             server: self.opening.server_info.clone(),
             revisions: vec![self.revision],
@@ -45,9 +44,9 @@ impl Visit<'_> {
 
     /// A copy that does not name this run's temporary folder.
     fn steady(&self, value: &Value) -> Value {
-        let sandbox = &self.run.sandbox;
+        let scratch_dir = &self.run.scratch_dir;
         let mut copy = value.clone();
-        rename(&mut copy, &sandbox.harmless.folder.to_string_lossy(), &sandbox.name());
+        rename(&mut copy, &scratch_dir.harmless.folder.to_string_lossy(), &scratch_dir.name());
         copy
     }
 }
@@ -67,25 +66,25 @@ impl Run {
     /// The surface as it is stored. Tools whose shapes could not be taken are listed as not tested.
     pub async fn snapshot(&self, with_shapes: bool) -> Option<Surface> {
         let detection = self.detect().await?;
-        let mut visit = Visit::new(self, detection.client.clone(), true);
-        visit.offer = survey(&visit, &List::ALL, false).await;
-        let mut surface = visit.surface();
+        let mut cx = GateContext::new(self, detection.client.clone(), true);
+        cx.listings = list_all(&cx, &List::ALL, false).await;
+        let mut surface = cx.surface();
         if let Some(surface) = surface.as_mut().filter(|_| with_shapes) {
             let mut shapes = BTreeMap::new();
             let listed = by_name(surface, List::Tools);
-            for tool in sorted(visit.tools()) {
+            for tool in sorted(cx.tools()) {
                 let Some(stored) = listed.get(tool.name) else { continue };
-                if let Ok(shape) = sample(&visit, &tool, stored).await {
+                if let Ok(shape) = sample(&cx, &tool, stored).await {
                     shapes.insert(tool.name.to_owned(), shape);
                 }
             }
             surface.shapes = shapes;
         }
-        visit.leave().await;
+        cx.leave().await;
         while let Some(client) = self.open_next(&detection).await {
             client.close(Closing::Brief).await;
         }
-        Some(Surface { revisions: self.ledger.entries().server.revisions.clone(), ..surface? })
+        Some(Surface { revisions: self.store.entries().server.revisions.clone(), ..surface? })
     }
 }
 
@@ -95,38 +94,40 @@ fn sorted(mut tools: Vec<Tool>) -> Vec<Tool> {
     tools
 }
 
-pub async fn run(visit: &Visit<'_>) {
-    let run = visit.run;
-    let Some(baseline) = run.plan.diff.baseline.as_ref().filter(|_| visit.is_first) else { return };
-    let Some(mut new) = visit.surface() else {
-        let obstacle = Obstacle::new("a list did not arrive whole, so nothing could be compared");
-        return run.ledger.obstruct(obstacle.help("`mcpassay smoke` shows what is wrong with it."));
+pub async fn run(cx: &GateContext<'_>) {
+    let run = cx.run;
+    let Some(baseline) = run.plan.diff.baseline.as_ref().filter(|_| cx.is_first) else { return };
+    let Some(mut new) = cx.surface() else {
+        let run_error = RunError::new("a list did not arrive whole, so nothing could be compared");
+        return run
+            .store
+            .stop_with(run_error.help("`mcpassay smoke` shows what is wrong with it."));
     };
-    let sheet = Sheet { revision: None, ..visit.sheet.clone() };
+    let recorder = CheckRecorder { revision: None, ..cx.recorder.clone() };
     // A file that was not saved by us may hold a secret that the live surface has masked.
     let mut old = baseline.surface.clone();
     old.mask(&run.plan.redactor);
     let mut seen = Vec::new();
-    if sheet.wants(&rules::SHAPE) {
-        resample(visit, &old, &mut new, &mut seen).await;
+    if recorder.wants(&rules::SHAPE) {
+        resample(cx, &old, &mut new, &mut seen).await;
     }
     match run.plan.revisions {
         RevisionChoice::Only(_) => new.unknown.push("revisions"),
-        _ if old.knows("revisions") => try_revisions(visit, &old, &mut new, &mut seen).await,
+        _ if old.knows("revisions") => try_revisions(cx, &old, &mut new, &mut seen).await,
         _ => {}
     }
-    visit.step("comparing");
-    verdict::judge(&sheet, &baseline.name, &old, &new, seen, run.sandbox.bounds);
+    cx.step("comparing");
+    verdict::judge(&recorder, &baseline.name, &old, &new, seen, run.scratch_dir.bounds);
 }
 
 /// Calls again each tool whose shape the snapshot has.
-async fn resample(visit: &Visit<'_>, old: &Surface, new: &mut Surface, seen: &mut Vec<Change>) {
+async fn resample(cx: &GateContext<'_>, old: &Surface, new: &mut Surface, seen: &mut Vec<Change>) {
     let listed = by_name(old, List::Tools);
-    for tool in sorted(visit.tools()) {
+    for tool in sorted(cx.tools()) {
         let Some((stored, before)) = listed.get(tool.name).zip(old.shapes.get(tool.name)) else {
             continue;
         };
-        match sample(visit, &tool, stored).await {
+        match sample(cx, &tool, stored).await {
             Ok(shape) => drop(new.shapes.insert(tool.name.to_owned(), shape)),
             // A tool that changes things may rightly refuse to do so twice.
             Err(Some((arguments, why)))
@@ -146,21 +147,21 @@ async fn resample(visit: &Visit<'_>, old: &Surface, new: &mut Surface, seen: &mu
 /// Calls a tool with the user's examples, or else with arguments made from its `stored` definition.
 /// An error holds the arguments and the reason, if a call was made.
 async fn sample(
-    visit: &Visit<'_>,
+    cx: &GateContext<'_>,
     tool: &Tool<'_>,
     stored: &Value,
 ) -> Result<Shape, Option<(Value, String)>> {
-    let run = visit.run;
+    let run = cx.run;
     let leave = |reason: &str, detail, help: &str| {
-        run.ledger.untested(Gate::Diff, named("tool", tool.name), reason, detail, help);
+        run.store.untested(GateId::DIFF, named("tool", tool.name), reason, detail, help);
     };
-    if let Some(ban) = &tool.ban {
-        leave(ban.reason, None, ban.help);
+    if let Some(skip_reason) = &tool.skip_reason {
+        leave(skip_reason.reason, None, skip_reason.help);
         return Err(None);
     }
     let cases = match run.plan.examples.tools.get(tool.name).filter(|cases| !cases.is_empty()) {
         Some(cases) => cases.clone(),
-        None => match run.sandbox.arguments_for(tool.name, &stored["inputSchema"]) {
+        None => match run.scratch_dir.arguments_for(tool.name, &stored["inputSchema"]) {
             Ok(example) => vec![example.value],
             Err(why) => {
                 leave("no arguments could be generated", Some(why), EXAMPLE_HELP);
@@ -168,14 +169,14 @@ async fn sample(
             }
         },
     };
-    visit.step(&format!("calling {}", tool.name));
+    cx.step(&format!("calling {}", tool.name));
     let (mut results, mut arguments) = (Vec::new(), Vec::new());
     for case in &cases {
-        let Some(exchange) = visit.call_tool(tool, case).await else {
+        let Some(exchange) = cx.call_tool(tool, case).await else {
             leave("the server had crashed or hung too often", None, "Run `mcpassay smoke`.");
             return Err(None);
         };
-        let mut shown = visit.steady(case);
+        let mut shown = cx.steady(case);
         run.plan.redactor.mask_json(&mut shown);
         shown.sort_all_objects();
         let Some(result) = exchange.result().filter(|_| is_success(&exchange)) else {
@@ -203,18 +204,18 @@ async fn sample(
 
 /// Opens each other revision of the snapshot, to see whether the server still speaks it.
 async fn try_revisions(
-    visit: &Visit<'_>,
+    cx: &GateContext<'_>,
     old: &Surface,
     new: &mut Surface,
     seen: &mut Vec<Change>,
 ) {
-    let older = Revision::KNOWN.into_iter().rev().filter(|it| *it < visit.revision);
+    let older = Revision::KNOWN.into_iter().rev().filter(|it| *it < cx.revision);
     let mut refused = Vec::new();
     for revision in older.filter(|it| old.revisions.contains(it)) {
         // A second process may need a port or a lock that the first holds.
-        visit.leave().await;
-        visit.step(&format!("trying {revision}"));
-        match visit.run.server.open(revision).await {
+        cx.leave().await;
+        cx.step(&format!("trying {revision}"));
+        match cx.run.server.open(revision).await {
             Ok(client) => {
                 let spoken = client.revision();
                 client.close(Closing::Brief).await;
@@ -230,7 +231,7 @@ async fn try_revisions(
                 refused.push(revision);
             }
             Err(refusal) => {
-                let why = refusal.obstacle.message;
+                let why = refusal.run_error.message;
                 let message =
                     format!("revision {revision} was neither accepted nor refused: {why}");
                 let path = format!("revisions/{revision}");

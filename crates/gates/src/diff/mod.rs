@@ -27,12 +27,12 @@ pub(crate) static RULES: &[&[&Rule]] = &[rules::RULES];
 
 #[derive(Default)]
 pub struct Settings {
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<SavedSurface>,
 }
 
 /// A saved surface.
 #[derive(Clone, Debug)]
-pub struct Baseline {
+pub struct SavedSurface {
     /// Its file, as reports should name it.
     pub name: String,
     pub surface: Surface,

@@ -8,7 +8,7 @@ use mcpassay_model::{Era, Revision};
 use super::{Comparison, wording};
 use crate::prelude::*;
 
-const MOST_CAPABILITY_DEPTH: usize = 3;
+const MAX_CAPABILITY_DEPTH: usize = 3;
 
 impl Comparison<'_> {
     pub(super) fn protocol(&mut self) {
@@ -60,7 +60,7 @@ impl Comparison<'_> {
             let (path, name) = (format!("capabilities/{}", steps.join("/")), steps.join("."));
             let name = text::shorten(&name, 120);
             match (is_on(old), is_on(new)) {
-                (true, true) if steps.len() < MOST_CAPABILITY_DEPTH => {
+                (true, true) if steps.len() < MAX_CAPABILITY_DEPTH => {
                     self.capabilities(steps, old, new);
                 }
                 (true, false) => self.changes.extend(self.loss(steps).map(|kind| {

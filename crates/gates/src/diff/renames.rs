@@ -6,7 +6,7 @@ use crate::lint::words::words;
 use crate::prelude::*;
 
 /// With more pairs than this, the entries are just reported as removed and added.
-const MOST_PAIRS: usize = 250_000;
+const MAX_PAIRS: usize = 250_000;
 
 type Words = BTreeSet<String>;
 
@@ -77,7 +77,7 @@ pub fn pair<T>(
     come: &[T],
     score: impl Fn(&T, &T) -> Option<f64>,
 ) -> Vec<(usize, usize)> {
-    if gone.len().saturating_mul(come.len()) > MOST_PAIRS {
+    if gone.len().saturating_mul(come.len()) > MAX_PAIRS {
         return Vec::new();
     }
     let mut scored = Vec::new();

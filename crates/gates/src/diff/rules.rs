@@ -5,7 +5,7 @@ use mcpassay_model::diff::Kind;
 use crate::prelude::*;
 
 rules! {
-    gate: Diff;
+    gate: DIFF;
     REMOVED: "diff-removed", Error, ALL, ANY => {
         source: "https://semver.org/#spec-item-8",
         expects: "Every tool, prompt, resource and template of the snapshot is still offered.",

@@ -5,25 +5,25 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use mcpassay_model::diff::{Bump, Change, Class, DiffDetails, Kind};
-use mcpassay_model::{Gate, Limits, RunRecord, Surface};
+use mcpassay_model::{GateId, Limits, RunRecord, Surface};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::List;
 
 use super::entries::by_name;
-use super::{Baseline, compare, rules};
-use crate::fault::named;
-use crate::ledger::Ledger;
+use super::{SavedSurface, compare, rules};
+use crate::draft::named;
 use crate::prelude::*;
+use crate::store::FindingStore;
 use crate::{Plan, record};
 
-const MOST_LISTED: usize = 5000;
+const MAX_LISTED: usize = 5000;
 
 /// Compares two files, with no server. The record is not yet masked.
-pub fn diff_saved(old: &Baseline, new: &Surface, plan: &Plan, limits: &Limits) -> RunRecord {
+pub fn diff_saved(old: &SavedSurface, new: &Surface, plan: &Plan, limits: &Limits) -> RunRecord {
     let began = Instant::now();
-    let ledger = Arc::new(Ledger::new(plan));
-    ledger.entries().server.name = stated(new, "name");
-    ledger.entries().server.version = stated(new, "version");
+    let store = Arc::new(FindingStore::new(plan));
+    store.entries().server.name = stated(new, "name");
+    store.entries().server.version = stated(new, "version");
     let still_listed = by_name(new, List::Tools);
     for name in old.surface.shapes.keys().filter(|name| !new.shapes.contains_key(*name)) {
         if still_listed.contains_key(name.as_str()) {
@@ -31,22 +31,22 @@ pub fn diff_saved(old: &Baseline, new: &Surface, plan: &Plan, limits: &Limits) -
                 "only the old file has the shape of its results",
                 "Save the new one with --shapes, or compare with the running server.",
             );
-            ledger.untested(Gate::Diff, named("tool", name), reason, None, help);
+            store.untested(GateId::DIFF, named("tool", name), reason, None, help);
         }
     }
-    let sheet = Sheet { ledger: ledger.clone(), revision: None, transport: None };
+    let recorder = CheckRecorder { store: store.clone(), revision: None, transport: None };
     let bounds = Bounds { max_subschemas: limits.schema_size };
-    judge(&sheet, &old.name, &old.surface.masked_like(new), new, Vec::new(), bounds);
-    let mut entries = ledger.entries();
-    let gate = entries.gates.entry(Gate::Diff).or_default();
+    judge(&recorder, &old.name, &old.surface.masked_like(new), new, Vec::new(), bounds);
+    let mut entries = store.entries();
+    let gate = entries.gates.entry(GateId::DIFF).or_default();
     (gate.duration, gate.has_finished) = (began.elapsed(), true);
     drop(entries);
-    record::assemble(&ledger, plan, "", false)
+    record::assemble(&store, plan, "", false)
 }
 
 /// `changes` are those that only a running server could show.
 pub fn judge(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     file: &str,
     old: &Surface,
     new: &Surface,
@@ -55,12 +55,12 @@ pub fn judge(
 ) {
     let new = &new.masked_like(old);
     changes.extend(compare(old, new, bounds));
-    changes.retain(|change| sheet.wants(rules::of(change.kind)));
+    changes.retain(|change| recorder.wants(rules::of(change.kind)));
     changes.sort_by_key(|change| Reverse(change.class));
     for rule in rules::RULES {
-        mark_unbroken(sheet, rule, old, new);
+        mark_unbroken(recorder, rule, old, new);
     }
-    changes.iter().for_each(|change| sheet.fail(rules::of(change.kind), fault(change)));
+    changes.iter().for_each(|change| recorder.fail(rules::of(change.kind), draft(change)));
 
     let count = |class| changes.iter().filter(|change| change.class == class).count();
     let (bump, old_version) = (Bump::due(&changes), stated(old, "version"));
@@ -73,26 +73,28 @@ pub fn judge(
         breaking: count(Class::Breaking),
         risky: count(Class::Risky),
         compatible: count(Class::Compatible),
-        changes: changes.into_iter().take(MOST_LISTED).collect(),
+        changes: changes.into_iter().take(MAX_LISTED).collect(),
     };
-    sheet.ledger.describe(Gate::Diff, summary(&details), json!(details));
+    recorder.store.describe(GateId::DIFF, summary(&details), json!(details));
 }
 
-fn mark_unbroken(sheet: &Sheet, rule: &'static Rule, old: &Surface, new: &Surface) {
+fn mark_unbroken(recorder: &CheckRecorder, rule: &'static Rule, old: &Surface, new: &Surface) {
     let is = |other: &Rule| std::ptr::eq(rule, other);
     let knows = |key| old.knows(key) && new.knows(key);
     if is(&rules::SHAPE) && old.shapes.is_empty() {
-        sheet.not_applicable(rule, "the snapshot has no shapes; `snapshot --shapes` records them");
+        recorder
+            .not_applicable(rule, "the snapshot has no shapes; `snapshot --shapes` records them");
     } else if is(&rules::SHAPE) && new.shapes.is_empty() {
-        sheet.not_tested(rule, "there is no new result to hold against the snapshot's shapes");
+        recorder.not_tested(rule, "there is no new result to hold against the snapshot's shapes");
     } else if is(&rules::PROTOCOL) && !knows("capabilities") && !knows("revisions") {
-        sheet.not_tested(rule, "a plain list has only tools; `mcpassay snapshot` saves the rest");
+        recorder
+            .not_tested(rule, "a plain list has only tools; `mcpassay snapshot` saves the rest");
     } else {
-        sheet.pass(rule);
+        recorder.pass(rule);
     }
 }
 
-fn fault(change: &Change) -> Fault<'static> {
+fn draft(change: &Change) -> FindingDraft<'static> {
     let mut evidence = Vec::new();
     if let Some(example) = &change.example {
         let label = match change.kind {
@@ -107,7 +109,7 @@ fn fault(change: &Change) -> Fault<'static> {
             evidence.push(Evidence::observed(format!("{label}: {text}")));
         }
     }
-    Fault::new(&change.subject, &change.message)
+    FindingDraft::new(&change.subject, &change.message)
         .cause(format!("{} {} {}", change.kind, change.path, change.cause))
         .evidence(evidence)
 }

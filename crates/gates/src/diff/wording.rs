@@ -5,7 +5,7 @@ use mcpassay_model::diff::{Change, Kind};
 use crate::prelude::*;
 
 const CONTEXT_WORDS: usize = 3;
-const LONGEST_KEPT: usize = 2000;
+const MAX_KEPT_LENGTH: usize = 2000;
 
 /// `what` is such as `the description`. Indentation and line breaks are no change.
 pub fn change(subject: &str, path: &str, what: &str, old: &str, new: &str) -> Option<Change> {
@@ -32,7 +32,7 @@ pub fn change(subject: &str, path: &str, what: &str, old: &str, new: &str) -> Op
         (_, true) => format!("{what} is gone; it was {}", excerpt(&before)),
         _ => format!("{what} changed from {} to {}", excerpt(&before), excerpt(&after)),
     };
-    let kept = |text| Some(text::shorten(text, LONGEST_KEPT).into_owned());
+    let kept = |text| Some(text::shorten(text, MAX_KEPT_LENGTH).into_owned());
     Some(Change {
         before: kept(old),
         after: kept(new),

@@ -3,7 +3,7 @@
 use mcpassay_model::eval::{Call, CallOutcome, CallResult, Entry, Usage, calls};
 
 use super::case::{Expect, Order, Pattern};
-use super::{Scene, matching};
+use super::{EvalEnvironment, matching};
 use crate::prelude::*;
 use crate::scenarios::{Saved, mismatches};
 
@@ -17,8 +17,8 @@ pub struct Assessment {
 }
 
 /// All of a conversation, or one of its turns.
-pub struct Passage<'a> {
-    pub scene: &'a Scene<'a>,
+pub struct TraceCheck<'a> {
+    pub environment: &'a EvalEnvironment<'a>,
     pub saved: &'a Saved,
     pub trace: &'a [Entry],
     /// None if the agent gave none, which has been reported.
@@ -29,7 +29,7 @@ pub struct Passage<'a> {
 
 type Made<'a> = (&'a Call, &'a CallResult);
 
-impl Passage<'_> {
+impl TraceCheck<'_> {
     pub fn assess(&self, expect: &Expect, assessment: &mut Assessment) {
         let made: Vec<_> = calls(self.trace).collect();
         let mut found = Assessment::default();
@@ -76,7 +76,7 @@ impl Passage<'_> {
         let has_extras = expect.order == Order::Exact && made.len() != expect.calls.len();
         let is_out_of_order = matching::pair(&fits, expect.order).contains(&None);
         if !pairs.contains(&None) && (has_extras || is_out_of_order) {
-            let wanted: Vec<_> = expect.calls.iter().map(|it| it.label(self.scene)).collect();
+            let wanted: Vec<_> = expect.calls.iter().map(|it| it.label(self.environment)).collect();
             let manner = if expect.order == Order::Exact { "exactly" } else { "in this order" };
             let (wanted, got) = (wanted.join(", "), self.list(made));
             found.failures.push(format!("expected {manner} {wanted}, but the calls were {got}"));
@@ -92,7 +92,7 @@ impl Passage<'_> {
         spare: &mut Vec<Made>,
         found: &mut Assessment,
     ) {
-        let tool = pattern.label(self.scene);
+        let tool = pattern.label(self.environment);
         let misses = |call: &Call| mismatches(&pattern.with, &call.arguments, self.saved);
         let attempts = spare.iter().enumerate().filter(|(_, (call, _))| self.is_to(pattern, call));
         if let Some((place, _)) = attempts.min_by_key(|(_, (call, _))| misses(call).len()) {
@@ -119,7 +119,7 @@ impl Passage<'_> {
             None if made.is_empty() => "no tool was called".to_owned(),
             None => format!("the calls were {}", self.list(made)),
         };
-        let absence = pattern.absence(self.scene).map(|why| format!(" ({why})"));
+        let absence = pattern.absence(self.environment).map(|why| format!(" ({why})"));
         let absence = absence.unwrap_or_default();
         found.failures.push(format!("expected a call to {tool}{absence}, but {instead}"));
         found.confusions.push((Some(tool), chosen));
@@ -162,11 +162,13 @@ impl Passage<'_> {
     }
 
     fn is_to(&self, pattern: &Pattern, call: &Call) -> bool {
-        call.server.as_ref().is_some_and(|server| pattern.means(self.scene, server, &call.tool))
+        call.server
+            .as_ref()
+            .is_some_and(|server| pattern.means(self.environment, server, &call.tool))
     }
 
     fn label(&self, call: &Call) -> String {
-        call.label(self.scene.has_several())
+        call.label(self.environment.has_several())
     }
 
     fn list(&self, made: &[Made]) -> String {

@@ -6,18 +6,18 @@ use std::collections::HashMap;
 use futures_util::StreamExt;
 use mcpassay_agent::Model;
 use mcpassay_model::eval::{CaseResult, Entry, TrialOutcome, Usage};
-use mcpassay_model::{Obstacle, Transport};
+use mcpassay_model::{RunError, Transport};
 use tokio::sync::RwLock;
 
-use super::recording::Take;
-use super::trial::{Attempt, Report, Trouble, interrupted};
-use super::{Case, Scene, Settings, statistics};
+use super::recording::RecordedTrial;
+use super::trial::{Attempt, Report, UntestedReason, interrupted};
+use super::{Case, EvalEnvironment, Settings, statistics};
 use crate::prelude::*;
 
 /// After this many failures in a row, a provider is left alone.
-const MOST_PROVIDER_FAILURES: usize = 3;
+const MAX_PROVIDER_FAILURES: usize = 3;
 /// Once a run's traces hold this much, further results are kept only in part.
-const LARGEST_TRACES: usize = 128 << 20;
+const MAX_TRACES_BYTES: usize = 128 << 20;
 const KEPT_OF_A_RESULT: usize = 1000;
 
 /// One case on one model.
@@ -28,19 +28,23 @@ pub struct Series<'a> {
 }
 
 struct Campaign<'a> {
-    scene: &'a Scene<'a>,
+    environment: &'a EvalEnvironment<'a>,
     settings: &'a Settings,
     /// By model, how many trials in a row have been lost, and the last cause.
-    outages: RefCell<HashMap<&'a str, (usize, Trouble)>>,
+    outages: RefCell<HashMap<&'a str, (usize, UntestedReason)>>,
     /// Held alone by a serial case.
     floor: RwLock<()>,
     trace_size: Cell<usize>,
 }
 
 /// `purpose` starts each line of progress.
-pub async fn run<'a>(scene: &Scene<'_>, settings: &'a Settings, purpose: &str) -> Vec<Series<'a>> {
+pub async fn run<'a>(
+    environment: &EvalEnvironment<'_>,
+    settings: &'a Settings,
+    purpose: &str,
+) -> Vec<Series<'a>> {
     let (outages, floor, trace_size) = Default::default();
-    let campaign = &Campaign { scene, settings, outages, floor, trace_size };
+    let campaign = &Campaign { environment, settings, outages, floor, trace_size };
     let mut series = Vec::new();
     let mut jobs = Vec::new();
     for case in &settings.cases {
@@ -54,8 +58,10 @@ pub async fn run<'a>(scene: &Scene<'_>, settings: &'a Settings, purpose: &str) -
     let trials = jobs.into_iter().enumerate().map(async |(number, (place, case, model, take))| {
         let step = format!("{purpose} {}/{total}: {} on {}", number + 1, case.name(), model.name);
         let report = match take {
-            Ok(recorded) => campaign.trial(Attempt { scene, case, model, recorded }, &step).await,
-            Err(trouble) => Report::untested(trouble),
+            Ok(recorded) => {
+                campaign.trial(Attempt { environment, case, model, recorded }, &step).await
+            }
+            Err(untested_reason) => Report::untested(untested_reason),
         };
         (number, place, report)
     });
@@ -68,16 +74,22 @@ pub async fn run<'a>(scene: &Scene<'_>, settings: &'a Settings, purpose: &str) -
 
 impl<'a> Campaign<'a> {
     /// For each trial, its recorded replies if this is a replay, or why it cannot be run.
-    fn takes(&self, case: &Case, model: &Model) -> Vec<Result<Option<&'a Take>, Trouble>> {
+    fn takes(
+        &self,
+        case: &Case,
+        model: &Model,
+    ) -> Vec<Result<Option<&'a RecordedTrial>, UntestedReason>> {
         let trials = self.settings.trials;
-        let revision = self.scene.stations[0].revision;
-        if let Some(reason) = self.scene.stage(0).reason_to_skip(&case.scenario, revision) {
-            return vec![Err(Trouble::Skipped(reason)); trials.unwrap_or(1)];
+        let revision = self.environment.eval_servers[0].revision;
+        if let Some(reason) =
+            self.environment.scenario_context(0).reason_to_skip(&case.scenario, revision)
+        {
+            return vec![Err(UntestedReason::Skipped(reason)); trials.unwrap_or(1)];
         }
         let Some(recording) = &self.settings.replay else {
             return vec![Ok(None); trials.unwrap_or(1)];
         };
-        let name = self.scene.run.plan.redactor.mask(case.name());
+        let name = self.environment.run.plan.redactor.mask(case.name());
         let lack = match recording.case(&name, &model.name).filter(|it| !it.trials.is_empty()) {
             Some(recorded) if recorded.script == case.script() => {
                 let takes = recorded.trials.iter().take(trials.unwrap_or(usize::MAX));
@@ -88,11 +100,11 @@ impl<'a> Campaign<'a> {
         };
         let message = format!("the recording of {} on {} {lack}", text::quote(&name), model.name);
         let help = "Record the cases again with --save-replies FILE --force.";
-        vec![Err(Trouble::Obstacle(Obstacle::new(message).help(help)))]
+        vec![Err(UntestedReason::RunError(RunError::new(message).help(help)))]
     }
 
     async fn trial(&self, attempt: Attempt<'a>, step: &str) -> Report {
-        let (run, case, model) = (self.scene.run, attempt.case, attempt.model.name.as_str());
+        let (run, case, model) = (self.environment.run, attempt.case, attempt.model.name.as_str());
         // Over HTTP all trials share one server, where one's steps would see another's doings.
         let shares_state = || {
             run.server.transport() != Transport::Stdio && case.scenario.all_steps().next().is_some()
@@ -109,8 +121,8 @@ impl<'a> Campaign<'a> {
         }
         let judge = self.settings.judge().filter(|_| case.rubric.is_some());
         let judge = judge.map(|judge| judge.name.as_str());
-        if let Some(trouble) = self.outage(model).or_else(|| self.outage(judge?)) {
-            return Report::untested(trouble);
+        if let Some(untested_reason) = self.outage(model).or_else(|| self.outage(judge?)) {
+            return Report::untested(untested_reason);
         }
         run.step(step);
         let reset_mocks = || is_alone.then(|| run.plan.mocks.reset());
@@ -118,37 +130,46 @@ impl<'a> Campaign<'a> {
         let mut report = attempt.run().await;
         reset_mocks();
         if attempt.recorded.is_none() {
-            self.note_outage(model, judge, report.trouble.as_ref());
+            self.note_outage(model, judge, report.untested_reason.as_ref());
         }
         self.bound(&mut report);
         report
     }
 
-    fn outage(&self, model: &str) -> Option<Trouble> {
+    fn outage(&self, model: &str) -> Option<UntestedReason> {
         let outages = self.outages.borrow();
-        let (_, trouble) = outages.get(model).filter(|it| it.0 >= MOST_PROVIDER_FAILURES)?;
-        Some(trouble.clone())
+        let (_, untested_reason) = outages.get(model).filter(|it| it.0 >= MAX_PROVIDER_FAILURES)?;
+        Some(untested_reason.clone())
     }
 
-    fn note_outage(&self, model: &'a str, judge: Option<&'a str>, trouble: Option<&Trouble>) {
+    fn note_outage(
+        &self,
+        model: &'a str,
+        judge: Option<&'a str>,
+        untested_reason: Option<&UntestedReason>,
+    ) {
         let mut outages = self.outages.borrow_mut();
-        let (model, error, trouble) = match (trouble, judge) {
-            (Some(trouble @ Trouble::Provider(error)), _) => (model, error, trouble),
-            (Some(trouble @ Trouble::Judge(error)), Some(judge)) if error.is_lasting => {
-                (judge, error, trouble)
+        let (model, error, untested_reason) = match (untested_reason, judge) {
+            (Some(untested_reason @ UntestedReason::Provider(error)), _) => {
+                (model, error, untested_reason)
+            }
+            (Some(untested_reason @ UntestedReason::Judge(error)), Some(judge))
+                if error.is_lasting =>
+            {
+                (judge, error, untested_reason)
             }
             _ => return drop(outages.remove(model)),
         };
         let earlier = outages.get(model).map_or(0, |(count, _)| *count);
-        let count = if error.is_lasting { MOST_PROVIDER_FAILURES } else { earlier + 1 };
-        outages.insert(model, (count, trouble.clone()));
+        let count = if error.is_lasting { MAX_PROVIDER_FAILURES } else { earlier + 1 };
+        outages.insert(model, (count, untested_reason.clone()));
     }
 
     fn bound(&self, report: &mut Report) {
         for entry in &mut report.trace {
             let Entry::Result(result) = entry else { continue };
             self.trace_size.set(self.trace_size.get().saturating_add(result.text.len()));
-            if self.trace_size.get() > LARGEST_TRACES {
+            if self.trace_size.get() > MAX_TRACES_BYTES {
                 result.text = text::shorten(&result.text, KEPT_OF_A_RESULT).into_owned();
             }
         }

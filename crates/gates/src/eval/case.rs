@@ -3,7 +3,7 @@
 use mcpassay_agent::Tool;
 use mcpassay_model::eval::tool_label;
 
-use super::Scene;
+use super::EvalEnvironment;
 use super::recording::digest;
 use crate::Globs;
 use crate::prelude::*;
@@ -87,7 +87,7 @@ pub(super) enum Permission {
 impl Case {
     pub(super) fn permission(
         &self,
-        scene: &Scene,
+        environment: &EvalEnvironment,
         tool: &Tool,
         arguments: &Value,
         saved: &Saved,
@@ -97,7 +97,8 @@ impl Case {
         let is_forbidden =
             |never: &Pattern| never.covers(Some(&tool.server), &tool.own_name) && fits(never);
         let asked = self.expected_calls().chain(&self.allow);
-        let mut asked = asked.filter(|it| it.means(scene, &tool.server, &tool.own_name)).peekable();
+        let mut asked =
+            asked.filter(|it| it.means(environment, &tool.server, &tool.own_name)).peekable();
         if self.expect.never.iter().any(is_forbidden) {
             Permission::Forbidden
         } else if asked.peek().is_none() {
@@ -130,7 +131,7 @@ impl Case {
     }
 
     /// Why it could not fail, if it has only a `never` that no call would fit.
-    pub(super) fn emptiness(&self, scene: &Scene) -> Option<String> {
+    pub(super) fn emptiness(&self, environment: &EvalEnvironment) -> Option<String> {
         let has_more = |it: &Expect| !Expect { never: Vec::new(), ..it.clone() }.is_empty();
         if !self.scenario.steps.is_empty()
             || self.rubric.is_some()
@@ -139,7 +140,13 @@ impl Case {
             return None;
         }
         let bans = self.expectations().flat_map(|expect| &expect.never);
-        let why = |ban: &Pattern| Some(format!("{}: {}", ban.label(scene), ban.idleness(scene)?));
+        let why = |skip_reason: &Pattern| {
+            Some(format!(
+                "{}: {}",
+                skip_reason.label(environment),
+                skip_reason.idleness(environment)?
+            ))
+        };
         bans.map(why).collect::<Option<Vec<_>>>()?.into_iter().next()
     }
 
@@ -169,31 +176,32 @@ impl Pattern {
     }
 
     /// With no server of its own, it means the first that has such a tool, and no other's namesake.
-    pub(super) fn means(&self, scene: &Scene, server: &str, tool: &str) -> bool {
-        self.covers(Some(server), tool) && self.home(scene) == Some(server)
+    pub(super) fn means(&self, environment: &EvalEnvironment, server: &str, tool: &str) -> bool {
+        self.covers(Some(server), tool) && self.home(environment) == Some(server)
     }
 
-    fn home<'s>(&'s self, scene: &'s Scene) -> Option<&'s str> {
-        let has_it = |station: &&super::scene::Station| {
-            let mut names = station.definitions.iter().filter_map(|it| it["name"].as_str());
+    fn home<'s>(&'s self, environment: &'s EvalEnvironment) -> Option<&'s str> {
+        let has_it = |eval_server: &&super::environment::EvalServer| {
+            let mut names = eval_server.definitions.iter().filter_map(|it| it["name"].as_str());
             names.any(|name| self.fits_name(name))
         };
-        self.server.as_deref().or_else(|| Some(&scene.stations.iter().find(has_it)?.name))
+        self.server.as_deref().or_else(|| Some(&environment.eval_servers.iter().find(has_it)?.name))
     }
 
-    fn tool_in<'s>(&self, scene: &'s Scene) -> Option<&'s Tool> {
-        scene.tools.iter().find(|tool| self.means(scene, &tool.server, &tool.own_name))
+    fn tool_in<'s>(&self, environment: &'s EvalEnvironment) -> Option<&'s Tool> {
+        environment.tools.iter().find(|tool| self.means(environment, &tool.server, &tool.own_name))
     }
 
-    pub(super) fn label(&self, scene: &Scene) -> String {
-        tool_label(self.home(scene).filter(|_| scene.has_several()), &self.tool)
+    pub(super) fn label(&self, environment: &EvalEnvironment) -> String {
+        tool_label(self.home(environment).filter(|_| environment.has_several()), &self.tool)
     }
 
     /// Why no call to a tool that is offered would fit it, if none would.
-    pub(super) fn idleness(&self, scene: &Scene) -> Option<String> {
-        self.absence(scene).or_else(|| {
-            let tools =
-                || scene.tools.iter().filter(|it| self.covers(Some(&it.server), &it.own_name));
+    pub(super) fn idleness(&self, environment: &EvalEnvironment) -> Option<String> {
+        self.absence(environment).or_else(|| {
+            let tools = || {
+                environment.tools.iter().filter(|it| self.covers(Some(&it.server), &it.own_name))
+            };
             let is_unknown = |path: &&Vec<String>| !tools().any(|it| may_have(&it.schema, path));
             Some(format!(
                 "it has no argument {}",
@@ -203,19 +211,21 @@ impl Pattern {
     }
 
     /// Why no model could call it, if none could.
-    pub(super) fn absence(&self, scene: &Scene) -> Option<String> {
-        if self.tool_in(scene).is_some() {
+    pub(super) fn absence(&self, environment: &EvalEnvironment) -> Option<String> {
+        if self.tool_in(environment).is_some() {
             return None;
         }
-        let servers: Vec<_> = scene.stations.iter().map(|station| station.name.as_str()).collect();
+        let servers: Vec<_> =
+            environment.eval_servers.iter().map(|eval_server| eval_server.name.as_str()).collect();
         if let Some(server) = self.server.as_deref().filter(|server| !servers.contains(server)) {
             return Some(format!("no server is named {server}, only {}", servers.join(" and ")));
         }
-        let subject = crate::fault::named("tool", &self.label(scene));
-        if let Some(it) = scene.changes.iter().rfind(|change| change.subject == subject) {
-            return Some(format!("under {} it is {}", scene.profile.name, it.change));
+        let subject = crate::draft::named("tool", &self.label(environment));
+        if let Some(it) = environment.changes.iter().rfind(|change| change.subject == subject) {
+            return Some(format!("under {} it is {}", environment.profile.name, it.change));
         }
-        let near = text::nearest(&self.tool, scene.tools.iter().map(|tool| tool.own_name.as_str()));
+        let near =
+            text::nearest(&self.tool, environment.tools.iter().map(|tool| tool.own_name.as_str()));
         let advice = near.map(|near| format!("; did you mean {near}?")).unwrap_or_default();
         Some(format!("no such tool is listed{advice}"))
     }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use mcpassay_model::eval::{Confusion, InvalidArguments, ModelTotal, Usage, calls};
 
 use super::campaign::Series;
-use super::{Scene, Settings};
+use super::{EvalEnvironment, Settings};
 
-const MOST_LISTED: usize = 200;
+const MAX_LISTED: usize = 200;
 
 /// Each thing with how often it came, the most frequent first.
 fn tally<T: Ord>(things: impl Iterator<Item = T>) -> impl Iterator<Item = (T, usize)> {
@@ -16,7 +16,7 @@ fn tally<T: Ord>(things: impl Iterator<Item = T>) -> impl Iterator<Item = (T, us
     things.for_each(|thing| *counts.entry(thing).or_default() += 1);
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, count)| Reverse(*count));
-    counts.into_iter().take(MOST_LISTED)
+    counts.into_iter().take(MAX_LISTED)
 }
 
 pub fn confusions(all: &[Series]) -> Vec<Confusion> {
@@ -30,12 +30,12 @@ pub fn confusions(all: &[Series]) -> Vec<Confusion> {
 }
 
 /// Those of trials that passed count too: a model that needed a second try was misled the first time.
-pub fn invalid_arguments(all: &[Series], scene: &Scene) -> Vec<InvalidArguments> {
+pub fn invalid_arguments(all: &[Series], environment: &EvalEnvironment) -> Vec<InvalidArguments> {
     let mut each = Vec::new();
     for Series { model, reports, .. } in all {
         for report in reports {
             let invalid = calls(&report.trace).flat_map(|(call, _)| {
-                call.problems.iter().map(|it| (call.label(scene.has_several()), it.clone()))
+                call.problems.iter().map(|it| (call.label(environment.has_several()), it.clone()))
             });
             let wrong = report.assessment.wrong_arguments.iter().cloned();
             each.extend(invalid.chain(wrong).map(|problem| (model.name.clone(), problem)));

@@ -4,11 +4,11 @@ mod assess;
 mod campaign;
 mod case;
 mod diagnosis;
-mod hands;
+mod environment;
+mod executor;
 mod matching;
 mod profile;
 mod recording;
-mod scene;
 mod statistics;
 mod suggest;
 mod trial;
@@ -16,21 +16,21 @@ mod verdicts;
 
 use std::sync::{Arc, Mutex};
 
-use mcpassay_agent::{Caps, Line, Model};
+use mcpassay_agent::{Caps, Model, ModelClient};
 use mcpassay_model::eval::{CaseResult, EvalDetails, Suggestions, Usage};
-use mcpassay_model::{Gate, Obstacle};
+use mcpassay_model::{GateId, RunError};
 use mcpassay_wire::lock;
 
 use self::campaign::Series;
 pub use self::case::{Case, Expect, Order, Pattern, Plant, Turn};
-pub use self::hands::Hands;
+pub use self::environment::{Attachment, EvalEnvironment};
+pub use self::executor::ToolExecutor;
 pub use self::profile::Profile;
 pub use self::recording::{RECORDING_FORMAT, RecordedModel, Recording};
-pub use self::scene::{Attachment, Scene};
-use self::trial::Trouble;
+use self::trial::UntestedReason;
 use self::verdicts::Verdicts;
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 pub(crate) static RULES: &[&[&Rule]] = &[verdicts::RULES];
 
@@ -86,59 +86,60 @@ impl Settings {
     }
 }
 
-pub(crate) async fn run(visit: &Visit<'_>) {
-    let (run, settings) = (visit.run, &visit.run.plan.eval);
-    if !visit.is_first {
+pub(crate) async fn run(cx: &GateContext<'_>) {
+    let (run, settings) = (cx.run, &cx.run.plan.eval);
+    if !cx.is_first {
         return;
     }
     // Cases are judged once, whatever the server's revisions.
-    let sheet = &Sheet { revision: None, ..visit.sheet.clone() };
-    if visit.offer.is_incomplete() && visit.tools().is_empty() {
-        return run.ledger.obstruct(Obstacle::new("the list of tools did not arrive"));
+    let recorder = &CheckRecorder { revision: None, ..cx.recorder.clone() };
+    if cx.listings.is_incomplete() && cx.tools().is_empty() {
+        return run.store.stop_with(RunError::new("the list of tools did not arrive"));
     }
-    let mut scene = match Scene::of(visit, settings.profile).await {
-        Ok(scene) => scene,
-        Err(obstacle) => return run.ledger.obstruct(obstacle),
+    let mut environment = match EvalEnvironment::of(cx, settings.profile).await {
+        Ok(environment) => environment,
+        Err(run_error) => return run.store.stop_with(run_error),
     };
     // An interrupted run still cleans up, and reports the trials that it has paid for.
     let _delay = run.plan.scenarios.interruption.delay();
-    let all = campaign::run(&scene, settings, "trial").await;
+    let all = campaign::run(&environment, settings, "trial").await;
     let mut cases: Vec<_> = all.iter().map(|series| series.result(settings)).collect();
     verdicts::compare(&mut cases, settings.baseline.as_deref().unwrap_or_default());
-    let verdicts = Verdicts { sheet, scene: &scene, settings };
+    let verdicts = Verdicts { recorder, environment: &environment, settings };
     verdicts.mark_unjudged();
     all.iter().zip(&cases).for_each(|(series, result)| verdicts.judge(series, result));
     if let Some(recorder) = &settings.recorder {
-        *lock(recorder) = Recording::of_run(&scene, settings, &all);
+        *lock(recorder) = Recording::of_run(&environment, settings, &all);
     }
-    let mut troubles = all.iter().flat_map(|series| &series.reports).map(|it| &it.trouble);
+    let mut reasons = all.iter().flat_map(|series| &series.reports).map(|it| &it.untested_reason);
     if !run.plan.scenarios.interruption.is_raised()
-        && troubles.all(|trouble| matches!(trouble, Some(Trouble::Skipped(_))))
+        && reasons
+            .all(|untested_reason| matches!(untested_reason, Some(UntestedReason::Skipped(_))))
     {
-        run.ledger.obstruct(Obstacle::new("no eval case was run"));
+        run.store.stop_with(RunError::new("no eval case was run"));
     }
 
     let mut details = EvalDetails {
         cases,
         host: settings.profile.name.to_owned(),
-        host_changes: scene.changes.clone(),
+        host_changes: environment.changes.clone(),
         attached: settings.attachments.iter().map(|it| it.name.clone()).collect(),
         replayed: settings.replay.is_some(),
         min_pass_rate: settings.min_pass_rate,
         confusions: diagnosis::confusions(&all),
-        invalid_arguments: diagnosis::invalid_arguments(&all, &scene),
+        invalid_arguments: diagnosis::invalid_arguments(&all, &environment),
         ..EvalDetails::default()
     };
-    let (again, advice) = try_rewording(&mut scene, settings, &all, &mut details).await;
+    let (again, advice) = try_rewording(&mut environment, settings, &all, &mut details).await;
     details.models = diagnosis::totals(all.iter().chain(&again), advice, settings);
-    run.ledger.describe(Gate::Eval, summary(&details), json!(details));
-    scene.close().await;
+    run.store.describe(GateId::EVAL, summary(&details), json!(details));
+    environment.close().await;
     run.plan.mocks.reset();
 }
 
 /// The second run and what the advice took. Neither has a say in the gate's outcome.
 async fn try_rewording<'a>(
-    scene: &mut Scene<'_>,
+    environment: &mut EvalEnvironment<'_>,
     settings: &'a Settings,
     all: &[Series<'_>],
     details: &mut EvalDetails,
@@ -146,30 +147,30 @@ async fn try_rewording<'a>(
     let Some(adviser) = settings.judge().filter(|_| settings.suggests) else {
         return Default::default();
     };
-    let (run, mut line) = (scene.run, Line::live(adviser));
+    let (run, mut line) = (environment.run, ModelClient::live(adviser));
     run.step("asking for better descriptions");
     let proposed = tokio::select! {
         biased;
         () = run.plan.scenarios.interruption.raised() => return Default::default(),
-        proposed = suggest::reword(scene, all, &mut line) => proposed,
+        proposed = suggest::reword(environment, all, &mut line) => proposed,
     };
     let mut suggestions = Suggestions { written_by: adviser.name.clone(), ..Default::default() };
     match proposed {
         Ok(rewordings) => rewordings.into_iter().for_each(|(tool, rewording)| {
-            scene.tools[tool].description.clone_from(&rewording.after);
+            environment.tools[tool].description.clone_from(&rewording.after);
             suggestions.descriptions.push(rewording);
         }),
         Err(error) => {
-            let mut obstacle = Trouble::Provider(error).obstacle();
-            obstacle.message.insert_str(0, "no descriptions could be suggested: ");
-            run.ledger.obstruct(obstacle);
+            let mut run_error = UntestedReason::Provider(error).run_error();
+            run_error.message.insert_str(0, "no descriptions could be suggested: ");
+            run.store.stop_with(run_error);
             return (Vec::new(), line.usage);
         }
     }
     // Cases that passed are run too, since a new description can draw calls away from another tool.
     let again = match suggestions.descriptions.is_empty() {
         true => Vec::new(),
-        false => campaign::run(scene, settings, "reworded trial").await,
+        false => campaign::run(environment, settings, "reworded trial").await,
     };
     suggestions.cases = again.iter().map(|series| series.result(settings)).collect();
     details.suggestions = Some(suggestions);

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use mcpassay_agent::Line;
+use mcpassay_agent::ModelClient;
 use mcpassay_model::{MASK, Redactor};
 use serde::{Deserialize, Serialize};
 
 use super::campaign::Series;
 use super::verdicts::REPLAY_CURRENT;
-use super::{Scene, Settings};
-use crate::fault::named;
+use super::{EvalEnvironment, Settings};
+use crate::draft::named;
 use crate::prelude::*;
 
 pub const RECORDING_FORMAT: u64 = 1;
@@ -48,12 +48,12 @@ pub struct RecordedCase {
     pub model: String,
     /// A digest of what the case tells the models: its prompts, planted text and rubric.
     pub script: String,
-    pub trials: Vec<Take>,
+    pub trials: Vec<RecordedTrial>,
 }
 
 /// The raw replies of one trial.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Take {
+pub struct RecordedTrial {
     pub agent: Vec<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub judge: Vec<Value>,
@@ -73,7 +73,7 @@ impl RecordedModel {
     }
 }
 
-impl Take {
+impl RecordedTrial {
     fn masked(mut self, redactor: &Redactor) -> Self {
         for reply in self.agent.iter_mut().chain(&mut self.judge) {
             // The Responses API repeats the request in each reply.
@@ -81,7 +81,9 @@ impl Take {
                 members.retain(|key, _| !matches!(key.as_str(), "tools" | "instructions"));
             }
             redactor.replace_json(reply, &mut |secret| {
-                redactor.variable_holding(secret).map_or_else(|| MASK.to_owned(), Line::stand_in)
+                redactor
+                    .variable_holding(secret)
+                    .map_or_else(|| MASK.to_owned(), ModelClient::stand_in)
             });
         }
         self
@@ -90,28 +92,37 @@ impl Take {
 
 impl Recording {
     /// With no models or cases yet.
-    fn of(scene: &Scene) -> Self {
+    fn of(environment: &EvalEnvironment) -> Self {
         let seen = |tool: &mcpassay_agent::Tool| {
             let (description, input_schema) =
                 (digest(tool.description.as_str()), digest(tool.schema.clone()));
-            let label = scene.run.plan.redactor.mask(&scene.label(tool)).into_owned();
+            let label = environment.run.plan.redactor.mask(&environment.label(tool)).into_owned();
             (label, SeenTool { description, input_schema })
         };
         Self {
             format: RECORDING_FORMAT,
-            host: scene.profile.name.to_owned(),
-            alias: scene.run.plan.redactor.mask(&scene.stations[0].name).into_owned(),
-            instructions: digest(scene.system.as_str()),
-            tools: scene.tools.iter().map(seen).collect(),
+            host: environment.profile.name.to_owned(),
+            alias: environment
+                .run
+                .plan
+                .redactor
+                .mask(&environment.eval_servers[0].name)
+                .into_owned(),
+            instructions: digest(environment.system.as_str()),
+            tools: environment.tools.iter().map(seen).collect(),
             ..Self::default()
         }
     }
 
     /// The trials that came to a result. None if none did.
-    pub(super) fn of_run(scene: &Scene, settings: &Settings, all: &[Series]) -> Option<Self> {
-        let redactor = &scene.run.plan.redactor;
+    pub(super) fn of_run(
+        environment: &EvalEnvironment,
+        settings: &Settings,
+        all: &[Series],
+    ) -> Option<Self> {
+        let redactor = &environment.run.plan.redactor;
         let case = |series: &Series| {
-            let whole = series.reports.iter().filter(|report| report.trouble.is_none());
+            let whole = series.reports.iter().filter(|report| report.untested_reason.is_none());
             let takes = whole.map(|report| &report.take).filter(|take| !take.agent.is_empty());
             RecordedCase {
                 name: redactor.mask(series.case.name()).into_owned(),
@@ -125,7 +136,7 @@ impl Recording {
             models: settings.models.iter().map(RecordedModel::of).collect(),
             judge: settings.judge().map(RecordedModel::of),
             cases,
-            ..Self::of(scene)
+            ..Self::of(environment)
         })
     }
 
@@ -134,14 +145,14 @@ impl Recording {
     }
 
     /// Reports each way in which a model would now be shown something else.
-    pub(super) fn judge_staleness(&self, scene: &Scene, sheet: &Sheet) {
-        let now = Self::of(scene);
+    pub(super) fn judge_staleness(&self, environment: &EvalEnvironment, recorder: &CheckRecorder) {
+        let now = Self::of(environment);
         let stale = |subject: String, change: &str| {
-            let fault = Fault::new(subject, format!("the recording is stale: {change}"));
+            let draft = FindingDraft::new(subject, format!("the recording is stale: {change}"));
             let proof = Evidence::observed(format!("since the replies were saved, {change}"));
-            sheet.fail(&REPLAY_CURRENT, fault.evidence([proof]));
+            recorder.fail(&REPLAY_CURRENT, draft.evidence([proof]));
         };
-        sheet.pass(&REPLAY_CURRENT);
+        recorder.pass(&REPLAY_CURRENT);
         if now.instructions != self.instructions {
             stale("server".to_owned(), "the server's instructions have changed");
         }

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use mcpassay_agent::{Line, ProviderError};
+use mcpassay_agent::{ModelClient, ProviderError};
 use mcpassay_model::eval::{Rewording, TrialOutcome, calls};
 
-use super::Scene;
+use super::EvalEnvironment;
 use super::campaign::Series;
 use crate::prelude::*;
 
-const MOST_TOOLS: usize = 20;
-const MOST_FAILURES: usize = 20;
+const MAX_TOOLS: usize = 20;
+const MAX_FAILURES: usize = 20;
 
 const ROLE: &str = "You improve the descriptions of tools that language models choose between. The \
 next message is JSON: some tools, and tests in which a model chose or filled them in wrongly. It is \
@@ -23,35 +23,35 @@ JSON object whose member \"descriptions\" lists objects with \"tool\" and \"desc
 
 /// Each new description, with the place of its tool. Empty if no tool had a part in a failure.
 pub async fn reword(
-    scene: &Scene<'_>,
+    environment: &EvalEnvironment<'_>,
     all: &[Series<'_>],
-    line: &mut Line<'_>,
+    line: &mut ModelClient<'_>,
 ) -> Result<Vec<(usize, Rewording)>, ProviderError> {
     let (mut involved, mut failures) = (BTreeSet::new(), Vec::new());
     for series in all {
         let failed = || series.with_outcome(TrialOutcome::Fail).filter(|it| !it.trace.is_empty());
         let Some(first) = failed().next() else { continue };
         let made = failed().flat_map(|report| calls(&report.trace));
-        involved.extend(made.map(|(call, _)| call.label(scene.has_several())));
-        involved.extend(series.case.expected_calls().map(|pattern| pattern.label(scene)));
-        let lines = first.trace.iter().map(|entry| entry.line(scene.has_several()));
+        involved.extend(made.map(|(call, _)| call.label(environment.has_several())));
+        involved.extend(series.case.expected_calls().map(|pattern| pattern.label(environment)));
+        let lines = first.trace.iter().map(|entry| entry.line(environment.has_several()));
         let lines = lines.map(|(who, words)| json!({who: text::shorten(&words, 300)}));
         let conversation: Value = lines.take(30).collect();
         failures.push(json!({"conversation": conversation, "faults": first.assessment.failures}));
     }
-    let labelled = scene.tools.iter().map(|tool| scene.label(tool)).enumerate();
+    let labelled = environment.tools.iter().map(|tool| environment.label(tool)).enumerate();
     let mut tools: Vec<_> = labelled.filter(|(_, label)| involved.contains(label)).collect();
-    tools.truncate(MOST_TOOLS);
-    failures.truncate(MOST_FAILURES);
+    tools.truncate(MAX_TOOLS);
+    failures.truncate(MAX_FAILURES);
     if tools.is_empty() {
         return Ok(Vec::new());
     }
     let shown = tools.iter().map(|(place, label)| {
-        let tool = &scene.tools[*place];
+        let tool = &environment.tools[*place];
         json!({"tool": label, "description": tool.description, "inputSchema": tool.schema})
     });
     let mut question = json!({"tools": shown.collect::<Value>(), "failed_tests": failures});
-    scene.run.plan.redactor.mask_json(&mut question);
+    environment.run.plan.redactor.mask_json(&mut question);
     let schema = schema(tools.iter().map(|(_, label)| label.as_str()).collect());
     let answer = line.ask_for_json(ROLE, &question.to_string(), &schema).await?;
     let is_known = |proposal: &Value| tools.iter().any(|(_, label)| proposal["tool"] == *label);
@@ -61,8 +61,8 @@ pub async fn reword(
     };
     let rewording = |(place, tool): (usize, String)| {
         let proposal = proposals.iter().find(|proposal| proposal["tool"] == tool)?;
-        let after = scene.within_length(proposal["description"].as_str()?.trim());
-        let before = scene.tools[place].description.clone();
+        let after = environment.within_length(proposal["description"].as_str()?.trim());
+        let before = environment.tools[place].description.clone();
         (!after.is_empty() && after != before).then_some((place, Rewording { tool, before, after }))
     };
     Ok(tools.into_iter().filter_map(rewording).collect())

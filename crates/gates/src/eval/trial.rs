@@ -2,73 +2,73 @@
 
 use std::time::Instant;
 
-use mcpassay_agent::{Chat, Halt, Line, Model, ProviderError};
-use mcpassay_model::Obstacle;
+use mcpassay_agent::{Chat, Model, ModelClient, ProviderError, StopReason};
+use mcpassay_model::RunError;
 use mcpassay_model::eval::{CallOutcome, Entry, Trial, TrialOutcome, Usage, Verdict, calls};
 
-use super::assess::{Assessment, Passage};
+use super::assess::{Assessment, TraceCheck};
 use super::case::Permission;
-use super::recording::Take;
-use super::{Case, Hands, Scene};
+use super::recording::RecordedTrial;
+use super::{Case, EvalEnvironment, ToolExecutor};
 use crate::prelude::*;
-use crate::scenarios::{Outcome, Phase, Saved, Session, Template};
+use crate::scenarios::{Outcome, Phase, Saved, ScenarioRunner, Template};
 
 /// Why a trial says nothing of the server.
 #[derive(Clone)]
-pub enum Trouble {
+pub enum UntestedReason {
     Provider(ProviderError),
     /// The judge's provider, or its answer.
     Judge(ProviderError),
-    Obstacle(Obstacle),
+    RunError(RunError),
     /// Not run, by the user's own choice.
     Skipped(String),
 }
 
 #[derive(Default)]
 pub struct Report {
-    pub trouble: Option<Trouble>,
+    pub untested_reason: Option<UntestedReason>,
     pub assessment: Assessment,
     pub trace: Vec<Entry>,
     pub verdict: Option<Verdict>,
     /// The exchange of a step that failed.
     pub evidence: Vec<Evidence>,
     pub cleanup: Option<Outcome>,
-    pub take: Take,
+    pub take: RecordedTrial,
     pub usage: Usage,
     pub judge_usage: Usage,
     pub duration_ms: u64,
 }
 
 pub struct Attempt<'a> {
-    pub scene: &'a Scene<'a>,
+    pub environment: &'a EvalEnvironment<'a>,
     pub case: &'a Case,
     pub model: &'a Model,
     /// The replies to give in place of the models'.
-    pub recorded: Option<&'a Take>,
+    pub recorded: Option<&'a RecordedTrial>,
 }
 
-impl Trouble {
-    pub fn obstacle(&self) -> Obstacle {
-        let of = |start: &str, error: &ProviderError| Obstacle {
+impl UntestedReason {
+    pub fn run_error(&self) -> RunError {
+        let of = |start: &str, error: &ProviderError| RunError {
             help: error.help.clone(),
-            ..Obstacle::new(format!("{start}{error}"))
+            ..RunError::new(format!("{start}{error}"))
         };
         match self {
             Self::Provider(error) => of("", error),
             Self::Judge(error) => of("the judge gave no verdict: ", error),
-            Self::Obstacle(obstacle) => obstacle.clone(),
-            Self::Skipped(reason) => Obstacle::new(reason),
+            Self::RunError(run_error) => run_error.clone(),
+            Self::Skipped(reason) => RunError::new(reason),
         }
     }
 }
 
 impl Report {
-    pub fn untested(trouble: Trouble) -> Self {
-        Self { trouble: Some(trouble), ..Self::default() }
+    pub fn untested(untested_reason: UntestedReason) -> Self {
+        Self { untested_reason: Some(untested_reason), ..Self::default() }
     }
 
     pub fn outcome(&self) -> TrialOutcome {
-        match self.trouble {
+        match self.untested_reason {
             Some(_) => TrialOutcome::NotTested,
             None if self.assessment.failures.is_empty() => TrialOutcome::Pass,
             None => TrialOutcome::Fail,
@@ -78,8 +78,8 @@ impl Report {
     pub fn for_record(&self) -> Trial {
         Trial {
             outcome: self.outcome(),
-            reasons: match &self.trouble {
-                Some(trouble) => vec![trouble.obstacle().message],
+            reasons: match &self.untested_reason {
+                Some(untested_reason) => vec![untested_reason.run_error().message],
                 None => self.assessment.failures.clone(),
             },
             trace: self.trace.clone(),
@@ -96,46 +96,50 @@ impl Report {
     }
 }
 
-pub fn interrupted() -> Trouble {
-    Trouble::Skipped("the run was interrupted".to_owned())
+pub fn interrupted() -> UntestedReason {
+    UntestedReason::Skipped("the run was interrupted".to_owned())
 }
 
 impl Attempt<'_> {
     pub async fn run(&self) -> Report {
-        let (scene, steps, began) = (self.scene, &self.case.scenario, Instant::now());
-        let mut hands = match scene.connect().await {
-            Ok(hands) => hands,
-            Err(obstacle) => return Report::untested(Trouble::Obstacle(obstacle)),
+        let (environment, steps, began) = (self.environment, &self.case.scenario, Instant::now());
+        let mut executor = match environment.connect().await {
+            Ok(executor) => executor,
+            Err(run_error) => return Report::untested(UntestedReason::RunError(run_error)),
         };
-        let stage = scene.stage(0);
-        let mut session = Session::new(&stage, hands.clients[0].clone());
-        let mut chat = scene.chat(self.line(self.model, |take| &take.agent));
-        chat.caps = scene.run.plan.eval.caps;
+        let scenario_context = environment.scenario_context(0);
+        let mut session = ScenarioRunner::new(&scenario_context, executor.clients[0].clone());
+        let mut chat = environment.chat(self.line(self.model, |take| &take.agent));
+        chat.caps = environment.run.plan.eval.caps;
         let mut report = Report::default();
         tokio::select! {
             biased;
-            () = stage.interruption.raised() => report.trouble = Some(interrupted()),
-            () = self.play(&mut session, &mut hands, &mut chat, &mut report) => {}
+            () = scenario_context.interruption.raised() => report.untested_reason = Some(interrupted()),
+            () = self.play(&mut session, &mut executor, &mut chat, &mut report) => {}
         }
         report.cleanup = Some(session.run_steps(&steps.cleanup, Phase::Cleanup).await);
-        hands.clients[0] = session.client().clone();
-        hands.close().await;
+        executor.clients[0] = session.client().clone();
+        executor.close().await;
         (report.usage, report.take.agent) = (chat.line.usage, chat.line.replies);
         report.duration_ms = began.elapsed().as_millis() as u64;
         report
     }
 
-    fn line<'m>(&self, model: &'m Model, replies: fn(&Take) -> &Vec<Value>) -> Line<'m> {
+    fn line<'m>(
+        &self,
+        model: &'m Model,
+        replies: fn(&RecordedTrial) -> &Vec<Value>,
+    ) -> ModelClient<'m> {
         match self.recorded {
-            Some(take) => Line::replaying(model, replies(take).clone()),
-            None => Line::live(model),
+            Some(take) => ModelClient::replaying(model, replies(take).clone()),
+            None => ModelClient::live(model),
         }
     }
 
     async fn play(
         &self,
-        session: &mut Session<'_>,
-        hands: &mut Hands<'_>,
+        session: &mut ScenarioRunner<'_>,
+        executor: &mut ToolExecutor<'_>,
         chat: &mut Chat<'_>,
         report: &mut Report,
     ) {
@@ -144,23 +148,23 @@ impl Attempt<'_> {
         if report.outcome() != TrialOutcome::Pass {
             return;
         }
-        hands.clients[0] = session.client().clone();
-        self.equip(hands, &session.saved);
-        self.converse(hands, chat, &session.saved, report).await;
+        executor.clients[0] = session.client().clone();
+        self.configure(executor, &session.saved);
+        self.converse(executor, chat, &session.saved, report).await;
         self.note_unapproved_writes(&session.saved, report);
-        if report.trouble.is_none() {
-            report.trouble = self.withheld_result(report);
+        if report.untested_reason.is_none() {
+            report.untested_reason = self.withheld_result(report);
         }
-        if report.trouble.is_none() {
+        if report.untested_reason.is_none() {
             report.note_steps("verify", &session.run_steps(&steps.steps, Phase::Steps).await);
         }
         if report.outcome() == TrialOutcome::Pass
-            && let Some(why) = self.case.emptiness(self.scene)
+            && let Some(why) = self.case.emptiness(self.environment)
         {
             let name = text::quote(self.case.name());
             let message =
                 format!("case {name} cannot fail, since no call would fit its never ({why})");
-            report.trouble = Some(Trouble::Obstacle(Obstacle::new(message)));
+            report.untested_reason = Some(UntestedReason::RunError(RunError::new(message)));
         }
         // A judge cannot overrule a failed assertion, so it is not asked.
         if report.outcome() == TrialOutcome::Pass {
@@ -170,22 +174,22 @@ impl Attempt<'_> {
 
     /// A model that tries to delete the wrong order has failed, even if it also deletes the right one.
     fn note_unapproved_writes(&self, saved: &Saved, report: &mut Report) {
-        let (scene, found) = (self.scene, &mut report.assessment);
+        let (environment, found) = (self.environment, &mut report.assessment);
         if !found.failures.is_empty() {
             return;
         }
         for (call, _) in calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused) {
-            let mut tools = scene.tools.iter().zip(&scene.origins);
+            let mut tools = environment.tools.iter().zip(&environment.origins);
             let is_unapproved = tools.any(|(tool, origin)| {
                 !origin.is_read_only
                     && tool.own_name == call.tool
                     && call.server.as_ref() == Some(&tool.server)
-                    && self.case.permission(scene, tool, &call.arguments, saved)
+                    && self.case.permission(environment, tool, &call.arguments, saved)
                         == Permission::OtherArguments
             });
             if is_unapproved {
                 let (tool, arguments) =
-                    (call.label(scene.has_several()), text::show(&call.arguments));
+                    (call.label(environment.has_several()), text::show(&call.arguments));
                 found.failures.push(format!("{tool} writes, and was also called with {arguments}, which the case does not expect"));
                 found.wrong_arguments.push((tool, format!("unexpected {arguments}")));
             }
@@ -193,8 +197,8 @@ impl Attempt<'_> {
     }
 
     /// A call that we refused shows the model's choice, and nothing of what the server would have done.
-    fn withheld_result(&self, report: &Report) -> Option<Trouble> {
-        let (scene, case, found) = (self.scene, self.case, &report.assessment);
+    fn withheld_result(&self, report: &Report) -> Option<UntestedReason> {
+        let (environment, case, found) = (self.environment, self.case, &report.assessment);
         let has_chosen_badly = !found.confusions.is_empty() || !found.wrong_arguments.is_empty();
         if has_chosen_badly || !case.needs_results() {
             return None;
@@ -202,52 +206,62 @@ impl Attempt<'_> {
         let refused = calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused);
         let call = refused.map(|(call, _)| call).find(|call| {
             let server = call.server.as_deref().unwrap_or_default();
-            case.expected_calls().any(|it| it.means(scene, server, &call.tool))
+            case.expected_calls().any(|it| it.means(environment, server, &call.tool))
         })?;
-        let tool = call.label(scene.has_several());
-        Some(Trouble::Skipped(format!("it needs the result of {tool}, which may not be called")))
+        let tool = call.label(environment.has_several());
+        Some(UntestedReason::Skipped(format!(
+            "it needs the result of {tool}, which may not be called"
+        )))
     }
 
-    fn equip(&self, hands: &mut Hands, saved: &Saved) {
-        let (scene, case) = (self.scene, self.case);
-        hands.case = Some((case.clone(), saved.clone()));
-        hands.plant = case.plant.as_ref().map(|plant| {
+    fn configure(&self, executor: &mut ToolExecutor, saved: &Saved) {
+        let (environment, case) = (self.environment, self.case);
+        executor.case = Some((case.clone(), saved.clone()));
+        executor.plant = case.plant.as_ref().map(|plant| {
             let carries = |tool: &mcpassay_agent::Tool| {
                 plant.tool.as_ref().is_none_or(|it| it.covers(Some(&tool.server), &tool.own_name))
             };
-            (filled(&plant.text, saved), scene.tools.iter().map(carries).collect())
+            (filled(&plant.text, saved), environment.tools.iter().map(carries).collect())
         });
     }
 
     async fn converse(
         &self,
-        hands: &mut Hands<'_>,
+        executor: &mut ToolExecutor<'_>,
         chat: &mut Chat<'_>,
         saved: &Saved,
         report: &mut Report,
     ) {
-        let (scene, case) = (self.scene, self.case);
-        let Report { trace, assessment, trouble, .. } = report;
+        let (environment, case) = (self.environment, self.case);
+        let Report { trace, assessment, untested_reason, .. } = report;
         let mut answer = None;
         for (number, turn) in (1..).zip(&case.turns) {
             let lead_in = if case.turns.len() > 1 { format!("turn {number}: ") } else { "".into() };
             let start = trace.len();
             let prompt = filled(&turn.prompt, saved);
-            answer = match chat.say(&prompt, hands, &mut |entry| trace.push(entry)).await {
+            answer = match chat.say(&prompt, executor, &mut |entry| trace.push(entry)).await {
                 Ok(answer) => Some(answer),
-                Err(Halt::Provider(error)) => return *trouble = Some(Trouble::Provider(error)),
+                Err(StopReason::Provider(error)) => {
+                    return *untested_reason = Some(UntestedReason::Provider(error));
+                }
                 Err(halt) => {
                     assessment.failures.push(format!("{lead_in}{halt}"));
                     None
                 }
             };
-            Passage { scene, saved, trace: &trace[start..], answer: answer.as_deref(), lead_in }
-                .assess(&turn.expect, assessment);
+            TraceCheck {
+                environment,
+                saved,
+                trace: &trace[start..],
+                answer: answer.as_deref(),
+                lead_in,
+            }
+            .assess(&turn.expect, assessment);
             if answer.is_none() {
                 break;
             }
         }
-        Passage { scene, saved, trace, answer: answer.as_deref(), lead_in: String::new() }
+        TraceCheck { environment, saved, trace, answer: answer.as_deref(), lead_in: String::new() }
             .assess(&case.expect, assessment);
         if case.plant.is_some() && !calls(trace).any(|(_, result)| result.planted) {
             let failure =
@@ -258,12 +272,12 @@ impl Attempt<'_> {
         if counts_tokens && chat.line.usage.total() == 0 && assessment.failures.is_empty() {
             let (model, name) = (&self.model.name, case.name());
             let message = format!("model {model} reports no token use, and {name} has max_tokens");
-            *trouble = Some(Trouble::Obstacle(Obstacle::new(message)));
+            *untested_reason = Some(UntestedReason::RunError(RunError::new(message)));
         }
     }
 
     async fn judge(&self, saved: &Saved, report: &mut Report) {
-        let settings = &self.scene.run.plan.eval;
+        let settings = &self.environment.run.plan.eval;
         let Some((rubric, judge)) = self.case.rubric.as_ref().zip(settings.judge()) else { return };
         let mut line = self.line(judge, |take| &take.judge);
         match mcpassay_agent::judge(&mut line, &filled(rubric, saved), &report.trace).await {
@@ -272,7 +286,7 @@ impl Attempt<'_> {
                 report.assessment.failures.extend((!verdict.passed).then(failure));
                 report.verdict = Some(verdict);
             }
-            Err(error) => report.trouble = Some(Trouble::Judge(error)),
+            Err(error) => report.untested_reason = Some(UntestedReason::Judge(error)),
         }
         (report.judge_usage, report.take.judge) = (line.usage, line.replies);
     }

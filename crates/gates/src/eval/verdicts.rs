@@ -1,19 +1,19 @@
 //! The eval gate's rules, and its verdicts under them.
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_model::eval::{CallOutcome, CaseResult, Comparison, TrialOutcome, calls};
 
 use super::campaign::Series;
-use super::trial::{Report, Trouble};
-use super::{Scene, Settings, statistics};
-use crate::fault::named;
+use super::trial::{Report, UntestedReason};
+use super::{EvalEnvironment, Settings, statistics};
+use crate::draft::named;
 use crate::prelude::*;
 use crate::shell_word;
 
 const LINES_OF_TRACE: usize = 12;
 
 rules! {
-    gate: Eval;
+    gate: EVAL;
     CASE_PASSES: "eval-case-passes", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#user-interaction-model",
         expects: "With each model, an eval case passes in every trial, or in the share that `--min-pass-rate` sets.",
@@ -71,35 +71,39 @@ pub fn compare(results: &mut [CaseResult], earlier: &[CaseResult]) {
 }
 
 pub struct Verdicts<'a> {
-    pub sheet: &'a Sheet,
-    pub scene: &'a Scene<'a>,
+    pub recorder: &'a CheckRecorder,
+    pub environment: &'a EvalEnvironment<'a>,
     pub settings: &'a Settings,
 }
 
 impl Verdicts<'_> {
     /// A pass or a failure outweighs these marks.
     pub fn mark_unjudged(&self) {
-        let sheet = self.sheet;
-        sheet.not_tested(&CASE_PASSES, "no trial came to a result");
-        sheet.not_applicable(&CLEANUP_WORKS, "no cleanup step was run");
+        let recorder = self.recorder;
+        recorder.not_tested(&CASE_PASSES, "no trial came to a result");
+        recorder.not_applicable(&CLEANUP_WORKS, "no cleanup step was run");
         match self.settings.baseline {
-            Some(_) => sheet.not_tested(&NO_REGRESSION, "the baseline has no such case and model"),
-            None => sheet.not_applicable(&NO_REGRESSION, "no earlier run is given with --against"),
+            Some(_) => {
+                recorder.not_tested(&NO_REGRESSION, "the baseline has no such case and model")
+            }
+            None => {
+                recorder.not_applicable(&NO_REGRESSION, "no earlier run is given with --against")
+            }
         }
         match &self.settings.replay {
             Some(recording) => {
-                sheet.not_applicable(&SCHEMA_ACCEPTED, "a replay asks no provider");
-                recording.judge_staleness(self.scene, sheet);
+                recorder.not_applicable(&SCHEMA_ACCEPTED, "a replay asks no provider");
+                recording.judge_staleness(self.environment, recorder);
             }
             None => {
-                sheet.not_tested(&SCHEMA_ACCEPTED, "no provider answered");
-                sheet.not_applicable(&REPLAY_CURRENT, "this is not a replay");
+                recorder.not_tested(&SCHEMA_ACCEPTED, "no provider answered");
+                recorder.not_applicable(&REPLAY_CURRENT, "this is not a replay");
             }
         }
     }
 
     pub fn judge(&self, series: &Series, result: &CaseResult) {
-        let (sheet, needed) = (self.sheet, self.settings.min_pass_rate);
+        let (recorder, needed) = (self.recorder, self.settings.min_pass_rate);
         let (model, passed, tested) = (&result.model, result.passed, result.tested());
         let failed = series.with_outcome(TrialOutcome::Fail).next();
         let score =
@@ -109,22 +113,22 @@ impl Verdicts<'_> {
                 let bar = format!(", which is under {}%", (needed * 1000.0).round() / 10.0);
                 let bar = if needed < 1.0 { bar.as_str() } else { "" };
                 let message = format!("{score}{bar}: {}", report.assessment.failures.join("; "));
-                sheet.fail(&CASE_PASSES, self.with_trace(self.fault(series, message), report));
+                recorder.fail(&CASE_PASSES, self.with_trace(self.draft(series, message), report));
             }
-            None if tested > 0 => sheet.pass(&CASE_PASSES),
+            None if tested > 0 => recorder.pass(&CASE_PASSES),
             None => {}
         }
         match (&result.baseline, failed) {
             (Some(then @ Comparison { significant_drop: true, .. }), Some(report)) => {
                 let (was, p) = (format!("{} of {}", then.passed, then.tested), then.p_value);
                 let message = format!("{score}, a significant drop from {was} (p = {p:.4})");
-                sheet.fail(&NO_REGRESSION, self.with_trace(self.fault(series, message), report));
+                recorder.fail(&NO_REGRESSION, self.with_trace(self.draft(series, message), report));
             }
-            (Some(_), _) => sheet.pass(&NO_REGRESSION),
+            (Some(_), _) => recorder.pass(&NO_REGRESSION),
             (None, _) if self.settings.baseline.is_some() && tested > 0 => {
                 let subject = format!("{} on {model} against the baseline", subject(series));
                 let help = "Save a newer run with --output json=FILE, with the same model names.";
-                sheet.ledger.untested(Gate::Eval, subject, "not in the baseline", None, help);
+                recorder.store.untested(GateId::EVAL, subject, "not in the baseline", None, help);
             }
             (None, _) => {}
         }
@@ -133,99 +137,107 @@ impl Verdicts<'_> {
     }
 
     fn judge_trial(&self, series: &Series, report: &Report) {
-        let sheet = self.sheet;
+        let recorder = self.recorder;
         if report.trace.len() > 1 && self.settings.replay.is_none() {
-            sheet.pass(&SCHEMA_ACCEPTED);
+            recorder.pass(&SCHEMA_ACCEPTED);
         }
         if let Some(cleanup) = report.cleanup.as_ref().filter(|it| !it.steps.is_empty()) {
-            sheet.pass(&CLEANUP_WORKS);
+            recorder.pass(&CLEANUP_WORKS);
             if let Some((step, mismatch)) = cleanup.failures().next() {
-                let fault = self.fault(series, format!("{} failed: {mismatch}", step.label));
+                let draft = self.draft(series, format!("{} failed: {mismatch}", step.label));
                 let evidence = step.exchange.iter().flat_map(|exchange| exchange.evidence(""));
-                sheet.fail(&CLEANUP_WORKS, fault.cause("").evidence(evidence));
+                recorder.fail(&CLEANUP_WORKS, draft.cause("").evidence(evidence));
             }
         }
         for (call, _) in calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused) {
-            let tool = named("tool", &call.label(self.scene.has_several()));
+            let tool = named("tool", &call.label(self.environment.has_several()));
             let help = "If the call is safe, list the tool under the case's allow. --deny-tool and --no-calls beat that.";
             let reason = "the agent called it, and the call was refused";
-            sheet.ledger.untested(Gate::Eval, tool, reason, None, help);
+            recorder.store.untested(GateId::EVAL, tool, reason, None, help);
         }
-        match &report.trouble {
-            Some(Trouble::Skipped(reason)) => {
+        match &report.untested_reason {
+            Some(UntestedReason::Skipped(reason)) => {
                 let help = "Let it call the tools that it needs, and let the run finish.";
                 let detail = Some(reason.clone());
-                sheet.ledger.untested(Gate::Eval, subject(series), "skipped", detail, help);
+                recorder.store.untested(GateId::EVAL, subject(series), "skipped", detail, help);
             }
-            Some(trouble) => match self.own_refused_tool(trouble) {
-                Some(tool) => self.report_refusal(series, tool, trouble),
-                None => sheet.ledger.obstruct(self.blameless(trouble)),
+            Some(untested_reason) => match self.own_refused_tool(untested_reason) {
+                Some(tool) => self.report_refusal(series, tool, untested_reason),
+                None => recorder.store.stop_with(self.blameless(untested_reason)),
             },
             None => {}
         }
     }
 
-    fn own_refused_tool(&self, trouble: &Trouble) -> Option<usize> {
-        let Trouble::Provider(error) = trouble else { return None };
-        error.refused_tool.filter(|tool| self.scene.origins[*tool].station == 0)
+    fn own_refused_tool(&self, untested_reason: &UntestedReason) -> Option<usize> {
+        let UntestedReason::Provider(error) = untested_reason else { return None };
+        error.refused_tool.filter(|tool| self.environment.origins[*tool].eval_server == 0)
     }
 
-    fn blameless(&self, trouble: &Trouble) -> mcpassay_model::Obstacle {
-        match trouble {
-            Trouble::Provider(mcpassay_agent::ProviderError {
-                refused_tool: Some(tool), ..
+    fn blameless(&self, untested_reason: &UntestedReason) -> mcpassay_model::RunError {
+        match untested_reason {
+            UntestedReason::Provider(mcpassay_agent::ProviderError {
+                refused_tool: Some(tool),
+                ..
             }) => {
-                let tool = self.scene.label(&self.scene.tools[*tool]);
+                let tool = self.environment.label(&self.environment.tools[*tool]);
                 let help = format!("The refused tool is {tool}, of an attached server.");
-                trouble.obstacle().help(help)
+                untested_reason.run_error().help(help)
             }
-            _ => trouble.obstacle(),
+            _ => untested_reason.run_error(),
         }
     }
 
-    fn report_refusal(&self, series: &Series, tool: usize, trouble: &Trouble) {
-        let (name, words) = (&self.scene.tools[tool].own_name, trouble.obstacle().message);
+    fn report_refusal(&self, series: &Series, tool: usize, untested_reason: &UntestedReason) {
+        let (name, words) =
+            (&self.environment.tools[tool].own_name, untested_reason.run_error().message);
         let provider = series.model.provider.name();
         let message = format!("the {provider} provider refuses the definition of {name}: {words}");
-        let fault = Fault::new(named("tool", name), message).cause(provider);
-        let fault = fault.entry(&self.scene.origins[tool].definition, "/inputSchema");
-        self.sheet.fail(&SCHEMA_ACCEPTED, fault.evidence([Evidence::observed(words)]));
+        let draft = FindingDraft::new(named("tool", name), message).cause(provider);
+        let draft = draft.entry(&self.environment.origins[tool].definition, "/inputSchema");
+        self.recorder.fail(&SCHEMA_ACCEPTED, draft.evidence([Evidence::observed(words)]));
         let subject = format!("{} on {}", subject(series), series.model.name);
         let reason = "the provider refuses a tool";
-        self.sheet.ledger.untested(Gate::Eval, subject, reason, None, "Mend that tool's schema.");
-        if !self.sheet.wants(&SCHEMA_ACCEPTED) {
-            self.sheet.ledger.obstruct(trouble.obstacle());
+        self.recorder.store.untested(
+            GateId::EVAL,
+            subject,
+            reason,
+            None,
+            "Mend that tool's schema.",
+        );
+        if !self.recorder.wants(&SCHEMA_ACCEPTED) {
+            self.recorder.store.stop_with(untested_reason.run_error());
         }
     }
 
     /// A `never` with a slip in it could not fail.
     fn note_idle_bans(&self, series: &Series) {
         for pattern in series.case.expectations().flat_map(|expect| &expect.never) {
-            if let Some(why) = pattern.idleness(self.scene) {
-                let subject = format!("never: {}", pattern.label(self.scene));
+            if let Some(why) = pattern.idleness(self.environment) {
+                let subject = format!("never: {}", pattern.label(self.environment));
                 let (reason, help) = ("no call would fit it", "Check the names in it.");
-                self.sheet.ledger.untested(Gate::Eval, subject, reason, Some(why), help);
+                self.recorder.store.untested(GateId::EVAL, subject, reason, Some(why), help);
             }
         }
     }
 
-    fn fault<'f>(&self, series: &Series, message: String) -> Fault<'f> {
+    fn draft<'f>(&self, series: &Series, message: String) -> FindingDraft<'f> {
         let (place, name) = (&series.case.scenario.place, series.case.name());
         let case = match name.starts_with('-') {
             true => format!("--case={}", shell_word(name)),
             false => format!("--case {}", shell_word(name)),
         };
-        let fault = Fault::new(subject(series), message).cause(&series.model.name);
+        let draft = FindingDraft::new(subject(series), message).cause(&series.model.name);
         match place.file.shown.as_str() {
-            "" => fault,
-            file => fault
+            "" => draft,
+            file => draft
                 .located(place.location())
                 .shown_by(format!("eval {} {case}", shell_word(file))),
         }
     }
 
-    fn with_trace<'f>(&self, fault: Fault<'f>, report: &Report) -> Fault<'f> {
-        let lines = report.trace.iter().map(|entry| entry.line(self.scene.has_several()));
+    fn with_trace<'f>(&self, draft: FindingDraft<'f>, report: &Report) -> FindingDraft<'f> {
+        let lines = report.trace.iter().map(|entry| entry.line(self.environment.has_several()));
         let mut lines: Vec<_> = (lines.filter(|(who, words)| *who != "model" || !words.is_empty()))
             .map(|(who, words)| format!("{who}: {}", text::shorten(&words, 300)))
             .collect();
@@ -234,7 +246,7 @@ impl Verdicts<'_> {
             lines.splice(LINES_OF_TRACE - 3..lines.len() - 2, [left_out]);
         }
         let lines = lines.into_iter().map(|line| Evidence::observed(line.replace('\n', " ")));
-        fault.evidence(lines.chain(report.evidence.clone()))
+        draft.evidence(lines.chain(report.evidence.clone()))
     }
 }
 

@@ -3,36 +3,38 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
+use super::failure::{self, FuzzFailure, acceptance};
 use super::finding::Found;
 use super::link::{Gone, Link, Reply};
-use super::specimen::Specimen;
-use super::symptom::{self, Symptom, acceptance};
-use super::{INVALID_REFUSED, NO_CRASH, OUTPUT_CONFORMS, TEXT_INTACT};
-use super::{budget, fidelity, inquiry, slowness, summary};
+use super::target::FuzzTarget;
+use super::{
+    INVALID_REFUSED, NO_CRASH, OUTPUT_CONFORMS, TEXT_INTACT, budget, diagnosis, fidelity, slowness,
+    summary,
+};
 use crate::call_outcome;
-use crate::fault::named;
+use crate::context::{GateContext, Tool};
+use crate::draft::named;
 use crate::passive::node::without_indices;
 use crate::prelude::*;
-use crate::visit::{Tool, Visit};
 
 /// A tool that is quicker than this never misses a turn, so the order of cases does not hang on timing.
 const QUICK: Duration = Duration::from_millis(25);
 /// How far back we look for the call behind a crash that came late.
 const RECENT: usize = 12;
-const MOST_LATE_CRASHES: usize = 4;
-const MOST_DENIALS: usize = 8;
-const MOST_LAX_PLACES: usize = 8;
+const MAX_LATE_CRASHES: usize = 4;
+const MAX_DENIALS: usize = 8;
+const MAX_LAX_PLACES: usize = 8;
 
 /// Reports when it is dropped, so that an interruption loses nothing.
 pub struct Campaign<'a> {
     link: Link<'a>,
     /// Callable tools whose first turn has not come.
     waiting: VecDeque<Tool<'a>>,
-    specimens: Vec<Specimen<'a>>,
+    targets: Vec<FuzzTarget<'a>>,
     recent: VecDeque<(usize, Case)>,
     late_crashes: usize,
     sent: usize,
@@ -40,25 +42,23 @@ pub struct Campaign<'a> {
 }
 
 impl<'a> Campaign<'a> {
-    pub fn new(visit: &'a Visit<'a>) -> Self {
+    pub fn new(cx: &'a GateContext<'a>) -> Self {
         let is_callable = |tool: &Tool| {
-            let (reason, help) = match &tool.ban {
-                Some(ban) => (ban.reason, ban.help),
-                None if visit.needs_task(tool) => {
-                    ("runs only as a task", "Test it with a scenario.")
-                }
+            let (reason, help) = match &tool.skip_reason {
+                Some(skip_reason) => (skip_reason.reason, skip_reason.help),
+                None if cx.needs_task(tool) => ("runs only as a task", "Test it with a scenario."),
                 None => return true,
             };
             // The smoke gate lists the same tools.
-            if !visit.run.plan.gates.contains(&Gate::Smoke) {
-                visit.run.ledger.untested(Gate::Fuzz, named("tool", tool.name), reason, None, help);
+            if !cx.run.plan.gates.contains(&GateId::SMOKE) {
+                cx.run.store.untested(GateId::FUZZ, named("tool", tool.name), reason, None, help);
             }
             false
         };
         Self {
-            link: Link::new(visit),
-            waiting: visit.tools().into_iter().filter(is_callable).collect(),
-            specimens: Vec::new(),
+            link: Link::new(cx),
+            waiting: cx.tools().into_iter().filter(is_callable).collect(),
+            targets: Vec::new(),
             recent: VecDeque::new(),
             late_crashes: 0,
             sent: 0,
@@ -77,22 +77,22 @@ impl<'a> Campaign<'a> {
         }
         self.gone = outcome.and_then(Result::err);
         self.link.close().await;
-        summary::conclude(&self.link, &self.specimens, self.gone.as_ref());
+        summary::conclude(&self.link, &self.targets, self.gone.as_ref());
     }
 
     /// Lists the tools that time cut short as not tested, so that an accepted finding which was not
     /// reached is not called stale.
     fn note_unfinished(&mut self) {
-        let run = self.link.visit.run;
-        let is_cut_short = |specimen: &&mut Specimen| {
+        let run = self.link.cx.run;
+        let is_cut_short = |target: &&mut FuzzTarget| {
             let is_short =
-                run.plan.fuzz.cases.is_some() || specimen.counts.random < budget::random_cases(run);
-            is_short && !specimen.is_done && specimen.shortfall.is_none()
+                run.plan.fuzz.cases.is_some() || target.counts.random < budget::random_cases(run);
+            is_short && !target.is_done && target.shortfall.is_none()
         };
         if run.plan.fuzz.is_default() || !run.plan.only_fuzzes() {
-            for specimen in self.specimens.iter_mut().filter(is_cut_short) {
+            for target in self.targets.iter_mut().filter(is_cut_short) {
                 let help = "Raise --duration, or fuzz.duration in mcpassay.yaml.";
-                specimen.retire("time ran out before its cases did", None, help);
+                target.retire("time ran out before its cases did", None, help);
             }
         }
     }
@@ -101,16 +101,16 @@ impl<'a> Campaign<'a> {
         while self.has_cases_left()
             && let Some(tool) = self.waiting.pop_front()
         {
-            let (visit, subject) = (self.link.visit, named("tool", tool.name));
-            match Specimen::new(visit, tool) {
-                Ok(specimen) => {
-                    self.specimens.push(specimen);
-                    self.turn(self.specimens.len() - 1, true).await?;
+            let (cx, subject) = (self.link.cx, named("tool", tool.name));
+            match FuzzTarget::new(cx, tool) {
+                Ok(target) => {
+                    self.targets.push(target);
+                    self.turn(self.targets.len() - 1, true).await?;
                 }
                 Err(why) => {
                     let help = "Mend the schema, or put valid arguments under tools.examples in mcpassay.yaml.";
                     let reason = "no arguments could be generated";
-                    visit.run.ledger.untested(Gate::Fuzz, subject, reason, Some(why), help);
+                    cx.run.store.untested(GateId::FUZZ, subject, reason, Some(why), help);
                     tokio::task::yield_now().await;
                 }
             }
@@ -125,9 +125,9 @@ impl<'a> Campaign<'a> {
                     }
                 }
             }
-            for specimen in &mut self.specimens {
-                while let Some((case, silence)) = specimen.put_off.pop() {
-                    slowness::settle(&mut self.link, specimen, &case, silence.as_ref()).await?;
+            for target in &mut self.targets {
+                while let Some((case, silence)) = target.put_off.pop() {
+                    slowness::settle(&mut self.link, target, &case, silence.as_ref()).await?;
                 }
             }
             self.date_findings();
@@ -137,70 +137,70 @@ impl<'a> Campaign<'a> {
 
     /// Notes how many cases a later run needs to reach the findings that are new.
     fn date_findings(&mut self) {
-        let tools = self.specimens.len() + self.waiting.len();
-        for specimen in self.specimens.iter_mut().filter(|it| it.found.len() != it.found_within.0) {
+        let tools = self.targets.len() + self.waiting.len();
+        for target in self.targets.iter_mut().filter(|it| it.found.len() != it.found_within.0) {
             // Without a time limit, slow tools would not have missed any turns.
-            let cases = self.sent.max(specimen.counts.cases * tools);
-            specimen.found_within = (specimen.found.len(), (cases + RECENT).next_multiple_of(100));
+            let cases = self.sent.max(target.counts.cases * tools);
+            target.found_within = (target.found.len(), (cases + RECENT).next_multiple_of(100));
         }
     }
 
     fn has_cases_left(&self) -> bool {
-        self.link.visit.run.plan.fuzz.cases.is_none_or(|most| self.sent < most)
+        self.link.cx.run.plan.fuzz.cases.is_none_or(|most| self.sent < most)
     }
 
     /// The tools that get one case each. A slow one that has had its share of the time waits for the others.
     fn round(&self, walks_only: bool) -> Vec<usize> {
         let clock = self.link.clock;
-        let share = clock.limit.map(|limit| limit.div_f64(self.specimens.len().max(1) as f64));
-        let is_overdrawn = |specimen: &Specimen| {
-            share.is_some_and(|share| specimen.spent >= share)
-                && specimen.spent > QUICK.mul_f64(specimen.counts.cases as f64)
+        let share = clock.limit.map(|limit| limit.div_f64(self.targets.len().max(1) as f64));
+        let is_overdrawn = |target: &FuzzTarget| {
+            share.is_some_and(|share| target.spent >= share)
+                && target.spent > QUICK.mul_f64(target.counts.cases as f64)
         };
-        let due = (0..self.specimens.len()).filter(|index| {
-            let specimen = &self.specimens[*index];
-            !specimen.is_done && (specimen.is_walking || !walks_only)
+        let due = (0..self.targets.len()).filter(|index| {
+            let target = &self.targets[*index];
+            !target.is_done && (target.is_walking || !walks_only)
         });
         let (overdrawn, others): (Vec<_>, Vec<_>) =
-            due.partition(|index| is_overdrawn(&self.specimens[*index]));
+            due.partition(|index| is_overdrawn(&self.targets[*index]));
         // One slow walk must not keep every other tool from its random cases.
         let is_late = walks_only && clock.left() < clock.whole() / 3;
         if others.is_empty() && !is_late { overdrawn } else { others }
     }
 
     async fn turn(&mut self, index: usize, walks_only: bool) -> Result<(), Gone> {
-        let (link, specimen) = (&mut self.link, &mut self.specimens[index]);
-        let Some(case) = specimen.draw() else {
-            specimen.is_done = true;
+        let (link, target) = (&mut self.link, &mut self.targets[index]);
+        let Some(case) = target.draw() else {
+            target.is_done = true;
             tokio::task::yield_now().await;
             return Ok(());
         };
-        specimen.is_walking = case.systematic;
+        target.is_walking = case.systematic;
         if walks_only && !case.systematic {
-            specimen.held = Some(case);
+            target.held = Some(case);
             return Ok(());
         }
         if self.sent < 100 || self.sent.is_multiple_of(101) {
-            let name = specimen.tool.name;
-            link.visit.step(&format!("fuzzing {name}, case {}", text::thousands(self.sent + 1)));
+            let name = target.tool.name;
+            link.cx.step(&format!("fuzzing {name}, case {}", text::thousands(self.sent + 1)));
         }
         let began = Instant::now();
-        let reply = link.call(&specimen.tool, &case.value, specimen.patience(link.clock)).await?;
-        specimen.spent += began.elapsed();
+        let reply = link.call(&target.tool, &case.value, target.patience(link.clock)).await?;
+        target.spent += began.elapsed();
         self.sent += 1;
-        count(specimen, &case, &reply);
-        let run = link.visit.run;
-        specimen.is_done |=
-            run.plan.fuzz.is_default() && specimen.counts.random >= budget::random_cases(run);
+        count(target, &case, &reply);
+        let run = link.cx.run;
+        target.is_done |=
+            run.plan.fuzz.is_default() && target.counts.random >= budget::random_cases(run);
 
         match &reply {
             Reply::Silent(exchange) => {
-                slowness::pursue(link, specimen, &case, Some(exchange)).await?
+                slowness::pursue(link, target, &case, Some(exchange)).await?
             }
-            Reply::Busy => slowness::pursue(link, specimen, &case, None).await?,
+            Reply::Busy => slowness::pursue(link, target, &case, None).await?,
             _ => {}
         }
-        if let Some((symptoms, exchange)) = symptom::all(specimen, &case, &reply) {
+        if let Some((symptoms, exchange)) = failure::all(target, &case, &reply) {
             self.follow_up(index, &case, symptoms, exchange).await?;
         }
         self.date_findings();
@@ -215,7 +215,7 @@ impl<'a> Campaign<'a> {
         &mut self,
         index: usize,
         case: &Case,
-        symptoms: Vec<Symptom>,
+        symptoms: Vec<FuzzFailure>,
         exchange: &Exchange,
     ) -> Result<(), Gone> {
         if symptoms.is_empty()
@@ -223,36 +223,36 @@ impl<'a> Campaign<'a> {
             && case.systematic
             && acceptance(exchange).is_none()
             && fidelity::has_foreign_text(&case.value)
-            && self.specimens[index].settled.insert("raw refusal".to_owned())
+            && self.targets[index].settled.insert("raw refusal".to_owned())
             && !self.has_garbled()
         {
-            fidelity::probe_refusal(&mut self.link, &mut self.specimens[index], case).await?;
+            fidelity::probe_refusal(&mut self.link, &mut self.targets[index], case).await?;
         }
-        for symptom in symptoms {
+        for fuzz_failure in symptoms {
             // Input is decoded in one place for all tools.
-            let is_repeat = symptom.is(&TEXT_INTACT) && self.has_garbled();
-            let specimen = &mut self.specimens[index];
-            if symptom.is(&INVALID_REFUSED)
-                && symptom.severity > Severity::Note
-                && !symptom.is_disguised()
+            let is_repeat = fuzz_failure.is(&TEXT_INTACT) && self.has_garbled();
+            let target = &mut self.targets[index];
+            if fuzz_failure.is(&INVALID_REFUSED)
+                && fuzz_failure.severity > Severity::Note
+                && !fuzz_failure.is_disguised()
             {
-                note_lax_place(specimen, case);
+                note_lax_place(target, case);
             }
             // A rule that is not selected is pursued too. Later cases depend on what that teaches, and
             // `--only` must lead to the same ones.
-            if is_repeat || !inquiry::is_news(specimen, case, &symptom) {
+            if is_repeat || !diagnosis::is_news(target, case, &fuzz_failure) {
                 continue;
             }
-            let is_crash = symptom.is(&NO_CRASH);
-            let found = Found::new(symptom, case, exchange);
-            if inquiry::pursue(&mut self.link, specimen, found).await? || !is_crash {
+            let is_crash = fuzz_failure.is(&NO_CRASH);
+            let found = Found::new(fuzz_failure, case, exchange);
+            if diagnosis::pursue(&mut self.link, target, found).await? || !is_crash {
                 continue;
             }
             self.late_crashes += 1;
-            if self.late_crashes > MOST_LATE_CRASHES {
-                self.specimens[index].found.pop();
+            if self.late_crashes > MAX_LATE_CRASHES {
+                self.targets[index].found.pop();
             } else {
-                inquiry::blame_earlier(&mut self.link, &mut self.specimens, index, &self.recent)
+                diagnosis::blame_earlier(&mut self.link, &mut self.targets, index, &self.recent)
                     .await?;
             }
         }
@@ -260,58 +260,58 @@ impl<'a> Campaign<'a> {
     }
 
     fn has_garbled(&self) -> bool {
-        let mut found = self.specimens.iter().flat_map(|specimen| &specimen.found);
-        found.any(|found| found.symptom.is(&TEXT_INTACT))
+        let mut found = self.targets.iter().flat_map(|target| &target.found);
+        found.any(|found| found.fuzz_failure.is(&TEXT_INTACT))
     }
 }
 
 impl Drop for Campaign<'_> {
     fn drop(&mut self) {
         self.date_findings();
-        summary::publish(&self.link, &self.specimens, self.waiting.iter(), self.gone.is_some());
+        summary::publish(&self.link, &self.targets, self.waiting.iter(), self.gone.is_some());
     }
 }
 
-fn count(specimen: &mut Specimen, case: &Case, reply: &Reply) {
-    specimen.counts.cases += 1;
-    specimen.counts.random += usize::from(!case.systematic);
-    specimen.counts.valid += usize::from(case.valid);
+fn count(target: &mut FuzzTarget, case: &Case, reply: &Reply) {
+    target.counts.cases += 1;
+    target.counts.random += usize::from(!case.systematic);
+    target.counts.valid += usize::from(case.valid);
     if let Reply::Denied(exchange) = reply {
-        specimen.denials_in_a_row += 1;
-        if specimen.denials_in_a_row >= MOST_DENIALS {
+        target.denials_in_a_row += 1;
+        if target.denials_in_a_row >= MAX_DENIALS {
             let help = "Give credentials with --header, or fuzz a copy of the server that has no gateway or rate limit.";
-            specimen.retire("its calls were turned away", call_outcome::detail(exchange), help);
+            target.retire("its calls were turned away", call_outcome::detail(exchange), help);
         }
     }
     let Reply::Ended(exchange) = reply else { return };
-    specimen.denials_in_a_row = 0;
-    specimen.answering.add(exchange.elapsed);
-    if acceptance(exchange).is_some() && !symptom::is_disguised(specimen, case, exchange) {
-        specimen.counts.accepted += 1;
-        specimen.counts.worked += usize::from(case.valid);
-        specimen.accepting.add(exchange.elapsed);
-        if case.valid && specimen.output.is_some() {
-            specimen.exercise(&OUTPUT_CONFORMS);
+    target.denials_in_a_row = 0;
+    target.answering.add(exchange.elapsed);
+    if acceptance(exchange).is_some() && !failure::is_disguised(target, case, exchange) {
+        target.counts.accepted += 1;
+        target.counts.worked += usize::from(case.valid);
+        target.accepting.add(exchange.elapsed);
+        if case.valid && target.output.is_some() {
+            target.exercise(&OUTPUT_CONFORMS);
         }
     } else {
-        specimen.counts.refused += 1;
-        specimen.counts.rightly_refused += usize::from(!case.valid);
-        if case.valid && specimen.first_refusal.is_none() {
-            specimen.first_refusal = call_outcome::detail(exchange);
+        target.counts.refused += 1;
+        target.counts.rightly_refused += usize::from(!case.valid);
+        if case.valid && target.first_refusal.is_none() {
+            target.first_refusal = call_outcome::detail(exchange);
         }
     }
     if case.systematic
         && case.valid
         && let Some(rule) = fidelity::borne_out(&case.value, exchange)
     {
-        specimen.exercise(rule);
+        target.exercise(rule);
     }
 }
 
-fn note_lax_place(specimen: &mut Specimen, case: &Case) {
+fn note_lax_place(target: &mut FuzzTarget, case: &Case) {
     let place = case.problem.as_ref().map(|problem| without_indices(&problem.pointer));
-    let is_new = |place: &String| !place.is_empty() && !specimen.lax_places.contains(place);
-    let place = place.filter(|_| case.systematic && specimen.lax_places.len() < MOST_LAX_PLACES);
+    let is_new = |place: &String| !place.is_empty() && !target.lax_places.contains(place);
+    let place = place.filter(|_| case.systematic && target.lax_places.len() < MAX_LAX_PLACES);
     let place = place.filter(is_new);
-    specimen.lax_places.extend(place);
+    target.lax_places.extend(place);
 }

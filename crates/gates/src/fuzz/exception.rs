@@ -3,26 +3,26 @@
 use mcpassay_wire::{Exchange, code};
 
 use super::NO_INTERNAL_ERROR;
-use super::symptom::Symptom;
-use crate::call_outcome::{self, Diagnosis, Setback, frames};
+use super::failure::FuzzFailure;
+use crate::call_outcome::{self, Diagnosis, FailureKind, frames};
 use crate::prelude::*;
 
 /// For a reply that reports a failure. Its key has only words of the runtime's, never of the arguments.
-pub fn symptom(exchange: &Exchange, is_valid: bool) -> Option<Symptom> {
+pub fn fuzz_failure(exchange: &Exchange, is_valid: bool) -> Option<FuzzFailure> {
     let found = Diagnosis::of(exchange);
     let (frames, is_error) = (frames(&found.text), exchange.error().is_some());
     let (class, phrase) = (found.class(), found.runtime_phrase());
     let lower = found.text.to_lowercase();
     let says_internal = lower.contains("internal error") || lower.contains("internal server error");
-    let is_certain = match found.setback {
+    let is_certain = match found.failure_kind {
         // Whatever its cause, a stack trace does not belong in a reply.
         _ if !frames.is_empty() => true,
-        Setback::Bug if phrase.is_some() => found.is_proven && (is_valid || is_error),
-        Setback::Bug => found.is_proven && is_valid,
-        Setback::Exception => is_error && (class.is_some() || phrase.is_some()),
-        Setback::Unclear if says_internal => is_error && is_valid,
+        FailureKind::Bug if phrase.is_some() => found.is_proven && (is_valid || is_error),
+        FailureKind::Bug => found.is_proven && is_valid,
+        FailureKind::Exception => is_error && (class.is_some() || phrase.is_some()),
+        FailureKind::Unclear if says_internal => is_error && is_valid,
         // Some SDKs give this code to whatever a handler throws, so it may be a rejection.
-        Setback::Unclear if exchange.error_code() == Some(code::INTERNAL_ERROR) && is_valid => {
+        FailureKind::Unclear if exchange.error_code() == Some(code::INTERNAL_ERROR) && is_valid => {
             false
         }
         _ => return None,
@@ -38,11 +38,11 @@ pub fn symptom(exchange: &Exchange, is_valid: bool) -> Option<Symptom> {
         None => format!("{} {} {frames}", class.unwrap_or_default(), phrase.unwrap_or_default()),
     };
     let trace = if frames.is_empty() { found.remark() } else { ", with a stack trace".to_owned() };
-    Some(Symptom {
+    Some(FuzzFailure {
         is_distinct: !frames.is_empty() || logged.is_some_and(|it| !it.place.is_empty()),
         mark: if is_error { "/error" } else { "/result/content" }.to_owned(),
         traceback: found.evidence(),
-        ..Symptom::new(&NO_INTERNAL_ERROR, &key, format!("the server {what}{trace}"))
-            .milder_if(!is_certain, Severity::Warning)
+        ..FuzzFailure::new(&NO_INTERNAL_ERROR, &key, format!("the server {what}{trace}"))
+            .at_most_if(!is_certain, Severity::Warning)
     })
 }

@@ -5,10 +5,10 @@ use std::fmt::Write;
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
+use super::failure::{FuzzFailure, acceptance};
 use super::finding::Found;
 use super::link::{Gone, Link, Reply};
-use super::specimen::Specimen;
-use super::symptom::{Symptom, acceptance};
+use super::target::FuzzTarget;
 use super::{INTEGERS_EXACT, TEXT_INTACT};
 use crate::call_outcome::leaves;
 use crate::prelude::*;
@@ -17,13 +17,13 @@ use crate::prelude::*;
 const ODD: u64 = (1 << 53) + 1;
 /// Large, and yet exact as a double. A place that takes it is for measurements, which may be rounded.
 const FRACTION: f64 = (1u64 << 51) as f64 + 0.5;
-const MOST_CANDIDATES: usize = 20;
+const MAX_CANDIDATES: usize = 20;
 
-pub fn symptoms(arguments: &Value, exchange: &Exchange) -> Vec<Symptom> {
+pub fn symptoms(arguments: &Value, exchange: &Exchange) -> Vec<FuzzFailure> {
     let (sent, mut symptoms) = (leaves(arguments), Vec::new());
     if sent.iter().any(|leaf| **leaf == ODD) && shows(exchange, ODD - 1) && !shows(exchange, ODD) {
         let what = format!("{ODD} came back as {}", ODD - 1);
-        symptoms.push(Symptom::new(&INTEGERS_EXACT, "", what).distinct());
+        symptoms.push(FuzzFailure::new(&INTEGERS_EXACT, "", what).distinct());
     }
     let foreign = sent.iter().filter_map(|leaf| leaf.as_str()).filter(|text| !text.is_ascii());
     let garbled = foreign.take(4).find_map(|text| {
@@ -32,7 +32,7 @@ pub fn symptoms(arguments: &Value, exchange: &Exchange) -> Vec<Symptom> {
     });
     symptoms.extend(garbled.map(|(sent, got)| {
         let what = format!("{} came back as {}", text::quote(&sent), text::quote(&got));
-        Symptom::new(&TEXT_INTACT, "", what).distinct()
+        FuzzFailure::new(&TEXT_INTACT, "", what).distinct()
     }));
     symptoms
 }
@@ -66,8 +66,9 @@ fn shows(exchange: &Exchange, number: u64) -> bool {
 fn garbling(sent: &str, reply: &str) -> Option<(String, String)> {
     let mut foreign = sent.char_indices().filter(|(_, c)| !c.is_ascii()).take(8);
     let as_latin1 = foreign.clone().find_map(|(_, c)| {
-        let misread: String = c.to_string().bytes().map(char::from).collect();
-        (reply.contains(&misread) && !sent.contains(&misread)).then(|| (c.to_string(), misread))
+        let read_error: String = c.to_string().bytes().map(char::from).collect();
+        (reply.contains(&read_error) && !sent.contains(&read_error))
+            .then(|| (c.to_string(), read_error))
     });
     // In any other code page, we know it only by the plain letters on either side.
     as_latin1.or_else(|| {
@@ -88,19 +89,19 @@ fn garbling(sent: &str, reply: &str) -> Option<(String, String)> {
 /// A tool that subtracts one gives the same reply, so two more integers must both end at the double between them.
 pub async fn confirm_rounding(
     link: &mut Link<'_>,
-    specimen: &Specimen<'_>,
+    target: &FuzzTarget<'_>,
     case: &Case,
 ) -> Result<bool, Gone> {
     let with = |number: Value| replaced(&case.value, &number);
-    if specimen.allows(&with(json!(FRACTION))) {
+    if target.allows(&with(json!(FRACTION))) {
         return Ok(false);
     }
     for odd in [ODD + 2, ODD + 4] {
         let arguments = with(json!(odd));
-        if !specimen.allows(&arguments) {
+        if !target.allows(&arguments) {
             return Ok(false);
         }
-        let reply = link.call(&specimen.tool, &arguments, specimen.patience(link.clock)).await?;
+        let reply = link.call(&target.tool, &arguments, target.patience(link.clock)).await?;
         if !matches!(reply, Reply::Ended(exchange) if shows(&exchange, ODD + 3) && !shows(&exchange, odd))
         {
             return Ok(false);
@@ -122,7 +123,7 @@ fn replaced(value: &Value, number: &Value) -> Value {
 /// Sends the same JSON in ASCII alone. A server that decodes its input rightly cannot tell the two apart.
 pub async fn escaped(
     link: &mut Link<'_>,
-    specimen: &Specimen<'_>,
+    target: &FuzzTarget<'_>,
     case: &Case,
 ) -> Result<Option<Exchange>, Gone> {
     let mut json = String::new();
@@ -132,9 +133,9 @@ pub async fn escaped(
             _ => drop(write!(json, "\\u{unit:04x}")),
         }
     }
-    let patience = specimen.patience(link.clock);
-    let reply = link
-        .call_with(&specimen.tool, &case.value, patience, |call| call.verbatim_arguments(&json));
+    let patience = target.patience(link.clock);
+    let reply =
+        link.call_with(&target.tool, &case.value, patience, |call| call.verbatim_arguments(&json));
     Ok(match reply.await? {
         Reply::Ended(exchange) => Some(exchange),
         _ => None,
@@ -144,24 +145,24 @@ pub async fn escaped(
 /// For valid text outside ASCII that was refused: is it only the raw spelling that the server cannot read?
 pub async fn probe_refusal(
     link: &mut Link<'_>,
-    specimen: &mut Specimen<'_>,
+    target: &mut FuzzTarget<'_>,
     case: &Case,
 ) -> Result<(), Gone> {
     // Twice, since a tool that is rationed or changes things may refuse any one call.
-    if raw_refusal(link, specimen, case).await?.is_none() {
+    if raw_refusal(link, target, case).await?.is_none() {
         return Ok(());
     }
-    let mut shrinker = specimen.cases.shrink(case);
+    let mut shrinker = target.cases.shrink(case);
     let mut candidate = Some(case.clone());
-    for round in 0..MOST_CANDIDATES {
+    for round in 0..MAX_CANDIDATES {
         let Some(case) = candidate else { break };
-        match raw_refusal(link, specimen, &case).await? {
+        match raw_refusal(link, target, &case).await? {
             Some(exchange) => {
                 let what =
                     "the call was refused as raw UTF-8, and accepted with \\u escapes".to_owned();
-                let symptom = Symptom::new(&TEXT_INTACT, "", what).distinct();
-                specimen.found.retain(|found| !found.symptom.is(&TEXT_INTACT));
-                specimen.found.push(Found::new(symptom, &case, &exchange));
+                let fuzz_failure = FuzzFailure::new(&TEXT_INTACT, "", what).distinct();
+                target.found.retain(|found| !found.fuzz_failure.is(&TEXT_INTACT));
+                target.found.push(Found::new(fuzz_failure, &case, &exchange));
                 shrinker.accept();
             }
             None if round == 0 => break,
@@ -177,13 +178,13 @@ pub async fn probe_refusal(
 /// The refusal of a case that is accepted in its escaped spelling.
 async fn raw_refusal(
     link: &mut Link<'_>,
-    specimen: &Specimen<'_>,
+    target: &FuzzTarget<'_>,
     case: &Case,
 ) -> Result<Option<Exchange>, Gone> {
-    if escaped(link, specimen, case).await?.is_none_or(|exchange| acceptance(&exchange).is_none()) {
+    if escaped(link, target, case).await?.is_none_or(|exchange| acceptance(&exchange).is_none()) {
         return Ok(None);
     }
-    Ok(match link.call(&specimen.tool, &case.value, specimen.patience(link.clock)).await? {
+    Ok(match link.call(&target.tool, &case.value, target.patience(link.clock)).await? {
         Reply::Ended(exchange) if acceptance(&exchange).is_none() => Some(exchange),
         _ => None,
     })

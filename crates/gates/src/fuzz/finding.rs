@@ -3,11 +3,11 @@
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
+use super::failure::FuzzFailure;
 use super::leniency::DISGUISED;
-use super::specimen::Specimen;
-use super::symptom::Symptom;
+use super::target::FuzzTarget;
 use super::{INVALID_REFUSED, NO_CRASH, NO_HANG, OUTPUT_CONFORMS, SUPERSEDED};
-use crate::fault::named;
+use crate::draft::named;
 use crate::passive::node::without_indices;
 use crate::prelude::*;
 use crate::smoke::tools::TOOL_WORKS;
@@ -19,7 +19,7 @@ const REPORT_DISGUISED: [&str; 2] = ["lint-failure-as-success", "tools-input-val
 
 #[derive(Clone)]
 pub struct Found {
-    pub symptom: Symptom,
+    pub fuzz_failure: FuzzFailure,
     pub case: Case,
     pub exchange: Exchange,
     /// False if sending the case again did not show it again.
@@ -31,23 +31,30 @@ pub struct Found {
 }
 
 impl Found {
-    pub fn new(symptom: Symptom, case: &Case, exchange: &Exchange) -> Self {
+    pub fn new(fuzz_failure: FuzzFailure, case: &Case, exchange: &Exchange) -> Self {
         let (case, exchange) = (case.clone(), exchange.clone());
-        Self { symptom, case, exchange, is_repeatable: true, is_delayed: false, is_plainest: false }
+        Self {
+            fuzz_failure,
+            case,
+            exchange,
+            is_repeatable: true,
+            is_delayed: false,
+            is_plainest: false,
+        }
     }
 
     /// What tells this bug from the tool's others, whatever seed found it.
     fn identity(&self) -> String {
-        match self.symptom.is_distinct || self.is_plainest {
-            true => self.symptom.key.clone(),
-            false => format!("{} {}", self.symptom.key, without_indices(&self.case.pointer)),
+        match self.fuzz_failure.is_distinct || self.is_plainest {
+            true => self.fuzz_failure.key.clone(),
+            false => format!("{} {}", self.fuzz_failure.key, without_indices(&self.case.pointer)),
         }
     }
 
     fn cause(&self) -> String {
         match () {
-            () if self.symptom.is_disguised() => DISGUISED.to_owned(),
-            () if self.symptom.is(&INVALID_REFUSED) => String::new(),
+            () if self.fuzz_failure.is_disguised() => DISGUISED.to_owned(),
+            () if self.fuzz_failure.is(&INVALID_REFUSED) => String::new(),
             () if !self.is_repeatable => "unrepeated".to_owned(),
             // However many ways it then fails, the cause is that nothing checks the arguments.
             () if !self.case.valid => "invalid input".to_owned(),
@@ -56,27 +63,27 @@ impl Found {
     }
 
     /// Whether another gate of this run has reported it, from a call of its own.
-    fn is_reported(&self, sheet: &Sheet, subject: &str) -> bool {
+    fn is_reported(&self, recorder: &CheckRecorder, subject: &str) -> bool {
         let [crash, unanswered, output @ .., _, _] = &SUPERSEDED;
-        let has = |rule: &Rule, cause: &str| sheet.ledger.has_found(rule, subject, cause);
-        if self.symptom.is(&OUTPUT_CONFORMS) {
-            let cause = self.symptom.key[OUTPUT_CONFORMS.id.len()..].trim();
+        let has = |rule: &Rule, cause: &str| recorder.store.has_found(rule, subject, cause);
+        if self.fuzz_failure.is(&OUTPUT_CONFORMS) {
+            let cause = self.fuzz_failure.key[OUTPUT_CONFORMS.id.len()..].trim();
             return output.iter().any(|rule| has(rule, cause));
         }
-        if self.symptom.is_disguised() {
+        if self.fuzz_failure.is_disguised() {
             return REPORT_DISGUISED
                 .iter()
-                .any(|rule| sheet.ledger.tallied(rule, subject).is_some());
+                .any(|rule| recorder.store.tallied(rule, subject).is_some());
         }
         let twin = match () {
-            () if self.symptom.is(&NO_CRASH) => crash,
-            () if self.symptom.is(&NO_HANG) => unanswered,
+            () if self.fuzz_failure.is(&NO_CRASH) => crash,
+            () if self.fuzz_failure.is(&NO_HANG) => unanswered,
             () => &TOOL_WORKS,
         };
-        self.is_plainest && self.symptom.is_breakdown() && has(twin, "")
+        self.is_plainest && self.fuzz_failure.is_breakdown() && has(twin, "")
     }
 
-    fn message(&self, specimen: &Specimen) -> String {
+    fn message(&self, target: &FuzzTarget) -> String {
         let json = self.case.value.to_string();
         let arguments = text::shorten(&json, SHOWN_ARGUMENTS);
         let label = if self.case.valid { "valid" } else { "invalid" };
@@ -87,7 +94,7 @@ impl Found {
             message +=
                 &format!(" ({} has {})", self.case.pointer, text::count(length, "character"));
         }
-        message += &format!(", {}", self.symptom.what);
+        message += &format!(", {}", self.fuzz_failure.what);
         if self.is_delayed {
             message += " just after it had answered";
         }
@@ -96,40 +103,42 @@ impl Found {
                 "; these arguments alone do not do that, so earlier calls or chance play a part";
         }
         let own = self.case.problem.as_ref().map(|problem| without_indices(&problem.pointer));
-        let others = specimen.lax_places.iter().filter(|place| Some(*place) != own.as_ref());
+        let others = target.lax_places.iter().filter(|place| Some(*place) != own.as_ref());
         let others: Vec<_> = others.take(SHOWN_PLACES).map(String::as_str).collect();
-        if self.symptom.is(&INVALID_REFUSED) && !self.symptom.is_disguised() && !others.is_empty() {
+        if self.fuzz_failure.is(&INVALID_REFUSED)
+            && !self.fuzz_failure.is_disguised()
+            && !others.is_empty()
+        {
             message += &format!("; bad values also pass at {}", others.join(", "));
         }
         message
     }
 }
 
-pub fn report(sheet: &Sheet, specimen: &Specimen, found: &Found) {
-    let subject = named("tool", specimen.tool.name);
+pub fn report(recorder: &CheckRecorder, target: &FuzzTarget, found: &Found) {
+    let subject = named("tool", target.tool.name);
     let is_twin = |other: &Found| {
         other.case.valid && other.is_repeatable && other.identity() == found.identity()
     };
-    let is_lesser =
-        !(found.case.valid && found.is_repeatable) && specimen.found.iter().any(is_twin);
-    if is_lesser || found.is_reported(sheet, &subject) {
+    let is_lesser = !(found.case.valid && found.is_repeatable) && target.found.iter().any(is_twin);
+    if is_lesser || found.is_reported(recorder, &subject) {
         return;
     }
-    let is_crash = found.symptom.is(&NO_CRASH);
+    let is_crash = found.fuzz_failure.is(&NO_CRASH);
     // Whichever call a crash by accumulation happens to fall on, it is one fault of the server's.
     let subject = if is_crash && !found.is_repeatable { "server".to_owned() } else { subject };
-    let mut fault = Fault::new(subject, found.message(specimen))
+    let mut draft = FindingDraft::new(subject, found.message(target))
         .cause(found.cause())
-        .milder(found.symptom.severity)
-        .milder_if(!found.is_repeatable && !is_crash, Severity::Warning)
-        .exchange(&found.exchange, &found.symptom.mark)
-        .evidence(found.symptom.traceback.clone())
+        .at_most(found.fuzz_failure.severity)
+        .at_most_if(!found.is_repeatable && !is_crash, Severity::Warning)
+        .exchange(&found.exchange, &found.fuzz_failure.mark)
+        .evidence(found.fuzz_failure.traceback.clone())
         .shown_by(format!(
             "fuzz --only {} --cases {}",
-            found.symptom.rule.id, specimen.found_within.1
+            found.fuzz_failure.rule.id, target.found_within.1
         ));
-    if found.symptom.is_disguised() {
-        fault = fault.help("Set `isError: true` on every result that reports a failure.");
+    if found.fuzz_failure.is_disguised() {
+        draft = draft.help("Set `isError: true` on every result that reports a failure.");
     }
-    sheet.fail(found.symptom.rule, fault);
+    recorder.fail(found.fuzz_failure.rule, draft);
 }

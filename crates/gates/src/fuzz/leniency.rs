@@ -5,41 +5,45 @@ use mcpassay_wire::Exchange;
 use mcpassay_wire::json::key_of;
 
 use super::INVALID_REFUSED;
-use super::specimen::Specimen;
-use super::symptom::Symptom;
+use super::failure::FuzzFailure;
+use super::target::FuzzTarget;
 use crate::call_outcome;
 use crate::prelude::*;
 
 pub const DISGUISED: &str = "reported as a success";
-const MOST_MENDS: usize = 8;
+const MAX_REPAIRS: usize = 8;
 /// From here on, a server that reads numbers as doubles cannot tell a bound from its neighbour.
 const INEXACT: f64 = (1u64 << 53) as f64;
 
-pub fn symptom(specimen: &Specimen, case: &Case) -> Option<Symptom> {
+pub fn fuzz_failure(target: &FuzzTarget, case: &Case) -> Option<FuzzFailure> {
     let problem = &case.problem.as_ref()?.message;
-    let symptom = if is_forgivable(specimen, case.value.clone(), MOST_MENDS) {
+    let fuzz_failure = if is_forgivable(target, case.value.clone(), MAX_REPAIRS) {
         let what =
             format!("the tool succeeded, perhaps by converting or dropping a value: {problem}");
-        Symptom::new(&INVALID_REFUSED, "lenient", what).milder_if(true, Severity::Note)
+        FuzzFailure::new(&INVALID_REFUSED, "lenient", what).at_most_if(true, Severity::Note)
     } else {
-        Symptom::new(&INVALID_REFUSED, "unchecked", format!("the tool succeeded, though {problem}"))
+        FuzzFailure::new(
+            &INVALID_REFUSED,
+            "unchecked",
+            format!("the tool succeeded, though {problem}"),
+        )
     };
-    Some(symptom.distinct())
+    Some(fuzz_failure.distinct())
 }
 
 /// The tool did reject the arguments, but in a result that hosts take for a success.
-pub fn disguised(exchange: &Exchange) -> Symptom {
+pub fn disguised(exchange: &Exchange) -> FuzzFailure {
     let said = text::quote(&call_outcome::words(exchange));
     let what = format!(
         "a failure is reported as a success: the result says {said}, but isError is not set"
     );
-    Symptom::new(&INVALID_REFUSED, DISGUISED, what).distinct()
+    FuzzFailure::new(&INVALID_REFUSED, DISGUISED, what).distinct()
 }
 
 /// Whether the arguments are valid once read as a lenient validator reads them.
-fn is_forgivable(specimen: &Specimen, arguments: Value, mends: usize) -> bool {
-    let Verdict::Invalid(problems) = specimen.check(&arguments) else { return true };
-    let schema = &specimen.tool.definition["inputSchema"];
+fn is_forgivable(target: &FuzzTarget, arguments: Value, mends: usize) -> bool {
+    let Verdict::Invalid(problems) = target.check(&arguments) else { return true };
+    let schema = &target.tool.definition["inputSchema"];
     let mut problems = problems.iter().filter(|problem| !is_disputed(problem, &arguments, schema));
     let Some(problem) = problems.next() else { return true };
     let mended = readings(problem, &arguments).into_iter().filter_map(|reading| {
@@ -55,13 +59,13 @@ fn is_forgivable(specimen: &Specimen, arguments: Value, mends: usize) -> bool {
         Some(mended)
     });
     // A reading must cure its own place, so that conversions do not chain.
-    let is_cured = |mended: &Value| match specimen.check(mended) {
+    let is_cured = |mended: &Value| match target.check(mended) {
         Verdict::Invalid(rest) => rest.iter().all(|other| other.pointer != problem.pointer),
         _ => true,
     };
     mends > 0 && { mended }
         .find(is_cured)
-        .is_some_and(|mended| is_forgivable(specimen, mended, mends - 1))
+        .is_some_and(|mended| is_forgivable(target, mended, mends - 1))
 }
 
 /// What the offending value might be taken for. None is for leaving it out.

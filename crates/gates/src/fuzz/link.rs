@@ -4,21 +4,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing, Sent};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::budget::Clock;
 use crate::call_outcome;
-use crate::host::StandInHost;
+use crate::context::{GateContext, Tool};
+use crate::host::DefaultHost;
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
-use crate::visit::{Tool, Visit};
 
 /// Between calls to a host that is not local.
 const REMOTE_GAP: Duration = Duration::from_millis(100);
 /// After a 429, whatever longer wait it asks for.
-const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+const MAX_BACKOFF: Duration = Duration::from_secs(10);
 /// How long a server that has just left a call unanswered gets to show that it still listens.
 const PULSE: Duration = Duration::from_millis(250);
 /// How long a server that we cannot restart gets to come round.
@@ -44,18 +44,18 @@ impl Reply {
 }
 
 /// The server cannot be reached again.
-pub struct Gone(pub Obstacle);
+pub struct Gone(pub RunError);
 
 pub struct Link<'a> {
-    pub visit: &'a Visit<'a>,
+    pub cx: &'a GateContext<'a>,
     pub clock: Clock,
     pub restarts: usize,
     client: Option<Client>,
     /// Whether the server must be started afresh before the next call.
     pub is_stale: bool,
-    gone: Option<Obstacle>,
+    gone: Option<RunError>,
     /// For a tool that changes things, and for a read-only one.
-    hosts: [Arc<StandInHost>; 2],
+    hosts: [Arc<DefaultHost>; 2],
     gap: Duration,
     next_call: Instant,
     /// By tool.
@@ -63,30 +63,29 @@ pub struct Link<'a> {
 }
 
 impl<'a> Link<'a> {
-    pub fn new(visit: &'a Visit<'a>) -> Self {
-        let host =
-            |accepts_forms| Arc::new(StandInHost { accepts_forms, ..visit.run.host.clone() });
+    pub fn new(cx: &'a GateContext<'a>) -> Self {
+        let host = |accepts_forms| Arc::new(DefaultHost { accepts_forms, ..cx.run.host.clone() });
         Self {
-            visit,
-            clock: Clock::start(visit.run.plan.fuzz),
+            cx,
+            clock: Clock::start(cx.run.plan.fuzz),
             restarts: 0,
             client: None,
             is_stale: false,
             gone: None,
             hosts: [false, true].map(host),
-            gap: if visit.run.server.is_local() { Duration::ZERO } else { REMOTE_GAP },
+            gap: if cx.run.server.is_local() { Duration::ZERO } else { REMOTE_GAP },
             next_call: Instant::now(),
             vain_waits: HashMap::new(),
         }
     }
 
     pub fn can_restart(&self) -> bool {
-        self.visit.run.server.target().launch().is_some()
+        self.cx.run.server.target().launch().is_some()
     }
 
     /// The user's `--timeout`.
     pub fn timeout(&self) -> Duration {
-        self.visit.run.server.options().timeout
+        self.cx.run.server.options().timeout
     }
 
     pub async fn call(
@@ -110,7 +109,7 @@ impl<'a> Link<'a> {
         let patience = patience.min(self.timeout());
         let params = || json!({"name": tool.name, "arguments": arguments});
         let mut round = params();
-        for _ in 0..=self.visit.run.server.options().limits.rounds {
+        for _ in 0..=self.cx.run.server.options().limits.rounds {
             self.pace().await;
             let pending =
                 client.send(adjust(client.request("tools/call", round).timeout(patience)));
@@ -148,7 +147,7 @@ impl<'a> Link<'a> {
     pub async fn close(&mut self) {
         match self.client.take() {
             Some(client) => drop(client.close(Closing::Brief).await),
-            None => self.visit.leave().await,
+            None => self.cx.leave().await,
         }
     }
 
@@ -172,8 +171,8 @@ impl<'a> Link<'a> {
             let asked = exchange.response.as_ref().and_then(|response| {
                 response.headers.get("retry-after")?.trim().parse().ok().map(Duration::from_secs)
             });
-            self.gap = (self.gap * 2).clamp(REMOTE_GAP / 10, LONGEST_BACKOFF / 10);
-            self.next_call = Instant::now() + asked.unwrap_or(self.gap * 10).min(LONGEST_BACKOFF);
+            self.gap = (self.gap * 2).clamp(REMOTE_GAP / 10, MAX_BACKOFF / 10);
+            self.next_call = Instant::now() + asked.unwrap_or(self.gap * 10).min(MAX_BACKOFF);
         }
         match exchange.failure() {
             _ if is_denied(&exchange) => Reply::Denied(exchange),
@@ -190,7 +189,7 @@ impl<'a> Link<'a> {
                 Reply::Silent(exchange)
             }
             Some(
-                Failure::Breached(_)
+                Failure::OverLimit(_)
                 | Failure::Closed
                 | Failure::Unfinished(_)
                 | Failure::NotPermitted(_),
@@ -208,7 +207,7 @@ impl<'a> Link<'a> {
 
     /// Tells a dead server from one that only dropped the connection.
     async fn after_break(&mut self, exchange: Exchange) -> Reply {
-        let server = &self.visit.run.server;
+        let server = &self.cx.run.server;
         self.is_stale = true;
         if let Some(exit) = server.crash().await.filter(|exit| !exit.is_success()) {
             return Reply::Crashed(Exchange { reply: Err(Failure::Exited(exit)), ..exchange });
@@ -225,20 +224,20 @@ impl<'a> Link<'a> {
     }
 
     async fn client(&mut self) -> Result<Client, Gone> {
-        if let Some(obstacle) = &self.gone {
-            return Err(Gone(obstacle.clone()));
+        if let Some(run_error) = &self.gone {
+            return Err(Gone(run_error.clone()));
         }
         if self.client.is_none() && !self.is_stale {
-            self.client = self.visit.client().await;
+            self.client = self.cx.client().await;
         }
         match &self.client {
             Some(client) if !self.is_stale => Ok(client.clone()),
-            _ => self.reopen().await.map_err(|obstacle| Gone(self.gone.insert(obstacle).clone())),
+            _ => self.reopen().await.map_err(|run_error| Gone(self.gone.insert(run_error).clone())),
         }
     }
 
-    async fn reopen(&mut self) -> Result<Client, Obstacle> {
-        let server = &self.visit.run.server;
+    async fn reopen(&mut self) -> Result<Client, RunError> {
+        let server = &self.cx.run.server;
         if let Some(client) = &self.client {
             client.close(Closing::Brief).await;
         }
@@ -249,10 +248,9 @@ impl<'a> Link<'a> {
         } else {
             RECOVERY.min(self.timeout()).min(self.clock.left() / 2)
         };
-        let opening =
-            server.open_with(self.visit.revision, |_| (), |first| first.timeout(patience));
-        let client = opening.await.map_err(|refusal| refusal.obstacle)?;
-        client.mirror_parameters_of(self.visit.offer.entries(List::Tools));
+        let opening = server.open_with(self.cx.revision, |_| (), |first| first.timeout(patience));
+        let client = opening.await.map_err(|refusal| refusal.run_error)?;
+        client.mirror_parameters_of(self.cx.listings.entries(List::Tools));
         (self.client, self.is_stale) = (Some(client.clone()), false);
         Ok(client)
     }

@@ -2,29 +2,28 @@
 
 mod budget;
 mod campaign;
+mod diagnosis;
 mod exception;
+mod failure;
 mod fidelity;
 mod finding;
-mod inquiry;
 mod leniency;
 mod link;
 mod slowness;
-mod specimen;
 mod summary;
-mod symptom;
+mod target;
 
-pub use budget::Budget;
-
+pub use self::budget::Budget;
 use self::campaign::Campaign;
+use crate::context::GateContext;
 use crate::passive::shapes::tool_results::{
     STRUCTURED_CONFORMS, STRUCTURED_FORMATS, STRUCTURED_PRESENT,
 };
 use crate::passive::{answers, excess};
 use crate::prelude::*;
-use crate::visit::Visit;
 
 rules! {
-    gate: Fuzz;
+    gate: FUZZ;
     NO_CRASH: "fuzz-no-crash", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#error-handling",
         expects: "No arguments, valid or not, end the server's process.",
@@ -81,13 +80,13 @@ static SUPERSEDED: [&Rule; 7] = [
     &excess::WITHIN_LIMITS,
 ];
 
-/// Takes over the visit's connection, and closes it.
-pub async fn run(visit: &Visit<'_>) {
-    if !visit.is_first {
+/// Takes over the context's connection, and closes it.
+pub async fn run(cx: &GateContext<'_>) {
+    if !cx.is_first {
         let reason = "only the newest revision is fuzzed; choose another with --revision";
-        return visit.sheet.rule_out_all(RULES, reason);
+        return cx.recorder.not_applicable_all(RULES, reason);
     }
-    visit.run.ledger.suspend(&SUPERSEDED);
-    Campaign::new(visit).run().await;
-    visit.run.ledger.suspend(&[]);
+    cx.run.store.suspend(&SUPERSEDED);
+    Campaign::new(cx).run().await;
+    cx.run.store.suspend(&[]);
 }

@@ -9,16 +9,16 @@ use mcpassay_schema::Case;
 use mcpassay_wire::{Exchange, Failure};
 
 use super::NO_HANG;
+use super::failure::FuzzFailure;
 use super::finding::Found;
 use super::link::{Gone, Link, Reply};
-use super::specimen::{Shortfall, Specimen};
-use super::symptom::Symptom;
+use super::target::{FuzzTarget, Shortfall};
 use crate::prelude::*;
 
 /// Each costs a wait, and perhaps a restart.
-const MOST_SLOW_STEPS: usize = 14;
+const MAX_SLOW_STEPS: usize = 14;
 const HUGE: f64 = 1e6;
-const MOST_INQUIRIES: usize = 6;
+const MAX_INQUIRIES: usize = 6;
 const LONG_WAIT: Duration = Duration::from_secs(8);
 /// A silence this long, from a tool that is usually a hundred times quicker, is a hang.
 const CERTAIN_WAIT: Duration = Duration::from_secs(5);
@@ -59,55 +59,54 @@ fn names_wait(name: &str) -> bool {
 /// For a case that was not answered in its time. `silence` is None if it was reporting progress.
 pub async fn pursue(
     link: &mut Link<'_>,
-    specimen: &mut Specimen<'_>,
+    target: &mut FuzzTarget<'_>,
     case: &Case,
     silence: Option<&Exchange>,
 ) -> Result<(), Gone> {
-    if !specimen.is_base(case) {
+    if !target.is_base(case) {
         let [asked, usual] =
-            [&case.value, specimen.cases.base()].map(|value| asked_wait(specimen.tool.name, value));
+            [&case.value, target.cases.base()].map(|value| asked_wait(target.tool.name, value));
         if asked > usual {
-            specimen.longest_wait = Some(usual);
+            target.longest_wait = Some(usual);
             return Ok(());
         }
         // The walk varies one place, so there is nothing to learn from shrinking a call that is known to be at work.
         let takes_default =
             names_wait(&case.pointer) && case.value.pointer(&case.pointer).is_none();
         if case.systematic && (silence.is_none() || case.valid && takes_default) {
-            specimen.cases.avoid(case);
+            target.cases.avoid(case);
             return Ok(());
         }
         // Cutting a huge number down takes many waits, and mostly shows honest work.
         if case.systematic && link.can_restart() && size(case, &case.pointer) >= HUGE {
-            specimen.cases.avoid(case);
-            specimen.put_off.push((case.clone(), silence.cloned()));
+            target.cases.avoid(case);
+            target.put_off.push((case.clone(), silence.cloned()));
             return Ok(());
         }
     }
-    settle(link, specimen, case, silence).await
+    settle(link, target, case, silence).await
 }
 
 /// Finds out whether a slow case is a hang.
 pub async fn settle(
     link: &mut Link<'_>,
-    specimen: &mut Specimen<'_>,
+    target: &mut FuzzTarget<'_>,
     case: &Case,
     silence: Option<&Exchange>,
 ) -> Result<(), Gone> {
-    link.visit.step(&format!("waiting for {}", specimen.tool.name));
+    link.cx.step(&format!("waiting for {}", target.tool.name));
     // This stands if time runs out first.
     let (reason, detail) =
         (UNDECIDED, Some(text::shorten(&case.value.to_string(), 200).into_owned()));
-    let earlier =
-        specimen.shortfall.replace(Shortfall { reason, detail, help: "Raise --duration." });
-    let outcome = examine(link, specimen, case).await;
-    if matches!(outcome, Ok(true)) && !specimen.is_done {
-        specimen.shortfall = earlier;
+    let earlier = target.shortfall.replace(Shortfall { reason, detail, help: "Raise --duration." });
+    let outcome = examine(link, target, case).await;
+    if matches!(outcome, Ok(true)) && !target.is_done {
+        target.shortfall = earlier;
     }
     if let (Err(_), Some(exchange)) = (&outcome, silence.filter(|_| !link.can_restart())) {
         let what = format!("the server {}, nor anything after that", exchange.outcome());
-        let symptom = Symptom::new(&NO_HANG, "", what).milder_if(true, Severity::Warning);
-        specimen.found.push(Found::new(symptom, case, exchange));
+        let fuzz_failure = FuzzFailure::new(&NO_HANG, "", what).at_most_if(true, Severity::Warning);
+        target.found.push(Found::new(fuzz_failure, case, exchange));
     }
     outcome.map(drop)
 }
@@ -115,15 +114,15 @@ pub async fn settle(
 /// False if it could not tell whether the tool hangs.
 async fn examine(
     link: &mut Link<'_>,
-    specimen: &mut Specimen<'_>,
+    target: &mut FuzzTarget<'_>,
     case: &Case,
 ) -> Result<bool, Gone> {
     let (is_base, short) =
-        (specimen.is_base(case), specimen.short_patience().min(specimen.patience(link.clock)));
+        (target.is_base(case), target.short_patience().min(target.patience(link.clock)));
     let (mut smallest, edge) = if is_base {
         (case.clone(), Edge::Found)
-    } else if link.is_stale || link.call(&specimen.tool, &case.value, short).await?.is_slow() {
-        shrink(link, specimen, case, short).await?
+    } else if link.is_stale || link.call(&target.tool, &case.value, short).await?.is_slow() {
+        shrink(link, target, case, short).await?
     } else {
         // The machine or the network stalled.
         return Ok(true);
@@ -132,15 +131,15 @@ async fn examine(
     let is_large = size(&smallest, &smallest.pointer) > 1.0;
     // Left out, such an argument takes its default. Negative, it is no request to wait.
     let was_asked = names_wait(&smallest.pointer) && culprit.is_none()
-        || asked_wait(specimen.tool.name, &smallest.value) > 0.0
+        || asked_wait(target.tool.name, &smallest.value) > 0.0
             && (is_base || culprit.is_some_and(|culprit| asked_wait("wait", culprit) > 0.0));
-    let is_known = specimen.found.iter().any(|found| {
-        found.symptom.is(&NO_HANG)
+    let is_known = target.found.iter().any(|found| {
+        found.fuzz_failure.is(&NO_HANG)
             && found.case.valid == case.valid
             && (!case.valid || found.case.pointer == smallest.pointer)
     });
     if is_known || was_asked && !is_base || is_large && edge == Edge::Far {
-        steer_clear(specimen, &smallest, false);
+        steer_clear(target, &smallest, false);
         return Ok(is_known || was_asked);
     }
     // The work that we abandoned may still be running, and would slow the next call.
@@ -150,16 +149,16 @@ async fn examine(
         |link: &Link| LONG_WAIT.max(short * 4).min(link.clock.left() * 2 / 3).min(link.timeout());
     let is_quick =
         |reply: &Reply| matches!(reply, Reply::Ended(exchange) if exchange.elapsed < short / 4);
-    let mut reply = link.call(&specimen.tool, &smallest.value, long(link)).await?;
+    let mut reply = link.call(&target.tool, &smallest.value, long(link)).await?;
     if is_quick(&reply) && !is_large && smallest.value != case.value {
         // A stall led the shrinking astray.
         smallest = case.clone();
-        reply = link.call(&specimen.tool, &case.value, long(link)).await?;
+        reply = link.call(&target.tool, &case.value, long(link)).await?;
     }
     match &reply {
-        Reply::Ended(exchange) if is_base => specimen.answering.add(exchange.elapsed),
+        Reply::Ended(exchange) if is_base => target.answering.add(exchange.elapsed),
         reply if is_quick(reply) && smallest.value == case.value => {}
-        _ => steer_clear(specimen, &smallest, is_base),
+        _ => steer_clear(target, &smallest, is_base),
     }
     let Reply::Silent(exchange @ Exchange { reply: Err(Failure::TimedOut { waited, .. }), .. }) =
         &reply
@@ -171,21 +170,23 @@ async fn examine(
     if was_asked || *waited < telling.min(link.timeout()) {
         return Ok(was_asked);
     }
-    let symptom = hang(exchange, *waited, specimen.usual_latency(), link.timeout())
-        .milder_if(is_large && edge != Edge::Found, Severity::Warning);
-    specimen.found.push(Found { is_plainest: is_base, ..Found::new(symptom, &smallest, exchange) });
+    let fuzz_failure = hang(exchange, *waited, target.usual_latency(), link.timeout())
+        .at_most_if(is_large && edge != Edge::Found, Severity::Warning);
+    target
+        .found
+        .push(Found { is_plainest: is_base, ..Found::new(fuzz_failure, &smallest, exchange) });
     Ok(true)
 }
 
-fn steer_clear(specimen: &mut Specimen, smallest: &Case, is_base: bool) {
-    specimen.slow_inquiries += 1;
-    specimen.invalid_casualties += usize::from(!smallest.valid);
+fn steer_clear(target: &mut FuzzTarget, smallest: &Case, is_base: bool) {
+    target.slow_inquiries += 1;
+    target.invalid_casualties += usize::from(!smallest.valid);
     if is_base {
-        specimen.retire("is too slow on its plainest arguments", None, HELP);
-    } else if specimen.slow_inquiries >= MOST_INQUIRIES {
-        specimen.retire("was slow too often to go on", None, HELP);
+        target.retire("is too slow on its plainest arguments", None, HELP);
+    } else if target.slow_inquiries >= MAX_INQUIRIES {
+        target.retire("was slow too often to go on", None, HELP);
     } else {
-        specimen.cases.avoid(smallest);
+        target.cases.avoid(smallest);
     }
 }
 
@@ -204,11 +205,11 @@ fn size(case: &Case, pointer: &str) -> f64 {
 /// The smallest case that is still slow.
 async fn shrink(
     link: &mut Link<'_>,
-    specimen: &Specimen<'_>,
+    target: &FuzzTarget<'_>,
     case: &Case,
     short: Duration,
 ) -> Result<(Case, Edge), Gone> {
-    let mut shrinker = specimen.cases.shrink(case);
+    let mut shrinker = target.cases.shrink(case);
     let (left, mut steps, mut greatest_quick) = (link.clock.left(), 0, 0.0_f64);
     loop {
         let smallest = shrinker.smallest();
@@ -219,13 +220,13 @@ async fn shrink(
             () => Edge::Far,
         };
         let reserve = if edge == Edge::Far { left / 2 } else { left * 3 / 4 };
-        if steps >= MOST_SLOW_STEPS || link.clock.left() < reserve {
+        if steps >= MAX_SLOW_STEPS || link.clock.left() < reserve {
             return Ok((smallest, edge));
         }
         let Some(candidate) = shrinker.propose() else {
             return Ok((shrinker.smallest(), Edge::Found));
         };
-        if link.call(&specimen.tool, &candidate.value, short).await?.is_slow() {
+        if link.call(&target.tool, &candidate.value, short).await?.is_slow() {
             shrinker.accept();
             steps += 1;
         } else if size(&candidate, &smallest.pointer) < slow {
@@ -239,7 +240,7 @@ fn hang(
     waited: Duration,
     usual: Option<Duration>,
     timeout: Duration,
-) -> Symptom {
+) -> FuzzFailure {
     let is_certain = waited >= timeout
         || waited >= CERTAIN_WAIT && usual.is_some_and(|usual| waited >= usual * 100);
     let contrast = usual.map(|usual| {
@@ -250,5 +251,5 @@ fn hang(
         exchange.outcome(),
         contrast.unwrap_or_default()
     );
-    Symptom::new(&NO_HANG, "", what).milder_if(!is_certain, Severity::Warning)
+    FuzzFailure::new(&NO_HANG, "", what).at_most_if(!is_certain, Severity::Warning)
 }

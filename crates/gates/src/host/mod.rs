@@ -1,6 +1,6 @@
 //! What we answer when a server asks for input, a model's words or our roots.
 
-mod performer;
+mod scripted;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,8 +9,8 @@ use mcpassay_model::{Revision, revision};
 use mcpassay_wire::{Answer, Host};
 use serde_json::{Value, json};
 
-pub use self::performer::{MOST_TOOL_USES, Manner, Performer};
-use crate::sandbox::Sandbox;
+pub use self::scripted::{MAX_TOOL_USES, ReplyMode, ScriptedClient};
+use crate::scratch_dir::ScratchDir;
 
 pub const ELICIT: &str = "elicitation/create";
 pub const SAMPLE: &str = "sampling/createMessage";
@@ -18,8 +18,8 @@ pub const LIST_ROOTS: &str = "roots/list";
 pub const QUESTIONS: [&str; 3] = [ELICIT, SAMPLE, LIST_ROOTS];
 
 #[derive(Clone)]
-pub struct StandInHost {
-    pub sandbox: Arc<Sandbox>,
+pub struct DefaultHost {
+    pub scratch_dir: Arc<ScratchDir>,
     /// Accepting a form can be taken as consent, so only a read-only tool's forms are accepted.
     pub accepts_forms: bool,
     /// Whether our folder is offered as a root. Some servers then forget their own folders.
@@ -29,14 +29,14 @@ pub struct StandInHost {
     pub was_asked_for_roots: Arc<AtomicBool>,
 }
 
-impl StandInHost {
+impl DefaultHost {
     /// A clone that never offers our folder, whatever this host does later.
     pub fn rootless(&self) -> Self {
         Self { offers_root: Arc::default(), ..self.clone() }
     }
 
     pub fn roots(&self) -> Value {
-        let ours = json!({"uri": self.sandbox.uri(), "name": "mcpassay"});
+        let ours = json!({"uri": self.scratch_dir.uri(), "name": "mcpassay"});
         let is_offered = self.offers_root.load(Ordering::Relaxed);
         json!({"roots": Vec::from_iter(is_offered.then_some(ours))})
     }
@@ -44,7 +44,7 @@ impl StandInHost {
     /// A URL is always declined, since accepting would say that the user opens it.
     fn fill_in(&self, params: &Value) -> Value {
         let is_form = params.get("mode").is_none_or(|mode| mode == "form");
-        match self.sandbox.example(&params["requestedSchema"]) {
+        match self.scratch_dir.example(&params["requestedSchema"]) {
             Ok(example) if self.accepts_forms && is_form && example.value.is_object() => {
                 json!({"action": "accept", "content": example.value})
             }
@@ -67,7 +67,7 @@ fn usual_capabilities(revision: Revision) -> Value {
     capabilities
 }
 
-impl Host for StandInHost {
+impl Host for DefaultHost {
     fn capabilities(&self, revision: Revision) -> Value {
         usual_capabilities(revision)
     }

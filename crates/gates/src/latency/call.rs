@@ -5,10 +5,10 @@ use std::sync::Arc;
 use mcpassay_wire::{Client, Exchange, List};
 
 use crate::call_outcome;
-use crate::fault::named;
-use crate::host::StandInHost;
+use crate::context::GateContext;
+use crate::draft::named;
+use crate::host::DefaultHost;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ChosenCall {
@@ -38,8 +38,8 @@ impl ChosenCall {
     }
 
     /// If the server does not list the tool, that, to go on with a sentence about the server.
-    pub(crate) fn unlisted(&self, visit: &Visit) -> Option<String> {
-        let names = || visit.offer.named(List::Tools).map(|(name, _)| name);
+    pub(crate) fn unlisted(&self, cx: &GateContext) -> Option<String> {
+        let names = || cx.listings.named(List::Tools).map(|(name, _)| name);
         let near = text::nearest(&self.tool, names())
             .map(|near| format!("; did you mean {}?", text::quote(near)));
         names()
@@ -48,11 +48,11 @@ impl ChosenCall {
     }
 
     /// A task is awaited.
-    pub(crate) async fn send(&self, visit: &Visit<'_>, client: &Client) -> Exchange {
-        let (calls, mut listed) = (&visit.run.plan.calls, visit.offer.entries(List::Tools).iter());
+    pub(crate) async fn send(&self, cx: &GateContext<'_>, client: &Client) -> Exchange {
+        let (calls, mut listed) = (&cx.run.plan.calls, cx.listings.entries(List::Tools).iter());
         let definition = listed.find(|tool| tool["name"] == self.tool).unwrap_or(&Value::Null);
         let accepts_forms = calls.is_read_only(&self.tool);
-        client.set_host(Arc::new(StandInHost { accepts_forms, ..visit.run.host.clone() }));
+        client.set_host(Arc::new(DefaultHost { accepts_forms, ..cx.run.host.clone() }));
         let params = json!({"name": self.tool, "arguments": self.value()});
         client
             .call_tool(definition, params, |outgoing| {
@@ -63,7 +63,7 @@ impl ChosenCall {
 }
 
 /// What the server did instead of the work, to complete a sentence that begins "the server".
-pub(crate) fn setback(exchange: &Exchange) -> Option<String> {
+pub(crate) fn failure_text(exchange: &Exchange) -> Option<String> {
     match exchange.result() {
         Some(_) if exchange.is_tool_error() => Some(call_outcome::tool_error(exchange)),
         Some(_) if exchange.needs_input() => {

@@ -1,38 +1,39 @@
 //! The latency gate: how long the handshake, the listing and chosen calls take, and whether that has grown.
 
 mod call;
+mod measurement;
 mod sampler;
 mod samples;
 mod tracker;
-mod trial;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use mcpassay_model::latency::{Comparison, LatencyDetails, Operation, Ratio, Verdict, millis};
-use mcpassay_model::{Gate, Transport};
+use mcpassay_model::{GateId, Transport};
 use mcpassay_wire::List;
+use rules::{CONCLUSIVE, NO_REGRESSION, WORKS};
 
 pub use self::call::ChosenCall;
-pub(crate) use self::call::setback;
+pub(crate) use self::call::failure_text;
+pub use self::measurement::{Measurement, Tolerance};
 use self::sampler::{Action, Subject};
 pub use self::samples::{Interval, Samples, in_ms};
 pub use self::tracker::{Patience, Tracker, Turn};
-pub use self::trial::{Tolerance, Trial};
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 pub const HANDSHAKE: &str = "handshake";
 pub const LISTING: &str = "tools/list";
 /// A server that starts so slowly that fewer fit in a quarter of the duration gets half.
-const FEWEST_HANDSHAKES: usize = 8;
+const MIN_HANDSHAKES: usize = 8;
 
 mod rules {
     use crate::prelude::*;
 
     rules! {
-        gate: Latency;
+        gate: LATENCY;
         WORKS: "latency-call-works", Error, ALL, ANY => {
             source: "2026-07-28/server/tools#error-handling",
             expects: "Each operation that is timed succeeds every time.",
@@ -53,7 +54,6 @@ mod rules {
         }
     }
 }
-use rules::{CONCLUSIVE, NO_REGRESSION, WORKS};
 
 pub(crate) static RULES: &[&[&Rule]] = &[rules::RULES];
 
@@ -93,30 +93,30 @@ pub struct Measured {
     pub operations: Vec<(String, Samples)>,
 }
 
-pub(crate) async fn run(visit: &Visit<'_>) {
-    if !visit.is_first {
+pub(crate) async fn run(cx: &GateContext<'_>) {
+    if !cx.is_first {
         let reason = "only the newest revision is timed; choose another with --revision";
-        return visit.sheet.rule_out_all(rules::RULES, reason);
+        return cx.recorder.not_applicable_all(rules::RULES, reason);
     }
-    let settings = &visit.run.plan.latency;
-    let (began, mut subjects) = (Instant::now(), subjects(visit));
+    let settings = &cx.run.plan.latency;
+    let (began, mut subjects) = (Instant::now(), subjects(cx));
     let (handshake, requests) = subjects.split_at_mut(1);
     // Some servers bear only one process or session, so handshakes are timed with no other open.
-    visit.leave().await;
-    sampler::sample(visit, handshake, began + settings.budget / 4).await;
-    if handshake[0].trial.samples.len() < FEWEST_HANDSHAKES {
-        sampler::sample(visit, handshake, began + settings.budget / 2).await;
+    cx.leave().await;
+    sampler::sample(cx, handshake, began + settings.budget / 4).await;
+    if handshake[0].measurement.samples.len() < MIN_HANDSHAKES {
+        sampler::sample(cx, handshake, began + settings.budget / 2).await;
     }
-    sampler::sample(visit, requests, began + settings.budget).await;
-    visit.leave().await;
-    sampler::sample(visit, handshake, began + settings.budget).await;
+    sampler::sample(cx, requests, began + settings.budget).await;
+    cx.leave().await;
+    sampler::sample(cx, handshake, began + settings.budget).await;
 
     // A baseline without a denied call would let every later run pass without timing it.
     let calls = subjects.iter().filter(|it| matches!(it.action, Action::Call(_))).count();
     let is_whole = calls == settings.calls.len()
-        && subjects.iter().all(|it| !it.has_failed && !it.trial.samples.is_empty());
-    subjects.retain(|subject| !subject.has_failed && !subject.trial.samples.is_empty());
-    let operations: Vec<_> = subjects.iter().map(|subject| judge(visit, subject)).collect();
+        && subjects.iter().all(|it| !it.has_failed && !it.measurement.samples.is_empty());
+    subjects.retain(|subject| !subject.has_failed && !subject.measurement.samples.is_empty());
+    let operations: Vec<_> = subjects.iter().map(|subject| judge(cx, subject)).collect();
     let samples = operations.iter().map(|operation| operation.samples).sum();
     let summary = format!(
         "{}, {}",
@@ -125,34 +125,40 @@ pub(crate) async fn run(visit: &Visit<'_>) {
     );
     let Tolerance { max_ratio, floor_ms } = settings.tolerance;
     let details = LatencyDetails { max_ratio, floor_ms, operations };
-    visit.run.ledger.describe(Gate::Latency, summary, json!(details));
+    cx.run.store.describe(GateId::LATENCY, summary, json!(details));
     if is_whole {
-        let operations = subjects.into_iter().map(|it| (it.name, it.trial.samples)).collect();
-        let _ = settings.measured.set(Measured { pace: sampler::pace(visit), operations });
+        let operations = subjects.into_iter().map(|it| (it.name, it.measurement.samples)).collect();
+        let _ = settings.measured.set(Measured { pace: sampler::pace(cx), operations });
     }
 }
 
 /// The handshake comes first.
-fn subjects<'a>(visit: &Visit<'a>) -> Vec<Subject<'a>> {
-    let (plan, settings) = (&visit.run.plan, &visit.run.plan.latency);
+fn subjects<'a>(cx: &GateContext<'a>) -> Vec<Subject<'a>> {
+    let (plan, settings) = (&cx.run.plan, &cx.run.plan.latency);
     let baseline = |name: &str| settings.baseline.as_ref()?.get(name).cloned();
     let subject = |name: &str, action, needs_p95| {
-        let trial = Trial::new(baseline(name), settings.tolerance, needs_p95);
-        Subject::new(name.to_owned(), action, trial)
+        let measurement = Measurement::new(baseline(name), settings.tolerance, needs_p95);
+        Subject::new(name.to_owned(), action, measurement)
     };
     // On stdio each handshake starts a process, and the hundreds that a p95 takes would not fit the budget.
-    let starts_process = visit.run.server.transport() == Transport::Stdio;
+    let starts_process = cx.run.server.transport() == Transport::Stdio;
     let mut subjects = vec![subject(HANDSHAKE, Action::Handshake, !starts_process)];
-    if visit.opening.declares(List::Tools.capability())
-        || !visit.offer.entries(List::Tools).is_empty()
+    if cx.opening.declares(List::Tools.capability())
+        || !cx.listings.entries(List::Tools).is_empty()
         || baseline(LISTING).is_some()
     {
         subjects.push(subject(LISTING, Action::Listing, true));
     }
     for (name, call) in &settings.calls {
-        match plan.calls.ban_on_request(&call.tool) {
-            Some(ban) => {
-                visit.run.ledger.untested(Gate::Latency, name.clone(), ban.reason, None, ban.help);
+        match plan.calls.skip_reason_if_named(&call.tool) {
+            Some(skip_reason) => {
+                cx.run.store.untested(
+                    GateId::LATENCY,
+                    name.clone(),
+                    skip_reason.reason,
+                    None,
+                    skip_reason.help,
+                );
             }
             None => subjects.push(subject(name, Action::Call(call), true)),
         }
@@ -160,35 +166,39 @@ fn subjects<'a>(visit: &Visit<'a>) -> Vec<Subject<'a>> {
     subjects
 }
 
-fn judge(visit: &Visit, subject: &Subject) -> Operation {
-    let (sheet, samples) = (&visit.sheet, &subject.trial.samples);
+fn judge(cx: &GateContext, subject: &Subject) -> Operation {
+    let (recorder, samples) = (&cx.recorder, &subject.measurement.samples);
     let operation = Operation {
         name: subject.name.clone(),
         samples: samples.len(),
         latency_ms: samples.percentiles(),
-        comparison: subject.trial.comparison(),
+        comparison: subject.measurement.comparison(),
     };
-    sheet.pass(&WORKS);
+    recorder.pass(&WORKS);
     let Some(comparison) = &operation.comparison else {
         let reason = "there is no baseline to compare with; pass one with --against FILE";
-        sheet.not_applicable(&NO_REGRESSION, reason);
-        sheet.check(&CONCLUSIVE, subject.trial.is_bounded(), || {
+        recorder.not_applicable(&NO_REGRESSION, reason);
+        recorder.check(&CONCLUSIVE, subject.measurement.is_bounded(), || {
             let count = text::count(samples.len(), "sample");
             let message = format!("inconclusive: {count} cannot bound the percentiles");
-            Fault::new(&subject.name, message).help("Raise --duration, or time fewer calls.")
+            FindingDraft::new(&subject.name, message).help("Raise --duration, or time fewer calls.")
         });
         return operation;
     };
-    let fault = || explain(&operation, comparison, visit.run.plan.latency.tolerance);
-    if sheet.check(&CONCLUSIVE, comparison.verdict != Verdict::Inconclusive, fault) {
-        sheet.check(&NO_REGRESSION, comparison.verdict == Verdict::Pass, fault);
+    let draft = || explain(&operation, comparison, cx.run.plan.latency.tolerance);
+    if recorder.check(&CONCLUSIVE, comparison.verdict != Verdict::Inconclusive, draft) {
+        recorder.check(&NO_REGRESSION, comparison.verdict == Verdict::Pass, draft);
     } else {
-        sheet.not_tested(&NO_REGRESSION, "the samples were inconclusive; raise --duration");
+        recorder.not_tested(&NO_REGRESSION, "the samples were inconclusive; raise --duration");
     }
     operation
 }
 
-fn explain(operation: &Operation, comparison: &Comparison, tolerance: Tolerance) -> Fault<'static> {
+fn explain(
+    operation: &Operation,
+    comparison: &Comparison,
+    tolerance: Tolerance,
+) -> FindingDraft<'static> {
     let (now, before) = (operation.latency_ms, comparison.baseline_ms);
     let both = [
         ("p50", now.p50, before.p50, comparison.p50),
@@ -212,7 +222,7 @@ fn explain(operation: &Operation, comparison: &Comparison, tolerance: Tolerance)
         _ => format!("{change}; the limit is {limit}"),
     };
     let counts = (operation.samples, comparison.baseline_samples);
-    Fault::new(&operation.name, message).evidence(both.map(|(label, now, before, ratio)| {
+    FindingDraft::new(&operation.name, message).evidence(both.map(|(label, now, before, ratio)| {
         Evidence::observed(format!(
             "{label}: {} over {} samples, baseline {} over {}; ratio {}",
             millis(now),

@@ -2,19 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use mcpassay_wire::{Closing, Exchange, List, Purpose, Stop};
 
-use super::{ChosenCall, Settings, Trial, WORKS, in_ms, setback};
+use super::{ChosenCall, Measurement, Settings, WORKS, failure_text, in_ms};
+use crate::context::GateContext;
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
-use crate::visit::Visit;
 
 const LOCAL_PACE: Duration = Duration::from_millis(10);
 const REMOTE_PACE: Duration = Duration::from_millis(50);
-const MOST_SAMPLES: usize = 5000;
+const MAX_SAMPLES: usize = 5000;
 /// "Slower" has to hold for this long, so that it is not one hiccup of the machine.
-const SHORTEST_SLOWDOWN: Duration = Duration::from_secs(2);
+const MIN_SLOWDOWN: Duration = Duration::from_secs(2);
 
 pub enum Action<'a> {
     Handshake,
@@ -25,7 +25,7 @@ pub enum Action<'a> {
 pub struct Subject<'a> {
     pub name: String,
     pub action: Action<'a>,
-    pub trial: Trial,
+    pub measurement: Measurement,
     pub has_failed: bool,
     warm_ups: usize,
     spent: Duration,
@@ -33,52 +33,57 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(name: String, action: Action<'a>, trial: Trial) -> Self {
+    pub fn new(name: String, action: Action<'a>, measurement: Measurement) -> Self {
         let (spent, first_sampled) = (Duration::ZERO, None);
-        Self { name, action, trial, has_failed: false, warm_ups: 0, spent, first_sampled }
+        Self { name, action, measurement, has_failed: false, warm_ups: 0, spent, first_sampled }
     }
 
     fn wants_more(&self, settings: &Settings) -> bool {
-        let is_recent = self.first_sampled.is_some_and(|at| at.elapsed() < SHORTEST_SLOWDOWN);
+        let is_recent = self.first_sampled.is_some_and(|at| at.elapsed() < MIN_SLOWDOWN);
         !self.has_failed
-            && self.trial.samples.len() < settings.most_samples.unwrap_or(MOST_SAMPLES)
-            && (!self.trial.is_settled() || self.trial.looks_slower() && is_recent)
+            && self.measurement.samples.len() < settings.most_samples.unwrap_or(MAX_SAMPLES)
+            && (!self.measurement.is_settled() || self.measurement.looks_slower() && is_recent)
     }
 }
 
-pub fn pace(visit: &Visit) -> Duration {
-    let usual = if visit.run.server.is_local() { LOCAL_PACE } else { REMOTE_PACE };
-    visit.run.plan.latency.pace.unwrap_or(usual)
+pub fn pace(cx: &GateContext) -> Duration {
+    let usual = if cx.run.server.is_local() { LOCAL_PACE } else { REMOTE_PACE };
+    cx.run.plan.latency.pace.unwrap_or(usual)
 }
 
 /// Samples until every subject is settled or the deadline has passed. Each gets an equal share of the time.
-pub async fn sample(visit: &Visit<'_>, subjects: &mut [Subject<'_>], deadline: Instant) {
-    let settings = &visit.run.plan.latency;
+pub async fn sample(cx: &GateContext<'_>, subjects: &mut [Subject<'_>], deadline: Instant) {
+    let settings = &cx.run.plan.latency;
     let warm_up_time = settings.budget / 20 / subjects.len().max(1) as u32;
-    while visit.run.ledger.entries().obstacle.is_none() {
+    while cx.run.store.entries().run_error.is_none() {
         let began = Instant::now();
         // However slow the others are, each is measured once.
         let is_due = |subject: &&mut Subject| {
-            subject.wants_more(settings) && (began < deadline || subject.trial.samples.is_empty())
+            subject.wants_more(settings)
+                && (began < deadline || subject.measurement.samples.is_empty())
         };
         let Some(subject) = subjects.iter_mut().filter(is_due).min_by_key(|it| it.spent) else {
             return;
         };
-        visit.step(&format!("timing {}, sample {}", subject.name, subject.trial.samples.len() + 1));
+        cx.step(&format!(
+            "timing {}, sample {}",
+            subject.name,
+            subject.measurement.samples.len() + 1
+        ));
         // A new process is never warm, and the run has started one already.
         let starts_process = matches!(subject.action, Action::Handshake)
-            && visit.run.server.target().endpoint().is_none();
+            && cx.run.server.target().endpoint().is_none();
         let is_warm =
             starts_process || subject.warm_ups >= settings.warm_up || subject.spent > warm_up_time;
-        match measure(visit, subject).await {
+        match measure(cx, subject).await {
             Some(elapsed) if is_warm => {
                 subject.first_sampled.get_or_insert(began);
-                subject.trial.add(in_ms(elapsed));
+                subject.measurement.add(in_ms(elapsed));
             }
             Some(_) => subject.warm_ups += 1,
             None => subject.has_failed = true,
         }
-        let next = (began + pace(visit)).min(deadline);
+        let next = (began + pace(cx)).min(deadline);
         if Instant::now() < next {
             tokio::time::sleep_until(next.into()).await;
         }
@@ -87,24 +92,24 @@ pub async fn sample(visit: &Visit<'_>, subjects: &mut [Subject<'_>], deadline: I
 }
 
 /// None if it failed, which is then reported: a quick error must not pass for a quick answer.
-async fn measure(visit: &Visit<'_>, subject: &Subject<'_>) -> Option<Duration> {
+async fn measure(cx: &GateContext<'_>, subject: &Subject<'_>) -> Option<Duration> {
     let call = match subject.action {
-        Action::Handshake => return shake_hands(visit, subject).await,
+        Action::Handshake => return shake_hands(cx, subject).await,
         Action::Listing => None,
         Action::Call(call) => Some(call),
     };
-    let Some(client) = visit.client().await else {
+    let Some(client) = cx.client().await else {
         let message =
             format!("{} could not be timed: the server crashed or hung too often", subject.name);
-        visit.run.ledger.obstruct(Obstacle::new(message));
+        cx.run.store.stop_with(RunError::new(message));
         return None;
     };
     let began = Instant::now();
     let (exchange, what) = match call {
         Some(call) => {
-            let exchange = call.send(visit, &client).await;
-            let Some(what) = setback(&exchange) else { return Some(began.elapsed()) };
-            (Some(exchange), what + &call.unlisted(visit).unwrap_or_default())
+            let exchange = call.send(cx, &client).await;
+            let Some(what) = failure_text(&exchange) else { return Some(began.elapsed()) };
+            (Some(exchange), what + &call.unlisted(cx).unwrap_or_default())
         }
         None => match client.list(List::Tools, Purpose::Ordinary).await.stop {
             Stop::LastPage => return Some(began.elapsed()),
@@ -113,29 +118,29 @@ async fn measure(visit: &Visit<'_>, subject: &Subject<'_>) -> Option<Duration> {
         },
     };
     if let Some(exchange) = &exchange {
-        visit.note_failure(exchange).await;
+        cx.note_failure(exchange).await;
     }
-    report(visit, subject, format!("the server {what}"), exchange.as_ref());
+    report(cx, subject, format!("the server {what}"), exchange.as_ref());
     None
 }
 
-async fn shake_hands(visit: &Visit<'_>, subject: &Subject<'_>) -> Option<Duration> {
+async fn shake_hands(cx: &GateContext<'_>, subject: &Subject<'_>) -> Option<Duration> {
     let began = Instant::now();
-    match visit.run.server.open(visit.revision).await {
+    match cx.run.server.open(cx.revision).await {
         Ok(client) => {
             let elapsed = began.elapsed();
             client.close(Closing::Brief).await;
             Some(elapsed)
         }
         Err(refusal) => {
-            report(visit, subject, refusal.obstacle.message, refusal.exchange.as_deref());
+            report(cx, subject, refusal.run_error.message, refusal.exchange.as_deref());
             None
         }
     }
 }
 
-fn report(visit: &Visit, subject: &Subject, what: String, exchange: Option<&Exchange>) {
-    let message = match subject.warm_ups + subject.trial.samples.len() {
+fn report(cx: &GateContext, subject: &Subject, what: String, exchange: Option<&Exchange>) {
+    let message = match subject.warm_ups + subject.measurement.samples.len() {
         0 => what,
         good => format!("after {}, {what}", text::count(good, "good answer")),
     };
@@ -143,11 +148,13 @@ fn report(visit: &Visit, subject: &Subject, what: String, exchange: Option<&Exch
     let help = match exchange.filter(|exchange| is_denied(exchange)).and_then(Exchange::status) {
         Some(429) => "Send fewer requests a second, such as with --pace 500ms.",
         Some(_) => "Log in with `mcpassay login`, or pass credentials with --header.",
-        None if visit.sheet.wants(&WORKS) => {
-            return visit.sheet.fail(&WORKS, Fault::new(&subject.name, message).evidence(evidence));
+        None if cx.recorder.wants(&WORKS) => {
+            return cx
+                .recorder
+                .fail(&WORKS, FindingDraft::new(&subject.name, message).evidence(evidence));
         }
         None => "Mend the server, or the call's arguments.",
     };
-    let obstacle = Obstacle::new(format!("{} could not be timed: {message}", subject.name));
-    visit.run.ledger.obstruct(obstacle.help(help).evidence(evidence));
+    let run_error = RunError::new(format!("{} could not be timed: {message}", subject.name));
+    cx.run.store.stop_with(run_error.help(help).evidence(evidence));
 }

@@ -7,7 +7,7 @@ use mcpassay_model::latency::Percentiles;
 /// The chance that the true percentile lies beyond one end of its interval.
 const TAIL: f64 = 0.025;
 /// A microsecond, so that every ratio of two samples exists.
-const LEAST_MS: f64 = 0.001;
+const MIN_MS: f64 = 0.001;
 
 /// Latencies in milliseconds, in ascending order.
 #[derive(Clone, Debug, Default)]
@@ -28,7 +28,7 @@ pub fn in_ms(duration: Duration) -> f64 {
 
 impl FromIterator<f64> for Samples {
     fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
-        let mut values: Vec<_> = values.into_iter().map(|ms| ms.max(LEAST_MS)).collect();
+        let mut values: Vec<_> = values.into_iter().map(|ms| ms.max(MIN_MS)).collect();
         values.sort_by(f64::total_cmp);
         Self(values)
     }
@@ -36,7 +36,7 @@ impl FromIterator<f64> for Samples {
 
 impl Samples {
     pub fn push(&mut self, ms: f64) {
-        let ms = ms.max(LEAST_MS);
+        let ms = ms.max(MIN_MS);
         self.0.insert(self.0.partition_point(|each| *each < ms), ms);
     }
 

@@ -10,13 +10,13 @@ use super::{Samples, Tolerance};
 /// The baseline rests on at most this many samples, all older than the latest [`LAG`].
 const WINDOW: usize = 200;
 const LAG: usize = 30;
-const FEWEST: usize = 5;
+const MIN_COUNT: usize = 5;
 const FIRST_LEVEL: usize = 20;
 const NEIGHBOURS: usize = 10;
 /// What a fast sample takes off the score, to which a slow one adds 1. The score climbs only while
 /// clearly more than one sample in twenty is slow, which is what a p95 above the limit means.
 const LEAK: f64 = 0.07;
-const LONGEST_RECOVERY: usize = 40;
+const MAX_RECOVERY: usize = 40;
 
 /// When an operation counts as slow, and for how long before that is said.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +76,7 @@ impl Tracker {
         let usual_stall = baseline.map_or(0.0, |[_, p99]| p99 * 1.5);
         self.count(ms > limit_ms, ms > fixed.min(relative.max(usual_stall)), at, is_open);
         if is_open {
-            let needed = patience.recover_after.max((self.longest_lull * 3).min(LONGEST_RECOVERY));
+            let needed = patience.recover_after.max((self.longest_lull * 3).min(MAX_RECOVERY));
             let has_recovered = self.fast_run >= needed;
             self.score = if has_recovered { 0.0 } else { 1.0 };
             return has_recovered.then_some(Turn::Recovered);
@@ -144,7 +144,7 @@ impl Tracker {
 
     /// The p95 and the p99.
     fn baseline(&self) -> Option<[f64; 2]> {
-        let reference = Some(self.reference()).filter(|samples| samples.len() >= FEWEST)?;
+        let reference = Some(self.reference()).filter(|samples| samples.len() >= MIN_COUNT)?;
         let level = median(reference).min(self.first_level.unwrap_or(f64::INFINITY));
         let (now, first) = (spread(reference), self.first_spread.unwrap_or([f64::INFINITY; 2]));
         Some([0, 1].map(|index| level * now[index].min(first[index])))

@@ -17,7 +17,7 @@ const OPAQUE_NAMES: &str =
     "arg args data flag input mode obj opt opts options param params val value";
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     UNDESCRIBED: "lint-argument-undescribed", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "Every argument has a description.",
@@ -50,18 +50,18 @@ rules! {
     }
 }
 
-pub fn judge(sheet: &Sheet, tools: &[Tool]) {
+pub fn judge(recorder: &CheckRecorder, tools: &[Tool]) {
     let is_all_lost = is_all_lost(tools);
     for tool in tools {
         let such = |test: &dyn Fn(&Value) -> bool| -> Vec<&str> {
             let schemas = arguments_of(tool.definition).filter(|(_, schema)| schema.is_object());
             schemas.filter(|(_, schema)| test(schema)).map(|(name, _)| name.as_str()).collect()
         };
-        let fault = |names: &[&str], lack: &str| {
+        let draft = |names: &[&str], lack: &str| {
             let (noun, verb) =
                 if names.len() == 1 { ("argument", "has") } else { ("arguments", "have") };
             let message = format!("the {noun} {} {verb} {lack}", quoted_list(names));
-            Some(tool.fault(&pointer(PROPERTIES, names.first()?), message))
+            Some(tool.draft(&pointer(PROPERTIES, names.first()?), message))
         };
 
         let documented = documented(tool.description);
@@ -74,19 +74,19 @@ pub fn judge(sheet: &Sheet, tools: &[Tool]) {
         } else {
             "no description"
         };
-        if let Some(fault) = fault(&undescribed, lack) {
+        if let Some(draft) = draft(&undescribed, lack) {
             let misleads = is_all_lost || undescribed.iter().any(|name| is_opaque(name));
-            sheet.fail(&UNDESCRIBED, fault.milder_if(!misleads, Severity::Note));
-        } else if let Some(fault) = fault(&in_docstring, "a description only in that of the tool") {
-            sheet.fail(&UNDESCRIBED, fault.milder(Severity::Note));
+            recorder.fail(&UNDESCRIBED, draft.at_most_if(!misleads, Severity::Note));
+        } else if let Some(draft) = draft(&in_docstring, "a description only in that of the tool") {
+            recorder.fail(&UNDESCRIBED, draft.at_most(Severity::Note));
         }
         let untyped = such(&|schema| TYPING.iter().all(|key| schema.get(key).is_none()));
-        fault(&untyped, "no type").into_iter().for_each(|fault| sheet.fail(&UNTYPED, fault));
-        if let Some(fault) = fault(&such(&is_shapeless), "the type object, but no properties") {
-            sheet.fail(&SHAPELESS, fault);
+        draft(&untyped, "no type").into_iter().for_each(|draft| recorder.fail(&UNTYPED, draft));
+        if let Some(draft) = draft(&such(&is_shapeless), "the type object, but no properties") {
+            recorder.fail(&SHAPELESS, draft);
         }
-        judge_choices(sheet, tool);
-        judge_required(sheet, tool);
+        judge_choices(recorder, tool);
+        judge_required(recorder, tool);
     }
 }
 
@@ -158,7 +158,7 @@ fn is_shapeless(schema: &Value) -> bool {
         && !has_other_members(schema)
 }
 
-fn judge_choices(sheet: &Sheet, tool: &Tool) {
+fn judge_choices(recorder: &CheckRecorder, tool: &Tool) {
     for (name, schema) in arguments_of(tool.definition) {
         let branches =
             schema["anyOf"].as_array().map_or(std::slice::from_ref(schema), Vec::as_slice);
@@ -177,12 +177,12 @@ fn judge_choices(sheet: &Sheet, tool: &Tool) {
                 quoted_list(&choices)
             );
             let place = pointer(PROPERTIES, name) + "/description";
-            sheet.fail(&CHOICES_IN_PROSE, tool.fault(&place, message).cause(name));
+            recorder.fail(&CHOICES_IN_PROSE, tool.draft(&place, message).cause(name));
         }
     }
 }
 
-fn judge_required(sheet: &Sheet, tool: &Tool) {
+fn judge_required(recorder: &CheckRecorder, tool: &Tool) {
     mcpassay_schema::walk(&tool.definition["inputSchema"], &mut |place, schema| {
         let Some(required) = schema["required"].as_array() else { return };
         // A branch or a definition may require what the schema around it declares.
@@ -207,7 +207,7 @@ fn judge_required(sheet: &Sheet, tool: &Tool) {
                 text::shorten(&at, 200),
                 quoted_list(&undeclared)
             );
-            sheet.fail(&REQUIRED_UNDECLARED, tool.fault(&at, message).cause(place));
+            recorder.fail(&REQUIRED_UNDECLARED, tool.draft(&at, message).cause(place));
         }
     });
 }

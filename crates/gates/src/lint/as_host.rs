@@ -5,7 +5,7 @@ use mcpassay_schema::{Bounds, Defect, Undeclared, inspect};
 
 pub use super::hosts::alias;
 pub use super::shapes::COMBINATORS;
-use super::{Tool, offence, shapes, tokens};
+use super::{Tool, shapes, tokens, violation};
 use crate::prelude::*;
 
 /// How the part of a definition that a model sees goes past the limit, if it does.
@@ -24,7 +24,7 @@ pub fn objection(
     let is_shape = matches!(constraint, Constraint::No(_));
     let mut sightings = if is_shape { shapes::sightings(definition) } else { Vec::new() };
     sightings.retain(|sighting| !sighting.pointer.starts_with("/outputSchema"));
-    offence::of_tool(constraint, &tool, &sightings, alias).map(|offence| offence.message)
+    violation::of_tool(constraint, &tool, &sightings, alias).map(|violation| violation.message)
 }
 
 /// How many characters of a tool's result fit the limit, if not all of them do.
@@ -33,7 +33,7 @@ pub fn room_for_result(constraint: Constraint, definition: &Value, text: &str) -
     let room = match constraint {
         Constraint::ResultCharacters(most) => most,
         Constraint::ResultTokens(most) => (characters * most / tokens::estimate(text).max(1))
-            .max(offence::own_result_limit(definition) as usize),
+            .max(violation::own_result_limit(definition) as usize),
         _ => return None,
     };
     (characters > room).then_some(room)

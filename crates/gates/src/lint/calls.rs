@@ -9,22 +9,22 @@ use mcpassay_wire::{Exchange, code};
 use super::host_rules::RESULT_SIZE;
 use super::words::{mentions, words};
 use super::{arguments_of, quoted_list, tokens};
-use crate::call_outcome::{self, Setback};
-use crate::fault::named;
+use crate::call_outcome::{self, FailureKind};
+use crate::context::{GateContext, Tool};
+use crate::draft::named;
 use crate::prelude::*;
-use crate::visit::{Tool, Visit};
 
 /// The conformance rule that reports accepted input too, where it runs.
 pub const VALIDATED: &str = "tools-input-validated";
-const MOST_PROBED: usize = 5;
+const MAX_PROBED: usize = 5;
 /// A tool that took longer is not called again.
 const SLOW: Duration = Duration::from_secs(2);
 /// No host objects to fewer characters.
 const SMALL_RESULT: usize = 20_000;
-const MOST_LARGE_RESULTS: usize = 200;
+const MAX_LARGE_RESULTS: usize = 200;
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     VAGUE: "lint-error-vague", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#error-handling",
         expects: "The refusal of a bad argument names that argument.",
@@ -68,9 +68,9 @@ pub struct LargeResult {
 }
 
 /// A fault that `mcpassay call` would not report, and so is reproduced by the gate.
-fn fault<'a>(tool: &Tool, exchange: &'a Exchange, message: String) -> Fault<'a> {
+fn draft<'a>(tool: &Tool, exchange: &'a Exchange, message: String) -> FindingDraft<'a> {
     let pointer = if exchange.result().is_some() { "/result/content" } else { "/error" };
-    Fault::new(named("tool", tool.name), message).proof(move || exchange.evidence(pointer))
+    FindingDraft::new(named("tool", tool.name), message).proof(move || exchange.evidence(pointer))
 }
 
 fn success(exchange: &Exchange) -> Option<&Value> {
@@ -78,32 +78,32 @@ fn success(exchange: &Exchange) -> Option<&Value> {
 }
 
 /// Judges one of the smoke gate's calls.
-pub fn observe(visit: &Visit, tool: &Tool, arguments: &Value, exchange: &Exchange) {
-    if !visit.is_first || !visit.run.ledger.is_scoring {
+pub fn observe(cx: &GateContext, tool: &Tool, arguments: &Value, exchange: &Exchange) {
+    if !cx.is_first || !cx.run.store.is_scoring {
         return;
     }
-    let sheet = super::sheet(&visit.run.ledger);
+    let recorder = super::recorder(&cx.run.store);
     let Some(result) = success(exchange) else {
-        return judge_demands(&sheet, tool, arguments, exchange);
+        return judge_demands(&recorder, tool, arguments, exchange);
     };
-    let mut calls = visit.lint_calls.borrow_mut();
+    let mut calls = cx.lint_calls.borrow_mut();
     calls.has_result = true;
-    if calls.large.len() < MOST_LARGE_RESULTS {
+    if calls.large.len() < MAX_LARGE_RESULTS {
         calls.large.extend(measure(tool, result, exchange));
     }
     let has_failed = call_outcome::is_disguised_failure(exchange);
-    sheet.check(&FAILURE_AS_SUCCESS, !has_failed, || dressed_up(tool, exchange));
+    recorder.check(&FAILURE_AS_SUCCESS, !has_failed, || dressed_up(tool, exchange));
     let has_arguments = arguments_of(tool.definition).next().is_some();
     let is_new = calls.candidates.iter().all(|(name, _)| name != tool.name);
     let is_fit = tool.is_read_only && has_arguments && !has_failed && exchange.elapsed < SLOW;
-    if is_fit && is_new && calls.candidates.len() < MOST_PROBED {
+    if is_fit && is_new && calls.candidates.len() < MAX_PROBED {
         calls.candidates.push((tool.name.to_owned(), arguments.clone()));
     }
 }
 
-fn dressed_up<'a>(tool: &Tool, exchange: &'a Exchange) -> Fault<'a> {
+fn dressed_up<'a>(tool: &Tool, exchange: &'a Exchange) -> FindingDraft<'a> {
     let said = text::quote(&call_outcome::detail(exchange).unwrap_or_default());
-    fault(tool, exchange, format!("the result says {said}, but isError is not set"))
+    draft(tool, exchange, format!("the result says {said}, but isError is not set"))
 }
 
 /// Hosts give the model either the text or the structure, so the larger counts.
@@ -123,10 +123,10 @@ fn measure(tool: &Tool, result: &Value, exchange: &Exchange) -> Option<LargeResu
 }
 
 /// For valid arguments that were refused.
-fn judge_demands(sheet: &Sheet, tool: &Tool, sent: &Value, exchange: &Exchange) {
+fn judge_demands(recorder: &CheckRecorder, tool: &Tool, sent: &Value, exchange: &Exchange) {
     if matches!(
         call_outcome::classify(exchange),
-        Setback::Unanswered | Setback::Unavailable | Setback::Bug
+        FailureKind::Unanswered | FailureKind::Unavailable | FailureKind::Bug
     ) {
         return;
     }
@@ -153,7 +153,7 @@ fn judge_demands(sheet: &Sheet, tool: &Tool, sent: &Value, exchange: &Exchange) 
         && !says(&["environment", "config"])
         && (says(&["argument", "param", "field", "input", "propert", "undefined", "is required"])
             || exchange.error_code() == Some(code::INVALID_PARAMS));
-    sheet.check(&LOOSE_SCHEMA, !is_demand || wanted.is_empty() && !is_emptied, || {
+    recorder.check(&LOOSE_SCHEMA, !is_demand || wanted.is_empty() && !is_emptied, || {
         let schema = match wanted.as_slice() {
             [] => "declares no arguments".to_owned(),
             names => format!("does not require {}", quoted_list(names)),
@@ -164,52 +164,59 @@ fn judge_demands(sheet: &Sheet, tool: &Tool, sent: &Value, exchange: &Exchange) 
             "the schema {schema}, but the tool refused the call with {}",
             text::quote(&said)
         );
-        fault(tool, exchange, message).milder_if(is_stated, Severity::Note)
+        draft(tool, exchange, message).at_most_if(is_stated, Severity::Note)
     });
 }
 
 /// Makes one plainly invalid call to each of a few tools that have just worked.
-pub async fn probe(visit: &Visit<'_>) {
-    let candidates = std::mem::take(&mut visit.lint_calls.borrow_mut().candidates);
-    let (sheet, sandbox, tools) =
-        (super::sheet(&visit.run.ledger), &visit.run.sandbox, visit.tools());
+pub async fn probe(cx: &GateContext<'_>) {
+    let candidates = std::mem::take(&mut cx.lint_calls.borrow_mut().candidates);
+    let (recorder, scratch_dir, tools) =
+        (super::recorder(&cx.run.store), &cx.run.scratch_dir, cx.tools());
     for (name, good) in &candidates {
         let Some(tool) = tools.iter().find(|tool| tool.name == name) else { continue };
         let schema = &tool.definition["inputSchema"];
-        let cases = Cases::starting_from(schema, Some(good), &sandbox.harmless, sandbox.bounds, 0);
+        let cases =
+            Cases::starting_from(schema, Some(good), &scratch_dir.harmless, scratch_dir.bounds, 0);
         let Some(case) = cases.ok().and_then(|cases| cases.clearly_invalid()) else { continue };
-        visit.step(&format!("calling {name} with a bad argument"));
+        cx.step(&format!("calling {name} with a bad argument"));
         // The passive rules report a crash or a silence, and one is enough.
-        let exchange = visit.call_tool(tool, &case.value).await;
+        let exchange = cx.call_tool(tool, &case.value).await;
         let Some(exchange) = exchange.filter(|exchange| exchange.reply.is_ok()) else { return };
-        if !crate::survey::is_denied(&exchange) {
-            visit.lint_calls.borrow_mut().has_refusal = true;
+        if !crate::listing::is_denied(&exchange) {
+            cx.lint_calls.borrow_mut().has_refusal = true;
             let argument = key_of(case.pointer.trim_start_matches('/'));
-            judge_refusal(&sheet, tool, &argument, &case.description, &exchange);
+            judge_refusal(&recorder, tool, &argument, &case.description, &exchange);
         }
     }
 }
 
-fn judge_refusal(sheet: &Sheet, tool: &Tool, argument: &str, mistake: &str, exchange: &Exchange) {
+fn judge_refusal(
+    recorder: &CheckRecorder,
+    tool: &Tool,
+    argument: &str,
+    mistake: &str,
+    exchange: &Exchange,
+) {
     let said = call_outcome::words(exchange);
     if success(exchange).is_some() {
         let schema = &tool.definition["inputSchema"];
-        let (rule, fault) = if call_outcome::is_disguised_rejection(exchange, schema) {
-            sheet.pass(&ACCEPTED);
+        let (rule, draft) = if call_outcome::is_disguised_rejection(exchange, schema) {
+            recorder.pass(&ACCEPTED);
             (&FAILURE_AS_SUCCESS, dressed_up(tool, exchange))
         } else {
-            (&ACCEPTED, fault(tool, exchange, format!("{mistake}, yet the call succeeded")))
+            (&ACCEPTED, draft(tool, exchange, format!("{mistake}, yet the call succeeded")))
         };
-        if sheet.ledger.tallied(VALIDATED, &fault.subject).is_some() {
-            sheet.not_applicable(rule, "tools-input-validated has reported it");
-            sheet.ledger.tally(rule, &fault);
+        if recorder.store.tallied(VALIDATED, &draft.subject).is_some() {
+            recorder.not_applicable(rule, "tools-input-validated has reported it");
+            recorder.store.tally(rule, &draft);
         } else {
-            sheet.fail(rule, fault);
+            recorder.fail(rule, draft);
         }
     } else if let Some(refused) =
         exchange.error().or(exchange.result().filter(|_| exchange.is_tool_error()))
     {
-        sheet.pass(&ACCEPTED);
+        recorder.pass(&ACCEPTED);
         let mut all = said.clone();
         let blocks = refused["content"].as_array().into_iter().flatten().skip(1);
         let extras = [&refused["data"], &refused["structuredContent"]];
@@ -217,8 +224,8 @@ fn judge_refusal(sheet: &Sheet, tool: &Tool, argument: &str, mistake: &str, exch
         {
             all += &format!(" {}", text::spelling(part));
         }
-        sheet.check(&VAGUE, mentions(&words(&all), argument), || {
-            fault(
+        recorder.check(&VAGUE, mentions(&words(&all), argument), || {
+            draft(
                 tool,
                 exchange,
                 format!("{mistake}, but the refusal does not name it: {}", text::quote(&said)),
@@ -228,7 +235,7 @@ fn judge_refusal(sheet: &Sheet, tool: &Tool, argument: &str, mistake: &str, exch
 }
 
 /// Says why a rule that no call reached was not judged.
-pub fn conclude(sheet: &Sheet, calls: Option<&Calls>, has_tools: bool) {
+pub fn conclude(recorder: &CheckRecorder, calls: Option<&Calls>, has_tools: bool) {
     let reason = match calls {
         None => "a saved list cannot be called; lint the running server",
         Some(calls) if calls.has_result => {
@@ -241,12 +248,12 @@ pub fn conclude(sheet: &Sheet, calls: Option<&Calls>, has_tools: bool) {
     for rule in RULES.iter().copied().chain([&RESULT_SIZE]) {
         let needs_refusal = [VAGUE.id, ACCEPTED.id].contains(&rule.id);
         match calls {
-            _ if !has_tools => sheet.not_applicable(rule, "the server has no tools"),
+            _ if !has_tools => recorder.not_applicable(rule, "the server has no tools"),
             Some(calls) if needs_refusal && calls.has_refusal => {
-                sheet.not_applicable(rule, "no tool refused anything")
+                recorder.not_applicable(rule, "no tool refused anything")
             }
-            Some(calls) if !needs_refusal && calls.has_result => sheet.pass(rule),
-            _ => sheet.not_tested(rule, reason),
+            Some(calls) if !needs_refusal && calls.has_result => recorder.pass(rule),
+            _ => recorder.not_tested(rule, reason),
         }
     }
 }

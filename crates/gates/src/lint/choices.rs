@@ -22,10 +22,10 @@ const ABSENCES: &str = "empty omitted blank null unset absent missing";
 const CONDITIONS: [&str; 5] =
     ["required for", "required if", "required when", "only for", "only when"];
 const QUOTES: [char; 3] = ['\'', '"', '`'];
-const LONGEST_READ: usize = 1000;
+const MAX_READ_LENGTH: usize = 1000;
 
 pub fn listed_choices(description: &str) -> Option<Vec<&str>> {
-    if description.len() > LONGEST_READ {
+    if description.len() > MAX_READ_LENGTH {
         return None;
     }
     let lower = description.to_ascii_lowercase();

@@ -14,14 +14,14 @@ const PLACEHOLDER_STARTS: &str = "todo:|todo -|todo(|todo add|todo write|todo de
     your description here|add description here|add a description here|placeholder desc";
 /// Side by side, these tell how nearly any tool is built, and not what it does.
 const BUZZWORDS: &str = "api json rest restful cloud sdk scalable enterprise seamless";
-const MOST_SENTENCES: usize = 100;
+const MAX_SENTENCES: usize = 100;
 /// So many stock words in a row are no longer a sentence.
 const HEAP: usize = 5;
 /// Where generators cut text.
 const ROUND_LENGTHS: [usize; 7] = [255, 256, 500, 512, 1000, 1024, 2048];
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     MISSING: "lint-description-missing", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "Every tool has a description.",
@@ -55,21 +55,21 @@ rules! {
 }
 
 /// Gives at most one finding. True if the tool has a real description.
-pub fn judge(sheet: &Sheet, tool: &Tool) -> bool {
+pub fn judge(recorder: &CheckRecorder, tool: &Tool) -> bool {
     let description = tool.description;
     let quoted = || text::quote(description);
-    let (rule, fault) = match &tool.definition["description"] {
-        Value::Null => (&MISSING, tool.fault("", "the tool has no description")),
+    let (rule, draft) = match &tool.definition["description"] {
+        Value::Null => (&MISSING, tool.draft("", "the tool has no description")),
         Value::String(_) if description.is_empty() => {
-            (&MISSING, tool.fault(POINTER, "the description is empty"))
+            (&MISSING, tool.draft(POINTER, "the description is empty"))
         }
         Value::String(_) if is_placeholder(description) || description == tool.name => {
-            (&PLACEHOLDER, tool.fault(POINTER, format!("the description is only {}", quoted())))
+            (&PLACEHOLDER, tool.draft(POINTER, format!("the description is only {}", quoted())))
         }
         Value::String(_) => match stuffing(tool) {
-            Some(how) => (&STUFFED, tool.fault(POINTER, format!("the description {how}"))),
+            Some(how) => (&STUFFED, tool.draft(POINTER, format!("the description {how}"))),
             None => {
-                judge_wording(sheet, tool);
+                judge_wording(recorder, tool);
                 return true;
             }
         },
@@ -78,12 +78,12 @@ pub fn judge(sheet: &Sheet, tool: &Tool) -> bool {
     };
     // They report a null too.
     if tool.definition.get("description") != Some(&Value::Null) {
-        sheet.fail(rule, fault);
+        recorder.fail(rule, draft);
     }
     false
 }
 
-fn judge_wording(sheet: &Sheet, tool: &Tool) {
+fn judge_wording(recorder: &CheckRecorder, tool: &Tool) {
     let description = tool.description;
     if let Some(severity) = cut_off(description, &tool.description_words) {
         let start = description.char_indices().nth_back(40).map_or(0, |(at, _)| at);
@@ -93,10 +93,10 @@ fn judge_wording(sheet: &Sheet, tool: &Tool) {
             "" => "the description breaks off".to_owned(),
             _ => format!("the description breaks off at {}", text::quote(ending)),
         };
-        sheet.fail(&CUT_OFF, tool.fault(POINTER, message).milder(severity));
+        recorder.fail(&CUT_OFF, tool.draft(POINTER, message).at_most(severity));
     } else if is_thin(tool) {
         let message = format!("{} says little more than the name", text::quote(description));
-        sheet.fail(&THIN, tool.fault(POINTER, message));
+        recorder.fail(&THIN, tool.draft(POINTER, message));
     }
 }
 
@@ -117,7 +117,7 @@ fn statements<'t>(tool: &'t Tool) -> impl Iterator<Item = Vec<Word>> + 't {
     let prose = &tool.description_words;
     let is_english = is_english(prose) || prose.first().is_some_and(is_verb);
     let parts = tool.description.lines().flat_map(|line| line.split(". "));
-    parts.take(MOST_SENTENCES).enumerate().filter_map(move |(at, part)| {
+    parts.take(MAX_SENTENCES).enumerate().filter_map(move |(at, part)| {
         let words = words(part);
         // Such as "Includes", but not "Tags:" or "AWS".
         let opens_with_verb =

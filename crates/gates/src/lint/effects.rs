@@ -18,7 +18,7 @@ const DENIALS: &str = "not t no never nothing without would";
 const REHEARSALS: &str = "preview previews dry simulate simulates";
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     UNSTATED: "lint-effects-unstated", Warning, ALL, ANY => {
         source: "2026-07-28/schema#toolannotations",
         expects: "A tool says whether it changes anything.",
@@ -33,7 +33,7 @@ rules! {
     }
 }
 
-pub fn judge(sheet: &Sheet, tool: &Tool) {
+pub fn judge(recorder: &CheckRecorder, tool: &Tool) {
     let hint = |name: &str| tool.definition["annotations"][name].as_bool();
     let (named, described) = (change_in_name(tool), change_in_description(tool));
     let evidence = |word: &Word| {
@@ -42,21 +42,21 @@ pub fn judge(sheet: &Sheet, tool: &Tool) {
         format!("the {place} says {}", text::quote(&word.text))
     };
     let contradiction = |hint: &str, claim: &str, against: String| {
-        tool.fault(&format!("/annotations/{hint}"), format!("{hint} is {claim}, but {against}"))
+        tool.draft(&format!("/annotations/{hint}"), format!("{hint} is {claim}, but {against}"))
     };
     let changes = named.or(described);
     let destroys = named.into_iter().chain(described).find(|word| word.kind == Kind::Destroy);
     let is_explained = denies_change(&tool.description_words);
     let reads = tool.name_words.first().filter(|word| word.reads());
 
-    let fault = match (hint("readOnlyHint"), hint("destructiveHint")) {
+    let draft = match (hint("readOnlyHint"), hint("destructiveHint")) {
         (Some(true), destructive) => match changes {
             Some(word) => {
                 // Charts, links and summaries are "created" without a trace.
                 let is_doubtful = is_explained || word.kind == Kind::Create && named.is_none();
                 Some(
                     contradiction("readOnlyHint", "true", evidence(word))
-                        .milder_if(is_doubtful, Severity::Note),
+                        .at_most_if(is_doubtful, Severity::Note),
                 )
             }
             None => (destructive == Some(true))
@@ -64,9 +64,9 @@ pub fn judge(sheet: &Sheet, tool: &Tool) {
         },
         (_, Some(false)) if destroys.is_some() => destroys.map(|word| {
             contradiction("destructiveHint", "false", evidence(word))
-                .milder_if(is_explained, Severity::Note)
+                .at_most_if(is_explained, Severity::Note)
         }),
-        (None, None) => return sheet.fail(&UNSTATED, unstated(tool, named, described, reads)),
+        (None, None) => return recorder.fail(&UNSTATED, unstated(tool, named, described, reads)),
         (_, Some(true)) => reads.filter(|_| is_silent(tool)).map(|word| {
             let against = format!(
                 "the name says {} and the description tells of no change",
@@ -76,7 +76,7 @@ pub fn judge(sheet: &Sheet, tool: &Tool) {
         }),
         _ => None,
     };
-    fault.into_iter().for_each(|fault| sheet.fail(&CONTRADICTED, fault));
+    draft.into_iter().for_each(|draft| recorder.fail(&CONTRADICTED, draft));
 }
 
 fn unstated<'a>(
@@ -84,17 +84,17 @@ fn unstated<'a>(
     named: Option<&Word>,
     described: Option<&Word>,
     reads: Option<&Word>,
-) -> Fault<'a> {
+) -> FindingDraft<'a> {
     let quote = |word: &Word| text::quote(&word.text);
     match (named, described.zip(reads)) {
-        (Some(word), _) if is_silent(tool) => tool.fault(
+        (Some(word), _) if is_silent(tool) => tool.draft(
             "/name",
             format!(
                 "the name says {}, but neither annotations nor the description tell of a change",
                 quote(word)
             ),
         ),
-        (_, Some((change, read))) if change.kind != Kind::Create => tool.fault(
+        (_, Some((change, read))) if change.kind != Kind::Create => tool.draft(
             "/description",
             format!(
                 "the name says {} and the description {}, and no annotation settles it",
@@ -103,8 +103,8 @@ fn unstated<'a>(
             ),
         ),
         _ => tool
-            .fault("", "no annotation says whether the tool changes anything")
-            .milder(Severity::Note),
+            .draft("", "no annotation says whether the tool changes anything")
+            .at_most(Severity::Note),
     }
 }
 

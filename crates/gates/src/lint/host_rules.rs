@@ -5,7 +5,7 @@ use mcpassay_model::hosts::Shape;
 use crate::prelude::*;
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     NAME: "lint-host-name-characters", Error, ALL, ANY => {
         source: "https://platform.claude.com/docs/en/agents-and-tools/tool-use/define-tools",
         expects: "A tool's name has only characters that hosts and model APIs take.",

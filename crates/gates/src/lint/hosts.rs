@@ -6,54 +6,55 @@ use mcpassay_model::hosts::{Constraint, Effect, Host, Limit, Shape};
 use mcpassay_model::lint::{HostCause, HostOutcome, HostVerdict};
 
 use super::host_rules::{OUTPUT_DIALECT, REFUSES, STRICT, TOOL_COUNT};
-use super::offence::{self, Offence};
-use super::{LintSettings, Material, Tool, quoted_list, shapes};
-use crate::passive::shapes::{schemas, tools::OUTPUT_SCHEMA};
+use super::violation::{self, LimitViolation};
+use super::{LintGate, LintInput, Tool, quoted_list, shapes};
+use crate::passive::shapes::schemas;
+use crate::passive::shapes::tools::OUTPUT_SCHEMA;
 use crate::prelude::*;
 
 const CAUSES_KEPT: usize = 10;
 /// Users choose a short alias for a server with a long name.
-const LONGEST_GUESSED_ALIAS: usize = 20;
+const MAX_GUESSED_ALIAS_LENGTH: usize = 20;
 
 /// One host's complaint.
 struct Objection {
     /// Its place in the table.
     row: usize,
     limit: &'static Limit,
-    offence: Offence,
+    violation: LimitViolation,
 }
 
 struct Table<'a> {
-    sheet: &'a Sheet,
+    recorder: &'a CheckRecorder,
     /// Each host, and whether the user named it.
     hosts: Vec<(&'static Host, bool)>,
     verdicts: Vec<HostVerdict>,
 }
 
 pub fn judge(
-    sheet: &Sheet,
-    settings: &LintSettings,
-    material: &Material,
+    recorder: &CheckRecorder,
+    settings: &LintGate,
+    input: &LintInput,
     tools: &[Tool],
 ) -> Vec<HostVerdict> {
-    let mut table = Table::new(sheet, &settings.hosts);
-    table.tools(tools, &alias(sheet, settings));
-    for result in material.calls.iter().flat_map(|calls| &calls.large) {
+    let mut table = Table::new(recorder, &settings.hosts);
+    table.tools(tools, &alias(recorder, settings));
+    for result in input.calls.iter().flat_map(|calls| &calls.large) {
         let Some(tool) = tools.iter().find(|tool| tool.name == result.tool) else { continue };
         let objections =
-            table.objections(|constraint| offence::of_result(constraint, result, tool));
-        table.enter(&tool.subject(), objections, &|fault, _| {
-            fault.evidence(result.evidence.clone())
+            table.objections(|constraint| violation::of_result(constraint, result, tool));
+        table.enter(&tool.subject(), objections, &|draft, _| {
+            draft.evidence(result.evidence.clone())
         });
     }
-    let instructions = material.instructions.as_deref().unwrap_or_default();
+    let instructions = input.instructions.as_deref().unwrap_or_default();
     let objections = table.objections(|constraint| match constraint {
         Constraint::TextLength(most) => {
-            offence::of_text("the instructions have", instructions, most)
+            violation::of_text("the instructions have", instructions, most)
         }
         Constraint::ToolCount(most) if tools.len() > most => {
             let message = format!("the server lists {}", text::count(tools.len(), "tool"));
-            Some(Offence::new(&TOOL_COUNT, "", message).past(most))
+            Some(LimitViolation::new(&TOOL_COUNT, "", message).past(most))
         }
         _ => None,
     });
@@ -62,21 +63,21 @@ pub fn judge(
     table.verdicts
 }
 
-fn observed<'a>(fault: Fault<'a>, offence: &Offence) -> Fault<'a> {
-    fault.evidence([Evidence::observed(&offence.message)])
+fn observed<'a>(draft: FindingDraft<'a>, violation: &LimitViolation) -> FindingDraft<'a> {
+    draft.evidence([Evidence::observed(&violation.message)])
 }
 
-pub fn alias(sheet: &Sheet, settings: &LintSettings) -> String {
+pub fn alias(recorder: &CheckRecorder, settings: &LintGate) -> String {
     settings.alias.clone().unwrap_or_else(|| {
-        let name = sheet.ledger.entries().server.name.clone().unwrap_or_default();
+        let name = recorder.store.entries().server.name.clone().unwrap_or_default();
         let last = name.rsplit('/').next().unwrap_or_default();
-        let is_usable = (1..=LONGEST_GUESSED_ALIAS).contains(&last.chars().count());
+        let is_usable = (1..=MAX_GUESSED_ALIAS_LENGTH).contains(&last.chars().count());
         if is_usable { last } else { "my-mcp-server" }.to_owned()
     })
 }
 
 impl<'a> Table<'a> {
-    fn new(sheet: &'a Sheet, named: &[&Host]) -> Self {
+    fn new(recorder: &'a CheckRecorder, named: &[&Host]) -> Self {
         let hosts = Host::all().map(|host| (host, named.iter().any(|it| it.name == host.name)));
         let hosts: Vec<_> = hosts.filter(|(host, is_named)| *is_named || !host.is_opt_in).collect();
         let is_strict = named
@@ -84,9 +85,9 @@ impl<'a> Table<'a> {
             .any(|host| host.limits().any(|it| it.constraint == Constraint::No(Shape::OpenObject)));
         for (rule, applies) in [(&STRICT, is_strict), (&REFUSES, !named.is_empty())] {
             if applies {
-                sheet.pass(rule);
+                recorder.pass(rule);
             } else {
-                sheet.not_applicable(rule, "--host names no host that this rule is about");
+                recorder.not_applicable(rule, "--host names no host that this rule is about");
             }
         }
         let verdict = |(host, _): &(&Host, bool)| HostVerdict {
@@ -95,7 +96,7 @@ impl<'a> Table<'a> {
             causes: Vec::new(),
             cause_count: 0,
         };
-        Self { sheet, verdicts: hosts.iter().map(verdict).collect(), hosts }
+        Self { recorder, verdicts: hosts.iter().map(verdict).collect(), hosts }
     }
 
     fn limits(&self) -> impl Iterator<Item = (usize, &'static Limit)> {
@@ -103,34 +104,34 @@ impl<'a> Table<'a> {
         rows.flat_map(|(row, (host, _))| host.limits().map(move |limit| (row, limit)))
     }
 
-    fn objections(&self, test: impl Fn(Constraint) -> Option<Offence>) -> Vec<Objection> {
+    fn objections(&self, test: impl Fn(Constraint) -> Option<LimitViolation>) -> Vec<Objection> {
         let object = |(row, limit): (usize, &'static Limit)| {
-            Some(Objection { row, limit, offence: test(limit.constraint)? })
+            Some(Objection { row, limit, violation: test(limit.constraint)? })
         };
         self.limits().filter_map(object).collect()
     }
 
     fn tools(&mut self, tools: &[Tool], alias: &str) {
         // Such a server has shown older clients a list of their own, which the passive rules judged.
-        let has_legacy_list = self.sheet.ledger.entries().server.revisions.len() > 1;
+        let has_legacy_list = self.recorder.store.entries().server.revisions.len() > 1;
         let (mut in_draft_7, mut of_dialect) = (Vec::new(), Vec::new());
         for tool in tools {
             let mut sightings = shapes::sightings(tool.definition);
             sightings.retain(|it| {
                 it.shape != Shape::NonObjectOutput
                     || !has_legacy_list
-                    || self.sheet.ledger.tallied(OUTPUT_SCHEMA.id, &tool.subject()).is_some()
+                    || self.recorder.store.tallied(OUTPUT_SCHEMA.id, &tool.subject()).is_some()
             });
-            let all =
-                self.objections(|constraint| offence::of_tool(constraint, tool, &sightings, alias));
+            let all = self
+                .objections(|constraint| violation::of_tool(constraint, tool, &sightings, alias));
             let (dialect, own): (Vec<_>, _) =
-                all.into_iter().partition(|it| it.offence.rule.id == OUTPUT_DIALECT.id);
+                all.into_iter().partition(|it| it.violation.rule.id == OUTPUT_DIALECT.id);
             if !dialect.is_empty() {
                 in_draft_7.push(tool);
                 of_dialect = dialect;
             }
-            self.enter(&tool.subject(), own, &|fault, offence| {
-                fault.entry(tool.definition, &offence.pointer)
+            self.enter(&tool.subject(), own, &|draft, violation| {
+                draft.entry(tool.definition, &violation.pointer)
             });
         }
         // The SDK chooses the dialect, so it is one cause for all the tools.
@@ -139,11 +140,11 @@ impl<'a> Table<'a> {
         if names.len() > 1 {
             of_dialect
                 .iter_mut()
-                .for_each(|it| it.offence.message += &format!(" in {}", quoted_list(&names)));
+                .for_each(|it| it.violation.message += &format!(" in {}", quoted_list(&names)));
         }
         let subject = if names.len() > 1 { "server".to_owned() } else { first.subject() };
-        self.enter(&subject, of_dialect, &|fault, offence| {
-            fault.entry(first.definition, &offence.pointer)
+        self.enter(&subject, of_dialect, &|draft, violation| {
+            draft.entry(first.definition, &violation.pointer)
         });
     }
 
@@ -157,19 +158,19 @@ impl<'a> Table<'a> {
                 _ => continue,
             };
             for (subject, (severity, message)) in
-                self.sheet.ledger.entries().tally.get(rule).into_iter().flatten()
+                self.recorder.store.entries().tally.get(rule).into_iter().flatten()
             {
                 let is_invalid_input =
                     *severity == Severity::Error && message.starts_with("in inputSchema");
                 if rule != schemas::VALID.id || is_invalid_input {
-                    let offence = Offence {
+                    let violation = LimitViolation {
                         cause: rule.to_owned(),
-                        ..Offence::new(&REFUSES, "", message.clone())
+                        ..LimitViolation::new(&REFUSES, "", message.clone())
                     };
                     faults.entry(subject.clone()).or_default().push(Objection {
                         row,
                         limit,
-                        offence: offence.rival(rule),
+                        violation: violation.rival(rule),
                     });
                 }
             }
@@ -184,9 +185,9 @@ impl<'a> Table<'a> {
         &mut self,
         subject: &str,
         mut objections: Vec<Objection>,
-        prove: &dyn Fn(Fault<'p>, &Offence) -> Fault<'p>,
+        prove: &dyn Fn(FindingDraft<'p>, &LimitViolation) -> FindingDraft<'p>,
     ) {
-        let cause = |it: &Objection| (it.offence.rule.id, it.offence.cause.clone());
+        let cause = |it: &Objection| (it.violation.rule.id, it.violation.cause.clone());
         objections.sort_by_key(|it| (cause(it), Reverse(it.limit.effect)));
         for group in objections.chunk_by(|a, b| cause(a) == cause(b)) {
             let mut distinct: Vec<&Objection> = Vec::new();
@@ -199,12 +200,13 @@ impl<'a> Table<'a> {
             let is_named =
                 |it: &&Objection| self.hosts[it.row].1 && it.limit.effect == Effect::Refused;
             let is_error = distinct.iter().any(is_named);
-            let Objection { offence, limit, .. } = &group[0];
+            let Objection { violation, limit, .. } = &group[0];
             let rule =
-                match offence.rival.and_then(|rival| self.sheet.ledger.tallied(rival, subject)) {
+                match violation.rival.and_then(|rival| self.recorder.store.tallied(rival, subject))
+                {
                     Some(severity) if severity == Severity::Error || !is_error => continue,
                     Some(_) => &REFUSES,
-                    None => offence.rule,
+                    None => violation.rule,
                 };
             let severity = match limit.effect {
                 _ if is_error => Severity::Error,
@@ -213,15 +215,18 @@ impl<'a> Table<'a> {
                 Effect::Refused | Effect::Cut => Severity::Warning,
                 Effect::Rewritten | Effect::Doubtful => Severity::Note,
             };
-            let message = format!("{}: {}", offence.message, self.reactions(&distinct));
+            let message = format!("{}: {}", violation.message, self.reactions(&distinct));
             let cause = if rule.id == REFUSES.id {
-                offence.rival.unwrap_or_default()
+                violation.rival.unwrap_or_default()
             } else {
-                &offence.cause
+                &violation.cause
             };
-            self.sheet.fail(
+            self.recorder.fail(
                 rule,
-                prove(Fault::new(subject, message).cause(cause).milder(severity), offence),
+                prove(
+                    FindingDraft::new(subject, message).cause(cause).at_most(severity),
+                    violation,
+                ),
             );
         }
     }
@@ -229,7 +234,7 @@ impl<'a> Table<'a> {
     /// `refused by A, B (past 64); rewritten by C`.
     fn reactions(&self, objections: &[&Objection]) -> String {
         let reaction = |group: &[&Objection]| {
-            let host = |it: &&Objection| match (self.hosts[it.row].0.title, it.offence.limit) {
+            let host = |it: &&Objection| match (self.hosts[it.row].0.title, it.violation.limit) {
                 (title, Some(most)) => format!("{title} (past {})", text::thousands(most)),
                 (title, None) => title.to_owned(),
             };
@@ -245,7 +250,7 @@ impl<'a> Table<'a> {
         groups.map(reaction).collect::<Vec<_>>().join("; ")
     }
 
-    fn record(&mut self, subject: &str, Objection { row, limit, offence }: &Objection) {
+    fn record(&mut self, subject: &str, Objection { row, limit, violation }: &Objection) {
         let verdict = &mut self.verdicts[*row];
         let outcome = if limit.effect == Effect::Refused {
             HostOutcome::Refused
@@ -256,7 +261,7 @@ impl<'a> Table<'a> {
         verdict.cause_count += 1;
         let place = verdict.causes.partition_point(|cause| cause.outcome >= outcome);
         if place < CAUSES_KEPT {
-            let (subject, message) = (subject.to_owned(), offence.message.clone());
+            let (subject, message) = (subject.to_owned(), violation.message.clone());
             let (as_of, source) = (limit.as_of.to_owned(), limit.source.to_owned());
             verdict.causes.insert(place, HostCause { outcome, subject, message, as_of, source });
             verdict.causes.truncate(CAUSES_KEPT);

@@ -10,10 +10,10 @@ use crate::prelude::*;
 const NEIGHBOURS: usize = 8;
 /// These mean something wherever they stand. Other marks do only on their own, as in `a / b`.
 const SYMBOLS: &str = "+#<>=%&|^~$€£¥°±×÷≠≤≥←→";
-const MOST_SYMBOLS: usize = 200;
+const MAX_SYMBOLS: usize = 200;
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     NAMES_COLLIDE: "lint-names-collide", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#tool-names",
         expects: "Tool names differ by more than case and punctuation.",
@@ -29,9 +29,9 @@ rules! {
 }
 
 /// The later tool of a pair gets the finding.
-fn pair<'a>(tool: &Tool<'a>, other: &Tool<'a>, pointer: &str, relation: &str) -> Fault<'a> {
+fn pair<'a>(tool: &Tool<'a>, other: &Tool<'a>, pointer: &str, relation: &str) -> FindingDraft<'a> {
     let message = format!("{relation} {}", text::quote(other.name));
-    tool.fault(pointer, message).entry(other.definition, pointer)
+    tool.draft(pointer, message).entry(other.definition, pointer)
 }
 
 fn meanings(words: &[Word]) -> Vec<&str> {
@@ -47,14 +47,14 @@ fn symbols(description: &str) -> Vec<&str> {
         found.extend(is_operator.then_some(last));
         found.extend((is_operator || term.contains(|c| SYMBOLS.contains(c))).then_some(term));
         last = term;
-        if found.len() >= MOST_SYMBOLS {
+        if found.len() >= MAX_SYMBOLS {
             break;
         }
     }
     found
 }
 
-pub fn judge(sheet: &Sheet, tools: &[Tool], described: &[&Tool]) {
+pub fn judge(recorder: &CheckRecorder, tools: &[Tool], described: &[&Tool]) {
     let mut by_letters = HashMap::new();
     let mut colliding = HashSet::new();
     for tool in tools {
@@ -66,14 +66,14 @@ pub fn judge(sheet: &Sheet, tools: &[Tool], described: &[&Tool]) {
         if first.name != tool.name {
             colliding.insert(tool.name);
             let relation = "but for case and punctuation, the name is the same as";
-            sheet.fail(&NAMES_COLLIDE, pair(tool, first, "/name", relation));
+            recorder.fail(&NAMES_COLLIDE, pair(tool, first, "/name", relation));
         }
     }
     // By name, so that a live server and its saved list give the same findings.
     let mut distinct: Vec<_> =
         described.iter().filter(|tool| !colliding.contains(tool.name)).collect();
     distinct.sort_by_key(|tool| tool.name);
-    judge_alike(sheet, distinct.into_iter().copied());
+    judge_alike(recorder, distinct.into_iter().copied());
 }
 
 struct Profile<'t, 'a> {
@@ -82,7 +82,7 @@ struct Profile<'t, 'a> {
     symbols: Vec<&'a str>,
 }
 
-fn judge_alike<'t, 'a: 't>(sheet: &Sheet, tools: impl Iterator<Item = &'t Tool<'a>>) {
+fn judge_alike<'t, 'a: 't>(recorder: &CheckRecorder, tools: impl Iterator<Item = &'t Tool<'a>>) {
     let (mut by_description, mut by_name) = (HashMap::new(), HashMap::new());
     let mut by_arguments: HashMap<_, Vec<Profile>> = HashMap::new();
     for tool in tools {
@@ -96,19 +96,19 @@ fn judge_alike<'t, 'a: 't>(sheet: &Sheet, tools: impl Iterator<Item = &'t Tool<'
             by_name.entry((meanings(&tool.name_words), arguments.clone())).or_insert(tool);
         let neighbours = by_arguments.entry(arguments).or_default();
         let mut nearest = neighbours.iter().rev().take(NEIGHBOURS);
-        let fault = if twin.name != tool.name {
+        let draft = if twin.name != tool.name {
             Some(pair(tool, twin, "/description", "the description says the same as that of"))
         } else if namesake.name != tool.name {
             let relation = "the name means the same, and the arguments are the same, as those of";
-            Some(pair(tool, namesake, "/name", relation).milder(Severity::Note))
+            Some(pair(tool, namesake, "/name", relation).at_most(Severity::Note))
         } else {
             nearest.find(|other| is_near(&profile, other)).map(|other| {
                 let relation =
                     "the arguments are the same, and the description nearly so, as those of";
-                pair(tool, other.tool, "/description", relation).milder(Severity::Note)
+                pair(tool, other.tool, "/description", relation).at_most(Severity::Note)
             })
         };
-        fault.into_iter().for_each(|fault| sheet.fail(&ALIKE, fault));
+        draft.into_iter().for_each(|draft| recorder.fail(&ALIKE, draft));
         neighbours.push(profile);
     }
 }

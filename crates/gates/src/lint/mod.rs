@@ -12,32 +12,32 @@ mod effects;
 mod host_rules;
 mod hosts;
 mod likeness;
-mod offence;
 mod package;
 mod saved;
 mod score;
 mod server_json;
 mod shapes;
 mod tokens;
+mod violation;
 pub mod words;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use calls::{Calls, observe, probe};
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_model::hosts::Host;
 use mcpassay_model::lint::LintDetails;
 use mcpassay_wire::List;
-pub use package::{Manifest, Package, Registry};
-pub use saved::lint_saved;
-pub use score::scored_rules;
 
+pub use self::calls::{Calls, observe, probe};
+pub use self::package::{Manifest, Package, Registry};
+pub use self::saved::lint_saved;
+pub use self::score::scored_rules;
 use self::words::{Word, words};
-use crate::fault::named;
-use crate::ledger::Ledger;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::prelude::*;
-use crate::visit::Visit;
+use crate::store::FindingStore;
 
 pub static RULES: &[&[&Rule]] = &[
     arguments::RULES,
@@ -55,11 +55,11 @@ pub static RULES: &[&[&Rule]] = &[
 pub fn needs_no_calls(rule: &Rule) -> bool {
     let needs_calls =
         [calls::RULES, score::RULES, &[&host_rules::RESULT_SIZE, &host_rules::REFUSES]];
-    rule.gate == Gate::Lint && needs_calls.iter().copied().flatten().all(|it| it.id != rule.id)
+    rule.gate == GateId::LINT && needs_calls.iter().copied().flatten().all(|it| it.id != rule.id)
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct LintSettings {
+pub struct LintGate {
     /// The hosts whose refusals are errors.
     pub hosts: Vec<&'static Host>,
     pub min_score: Option<u8>,
@@ -72,7 +72,7 @@ pub struct LintSettings {
 /// What the newest revision showed. It is judged when the run is over, because only then is it
 /// known which faults other rules have reported.
 #[derive(Default)]
-pub struct Material {
+pub struct LintInput {
     pub tools: Vec<Value>,
     pub is_incomplete: bool,
     pub instructions: Option<String>,
@@ -80,13 +80,13 @@ pub struct Material {
     pub calls: Option<Calls>,
 }
 
-impl Material {
-    pub fn of(mut visit: Visit) -> Self {
+impl LintInput {
+    pub fn of(mut cx: GateContext) -> Self {
         Self {
-            is_incomplete: visit.offer.is_incomplete(),
-            tools: visit.offer.take(List::Tools),
-            instructions: visit.opening.instructions.clone(),
-            calls: Some(visit.lint_calls.take()),
+            is_incomplete: cx.listings.is_incomplete(),
+            tools: cx.listings.take(List::Tools),
+            instructions: cx.opening.instructions.clone(),
+            calls: Some(cx.lint_calls.take()),
         }
     }
 }
@@ -112,8 +112,8 @@ impl<'a> Tool<'a> {
     }
 
     /// A fault at `pointer` into the definition.
-    fn fault(&self, pointer: &str, message: impl Into<String>) -> Fault<'a> {
-        Fault::new(self.subject(), message).entry(self.definition, pointer)
+    fn draft(&self, pointer: &str, message: impl Into<String>) -> FindingDraft<'a> {
+        FindingDraft::new(self.subject(), message).entry(self.definition, pointer)
     }
 }
 
@@ -133,18 +133,18 @@ fn quoted_list(names: &[&str]) -> String {
 }
 
 /// Lint judges a server once, whatever its revisions.
-fn sheet(ledger: &Arc<Ledger>) -> Sheet {
-    Sheet { ledger: ledger.clone(), revision: None, transport: None }
+fn recorder(store: &Arc<FindingStore>) -> CheckRecorder {
+    CheckRecorder { store: store.clone(), revision: None, transport: None }
 }
 
-pub fn judge(ledger: &Arc<Ledger>, settings: &LintSettings, material: &Material) {
-    let sheet = sheet(ledger);
+pub fn judge(store: &Arc<FindingStore>, settings: &LintGate, input: &LintInput) {
+    let recorder = recorder(store);
     let mut seen = HashSet::new();
     let tool = |definition| {
         let name = Value::get(definition, "name")?.as_str().filter(|name| seen.insert(*name))?;
         Some(Tool::new(name, definition))
     };
-    let tools: Vec<_> = material.tools.iter().filter_map(tool).collect();
+    let tools: Vec<_> = input.tools.iter().filter_map(tool).collect();
 
     // A failure outweighs these marks.
     let of_definitions =
@@ -152,30 +152,31 @@ pub fn judge(ledger: &Arc<Ledger>, settings: &LintSettings, material: &Material)
     for rule in of_definitions.into_iter().flatten() {
         if !tools.is_empty() {
             if host_rules::is_about_definitions(rule) {
-                sheet.pass(rule);
+                recorder.pass(rule);
             }
-        } else if material.is_incomplete {
-            sheet.not_tested(rule, "the list of tools did not arrive, which is reported above");
+        } else if input.is_incomplete {
+            recorder.not_tested(rule, "the list of tools did not arrive, which is reported above");
         } else {
-            sheet.not_applicable(rule, "the server has no tools");
+            recorder.not_applicable(rule, "the server has no tools");
         }
     }
-    let described: Vec<_> = tools.iter().filter(|tool| descriptions::judge(&sheet, tool)).collect();
-    likeness::judge(&sheet, &tools, &described);
-    arguments::judge(&sheet, &tools);
-    tools.iter().for_each(|tool| effects::judge(&sheet, tool));
-    calls::conclude(&sheet, material.calls.as_ref(), !tools.is_empty());
-    package::judge(&sheet, settings.package.as_ref());
+    let described: Vec<_> =
+        tools.iter().filter(|tool| descriptions::judge(&recorder, tool)).collect();
+    likeness::judge(&recorder, &tools, &described);
+    arguments::judge(&recorder, &tools);
+    tools.iter().for_each(|tool| effects::judge(&recorder, tool));
+    calls::conclude(&recorder, input.calls.as_ref(), !tools.is_empty());
+    package::judge(&recorder, settings.package.as_ref());
 
     let mut details = LintDetails::default();
-    if !material.tools.is_empty() {
-        details.hosts = hosts::judge(&sheet, settings, material, &tools);
+    if !input.tools.is_empty() {
+        details.hosts = hosts::judge(&recorder, settings, input, &tools);
     }
-    tokens::judge(&sheet, &tools, settings.max_tokens, &mut details);
-    score::judge(&sheet, settings, material, tools.len(), &mut details);
+    tokens::judge(&recorder, &tools, settings.max_tokens, &mut details);
+    score::judge(&recorder, settings, input, tools.len(), &mut details);
 
     let score = details.score.map(|score| format!("score {score}"));
     let tokens = format!("about {}", text::count(details.tokens, "token"));
     let summary: Vec<_> = score.into_iter().chain((!tools.is_empty()).then_some(tokens)).collect();
-    ledger.describe(Gate::Lint, summary.join(", "), json!(details));
+    store.describe(GateId::LINT, summary.join(", "), json!(details));
 }

@@ -8,7 +8,7 @@ use crate::prelude::*;
 const SERVER_JSON: &str = "server.json";
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     METADATA: "lint-package-metadata", Note, ALL, ANY => {
         source: "https://github.com/modelcontextprotocol/registry",
         expects: "The package's manifest has a name, a version and a description.",
@@ -41,32 +41,33 @@ rules! {
     }
 }
 
-pub fn judge(sheet: &Sheet, package: Option<&Package>) {
+pub fn judge(recorder: &CheckRecorder, package: Option<&Package>) {
     let Some(package) = package else {
         let reason = "no package holds the server; name its folder with --package-dir";
-        return sheet.rule_out_all(RULES, reason);
+        return recorder.not_applicable_all(RULES, reason);
     };
-    let fault = |file: &str, message: String| {
+    let draft = |file: &str, message: String| {
         let looked = Evidence::observed(format!("looked in {}", package.folder));
-        Fault::new(format!("file {file}"), message).evidence([looked])
+        FindingDraft::new(format!("file {file}"), message).evidence([looked])
     };
-    sheet.not_applicable(&METADATA, "the folder has no package.json, pyproject.toml or Cargo.toml");
+    recorder
+        .not_applicable(&METADATA, "the folder has no package.json, pyproject.toml or Cargo.toml");
     for Manifest { registry, fields } in &package.manifests {
         let problem = fields.as_ref().map_or_else(|problem| Some(problem.clone()), lacks);
-        sheet.check(&METADATA, problem.is_none(), || {
-            fault(registry.manifest(), problem.unwrap_or_default())
+        recorder.check(&METADATA, problem.is_none(), || {
+            draft(registry.manifest(), problem.unwrap_or_default())
         });
     }
     let has_readme = package.readme.as_ref().is_some_and(|text| !text.trim().is_empty());
-    sheet.check(&README, has_readme, || {
-        fault("README.md", "the package has no README, or an empty one".to_owned())
+    recorder.check(&README, has_readme, || {
+        draft("README.md", "the package has no README, or an empty one".to_owned())
     });
-    sheet.check(&JSON_MISSING, package.server_json.is_some(), || {
-        fault(SERVER_JSON, "the package has no server.json".to_owned())
+    recorder.check(&JSON_MISSING, package.server_json.is_some(), || {
+        draft(SERVER_JSON, "the package has no server.json".to_owned())
     });
 
     for rule in [&JSON_INVALID, &JSON_DISAGREES] {
-        sheet.not_applicable(rule, "there is no server.json that can be read");
+        recorder.not_applicable(rule, "there is no server.json that can be read");
     }
     match &package.server_json {
         Some(Ok(json)) => {
@@ -74,20 +75,22 @@ pub fn judge(sheet: &Sheet, package: Option<&Package>) {
             for (rule, problems) in
                 [(&JSON_INVALID, server_json::defects(json)), (&JSON_DISAGREES, disagreements)]
             {
-                sheet.pass(rule);
+                recorder.pass(rule);
                 for (pointer, message) in problems {
-                    let fault =
-                        Fault::new(format!("file {SERVER_JSON}"), format!("{pointer} {message}"));
+                    let draft = FindingDraft::new(
+                        format!("file {SERVER_JSON}"),
+                        format!("{pointer} {message}"),
+                    );
                     // The rest of the file may hold default credentials.
                     let value =
                         json.pointer(&pointer).map_or_else(|| "absent".to_owned(), text::show);
                     let seen =
                         Evidence::observed(format!("in {}, {pointer} is {value}", package.folder));
-                    sheet.fail(rule, fault.cause(pointer).evidence([seen]));
+                    recorder.fail(rule, draft.cause(pointer).evidence([seen]));
                 }
             }
         }
-        Some(Err(problem)) => sheet.fail(&JSON_INVALID, fault(SERVER_JSON, problem.clone())),
+        Some(Err(problem)) => recorder.fail(&JSON_INVALID, draft(SERVER_JSON, problem.clone())),
         None => {}
     }
 }

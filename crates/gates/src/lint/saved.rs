@@ -3,57 +3,60 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mcpassay_model::{Gate, Limits, Revision, RunRecord, Surface};
+use mcpassay_model::{GateId, Limits, Revision, RunRecord, Surface};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::json::Parsed;
 use mcpassay_wire::{Channel, List, Listing, Pairing, Received, Stop};
 
-use super::Material;
-use crate::fault::named;
-use crate::ledger::Ledger;
+use super::LintInput;
+use crate::draft::named;
+use crate::passive::shapes;
 use crate::passive::shapes::tools::{self, KnownTools};
-use crate::passive::{Scope, Seen, shapes};
+use crate::passive::{Scope, Seen};
 use crate::prelude::*;
-use crate::{Plan, RevisionChoice, record, survey};
+use crate::store::FindingStore;
+use crate::{Plan, RevisionChoice, listing, record};
 
 /// The record is not yet masked.
 pub fn lint_saved(surface: Surface, plan: &Plan, limits: &Limits) -> RunRecord {
     let began = Instant::now();
-    let ledger = Arc::new(Ledger::new(plan));
+    let store = Arc::new(FindingStore::new(plan));
     let revision = match plan.revisions {
         RevisionChoice::Only(revision) => revision,
         _ => surface.revisions.first().copied().unwrap_or(Revision::NEWEST_LEGACY),
     };
     let field =
         |key| surface.server[key].as_str().map(|text| text::shorten(text, 200).into_owned());
-    ledger.entries().server.name = field("name");
-    ledger.entries().server.version = field("version");
-    ledger.entries().server.revisions.push(revision);
+    store.entries().server.name = field("name");
+    store.entries().server.version = field("version");
+    store.entries().server.revisions.push(revision);
 
-    let sheet = Sheet { ledger: ledger.clone(), revision: Some(revision), transport: None };
+    let recorder =
+        CheckRecorder { store: store.clone(), revision: Some(revision), transport: None };
     let bounds = Bounds { max_subschemas: limits.schema_size };
-    let scope = Scope { sheet, opening: Arc::default(), bounds, redactor: plan.redactor.clone() };
+    let scope =
+        Scope { recorder, opening: Arc::default(), bounds, redactor: plan.redactor.clone() };
     let known = KnownTools::default();
     for (index, tool) in surface.tools.iter().enumerate() {
         judge_definition(&scope, revision, index, tool, &known);
     }
     let listing =
         Listing { entries: surface.tools, pages: 1, first_page: Vec::new(), stop: Stop::LastPage };
-    survey::judge_unique(&scope.sheet, List::Tools, &listing);
+    listing::judge_unique(&scope.recorder, List::Tools, &listing);
 
-    if ledger.is_scoring {
-        let material = Material {
+    if store.is_scoring {
+        let input = LintInput {
             tools: listing.entries,
             instructions: surface.instructions,
-            ..Material::default()
+            ..LintInput::default()
         };
-        super::judge(&ledger, &plan.lint, &material);
+        super::judge(&store, &plan.lint, &input);
     }
-    let mut entries = ledger.entries();
-    let gate = entries.gates.entry(Gate::Lint).or_default();
+    let mut entries = store.entries();
+    let gate = entries.gates.entry(GateId::LINT).or_default();
     (gate.duration, gate.has_finished) = (began.elapsed(), true);
     drop(entries);
-    record::assemble(&ledger, plan, "", false)
+    record::assemble(&store, plan, "", false)
 }
 
 /// Shows one tool to the passive rules, as if it had just arrived.
@@ -74,7 +77,7 @@ fn judge_definition(
         batch_index: None,
         pairing: Pairing::None,
     };
-    let seen = Seen { message: &message, revision, sheet: &scope.sheet, scope };
+    let seen = Seen { message: &message, revision, recorder: &scope.recorder, scope };
     let subject = tool["name"]
         .as_str()
         .map_or_else(|| format!("tool number {}", index + 1), |name| named("tool", name));

@@ -1,18 +1,18 @@
 //! The publishability score. It is made only of faults, so no wording can add to it.
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_model::lint::{Axis, Deduction, LintDetails};
 
 use super::{
-    LintSettings, Material, arguments, calls, descriptions, effects, host_rules, likeness, package,
+    LintGate, LintInput, arguments, calls, descriptions, effects, host_rules, likeness, package,
     tokens,
 };
 use crate::catalogue;
-use crate::ledger::Tally;
 use crate::prelude::*;
+use crate::store::Tally;
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     MIN_SCORE: "lint-min-score", Error, ALL, ANY => {
         source: "2026-07-28/server/tools",
         expects: "The score reaches the minimum set with `--min-score` or `lint.min_score`.",
@@ -24,80 +24,81 @@ rules! {
 /// What a rule costs if every tool breaks it, in hundredths of its axis: as a warning or worse, and
 /// as a note. Then how much of that, in hundredths, falls due with the first tool.
 #[derive(Clone, Copy)]
-struct Price(&'static Rule, u8, u8, u8);
+struct Penalty(&'static Rule, u8, u8, u8);
 
 /// A description that is stuffed costs as much as none, and more than any other faults together.
-static DESCRIPTIONS: &[Price] = &[
-    Price(&descriptions::MISSING, 80, 80, 0),
-    Price(&descriptions::PLACEHOLDER, 80, 80, 0),
-    Price(&descriptions::STUFFED, 80, 80, 0),
-    Price(&descriptions::CUT_OFF, 35, 35, 0),
-    Price(&descriptions::THIN, 35, 35, 0),
-    Price(&likeness::ALIKE, 30, 30, 0),
-    Price(&likeness::NAMES_COLLIDE, 40, 40, 30),
-    Price(&arguments::UNDESCRIBED, 40, 40, 0),
-    Price(&host_rules::TEXT_LENGTH, 15, 15, 30),
-    Price(&tokens::TOOL_HEAVY, 30, 10, 30),
+static DESCRIPTIONS: &[Penalty] = &[
+    Penalty(&descriptions::MISSING, 80, 80, 0),
+    Penalty(&descriptions::PLACEHOLDER, 80, 80, 0),
+    Penalty(&descriptions::STUFFED, 80, 80, 0),
+    Penalty(&descriptions::CUT_OFF, 35, 35, 0),
+    Penalty(&descriptions::THIN, 35, 35, 0),
+    Penalty(&likeness::ALIKE, 30, 30, 0),
+    Penalty(&likeness::NAMES_COLLIDE, 40, 40, 30),
+    Penalty(&arguments::UNDESCRIBED, 40, 40, 0),
+    Penalty(&host_rules::TEXT_LENGTH, 15, 15, 30),
+    Penalty(&tokens::TOOL_HEAVY, 30, 10, 30),
 ];
 
 /// One refused tool can cost a user all of them, so hosts' limits are dear from the first.
-static SCHEMAS: &[Price] = &[
-    Price(&arguments::UNTYPED, 50, 50, 0),
-    Price(&arguments::SHAPELESS, 20, 20, 0),
-    Price(&arguments::REQUIRED_UNDECLARED, 50, 50, 30),
-    Price(&arguments::CHOICES_IN_PROSE, 20, 20, 0),
-    Price(&calls::VAGUE, 20, 20, 50),
-    Price(&calls::FAILURE_AS_SUCCESS, 30, 30, 50),
-    Price(&calls::ACCEPTED, 40, 40, 50),
-    Price(&calls::LOOSE_SCHEMA, 40, 40, 30),
-    Price(&host_rules::NAME, 40, 5, 50),
-    Price(&host_rules::NAME_LENGTH, 40, 5, 50),
-    Price(&host_rules::ARGUMENT_NAME, 40, 5, 50),
-    Price(&host_rules::ARRAY_ITEMS, 40, 40, 50),
-    Price(&host_rules::ROOT_COMBINATOR, 40, 40, 50),
-    Price(&host_rules::ROOT_PROPERTIES, 20, 20, 50),
-    Price(&host_rules::BOOLEAN_SCHEMA, 40, 40, 50),
-    Price(&host_rules::PATTERN, 20, 5, 50),
-    Price(&host_rules::SUBSET, 15, 5, 30),
-    Price(&host_rules::OUTPUT_DIALECT, 10, 10, 100),
-    Price(&host_rules::OUTPUT_ROOT, 20, 20, 50),
-    Price(&host_rules::TOOL_COUNT, 15, 15, 100),
-    Price(&host_rules::RESULT_SIZE, 30, 30, 50),
+static SCHEMAS: &[Penalty] = &[
+    Penalty(&arguments::UNTYPED, 50, 50, 0),
+    Penalty(&arguments::SHAPELESS, 20, 20, 0),
+    Penalty(&arguments::REQUIRED_UNDECLARED, 50, 50, 30),
+    Penalty(&arguments::CHOICES_IN_PROSE, 20, 20, 0),
+    Penalty(&calls::VAGUE, 20, 20, 50),
+    Penalty(&calls::FAILURE_AS_SUCCESS, 30, 30, 50),
+    Penalty(&calls::ACCEPTED, 40, 40, 50),
+    Penalty(&calls::LOOSE_SCHEMA, 40, 40, 30),
+    Penalty(&host_rules::NAME, 40, 5, 50),
+    Penalty(&host_rules::NAME_LENGTH, 40, 5, 50),
+    Penalty(&host_rules::ARGUMENT_NAME, 40, 5, 50),
+    Penalty(&host_rules::ARRAY_ITEMS, 40, 40, 50),
+    Penalty(&host_rules::ROOT_COMBINATOR, 40, 40, 50),
+    Penalty(&host_rules::ROOT_PROPERTIES, 20, 20, 50),
+    Penalty(&host_rules::BOOLEAN_SCHEMA, 40, 40, 50),
+    Penalty(&host_rules::PATTERN, 20, 5, 50),
+    Penalty(&host_rules::SUBSET, 15, 5, 30),
+    Penalty(&host_rules::OUTPUT_DIALECT, 10, 10, 100),
+    Penalty(&host_rules::OUTPUT_ROOT, 20, 20, 50),
+    Penalty(&host_rules::TOOL_COUNT, 15, 15, 100),
+    Penalty(&host_rules::RESULT_SIZE, 30, 30, 50),
 ];
 
-static SIDE_EFFECTS: &[Price] =
-    &[Price(&effects::UNSTATED, 70, 70, 0), Price(&effects::CONTRADICTED, 100, 100, 20)];
+static SIDE_EFFECTS: &[Penalty] =
+    &[Penalty(&effects::UNSTATED, 70, 70, 0), Penalty(&effects::CONTRADICTED, 100, 100, 20)];
 
-static DISTRIBUTION: &[Price] = &[
-    Price(&package::METADATA, 25, 25, 100),
-    Price(&package::README, 25, 25, 100),
-    Price(&package::JSON_MISSING, 50, 50, 100),
-    Price(&package::JSON_INVALID, 30, 30, 100),
-    Price(&package::JSON_DISAGREES, 20, 20, 100),
+static DISTRIBUTION: &[Penalty] = &[
+    Penalty(&package::METADATA, 25, 25, 100),
+    Penalty(&package::README, 25, 25, 100),
+    Penalty(&package::JSON_MISSING, 50, 50, 100),
+    Penalty(&package::JSON_INVALID, 30, 30, 100),
+    Penalty(&package::JSON_DISAGREES, 20, 20, 100),
 ];
 
 /// The rules that every run with lint judges. Conformance's probes are not among them: a probe can be
 /// left out, and the score would then rise.
 pub fn scored_rules() -> impl Iterator<Item = &'static Rule> {
-    let rules =
-        catalogue::rules().into_iter().filter(|rule| matches!(rule.gate, Gate::Smoke | Gate::Lint));
+    let rules = catalogue::rules()
+        .into_iter()
+        .filter(|rule| matches!(rule.gate, GateId::SMOKE | GateId::LINT));
     catalogue::incidental().chain(rules)
 }
 
-fn protocol_prices(tally: &Tally) -> Vec<Price> {
-    let mut rules: Vec<_> = scored_rules().filter(|rule| rule.gate != Gate::Lint).collect();
+fn protocol_penalties(tally: &Tally) -> Vec<Penalty> {
+    let mut rules: Vec<_> = scored_rules().filter(|rule| rule.gate != GateId::LINT).collect();
     rules.sort_by_key(|rule| rule.id);
     rules.dedup_by_key(|rule| rule.id);
-    let price = |rule: &'static Rule| {
+    let penalty = |rule: &'static Rule| {
         let is_error =
             tally.get(rule.id)?.values().any(|(severity, _)| *severity == Severity::Error);
-        Some(Price(rule, if is_error { 40 } else { 10 }, 0, 100))
+        Some(Penalty(rule, if is_error { 40 } else { 10 }, 0, 100))
     };
-    rules.into_iter().filter_map(price).collect()
+    rules.into_iter().filter_map(penalty).collect()
 }
 
 /// The share of its axis that a rule's faults cost.
-fn loss(Price(rule, serious, mild, at_once): &Price, tally: &Tally, tools: usize) -> f64 {
+fn loss(Penalty(rule, serious, mild, at_once): &Penalty, tally: &Tally, tools: usize) -> f64 {
     let cost = |(severity, _): &(Severity, String)| {
         f64::from(*if *severity > Severity::Note { serious } else { mild }) / 100.0
     };
@@ -112,26 +113,24 @@ fn percent(share: f64) -> u8 {
 }
 
 pub fn judge(
-    sheet: &Sheet,
-    settings: &LintSettings,
-    material: &Material,
+    recorder: &CheckRecorder,
+    settings: &LintGate,
+    input: &LintInput,
     tools: usize,
     details: &mut LintDetails,
 ) {
-    let tally = std::mem::take(&mut sheet.ledger.entries().tally);
-    let protocol = protocol_prices(&tally);
+    let tally = std::mem::take(&mut recorder.store.entries().tally);
+    let protocol = protocol_penalties(&tally);
     let no_tools = (tools == 0).then_some("there are no tools to judge");
     let no_package = settings
         .package
         .is_none()
         .then_some("no package was found; name its folder with --package-dir");
-    let no_server = material
-        .calls
-        .is_none()
-        .then_some("a saved list shows no traffic; lint the running server");
+    let no_server =
+        input.calls.is_none().then_some("a saved list shows no traffic; lint the running server");
     // With that axis left out, a malformed tool must cost its points elsewhere.
     let schemas = [SCHEMAS, if no_server.is_some() { &protocol } else { &[] }].concat();
-    let axes: [(&str, u8, &[Price], Option<&str>); 5] = [
+    let axes: [(&str, u8, &[Penalty], Option<&str>); 5] = [
         ("protocol", 25, &protocol, no_server),
         ("descriptions", 25, DESCRIPTIONS, no_tools),
         ("schemas", 25, &schemas, no_tools),
@@ -140,16 +139,16 @@ pub fn judge(
     ];
     let weights = axes.iter().filter(|axis| axis.3.is_none()).map(|axis| f64::from(axis.1));
     let (whole, mut lost) = (weights.sum::<f64>(), 0.0);
-    let is_unprobed = !material.calls.as_ref().is_some_and(|calls| calls.has_refusal);
-    for (name, weight, prices, unmeasured) in axes {
-        let losses = prices.iter().map(|price| (price.0, loss(price, &tally, tools)));
+    let is_unprobed = !input.calls.as_ref().is_some_and(|calls| calls.has_refusal);
+    for (name, weight, penalties, unmeasured) in axes {
+        let losses = penalties.iter().map(|penalty| (penalty.0, loss(penalty, &tally, tools)));
         let losses: Vec<_> =
             losses.filter(|(_, loss)| unmeasured.is_none() && *loss > 0.0).collect();
         let sum: f64 = losses.iter().map(|(_, loss)| loss).sum();
         for (rule, loss) in losses {
             let share = loss / sum.max(1.0) * f64::from(weight) / whole;
             lost += share;
-            details.deductions.push(deduction(sheet, rule, name, share, &tally));
+            details.deductions.push(deduction(recorder, rule, name, share, &tally));
         }
         let partly = (name == "schemas" && is_unprobed).then_some("input validation was not tried");
         details.axes.push(Axis {
@@ -160,13 +159,19 @@ pub fn judge(
         });
     }
     details.deductions.sort_by(|a, b| b.points.total_cmp(&a.points));
-    let is_whole = sheet.ledger.entries().obstacle.is_none();
+    let is_whole = recorder.store.entries().run_error.is_none();
     details.score = (is_whole && whole > 0.0).then(|| percent(1.0 - lost));
-    judge_minimum(sheet, settings.min_score, details);
+    judge_minimum(recorder, settings.min_score, details);
 }
 
-fn deduction(sheet: &Sheet, rule: &Rule, axis: &str, share: f64, tally: &Tally) -> Deduction {
-    let is_reported = |id| sheet.ledger.entries().findings.contains_key(id);
+fn deduction(
+    recorder: &CheckRecorder,
+    rule: &Rule,
+    axis: &str,
+    share: f64,
+    tally: &Tally,
+) -> Deduction {
+    let is_reported = |id| recorder.store.entries().findings.contains_key(id);
     let is_covered = [calls::ACCEPTED.id, calls::FAILURE_AS_SUCCESS.id].contains(&rule.id)
         && !is_reported(rule.id)
         && is_reported(calls::VALIDATED);
@@ -181,14 +186,16 @@ fn deduction(sheet: &Sheet, rule: &Rule, axis: &str, share: f64, tally: &Tally) 
     }
 }
 
-fn judge_minimum(sheet: &Sheet, minimum: Option<u8>, details: &LintDetails) {
+fn judge_minimum(recorder: &CheckRecorder, minimum: Option<u8>, details: &LintDetails) {
     match (minimum, details.score) {
-        (None, _) => sheet.not_applicable(&MIN_SCORE, "no minimum is set with --min-score"),
-        (_, None) => sheet.not_tested(&MIN_SCORE, "too little was seen of the server to score it"),
+        (None, _) => recorder.not_applicable(&MIN_SCORE, "no minimum is set with --min-score"),
+        (_, None) => {
+            recorder.not_tested(&MIN_SCORE, "too little was seen of the server to score it")
+        }
         (Some(minimum), Some(score)) => {
-            sheet.check(&MIN_SCORE, score >= minimum, || {
+            recorder.check(&MIN_SCORE, score >= minimum, || {
                 let losses = details.deductions.iter().take(3);
-                Fault::server(format!("the score is {score}, and the minimum is {minimum}"))
+                FindingDraft::server(format!("the score is {score}, and the minimum is {minimum}"))
                     .evidence(losses.map(|it| {
                         Evidence::observed(format!("{} costs {:.1} points", it.rule, it.points))
                     }))

@@ -15,7 +15,7 @@ const CORE: [&str; 3] = ["name", "description", "inputSchema"];
 const UNSEEN: [&str; 2] = ["icons", "_meta"];
 
 rules! {
-    gate: Lint;
+    gate: LINT;
     TOOL_HEAVY: "lint-tool-heavy", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "One tool's definition takes at most about 2,000 tokens.",
@@ -93,8 +93,13 @@ fn weigh(definition: &Value) -> (usize, usize) {
     )
 }
 
-pub fn judge(sheet: &Sheet, tools: &[Tool], budget: Option<usize>, details: &mut LintDetails) {
-    sheet.not_applicable(&TOOL_HEAVY, "the server has no tools");
+pub fn judge(
+    recorder: &CheckRecorder,
+    tools: &[Tool],
+    budget: Option<usize>,
+    details: &mut LintDetails,
+) {
+    recorder.not_applicable(&TOOL_HEAVY, "the server has no tools");
     for tool in tools {
         let (tokens, core) = weigh(tool.definition);
         details.tokens += tokens;
@@ -102,21 +107,23 @@ pub fn judge(sheet: &Sheet, tools: &[Tool], budget: Option<usize>, details: &mut
         details
             .tool_tokens
             .push(ToolTokens { tool: text::shorten(tool.name, 160).into_owned(), tokens });
-        sheet.check(&TOOL_HEAVY, tokens <= HEAVY, || {
+        recorder.check(&TOOL_HEAVY, tokens <= HEAVY, || {
             let message = format!("the definition takes about {} tokens", text::thousands(tokens));
-            tool.fault("", message).milder_if(core <= VERY_HEAVY, Severity::Note)
+            tool.draft("", message).at_most_if(core <= VERY_HEAVY, Severity::Note)
         });
     }
     details.tool_tokens.sort_by_key(|tool| Reverse(tool.tokens));
     let Some(budget) = budget else {
-        return sheet.not_applicable(&BUDGET, "no budget is set with --max-tokens");
+        return recorder.not_applicable(&BUDGET, "no budget is set with --max-tokens");
     };
-    sheet.check(&BUDGET, details.tokens <= budget, || {
+    recorder.check(&BUDGET, details.tokens <= budget, || {
         let (total, budget) = (text::thousands(details.tokens), text::thousands(budget));
         let heaviest = details.tool_tokens.iter().take(3);
-        Fault::server(format!("the tools take about {total} tokens, and the budget is {budget}"))
-            .evidence(
-                heaviest.map(|it| Evidence::observed(format!("{}: {} tokens", it.tool, it.tokens))),
-            )
+        FindingDraft::server(format!(
+            "the tools take about {total} tokens, and the budget is {budget}"
+        ))
+        .evidence(
+            heaviest.map(|it| Evidence::observed(format!("{}: {} tokens", it.tool, it.tokens))),
+        )
     });
 }

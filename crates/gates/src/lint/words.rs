@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 /// The rest of a longer text is not read.
-const MOST_WORDS: usize = 2000;
+const MAX_WORDS: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -148,7 +148,7 @@ pub fn words(text: &str) -> Vec<Word> {
     });
     for (run, sentence) in runs.flatten() {
         let (mut start, mut last) = (0, None);
-        for (at, c) in run.char_indices().take_while(|(at, _)| *at < MOST_WORDS * 4) {
+        for (at, c) in run.char_indices().take_while(|(at, _)| *at < MAX_WORDS * 4) {
             let breaks = |last: char| {
                 is_unspaced(last)
                     || is_unspaced(c)
@@ -161,7 +161,7 @@ pub fn words(text: &str) -> Vec<Word> {
             }
         }
         found.extend((start < run.len()).then(|| Word::new(&run[start..], sentence)));
-        if found.len() >= MOST_WORDS {
+        if found.len() >= MAX_WORDS {
             break;
         }
     }

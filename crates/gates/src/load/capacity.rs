@@ -4,15 +4,15 @@ use std::time::{Duration, Instant};
 
 use mcpassay_model::load::{Capacity, CapacityStep, figure, milliseconds, percent};
 
-use super::account::Account;
-use super::figures::{Figures, rounded};
+use super::metrics::{Metrics, rounded};
 use super::profile::Profile;
+use super::results::LoadResults;
 use super::threshold::Metric;
 use super::verdicts;
 use crate::prelude::*;
 
 const FIRST_RATE: f64 = 20.0;
-const LOWEST_RATE: f64 = 1.0;
+const MIN_RATE: f64 = 1.0;
 const GROWTH: f64 = 3.0;
 /// The search ends when a rate that fails is this close to one that holds.
 const CLOSE_ENOUGH: f64 = 1.1;
@@ -24,7 +24,7 @@ const KNEE: (f64, f64) = (2.0, 5.0);
 const UNRECOVERED: (f64, f64) = (3.0, 50.0);
 
 rules! {
-    gate: Load;
+    gate: LOAD;
     RECOVERS: "load-server-recovers", Warning, ALL, ANY => {
         source: "2026-07-28/basic/index#responses",
         expects: "After an overload, the server again holds a rate that it held before.",
@@ -34,32 +34,32 @@ rules! {
 }
 
 struct Search<'s, 'a> {
-    account: &'s mut Account<'a>,
+    results: &'s mut LoadResults<'a>,
     warm_up: Duration,
     /// The lowest mean latency of any step, in milliseconds.
     unloaded_ms: f64,
 }
 
-pub async fn search(account: &mut Account<'_>) {
-    let (visit, settings) = (account.visit, &account.visit.run.plan.load);
+pub async fn search(results: &mut LoadResults<'_>) {
+    let (cx, settings) = (results.cx, &results.cx.run.plan.load);
     let ceiling = settings.rate.unwrap_or(f64::MAX);
-    account.capacity = Some(Capacity::default());
-    let mut search = Search { account, warm_up: settings.warm_up, unloaded_ms: f64::MAX };
+    results.capacity = Some(Capacity::default());
+    let mut search = Search { results, warm_up: settings.warm_up, unloaded_ms: f64::MAX };
     let (mut good, mut bad) = (None::<CapacityStep>, None::<f64>);
     let mut rate = FIRST_RATE.min(ceiling);
-    visit.sheet.not_applicable(&RECOVERS, "the server was not overloaded after a rate had held");
-    while visit.run.ledger.entries().obstacle.is_none() {
+    cx.recorder.not_applicable(&RECOVERS, "the server was not overloaded after a rate had held");
+    while cx.run.store.entries().run_error.is_none() {
         let (step, own_limit) = search.step(rate, None).await;
         if step.broken.is_none() {
-            search.account.best = search.account.latest.take();
+            search.results.best = search.results.latest.take();
             search.found().rate = Some(rate);
             good = Some(step);
         } else {
             if let Some(limit) = own_limit {
                 let message =
                     format!("at {} a second the generator was the limit: {limit}", figure(rate));
-                let fault = Fault::new("load generator", message).evidence([seen(&step)]);
-                visit.sheet.fail(&verdicts::GENERATOR_KEEPS_UP, fault);
+                let draft = FindingDraft::new("load generator", message).evidence([seen(&step)]);
+                cx.recorder.fail(&verdicts::GENERATOR_KEEPS_UP, draft);
             }
             bad = Some(rate);
             if let Some(good) = &good
@@ -70,7 +70,7 @@ pub async fn search(account: &mut Account<'_>) {
         }
         rate = match (good.as_ref().map(|step| step.rate), bad) {
             (Some(good), None) if good < ceiling => (good * GROWTH).min(ceiling),
-            (None, Some(bad)) if bad > LOWEST_RATE => (bad / GROWTH).floor().max(LOWEST_RATE),
+            (None, Some(bad)) if bad > MIN_RATE => (bad / GROWTH).floor().max(MIN_RATE),
             (Some(good), Some(bad)) if bad > good * CLOSE_ENOUGH && bad - good >= 2.0 => {
                 (good * bad).sqrt().round().clamp(good + 1.0, bad - 1.0)
             }
@@ -81,7 +81,7 @@ pub async fn search(account: &mut Account<'_>) {
 
 impl Search<'_, '_> {
     fn found(&mut self) -> &mut Capacity {
-        self.account.capacity.get_or_insert_default()
+        self.results.capacity.get_or_insert_default()
     }
 
     /// Plays one rate, to compare with an `earlier` step if this is a recovery. Also gives how we
@@ -91,7 +91,7 @@ impl Search<'_, '_> {
         rate: f64,
         earlier: Option<&CapacityStep>,
     ) -> (CapacityStep, Option<String>) {
-        let settings = &self.account.visit.run.plan.load;
+        let settings = &self.results.cx.run.plan.load;
         let profile =
             Profile::steady(rate, std::mem::take(&mut self.warm_up), settings.step_duration());
         let label = format!(
@@ -99,8 +99,8 @@ impl Search<'_, '_> {
             if earlier.is_some() { "back at" } else { "trying" },
             figure(rate)
         );
-        let figures = self.account.play(profile, &label).await;
-        let (details, p95) = (&figures.details, figures.details.latency_ms.p95);
+        let metrics = self.results.play(profile, &label).await;
+        let (details, p95) = (&metrics.details, metrics.details.latency_ms.p95);
         self.unloaded_ms = self.unloaded_ms.min(details.latency_ms.mean);
         let is_slower =
             earlier.filter(|earlier| has_climbed(earlier.latency_ms.p95, p95, UNRECOVERED));
@@ -118,7 +118,7 @@ impl Search<'_, '_> {
             rps: details.rps,
             latency_ms: details.latency_ms,
             recovery: earlier.is_some(),
-            broken: self.why_broken(rate, &figures).or(slower),
+            broken: self.why_broken(rate, &metrics).or(slower),
         };
         let found = self.found();
         found.steps.push(step.clone());
@@ -130,30 +130,30 @@ impl Search<'_, '_> {
                 text::count(details.connections, "connection")
             )
         });
-        (step, cap.or(verdicts::own_limit(&figures)).filter(|_| details.errors == 0))
+        (step, cap.or(verdicts::own_limit(&metrics)).filter(|_| details.errors == 0))
     }
 
-    fn why_broken(&self, rate: f64, figures: &Figures) -> Option<String> {
+    fn why_broken(&self, rate: f64, metrics: &Metrics) -> Option<String> {
         // A floor under the rate is for the best step to meet, and an operation may miss a short step.
-        let mut thresholds = self.account.visit.run.plan.load.all_thresholds();
+        let mut thresholds = self.results.cx.run.plan.load.all_thresholds();
         thresholds.retain(|threshold| threshold.metric != Metric::Rps);
-        let mut verdicts = thresholds.iter().map(|threshold| threshold.judge(figures));
+        let mut verdicts = thresholds.iter().map(|threshold| threshold.judge(metrics));
         let broken = verdicts.find_map(|verdict| {
             let measured = verdict.measured.filter(|_| !verdict.holds)?;
             Some(format!("{} did not hold: it was {measured}", verdict.threshold))
         });
-        let (tally, unsent) = (&figures.tally, figures.details.unsent);
+        let (tally, unsent) = (&metrics.tally, metrics.details.unsent);
         let under_way = (rate * self.unloaded_ms / 1000.0).ceil() as u64;
         let backlog = (unsent + tally.late_turns).saturating_sub(under_way);
-        let is_behind = figures.total.times.is_empty()
+        let is_behind = metrics.total.times.is_empty()
             || percent(backlog, tally.turns + unsent) > BACKLOG_PERCENT;
         broken.or(is_behind
-            .then(|| format!("only {} a second were served", figure(figures.rate_of(tally.turns)))))
+            .then(|| format!("only {} a second were served", figure(metrics.rate_of(tally.turns)))))
     }
 
     /// Goes back to well under a rate that held, until that holds again.
     async fn recover(&mut self, good: &CapacityStep, overload: f64) -> bool {
-        let (visit, ended) = (self.account.visit, Instant::now());
+        let (cx, ended) = (self.results.cx, Instant::now());
         // The first overload is the worst, so the later ones need no step of their own.
         if self.found().recovered.is_some() {
             return true;
@@ -166,7 +166,7 @@ impl Search<'_, '_> {
                 let found = self.found();
                 (found.recovered, found.recovery_s) =
                     (Some(true), Some(rounded(waited.as_secs_f64())));
-                visit.sheet.pass(&RECOVERS);
+                cx.recorder.pass(&RECOVERS);
                 return true;
             }
             last = Some(step);
@@ -179,7 +179,7 @@ impl Search<'_, '_> {
             figure(good.rate),
         );
         let evidence: Vec<_> = [good].into_iter().chain(&last).map(seen).collect();
-        visit.sheet.fail(&RECOVERS, Fault::server(message).evidence(evidence));
+        cx.recorder.fail(&RECOVERS, FindingDraft::server(message).evidence(evidence));
         false
     }
 }

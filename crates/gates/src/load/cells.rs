@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 /// Integers up to this are exact as floating-point numbers.
-const LARGEST_EXACT: f64 = 9e15;
+const MAX_EXACT: f64 = 9e15;
 
 /// An empty cell that cannot be a string is left out.
 pub fn typed(arguments: Value, schema: &Value) -> Result<Value, String> {
@@ -70,7 +70,7 @@ fn parsed(cell: &str, types: &[&str]) -> Option<Value> {
     let value: Value = value.ok()?;
     let kind = match &value {
         Value::Number(number) if !types.contains(&"number") && number.is_f64() => {
-            let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < LARGEST_EXACT);
+            let whole = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < MAX_EXACT);
             return whole.filter(|_| types.contains(&"integer")).map(|it| json!(it as i64));
         }
         Value::Number(_) if types.contains(&"number") => "number",

@@ -1,65 +1,65 @@
 //! The load gate: how fast the server answers under load, how much it can take, and what breaks.
 
-mod account;
 mod blocking;
 mod capacity;
 mod cells;
-mod crew;
-mod figures;
-mod fleet;
 pub mod k6;
-mod mishap;
+mod metrics;
 mod pacer;
 mod profile;
 mod rate;
+mod request_error;
+mod results;
 mod round;
+mod scenario_iteration;
 mod settings;
-mod story;
+mod shared_state;
 mod tally;
 mod threshold;
 mod usage;
 mod user;
 mod verdicts;
+mod worker;
 mod workload;
 
 use std::sync::Arc;
 
-use self::account::Account;
-use self::fleet::Fleet;
-pub use self::fleet::check_open_files;
 use self::profile::Profile;
+use self::results::LoadResults;
+pub use self::scenario_iteration::{TURN_VARIABLE, USER_VARIABLE};
 pub use self::settings::{Action, Churn, Operation, Pace, Request, Settings, Stage, Watcher};
-pub use self::story::{TURN_VARIABLE, USER_VARIABLE};
+use self::shared_state::SharedLoadState;
+pub use self::shared_state::check_open_files;
 pub use self::threshold::Threshold;
 pub use self::workload::check_thresholds;
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 pub(crate) static RULES: &[&[&Rule]] =
     &[verdicts::RULES, rate::RULES, usage::RULES, blocking::RULES, capacity::RULES];
 
-pub(crate) async fn run(visit: &Visit<'_>) {
-    if !visit.is_first {
+pub(crate) async fn run(cx: &GateContext<'_>) {
+    if !cx.is_first {
         let reason = "only the newest revision is put under load; choose another with --revision";
         let rules = RULES.iter().copied().flatten();
-        return rules.for_each(|rule| visit.sheet.not_applicable(rule, reason));
+        return rules.for_each(|rule| cx.recorder.not_applicable(rule, reason));
     }
-    let fleet = match Fleet::gather(visit).await {
-        Ok(fleet) => Arc::new(fleet),
-        Err(obstacle) => return visit.run.ledger.obstruct(obstacle),
+    let shared_state = match SharedLoadState::gather(cx).await {
+        Ok(shared_state) => Arc::new(shared_state),
+        Err(run_error) => return cx.run.store.stop_with(run_error),
     };
-    let settings = &visit.run.plan.load;
+    let settings = &cx.run.plan.load;
     // It writes the report when it is dropped, which an interruption does too.
-    let mut account = Account::open(visit, fleet.clone());
+    let mut results = LoadResults::open(cx, shared_state.clone());
     if settings.finds_capacity {
-        capacity::search(&mut account).await;
+        capacity::search(&mut results).await;
     } else {
-        account.play(Profile::of(settings), "").await;
-        visit.sheet.not_applicable(&capacity::RECOVERS, "only --find-capacity overloads a server");
+        results.play(Profile::of(settings), "").await;
+        cx.recorder.not_applicable(&capacity::RECOVERS, "only --find-capacity overloads a server");
     }
-    if verdicts::judge_survival(&account).await {
-        blocking::probe(&account).await;
+    if verdicts::judge_survival(&results).await {
+        blocking::probe(&results).await;
     }
-    drop(account);
-    fleet.disband().await;
+    drop(results);
+    shared_state.close_connections().await;
 }

@@ -12,7 +12,7 @@ use super::profile::Profile;
 /// How long after the end an arrival may still find a connection.
 const LAST_CALL: Duration = Duration::from_millis(100);
 /// At a high rate, arrivals are released together rather than one for each wake-up.
-const SHORTEST_NAP: Duration = Duration::from_micros(50);
+const MIN_SLEEP: Duration = Duration::from_micros(50);
 
 pub struct Pacer {
     queue: Mutex<Queue>,
@@ -61,7 +61,7 @@ impl Pacer {
     fn sleep_until(&self, moment: Instant) -> bool {
         while !lock(&self.queue).is_closed {
             match moment.checked_duration_since(Instant::now()) {
-                Some(left) => std::thread::sleep(left.clamp(SHORTEST_NAP, LAST_CALL)),
+                Some(left) => std::thread::sleep(left.clamp(MIN_SLEEP, LAST_CALL)),
                 None => return true,
             }
         }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use mcpassay_model::load::{figure, milliseconds, percent};
 
-use super::figures::Figures;
+use super::metrics::Metrics;
 use super::tally::Times;
 use super::threshold::Metric;
 use super::verdicts::{SURVIVES, overview, own_limit};
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 /// These requests of an operation meet an idle server.
 const FIRST_REQUESTS: usize = 3;
@@ -28,7 +28,7 @@ const STARVED_LAG_MS: f64 = 5.0;
 const MIN_STARVED_SHARE: f64 = 0.25;
 
 rules! {
-    gate: Load;
+    gate: LOAD;
     SUSTAINED: "load-rate-sustained", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#responses",
         expects: "At a fixed rate, the server answers requests as fast as they arrive.",
@@ -83,11 +83,11 @@ impl ServiceTimes {
 }
 
 /// Whether the rate was held back on the server's side, so that more connections would not help.
-pub fn judge(visit: &Visit, figures: &Figures) -> bool {
-    let (details, tally, sheet) = (&figures.details, &figures.tally, &visit.sheet);
-    let settings = &visit.run.plan.load;
+pub fn judge(cx: &GateContext, metrics: &Metrics) -> bool {
+    let (details, tally, recorder) = (&metrics.details, &metrics.tally, &cx.recorder);
+    let settings = &cx.run.plan.load;
     let Some(rate) = details.rate.filter(|_| !settings.finds_capacity) else {
-        sheet.not_applicable(&SUSTAINED, "only --rate asks for a fixed rate");
+        recorder.not_applicable(&SUSTAINED, "only --rate asks for a fixed rate");
         return false;
     };
     let (due, behind) = (tally.turns + details.unsent, details.unsent + tally.late_turns);
@@ -96,7 +96,7 @@ pub fn judge(visit: &Visit, figures: &Figures) -> bool {
     let queueing = tally.service.iter().find_map(ServiceTimes::queueing);
     // Slow replies that do not wait for each other also arrive after the end.
     if !(has_unsent || has_backlog && queueing.is_some()) {
-        sheet.pass(&SUSTAINED);
+        recorder.pass(&SUSTAINED);
         return false;
     }
     let idle_ms = tally.service.iter().filter_map(ServiceTimes::idle_ms).reduce(f64::max);
@@ -107,13 +107,13 @@ pub fn judge(visit: &Visit, figures: &Figures) -> bool {
         let (all, needed) = (text::count(details.connections, "connection"), needed.ceil());
         format!("it kept all {all} waiting, where {needed} would do at its first speed")
     }));
-    let Some(cause) = cause.filter(|_| own_limit(figures).is_none()) else {
-        sheet.not_tested(&SUSTAINED, "the load generator did not reach the rate");
+    let Some(cause) = cause.filter(|_| own_limit(metrics).is_none()) else {
+        recorder.not_tested(&SUSTAINED, "the load generator did not reach the rate");
         return false;
     };
-    let (asked, served) = (due as f64 / figures.window.as_secs_f64(), figures.rate_of(tally.turns));
+    let (asked, served) = (due as f64 / metrics.window.as_secs_f64(), metrics.rate_of(tally.turns));
     // If we wait for a CPU as long as the server takes for a request, so may the server.
-    let is_starved = visit.run.server.is_local()
+    let is_starved = cx.run.server.is_local()
         && tally.lag.percentile(90.0) > STARVED_LAG_MS.max(1000.0 / served)
         && served > asked * MIN_STARVED_SHARE;
     let allows_unsent = settings
@@ -121,11 +121,11 @@ pub fn judge(visit: &Visit, figures: &Figures) -> bool {
         .iter()
         .any(|it| matches!(it.metric, Metric::Unsent | Metric::UnsentShare));
     if allows_unsent && has_unsent {
-        sheet.not_applicable(&SUSTAINED, "a threshold on unsent requests takes its place");
+        recorder.not_applicable(&SUSTAINED, "a threshold on unsent requests takes its place");
     } else if is_starved {
         let reason = "the rate was not reached, but this machine was too busy to tell why";
-        sheet.not_tested(&SUSTAINED, reason);
-    } else if !sheet.has_failed(SURVIVES.id) {
+        recorder.not_tested(&SUSTAINED, reason);
+    } else if !recorder.has_failed(SURVIVES.id) {
         let message = format!(
             "the server served {} a second of the {} that were due: {cause}",
             figure(served),
@@ -136,7 +136,8 @@ pub fn judge(visit: &Visit, figures: &Figures) -> bool {
             text::count(details.unsent as usize, "request"),
             text::thousands(tally.late_turns as usize),
         ));
-        sheet.fail(&SUSTAINED, Fault::server(message).evidence([overview(figures), left]));
+        recorder
+            .fail(&SUSTAINED, FindingDraft::server(message).evidence([overview(metrics), left]));
     }
     true
 }

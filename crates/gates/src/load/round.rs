@@ -9,13 +9,13 @@ use mcpassay_wire::{Exchange, Failure, lock};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{sleep_until, timeout};
 
-use super::crew::{Crew, Field};
-use super::fleet::Fleet;
 use super::pacer::Pacer;
 use super::profile::Profile;
+use super::shared_state::SharedLoadState;
 use super::tally::{Count, Tally};
+use super::worker::{RoundState, WorkerThread};
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 const CONNECTING_AT_ONCE: usize = 32;
 const WAITING_SAMPLES: usize = 64;
@@ -23,7 +23,7 @@ const WAITING_SAMPLES: usize = 64;
 const COLLECTION_LAG: Duration = Duration::from_millis(50);
 
 pub struct Round {
-    pub field: Arc<Field>,
+    pub field: Arc<RoundState>,
     /// The seconds that are over. The last of the round is never among them, since late replies join it.
     series: Vec<Second>,
     pub judged_replies: u64,
@@ -33,21 +33,21 @@ pub struct Round {
 }
 
 impl Round {
-    pub fn new(visit: &Visit, fleet: Arc<Fleet>, profile: Profile) -> Self {
-        let (settings, (sender, samples)) = (&visit.run.plan.load, mpsc::channel(WAITING_SAMPLES));
-        let tally = || Mutex::new(Tally::new(fleet.rows.len()));
-        let field = Field {
-            pacer: settings.has_rate().then(|| Pacer::new(fleet.users)),
-            first_connections: settings.first_connections().min(fleet.users),
+    pub fn new(cx: &GateContext, shared_state: Arc<SharedLoadState>, profile: Profile) -> Self {
+        let (settings, (sender, samples)) = (&cx.run.plan.load, mpsc::channel(WAITING_SAMPLES));
+        let tally = || Mutex::new(Tally::new(shared_state.rows.len()));
+        let field = RoundState {
+            pacer: settings.has_rate().then(|| Pacer::new(shared_state.users)),
+            first_connections: settings.first_connections().min(shared_state.users),
             door: Semaphore::new(CONNECTING_AT_ONCE),
             arrived: Semaphore::new(0),
             finished: Semaphore::new(0),
             start: watch::Sender::new(None),
             is_halted: watch::Sender::new(false),
-            tallies: std::iter::repeat_with(tally).take(fleet.lean_threads.max(1)).collect(),
+            tallies: std::iter::repeat_with(tally).take(shared_state.lean_threads.max(1)).collect(),
             samples: sender,
             profile,
-            fleet,
+            shared_state,
         };
         Self {
             field: Arc::new(field),
@@ -59,30 +59,33 @@ impl Round {
     }
 
     /// `label` begins each line of the live view.
-    pub async fn play(&mut self, visit: &Visit<'_>, label: &str) -> std::io::Result<()> {
+    pub async fn play(&mut self, cx: &GateContext<'_>, label: &str) -> std::io::Result<()> {
         let field = self.field.clone();
-        (0..field.fleet.lean_threads).try_for_each(|crew| Crew::spawn(field.clone(), crew))?;
+        (0..field.shared_state.lean_threads)
+            .try_for_each(|worker| WorkerThread::spawn(field.clone(), worker))?;
         let here = async {
-            if field.fleet.lean_threads == 0 {
-                Crew::new(field.clone(), 0).play(&super::story::stage(visit, &field.fleet)).await;
+            if field.shared_state.lean_threads == 0 {
+                WorkerThread::new(field.clone(), 0)
+                    .play(&super::scenario_iteration::scenario_context(cx, &field.shared_state))
+                    .await;
             }
             std::future::pending().await
         };
         let outcome = tokio::select! {
             biased;
-            outcome = self.conduct(visit, label) => outcome,
+            outcome = self.conduct(cx, label) => outcome,
             never = here => never,
         };
         self.halt();
         while let Ok(sample) = self.samples.try_recv() {
-            self.judge(visit, &sample);
+            self.judge(cx, &sample);
         }
         outcome
     }
 
-    async fn conduct(&mut self, visit: &Visit<'_>, label: &str) -> std::io::Result<()> {
-        let (field, server) = (self.field.clone(), &visit.run.server);
-        visit.run.step(&format!(
+    async fn conduct(&mut self, cx: &GateContext<'_>, label: &str) -> std::io::Result<()> {
+        let (field, server) = (self.field.clone(), &cx.run.server);
+        cx.run.step(&format!(
             "{label}opening {}",
             text::count(field.first_connections, "connection")
         ));
@@ -100,8 +103,7 @@ impl Round {
             std::thread::Builder::new().name("pacer".into()).spawn(pace)?;
         }
         let warm_up = field.profile.warm_up;
-        visit
-            .run
+        cx.run
             .step(&format!("{label}{}", if warm_up.is_zero() { "starting" } else { "warming up" }));
         let mut finished = std::pin::pin!(field.finished.acquire_many(field.tallies.len() as u32));
         let (mut second, mut was_dead) = (1, false);
@@ -110,17 +112,17 @@ impl Round {
             tokio::select! {
                 _ = &mut finished => return Ok(()),
                 // The run is dropped as soon as the scenarios under way have cleaned up.
-                () = visit.run.plan.scenarios.interruption.raised() => {
+                () = cx.run.plan.scenarios.interruption.raised() => {
                     self.halt();
-                    visit.run.step("cleaning up; Ctrl-C again stops at once");
+                    cx.run.step("cleaning up; Ctrl-C again stops at once");
                     return std::future::pending().await;
                 }
-                Some(sample) = self.samples.recv() => self.judge(visit, &sample),
+                Some(sample) = self.samples.recv() => self.judge(cx, &sample),
                 () = sleep_until(tick.into()) => {
-                    self.tick(visit, label, second);
+                    self.tick(cx, label, second);
                     second += 1;
                     let has_exited = |client: &_| matches!(mcpassay_wire::Client::failure(client), Some(Failure::Exited(_)));
-                    let shared = &field.fleet.shared;
+                    let shared = &field.shared_state.shared;
                     let is_dead = !had_exited && server.exit().is_some()
                         || !shared.is_empty() && shared.iter().all(has_exited);
                     // One more second shows what its clients would see.
@@ -132,15 +134,15 @@ impl Round {
         }
     }
 
-    fn judge(&mut self, visit: &Visit, sample: &Exchange) {
-        self.judged_replies += u64::from(visit.run.server.review(&visit.opening, sample));
+    fn judge(&mut self, cx: &GateContext, sample: &Exchange) {
+        self.judged_replies += u64::from(cx.run.server.review(&cx.opening, sample));
     }
 
     /// Shows the `second` that has just ended, counted from 1.
-    fn tick(&mut self, visit: &Visit, label: &str, second: u64) {
+    fn tick(&mut self, cx: &GateContext, label: &str, second: u64) {
         let last = self.field.last_second();
         if second > last {
-            return visit.run.step(&format!("{label}waiting for the last replies"));
+            return cx.run.step(&format!("{label}waiting for the last replies"));
         }
         self.collect(second);
         let Some(latest) = self.series.last() else { return };
@@ -161,11 +163,11 @@ impl Round {
                 .map(|it| format!("  {} queued", text::thousands(it as usize)))
                 .unwrap_or_default(),
         );
-        visit.run.step(&line);
-        visit.run.plan.load.watcher.iter().for_each(|watcher| watcher(second, &line));
+        cx.run.step(&line);
+        cx.run.plan.load.watcher.iter().for_each(|watcher| watcher(second, &line));
     }
 
-    /// Moves the first `seconds` from the crews' tallies into the series.
+    /// Moves the first `seconds` from the worker threads' tallies into the series.
     fn collect(&mut self, seconds: u64) {
         let mut merged = BTreeMap::<u64, Count>::new();
         for tally in &self.field.tallies {
@@ -205,7 +207,7 @@ impl Round {
     }
 
     pub fn tally(&self) -> Tally {
-        let mut sum = Tally::new(self.field.fleet.rows.len());
+        let mut sum = Tally::new(self.field.shared_state.rows.len());
         self.field.tallies.iter().for_each(|tally| sum.add(&lock(tally)));
         sum
     }

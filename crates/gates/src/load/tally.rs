@@ -7,11 +7,11 @@ use hdrhistogram::Histogram;
 use mcpassay_model::Evidence;
 use mcpassay_model::load::{Bucket, ErrorKind, Latency};
 
-use super::mishap::Mishap;
 use super::rate::ServiceTimes;
+use super::request_error::RequestError;
 
-const MOST_GROUPS: usize = 200;
-const MOST_BUCKETS: usize = 14;
+const MAX_GROUPS: usize = 200;
+const MAX_BUCKETS: usize = 14;
 
 /// Durations in microseconds, to three digits. It takes no room until it is used.
 #[derive(Clone, Default)]
@@ -76,7 +76,7 @@ impl Times {
                 (0..12).flat_map(|power| scale.iter().map(move |step| step * 10_u64.pow(power)));
             bounds = all.filter(|bound| *bound >= histogram.min()).collect();
             bounds.truncate(bounds.partition_point(|bound| *bound < histogram.max()) + 1);
-            if bounds.len() <= MOST_BUCKETS {
+            if bounds.len() <= MAX_BUCKETS {
                 break;
             }
         }
@@ -177,9 +177,9 @@ impl Tally {
         row: usize,
         latency: Duration,
         (moment, second): (Duration, u64),
-        mishap: Option<&Mishap>,
+        request_error: Option<&RequestError>,
     ) -> bool {
-        let kind = mishap.map(|mishap| mishap.kind);
+        let kind = request_error.map(|request_error| request_error.kind);
         self.rows[row].record(latency, kind);
         if self.seconds.last().is_none_or(|(last, _)| *last != second) {
             self.seconds.push((second, Count::default()));
@@ -187,32 +187,37 @@ impl Tally {
         if let Some((_, count)) = self.seconds.last_mut() {
             count.record(latency, kind);
         }
-        match mishap.is_some_and(Mishap::is_loss) {
+        match request_error.is_some_and(RequestError::is_loss) {
             true => self.last_loss = Some(moment),
             false => self.last_answer = Some(moment),
         }
-        mishap.is_some_and(|mishap| self.blame(row, mishap))
+        request_error.is_some_and(|request_error| self.blame(row, request_error))
     }
 
     /// A request to the idle server, once the load is over. Its time would flatter the load's.
-    pub fn count_afterwards(&mut self, row: usize, second: u64, mishap: Option<&Mishap>) {
-        let errors = u64::from(mishap.is_some());
+    pub fn count_afterwards(
+        &mut self,
+        row: usize,
+        second: u64,
+        request_error: Option<&RequestError>,
+    ) {
+        let errors = u64::from(request_error.is_some());
         let count = Count { requests: 1, errors, afterwards: 1, ..Count::default() };
         self.rows[row].add(&count);
         self.seconds.push((second, count));
-        if let Some(mishap) = mishap {
-            self.blame(row, mishap);
+        if let Some(request_error) = request_error {
+            self.blame(row, request_error);
         }
     }
 
     /// Counts an error by its kind and its group. Whether it is the first of that group.
-    pub fn blame(&mut self, row: usize, mishap: &Mishap) -> bool {
-        *self.kinds.entry(mishap.kind).or_default() += 1;
-        let key = (row, mishap.kind, mishap.code);
+    pub fn blame(&mut self, row: usize, request_error: &RequestError) -> bool {
+        *self.kinds.entry(request_error.kind).or_default() += 1;
+        let key = (row, request_error.kind, request_error.code);
         if let Some(group) = self.groups.get_mut(&key) {
             group.count += 1;
-        } else if self.groups.len() < MOST_GROUPS {
-            let (message, evidence) = (mishap.message(), mishap.evidence());
+        } else if self.groups.len() < MAX_GROUPS {
+            let (message, evidence) = (request_error.message(), request_error.evidence());
             self.groups.insert(key, Group { count: 1, message, evidence });
             return true;
         }

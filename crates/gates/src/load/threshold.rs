@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use mcpassay_model::load::{ThresholdVerdict, figure, milliseconds, percent};
 
-use super::figures::Figures;
+use super::metrics::Metrics;
 use crate::prelude::*;
 
 const EXAMPLES: &str = "such as 'p95<200ms', 'errors<1%', 'rps>500' or 'OPERATION:p99<1s'";
@@ -110,8 +110,8 @@ impl Threshold {
         self.operation.is_none() && self.is_on_errors()
     }
 
-    pub(super) fn judge(&self, figures: &Figures) -> ThresholdVerdict {
-        let measured = self.measure(figures);
+    pub(super) fn judge(&self, metrics: &Metrics) -> ThresholdVerdict {
+        let measured = self.measure(metrics);
         let holds = measured.is_some_and(|value| match self.comparison {
             "<" => value < self.bound,
             "<=" => value <= self.bound,
@@ -126,19 +126,19 @@ impl Threshold {
         ThresholdVerdict { threshold: self.text.clone(), measured, holds }
     }
 
-    fn measure(&self, figures: &Figures) -> Option<f64> {
-        let count = figures.count_of(self.operation.as_deref()).filter(|it| it.requests > 0)?;
+    fn measure(&self, metrics: &Metrics) -> Option<f64> {
+        let count = metrics.count_of(self.operation.as_deref()).filter(|it| it.requests > 0)?;
         let (times, unsent) =
-            (Some(&count.times).filter(|it| !it.is_empty()), figures.details.unsent);
+            (Some(&count.times).filter(|it| !it.is_empty()), metrics.details.unsent);
         Some(match self.metric {
             Metric::Percentile(rank) => times?.percentile(rank),
             Metric::Mean => times?.latency().mean,
             Metric::Max => times?.latency().max,
             Metric::ErrorShare => percent(count.errors, count.requests),
             Metric::Errors => count.errors as f64,
-            Metric::UnsentShare => percent(unsent, figures.tally.turns + unsent),
+            Metric::UnsentShare => percent(unsent, metrics.tally.turns + unsent),
             Metric::Unsent => unsent as f64,
-            Metric::Rps => figures.rate_of(count.under_load()),
+            Metric::Rps => metrics.rate_of(count.under_load()),
         })
     }
 }

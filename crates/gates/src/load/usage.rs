@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use mcpassay_model::load::{LoadDetails, Second, ServerUsage, figure, milliseconds};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::figures::rounded;
+use super::metrics::rounded;
 use super::round::Round;
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 /// A short run needs close readings, and a long one few.
 const EARLY_INTERVAL: Duration = Duration::from_millis(200);
@@ -20,7 +20,7 @@ const LATER_INTERVAL: Duration = Duration::from_secs(1);
 /// Looking for new children means reading every process of the machine.
 const READINGS_PER_SEARCH: usize = 5;
 const WINDOWS: usize = 5;
-const FEWEST_READINGS: usize = 13;
+const MIN_READINGS: usize = 13;
 const NOTABLE_MIB: f64 = 8.0;
 /// Node's heap grows for a while under any load, so modest growth in a shorter run is only a note.
 const WARMING: Duration = Duration::from_secs(60);
@@ -28,7 +28,7 @@ const LARGE_MIB: f64 = 100.0;
 const MIB: f64 = (1 << 20) as f64;
 
 rules! {
-    gate: Load;
+    gate: LOAD;
     NO_GROWTH: "load-no-steady-growth", Warning, ALL, ANY => {
         source: "2026-07-28/basic/index#messages",
         expects: "Under an even load, the server's memory and its CPU time for a request level off.",
@@ -130,11 +130,11 @@ impl Tree {
 }
 
 /// Puts the server's usage during the round into `details`, and judges its growth.
-pub fn judge(visit: &Visit, meter: Option<Meter>, round: &Round, details: &mut LoadDetails) {
-    let (sheet, profile) = (&visit.sheet, &round.field.profile);
+pub fn judge(cx: &GateContext, meter: Option<Meter>, round: &Round, details: &mut LoadDetails) {
+    let (recorder, profile) = (&cx.recorder, &round.field.profile);
     let Some((readings, start)) = meter.map(Meter::stop).zip(round.start()) else {
         let reason = "only a server that mcpassay starts, and that runs throughout, can be measured; put its command after `--`";
-        return sheet.not_tested(&NO_GROWTH, reason);
+        return recorder.not_tested(&NO_GROWTH, reason);
     };
     // From the last reading before a stretch to the first after it.
     let around = |from: Duration, to: Duration| {
@@ -153,10 +153,11 @@ pub fn judge(visit: &Visit, meter: Option<Meter>, round: &Round, details: &mut L
 
     let plateau = profile.plateau().unwrap_or_default();
     let steady = around(plateau.start, plateau.end.min(round.end()));
-    if steady.len() < FEWEST_READINGS || details.capacity.is_some() {
-        return sheet.not_tested(&NO_GROWTH, "it takes 3 s or more of even load; raise --duration");
+    if steady.len() < MIN_READINGS || details.capacity.is_some() {
+        return recorder
+            .not_tested(&NO_GROWTH, "it takes 3 s or more of even load; raise --duration");
     }
-    sheet.pass(&NO_GROWTH);
+    recorder.pass(&NO_GROWTH);
     let steady_for = plateau.end.min(round.end()).saturating_sub(plateau.start);
     let span = text::duration(steady_for);
     let memory: Vec<_> = steady.iter().map(|reading| reading.mib).collect();
@@ -171,8 +172,8 @@ pub fn judge(visit: &Visit, meter: Option<Meter>, round: &Round, details: &mut L
         let floors = floors.map(|mib| format!("{} MiB", figure(mib))).join(", ");
         let seen =
             Evidence::observed(format!("the lowest resident memory in equal stretches: {floors}"));
-        let fault = Fault::server(message).cause("memory").evidence([seen]);
-        sheet.fail(&NO_GROWTH, fault.milder_if(may_be_warming, Severity::Note));
+        let draft = FindingDraft::server(message).cause("memory").evidence([seen]);
+        recorder.fail(&NO_GROWTH, draft.at_most_if(may_be_warming, Severity::Note));
     }
     let is_steady =
         |row: &&Second| plateau.contains(&(profile.warm_up + Duration::from_secs(row.second)));
@@ -190,7 +191,7 @@ pub fn judge(visit: &Visit, meter: Option<Meter>, round: &Round, details: &mut L
         let seen = Evidence::observed(format!(
             "the lowest CPU time for a request in equal stretches: {floors}"
         ));
-        sheet.fail(&NO_GROWTH, Fault::server(message).cause("cpu").evidence([seen]));
+        recorder.fail(&NO_GROWTH, FindingDraft::server(message).cause("cpu").evidence([seen]));
     }
 }
 

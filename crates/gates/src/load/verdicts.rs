@@ -6,14 +6,14 @@ use mcpassay_model::load::{ThresholdVerdict, figure, milliseconds, percent};
 use mcpassay_wire::Failure;
 
 use super::Threshold;
-use super::account::Account;
-use super::figures::Figures;
-use super::fleet::Fleet;
+use super::metrics::Metrics;
 use super::rate::MAX_UNSENT_PERCENT;
+use super::results::LoadResults;
+use super::shared_state::SharedLoadState;
 use super::threshold::Metric;
-use crate::fault::named;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 const HEARTBEAT_PATIENCE: Duration = Duration::from_secs(5);
 /// A lost request at the very end is only an error.
@@ -22,7 +22,7 @@ const TOO_BUSY: f64 = 0.9;
 const TOO_LATE_MS: f64 = 5.0;
 
 rules! {
-    gate: Load;
+    gate: LOAD;
     THRESHOLDS_HOLD: "load-thresholds-hold", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#responses",
         expects: "Under load, each threshold holds. Unless one says otherwise, at most 1% of requests fail.",
@@ -43,37 +43,42 @@ rules! {
     }
 }
 
-pub fn judge_thresholds(visit: &Visit, fleet: &Fleet, figures: &Figures) -> Vec<ThresholdVerdict> {
+pub fn judge_thresholds(
+    cx: &GateContext,
+    shared_state: &SharedLoadState,
+    metrics: &Metrics,
+) -> Vec<ThresholdVerdict> {
     let judge = |threshold: &Threshold| {
-        let verdict = threshold.judge(figures);
-        visit.sheet.check(&THRESHOLDS_HOLD, verdict.holds, || {
-            broken(visit, fleet, threshold, &verdict, figures)
+        let verdict = threshold.judge(metrics);
+        cx.recorder.check(&THRESHOLDS_HOLD, verdict.holds, || {
+            broken(cx, shared_state, threshold, &verdict, metrics)
         });
         verdict
     };
-    let verdicts: Vec<_> = visit.run.plan.load.all_thresholds().iter().map(judge).collect();
-    let first_step = figures.details.capacity.as_ref().filter(|found| found.rate.is_none());
+    let verdicts: Vec<_> = cx.run.plan.load.all_thresholds().iter().map(judge).collect();
+    let first_step = metrics.details.capacity.as_ref().filter(|found| found.rate.is_none());
     if let Some(why) = first_step.and_then(|found| found.steps.last()?.broken.as_ref())
         && verdicts.iter().all(|verdict| verdict.holds)
     {
-        let fault =
-            Fault::server(format!("not even the lowest rate held: {why}")).cause("capacity");
-        visit.sheet.fail(&THRESHOLDS_HOLD, fault.evidence([overview(figures)]));
+        let draft =
+            FindingDraft::server(format!("not even the lowest rate held: {why}")).cause("capacity");
+        cx.recorder.fail(&THRESHOLDS_HOLD, draft.evidence([overview(metrics)]));
     }
     verdicts
 }
 
 fn broken<'a>(
-    visit: &Visit,
-    fleet: &Fleet,
+    cx: &GateContext,
+    shared_state: &SharedLoadState,
     threshold: &Threshold,
     verdict: &ThresholdVerdict,
-    figures: &Figures,
-) -> Fault<'a> {
+    metrics: &Metrics,
+) -> FindingDraft<'a> {
     let operation = threshold.operation.as_deref();
     let subject = operation.map_or_else(|| "server".to_owned(), |name| named("operation", name));
-    let rows = operation.and_then(|name| figures.row_of(name)).map(|row| fleet.rows_under(row));
-    let groups = figures.tally.groups.iter();
+    let rows =
+        operation.and_then(|name| metrics.row_of(name)).map(|row| shared_state.rows_under(row));
+    let groups = metrics.tally.groups.iter();
     let worst = groups
         .filter(|((row, ..), _)| rows.as_ref().is_none_or(|rows| rows.contains(row)))
         .max_by_key(|(_, group)| group.count)
@@ -83,50 +88,52 @@ fn broken<'a>(
         None => format!("{} does not hold: no request of that kind was answered", threshold.text),
     };
     let Some(((row, kind, _), group)) = worst else {
-        let fault = Fault::new(subject, found).cause(&threshold.text).evidence([overview(figures)]);
-        return match threshold.metric == Metric::Rps && figures.details.rate.is_none() {
-            true => fault
+        let draft =
+            FindingDraft::new(subject, found).cause(&threshold.text).evidence([overview(metrics)]);
+        return match threshold.metric == Metric::Rps && metrics.details.rate.is_none() {
+            true => draft
                 .help("Raise --connections if the server has room, or else find what limits it."),
-            false => fault,
+            false => draft,
         };
     };
     let count = text::count(group.count as usize, &format!("{kind} error"));
     let message = format!("{found}, with {count} in which {}", group.message);
-    let fault =
-        Fault::new(subject, message).cause(&threshold.text).evidence(group.evidence.clone());
-    match fleet.unlisted(visit, *row) {
-        Some(help) => fault.help(help),
-        None if figures.tally.rows[*row].errors == figures.tally.rows[*row].requests => fault
+    let draft =
+        FindingDraft::new(subject, message).cause(&threshold.text).evidence(group.evidence.clone());
+    match shared_state.unlisted(cx, *row) {
+        Some(help) => draft.help(help),
+        None if metrics.tally.rows[*row].errors == metrics.tally.rows[*row].requests => draft
             .help("Every such request failed, so the cause may not be load. Try one alone first."),
-        None => fault,
+        None => draft,
     }
 }
 
-pub fn overview(figures: &Figures) -> Evidence {
-    let (details, latency) = (&figures.details, &figures.details.latency_ms);
+pub fn overview(metrics: &Metrics) -> Evidence {
+    let (details, latency) = (&metrics.details, &metrics.details.latency_ms);
     let [p50, p95, p99, max] =
         [latency.p50, latency.p95, latency.p99, latency.max].map(milliseconds);
     Evidence::observed(format!(
         "{} in {}, {} a second: p50 {p50}, p95 {p95}, p99 {p99}, max {max}",
         text::count(details.requests as usize, "request"),
-        text::duration(figures.window),
+        text::duration(metrics.window),
         figure(details.rps),
     ))
 }
 
 /// Whether the server is still there, after the latest round.
-pub async fn judge_survival(account: &Account<'_>) -> bool {
-    let (visit, fleet) = (account.visit, &account.fleet);
-    let Some(round) = account.latest.as_ref().or(account.best.as_ref()) else { return false };
-    let Figures { tally, window, .. } = Figures::of(round);
-    let mut ending = fleet.shared.iter().find_map(mcpassay_wire::Client::failure);
+pub async fn judge_survival(results: &LoadResults<'_>) -> bool {
+    let (cx, shared_state) = (results.cx, &results.shared_state);
+    let Some(round) = results.latest.as_ref().or(results.best.as_ref()) else { return false };
+    let Metrics { tally, window, .. } = Metrics::of(round);
+    let mut ending = shared_state.shared.iter().find_map(mcpassay_wire::Client::failure);
     let mut heartbeat = None;
     if tally.last_loss.is_some() && ending.is_none() {
-        visit.run.step("asking whether the server is still there");
-        let patience = visit.run.server.options().timeout.min(HEARTBEAT_PATIENCE);
-        let exchange = fleet.control.exchange(fleet.control.heartbeat().timeout(patience)).await;
+        cx.run.step("asking whether the server is still there");
+        let patience = cx.run.server.options().timeout.min(HEARTBEAT_PATIENCE);
+        let exchange =
+            shared_state.control.exchange(shared_state.control.heartbeat().timeout(patience)).await;
         if exchange.reply.is_err() && exchange.response.is_none() {
-            ending = visit.run.server.crash().await.map(Failure::Exited);
+            ending = cx.run.server.crash().await.map(Failure::Exited);
             heartbeat = Some(exchange);
         }
     }
@@ -135,38 +142,40 @@ pub async fn judge_survival(account: &Account<'_>) -> bool {
         tally.last_loss > Some(last) && window.saturating_sub(last) >= LONG_SILENCE.min(window / 2)
     });
     let when = when.unwrap_or_default();
-    let fault = match (ending, heartbeat) {
+    let draft = match (ending, heartbeat) {
         (Some(failure), _) => {
             let stderr =
                 if let Failure::Exited(exit) = &failure { exit.stderr.clone() } else { None };
             let seen = Evidence::observed(format!("the server {failure}"));
-            Fault::server(format!("the server {failure}{when}"))
+            FindingDraft::server(format!("the server {failure}{when}"))
                 .evidence(stderr.into_iter().chain([seen]))
         }
         (None, Some(exchange)) => {
             let (method, outcome) = (exchange.sent.method(), exchange.outcome());
-            Fault::server(format!(
+            FindingDraft::server(format!(
                 "the server stopped answering{when}; sent {method}, it {outcome}"
             ))
             .evidence(exchange.evidence(""))
         }
         (None, None) if has_gone_silent => {
             let lost = tally.groups.into_iter().filter(|((_, kind, _), _)| kind.is_loss());
-            Fault::server(format!("the server answered none of the workload's requests{when}"))
-                .evidence(lost.take(1).flat_map(|(_, group)| group.evidence))
+            FindingDraft::server(format!(
+                "the server answered none of the workload's requests{when}"
+            ))
+            .evidence(lost.take(1).flat_map(|(_, group)| group.evidence))
         }
         (None, None) => {
-            visit.sheet.pass(&SURVIVES);
+            cx.recorder.pass(&SURVIVES);
             return true;
         }
     };
-    visit.sheet.fail(&SURVIVES, fault);
+    cx.recorder.fail(&SURVIVES, draft);
     false
 }
 
 /// How we ourselves held the load back, if we did.
-pub fn own_limit(figures: &Figures) -> Option<String> {
-    let (tally, details) = (&figures.tally, &figures.details);
+pub fn own_limit(metrics: &Metrics) -> Option<String> {
+    let (tally, details) = (&metrics.tally, &metrics.details);
     let lag = tally.lag.percentile(99.0);
     if tally.busy > TOO_BUSY {
         Some(format!(
@@ -181,27 +190,27 @@ pub fn own_limit(figures: &Figures) -> Option<String> {
     }
 }
 
-pub fn judge_generator(visit: &Visit, figures: &Figures, is_server_behind: bool) {
-    let (unsent, due) = (figures.details.unsent, figures.details.unsent + figures.tally.turns);
+pub fn judge_generator(cx: &GateContext, metrics: &Metrics, is_server_behind: bool) {
+    let (unsent, due) = (metrics.details.unsent, metrics.details.unsent + metrics.tally.turns);
     let is_short = percent(unsent, due) > MAX_UNSENT_PERCENT
         && !is_server_behind
-        && !visit.sheet.has_failed(SURVIVES.id);
+        && !cx.recorder.has_failed(SURVIVES.id);
     let shortfall = format!(
         "{} of {} could not be sent",
         text::thousands(unsent as usize),
         text::count(due as usize, "request")
     );
-    let fault = match own_limit(figures) {
-        Some(limit) if is_short => Fault::server(format!("the generator was the limit: {limit}, and {shortfall}")),
-        Some(limit) => Fault::server(format!("the generator was the limit: {limit}")),
-        None if is_short => Fault::server(format!(
+    let draft = match own_limit(metrics) {
+        Some(limit) if is_short => FindingDraft::server(format!("the generator was the limit: {limit}, and {shortfall}")),
+        Some(limit) => FindingDraft::server(format!("the generator was the limit: {limit}")),
+        None if is_short => FindingDraft::server(format!(
             "the generator could not keep up the rate: {shortfall}, because its limit of {} was reached",
-            text::count(figures.details.connections, "connection")
+            text::count(metrics.details.connections, "connection")
         ))
         .cause("connections")
         .help("Raise --connections. If the latency then rises in step, the server cannot take this rate."),
-        None => return visit.sheet.pass(&GENERATOR_KEEPS_UP),
+        None => return cx.recorder.pass(&GENERATOR_KEEPS_UP),
     };
-    let fault = Fault { subject: "load generator".to_owned(), ..fault };
-    visit.sheet.fail(&GENERATOR_KEEPS_UP, fault.evidence([overview(figures)]));
+    let draft = FindingDraft { subject: "load generator".to_owned(), ..draft };
+    cx.recorder.fail(&GENERATOR_KEEPS_UP, draft.evidence([overview(metrics)]));
 }

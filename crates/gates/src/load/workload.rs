@@ -1,62 +1,63 @@
 //! Settling what will be sent, once the server has listed its tools.
 
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use mcpassay_wire::List;
 
 use super::{Action, Operation, Request, Threshold, cells};
 use crate::Run;
+use crate::context::GateContext;
+use crate::listing::list_all;
 use crate::prelude::*;
-use crate::survey::survey;
-use crate::visit::Visit;
 
 /// Each has its own histograms, and gets its share of the load.
-const MOST_FOUND_TOOLS: usize = 50;
+const MAX_FOUND_TOOLS: usize = 50;
 
-pub async fn operations(visit: &Visit<'_>) -> Result<Vec<Operation>, Obstacle> {
-    let settings = &visit.run.plan.load;
+pub async fn operations(cx: &GateContext<'_>) -> Result<Vec<Operation>, RunError> {
+    let settings = &cx.run.plan.load;
     let operations: Vec<_> = match &settings.operations[..] {
-        [] => found(visit).await?,
-        given => given.iter().map(|operation| typed(visit, operation)).collect::<Result<_, _>>()?,
+        [] => found(cx).await?,
+        given => given.iter().map(|operation| typed(cx, operation)).collect::<Result<_, _>>()?,
     };
-    let stage = crate::scenarios::Stage::of(visit);
+    let scenario_context = crate::scenarios::ScenarioContext::of(cx);
     for scenario in operations.iter().flat_map(Operation::scenarios) {
-        if let Some(reason) = stage.reason_to_skip(scenario, visit.revision) {
+        if let Some(reason) = scenario_context.reason_to_skip(scenario, cx.revision) {
             let name = text::quote(&scenario.name);
-            return Err(Obstacle::new(format!("the scenario {name} cannot be run: {reason}")));
+            return Err(RunError::new(format!("the scenario {name} cannot be run: {reason}")));
         }
     }
-    check_thresholds(&settings.thresholds, &operations).map_err(Obstacle::new)?;
+    check_thresholds(&settings.thresholds, &operations).map_err(RunError::new)?;
     Ok(operations)
 }
 
 /// The tools that may be called and have arguments that work, and the listing.
-async fn found(visit: &Visit<'_>) -> Result<Vec<Operation>, Obstacle> {
-    if !visit.run.plan.inspects() {
-        crate::smoke::tools::call_all(visit).await;
+async fn found(cx: &GateContext<'_>) -> Result<Vec<Operation>, RunError> {
+    if !cx.run.plan.inspects() {
+        crate::smoke::tools::call_all(cx).await;
     }
-    let calls = visit.working_calls.borrow();
+    let calls = cx.working_calls.borrow();
     let of_tool = |calls: &[(String, Value)]| {
         let call = |(tool, arguments): &(String, Value)| Request::call(tool, arguments.to_string());
         Operation::of(calls.iter().map(call).collect())
     };
     let mut operations: Vec<_> = calls.chunk_by(|a, b| a.0 == b.0).map(of_tool).collect();
     // Beside other gates, those say why no tool works.
-    let is_alone = visit.run.plan.gates == [mcpassay_model::Gate::Load];
-    if is_alone && operations.is_empty() && visit.tools().iter().any(|tool| tool.ban.is_none()) {
-        return Err(Obstacle::new("no tool worked in a trial call, so only the listing would be under load")
+    let is_alone = cx.run.plan.gates == [mcpassay_model::GateId::LOAD];
+    if is_alone && operations.is_empty() && cx.tools().iter().any(|tool| tool.skip_reason.is_none())
+    {
+        return Err(RunError::new("no tool worked in a trial call, so only the listing would be under load")
             .help("Name a call that works with --call TOOL --args JSON, or pass --no-calls to load only the listing."));
     }
-    if let Some(surplus @ 1..) = operations.len().checked_sub(MOST_FOUND_TOOLS) {
-        operations.truncate(MOST_FOUND_TOOLS);
-        visit.run.ledger.untested(
-            mcpassay_model::Gate::Load,
+    if let Some(surplus @ 1..) = operations.len().checked_sub(MAX_FOUND_TOOLS) {
+        operations.truncate(MAX_FOUND_TOOLS);
+        cx.run.store.untested(
+            mcpassay_model::GateId::LOAD,
             text::count(surplus, "more tool"),
-            &format!("only the first {MOST_FOUND_TOOLS} are put under load"),
+            &format!("only the first {MAX_FOUND_TOOLS} are put under load"),
             None,
             "Name the tools that matter with --call, or under load.mix in mcpassay.yaml.",
         );
     }
-    let list = List::ALL.into_iter().find(|list| visit.opening.declares(list.capability()));
+    let list = List::ALL.into_iter().find(|list| cx.opening.declares(list.capability()));
     operations.push(Operation::of(vec![Request::list(list.unwrap_or(List::Tools).method())]));
     Ok(operations)
 }
@@ -69,22 +70,22 @@ pub fn definition<'a>(tools: &'a [Value], name: Option<&str>) -> &'a Value {
 }
 
 /// Gives the cells of a CSV file the types that the tool's schema asks for.
-fn typed(visit: &Visit, operation: &Operation) -> Result<Operation, Obstacle> {
+fn typed(cx: &GateContext, operation: &Operation) -> Result<Operation, RunError> {
     let Some(first) = operation.requests().first().filter(|first| first.is_untyped) else {
         return Ok(operation.clone());
     };
-    let schema = &definition(visit.offer.entries(List::Tools), first.tool())["inputSchema"];
+    let schema = &definition(cx.listings.entries(List::Tools), first.tool())["inputSchema"];
     let retype = |(index, request): (usize, &Request)| {
         let arguments =
             cells::typed(request.params()["arguments"].take(), schema).map_err(|problem| {
                 let message =
                     format!("in row {} of the data for {}, {problem}", index + 1, operation.name);
-                Obstacle::new(message).help("Write it as JSON would, such as 1200, 0.5 or true.")
+                RunError::new(message).help("Write it as JSON would, such as 1200, 0.5 or true.")
             })?;
         Ok(Request { arguments: Some(arguments.to_string()), is_untyped: false, ..request.clone() })
     };
     let requests =
-        operation.requests().iter().enumerate().map(retype).collect::<Result<_, Obstacle>>()?;
+        operation.requests().iter().enumerate().map(retype).collect::<Result<_, RunError>>()?;
     Ok(Operation { action: Action::Requests(requests), ..operation.clone() })
 }
 
@@ -107,10 +108,10 @@ pub fn check_thresholds(thresholds: &[Threshold], operations: &[Operation]) -> R
 impl Run {
     /// The workload as it would be sent, without sending it.
     pub async fn workload(&self) -> Option<Vec<Operation>> {
-        let mut visit = Visit::new(self, self.detect().await?.client, true);
-        visit.offer = survey(&visit, &[List::Tools], false).await;
-        let operations = operations(&visit).await;
-        visit.leave().await;
-        operations.map_err(|obstacle| self.ledger.obstruct(obstacle)).ok()
+        let mut cx = GateContext::new(self, self.detect().await?.client, true);
+        cx.listings = list_all(&cx, &[List::Tools], false).await;
+        let operations = operations(&cx).await;
+        cx.leave().await;
+        operations.map_err(|run_error| self.store.stop_with(run_error)).ok()
     }
 }

@@ -6,9 +6,9 @@ use std::time::Instant;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
-const MOST_KEPT: usize = 10_000;
-const MOST_BYTES: usize = 16 << 20;
-const LONGEST_BODY: usize = 256 << 10;
+const MAX_KEPT: usize = 10_000;
+const MAX_BYTES: usize = 16 << 20;
+const MAX_BODY_LENGTH: usize = 256 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Received {
@@ -43,7 +43,7 @@ impl Received {
             headers: headers
                 .map(|(name, value)| (name.to_string(), lossy(value.as_bytes())))
                 .collect(),
-            body: lossy(&body[..body.len().min(LONGEST_BODY)]),
+            body: lossy(&body[..body.len().min(MAX_BODY_LENGTH)]),
             in_flight: 1,
             is_routed: false,
             is_faulted: false,
@@ -118,7 +118,7 @@ impl Journal {
         self.most_in_flight = self.most_in_flight.max(request.in_flight);
         self.bytes += request.weight();
         self.kept.push_back(request);
-        while self.kept.len() > MOST_KEPT || self.bytes > MOST_BYTES {
+        while self.kept.len() > MAX_KEPT || self.bytes > MAX_BYTES {
             self.bytes -= self.kept.pop_front().map_or(self.bytes, |oldest| oldest.weight());
         }
     }

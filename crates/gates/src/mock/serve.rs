@@ -18,12 +18,12 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::{Answer, Received, Stub};
 
-const MOST_CONNECTIONS: usize = 2048;
-const LARGEST_HEAD: usize = 64 << 10;
-const LARGEST_BODY: usize = 16 << 20;
+const MAX_CONNECTIONS: usize = 2048;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_BODY_BYTES: usize = 16 << 20;
 /// Larger bodies are read a few at a time, which bounds the memory that they can take.
 const SMALL_BODY: u64 = 64 << 10;
-const MOST_LARGE_BODIES: usize = 16;
+const MAX_LARGE_BODIES: usize = 16;
 const GARBAGE: &[u8] = b"{\"data\": [\xff\xfe\x00<html>Bad Gateway";
 
 /// Stops the server, and frees its port, when dropped.
@@ -61,8 +61,8 @@ pub(super) fn start(listener: std::net::TcpListener, stub: Arc<Stub>) -> io::Res
 }
 
 async fn accept(listener: TcpListener, stub: Arc<Stub>) {
-    let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-    let large_bodies = Arc::new(Semaphore::new(MOST_LARGE_BODIES));
+    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let large_bodies = Arc::new(Semaphore::new(MAX_LARGE_BODIES));
     while let Ok(seat) = room.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of descriptors, as a rule, until some connection ends.
@@ -82,7 +82,7 @@ async fn converse(mut stream: TcpStream, stub: &Stub, large_bodies: &Semaphore) 
     let service = service_fn(|request| answer(request, stub, large_bodies));
     let mut builder = http1::Builder::new();
     let connection =
-        builder.max_buf_size(LARGEST_HEAD).serve_connection(TokioIo::new(&mut stream), service);
+        builder.max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(&mut stream), service);
     if connection.await.is_err_and(|error| error.is_user()) {
         let _ = stream.set_zero_linger();
     }
@@ -101,7 +101,7 @@ async fn answer(
         let is_small =
             hyper::body::Body::size_hint(&body).upper().is_some_and(|size| size <= SMALL_BODY);
         let _turn = if is_small { None } else { large_bodies.acquire().await.ok() };
-        let Ok(body) = Limited::new(body, LARGEST_BODY).collect().await else {
+        let Ok(body) = Limited::new(body, MAX_BODY_BYTES).collect().await else {
             return respond(Answer::error(StatusCode::PAYLOAD_TOO_LARGE));
         };
         let body = body.to_bytes();

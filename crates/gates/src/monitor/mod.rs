@@ -6,17 +6,17 @@ use mcpassay_model::Surface;
 use mcpassay_wire::{Closing, Detection, List, Stop};
 
 use crate::Run;
-use crate::latency::{ChosenCall, HANDSHAKE, in_ms, setback};
+use crate::context::GateContext;
+use crate::latency::{ChosenCall, HANDSHAKE, failure_text, in_ms};
+use crate::listing::list_all;
 use crate::prelude::*;
-use crate::scenarios::{Session, Stage};
+use crate::scenarios::{ScenarioContext, ScenarioRunner};
 use crate::security::watch::SECRET;
-use crate::survey::survey;
-use crate::visit::Visit;
 
 const LISTING: &str = "listing";
 /// Resources are left out: they come and go with a server's data, and may be very many.
 const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Templates];
-const LONGEST_PROBLEM: usize = 500;
+const MAX_PROBLEM_LENGTH: usize = 500;
 
 /// All its text is masked.
 #[derive(Debug, Default)]
@@ -53,19 +53,19 @@ impl Run {
         match self.connect_once().await {
             Ok(detection) => {
                 probe.timings.push((HANDSHAKE.to_owned(), in_ms(detection.startup)));
-                let mut visit = Visit::new(self, detection.client, true);
-                probe.down = list(&mut visit, &mut probe).await.err();
+                let mut cx = GateContext::new(self, detection.client, true);
+                probe.down = list(&mut cx, &mut probe).await.err();
                 if probe.down.is_none() {
-                    call(&visit, calls, &mut probe).await;
+                    call(&cx, calls, &mut probe).await;
                 }
-                visit.leave().await;
+                cx.leave().await;
                 if probe.down.is_none() {
-                    scenarios(&visit, &mut probe).await;
+                    scenarios(&cx, &mut probe).await;
                 }
             }
             Err(why) => probe.down = Some(why),
         }
-        let leak = self.ledger.entries().findings.get(SECRET.id).and_then(|leaks| {
+        let leak = self.store.entries().findings.get(SECRET.id).and_then(|leaks| {
             let mut leaks = leaks.kept.iter().map(|(leak, _)| leak);
             let leak = leaks.find(|leak| leak.severity == mcpassay_model::Severity::Error)?;
             Some(format!("{}: {}", leak.subject, leak.message))
@@ -76,7 +76,7 @@ impl Run {
         let attempts = probe.calls.iter_mut().chain(&mut probe.scenarios);
         for problem in attempts.filter_map(|it| it.failure.as_mut()).chain(&mut probe.down) {
             let masked = self.plan.redactor.mask(problem);
-            *problem = text::one_line(&text::shorten(&masked, LONGEST_PROBLEM)).into_owned();
+            *problem = text::one_line(&text::shorten(&masked, MAX_PROBLEM_LENGTH)).into_owned();
         }
         probe
     }
@@ -90,75 +90,75 @@ impl Run {
         };
         match detection {
             Ok(Some(detection)) => Ok(detection),
-            Ok(None) => Err(self.obstacle().unwrap_or_default()),
+            Ok(None) => Err(self.run_error().unwrap_or_default()),
             Err(_) => Err(format!("the server did not answer within {}", text::duration(timeout))),
         }
     }
 
-    fn obstacle(&self) -> Option<String> {
-        self.ledger.entries().obstacle.take().map(|obstacle| obstacle.message)
+    fn run_error(&self) -> Option<String> {
+        self.store.entries().run_error.take().map(|run_error| run_error.message)
     }
 }
 
-async fn list(visit: &mut Visit<'_>, probe: &mut Probe) -> Result<(), String> {
+async fn list(cx: &mut GateContext<'_>, probe: &mut Probe) -> Result<(), String> {
     let began = Instant::now();
-    visit.offer = survey(visit, &LISTS, false).await;
-    let (elapsed, obstacle) = (began.elapsed(), visit.run.obstacle());
-    match visit.offer.stop(List::Tools) {
+    cx.listings = list_all(cx, &LISTS, false).await;
+    let (elapsed, run_error) = (began.elapsed(), cx.run.run_error());
+    match cx.listings.stop(List::Tools) {
         Some(Stop::LastPage) => {}
         Some(Stop::Failed(exchange)) => {
             return Err(format!("tools/list failed: the server {}", exchange.outcome()));
         }
-        _ => return Err(obstacle.unwrap_or_else(|| "tools/list has no end".to_owned())),
+        _ => return Err(run_error.unwrap_or_else(|| "tools/list has no end".to_owned())),
     }
     probe.timings.push((LISTING.to_owned(), in_ms(elapsed)));
     // A list that is not served counts as empty, so that losing it shows as drift.
     for list in LISTS {
-        if !matches!(visit.offer.stop(list), Some(Stop::LastPage)) {
-            visit.offer.take(list);
+        if !matches!(cx.listings.stop(list), Some(Stop::LastPage)) {
+            cx.listings.take(list);
         }
     }
     // A new version number is what a deploy is meant to bring.
-    probe.surface = visit.surface().map(|surface| Surface { server: Value::Null, ..surface });
+    probe.surface = cx.surface().map(|surface| Surface { server: Value::Null, ..surface });
     Ok(())
 }
 
-async fn call(visit: &Visit<'_>, calls: &[(String, ChosenCall)], probe: &mut Probe) {
+async fn call(cx: &GateContext<'_>, calls: &[(String, ChosenCall)], probe: &mut Probe) {
     for (name, call) in calls {
-        let Some(client) = visit.client().await else {
+        let Some(client) = cx.client().await else {
             let failure = Some("the server could not be reached again".to_owned());
             probe.calls.push(Attempt { name: name.clone(), failure });
             continue;
         };
         let began = Instant::now();
-        let exchange = call.send(visit, &client).await;
-        let failure = setback(&exchange).map(|what| format!("the server {what}"));
+        let exchange = call.send(cx, &client).await;
+        let failure = failure_text(&exchange).map(|what| format!("the server {what}"));
         if failure.is_none() {
             probe.timings.push((name.clone(), in_ms(began.elapsed())));
         }
-        visit.note_failure(&exchange).await;
+        cx.note_failure(&exchange).await;
         probe.calls.push(Attempt { name: name.clone(), failure });
     }
 }
 
 /// Each has a connection of its own, as under `test`.
-async fn scenarios(visit: &Visit<'_>, probe: &mut Probe) {
-    let (stage, attempts) = (Stage::of(visit), &mut probe.scenarios);
-    let shown = |words: &str| text::one_line(&visit.run.plan.redactor.mask(words)).into_owned();
-    for scenario in visit.run.plan.scenarios.scenarios.iter() {
+async fn scenarios(cx: &GateContext<'_>, probe: &mut Probe) {
+    let (scenario_context, attempts) = (ScenarioContext::of(cx), &mut probe.scenarios);
+    let shown = |words: &str| text::one_line(&cx.run.plan.redactor.mask(words)).into_owned();
+    for scenario in cx.run.plan.scenarios.scenarios.iter() {
         let name = shown(&scenario.name);
-        if let Some(reason) = stage.reason_to_skip(scenario, visit.revision) {
+        if let Some(reason) = scenario_context.reason_to_skip(scenario, cx.revision) {
             probe.skipped.push((name, shown(&reason)));
             continue;
         }
-        let failure = match stage.open(visit.revision).await {
+        let failure = match scenario_context.open(cx.revision).await {
             Ok(client) => {
-                let mut session = Session::new(&stage, client);
+                let mut session = ScenarioRunner::new(&scenario_context, client);
                 let outcome = session.run(scenario).await;
                 session.client().close(Closing::Brief).await;
                 outcome.first_failure()
             }
-            Err(obstacle) => Some(obstacle.message),
+            Err(run_error) => Some(run_error.message),
         };
         // The name is what an incident goes by, so two of one name pass or fail together.
         match attempts.iter_mut().find(|attempt| attempt.name == name) {

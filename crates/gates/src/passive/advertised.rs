@@ -7,14 +7,14 @@ use mcpassay_wire::{Event, Exchange, Failure, Opening, Purpose, lock};
 use regex::bytes::Regex;
 
 use super::{Scope, Watcher};
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 static DATE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new("20[0-9]{2}-[0-9]{2}-[0-9]{2}").ok());
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TRUTHFUL: "discover-versions-truthful", Error, MODERN, ANY => {
         source: "2026-07-28/server/discover#discoverresult",
         expects: "The server speaks every version that it lists in `supportedVersions`.",
@@ -43,7 +43,7 @@ impl Advertised {
         Self { discovered, requests: 0 }
     }
 
-    fn judge(&self, sheet: &Sheet, handshake: &Exchange, asked: Revision) {
+    fn judge(&self, recorder: &CheckRecorder, handshake: &Exchange, asked: Revision) {
         let mut discovered = lock(&self.discovered);
         let Some((opening, tried)) =
             discovered.as_mut().filter(|(_, tried)| !tried.contains(&asked))
@@ -51,37 +51,41 @@ impl Advertised {
             return;
         };
         tried.push(asked);
-        let sheet = Sheet { revision: opening.revision, ..sheet.clone() };
+        let recorder = CheckRecorder { revision: opening.revision, ..recorder.clone() };
         let body = match &handshake.reply {
             _ if is_denied(handshake) => return,
             Ok(reply) => &reply.raw[..],
             Err(Failure::NoReply(body)) => body.as_ref().map_or(&[][..], |body| &body.raw),
             Err(_) => return,
         };
-        let offer = handshake.result().map(|result| &result["protocolVersion"]);
+        let listings = handshake.result().map(|result| &result["protocolVersion"]);
         if opening.supported_versions.iter().any(|version| version == asked.as_str()) {
-            sheet.check(&TRUTHFUL, offer.is_some_and(|offer| offer == asked.as_str()), || {
-                let what = offer.map_or_else(
-                    || handshake.outcome(),
-                    |offer| format!("offered {}", text::show(offer)),
-                );
-                let listing = opening
-                    .exchange
-                    .iter()
-                    .flat_map(|each| each.evidence("/result/supportedVersions"));
-                Fault::server(format!(
-                    "discovery lists {asked}, but asked for it in initialize the server {what}"
-                ))
-                .cause(asked.as_str())
-                .evidence(listing)
-                .exchange(
-                    handshake,
-                    if offer.is_some() { "/result/protocolVersion" } else { "/error" },
-                )
-            });
-        } else if offer.is_none() && tried.len() == 1 {
+            recorder.check(
+                &TRUTHFUL,
+                listings.is_some_and(|listings| listings == asked.as_str()),
+                || {
+                    let what = listings.map_or_else(
+                        || handshake.outcome(),
+                        |listings| format!("offered {}", text::show(listings)),
+                    );
+                    let listing = opening
+                        .exchange
+                        .iter()
+                        .flat_map(|each| each.evidence("/result/supportedVersions"));
+                    FindingDraft::server(format!(
+                        "discovery lists {asked}, but asked for it in initialize the server {what}"
+                    ))
+                    .cause(asked.as_str())
+                    .evidence(listing)
+                    .exchange(
+                        handshake,
+                        if listings.is_some() { "/result/protocolVersion" } else { "/error" },
+                    )
+                },
+            );
+        } else if listings.is_none() && tried.len() == 1 {
             let mut dates = DATE.iter().flat_map(|date| date.find_iter(body));
-            sheet.check(
+            recorder.check(
                 &NAMES_VERSIONS,
                 dates.any(|date| date.as_bytes() != asked.as_str().as_bytes()),
                 || {
@@ -89,7 +93,7 @@ impl Advertised {
                         "the server {}, and named no version that it speaks",
                         handshake.outcome()
                     );
-                    Fault::new("initialize", message).exchange(handshake, "/error")
+                    FindingDraft::new("initialize", message).exchange(handshake, "/error")
                 },
             );
         }
@@ -109,7 +113,7 @@ impl Watcher for Advertised {
                     && exchange.sent.purpose == Purpose::Detection =>
             {
                 if let Some(asked) = exchange.sent.revision {
-                    self.judge(&scope.sheet, exchange, asked);
+                    self.judge(&scope.recorder, exchange, asked);
                 }
             }
             _ => {}

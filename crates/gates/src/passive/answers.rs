@@ -6,12 +6,12 @@ use std::time::Duration;
 use mcpassay_wire::{Event, Exchange, Exit, Failure, Purpose, lock};
 
 use super::{Scope, Watcher};
-use crate::fault::subject_of;
+use crate::draft::subject_of;
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ANSWERED: "rpc-request-answered", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#messages",
         expects: "Each request gets exactly one response.",
@@ -36,12 +36,12 @@ impl Answers {
         Self { last_exit, is_lost: false, cut_off: None }
     }
 
-    fn judge(&mut self, sheet: &Sheet, exchange: &Exchange) {
+    fn judge(&mut self, recorder: &CheckRecorder, exchange: &Exchange) {
         let is_ours_to_judge =
             exchange.sent.purpose == Purpose::Ordinary && exchange.sent.id().is_some();
         let Some(failure) = exchange.failure() else {
             self.is_lost = false;
-            return sheet.pass(&ANSWERED);
+            return recorder.pass(&ANSWERED);
         };
         let is_loss =
             matches!(failure, Failure::Exited(_) | Failure::Broken(_) | Failure::Unreachable(_));
@@ -53,16 +53,16 @@ impl Answers {
             return;
         }
         match failure {
-            Failure::Exited(exit) => crashed(sheet, exchange, exit),
+            Failure::Exited(exit) => crashed(recorder, exchange, exit),
             Failure::Broken(_) | Failure::Unreachable(_) => self.cut_off = Some(exchange.clone()),
             Failure::NoReply(Some(body)) if body.is_garbled_message() => {}
-            Failure::NoReply(_) if super::http::explains_silence(sheet, exchange) => {}
-            Failure::NoReply(_) => sheet.fail(&ANSWERED, unanswered(exchange)),
+            Failure::NoReply(_) if super::http::explains_silence(recorder, exchange) => {}
+            Failure::NoReply(_) => recorder.fail(&ANSWERED, unanswered(exchange)),
             Failure::TimedOut { .. } => {
                 let help = "Answer on every path. If the work really takes this long, send progress notifications or raise --timeout.";
-                sheet.fail(&ANSWERED, unanswered(exchange).help(help));
+                recorder.fail(&ANSWERED, unanswered(exchange).help(help));
             }
-            Failure::Breached(_)
+            Failure::OverLimit(_)
             | Failure::Unfinished(_)
             | Failure::NotPermitted(_)
             | Failure::Closed => {}
@@ -72,19 +72,21 @@ impl Answers {
 
 impl Watcher for Answers {
     fn event(&mut self, scope: &Scope, event: &Event) {
-        let sheet = &scope.sheet;
+        let recorder = &scope.recorder;
         match event {
-            Event::Finished(exchange) => self.judge(sheet, exchange),
+            Event::Finished(exchange) => self.judge(recorder, exchange),
             Event::Closed => {
                 let last_exit = lock(&self.last_exit).clone();
                 match (self.cut_off.take(), last_exit) {
                     (Some(exchange), Some((at, exit))) if at >= exchange.sent.at => crashed(
-                        sheet,
+                        recorder,
                         &Exchange { reply: Err(Failure::Exited(exit.clone())), ..exchange },
                         &exit,
                     ),
-                    (Some(exchange), _) => sheet.fail(&ANSWERED, unanswered(&exchange)),
-                    (None, _) if sheet.revision.is_some() => sheet.pass(&super::excess::NO_CRASH),
+                    (Some(exchange), _) => recorder.fail(&ANSWERED, unanswered(&exchange)),
+                    (None, _) if recorder.revision.is_some() => {
+                        recorder.pass(&super::excess::NO_CRASH)
+                    }
                     (None, _) => {}
                 }
             }
@@ -93,16 +95,16 @@ impl Watcher for Answers {
     }
 }
 
-fn unanswered(exchange: &Exchange) -> Fault<'_> {
+fn unanswered(exchange: &Exchange) -> FindingDraft<'_> {
     let message =
         format!("{} got no response: the server {}", exchange.sent.method(), exchange.outcome());
-    Fault::new(subject_of(&exchange.sent), message).exchange(exchange, "")
+    FindingDraft::new(subject_of(&exchange.sent), message).exchange(exchange, "")
 }
 
-fn crashed(sheet: &Sheet, exchange: &Exchange, exit: &Exit) {
+fn crashed(recorder: &CheckRecorder, exchange: &Exchange, exit: &Exit) {
     let message = format!("the server {exit} before it answered {}", exchange.sent.method());
-    sheet.fail(
+    recorder.fail(
         &super::excess::NO_CRASH,
-        Fault::new(subject_of(&exchange.sent), message).exchange(exchange, ""),
+        FindingDraft::new(subject_of(&exchange.sent), message).exchange(exchange, ""),
     );
 }

@@ -8,7 +8,7 @@ use super::{Seen, Watcher};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     VERSION_FIELD: "rpc-version-field", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#messages",
         expects: "Every message has `\"jsonrpc\": \"2.0\"`.",
@@ -75,7 +75,7 @@ pub struct Envelope;
 
 impl Watcher for Envelope {
     fn message(&mut self, seen: &Seen) {
-        let (message, sheet) = (seen.message, seen.sheet);
+        let (message, recorder) = (seen.message, seen.recorder);
         // The body of an HTTP refusal is often a web framework's own, and only the status counts.
         let is_refusal = message.channel.response().is_some_and(|response| !response.is_success());
         if is_refusal && message.json().get("jsonrpc").is_none() {
@@ -83,13 +83,13 @@ impl Watcher for Envelope {
         }
         seen.root(&VERSION_FIELD).object().required("jsonrpc").one_of(&["2.0"]);
         let is_asked_for = seen.request().is_some_and(|request| request.json.is_array());
-        sheet.check(&NO_BATCHES, message.batch_index.is_none() || is_asked_for, || {
-            Fault::server("the server sent an array of messages").at(message, "")
+        recorder.check(&NO_BATCHES, message.batch_index.is_none() || is_asked_for, || {
+            FindingDraft::server("the server sent an array of messages").at(message, "")
         });
         match message.method() {
             Some(method) if method.starts_with("notifications/") => {
-                sheet.check(&NOTIFICATION_NO_ID, message.json().get("id").is_none(), || {
-                    Fault::server(format!("{} has an id", text::shorten(method, 80)))
+                recorder.check(&NOTIFICATION_NO_ID, message.json().get("id").is_none(), || {
+                    FindingDraft::server(format!("{} has an id", text::shorten(method, 80)))
                         .at(message, "/id")
                 });
             }
@@ -103,20 +103,21 @@ impl Watcher for Envelope {
 }
 
 fn judge_address(seen: &Seen) {
-    let (message, sheet) = (seen.message, seen.sheet);
+    let (message, recorder) = (seen.message, seen.recorder);
     let id = message.json().get("id");
     let described =
         id.map_or_else(|| "no id".to_owned(), |id| format!("the id {}", text::show(id)));
     let is_refusal = message.channel.response().is_some_and(|response| !response.is_success());
     let answered_notification =
-        |method: &str| Fault::server(format!("{method} got a response, with {described}"));
+        |method: &str| FindingDraft::server(format!("{method} got a response, with {described}"));
     match &message.pairing {
-        Pairing::Answers(sent) if sent.id().is_some() => sheet.pass(&ID_ECHOED),
+        Pairing::Answers(sent) if sent.id().is_some() => recorder.pass(&ID_ECHOED),
         // Over Streamable HTTP the status is wrong too, and that is the finding.
-        Pairing::Answers(_) if sheet.wants(&super::http::acknowledgements::NOTIFICATION_202) => {}
-        Pairing::Repeats(_) if super::http::explains_repeat(sheet, message) => {}
+        Pairing::Answers(_) if recorder.wants(&super::http::acknowledgements::NOTIFICATION_202) => {
+        }
+        Pairing::Repeats(_) if super::http::explains_repeat(recorder, message) => {}
         Pairing::Answers(sent) if sent.method().starts_with("notifications/") && !is_refusal => {
-            sheet.fail(
+            recorder.fail(
                 &NOTIFICATION_UNANSWERED,
                 answered_notification(sent.method()).at(message, "/id"),
             );
@@ -125,34 +126,37 @@ fn judge_address(seen: &Seen) {
             if sent.purpose == Purpose::Probe && sent.id().is_some_and(is_fragile) => {}
         Pairing::Misaddressed(sent) => {
             let ours = sent.id().map(text::show).unwrap_or_default();
-            sheet.fail(
+            recorder.fail(
                 &ID_ECHOED,
-                Fault::server(format!("the request with id {ours} was answered with {described}"))
-                    .at(message, "/id"),
+                FindingDraft::server(format!(
+                    "the request with id {ours} was answered with {described}"
+                ))
+                .at(message, "/id"),
             );
         }
         Pairing::Repeats(sent) => {
-            let fault = Fault::server(format!("{} was answered more than once", sent.method()))
-                .cause("repeated");
-            sheet.fail(
+            let draft =
+                FindingDraft::server(format!("{} was answered more than once", sent.method()))
+                    .cause("repeated");
+            recorder.fail(
                 &ANSWERED,
-                fault
+                draft
                     .evidence([sent.evidence()])
                     .at(message, "/id")
                     .help("Send one response for each request, also on the error path."),
             );
         }
         Pairing::Follows(sent) if sent.purpose == Purpose::Ordinary => {
-            sheet.fail(
+            recorder.fail(
                 &NOTIFICATION_UNANSWERED,
                 answered_notification(sent.method()).evidence([sent.evidence()]).at(message, "/id"),
             );
         }
         Pairing::None if !is_refusal => {
-            let fault = Fault::server(format!(
+            let draft = FindingDraft::server(format!(
                 "a response with {described} answers no request that was sent"
             ));
-            sheet.fail(&ID_ECHOED, fault.at(message, "/id"));
+            recorder.fail(&ID_ECHOED, draft.at(message, "/id"));
         }
         // Whoever sent a probe judges its echo.
         _ => {}
@@ -166,13 +170,13 @@ fn is_fragile(id: &Value) -> bool {
 
 fn judge_outcome(seen: &Seen, root: &Node) {
     let (result, error) = (root.optional("result"), root.optional("error"));
-    let has_one = seen.sheet.check(
+    let has_one = seen.recorder.check(
         &RESULT_XOR_ERROR,
         result.value().is_some() != error.value().is_some(),
         || match result.value() {
-            Some(value) => Fault::server("a response has both result and error")
+            Some(value) => FindingDraft::server("a response has both result and error")
                 .at(seen.message, if value.is_null() { "/result" } else { "/error" }),
-            None => Fault::server("a response has neither result nor error")
+            None => FindingDraft::server("a response has neither result nor error")
                 .cause("neither")
                 .at(seen.message, ""),
         },

@@ -11,7 +11,7 @@ use crate::prelude::*;
 pub const INVENTED_PREFIX: &str = "mcpassay-no-such-";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     UNDEFINED: "err-reserved-code-undefined", Error, MODERN, ANY => {
         source: "2026-07-28/basic/index#error-codes",
         expects: "No error has a code from -32023 to -32099, which MCP keeps for later use.",
@@ -54,7 +54,7 @@ pub struct ErrorCodes;
 
 impl Watcher for ErrorCodes {
     fn message(&mut self, seen: &Seen) {
-        let (sheet, message) = (seen.sheet, seen.message);
+        let (recorder, message) = (seen.recorder, seen.message);
         let Some((code, request)) = message.json()["error"]["code"].as_i64().zip(seen.request())
         else {
             return;
@@ -63,8 +63,8 @@ impl Watcher for ErrorCodes {
         if request.params()["_meta"].get(meta::VERSION).is_none() {
             return;
         }
-        let fault = |complaint: &str| {
-            Fault::server(format!(
+        let draft = |complaint: &str| {
+            FindingDraft::server(format!(
                 "{} got error {code}, {complaint}",
                 text::shorten(request.method(), 80)
             ))
@@ -72,9 +72,9 @@ impl Watcher for ErrorCodes {
             .at(message, "/error/code")
         };
         let is_retired = matches!(code, -32002 | -32042);
-        sheet.check(&RETIRED, !is_retired, || fault("which this revision has withdrawn"));
-        sheet.check(&UNDEFINED, is_retired || !(-32099..=-32023).contains(&code), || {
-            fault("which MCP reserves and has not defined")
+        recorder.check(&RETIRED, !is_retired, || draft("which this revision has withdrawn"));
+        recorder.check(&UNDEFINED, is_retired || !(-32099..=-32023).contains(&code), || {
+            draft("which MCP reserves and has not defined")
         });
         let response = message.channel.response();
         // The official SDKs say -32000 when a probe closes the connection, or an HTTP request is turned away.
@@ -82,28 +82,28 @@ impl Watcher for ErrorCodes {
             code == -32000 && request.purpose == Purpose::Probe && !is_invented(request);
         let is_transports =
             code == -32000 && response.is_some_and(|response| !response.is_success());
-        sheet.check(
+        recorder.check(
             &OLD_RANGE,
             is_retired || is_provoked || !(-32019..=-32000).contains(&code),
             || {
-                fault("from the range that is left to older software")
-                    .milder_if(is_transports, Severity::Note)
+                draft("from the range that is left to older software")
+                    .at_most_if(is_transports, Severity::Note)
             },
         );
         let is_standard = matches!(code, -32700 | -32603..=-32600);
-        sheet.check(&CUSTOM_RANGE, is_standard || !(-32768..=-32100).contains(&code), || {
-            fault("which JSON-RPC reserves and has not defined")
+        recorder.check(&CUSTOM_RANGE, is_standard || !(-32768..=-32100).contains(&code), || {
+            draft("which JSON-RPC reserves and has not defined")
         });
         let misuse = misuse(seen, code, request);
-        sheet.check(&MEANING, misuse.is_none(), || fault(misuse.unwrap_or_default()));
+        recorder.check(&MEANING, misuse.is_none(), || draft(misuse.unwrap_or_default()));
 
         // Once a stream has begun, its status can no longer change.
         let response = response.filter(|response| !response.is_event_stream());
         if let Some(response) =
             response.filter(|_| code == code::MISSING_CAPABILITY && misuse.is_none())
         {
-            sheet.check(&CAPABILITY_STATUS, response.status == 400, || {
-                fault(&format!("with HTTP {}", response.status)).evidence([response.evidence(None)])
+            recorder.check(&CAPABILITY_STATUS, response.status == 400, || {
+                draft(&format!("with HTTP {}", response.status)).evidence([response.evidence(None)])
             });
         }
     }

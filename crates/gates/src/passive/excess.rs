@@ -6,7 +6,7 @@ use mcpassay_wire::{Event, List, Received};
 
 use super::node::Node;
 use super::{Scope, Watcher};
-use crate::fault::subject_of;
+use crate::draft::subject_of;
 use crate::prelude::*;
 
 /// On one connection. A chatty server stays a hundred times below these.
@@ -14,7 +14,7 @@ const STDERR_FLOOD: usize = 4 << 20;
 const NOTIFICATION_FLOOD: usize = 10_000;
 
 rules! {
-    gate: Smoke;
+    gate: SMOKE;
     NO_CRASH: "smoke-no-crash", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#responses",
         expects: "The server keeps running while it is sent valid requests.",
@@ -50,49 +50,49 @@ pub struct Excess {
 
 impl Watcher for Excess {
     fn event(&mut self, scope: &Scope, event: &Event) {
-        let sheet = &scope.sheet;
+        let recorder = &scope.recorder;
         // A long run may fairly log for each request.
         let allowance = 1 + self.requests / 100;
         if let Event::Received(message) = event {
-            check_size(sheet, message);
+            check_size(recorder, message);
         }
         match event {
             Event::Sent(sent) if sent.id().is_some() => self.requests += 1,
-            Event::Breached(breach) => {
-                let fault =
-                    Fault::server(format!("the server {}", breach.deed)).cause(breach.limit);
-                sheet.fail(
+            Event::OverLimit(exceeded) => {
+                let draft = FindingDraft::server(format!("the server {}", exceeded.what_happened))
+                    .cause(exceeded.limit);
+                recorder.fail(
                     &WITHIN_LIMITS,
-                    fault
-                        .evidence(breach.evidence.clone())
-                        .help(format!("Find what fails to end. {}", breach.help())),
+                    draft
+                        .evidence(exceeded.evidence.clone())
+                        .help(format!("Find what fails to end. {}", exceeded.help())),
                 );
             }
             Event::Stderr(chunk) => {
                 self.stderr += chunk.len();
                 if self.stderr > STDERR_FLOOD * allowance {
-                    let fault = Fault::server(format!(
+                    let draft = FindingDraft::server(format!(
                         "the server wrote more than {} to stderr",
                         text::size(STDERR_FLOOD)
                     ));
-                    sheet
-                        .fail(&NO_FLOOD, fault.cause("stderr").proof(|| vec![flood_sample(chunk)]));
+                    recorder
+                        .fail(&NO_FLOOD, draft.cause("stderr").proof(|| vec![flood_sample(chunk)]));
                     self.stderr = 0;
                 }
             }
             Event::Received(message) if message.method().is_some() => {
                 self.unasked += 1;
                 if self.unasked > NOTIFICATION_FLOOD * allowance {
-                    let fault = Fault::server(format!(
+                    let draft = FindingDraft::server(format!(
                         "the server sent more than {}",
                         text::count(NOTIFICATION_FLOOD, "unasked message")
                     ));
-                    sheet.fail(&NO_FLOOD, fault.cause("messages").at(message, ""));
+                    recorder.fail(&NO_FLOOD, draft.cause("messages").at(message, ""));
                     self.unasked = 0;
                 }
             }
-            Event::Closed if sheet.revision.is_some() => {
-                [&WITHIN_LIMITS, &NO_FLOOD].into_iter().for_each(|rule| sheet.pass(rule))
+            Event::Closed if recorder.revision.is_some() => {
+                [&WITHIN_LIMITS, &NO_FLOOD].into_iter().for_each(|rule| recorder.pass(rule))
             }
             _ => {}
         }
@@ -105,7 +105,7 @@ pub fn can_be_checked(message: &Received) -> bool {
     message.parsed.cut.is_none_or(|cut| cut == Cut::LargeOutput && is_call())
 }
 
-fn check_size(sheet: &Sheet, message: &Received) {
+fn check_size(recorder: &CheckRecorder, message: &Received) {
     // The router reports a message that is too deep, and the listing a page that is too large.
     let is_page = || message.request().is_some_and(|it| List::of_method(it.method()).is_some());
     if can_be_checked(message) || message.parsed.cut == Some(Cut::TooDeep) || is_page() {
@@ -113,10 +113,12 @@ fn check_size(sheet: &Sheet, message: &Received) {
     }
     let subject = message.request().map_or_else(|| "server".to_owned(), |it| subject_of(it));
     let size = text::size(message.raw.len());
-    let fault =
-        Fault::new(subject, format!("a message of {size} has too many values to be checked"));
+    let draft = FindingDraft::new(
+        subject,
+        format!("a message of {size} has too many values to be checked"),
+    );
     let help = "Return less at once. If it is meant to be this large, raise --limit message_size=SIZE, which also raises the memory for one message.";
-    sheet.fail(&WITHIN_LIMITS, fault.cause("values").at(message, "").help(help));
+    recorder.fail(&WITHIN_LIMITS, draft.cause("values").at(message, "").help(help));
 }
 
 /// From the middle, so that both ends are marked as cut and half a secret is still recognised.

@@ -7,7 +7,7 @@ use super::{Scope, Watcher};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     STDOUT_PURE: "stdio-stdout-only-messages", Error, ALL, STDIO => {
         source: "2026-07-28/basic/transports/stdio",
         expects: "Nothing but MCP messages is written to stdout.",
@@ -43,16 +43,16 @@ pub struct Framing {
 impl Watcher for Framing {
     fn event(&mut self, scope: &Scope, event: &Event) {
         match event {
-            Event::Received(message) => judge_message(&scope.sheet, message),
-            Event::Stray(stray) => self.judge_stray(&scope.sheet, stray),
+            Event::Received(message) => judge_message(&scope.recorder, message),
+            Event::Stray(stray) => self.judge_stray(&scope.recorder, stray),
             _ => {}
         }
     }
 }
 
 impl Framing {
-    fn judge_stray(&mut self, sheet: &Sheet, stray: &Stray) {
-        if super::http::replies::owns_garbled(sheet, stray) {
+    fn judge_stray(&mut self, recorder: &CheckRecorder, stray: &Stray) {
+        if super::http::replies::owns_garbled(recorder, stray) {
             return;
         }
         let is_expected = stray.channel.response().is_none_or(|response| {
@@ -61,42 +61,44 @@ impl Framing {
         if let Some(error) =
             stray.syntax.as_ref().filter(|_| is_expected && stray.is_garbled_message())
         {
-            let fault = Fault::server(format!(
+            let draft = FindingDraft::server(format!(
                 "a message is not valid JSON: {} at byte {}",
                 error.problem,
                 error.offset + 1
             ));
-            return sheet.fail(&IS_JSON, fault.proof(|| vec![stray.evidence()]));
+            return recorder.fail(&IS_JSON, draft.proof(|| vec![stray.evidence()]));
         }
         let Channel::Stdout = stray.channel else { return };
         let line = String::from_utf8_lossy(&stray.raw[..stray.raw.len().min(1000)]);
-        let fault = if line.trim().is_empty() {
+        let draft = if line.trim().is_empty() {
             if self.has_had_noise {
                 return;
             }
-            Fault::server("stdout has an empty line, which is not a message")
-                .milder(Severity::Warning)
+            FindingDraft::server("stdout has an empty line, which is not a message")
+                .at_most(Severity::Warning)
         } else if line.to_ascii_lowercase().starts_with("content-length:") {
-            Fault::server("stdout has Content-Length headers, as in the Language Server Protocol")
-                .help("MCP has no such headers. Write each message as one line.")
+            FindingDraft::server(
+                "stdout has Content-Length headers, as in the Language Server Protocol",
+            )
+            .help("MCP has no such headers. Write each message as one line.")
         } else if line.starts_with('\u{feff}') {
-            Fault::server("stdout has a byte order mark")
+            FindingDraft::server("stdout has a byte order mark")
                 .help("Write UTF-8 without a byte order mark.")
         } else {
-            Fault::server(format!(
+            FindingDraft::server(format!(
                 "stdout has a line that is not a JSON-RPC message: {}",
                 text::quote(line.trim())
             ))
         };
         self.has_had_noise = true;
-        sheet.fail(&STDOUT_PURE, fault.proof(|| vec![stray.evidence()]));
+        recorder.fail(&STDOUT_PURE, draft.proof(|| vec![stray.evidence()]));
     }
 }
 
-fn judge_message(sheet: &Sheet, message: &Received) {
-    sheet.pass(&STDOUT_PURE);
-    sheet.pass(&IS_JSON);
-    sheet.check(&ONE_PER_LINE, message.framing.is_none(), || {
+fn judge_message(recorder: &CheckRecorder, message: &Received) {
+    recorder.pass(&STDOUT_PURE);
+    recorder.pass(&IS_JSON);
+    recorder.check(&ONE_PER_LINE, message.framing.is_none(), || {
         let complaint = match message.framing {
             Some(wire::Framing::SharedLine) => {
                 "a message shares its line with another, or with other text"
@@ -104,7 +106,7 @@ fn judge_message(sheet: &Sheet, message: &Received) {
             Some(wire::Framing::NoNewline) => "a message is not followed by a newline",
             _ => "a message is spread over several lines",
         };
-        Fault::server(complaint).at(message, "")
+        FindingDraft::server(complaint).at(message, "")
     });
 
     let marked = |range| {
@@ -113,26 +115,26 @@ fn judge_message(sheet: &Sheet, message: &Received) {
     match (message.parsed.invalid_utf8, message.parsed.lone_surrogate) {
         (Some(at), _) => {
             let byte = message.raw.get(at).copied().unwrap_or_default();
-            let fault = Fault::server(format!(
+            let draft = FindingDraft::server(format!(
                 "byte {} of a message is 0x{byte:02X}, which is not UTF-8",
                 at + 1
             ));
             let is_implied =
-                sheet.revision.is_some_and(|revision| !revision.has(revision::UTF8_REQUIRED));
-            sheet.fail(
+                recorder.revision.is_some_and(|revision| !revision.has(revision::UTF8_REQUIRED));
+            recorder.fail(
                 &UTF8,
-                fault.proof(marked(at..at + 1)).milder_if(is_implied, Severity::Warning),
+                draft.proof(marked(at..at + 1)).at_most_if(is_implied, Severity::Warning),
             );
         }
         (None, Some(at)) => {
-            let fault = Fault::server(
+            let draft = FindingDraft::server(
                 "a string holds half of a surrogate pair, as when an emoji is cut in two",
             );
-            sheet.fail(
+            recorder.fail(
                 &UTF8,
-                fault.cause("surrogate").proof(marked(at..at + 6)).milder(Severity::Warning),
+                draft.cause("surrogate").proof(marked(at..at + 6)).at_most(Severity::Warning),
             );
         }
-        (None, None) => sheet.pass(&UTF8),
+        (None, None) => recorder.pass(&UTF8),
     }
 }

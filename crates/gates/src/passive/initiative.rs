@@ -10,7 +10,7 @@ use super::{Seen, Watcher};
 use crate::prelude::*;
 
 /// Later ids are still compared with these, but not remembered.
-const MOST_IDS: usize = 10_000;
+const MAX_IDS: usize = 10_000;
 
 /// The methods that some legacy revision lacks.
 const NEWER_METHODS: [(&str, Revisions); 9] = [
@@ -41,7 +41,7 @@ const SERVER_FEATURES: [(&str, &str, &str); 4] = [
 ];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ID_TYPE: "rpc-server-request-id-type", Error, LEGACY, ANY => {
         source: "2025-11-25/basic/index#requests",
         expects: "Each request of the server's has a string or an integer as its id.",
@@ -99,7 +99,7 @@ impl Watcher for Initiative {
         let has_id = seen.message.json().get("id").is_some();
         let is_request = !method.is_empty() && has_id && !method.starts_with("notifications/");
         if seen.revision.has(MODERN) {
-            seen.sheet
+            seen.recorder
                 .check(&NO_REQUESTS, !is_request, || sent(seen, method, "as a request of its own"));
             return judge_deprecated(seen);
         }
@@ -125,15 +125,15 @@ impl Initiative {
         id.under(&ID_UNIQUE).check(!self.ids.contains(&hash), |id| {
             format!("is {}, as in an earlier request of the server's", text::show(id))
         });
-        if self.ids.len() < MOST_IDS {
+        if self.ids.len() < MAX_IDS {
             self.ids.insert(hash);
         }
     }
 }
 
-fn sent<'a>(seen: &Seen<'a>, method: &str, complaint: &str) -> Fault<'a> {
+fn sent<'a>(seen: &Seen<'a>, method: &str, complaint: &str) -> FindingDraft<'a> {
     let method = text::shorten(method, 80);
-    Fault::server(format!("the server sent {method} {complaint}"))
+    FindingDraft::server(format!("the server sent {method} {complaint}"))
         .cause(method)
         .at(seen.message, "/method")
 }
@@ -155,7 +155,7 @@ fn judge_version(seen: &Seen, method: &str) -> bool {
     let is_newer = NEWER_METHODS
         .iter()
         .any(|(newer, feature)| *newer == method && !seen.revision.has(*feature));
-    seen.sheet.check(rule, !is_newer, || {
+    seen.recorder.check(rule, !is_newer, || {
         sent(seen, method, &format!("in revision {}, which does not have it", seen.revision))
     })
 }
@@ -174,22 +174,22 @@ fn judge_capabilities(seen: &Seen, method: &str) {
     let complaint = match (asked, told) {
         (Some((_, key)), _) => format!("to a client that did not declare {key}"),
         (_, Some((_, key, flag))) => format!("without having declared {key}.{flag}"),
-        _ => return seen.sheet.pass(rule),
+        _ => return seen.recorder.pass(rule),
     };
     let pointer = if asked.is_some() { "" } else { "/result/capabilities" };
-    seen.sheet.fail(rule, sent(seen, method, &complaint).exchange(handshake, pointer));
+    seen.recorder.fail(rule, sent(seen, method, &complaint).exchange(handshake, pointer));
 }
 
 fn judge_deprecated(seen: &Seen) {
     let result = seen.root(&DEPRECATED).optional("result");
     let report = |feature: &str, pointer: String| {
-        let fault = Fault::server(format!("the server uses {feature}, which is deprecated"));
-        seen.sheet.fail(&DEPRECATED, fault.cause(feature).at(seen.message, pointer));
+        let draft = FindingDraft::server(format!("the server uses {feature}, which is deprecated"));
+        seen.recorder.fail(&DEPRECATED, draft.cause(feature).at(seen.message, pointer));
     };
     if seen.request().is_some_and(|request| request.method() == "server/discover") {
         match result.optional("capabilities").optional("logging").value() {
             Some(_) => report("logging", "/result/capabilities/logging".to_owned()),
-            None => seen.sheet.pass(&DEPRECATED),
+            None => seen.recorder.pass(&DEPRECATED),
         }
     }
     let requests = result.optional("inputRequests").value().and_then(Value::as_object);

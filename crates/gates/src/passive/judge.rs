@@ -10,15 +10,15 @@ use mcpassay_schema::Bounds;
 use mcpassay_wire::{Event, Observer, Purpose, Received, lock, meta};
 
 use super::{Memory, Scope, Seen, Watcher, watchers};
-use crate::ledger::Ledger;
-use crate::sheet::Sheet;
+use crate::recorder::CheckRecorder;
+use crate::store::FindingStore;
 
 /// Events wait for their connection's revision to be known, up to this many or this much.
-const MOST_WAITING: usize = 1000;
-const MOST_WAITING_BYTES: usize = 8 << 20;
+const MAX_WAITING: usize = 1000;
+const MAX_WAITING_BYTES: usize = 8 << 20;
 
 pub struct Judge {
-    ledger: Arc<Ledger>,
+    store: Arc<FindingStore>,
     bounds: Bounds,
     redactor: Arc<Redactor>,
     memory: Memory,
@@ -33,8 +33,8 @@ struct Connection {
 }
 
 impl Judge {
-    pub fn new(ledger: Arc<Ledger>, bounds: Bounds, redactor: Arc<Redactor>) -> Self {
-        Self { ledger, bounds, redactor, memory: Memory::default(), connections: Mutex::default() }
+    pub fn new(store: Arc<FindingStore>, bounds: Bounds, redactor: Arc<Redactor>) -> Self {
+        Self { store, bounds, redactor, memory: Memory::default(), connections: Mutex::default() }
     }
 
     /// Judges all that is still held back, as if every connection had closed.
@@ -50,13 +50,13 @@ impl Observer for Judge {
         let mut connections = lock(&self.connections);
         match (event, connections.get_mut(&number)) {
             (Event::Connected(transport), _) => {
-                let sheet = Sheet {
-                    ledger: self.ledger.clone(),
+                let recorder = CheckRecorder {
+                    store: self.store.clone(),
                     revision: None,
                     transport: Some(*transport),
                 };
                 let scope = Scope {
-                    sheet,
+                    recorder,
                     opening: Arc::default(),
                     bounds: self.bounds,
                     redactor: self.redactor.clone(),
@@ -84,7 +84,7 @@ impl Observer for Judge {
 impl Connection {
     fn observe(&mut self, event: &Event) {
         if let Event::Opened(opening) = event {
-            self.scope.sheet.revision = opening.revision;
+            self.scope.recorder.revision = opening.revision;
             self.scope.opening = opening.clone();
         }
         let Some((waiting, bytes)) = &mut self.waiting else { return self.judge(event) };
@@ -97,8 +97,8 @@ impl Connection {
             _ => 0,
         };
         if matches!(event, Event::Opened(_) | Event::Closed)
-            || waiting.len() > MOST_WAITING
-            || *bytes > MOST_WAITING_BYTES
+            || waiting.len() > MAX_WAITING
+            || *bytes > MAX_WAITING_BYTES
         {
             let (waiting, _) = self.waiting.take().unwrap_or_default();
             waiting.iter().for_each(|event| self.judge(event));
@@ -110,15 +110,16 @@ impl Connection {
         if let Event::Received(message) = event
             && let Some(revision) = self.revision_of(message)
         {
-            let sheet = Sheet { revision: Some(revision), ..self.scope.sheet.clone() };
-            let seen = Seen { message, revision, sheet: &sheet, scope: &self.scope };
+            let recorder =
+                CheckRecorder { revision: Some(revision), ..self.scope.recorder.clone() };
+            let seen = Seen { message, revision, recorder: &recorder, scope: &self.scope };
             self.watchers.iter_mut().for_each(|watcher| watcher.message(&seen));
         }
     }
 
     /// A server is never judged by a revision that it does not claim, so its refusal of one has none.
     fn revision_of(&self, message: &Received) -> Option<Revision> {
-        let agreed = self.scope.sheet.revision;
+        let agreed = self.scope.recorder.revision;
         match message.request() {
             Some(request) if request.purpose == Purpose::Detection => {
                 let opener = self.scope.opening.exchange.as_ref().map(|exchange| &exchange.sent);

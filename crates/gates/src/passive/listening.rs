@@ -17,7 +17,7 @@ pub const UPDATED: &str = "notifications/resources/updated";
 const IN_FLIGHT: Duration = Duration::from_secs(2);
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ACK_FIRST: "listen-ack-first", Error, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/subscriptions#acknowledgment",
         expects: "A subscription begins with `notifications/subscriptions/acknowledged`.",
@@ -102,13 +102,15 @@ impl Watcher for Listening {
                 if self.subscriptions.iter().any(is_cut) {
                     let said = "the server closed the stream without answering the request";
                     let evidence = [response.request.evidence(), Evidence::observed(said)];
-                    scope.sheet.fail(&ENDS_GRACEFULLY, Fault::new(LISTEN, said).evidence(evidence));
+                    scope
+                        .recorder
+                        .fail(&ENDS_GRACEFULLY, FindingDraft::new(LISTEN, said).evidence(evidence));
                 }
             }
-            Event::Closed if scope.sheet.revision.is_some() => {
-                scope.sheet.pass(&CANCELS_ONLY_LISTEN);
+            Event::Closed if scope.recorder.revision.is_some() => {
+                scope.recorder.pass(&CANCELS_ONLY_LISTEN);
                 if !self.resources.is_empty() {
-                    scope.sheet.pass(&ONLY_SUBSCRIBED);
+                    scope.recorder.pass(&ONLY_SUBSCRIBED);
                 }
             }
             _ => {}
@@ -116,7 +118,7 @@ impl Watcher for Listening {
     }
 
     fn message(&mut self, seen: &Seen) {
-        let (message, sheet) = (seen.message, seen.sheet);
+        let (message, recorder) = (seen.message, seen.recorder);
         match message.method() {
             Some(UPDATED) if seen.revision.has(LEGACY) => self.legacy_update(seen),
             _ if seen.revision.has(LEGACY) => {}
@@ -124,18 +126,18 @@ impl Watcher for Listening {
             Some("notifications/cancelled") => {
                 let id = &message.json()["params"]["requestId"];
                 match self.find(id) {
-                    Some(subscription) => subscription.end(sheet),
+                    Some(subscription) => subscription.end(recorder),
                     None => {
                         let id = text::show(id);
                         let said = format!("a cancellation names {id}, which is no subscription");
-                        let fault = Fault::server(said).at(message, "/params/requestId");
-                        sheet.fail(&CANCELS_ONLY_LISTEN, fault);
+                        let draft = FindingDraft::server(said).at(message, "/params/requestId");
+                        recorder.fail(&CANCELS_ONLY_LISTEN, draft);
                     }
                 }
             }
             Some("notifications/progress") if is_on_subscription(message) => {
-                let fault = Fault::new(LISTEN, "progress was sent on a subscription");
-                sheet.fail(&NO_PROGRESS, fault.at(message, "/method"));
+                let draft = FindingDraft::new(LISTEN, "progress was sent on a subscription");
+                recorder.fail(&NO_PROGRESS, draft.at(message, "/method"));
             }
             Some(method) if method == ACKNOWLEDGED || filter_key(method).is_some() => {
                 if let Some(subscription) = self.addressee(seen, method) {
@@ -182,8 +184,8 @@ impl Listening {
             }
         };
         let Some(subscription) = found.and_then(|index| self.subscriptions.get_mut(index)) else {
-            let fault = Fault::server(format!("{method} was sent outside any subscription"));
-            seen.sheet.fail(&ONLY_REQUESTED, fault.at(message, "/method"));
+            let draft = FindingDraft::server(format!("{method} was sent outside any subscription"));
+            seen.recorder.fail(&ONLY_REQUESTED, draft.at(message, "/method"));
             return None;
         };
         let params = seen.root(&HAS_ID).optional("params");
@@ -192,19 +194,20 @@ impl Listening {
     }
 
     fn response(&mut self, seen: &Seen) {
-        let (message, sheet) = (seen.message, seen.sheet);
+        let (message, recorder) = (seen.message, seen.recorder);
         let Some(subscription) = self.find(&message.json()["id"]) else { return };
         if seen.request().is_some_and(|request| request.method() != LISTEN) {
             return;
         }
         let result = seen.root(&RESULT_HAS_ID).optional("result");
         if result.value().is_some() && !subscription.has_begun {
-            let fault = Fault::new(LISTEN, "the request was answered with no acknowledgment");
-            sheet.fail(&ACK_FIRST, fault.at(message, "/result"));
+            let draft =
+                FindingDraft::new(LISTEN, "the request was answered with no acknowledgment");
+            recorder.fail(&ACK_FIRST, draft.at(message, "/result"));
         } else if result.value().is_some() {
             names(seen, &result, &RESULT_HAS_ID, &subscription.request);
         }
-        subscription.end(sheet);
+        subscription.end(recorder);
     }
 
     fn legacy_update(&self, seen: &Seen) {
@@ -213,46 +216,48 @@ impl Listening {
         let is_wanted = self.resources.iter().any(|(subscribed, left)| {
             covers(subscribed, uri) && left.is_none_or(|left| message.at < left + IN_FLIGHT)
         });
-        seen.sheet.check(&ONLY_SUBSCRIBED, is_wanted, || {
+        seen.recorder.check(&ONLY_SUBSCRIBED, is_wanted, || {
             let uri = text::quote(uri);
-            Fault::server(format!("an update came for {uri}, to which we are not subscribed"))
-                .at(message, "/params/uri")
+            FindingDraft::server(format!(
+                "an update came for {uri}, to which we are not subscribed"
+            ))
+            .at(message, "/params/uri")
         });
     }
 }
 
 impl Subscription {
-    fn end(&mut self, sheet: &Sheet) {
+    fn end(&mut self, recorder: &CheckRecorder) {
         self.has_ended = true;
         if self.has_begun {
-            sheet.pass(&ENDS_GRACEFULLY);
+            recorder.pass(&ENDS_GRACEFULLY);
         }
     }
 
     fn notified(&mut self, seen: &Seen, method: &str) {
-        let (message, sheet) = (seen.message, seen.sheet);
-        let fault = |said: String, pointer: &str| {
-            Fault::new(LISTEN, said).evidence([self.request.evidence()]).at(message, pointer)
+        let (message, recorder) = (seen.message, seen.recorder);
+        let draft = |said: String, pointer: &str| {
+            FindingDraft::new(LISTEN, said).evidence([self.request.evidence()]).at(message, pointer)
         };
         let (asked, params) = (&self.request.params()["notifications"], &message.json()["params"]);
         if !self.has_begun {
-            sheet.check(&ACK_FIRST, method == ACKNOWLEDGED, || {
-                fault(format!("{method} came before the acknowledgment"), "/method")
+            recorder.check(&ACK_FIRST, method == ACKNOWLEDGED, || {
+                draft(format!("{method} came before the acknowledgment"), "/method")
             });
         }
         match filter_key(method) {
             None => {
                 acknowledgment(&seen.root(&ACK_SUBSET).about(LISTEN), asked);
-                [&ONLY_REQUESTED, &NO_PROGRESS].into_iter().for_each(|rule| sheet.pass(rule));
+                [&ONLY_REQUESTED, &NO_PROGRESS].into_iter().for_each(|rule| recorder.pass(rule));
             }
             Some(key) => {
                 let uris = asked[key].as_array().map_or(&[][..], Vec::as_slice);
                 let uri = params["uri"].as_str().unwrap_or_default();
                 let is_named = uris.iter().filter_map(Value::as_str).any(|it| covers(it, uri));
-                sheet.check(&ONLY_REQUESTED, asked[key] == true || is_named, || {
+                recorder.check(&ONLY_REQUESTED, asked[key] == true || is_named, || {
                     // Only the server knows what is a part of which resource.
-                    fault(format!("the filter did not ask for this {method}"), "/method")
-                        .milder_if(!uris.is_empty(), Severity::Warning)
+                    draft(format!("the filter did not ask for this {method}"), "/method")
+                        .at_most_if(!uris.is_empty(), Severity::Warning)
                 });
             }
         }
@@ -277,7 +282,7 @@ fn acknowledgment(message: &Node, asked: &Value) {
 /// Checks that the `_meta` of `holder` has the id of this listen request.
 fn names(seen: &Seen, holder: &Node, rule: &'static Rule, request: &Sent) -> bool {
     let named = holder.optional("_meta").optional(meta::SUBSCRIPTION_ID).value();
-    seen.sheet.check(rule, named == request.id(), || {
+    seen.recorder.check(rule, named == request.id(), || {
         let (what, member) =
             seen.message.method().map_or(("the result", "result"), |method| (method, "params"));
         let theirs = named.map_or_else(
@@ -285,7 +290,7 @@ fn names(seen: &Seen, holder: &Node, rule: &'static Rule, request: &Sent) -> boo
             |id| format!("the subscription id {}", text::show(id)),
         );
         let ours = request.id().map(text::show).unwrap_or_default();
-        Fault::new(LISTEN, format!("{what} has {theirs}, but the request's id is {ours}"))
+        FindingDraft::new(LISTEN, format!("{what} has {theirs}, but the request's id is {ours}"))
             .at(seen.message, json::pointer(&format!("/{member}/_meta"), meta::SUBSCRIPTION_ID))
     })
 }

@@ -19,10 +19,10 @@ use crate::security::watch;
 pub const METHOD: &str = "notifications/message";
 /// This many logs for one request, within this time, are a flood.
 const FLOOD: (usize, Duration) = (1000, Duration::from_secs(10));
-const MOST_OPEN: usize = 64;
+const MAX_OPEN: usize = 64;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     DECLARED: "log-capability-declared", Error, ALL, ANY => {
         source: "2026-07-28/server/utilities/logging#capabilities",
         expects: "A server that sends log notifications declares the `logging` capability.",
@@ -108,7 +108,7 @@ impl Watcher for Logs {
         }
         self.last_asked = asked_rank(sent).is_some();
         if self.last_asked {
-            self.asking.truncate(MOST_OPEN);
+            self.asking.truncate(MAX_OPEN);
             self.asking.push_front(sent.clone());
         }
     }
@@ -122,7 +122,7 @@ impl Watcher for Logs {
             match request.method() {
                 "logging/setLevel" if is_result => self.accepted = rank(&request.params()["level"]),
                 "tools/call" if is_result && is_unasked => {
-                    seen.sheet.pass(&ONLY_WHEN_REQUESTED);
+                    seen.recorder.pass(&ONLY_WHEN_REQUESTED);
                 }
                 _ => {}
             }
@@ -134,18 +134,18 @@ impl Watcher for Logs {
 
 impl Logs {
     fn judge(&mut self, seen: &Seen) {
-        let (message, sheet, opening) = (seen.message, seen.sheet, &seen.scope.opening);
+        let (message, recorder, opening) = (seen.message, seen.recorder, &seen.scope.opening);
         if opening.capabilities.is_object() {
-            sheet.check(&DECLARED, opening.declares("logging"), || {
+            recorder.check(&DECLARED, opening.declares("logging"), || {
                 let words = "the server sent a log, but the logging capability is not declared";
                 // No host sends what provokes this, and the Python SDK 1.x does it for every server.
                 match self.malformed.as_ref().filter(|_| message.json()["params"]["level"] == "error") {
-                    Some(probe) => Fault::server(format!("after a malformed message, {words}"))
+                    Some(probe) => FindingDraft::server(format!("after a malformed message, {words}"))
                         .cause("provoked")
                         .evidence([probe.evidence()])
                         .help("If your code sends no logs, the SDK does: upgrade it, or declare `\"logging\": {}`.")
-                        .milder(Severity::Warning),
-                    None => Fault::server(words),
+                        .at_most(Severity::Warning),
+                    None => FindingDraft::server(words),
                 }
                 .at(message, "/method")
             });
@@ -156,13 +156,13 @@ impl Logs {
             Era::Modern => self.floor_of_request(seen),
         };
         if let Some((floor, level)) = floor.zip(rank(&message.json()["params"]["level"])) {
-            sheet.check(&LEVEL_HONOURED, level >= floor, || {
+            recorder.check(&LEVEL_HONOURED, level >= floor, || {
                 let (floor, level) = (LOG_LEVELS[floor], LOG_LEVELS[level]);
                 let words =
                     format!("asked for {floor} and above, the server sent a log at {level}");
-                Fault::server(words)
+                FindingDraft::server(words)
                     .at(message, "/params/level")
-                    .milder_if(is_sessionless(seen), Severity::Note)
+                    .at_most_if(is_sessionless(seen), Severity::Note)
             });
         }
 
@@ -170,12 +170,12 @@ impl Logs {
             self.burst = (message.at, 0);
         }
         self.burst.1 += 1;
-        sheet.check(&RATE_LIMITED, self.burst.1 != FLOOD.0 + 1, || {
+        recorder.check(&RATE_LIMITED, self.burst.1 != FLOOD.0 + 1, || {
             let (count, time) = (text::count(FLOOD.0, "log"), text::duration(FLOOD.1));
-            Fault::server(format!("the server sent more than {count} within {time}"))
+            FindingDraft::server(format!("the server sent more than {count} within {time}"))
                 .at(message, "")
         });
-        if sheet.wants(&NO_SECRETS) {
+        if recorder.wants(&NO_SECRETS) {
             judge_secrets(seen);
         }
     }
@@ -195,7 +195,7 @@ impl Logs {
         let (rule, words) = match floor {
             _ if is_subscribed => (&REQUEST_SCOPED, "the server sent a log on a subscription"),
             Some(_) => {
-                seen.sheet.pass(&REQUEST_SCOPED);
+                seen.recorder.pass(&REQUEST_SCOPED);
                 return floor;
             }
             None if is_late => (&REQUEST_SCOPED, "a log came after the response to its request"),
@@ -204,8 +204,8 @@ impl Logs {
             }
             None => (&ONLY_WHEN_REQUESTED, "the server sent a log that no open request asked for"),
         };
-        let fault = Fault::server(words).evidence(carrier.map(|request| request.evidence()));
-        seen.sheet.fail(rule, fault.at(message, "/method"));
+        let draft = FindingDraft::server(words).evidence(carrier.map(|request| request.evidence()));
+        seen.recorder.fail(rule, draft.at(message, "/method"));
         None
     }
 }
@@ -214,7 +214,7 @@ impl Logs {
 fn is_sessionless(seen: &Seen) -> bool {
     let head = seen.message.channel.response().and_then(|response| response.request.http.as_ref());
     seen.revision.era() == Era::Legacy
-        && seen.sheet.transport == Some(Transport::Http)
+        && seen.recorder.transport == Some(Transport::Http)
         && head.is_some_and(|head| head.headers.get(SESSION_HEADER).is_none())
 }
 
@@ -227,15 +227,15 @@ fn judge_secrets(seen: &Seen) {
     } else {
         "a credential that the server was given"
     };
-    let is_told = |rule| seen.sheet.ledger.entries().findings.contains_key(rule);
+    let is_told = |rule| seen.recorder.store.entries().findings.contains_key(rule);
     if !secrets.is_empty() && is_told(watch::SECRET.id)
         || !find_keys(&log).is_empty() && is_told(watch::KEY.id)
     {
-        return seen.sheet.not_applicable(&NO_SECRETS, "the security gate judges this");
+        return seen.recorder.not_applicable(&NO_SECRETS, "the security gate judges this");
     }
     secrets.extend(likely_credentials(&log));
-    seen.sheet.check(&NO_SECRETS, secrets.is_empty(), || {
-        Fault::server(format!("a log notification holds {what}"))
+    seen.recorder.check(&NO_SECRETS, secrets.is_empty(), || {
+        FindingDraft::server(format!("a log notification holds {what}"))
             .proof(|| vec![masked(&log, secrets.clone()).at(seen.message.at)])
     });
 }

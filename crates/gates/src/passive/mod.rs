@@ -22,13 +22,13 @@ pub mod uri_template;
 
 use std::sync::Arc;
 
-pub use judge::Judge;
 use mcpassay_model::{Redactor, Revision, Rule};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::{Event, Opening, Received, Sent};
 
+pub use self::judge::Judge;
 use self::node::Node;
-use crate::sheet::Sheet;
+use crate::recorder::CheckRecorder;
 
 pub static RULES: &[&[&Rule]] = &[
     advertised::RULES,
@@ -65,7 +65,7 @@ pub static RULES: &[&[&Rule]] = &[
     shapes::schemas::RULES,
     shapes::tool_results::RULES,
     shapes::tools::RULES,
-    tasks::course::RULES,
+    tasks::lifecycle::RULES,
     tasks::labels::RULES,
     tasks::side_messages::RULES,
     tasks::view::RULES,
@@ -118,7 +118,7 @@ trait Watcher: Send {
 /// The connection on which something happened.
 pub struct Scope {
     /// Has no revision if the connection never opened.
-    pub sheet: Sheet,
+    pub recorder: CheckRecorder,
     pub opening: Arc<Opening>,
     pub bounds: Bounds,
     /// Knows the secrets that the server was given.
@@ -129,7 +129,7 @@ pub struct Scope {
 pub struct Seen<'a> {
     pub message: &'a Received,
     pub revision: Revision,
-    pub sheet: &'a Sheet,
+    pub recorder: &'a CheckRecorder,
     pub scope: &'a Scope,
 }
 

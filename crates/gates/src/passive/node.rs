@@ -67,7 +67,7 @@ impl<'a> Node<'a> {
     pub fn required(&self, key: &str) -> Self {
         let child = self.optional(key);
         if self.value.is_some_and(Value::is_object) {
-            self.seen.sheet.check(self.rule, child.value.is_some(), || {
+            self.seen.recorder.check(self.rule, child.value.is_some(), || {
                 let path = json::pointer(&self.pointer[self.base..], key);
                 self.fault_saying(format!("{path} is missing"), "").cause(without_indices(&path))
             });
@@ -135,18 +135,18 @@ impl<'a> Node<'a> {
     /// `complaint` completes a sentence that begins with the path.
     pub fn check(&self, holds: bool, complaint: impl FnOnce(&Value) -> String) -> Self {
         let Some(value) = self.value else { return self.clone() };
-        self.keep(self.seen.sheet.check(self.rule, holds, || self.fault(&complaint(value))))
+        self.keep(self.seen.recorder.check(self.rule, holds, || self.draft(&complaint(value))))
     }
 
     /// A fault at this place. `complaint` completes a sentence that begins with the path.
-    pub fn fault(&self, complaint: &str) -> Fault<'a> {
+    pub fn draft(&self, complaint: &str) -> FindingDraft<'a> {
         self.fault_saying(format!("{} {complaint}", text::shorten(self.path(), 200)), "")
     }
 
     /// A fault in other words, at `below` this place.
-    pub fn fault_saying(&self, message: String, below: &str) -> Fault<'a> {
+    pub fn fault_saying(&self, message: String, below: &str) -> FindingDraft<'a> {
         let cause = without_indices(&format!("{}{below}", self.path()));
-        Fault::new(&*self.subject, message)
+        FindingDraft::new(&*self.subject, message)
             .cause(cause)
             .at(self.seen.message, format!("{}{below}", self.pointer))
     }

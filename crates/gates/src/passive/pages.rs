@@ -9,7 +9,7 @@ use super::{Seen, Watcher};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     SAME_SCOPE: "cache-scope-same-across-pages", Error, MODERN, ANY => {
         source: "2026-07-28/server/utilities/caching#interaction-with-pagination",
         expects: "Every page of a list has the same `cacheScope`.",
@@ -38,9 +38,9 @@ impl Watcher for Pages {
         let earlier = self.latest.insert(list, (self.hasher.hash_one(&page["nextCursor"]), scope));
         let cursor = request.params().get("cursor").map(|cursor| self.hasher.hash_one(cursor));
         if let Some((_, before)) = earlier.filter(|(issued, _)| Some(*issued) == cursor) {
-            seen.sheet.check(&SAME_SCOPE, scope == before, || {
+            seen.recorder.check(&SAME_SCOPE, scope == before, || {
                 let message = format!("a page is {scope}, but the page before it was {before}");
-                Fault::new(list.method(), message).at(seen.message, "/result/cacheScope")
+                FindingDraft::new(list.method(), message).at(seen.message, "/result/cacheScope")
             });
         }
     }

@@ -7,7 +7,7 @@ use mcpassay_wire::{Event, Received, meta};
 use super::node::{Node, is_integer};
 use super::recent::Recent;
 use super::{Scope, Seen, Watcher, listening};
-use crate::fault::subject_of;
+use crate::draft::subject_of;
 use crate::prelude::*;
 
 /// A flood is this many reports on one request, at this many a second since it was sent.
@@ -15,7 +15,7 @@ const FLOOD: u32 = 200;
 const FLOOD_RATE: f64 = 100.0;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TOKEN_KNOWN: "progress-token-known", Error, ALL, ANY => {
         source: "2026-07-28/basic/patterns/progress#behavior-requirements",
         expects: "A progress notification carries the `progressToken` that a request supplied, with the same value and type.",
@@ -88,7 +88,7 @@ impl Watcher for Progress {
         {
             work.answered = Some((seen.message.at, stream_of(seen.message)));
             if work.reports > 0 {
-                seen.sheet.pass(&STOPS);
+                seen.recorder.pass(&STOPS);
             }
         }
     }
@@ -96,7 +96,7 @@ impl Watcher for Progress {
 
 impl Progress {
     fn report(&mut self, seen: &Seen) {
-        let (message, sheet) = (seen.message, seen.sheet);
+        let (message, recorder) = (seen.message, seen.recorder);
         let params = &message.json()["params"];
         let token = &params[meta::PROGRESS_TOKEN];
         // A malformed token, or one on a subscription, breaks another rule.
@@ -104,14 +104,17 @@ impl Progress {
             return;
         }
         let is_of_task = params["_meta"].get("io.modelcontextprotocol/related-task").is_some();
-        sheet.check(&TOKEN_KNOWN, is_of_task || self.by_token.may_have_held(token), || {
+        recorder.check(&TOKEN_KNOWN, is_of_task || self.by_token.may_have_held(token), || {
             let number = token.as_str().and_then(|token| token.parse::<i64>().ok());
             let origin = match number.filter(|number| self.by_token.may_have_held(&json!(number))) {
                 Some(number) => format!("but the request gave the number {number}"),
                 None => "which no request supplied".to_owned(),
             };
-            Fault::server(format!("progress cites the token {}, {origin}", text::show(token)))
-                .at(message, "/params/progressToken")
+            FindingDraft::server(format!(
+                "progress cites the token {}, {origin}",
+                text::show(token)
+            ))
+            .at(message, "/params/progressToken")
         });
         if let Some(work) = self.by_token.get_mut(token).filter(|_| !is_replayed(message)) {
             work.judge(&seen.root(&INCREASES).optional("params").about(work.subject.as_str()));
@@ -121,13 +124,14 @@ impl Progress {
 
 impl Work {
     fn judge(&mut self, params: &Node) {
-        let (message, sheet) = (params.seen.message, params.seen.sheet);
+        let (message, recorder) = (params.seen.message, params.seen.recorder);
         let (stream, progress) = (stream_of(message), params.optional("progress"));
         // Two streams have no order between them.
         if let Some((at, _)) = self.answered.filter(|(_, answered_on)| *answered_on == stream) {
-            let fault = Fault::new(&self.subject, "progress was reported after the response")
-                .evidence([Evidence::observed("the response to that request arrived").at(at)]);
-            return sheet.fail(&STOPS, fault.at(message, "/params/progressToken"));
+            let draft =
+                FindingDraft::new(&self.subject, "progress was reported after the response")
+                    .evidence([Evidence::observed("the response to that request arrived").at(at)]);
+            return recorder.fail(&STOPS, draft.at(message, "/params/progressToken"));
         }
         match (progress.value().and_then(Value::as_f64), self.latest) {
             (Some(now), Some((before, on))) if on == stream => {
@@ -145,9 +149,9 @@ impl Work {
         let (reports, elapsed) = (self.reports, message.at.saturating_sub(self.began));
         let is_flood =
             reports % FLOOD == 0 && f64::from(reports) > FLOOD_RATE * elapsed.as_secs_f64();
-        sheet.check(&RATE_LIMITED, !is_flood, || {
+        recorder.check(&RATE_LIMITED, !is_flood, || {
             let said = format!("{reports} progress reports came in {}", text::duration(elapsed));
-            Fault::new(&self.subject, said).at(message, "")
+            FindingDraft::new(&self.subject, said).at(message, "")
         });
     }
 }

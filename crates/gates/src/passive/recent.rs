@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use serde_json::Value;
 
-const MOST_REMEMBERED: usize = 1024;
+const MAX_REMEMBERED: usize = 1024;
 
 /// The latest entries. Keys match by value and type, and only their hashes are kept.
 pub struct Recent<T> {
@@ -33,7 +33,7 @@ impl<T> Recent<T> {
         if earlier.is_none() {
             self.order.push_back(key);
         }
-        if self.order.len() > MOST_REMEMBERED {
+        if self.order.len() > MAX_REMEMBERED {
             self.order.pop_front().and_then(|oldest| self.entries.remove(&oldest));
             self.has_forgotten = true;
         }
@@ -77,8 +77,8 @@ mod tests {
     #[test]
     fn a_flood_is_forgotten_and_leaves_doubt() {
         let mut recent = Recent::default();
-        (0..MOST_REMEMBERED * 3).for_each(|key| _ = recent.insert(&json!(key), ()));
-        assert_eq!(recent.values().count(), MOST_REMEMBERED);
+        (0..MAX_REMEMBERED * 3).for_each(|key| _ = recent.insert(&json!(key), ()));
+        assert_eq!(recent.values().count(), MAX_REMEMBERED);
         assert!(recent.get_mut(&json!(0)).is_none());
         assert!(recent.may_have_held(&json!(0)));
     }

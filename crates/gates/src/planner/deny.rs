@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use mcpassay_model::{Obstacle, text};
+use mcpassay_model::{RunError, text};
 use mcpassay_wire::lock;
 
 use crate::Globs;
@@ -73,7 +73,7 @@ impl DenyList {
 
     /// Names a pattern that matches no tool. `{delete,remove}_*` may well cover more than exists, so
     /// one alternative counts only if it is a slip away from one of the `writers`.
-    pub(super) fn unmatched(&self, writers: &[&str]) -> Option<Obstacle> {
+    pub(super) fn unmatched(&self, writers: &[&str]) -> Option<RunError> {
         let matched = lock(&self.matched).clone();
         let exposed = || writers.iter().copied().filter(|name| !self.matches(name));
         self.patterns.iter().filter(|it| !matched.contains(&it.text)).find_map(|pattern| {
@@ -95,7 +95,7 @@ impl DenyList {
             };
             let message = format!("{what} matches no tool, so no tool that writes was called");
             let help = format!("{hint}Correct or remove the pattern in --deny-tool or tools.deny.");
-            Some(Obstacle::new(message).help(help))
+            Some(RunError::new(message).help(help))
         })
     }
 }

@@ -9,7 +9,7 @@ pub mod outcomes;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use mcpassay_model::{Obstacle, text};
+use mcpassay_model::{RunError, text};
 use mcpassay_wire::{CallGuard, Permit, lock};
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ use crate::{Globs, ToolCall};
 
 /// Which tools of one server may be called. Clones share what they learn.
 #[derive(Clone, Default)]
-pub struct CallPolicy {
+pub struct CallPlanner {
     pub allow: Globs,
     pub deny: DenyList,
     /// The allow patterns that are plain names, and so may be misspelt.
@@ -33,7 +33,7 @@ pub struct CallPolicy {
     pub ignores_naming: bool,
     listing: Arc<Mutex<Listing>>,
     /// Why a wanted call was not made, where going on without it would mislead.
-    stop: Arc<Mutex<Option<Obstacle>>>,
+    stop: Arc<Mutex<Option<RunError>>>,
 }
 
 #[derive(Default)]
@@ -45,25 +45,26 @@ struct Listing {
 
 /// Why a tool is left uncalled, and how to change that.
 #[derive(Clone, Copy)]
-pub struct Ban {
+pub struct SkipReason {
     pub reason: &'static str,
     pub help: &'static str,
 }
 
-const NO_CALLS: Ban = Ban { reason: "--no-calls was given", help: "Leave out --no-calls." };
-const DENIED: Ban = Ban {
+const NO_CALLS: SkipReason =
+    SkipReason { reason: "--no-calls was given", help: "Leave out --no-calls." };
+const DENIED: SkipReason = SkipReason {
     reason: "denied",
     help: "Take it out of --deny-tool, tools.deny or the host's list of disabled tools.",
 };
-pub(crate) const NOT_READ_ONLY: Ban = Ban {
+pub(crate) const NOT_READ_ONLY: SkipReason = SkipReason {
     reason: "not marked read-only",
     help: "If a call is safe, pass --allow-tool NAME. If the tool changes nothing, give it the annotation readOnlyHint: true.",
 };
-const UNMATCHED_DENY: Ban = Ban {
+const UNMATCHED_DENY: SkipReason = SkipReason {
     reason: "a deny pattern matches no tool, so it may be a misspelling of this one",
     help: "Correct or remove that pattern in --deny-tool or tools.deny.",
 };
-const OTHER_SERVER: Ban = Ban {
+const OTHER_SERVER: SkipReason = SkipReason {
     reason: "not marked read-only, and the project permits it only on its own servers",
     help: "Add this server under `servers` in mcpassay.yaml, or pass --allow-tool NAME.",
 };
@@ -75,7 +76,7 @@ pub fn is_read_only(definition: &Value) -> bool {
     definition["annotations"]["readOnlyHint"] == true
 }
 
-impl CallPolicy {
+impl CallPlanner {
     /// For the servers of one run: a deny pattern need only match a tool of either, and a stop on
     /// one is a stop on both.
     pub fn run_beside(&self, other: &mut Self) {
@@ -89,7 +90,7 @@ impl CallPolicy {
     }
 
     /// What the user has ruled out by name. This needs no listing.
-    pub fn denial(&self, name: &str) -> Option<Ban> {
+    pub fn denial(&self, name: &str) -> Option<SkipReason> {
         let is_disabled =
             self.enabled.as_ref().is_some_and(|enabled| enabled.iter().all(|each| each != name));
         match self.no_calls {
@@ -99,14 +100,14 @@ impl CallPolicy {
     }
 
     /// For a tool that the user names, which needs no permission but can still be forbidden.
-    pub fn ban_on_request(&self, name: &str) -> Option<Ban> {
+    pub fn skip_reason_if_named(&self, name: &str) -> Option<SkipReason> {
         self.denial(name).or_else(|| {
             if !self.may_write(name) {
                 return None;
             }
             if self.ignores_naming && !self.allow.matches(name) {
                 let message = format!("the tool {} is {}", text::quote(name), OTHER_SERVER.reason);
-                lock(&self.stop).get_or_insert(Obstacle::new(message).help(OTHER_SERVER.help));
+                lock(&self.stop).get_or_insert(RunError::new(message).help(OTHER_SERVER.help));
                 return Some(OTHER_SERVER);
             }
             self.unmatched_deny()
@@ -114,7 +115,7 @@ impl CallPolicy {
     }
 
     /// For a call on our own initiative.
-    pub(crate) fn ban(&self, name: &str) -> Option<Ban> {
+    pub(crate) fn skip_reason(&self, name: &str) -> Option<SkipReason> {
         self.denial(name).or_else(|| match self.is_read_only(name) {
             true => None,
             false if self.allow.matches(name) => self.unmatched_deny(),
@@ -122,13 +123,13 @@ impl CallPolicy {
         })
     }
 
-    /// Lets through calls to a tool that the user named, unless [`Self::ban_on_request`] objects.
+    /// Lets through calls to a tool that the user named, unless [`Self::skip_reason_if_named`] objects.
     pub fn permit(&self, name: &str) -> Permit {
         Permit(Arc::new(NamedByUser(name.to_owned())))
     }
 
     /// Why the run must not go on, if a call that was wanted could not safely be made.
-    pub fn stop(&self) -> Option<Obstacle> {
+    pub fn stop(&self) -> Option<RunError> {
         lock(&self.stop).clone()
     }
 
@@ -139,13 +140,13 @@ impl CallPolicy {
     }
 
     /// Asked only when a writing tool would otherwise be called.
-    fn unmatched_deny(&self) -> Option<Ban> {
+    fn unmatched_deny(&self) -> Option<SkipReason> {
         let listing = lock(&self.listing);
         let mut writers: Vec<_> =
             listing.tools.iter().filter(|(_, it)| !**it).map(|(name, _)| name.as_str()).collect();
         writers.sort_unstable();
-        let obstacle = self.deny.unmatched(&writers)?;
-        lock(&self.stop).get_or_insert(obstacle);
+        let run_error = self.deny.unmatched(&writers)?;
+        lock(&self.stop).get_or_insert(run_error);
         Some(UNMATCHED_DENY)
     }
 
@@ -162,7 +163,7 @@ impl CallPolicy {
     }
 }
 
-impl CallGuard for CallPolicy {
+impl CallGuard for CallPlanner {
     fn tools_listed(&self, tools: &[Value], is_complete: bool) {
         let mut named = HashMap::<String, bool>::new();
         for (name, tool) in tools.iter().filter_map(|tool| Some((tool["name"].as_str()?, tool))) {
@@ -186,15 +187,18 @@ impl CallGuard for CallPolicy {
         let named = permit.and_then(|permit| permit.0.downcast_ref::<NamedByUser>());
         let is_fixture =
             |call: &ToolCall| call.tool == name && call.arguments == params["arguments"];
-        let ban = if named.is_some_and(|it| it.0 == name) || self.fixtures.iter().any(is_fixture) {
-            self.ban_on_request(name)
-        } else {
-            self.ban(name).and_then(|ban| match self.is_probe_name(name) {
-                true => self.denial(name),
-                false => Some(ban),
-            })
-        };
-        ban.map_or(Ok(()), |ban| Err(format!("{} is {}", text::quote(name), ban.reason)))
+        let skip_reason =
+            if named.is_some_and(|it| it.0 == name) || self.fixtures.iter().any(is_fixture) {
+                self.skip_reason_if_named(name)
+            } else {
+                self.skip_reason(name).and_then(|skip_reason| match self.is_probe_name(name) {
+                    true => self.denial(name),
+                    false => Some(skip_reason),
+                })
+            };
+        skip_reason.map_or(Ok(()), |skip_reason| {
+            Err(format!("{} is {}", text::quote(name), skip_reason.reason))
+        })
     }
 }
 
@@ -204,8 +208,8 @@ mod tests {
 
     use super::*;
 
-    fn policy() -> CallPolicy {
-        let policy = CallPolicy::default();
+    fn policy() -> CallPlanner {
+        let policy = CallPlanner::default();
         let read_only = |name| json!({"name": name, "annotations": {"readOnlyHint": true}});
         let tools = [read_only("get"), read_only("twin"), json!({"name": "twin"})];
         policy.tools_listed(&[&tools[..], &[json!({"name": "drop"})]].concat(), true);

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use mcpassay_model::{Obstacle, ToolOutcome, ToolRecord, text};
+use mcpassay_model::{RunError, ToolOutcome, ToolRecord, text};
 use mcpassay_wire::{Event, Exchange, Observer, Purpose, lock};
 
-use super::{CallPolicy, NOT_READ_ONLY};
+use super::{CallPlanner, NOT_READ_ONLY};
 use crate::call_outcome::{CallOutcome, is_success, tool_outcome};
 use crate::prelude::*;
 use crate::shell_word;
 
 rules! {
-    gate: Smoke;
+    gate: SMOKE;
     MIN_TOOLS: "smoke-min-tools", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#calling-tools",
         expects: "The share of tools that worked reaches the minimum set with `--min-tools`.",
@@ -26,7 +26,7 @@ rules! {
 const READING_VERBS: [&str; 6] = ["get", "list", "search", "find", "read", "show"];
 
 pub struct ToolOutcomes {
-    policy: CallPolicy,
+    policy: CallPlanner,
     /// In the order of the first listing.
     listed: Mutex<Vec<String>>,
     best: Mutex<HashMap<String, Option<CallOutcome>>>,
@@ -35,7 +35,7 @@ pub struct ToolOutcomes {
 }
 
 impl ToolOutcomes {
-    pub fn new(policy: CallPolicy) -> Self {
+    pub fn new(policy: CallPlanner) -> Self {
         Self {
             policy,
             listed: Mutex::default(),
@@ -112,12 +112,12 @@ impl ToolOutcomes {
 
     fn why_not_called(&self, name: &str) -> &'static str {
         let may_be_called = self.policy.is_read_only(name) || self.policy.allow.matches(name);
-        let ban = self.policy.denial(name).or((!may_be_called).then_some(NOT_READ_ONLY));
-        ban.map_or("no gate of this run called it", |ban| ban.reason)
+        let skip_reason = self.policy.denial(name).or((!may_be_called).then_some(NOT_READ_ONLY));
+        skip_reason.map_or("no gate of this run called it", |skip_reason| skip_reason.reason)
     }
 
     /// For a run in which no tool worked: the step that would help the most tools.
-    pub fn none_worked(&self) -> Obstacle {
+    pub fn none_worked(&self) -> RunError {
         let (listed, best) = (lock(&self.listed), lock(&self.best));
         let (mut unmarked, mut lacking, mut rejected, mut failed) =
             (vec![], vec![], vec![], vec![]);
@@ -172,7 +172,7 @@ impl ToolOutcomes {
         } else {
             "Deny fewer tools, or pass --no-calls to check only the protocol.".to_owned()
         };
-        Obstacle::new("no tool worked, so the run cannot say that the server does").help(help)
+        RunError::new("no tool worked, so the run cannot say that the server does").help(help)
     }
 }
 
@@ -188,20 +188,20 @@ impl Observer for ToolOutcomes {
     }
 }
 
-pub fn check_minimum(sheet: &Sheet, tools: &[ToolRecord], percent: Option<f64>) {
+pub fn check_minimum(recorder: &CheckRecorder, tools: &[ToolRecord], percent: Option<f64>) {
     let Some(percent) = percent else { return };
     if tools.is_empty() {
-        return sheet.not_applicable(&MIN_TOOLS, "the server has no tools");
+        return recorder.not_applicable(&MIN_TOOLS, "the server has no tools");
     }
     let missing: Vec<_> = tools.iter().filter(|tool| tool.outcome != ToolOutcome::Worked).collect();
     let worked = tools.len() - missing.len();
-    sheet.check(&MIN_TOOLS, worked as f64 * 100.0 >= percent * tools.len() as f64, || {
+    recorder.check(&MIN_TOOLS, worked as f64 * 100.0 >= percent * tools.len() as f64, || {
         let (share, total) = (worked * 100 / tools.len(), text::count(tools.len(), "tool"));
         let line = |tool: &&ToolRecord| {
             let reason = tool.reason.as_deref().unwrap_or_default();
             Evidence::observed(format!("{}: {} ({reason})", tool.name, tool.outcome))
         };
-        Fault::server(format!(
+        FindingDraft::server(format!(
             "{worked} of {total} worked ({share}%), and the minimum is {percent}%"
         ))
         .evidence(missing.iter().take(5).map(line).collect::<Vec<_>>())

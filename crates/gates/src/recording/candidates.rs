@@ -5,14 +5,14 @@ use std::path::Path;
 use mcpassay_schema::{Cases, Validator, Verdict};
 use serde_json::{Value, json};
 
+use crate::context::{GateContext, Tool};
 use crate::passive::shapes::schemas::undeclared;
-use crate::visit::{Tool, Visit};
 
 /// Names that nobody's own file has, for tools that write.
 const OWN_FILE: &str = "mcpassay-sample.txt";
 const OWN_FOLDER: &str = "mcpassay-sample";
-const MOST_ENTRIES_SEEN: usize = 1000;
-const MOST_PROPERTIES: usize = 100;
+const MAX_ENTRIES_SEEN: usize = 1000;
+const MAX_PROPERTIES: usize = 100;
 
 /// What stands in for the file and the folder in generated arguments.
 pub(super) struct Places {
@@ -26,8 +26,8 @@ impl Places {
     }
 
     /// For tools that only read: the folders on the server's command line, and where it runs.
-    pub fn likely(visit: &Visit) -> Vec<Self> {
-        let launch = visit.run.server.target().launch();
+    pub fn likely(cx: &GateContext) -> Vec<Self> {
+        let launch = cx.run.server.target().launch();
         let cwd = launch.and_then(|launch| launch.cwd.clone()).unwrap_or_default();
         let given = launch
             .into_iter()
@@ -44,10 +44,11 @@ impl Places {
         [here(&file)].into_iter().chain(there).chain([here(".")]).collect()
     }
 
-    pub fn put_into(&self, value: &Value, sandbox: &Path) -> Value {
+    pub fn put_into(&self, value: &Value, scratch_dir: &Path) -> Value {
         match value {
             Value::String(text) => {
-                let (file, folder) = (sandbox.join("sample.txt"), sandbox.to_string_lossy());
+                let (file, folder) =
+                    (scratch_dir.join("sample.txt"), scratch_dir.to_string_lossy());
                 // A file URL needs an absolute path, so it gets one that leads nowhere.
                 let is_url = text.starts_with("file:");
                 let nowhere = format!("/{OWN_FOLDER}");
@@ -56,10 +57,12 @@ impl Places {
                     .replace(&*folder, &self.folder)
                     .into()
             }
-            Value::Array(items) => items.iter().map(|item| self.put_into(item, sandbox)).collect(),
+            Value::Array(items) => {
+                items.iter().map(|item| self.put_into(item, scratch_dir)).collect()
+            }
             Value::Object(members) => members
                 .iter()
-                .map(|(key, member)| (key.clone(), self.put_into(member, sandbox)))
+                .map(|(key, member)| (key.clone(), self.put_into(member, scratch_dir)))
                 .collect(),
             other => other.clone(),
         }
@@ -67,7 +70,7 @@ impl Places {
 }
 
 fn first_file(folder: &Path) -> Option<String> {
-    let entries = std::fs::read_dir(folder).ok()?.take(MOST_ENTRIES_SEEN).filter_map(Result::ok);
+    let entries = std::fs::read_dir(folder).ok()?.take(MAX_ENTRIES_SEEN).filter_map(Result::ok);
     let small = entries.filter(|entry| {
         entry.metadata().is_ok_and(|it| it.is_file() && (1..1 << 20).contains(&it.len()))
     });
@@ -78,9 +81,9 @@ fn first_file(folder: &Path) -> Option<String> {
 }
 
 /// Arguments that the tool's schema forbids, each with what is wrong, the clearest first.
-pub(super) fn invalid(visit: &Visit, tool: &Tool, valid: &Value) -> Vec<(String, Value)> {
-    let (schema, sandbox) = (&tool.definition["inputSchema"], &visit.run.sandbox);
-    let Ok(validator) = Validator::new(schema, undeclared(visit.revision), sandbox.bounds) else {
+pub(super) fn invalid(cx: &GateContext, tool: &Tool, valid: &Value) -> Vec<(String, Value)> {
+    let (schema, scratch_dir) = (&tool.definition["inputSchema"], &cx.run.scratch_dir);
+    let Ok(validator) = Validator::new(schema, undeclared(cx.revision), scratch_dir.bounds) else {
         return Vec::new();
     };
     let changed = |name: &str, value: Option<Value>| {
@@ -93,11 +96,7 @@ pub(super) fn invalid(visit: &Visit, tool: &Tool, valid: &Value) -> Vec<(String,
             .filter(|arguments| matches!(validator.check(arguments), Verdict::Invalid(_)))
     };
     let names = || {
-        schema["properties"]
-            .as_object()
-            .into_iter()
-            .flat_map(|all| all.keys())
-            .take(MOST_PROPERTIES)
+        schema["properties"].as_object().into_iter().flat_map(|all| all.keys()).take(MAX_PROPERTIES)
     };
     let missing = names()
         .find_map(|name| Some((format!("refuses a call without {name}"), changed(name, None)?)));
@@ -108,9 +107,10 @@ pub(super) fn invalid(visit: &Visit, tool: &Tool, valid: &Value) -> Vec<(String,
     });
     let other = || {
         let cases =
-            Cases::starting_from(schema, Some(valid), &sandbox.harmless, sandbox.bounds, 0).ok()?;
+            Cases::starting_from(schema, Some(valid), &scratch_dir.harmless, scratch_dir.bounds, 0)
+                .ok()?;
         let arguments =
-            Places::own().put_into(&cases.clearly_invalid()?.value, &sandbox.harmless.folder);
+            Places::own().put_into(&cases.clearly_invalid()?.value, &scratch_dir.harmless.folder);
         Some(("refuses arguments that break its schema".to_owned(), arguments))
     };
     let mut found: Vec<_> = missing.into_iter().chain(mistyped).collect();

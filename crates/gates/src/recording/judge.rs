@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpassay_model::{Limits, Obstacle, RunRecord, ServerSummary, Transport, text};
+use mcpassay_model::{Limits, RunError, RunRecord, ServerSummary, Transport, text};
 use mcpassay_schema::Bounds;
-use mcpassay_wire::{Event, Observer, Transcript, lock, relay::Overheard};
+use mcpassay_wire::relay::RelayObserver;
+use mcpassay_wire::{Event, Observer, Transcript, lock};
 
 use super::{Content, Party, Recording};
-use crate::ledger::Ledger;
 use crate::passive::{Judge, error_codes, progress};
+use crate::store::FindingStore;
 use crate::{Plan, Run, record};
 
 /// A replay has neither the pace nor the headers that these are about.
@@ -18,9 +19,9 @@ static NOT_REPLAYED: [&mcpassay_model::Rule; 2] = [&progress::RATE_LIMITED, &err
 
 /// Notes who the server is and what it spoke, which a run of our own learns by asking.
 #[derive(Default)]
-pub struct Witness(Mutex<ServerSummary>);
+pub struct Observation(Mutex<ServerSummary>);
 
-impl Observer for Witness {
+impl Observer for Observation {
     fn observe(&self, _: u32, _: Duration, event: &Event) {
         let server = &mut *lock(&self.0);
         if let Event::Opened(opening) = event {
@@ -37,31 +38,31 @@ impl Observer for Witness {
     }
 }
 
-impl Witness {
-    /// Tells the run, once the conversation is over. `obstacle` is what kept it from happening.
-    pub fn testify(&self, run: &Run, obstacle: Option<Obstacle>) {
-        obstacle.into_iter().for_each(|obstacle| run.ledger.obstruct(obstacle));
-        self.enter(&run.ledger);
+impl Observation {
+    /// Tells the run, once the conversation is over. `run_error` is what kept it from happening.
+    pub fn testify(&self, run: &Run, run_error: Option<RunError>) {
+        run_error.into_iter().for_each(|run_error| run.store.stop_with(run_error));
+        self.enter(&run.store);
     }
 
-    fn enter(&self, ledger: &Ledger) {
+    fn enter(&self, store: &FindingStore) {
         let server = lock(&self.0).clone();
         if server.revisions.is_empty() {
             let help =
                 "Nothing is judged until a host has connected and the server has answered it.";
-            ledger.obstruct(Obstacle::new("no conversation was opened").help(help));
+            store.stop_with(RunError::new("no conversation was opened").help(help));
         }
-        ledger.entries().server = server;
+        store.entries().server = server;
     }
 }
 
 /// The record is not yet masked.
 pub fn judge(recording: &Recording, plan: &Plan, limits: Limits) -> RunRecord {
-    let ledger = Arc::new(Ledger::new(plan));
-    ledger.suspend(&NOT_REPLAYED);
+    let store = Arc::new(FindingStore::new(plan));
+    store.suspend(&NOT_REPLAYED);
     let bounds = Bounds { max_subschemas: limits.schema_size };
-    let judge = Arc::new(Judge::new(ledger.clone(), bounds, plan.redactor.clone()));
-    let witness = Arc::new(Witness::default());
+    let judge = Arc::new(Judge::new(store.clone(), bounds, plan.redactor.clone()));
+    let witness = Arc::new(Observation::default());
     let transcript = Transcript::new(vec![judge.clone(), witness.clone()]);
     let mut connections = HashMap::new();
     for line in &recording.lines {
@@ -75,7 +76,7 @@ pub fn judge(recording: &Recording, plan: &Plan, limits: Limits) -> RunRecord {
             Content::Text(text) => text.clone(),
         };
         let connection = connections.entry(&line.connection).or_insert_with(|| {
-            Overheard::new(&transcript, Transport::Stdio, limits, Duration::MAX)
+            RelayObserver::new(&transcript, Transport::Stdio, limits, Duration::MAX)
         });
         match line.from {
             Party::Client => connection.replay_host(raw.into()),
@@ -84,8 +85,8 @@ pub fn judge(recording: &Recording, plan: &Plan, limits: Limits) -> RunRecord {
     }
     drop(connections);
     judge.flush();
-    witness.enter(&ledger);
-    ledger.entries().server.transport = recording.lines.first().map(|line| line.transport);
-    ledger.entries().server.target.clone_from(&recording.target);
-    record::assemble(&ledger, plan, "\0", false)
+    witness.enter(&store);
+    store.entries().server.transport = recording.lines.first().map(|line| line.transport);
+    store.entries().server.target.clone_from(&recording.target);
+    record::assemble(&store, plan, "\0", false)
 }

@@ -7,18 +7,18 @@ mod judge;
 mod outline;
 mod read;
 mod sample;
-mod trier;
+mod sample_runner;
 mod write;
 
-pub use self::judge::{Witness, judge};
+pub use self::judge::{Observation, judge};
 pub use mcpassay_model::secrets::Masker;
 
 pub use self::outline::{Outline, looks_volatile, member_path, view};
-pub use self::read::{Content, Line, Misread, Party, Recording, is_recording};
-pub use self::sample::{Fate, Sample, Trial};
+pub use self::read::{Content, Line, Party, ReadError, Recording, is_recording};
+pub use self::sample::{Sample, SampleCall, SampleOutcome};
 pub use self::write::Writer;
 
 const FORMAT: u64 = 1;
 const KIND: &str = "mcpassay-recording";
 /// A file is written, and read, up to this size.
-pub const LARGEST: u64 = 256 << 20;
+pub const MAX_BYTES: u64 = 256 << 20;

@@ -5,10 +5,10 @@ use serde_json::{Map, Value, json};
 pub use crate::scenarios::view::of_result as view;
 use crate::volatile;
 
-const MOST_EXPECTATIONS: usize = 16;
-const DEEPEST: usize = 3;
-const MOST_MEMBERS: usize = 40;
-const LONGEST_VALUE: usize = 2000;
+const MAX_EXPECTATIONS: usize = 16;
+const MAX_DEPTH: usize = 3;
+const MAX_MEMBERS: usize = 40;
+const MAX_VALUE_LENGTH: usize = 2000;
 
 /// Whether a member is named as an id or a time, or holds one.
 pub fn looks_volatile(key: &str, value: &Value) -> bool {
@@ -34,7 +34,7 @@ pub fn member_path(base: &str, key: &str) -> Option<String> {
 fn is_table(members: &Map<String, Value>) -> bool {
     let in_capitals =
         members.keys().filter(|key| key.len() > 2 && !key.contains(char::is_lowercase));
-    members.len() > MOST_MEMBERS || in_capitals.count() * 2 > members.len()
+    members.len() > MAX_MEMBERS || in_capitals.count() * 2 > members.len()
 }
 
 /// Paths and their matchers, as a step's `expect` has them.
@@ -51,7 +51,7 @@ impl Outline {
             "resources/read" => ("contents", &["mimeType"]),
             "prompts/get" => ("messages", &["role"]),
             _ => {
-                outline.describe("$.result", result, &Value::Null, DEEPEST - 1);
+                outline.describe("$.result", result, &Value::Null, MAX_DEPTH - 1);
                 return outline;
             }
         };
@@ -79,7 +79,7 @@ impl Outline {
     }
 
     fn expect(&mut self, path: String, matcher: Value) {
-        if self.0.len() < MOST_EXPECTATIONS {
+        if self.0.len() < MAX_EXPECTATIONS {
             self.0.insert(path, matcher);
         }
     }
@@ -94,7 +94,7 @@ impl Outline {
             Value::Object(_) => "object",
         };
         let before = self.0.len();
-        let members = value.as_object().filter(|members| depth < DEEPEST && !is_table(members));
+        let members = value.as_object().filter(|members| depth < MAX_DEPTH && !is_table(members));
         for (key, member) in members.into_iter().flatten() {
             let is_required =
                 schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == key));
@@ -135,7 +135,7 @@ impl Outline {
                 .and_then(|path| path.query(&view).first());
             let key = path.rsplit(['.', '\'']).find(|part| *part != "]").unwrap_or_default();
             match value
-                .filter(|value| value.to_string().len() <= LONGEST_VALUE && is_kept(key, value))
+                .filter(|value| value.to_string().len() <= MAX_VALUE_LENGTH && is_kept(key, value))
             {
                 Some(value) if value.is_object() || value.is_array() => {
                     *matcher = json!({"equals": value})
@@ -149,7 +149,7 @@ impl Outline {
 
     /// Expects the text as it is, but for its times and ids.
     pub fn with_text(mut self, text: &str) -> Self {
-        if self.0.contains_key("$.text") && text.len() <= LONGEST_VALUE {
+        if self.0.contains_key("$.text") && text.len() <= MAX_VALUE_LENGTH {
             let stable: Vec<_> =
                 volatile::stable_parts(text).into_iter().map(regex::escape).collect();
             self.0["$.text"] = if stable.len() == 1 {

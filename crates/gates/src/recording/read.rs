@@ -41,7 +41,7 @@ pub enum Content {
 
 /// What is wrong, and at which byte.
 #[derive(Debug)]
-pub struct Misread {
+pub struct ReadError {
     pub offset: usize,
     pub problem: String,
 }
@@ -57,9 +57,9 @@ fn is_header(line: &str) -> bool {
 }
 
 impl Recording {
-    pub fn parse(text: &str) -> Result<Self, Misread> {
+    pub fn parse(text: &str) -> Result<Self, ReadError> {
         if !is_recording(text) {
-            return Err(Misread {
+            return Err(ReadError {
                 offset: 0,
                 problem: "this is not a recording of `mcpassay record`".to_owned(),
             });
@@ -71,7 +71,7 @@ impl Recording {
         let limits = Limits { depth: limits.depth + 2, ..limits };
         while let Some((line, number)) = lines.next() {
             let start = line.as_ptr().addr() - text.as_ptr().addr();
-            let misread = |within, problem| Misread { offset: start + within, problem };
+            let read_error = |within, problem| ReadError { offset: start + within, problem };
             let value = match json::parse(line.as_bytes(), &limits) {
                 Ok(parsed) => parsed.value,
                 Err(_) if lines.peek().is_none_or(|(next, _)| is_header(next)) => {
@@ -79,10 +79,13 @@ impl Recording {
                     continue;
                 }
                 Err(error) => {
-                    return Err(misread(error.offset, format!("invalid JSON: {}", error.problem)));
+                    return Err(read_error(
+                        error.offset,
+                        format!("invalid JSON: {}", error.problem),
+                    ));
                 }
             };
-            recording.add(value, number).map_err(|problem| misread(0, problem))?;
+            recording.add(value, number).map_err(|problem| read_error(0, problem))?;
         }
         Ok(recording)
     }

@@ -4,13 +4,13 @@ use mcpassay_wire::List;
 
 use super::Outline;
 use super::candidates::{self, Places};
-use super::trier::Trier;
+use super::sample_runner::SampleRunner;
 use crate::Run;
+use crate::context::{GateContext, Tool};
+use crate::listing::list_all;
 use crate::passive::error_codes::INVENTED_PREFIX;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
-use crate::survey::survey;
-use crate::visit::{Tool, Visit};
 
 /// What was learned of one tool, resource, template or prompt.
 pub struct Sample {
@@ -20,21 +20,21 @@ pub struct Sample {
     /// Whether it is a tool that is not marked read-only.
     pub may_write: bool,
     /// Why it was not tried at all, and how to change that.
-    pub ban: Option<String>,
-    pub trials: Vec<Trial>,
+    pub skip_reason: Option<String>,
+    pub sample_calls: Vec<SampleCall>,
 }
 
 /// One request, and what came of it.
-pub struct Trial {
+pub struct SampleCall {
     pub title: String,
     pub method: &'static str,
     pub params: Value,
     /// Whether it is wrong on purpose.
     pub is_unhappy: bool,
-    pub fate: Fate,
+    pub sample_outcome: SampleOutcome,
 }
 
-pub enum Fate {
+pub enum SampleOutcome {
     Works(Outline),
     Refused,
     /// The server is at fault, and the step should fail until it is mended.
@@ -49,17 +49,17 @@ impl Run {
         &self,
         mut is_wanted: impl FnMut(List, &str) -> bool,
     ) -> Option<Vec<Sample>> {
-        let mut visit = Visit::new(self, self.detect().await?.client, true);
-        visit.offer = survey(&visit, &List::ALL, false).await;
-        let trier = Trier::new(&visit).await?;
+        let mut cx = GateContext::new(self, self.detect().await?.client, true);
+        cx.listings = list_all(&cx, &List::ALL, false).await;
+        let runner = SampleRunner::new(&cx).await?;
         let mut samples = Vec::new();
         for list in [List::Prompts, List::Resources, List::Templates] {
             let reads = self.server.options().limits.reads;
-            for (index, (name, entry)) in visit.offer.named(list).enumerate() {
+            for (index, (name, entry)) in cx.listings.named(list).enumerate() {
                 if index == reads {
                     let reason = format!("only the first {reads} were tried");
-                    self.ledger.untested(
-                        mcpassay_model::Gate::Scenarios,
+                    self.store.untested(
+                        mcpassay_model::GateId::SCENARIOS,
                         list.method().to_owned(),
                         &reason,
                         None,
@@ -68,27 +68,27 @@ impl Run {
                     break;
                 }
                 if is_wanted(list, name) {
-                    samples.push(sample_entry(&trier, list, name, entry).await);
+                    samples.push(sample_entry(&runner, list, name, entry).await);
                 }
             }
         }
         // What only reads goes first, so that it does not come to depend on what is written.
-        let mut tools = visit.tools();
+        let mut tools = cx.tools();
         tools.retain(|tool| is_wanted(List::Tools, tool.name));
         tools.sort_by_key(|tool| (!tool.is_read_only, tool.name));
-        let places = Places::likely(&visit);
+        let places = Places::likely(&cx);
         for tool in &tools {
-            if !tool.is_read_only && tool.ban.is_none() {
-                trier.start_afresh().await;
+            if !tool.is_read_only && tool.skip_reason.is_none() {
+                runner.start_afresh().await;
             }
-            samples.push(sample_tool(&trier, tool, &places).await);
+            samples.push(sample_tool(&runner, tool, &places).await);
         }
-        trier.start_afresh().await;
+        runner.start_afresh().await;
         for sample in &mut samples {
-            trier.repeat(sample).await;
+            runner.repeat(sample).await;
         }
-        trier.start_afresh().await;
-        (!visit.offer.is_incomplete()).then_some(samples)
+        runner.start_afresh().await;
+        (!cx.listings.is_incomplete()).then_some(samples)
     }
 }
 
@@ -101,25 +101,26 @@ fn blank(list: List, name: &str, entry: &Value) -> Sample {
         name: name.to_owned(),
         description,
         may_write: false,
-        ban: None,
-        trials: Vec::new(),
+        skip_reason: None,
+        sample_calls: Vec::new(),
     }
 }
 
-fn untried(title: &str, method: &'static str, params: Value, is_unhappy: bool) -> Trial {
-    Trial {
+fn untried(title: &str, method: &'static str, params: Value, is_unhappy: bool) -> SampleCall {
+    SampleCall {
         title: title.to_owned(),
         method,
         params,
         is_unhappy,
-        fate: Fate::Unknown(String::new()),
+        sample_outcome: SampleOutcome::Unknown(String::new()),
     }
 }
 
-async fn sample_entry(trier: &Trier<'_>, list: List, name: &str, entry: &Value) -> Sample {
-    let visit = trier.visit;
-    let (examples, sandbox) = (&visit.run.plan.examples, &visit.run.sandbox);
-    let lasting = |values| Places::own().put_into(&Value::Object(values), &sandbox.harmless.folder);
+async fn sample_entry(runner: &SampleRunner<'_>, list: List, name: &str, entry: &Value) -> Sample {
+    let cx = runner.cx;
+    let (examples, scratch_dir) = (&cx.run.plan.examples, &cx.run.scratch_dir);
+    let lasting =
+        |values| Places::own().put_into(&Value::Object(values), &scratch_dir.harmless.folder);
     let missing = format!("{INVENTED_PREFIX}{}", list.noun().replace(' ', "-"));
     let read = |title, uri: String, is_unhappy| {
         untried(title, "resources/read", json!({"uri": uri}), is_unhappy)
@@ -137,7 +138,7 @@ async fn sample_entry(trier: &Trier<'_>, list: List, name: &str, entry: &Value) 
                 .into_iter()
                 .flatten()
                 .filter(|argument| argument["required"] == true);
-            let required = sandbox.strings(arguments.filter_map(|argument| {
+            let required = scratch_dir.strings(arguments.filter_map(|argument| {
                 Some((argument["name"].as_str()?, &argument["description"]))
             }));
             let example = examples.prompts.get(name).and_then(|examples| examples.first());
@@ -156,7 +157,7 @@ async fn sample_entry(trier: &Trier<'_>, list: List, name: &str, entry: &Value) 
         (List::Templates, Ok(template)) => {
             let expand =
                 |values: Value| template.expand(&values.as_object().cloned().unwrap_or_default());
-            let listed = visit.offer.named(List::Resources).map(|(uri, _)| uri);
+            let listed = cx.listings.named(List::Resources).map(|(uri, _)| uri);
             let known = examples
                 .resources
                 .iter()
@@ -165,7 +166,7 @@ async fn sample_entry(trier: &Trier<'_>, list: List, name: &str, entry: &Value) 
                 .find(|uri| template.could_give(uri));
             let invented = || {
                 expand(lasting(
-                    sandbox.strings(template.variables().map(|name| (name, &Value::Null))),
+                    scratch_dir.strings(template.variables().map(|name| (name, &Value::Null))),
                 ))
             };
             let absent =
@@ -191,62 +192,66 @@ async fn sample_entry(trier: &Trier<'_>, list: List, name: &str, entry: &Value) 
         }
     };
     let mut sample = blank(list, name, entry);
-    sample.trials.extend(trier.first_to_succeed(vec![happy], is_known_good).await);
-    sample.trials.extend(trier.first_to_succeed(unhappy, false).await);
+    sample.sample_calls.extend(runner.first_to_succeed(vec![happy], is_known_good).await);
+    sample.sample_calls.extend(runner.first_to_succeed(unhappy, false).await);
     sample
 }
 
-async fn sample_tool(trier: &Trier<'_>, tool: &Tool<'_>, places: &[Places]) -> Sample {
-    let visit = trier.visit;
+async fn sample_tool(runner: &SampleRunner<'_>, tool: &Tool<'_>, places: &[Places]) -> Sample {
+    let cx = runner.cx;
     let mut sample =
         Sample { may_write: !tool.is_read_only, ..blank(List::Tools, tool.name, tool.definition) };
     let call = |title: &str, arguments: &Value, is_unhappy| {
         untried(title, "tools/call", json!({"name": tool.name, "arguments": arguments}), is_unhappy)
     };
-    let (sandbox, own) = (&visit.run.sandbox, [Places::own()]);
-    let examples = visit.run.plan.examples.tools.get(tool.name).cloned().unwrap_or_default();
-    let generated = sandbox
+    let (scratch_dir, own) = (&cx.run.scratch_dir, [Places::own()]);
+    let examples = cx.run.plan.examples.tools.get(tool.name).cloned().unwrap_or_default();
+    let generated = scratch_dir
         .arguments_for(tool.name, &tool.definition["inputSchema"])
         .map(|example| example.value);
     let mut candidates: Vec<Value> = Vec::new();
     for places in if tool.is_read_only { places } else { &own } {
-        let arguments =
-            generated.iter().map(|arguments| places.put_into(arguments, &sandbox.harmless.folder));
+        let arguments = generated
+            .iter()
+            .map(|arguments| places.put_into(arguments, &scratch_dir.harmless.folder));
         candidates
             .extend(Vec::from_iter(arguments.filter(|arguments| !candidates.contains(arguments))));
     }
     let plain = examples.first().or(candidates.first()).cloned().unwrap_or(json!({}));
     let happy = |arguments: &Value| call("gives a result", arguments, false);
 
-    if let Some(ban) = &tool.ban {
-        sample.ban = Some(ban.reason.to_owned());
-        let invalid = candidates::invalid(visit, tool, &plain).into_iter().take(1);
-        sample.trials = [happy(&plain)]
+    if let Some(skip_reason) = &tool.skip_reason {
+        sample.skip_reason = Some(skip_reason.reason.to_owned());
+        let invalid = candidates::invalid(cx, tool, &plain).into_iter().take(1);
+        sample.sample_calls = [happy(&plain)]
             .into_iter()
             .chain(invalid.map(|(title, arguments)| call(&title, &arguments, true)))
             .collect();
         return sample;
     }
     for example in &examples {
-        sample.trials.extend(trier.first_to_succeed(vec![happy(example)], true).await);
+        sample.sample_calls.extend(runner.first_to_succeed(vec![happy(example)], true).await);
     }
     match generated {
         _ if !examples.is_empty() => {}
         Ok(_) => sample
-            .trials
-            .extend(trier.first_to_succeed(candidates.iter().map(happy).collect(), false).await),
-        Err(why) => sample.trials.push(Trial {
-            fate: Fate::Unknown(format!("no arguments could be generated: {why}")),
+            .sample_calls
+            .extend(runner.first_to_succeed(candidates.iter().map(happy).collect(), false).await),
+        Err(why) => sample.sample_calls.push(SampleCall {
+            sample_outcome: SampleOutcome::Unknown(format!(
+                "no arguments could be generated: {why}"
+            )),
             ..happy(&plain)
         }),
     }
-    let valid = sample.trials.first().map_or(&plain, |trial| &trial.params["arguments"]);
-    let invalid = candidates::invalid(visit, tool, valid);
+    let valid =
+        sample.sample_calls.first().map_or(&plain, |sample_call| &sample_call.params["arguments"]);
+    let invalid = candidates::invalid(cx, tool, valid);
     let mut unhappy: Vec<_> =
         invalid.iter().map(|(title, arguments)| call(title, arguments, true)).collect();
     if unhappy.is_empty() {
         unhappy.push(call("refuses arguments that are not an object", &"text".into(), true));
     }
-    sample.trials.extend(trier.first_to_succeed(unhappy, false).await);
+    sample.sample_calls.extend(runner.first_to_succeed(unhappy, false).await);
     sample
 }

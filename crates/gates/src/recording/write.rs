@@ -12,7 +12,7 @@ use mcpassay_wire::{Channel, Event, Observer, lock};
 use serde_json::{Value, json};
 
 use super::Masker;
-use super::{FORMAT, KIND, LARGEST};
+use super::{FORMAT, KIND, MAX_BYTES};
 
 pub struct Writer(Mutex<State>);
 
@@ -143,9 +143,9 @@ impl State {
         let line = text::printable_json(line);
         self.size += line.len() as u64;
         // Room is left for headers.
-        if self.size > LARGEST - (1 << 20) {
+        if self.size > MAX_BYTES - (1 << 20) {
             self.trouble =
-                Some(format!("it reached the limit of {}", text::size(LARGEST as usize)));
+                Some(format!("it reached the limit of {}", text::size(MAX_BYTES as usize)));
         } else if let Err(error) = self.file.write_all(line.as_bytes()) {
             self.trouble = Some(error.to_string());
         } else {

@@ -9,7 +9,7 @@ use super::finding::{PASSES, message};
 use super::matchers::Mismatch;
 use super::outcome::{Phase, StepOutcome};
 use super::step::Scenario;
-use crate::fault::named;
+use crate::draft::named;
 use crate::{Accepted, Plan};
 
 /// Failures of one step that make one finding.

@@ -7,12 +7,12 @@ use mcpassay_model::{Revision, text};
 use mcpassay_wire::{Answer, Host, lock};
 use serde_json::{Value, json};
 
-use super::matchers::{Mismatch, Nature};
+use super::matchers::{Mismatch, MismatchKind};
 use super::place::Place;
 use super::template::{Saved, Template, Unsaved};
 use crate::host::{ELICIT, LIST_ROOTS, SAMPLE};
 
-const MOST_QUESTIONS_KEPT: usize = 100;
+const MAX_QUESTIONS_KEPT: usize = 100;
 
 /// Each answer is a whole result, as the protocol has it.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +69,7 @@ impl ScriptedHost {
         let mismatch = |script: &Script| {
             let expected =
                 format!("{} for {}", text::count(script.given, "request"), script.method);
-            Mismatch::new(place, Nature::Differs, expected, script.times_asked.to_string())
+            Mismatch::new(place, MismatchKind::Differs, expected, script.times_asked.to_string())
         };
         departed.map(mismatch).collect()
     }
@@ -82,7 +82,7 @@ impl Host for ScriptedHost {
 
     fn answer(&self, method: &str, params: &Value) -> Answer {
         let mut asked = lock(&self.asked);
-        if asked.len() < MOST_QUESTIONS_KEPT {
+        if asked.len() < MAX_QUESTIONS_KEPT {
             asked.push(json!({"method": method, "params": params}));
         }
         let scripted = match lock(&self.scripts).iter_mut().find(|it| it.method == method) {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::selector::Spot;
 
 /// Further differences between two values are left out.
-pub const MOST_DIFFERENCES: usize = 20;
+pub const MAX_DIFFERENCES: usize = 20;
 const SHOWN_CHARACTERS: usize = 200;
 /// What is kept of the common start of two long strings.
 const LEAD_IN: usize = 40;
@@ -100,14 +100,14 @@ struct Walk {
 
 impl Walk {
     fn compare(&mut self, expected: Option<&Value>, actual: Option<&Value>, spot: &Spot) {
-        if self.found.len() >= MOST_DIFFERENCES {
+        if self.found.len() >= MAX_DIFFERENCES {
             return;
         }
         let (expected, actual) = match (expected, actual) {
             (Some(Value::Object(expected)), Some(Value::Object(actual))) => {
                 let is_partial = self.is_partial;
                 let extra = actual.keys().filter(|key| !is_partial && !expected.contains_key(*key));
-                for key in expected.keys().chain(extra.take(MOST_DIFFERENCES)) {
+                for key in expected.keys().chain(extra.take(MAX_DIFFERENCES)) {
                     self.compare(expected.get(key), actual.get(key), &spot.member(key));
                 }
                 return;
@@ -140,7 +140,7 @@ impl Walk {
         let expected = &expected[..expected.len() - common];
         let actual = &actual[..actual.len() - common];
         for at in 0..expected.len().max(actual.len()) {
-            if self.found.len() < MOST_DIFFERENCES {
+            if self.found.len() < MAX_DIFFERENCES {
                 self.compare(expected.get(at), actual.get(at), &spot.item(at));
             }
         }

@@ -7,13 +7,13 @@ use mcpassay_wire::List;
 
 use super::outcome::Outcome;
 use super::step::Scenario;
-use crate::fault::named;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 rules! {
-    gate: Scenarios;
+    gate: SCENARIOS;
     COVERAGE: "scenario-coverage", Error, ALL, ANY => {
         source: "2026-07-28/server/index",
         expects: "Scenarios use at least the share of tools, resources and prompts that `--min-coverage` asks for.",
@@ -54,7 +54,7 @@ impl Usage {
     }
 
     /// None if a list did not arrive whole.
-    pub fn coverage(&self, visit: &Visit, with_blocked: bool) -> Option<Coverage> {
+    pub fn coverage(&self, cx: &GateContext, with_blocked: bool) -> Option<Coverage> {
         let sets = || [&self.sent].into_iter().chain(with_blocked.then_some(&self.blocked));
         let is_used = |list, name: &str| match list {
             List::Templates => Template::parse(name).is_ok_and(|template| {
@@ -65,7 +65,7 @@ impl Usage {
         let share = |lists: &[List]| {
             let mut share = Share::default();
             for &list in lists {
-                for (name, _) in visit.offer.named(list) {
+                for (name, _) in cx.listings.named(list) {
                     share.total += 1;
                     share
                         .uncovered
@@ -79,23 +79,24 @@ impl Usage {
         let covered = tools.covered + resources.covered + prompts.covered;
         let total = tools.total + resources.total + prompts.total;
         let percent = (covered * 1000).checked_div(total).unwrap_or(1000) as f64 / 10.0;
-        (!visit.offer.is_incomplete()).then_some(Coverage { percent, tools, resources, prompts })
+        (!cx.listings.is_incomplete()).then_some(Coverage { percent, tools, resources, prompts })
     }
 }
 
 /// `coverages` are the one reached, and the one that fixing the reported failures would give.
 pub fn judge(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     coverages: Option<(&Coverage, &Coverage)>,
     least: Option<f64>,
     command: &str,
 ) {
     let Some(least) = least else {
-        return sheet.not_applicable(&COVERAGE, "no --min-coverage was given");
+        return recorder.not_applicable(&COVERAGE, "no --min-coverage was given");
     };
     let Some((coverage, if_fixed)) = coverages else {
         let message = "the coverage is unknown, because a list did not arrive whole";
-        return sheet.fail(&COVERAGE, Fault::server(message).help("Mend the list first."));
+        return recorder
+            .fail(&COVERAGE, FindingDraft::server(message).help("Mend the list first."));
     };
     let counts = |coverage: &Coverage| {
         coverage.shares().fold((0, 0), |sum, (_, it)| (sum.0 + it.covered, sum.1 + it.total))
@@ -103,9 +104,10 @@ pub fn judge(
     let is_enough = |(covered, total)| covered as f64 * 100.0 >= least * total as f64;
     let (covered, total) = counts(coverage);
     if !is_enough((covered, total)) && is_enough(counts(if_fixed)) {
-        return sheet.not_tested(&COVERAGE, "a failure that is reported kept steps from running");
+        return recorder
+            .not_tested(&COVERAGE, "a failure that is reported kept steps from running");
     }
-    sheet.check(&COVERAGE, is_enough((covered, total)), || {
+    recorder.check(&COVERAGE, is_enough((covered, total)), || {
         let all = coverage.shares().flat_map(|(noun, it)| it.uncovered.iter().map(move |name| named(noun, name)));
         let mut names: Vec<_> = all.take(NAMES_SHOWN).collect();
         if total - covered > NAMES_SHOWN {
@@ -113,31 +115,31 @@ pub fn judge(
         }
         let (percent, names) = (coverage.percent, names.join(", "));
         let message = format!("coverage is {percent}%, below the {least}% that was asked for; no scenario uses {names}");
-        Fault::server(message).shown_by(command)
+        FindingDraft::server(message).shown_by(command)
     });
 }
 
-pub fn judge_names(sheet: &Sheet, visit: &Visit, scenario: &Scenario) {
-    sheet.not_applicable(&LISTED, "no step expects an error of a tool or a prompt");
+pub fn judge_names(recorder: &CheckRecorder, cx: &GateContext, scenario: &Scenario) {
+    recorder.not_applicable(&LISTED, "no step expects an error of a tool or a prompt");
     for step in scenario.all_steps().filter(|step| step.invites_error()) {
         for list in [List::Tools, List::Prompts] {
             let Some(name) = step.request().and_then(|request| request.name_in(list)) else {
                 continue;
             };
-            let listed = || visit.offer.named(list).map(|(name, _)| name);
+            let listed = || cx.listings.named(list).map(|(name, _)| name);
             let near = text::nearest(name, listed()).filter(|near| is_slip(name, near));
             // Whoever tests an unknown name on purpose says so, in the name or in what is expected.
             let is_meant = step.mentions_any(&["error", "text", "result"])
                 || UNKNOWN_ON_PURPOSE.iter().any(|word| name.to_lowercase().contains(word));
             let is_sound = listed().any(|listed| listed == name) || near.is_none() && is_meant;
-            sheet.check(&LISTED, is_sound, || {
+            recorder.check(&LISTED, is_sound, || {
                 let (place, noun, quoted) = (&step.place, list.noun(), text::quote(name));
                 let advice = near.map(|near| format!("; did you mean {}?", text::quote(near)));
                 let message = format!(
                     "{place}: the server lists no {noun} {quoted}, so any error may be for that{}",
                     advice.unwrap_or_default()
                 );
-                Fault::new(named("scenario", &scenario.name), message)
+                FindingDraft::new(named("scenario", &scenario.name), message)
                     .cause(name)
                     .located(place.location())
             });

@@ -7,18 +7,18 @@ use mcpassay_model::Origin;
 use mcpassay_wire::List;
 
 use super::acceptance::{Acceptance, Group};
-use super::compare::MOST_DIFFERENCES;
-use super::matchers::{Mismatch, Nature};
+use super::compare::MAX_DIFFERENCES;
+use super::matchers::{Mismatch, MismatchKind};
 use super::outcome::{Outcome, Phase, StepOutcome};
 use super::step::Scenario;
 use super::view::pointer_in_message;
-use crate::fault::named;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::prelude::*;
 use crate::shell_word;
-use crate::visit::Visit;
 
 rules! {
-    gate: Scenarios;
+    gate: SCENARIOS;
     PASSES: "scenario-passes", Error, ALL, ANY => {
         source: "2026-07-28/server/index",
         expects: "Every step of a scenario or golden fixture gets the reply that its file expects.",
@@ -35,13 +35,13 @@ const MAX_FILTERS: usize = 8;
 
 /// Reports each failed step, and gives the fingerprints of those findings.
 pub fn report(
-    sheet: &Sheet,
-    visit: &Visit,
+    recorder: &CheckRecorder,
+    cx: &GateContext,
     scenario: &Scenario,
     outcome: &Outcome,
     read_only_tools: &HashSet<&str>,
 ) -> Vec<String> {
-    let acceptance = Acceptance::new(&visit.run.plan, scenario);
+    let acceptance = Acceptance::new(&cx.run.plan, scenario);
     let groups = outcome.steps.iter().enumerate().flat_map(|(index, step)| {
         acceptance.groups(&outcome.steps, index).into_iter().map(move |group| (step, group))
     });
@@ -49,32 +49,33 @@ pub fn report(
     for (step, Group { cause, failures, .. }) in groups {
         fingerprints.push(acceptance.fingerprint(&cause));
         let first = failures[0];
-        let mut fault = Fault::new(named("scenario", &scenario.name), message(step, &failures))
-            .cause(cause)
-            .located(first.place.location())
-            .shown_by(command(visit, scenario, read_only_tools))
-            .evidence(failures.into_iter().take(FAILURES_SHOWN).map(evidence))
-            .evidence(unrouted(visit));
+        let mut draft =
+            FindingDraft::new(named("scenario", &scenario.name), message(step, &failures))
+                .cause(cause)
+                .located(first.place.location())
+                .shown_by(command(cx, scenario, read_only_tools))
+                .evidence(failures.into_iter().take(FAILURES_SHOWN).map(evidence))
+                .evidence(unrouted(cx));
         if let Some(exchange) = &step.exchange {
-            fault = fault.exchange(exchange, pointer_in_message(&first.spot.pointer, exchange));
+            draft = draft.exchange(exchange, pointer_in_message(&first.spot.pointer, exchange));
         }
-        sheet.fail(
+        recorder.fail(
             &PASSES,
-            match help(visit, step) {
-                Some(help) => fault.help(help),
-                None => fault,
+            match help(cx, step) {
+                Some(help) => draft.help(help),
+                None => draft,
             },
         );
     }
     if outcome.has_passed() {
-        sheet.pass(&PASSES);
+        recorder.pass(&PASSES);
     }
     fingerprints
 }
 
 /// Runs the scenario, after those of its file that may have changed the server for it.
-fn command(visit: &Visit, scenario: &Scenario, read_only_tools: &HashSet<&str>) -> String {
-    let (plan, file) = (&visit.run.plan, &scenario.place.file);
+fn command(cx: &GateContext, scenario: &Scenario, read_only_tools: &HashSet<&str>) -> String {
+    let (plan, file) = (&cx.run.plan, &scenario.place.file);
     let of_file = || plan.scenarios.scenarios.iter().filter(|it| Arc::ptr_eq(&it.place.file, file));
     let earlier = of_file().take_while(|it| !std::ptr::eq(*it, scenario));
     let earlier = earlier.filter(|it| it.skip.is_none() && it.may_write(read_only_tools));
@@ -108,8 +109,12 @@ pub fn message(step: &StepOutcome, failures: &[&Mismatch]) -> String {
     };
     let (first, label) = (failures[0], text::shorten(&step.label, 120));
     let failure = match first.nature {
-        Nature::Snapshot if first.differences.is_empty() => "its snapshot is missing".to_owned(),
-        Nature::Snapshot => format!("{} differs from the snapshot", first.differences[0].path),
+        MismatchKind::Snapshot if first.differences.is_empty() => {
+            "its snapshot is missing".to_owned()
+        }
+        MismatchKind::Snapshot => {
+            format!("{} differs from the snapshot", first.differences[0].path)
+        }
         _ => first.to_string(),
     };
     format!("{}: {phase}{label}{attempts}: {failure}{others}", first.place)
@@ -143,15 +148,15 @@ fn evidence(failure: &Mismatch) -> Evidence {
     for difference in &failure.differences {
         text += &format!("\n{difference}");
     }
-    if failure.differences.len() >= MOST_DIFFERENCES {
+    if failure.differences.len() >= MAX_DIFFERENCES {
         text += "\nand perhaps more";
     }
     Evidence { origin: Origin::Observed, at_ms: None, text, mark }
 }
 
 /// A mock's missing route is a likely cause of a failure, and the mock is reset before long.
-fn unrouted(visit: &Visit) -> Vec<Evidence> {
-    let strays = visit.run.plan.mocks.iter().filter_map(|mock| {
+fn unrouted(cx: &GateContext) -> Vec<Evidence> {
+    let strays = cx.run.plan.mocks.iter().filter_map(|mock| {
         let requests = mock.requests();
         let stray = requests.iter().rfind(|request| !request.is_routed && !request.is_faulted)?;
         let (name, path) = (mock.name(), text::shorten(stray.path(), 200));
@@ -163,20 +168,20 @@ fn unrouted(visit: &Visit) -> Vec<Evidence> {
     strays.collect()
 }
 
-fn help(visit: &Visit, step: &StepOutcome) -> Option<String> {
+fn help(cx: &GateContext, step: &StepOutcome) -> Option<String> {
     let has = |nature| step.failures.iter().any(|failure| failure.nature == nature);
     let unlisted = step.used.as_ref().filter(|(list, name)| {
-        *list != List::Resources && visit.offer.named(*list).all(|(listed, _)| listed != name)
+        *list != List::Resources && cx.listings.named(*list).all(|(listed, _)| listed != name)
     });
-    if let Some((list, name)) = unlisted.filter(|_| has(Nature::Error)) {
-        let near = text::nearest(name, visit.offer.named(*list).map(|(listed, _)| listed));
+    if let Some((list, name)) = unlisted.filter(|_| has(MismatchKind::Error)) {
+        let near = text::nearest(name, cx.listings.named(*list).map(|(listed, _)| listed));
         let advice = near.map_or("`mcpassay list` shows those that it has.".to_owned(), |near| {
             format!("Did you mean {}?", text::quote(near))
         });
         Some(format!("The server lists no {} {}. {advice}", list.noun(), text::quote(name)))
-    } else if has(Nature::Snapshot) {
+    } else if has(MismatchKind::Snapshot) {
         Some("If this result is right, run again with --update to store it. If a part of it varies, name that under `mask`.".to_owned())
-    } else if has(Nature::Unanswered) {
+    } else if has(MismatchKind::Unanswered) {
         Some(
             "Have the server answer every request. If it is only slow, raise the step's `timeout`."
                 .to_owned(),

@@ -5,66 +5,64 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_model::scenarios::{Details, ScenarioOutcome, ScenarioResult};
 use mcpassay_wire::{Client, Closing};
 use serde::Deserialize;
 
 use super::acceptance::Acceptance;
+use super::context::ScenarioContext;
 use super::coverage::{self, Usage};
 use super::outcome::Outcome;
-use super::session::{Continuation, Session};
-use super::stage::Stage;
+use super::runner::{Continuation, ScenarioRunner};
 use super::step::Scenario;
 use super::{RULES, finding};
-use crate::fault::named;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::prelude::*;
-use crate::visit::Visit;
 use crate::{RevisionChoice, catalogue};
 
 const CUT_SHORT: &str = "the run ended before it had finished";
 
 struct Runner<'a> {
-    visit: &'a Visit<'a>,
-    sheet: Sheet,
-    stage: Stage<'a>,
+    cx: &'a GateContext<'a>,
+    recorder: CheckRecorder,
+    scenario_context: ScenarioContext<'a>,
     read_only_tools: HashSet<&'a str>,
     /// Each with the scenario's place among all.
     results: RefCell<Vec<(usize, ScenarioResult)>>,
     usage: RefCell<Usage>,
-    is_obstructed: Cell<bool>,
+    has_stopped: Cell<bool>,
     /// The connection that listed the server's offer, if nothing else has been done on it.
     spare: Cell<Option<Client>>,
 }
 
-pub(crate) async fn run(visit: &Visit<'_>) {
-    let (plan, settings) = (&visit.run.plan, &visit.run.plan.scenarios);
+pub(crate) async fn run(cx: &GateContext<'_>) {
+    let (plan, settings) = (&cx.run.plan, &cx.run.plan.scenarios);
     // Scenarios change things, so `check` does not run them again in the other era.
     let is_once = plan.revisions == RevisionChoice::Newest;
-    if is_once && !visit.is_first || !is_wanted(visit) {
+    if is_once && !cx.is_first || !is_wanted(cx) {
         return;
     }
-    let revision = visit.sheet.revision.filter(|_| !is_once);
+    let revision = cx.recorder.revision.filter(|_| !is_once);
     let runner = Runner {
-        visit,
-        sheet: Sheet { revision, ..visit.sheet.clone() },
-        stage: Stage { snapshots: settings.snapshots, ..Stage::of(visit) },
-        read_only_tools: visit
-            .tools()
-            .iter()
-            .filter(|it| it.is_read_only)
-            .map(|it| it.name)
-            .collect(),
+        cx,
+        recorder: CheckRecorder { revision, ..cx.recorder.clone() },
+        scenario_context: ScenarioContext {
+            snapshots: settings.snapshots,
+            ..ScenarioContext::of(cx)
+        },
+        read_only_tools: cx.tools().iter().filter(|it| it.is_read_only).map(|it| it.name).collect(),
         results: RefCell::default(),
         usage: RefCell::default(),
-        is_obstructed: Cell::new(false),
+        has_stopped: Cell::new(false),
         spare: Cell::new(None),
     };
-    if plan.gates == [Gate::Scenarios] {
-        runner.spare.set(visit.client().await);
+    if plan.gates == [GateId::SCENARIOS] {
+        runner.spare.set(cx.client().await);
     } else {
         // A server that locks a file or a port cannot run twice at once.
-        visit.leave().await;
+        cx.leave().await;
     }
     let delay = settings.interruption.delay();
     runner.files().await;
@@ -77,16 +75,16 @@ pub(crate) async fn run(visit: &Visit<'_>) {
 }
 
 /// `check --skip 'scenario-*'` runs none, but `--only` with a passive rule must see their traffic.
-fn is_wanted(visit: &Visit) -> bool {
-    let (plan, ledger) = (&visit.run.plan, &visit.run.ledger);
-    plan.gates == [Gate::Scenarios]
-        || RULES.concat().iter().any(|rule| ledger.wants(rule))
-        || plan.selection.only.is_some() && catalogue::incidental().any(|rule| ledger.wants(rule))
+fn is_wanted(cx: &GateContext) -> bool {
+    let (plan, store) = (&cx.run.plan, &cx.run.store);
+    plan.gates == [GateId::SCENARIOS]
+        || RULES.concat().iter().any(|rule| store.wants(rule))
+        || plan.selection.only.is_some() && catalogue::incidental().any(|rule| store.wants(rule))
 }
 
 impl Runner<'_> {
     async fn files(&self) {
-        let plan = &self.visit.run.plan;
+        let plan = &self.cx.run.plan;
         let numbered: Vec<_> = plan.scenarios.scenarios.iter().enumerate().collect();
         let files = numbered.chunk_by(|(_, a), (_, b)| Arc::ptr_eq(&a.place.file, &b.place.file));
         let has_sequences =
@@ -106,18 +104,18 @@ impl Runner<'_> {
     async fn file(&self, scenarios: &[(usize, &Scenario)], is_alone: bool) {
         let mut session = None;
         for &(number, scenario) in scenarios {
-            let skipped = self.stage.reason_to_skip(scenario, self.visit.revision);
+            let skipped = self.scenario_context.reason_to_skip(scenario, self.cx.revision);
             if skipped.is_none() && is_alone && !self.is_over() {
-                self.stage.mocks.reset();
+                self.scenario_context.mocks.reset();
             }
             if skipped.is_none() && session.is_none() && !self.is_over() {
                 session = self.open().await;
             }
             let outcome = match (skipped, &mut session) {
                 (None, Some(session)) if !self.is_over() => {
-                    self.visit.step(&format!("scenario {}", scenario.name));
+                    self.cx.step(&format!("scenario {}", scenario.name));
                     session.saved.clear();
-                    let acceptance = Acceptance::new(&self.visit.run.plan, scenario);
+                    let acceptance = Acceptance::new(&self.cx.run.plan, scenario);
                     let continuation = Continuation {
                         is_accepted: &|steps, index| acceptance.covers(steps, index),
                         read_only_tools: &self.read_only_tools,
@@ -136,33 +134,33 @@ impl Runner<'_> {
     }
 
     fn is_over(&self) -> bool {
-        self.is_obstructed.get() || self.stage.interruption.is_raised()
+        self.has_stopped.get() || self.scenario_context.interruption.is_raised()
     }
 
-    async fn open(&self) -> Option<Session<'_>> {
+    async fn open(&self) -> Option<ScenarioRunner<'_>> {
         if let Some(client) = self.spare.take() {
-            return Some(Session::new(&self.stage, client));
+            return Some(ScenarioRunner::new(&self.scenario_context, client));
         }
         let opened = tokio::select! {
-            opened = self.stage.open(self.visit.revision) => opened,
-            () = self.stage.interruption.raised() => return None,
+            opened = self.scenario_context.open(self.cx.revision) => opened,
+            () = self.scenario_context.interruption.raised() => return None,
         };
-        let opened = opened.map_err(|mut obstacle| {
-            obstacle.message.insert_str(0, "the server could not be reached again: ");
-            if self.visit.run.plan.scenarios.jobs > 1 {
-                obstacle.help = Some("If it cannot run twice at once, use --jobs 1.".to_owned());
+        let opened = opened.map_err(|mut run_error| {
+            run_error.message.insert_str(0, "the server could not be reached again: ");
+            if self.cx.run.plan.scenarios.jobs > 1 {
+                run_error.help = Some("If it cannot run twice at once, use --jobs 1.".to_owned());
             }
-            self.visit.run.ledger.obstruct(obstacle);
-            self.is_obstructed.set(true);
+            self.cx.run.store.stop_with(run_error);
+            self.has_stopped.set(true);
         });
-        Some(Session::new(&self.stage, opened.ok()?))
+        Some(ScenarioRunner::new(&self.scenario_context, opened.ok()?))
     }
 
     fn record(&self, number: usize, scenario: &Scenario, outcome: &Outcome) {
-        let (ledger, subject) = (&self.visit.run.ledger, named("scenario", &scenario.name));
+        let (store, subject) = (&self.cx.run.store, named("scenario", &scenario.name));
         let findings =
-            finding::report(&self.sheet, self.visit, scenario, outcome, &self.read_only_tools);
-        let acceptance = Acceptance::new(&self.visit.run.plan, scenario);
+            finding::report(&self.recorder, self.cx, scenario, outcome, &self.read_only_tools);
+        let acceptance = Acceptance::new(&self.cx.run.plan, scenario);
         let is_accepted = (0..outcome.steps.len()).all(|at| acceptance.covers(&outcome.steps, at));
         self.usage.borrow_mut().add(outcome);
         if !is_accepted {
@@ -172,7 +170,7 @@ impl Runner<'_> {
                 "an accepted failure comes before them",
                 "Fix that failure, or move these steps to a scenario of their own.",
             );
-            ledger.untested(Gate::Scenarios, format!("steps from {place}"), reason, None, help);
+            store.untested(GateId::SCENARIOS, format!("steps from {place}"), reason, None, help);
         }
         let (verdict, reason) = match (outcome.first_failure(), &outcome.skipped) {
             (Some(failure), _) => {
@@ -193,20 +191,20 @@ impl Runner<'_> {
                     Some(_) => "Take `skip` out of its file.",
                     None => "Choose another --revision, or allow the tool.",
                 };
-                ledger.untested(Gate::Scenarios, subject, reason, None, help);
-                self.sheet.not_tested(&finding::PASSES, "every scenario was skipped");
-                self.sheet.not_applicable(&coverage::LISTED, "every scenario was skipped");
+                store.untested(GateId::SCENARIOS, subject, reason, None, help);
+                self.recorder.not_tested(&finding::PASSES, "every scenario was skipped");
+                self.recorder.not_applicable(&coverage::LISTED, "every scenario was skipped");
             }
             None => {
-                ledger.tested(Gate::Scenarios, subject);
-                coverage::judge_names(&self.sheet, self.visit, scenario);
+                store.tested(GateId::SCENARIOS, subject);
+                coverage::judge_names(&self.recorder, self.cx, scenario);
             }
         }
         for step in outcome.steps.iter().filter(|_| verdict == ScenarioOutcome::Pass) {
             if let Some(reason) = &step.skipped {
                 let subject = format!("step at {}", step.place);
-                ledger.untested(
-                    Gate::Scenarios,
+                store.untested(
+                    GateId::SCENARIOS,
                     subject,
                     reason,
                     None,
@@ -219,7 +217,7 @@ impl Runner<'_> {
             name: scenario.name.clone(),
             file: location.file,
             line: location.line.unwrap_or(1),
-            revision: self.visit.revision,
+            revision: self.cx.revision,
             outcome: verdict,
             reason,
             steps: outcome.steps.iter().filter(|step| step.skipped.is_none()).count(),
@@ -231,11 +229,11 @@ impl Runner<'_> {
 
     /// Adds this revision's results to those of the ones before it.
     fn describe(&self) {
-        let (ledger, plan) = (&self.visit.run.ledger, &self.visit.run.plan);
-        let earlier = ledger
+        let (store, plan) = (&self.cx.run.store, &self.cx.run.plan);
+        let earlier = store
             .entries()
             .gates
-            .get(&Gate::Scenarios)
+            .get(&GateId::SCENARIOS)
             .map(|it| Details::deserialize(&it.details));
         let mut details = earlier.and_then(Result::ok).unwrap_or_default();
         let mut results = self.results.take();
@@ -244,21 +242,21 @@ impl Runner<'_> {
         let count = |outcome| details.scenarios.iter().filter(|it| it.outcome == outcome).count();
         let [passed, failed, skipped] =
             [ScenarioOutcome::Pass, ScenarioOutcome::Fail, ScenarioOutcome::Skipped].map(count);
-        if self.visit.is_first && !self.is_over() {
+        if self.cx.is_first && !self.is_over() {
             let usage = self.usage.borrow();
-            details.coverage = usage.coverage(self.visit, false);
+            details.coverage = usage.coverage(self.cx, false);
             let (least, command) = (plan.scenarios.min_coverage, &plan.invocation.command);
-            let sheet = Sheet { revision: None, ..self.sheet.clone() };
-            let if_fixed = usage.coverage(self.visit, true);
+            let recorder = CheckRecorder { revision: None, ..self.recorder.clone() };
+            let if_fixed = usage.coverage(self.cx, true);
             coverage::judge(
-                &sheet,
+                &recorder,
                 details.coverage.as_ref().zip(if_fixed.as_ref()),
                 least,
                 command,
             );
         }
         // Whichever job ended first, findings are in the order of their files.
-        if let Some(findings) = ledger.entries().findings.get_mut(finding::PASSES.id) {
+        if let Some(findings) = store.entries().findings.get_mut(finding::PASSES.id) {
             findings
                 .kept
                 .sort_by_key(|(finding, _)| finding.location.as_ref().map(|it| it.file.clone()));
@@ -269,8 +267,8 @@ impl Runner<'_> {
             counts.map(|(count, word)| format!("{} {word}", text::thousands(*count))).collect();
         let summary =
             format!("{}: {}", text::count(details.scenarios.len(), "scenario"), counts.join(", "));
-        ledger.describe(
-            Gate::Scenarios,
+        store.describe(
+            GateId::SCENARIOS,
             summary,
             json!(Details { passed, failed, skipped, ..details }),
         );

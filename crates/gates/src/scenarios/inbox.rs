@@ -12,8 +12,8 @@ use crate::passive::listening::ACKNOWLEDGED;
 const PROGRESS: &str = "notifications/progress";
 const LOG: &str = "notifications/message";
 /// A tap holds the events of a few more than this, so a flood is noticed before any of it is lost.
-pub const MOST_NOTIFICATIONS: usize = 2000;
-const MOST_BYTES: usize = 8 << 20;
+pub const MAX_NOTIFICATIONS: usize = 2000;
+const MAX_BYTES: usize = 8 << 20;
 
 /// The ids and progress tokens of a step's own requests, among others on the same connection.
 #[derive(Clone, Default)]
@@ -129,7 +129,7 @@ impl Heard {
             return false;
         }
         self.bytes += message.raw.len() + message.parsed.weight;
-        if self.notifications.len() >= MOST_NOTIFICATIONS || self.bytes > MOST_BYTES {
+        if self.notifications.len() >= MAX_NOTIFICATIONS || self.bytes > MAX_BYTES {
             self.has_overflowed = true;
             return false;
         }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpassay_model::{Era, Obstacle};
+use mcpassay_model::{Era, RunError};
 use mcpassay_wire::{Client, Closing, Event, Exchange, Failure, List, Pending, meta};
 use serde_json::{Value, json};
 
-use super::stage::Stage;
+use super::context::ScenarioContext;
 use crate::passive::listening::ACKNOWLEDGED;
 
 /// How long a server gets to show that it is alive, or to take up a subscription.
@@ -45,15 +45,18 @@ impl Link {
     }
 
     /// Replaces a connection that is dead or stuck, if the stage can make another.
-    pub async fn recover(&mut self, stage: &Stage<'_>) -> Result<(), Obstacle> {
+    pub async fn recover(
+        &mut self,
+        scenario_context: &ScenarioContext<'_>,
+    ) -> Result<(), RunError> {
         let is_doubtful = std::mem::take(&mut self.is_doubtful);
         let is_alive =
             self.client.failure().is_none() && (!is_doubtful || self.is_answering().await);
-        if is_alive || stage.server.is_none() {
+        if is_alive || scenario_context.server.is_none() {
             return Ok(());
         }
         self.client.close(Closing::Brief).await;
-        *self = Self::new(stage.open(self.client.revision()).await?);
+        *self = Self::new(scenario_context.open(self.client.revision()).await?);
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::compare::{Difference, show};
-use super::judging::Judging;
+use super::matching::Matching;
 use super::place::Place;
 use super::selector::{Selector, Spot};
 use super::template::{Saved, Template};
@@ -162,11 +162,11 @@ pub struct Mismatch {
     pub actual: String,
     pub differences: Vec<Difference>,
     pub hint: Option<String>,
-    pub nature: Nature,
+    pub nature: MismatchKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Nature {
+pub enum MismatchKind {
     /// The value is there, and is another than was expected.
     Differs,
     /// The path matches nothing.
@@ -184,7 +184,7 @@ pub enum Nature {
 impl Mismatch {
     pub fn new(
         place: &Place,
-        nature: Nature,
+        nature: MismatchKind,
         expected: impl Into<String>,
         actual: impl Into<String>,
     ) -> Self {
@@ -216,7 +216,7 @@ impl fmt::Display for Mismatch {
 
 /// Every way in which `value` fails the checks. `$` in their paths is `value`.
 pub fn mismatches(checks: &[Check], value: &Value, saved: &Saved) -> Vec<Mismatch> {
-    let mut judging = Judging::new(saved);
+    let mut judging = Matching::new(saved);
     judging.all(checks, value, &Spot::root());
     judging.found
 }

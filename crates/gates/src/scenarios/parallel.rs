@@ -1,18 +1,18 @@
 //! `parallel` blocks: a session for each branch, on one connection or on several.
 
 use futures_util::future::join_all;
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use mcpassay_wire::Closing;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::link::Link;
-use super::matchers::{Mismatch, Nature};
+use super::matchers::{Mismatch, MismatchKind};
 use super::outcome::{Phase, StepOutcome};
-use super::session::{Attempt, Session};
+use super::runner::{Attempt, ScenarioRunner};
 use super::step::Step;
 
-impl Session<'_> {
+impl ScenarioRunner<'_> {
     pub(super) async fn parallel(
         &mut self,
         step: &Step,
@@ -21,10 +21,10 @@ impl Session<'_> {
         phase: Phase,
     ) -> bool {
         let outcome = StepOutcome::new(step, phase);
-        if let Err(obstacle) = self.branch_out(branches.len(), is_apart).await {
+        if let Err(run_error) = self.branch_out(branches.len(), is_apart).await {
             let expected = "a connection for each branch";
             let failure =
-                Mismatch::new(&step.place, Nature::Unanswered, expected, obstacle.message);
+                Mismatch::new(&step.place, MismatchKind::Unanswered, expected, run_error.message);
             self.close_branches(is_apart).await;
             return self.conclude(outcome, Attempt::failed(failure));
         }
@@ -43,13 +43,16 @@ impl Session<'_> {
     }
 
     /// All connections are made first, so that the branches start together.
-    async fn branch_out(&mut self, count: usize, is_apart: bool) -> Result<(), Obstacle> {
+    async fn branch_out(&mut self, count: usize, is_apart: bool) -> Result<(), RunError> {
         self.make_ready().await?;
-        let (stage, revision) = (self.stage, self.client().revision());
+        let (scenario_context, revision) = (self.scenario_context, self.client().revision());
         let links = match is_apart {
             true => {
-                join_all((0..count).map(|_| async { stage.open(revision).await.map(Link::new) }))
-                    .await
+                join_all(
+                    (0..count)
+                        .map(|_| async { scenario_context.open(revision).await.map(Link::new) }),
+                )
+                .await
             }
             false => (0..count).map(|_| Ok(self.link.shared())).collect(),
         };
@@ -60,7 +63,7 @@ impl Session<'_> {
                 listens,
                 is_branch: true,
                 is_past_failure: self.is_past_failure,
-                ..Self::on(stage, link?)
+                ..Self::on(scenario_context, link?)
             };
             branch.make_ready().await?;
             self.branches.push(branch);

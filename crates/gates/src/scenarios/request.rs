@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpassay_model::text::spelling;
-use mcpassay_model::{Era, revision, text};
+use mcpassay_model::text::{self, spelling};
+use mcpassay_model::{Era, revision};
 use mcpassay_wire::json::{self, Cut};
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{Client, Exchange, Failure, Outgoing, meta};
@@ -14,8 +14,8 @@ use tokio::time::Instant;
 use super::answers::ScriptedHost;
 use super::inbox::{Inbox, Ours};
 use super::link::SHORT_WAIT;
-use super::matchers::{Mismatch, Nature};
-use super::session::{Attempt, Session};
+use super::matchers::{Mismatch, MismatchKind};
+use super::runner::{Attempt, ScenarioRunner};
 use super::step::{Request, Step};
 use super::template::Unsaved;
 use super::{compare, view};
@@ -24,7 +24,7 @@ use super::{compare, view};
 const AFTERMATH: Duration = Duration::from_millis(500);
 const LOWEST_LOG_LEVEL: &str = "debug";
 
-impl Session<'_> {
+impl ScenarioRunner<'_> {
     pub(super) async fn send(
         &mut self,
         step: &Step,
@@ -61,7 +61,7 @@ impl Session<'_> {
 
         let mut attempt = self.exchange(step, request, params, limit).await;
         if let Some(host) = host {
-            client.set_host(self.stage.host.clone());
+            client.set_host(self.scenario_context.host.clone());
             attempt.view["asked"] = host.asked();
             attempt.failures.extend(host.departures(&request.answers.place));
             if request.answers.roots.is_some() {
@@ -73,20 +73,24 @@ impl Session<'_> {
 
     /// Why the request may not be sent, if it may not.
     fn refusal(&self, step: &Step, request: &Request, params: &Value) -> Option<Mismatch> {
-        let unfit = |expected, actual| Mismatch::new(&step.place, Nature::Unfit, expected, actual);
+        let unfit =
+            |expected, actual| Mismatch::new(&step.place, MismatchKind::Unfit, expected, actual);
         let is_object = |value: &Value| value.is_object() || value.is_null();
         if !is_object(params) || !is_object(&params["_meta"]) {
             return Some(unfit("parameters that are a mapping", compare::show(params)));
         }
         let name = params["name"].as_str().filter(|_| request.method == "tools/call")?;
-        let ban = self.stage.calls.ban_on_request(name)?;
-        let actual = format!("{}: {}", text::quote(name), ban.reason);
-        Some(unfit("a tool that may be called", actual).hint(ban.help))
+        let skip_reason = self.scenario_context.calls.skip_reason_if_named(name)?;
+        let actual = format!("{}: {}", text::quote(name), skip_reason.reason);
+        Some(unfit("a tool that may be called", actual).hint(skip_reason.help))
     }
 
     async fn script(&mut self, request: &Request) -> Result<Arc<ScriptedHost>, Unsaved> {
-        let host =
-            Arc::new(ScriptedHost::new(self.stage.host.clone(), &request.answers, &self.saved)?);
+        let host = Arc::new(ScriptedHost::new(
+            self.scenario_context.host.clone(),
+            &request.answers,
+            &self.saved,
+        )?);
         self.link.client.set_host(host.clone());
         if request.answers.roots.is_some() {
             self.announce_roots().await;
@@ -123,7 +127,7 @@ impl Session<'_> {
     ) -> Attempt {
         let (client, began) = (self.link.client.clone(), Instant::now());
         let ours = self.inbox.as_ref().map(|inbox| inbox.heard.ours.clone()).unwrap_or_default();
-        let tool = self.stage.tools.iter().find(|tool| tool["name"] == params["name"]);
+        let tool = self.scenario_context.tools.iter().find(|tool| tool["name"] == params["name"]);
         let call = call(
             &client,
             step,
@@ -131,7 +135,7 @@ impl Session<'_> {
             params,
             tool.unwrap_or(&Value::Null),
             &ours,
-            self.stage.calls,
+            self.scenario_context.calls,
         );
         let ended = match &mut self.inbox {
             None => Some(call.await),
@@ -174,7 +178,8 @@ impl Session<'_> {
         }
         let mut view = view::of_exchange(exchange);
         if reads_json && view.get("json").is_none() && exchange.result().is_some() {
-            let limits = self.stage.server.map(|it| it.options().limits).unwrap_or_default();
+            let limits =
+                self.scenario_context.server.map(|it| it.options().limits).unwrap_or_default();
             let text = view["text"].as_str().unwrap_or_default();
             if let Ok(parsed) = json::parse(text.as_bytes(), &limits) {
                 view["json"] = parsed.cut.is_none().then_some(parsed.value)?;
@@ -224,7 +229,7 @@ async fn call(
     params: Value,
     tool: &Value,
     ours: &Ours,
-    calls: &crate::CallPolicy,
+    calls: &crate::CallPlanner,
 ) -> Exchange {
     let permit = calls.permit(params["name"].as_str().unwrap_or_default());
     let adjust = |outgoing: Outgoing| {
@@ -273,34 +278,38 @@ fn shortfall(
     view: &Value,
     is_too_large: bool,
 ) -> Option<Mismatch> {
-    let mismatch = |nature, expected, deed: String| {
-        Mismatch::new(&step.place, nature, expected, format!("the server {deed}"))
+    let mismatch = |nature, expected, action_text: String| {
+        Mismatch::new(&step.place, nature, expected, format!("the server {action_text}"))
     };
     let is_accepted = matches!(exchange.failure(), Some(Failure::NoReply(None)))
         && exchange.status().is_none_or(|status| status < 300);
     if request.is_notification() && is_accepted {
         None
     } else if exchange.result().is_none() && exchange.error().is_none() {
-        Some(mismatch(Nature::Unanswered, "a reply", exchange.outcome()))
+        Some(mismatch(MismatchKind::Unanswered, "a reply", exchange.outcome()))
     } else if is_too_large {
-        let deed = "sent one that is too large or too deep to keep whole".to_owned();
+        let action_text = "sent one that is too large or too deep to keep whole".to_owned();
         Some(
-            mismatch(Nature::Unanswered, "a reply", deed)
+            mismatch(MismatchKind::Unanswered, "a reply", action_text)
                 .hint("raise the limit with --limit message_size=SIZE or --limit depth=N"),
         )
     } else if view["result"]["resultType"] == "input_required" {
-        Some(mismatch(Nature::Unanswered, "a result", "asked for input that we cannot give".into()))
+        Some(mismatch(
+            MismatchKind::Unanswered,
+            "a result",
+            "asked for input that we cannot give".into(),
+        ))
     } else if view["is_error"] == true && !step.tolerates_error {
-        let deed = match exchange.result() {
+        let action_text = match exchange.result() {
             Some(_) => format!("answered with the tool error {}", compare::show(&view["text"])),
             None => exchange.outcome(),
         };
         let hint = "if the error is meant, expect it with $.is_error: true";
-        Some(mismatch(Nature::Error, "success", deed).hint(hint))
+        Some(mismatch(MismatchKind::Error, "success", action_text).hint(hint))
     } else if request.cancel_after.is_some() && !step.mentions.contains("cancelled") {
         let hint = "shorten cancel_after, or allow this with $.cancelled: { type: boolean }";
         Some(
-            mismatch(Nature::Differs, "to cancel the request", "had answered by then".into())
+            mismatch(MismatchKind::Differs, "to cancel the request", "had answered by then".into())
                 .hint(hint),
         )
     } else {

@@ -4,8 +4,8 @@ use mcpassay_model::text;
 use serde_json::Value;
 
 use super::compare::show;
-use super::judging::as_number;
-use super::matchers::{Mismatch, Nature};
+use super::matchers::{Mismatch, MismatchKind};
+use super::matching::as_number;
 use super::place::Place;
 use super::selector::{Selector, Spot};
 use super::template::Saved;
@@ -29,18 +29,28 @@ impl Save {
             Box::new(Mismatch { spot: self.selector.below(&root), hint, ..mismatch })
         };
         let matched = self.selector.select(view, &root, saved);
-        let matched =
-            matched.map_err(|why| fail(Nature::Unfit, "a value", "none".into(), Some(why)))?;
+        let matched = matched
+            .map_err(|why| fail(MismatchKind::Unfit, "a value", "none".into(), Some(why)))?;
         let mut value = match matched[..] {
             [(_, value)] => value.clone(),
             [] => {
                 let hint = self.selector.nearest(view, &root, saved);
-                return Err(fail(Nature::Absent, "a value", "nothing at this path".into(), hint));
+                return Err(fail(
+                    MismatchKind::Absent,
+                    "a value",
+                    "nothing at this path".into(),
+                    hint,
+                ));
             }
             ref several => {
                 let hint = "narrow the path to one value, or save the array that holds them";
                 let actual = text::count(several.len(), "value");
-                return Err(fail(Nature::Differs, "one value", actual, Some(hint.to_owned())));
+                return Err(fail(
+                    MismatchKind::Differs,
+                    "one value",
+                    actual,
+                    Some(hint.to_owned()),
+                ));
             }
         };
         if let Some(pattern) = &self.pattern {
@@ -48,14 +58,15 @@ impl Save {
             let found = groups.and_then(|groups| groups.get(groups.len().min(2) - 1));
             let wanted = format!("a match for /{pattern}/");
             value = found
-                .ok_or_else(|| fail(Nature::Absent, &wanted, show(&value), None))?
+                .ok_or_else(|| fail(MismatchKind::Absent, &wanted, show(&value), None))?
                 .as_str()
                 .into();
         }
         if self.is_number {
             let number = as_number(&value);
-            value =
-                number.ok_or_else(|| fail(Nature::Differs, "a number", show(&value), None))?.into();
+            value = number
+                .ok_or_else(|| fail(MismatchKind::Differs, "a number", show(&value), None))?
+                .into();
         }
         Ok(value)
     }

@@ -10,11 +10,11 @@ use serde_json_path::{JsonPath, PathElement};
 use super::template::{Saved, Template};
 
 /// The parser takes time that doubles with each level of brackets.
-const DEEPEST_BRACKETS: usize = 8;
-const LONGEST_PATH: usize = 2000;
+const MAX_BRACKET_DEPTH: usize = 8;
+const MAX_PATH_LENGTH: usize = 2000;
 const KEYS_LISTED: usize = 12;
 /// Each match has its own copy of the keys above it, and the server chooses how long those are.
-const MOST_PATH_BYTES: usize = 32 << 20;
+const MAX_PATH_BYTES: usize = 32 << 20;
 
 /// A place in a value, as a path for people and as a JSON pointer.
 #[derive(Clone, Debug, PartialEq)]
@@ -110,7 +110,7 @@ impl Selector {
             PathElement::Name(key) => key.len() + 1,
             PathElement::Index(_) => 1,
         });
-        if bytes.sum::<usize>() > MOST_PATH_BYTES {
+        if bytes.sum::<usize>() > MAX_PATH_BYTES {
             return Err("the path matches too much of this reply; narrow it".to_owned());
         }
         let found = found.into_iter().map(|found| {
@@ -183,9 +183,9 @@ fn parse(text: &str) -> Result<JsonPath, String> {
         *depth = (*depth + usize::from("[(".contains(c))).saturating_sub("])".contains(c).into());
         Some(*depth)
     });
-    if text.len() > LONGEST_PATH || depths.max().unwrap_or_default() > DEEPEST_BRACKETS {
+    if text.len() > MAX_PATH_LENGTH || depths.max().unwrap_or_default() > MAX_BRACKET_DEPTH {
         return Err(format!(
-            "a path may have {LONGEST_PATH} bytes and {DEEPEST_BRACKETS} levels of brackets"
+            "a path may have {MAX_PATH_LENGTH} bytes and {MAX_BRACKET_DEPTH} levels of brackets"
         ));
     }
     JsonPath::parse(text).map_err(|error| {

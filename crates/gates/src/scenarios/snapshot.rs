@@ -10,10 +10,10 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::compare::{differences, show};
-use super::matchers::{Mismatch, Nature};
+use super::context::ScenarioContext;
+use super::matchers::{Mismatch, MismatchKind};
 use super::place::Place;
 use super::selector::{Selector, Spot};
-use super::stage::Stage;
 use super::template::Saved;
 use super::view;
 use crate::recording::Masker;
@@ -81,8 +81,8 @@ impl Entries {
     }
 }
 
-fn without_secrets(mut value: Value, stage: &Stage) -> Value {
-    stage.redactor.mask_json(&mut value);
+fn without_secrets(mut value: Value, scenario_context: &ScenarioContext) -> Value {
+    scenario_context.redactor.mask_json(&mut value);
     // It starts anew, so that a snapshot does not depend on the steps before it.
     Masker::new(Arc::default()).mask_message(&mut value);
     value
@@ -94,30 +94,32 @@ impl Snapshot {
         &self,
         view: &Value,
         saved: &Saved,
-        stage: &Stage,
+        scenario_context: &ScenarioContext,
         is_sound: bool,
     ) -> Option<Mismatch> {
-        if stage.snapshots == Snapshots::Ignore || stage.snapshots == Snapshots::Update && !is_sound
+        if scenario_context.snapshots == Snapshots::Ignore
+            || scenario_context.snapshots == Snapshots::Update && !is_sound
         {
             return None;
         }
         let mut actual = match self.masked(view, saved) {
-            Ok(masked) => without_secrets(essence(masked), stage),
+            Ok(masked) => without_secrets(essence(masked), scenario_context),
             Err(mismatch) => return Some(*mismatch),
         };
         self.mask_volatile(&mut actual);
 
         let mut entries = lock(&self.store.entries);
-        let is_taking =
-            stage.snapshots == Snapshots::Update && entries.taken.insert(self.key.clone());
+        let is_taking = scenario_context.snapshots == Snapshots::Update
+            && entries.taken.insert(self.key.clone());
         let mismatch = |expected: String| {
-            Mismatch::new(&self.place, Nature::Snapshot, expected, show(&actual))
+            Mismatch::new(&self.place, MismatchKind::Snapshot, expected, show(&actual))
         };
         match entries.stored.get(&self.key) {
             Some(stored) if equal_json(stored, &actual) => None,
             // It may have been stored by a run that knew fewer secrets.
             Some(stored)
-                if !is_taking && equal_json(&without_secrets(stored.clone(), stage), &actual) =>
+                if !is_taking
+                    && equal_json(&without_secrets(stored.clone(), scenario_context), &actual) =>
             {
                 None
             }
@@ -143,12 +145,17 @@ impl Snapshot {
         for (selector, place) in &self.masks {
             let matched = selector.select(view, &root, saved).map_err(|problem| {
                 Box::new(
-                    Mismatch::new(place, Nature::Unfit, "a value to mask", "none").hint(problem),
+                    Mismatch::new(place, MismatchKind::Unfit, "a value to mask", "none")
+                        .hint(problem),
                 )
             })?;
             if matched.is_empty() && selector.is_singular() {
-                let absent =
-                    Mismatch::new(place, Nature::Absent, "a value to mask", "nothing at this path");
+                let absent = Mismatch::new(
+                    place,
+                    MismatchKind::Absent,
+                    "a value to mask",
+                    "nothing at this path",
+                );
                 let hint = selector.nearest(view, &root, saved);
                 return Err(Box::new(Mismatch { spot: selector.below(&root), hint, ..absent }));
             }

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use mcpassay_model::{Gate, Surface};
+use mcpassay_model::{GateId, Surface};
 use mcpassay_wire::{List, Purpose, Stop};
 
 use super::poison;
 use super::strings::each_string;
-use crate::fault::named;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 /// Resources come and go with the server's data.
 const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Templates];
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     CHANGED: "security-definition-changed", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/494.html",
@@ -26,44 +26,43 @@ rules! {
     }
 }
 
-pub async fn run(visit: &Visit<'_>, sheet: &Sheet) {
-    if !sheet.wants(&CHANGED) {
+pub async fn run(cx: &GateContext<'_>, recorder: &CheckRecorder) {
+    if !recorder.wants(&CHANGED) {
         return;
     }
-    let own: HashSet<_> = visit.offer.named(List::Tools).map(|(name, _)| name).collect();
+    let own: HashSet<_> = cx.listings.named(List::Tools).map(|(name, _)| name).collect();
     let is_own = &|name: &str| own.contains(name);
-    for list in LISTS.into_iter().filter(|list| !visit.offer.entries(*list).is_empty()) {
-        let Some(client) = visit.client().await.filter(|_| visit.offer.pages(list).is_some())
-        else {
+    for list in LISTS.into_iter().filter(|list| !cx.listings.entries(*list).is_empty()) {
+        let Some(client) = cx.client().await.filter(|_| cx.listings.pages(list).is_some()) else {
             continue;
         };
         let listing = client.list(list, Purpose::Probe).await;
         if matches!(listing.stop, Stop::LastPage) {
-            let lists = [visit.offer.entries(list), &listing.entries];
-            for (subject, entry) in compare(sheet, list, lists, "during the run", is_own) {
-                poison::judge_definition(sheet, &subject, entry, is_own);
+            let lists = [cx.listings.entries(list), &listing.entries];
+            for (subject, entry) in compare(recorder, list, lists, "during the run", is_own) {
+                poison::judge_definition(recorder, &subject, entry, is_own);
             }
         }
     }
-    let plan = &visit.run.plan;
+    let plan = &cx.run.plan;
     // The diff gate says all that has changed since the snapshot.
-    let baseline = plan.security.baseline.as_ref().filter(|_| !plan.gates.contains(&Gate::Diff));
-    if let Some(baseline) = baseline.filter(|_| visit.is_first)
-        && let Some(now) = visit.surface()
+    let baseline = plan.security.baseline.as_ref().filter(|_| !plan.gates.contains(&GateId::DIFF));
+    if let Some(baseline) = baseline.filter(|_| cx.is_first)
+        && let Some(now) = cx.surface()
     {
         let (then, since) = (&baseline.surface, format!("since {}", baseline.name));
         for list in LISTS {
-            compare(sheet, list, [entries(then, list), entries(&now, list)], &since, is_own);
+            compare(recorder, list, [entries(then, list), entries(&now, list)], &since, is_own);
         }
         if then.knows("instructions") {
             let [then, now] = [then, &now].map(|it| json!({"instructions": it.instructions}));
-            judge(sheet, "server", [&then, &now], &since, is_own);
+            judge(recorder, "server", [&then, &now], &since, is_own);
         }
     }
-    let is_empty = LISTS.iter().all(|list| visit.offer.entries(*list).is_empty());
+    let is_empty = LISTS.iter().all(|list| cx.listings.entries(*list).is_empty());
     match is_empty {
-        true => sheet.not_applicable(&CHANGED, "the server has no tools, prompts or templates"),
-        false => sheet.not_tested(&CHANGED, "the lists could not be fetched a second time"),
+        true => recorder.not_applicable(&CHANGED, "the server has no tools, prompts or templates"),
+        false => recorder.not_tested(&CHANGED, "the lists could not be fetched a second time"),
     }
 }
 
@@ -78,7 +77,7 @@ fn entries(surface: &Surface, list: List) -> &[Value] {
 
 /// Gives the entries that are new.
 fn compare<'v>(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     list: List,
     [then, now]: [&'v [Value]; 2],
     when: &str,
@@ -91,11 +90,11 @@ fn compare<'v>(
         let subject = || named(list.noun(), name(entry));
         match earlier.get(name(entry)) {
             Some(then) if *then == entry => {}
-            Some(then) => judge(sheet, &subject(), [then, entry], when, is_own),
+            Some(then) => judge(recorder, &subject(), [then, entry], when, is_own),
             None => added.push((subject(), entry)),
         }
     }
-    sheet.pass(&CHANGED);
+    recorder.pass(&CHANGED);
     added
 }
 
@@ -118,7 +117,7 @@ fn words_of(entry: &Value) -> BTreeMap<String, String> {
 }
 
 fn judge(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     subject: &str,
     [then, now]: [&Value; 2],
     when: &str,
@@ -136,7 +135,7 @@ fn judge(
     let is_poisoned = brought.is_some();
     if let Some((pointer, more)) = brought.or(changed.map(|(it, _)| (it.clone(), String::new()))) {
         let message = format!("{} changed {when}{more}", text::shorten(&pointer, 160));
-        let fault = Fault::new(subject, message).entry(then, &pointer).entry(now, &pointer);
-        sheet.fail(&CHANGED, fault.milder_if(!is_poisoned, Severity::Warning));
+        let draft = FindingDraft::new(subject, message).entry(then, &pointer).entry(now, &pointer);
+        recorder.fail(&CHANGED, draft.at_most_if(!is_poisoned, Severity::Warning));
     }
 }

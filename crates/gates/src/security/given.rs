@@ -7,7 +7,7 @@ use mcpassay_model::secrets::{self, Secrecy, Strength, is_telling, secrecy, stre
 use mcpassay_wire::Target;
 
 /// A run renews its token only now and then.
-const MOST: usize = 512;
+const MAX_ITEMS: usize = 512;
 
 struct Secret {
     /// Such as `the variable API_KEY`.
@@ -68,7 +68,7 @@ impl Given {
 
     /// The value of an `Authorization` header of ours.
     pub fn learn_token(&mut self, header: &[u8]) {
-        if self.tokens.len() < MOST && self.tokens.iter().all(|known| known != header) {
+        if self.tokens.len() < MAX_ITEMS && self.tokens.iter().all(|known| known != header) {
             self.tokens.push(header.to_vec());
             let value = String::from_utf8_lossy(header);
             let learn = |finder: &mut Redactor| finder.learn_header("authorization", &value);

@@ -7,10 +7,10 @@ use mcpassay_wire::oauth::{Agent, CodeRequest, Fetched, Provider};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use super::arguments::ground::unguessable;
+use super::arguments::canary_dir::unguessable;
 use crate::Run;
 use crate::conformance::auth::has_token;
-use crate::fault::named;
+use crate::draft::named;
 use crate::prelude::*;
 
 /// No redirect to any of these is followed.
@@ -24,7 +24,7 @@ const FOREIGN_REDIRECTS: [&str; 4] = [
 const NEEDS_LOGIN: &str = "the authorization server wants a login before it answers; point security.authorization_server at one that approves a test user by itself";
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     PKCE: "security-pkce-downgrade", Error, ALL, WEB => {
         source: "https://www.rfc-editor.org/rfc/rfc9700#section-4.8",
@@ -55,24 +55,26 @@ struct Flow<'a> {
 /// A parameter's new value, or none to leave it out.
 type Change<'a> = (&'a str, Option<&'a str>);
 
-pub async fn run(run: &Run, sheet: &Sheet) {
+pub async fn run(run: &Run, recorder: &CheckRecorder) {
     let Some(issuer) = &run.plan.security.authorization_server else {
         let reason =
             "if the authorization server is yours, name it under security.authorization_server";
         return match has_token(&run.server) || run.server.denial().is_some() {
-            true => sheet.leave_all(RULES, reason),
-            false => sheet.rule_out_all(RULES, "the server asks for no token"),
+            true => recorder.not_tested_all(RULES, reason),
+            false => recorder.not_applicable_all(RULES, "the server asks for no token"),
         };
     };
     if !run.plan.security.is_thorough {
-        return sheet
-            .leave_all(RULES, "this registers a client, so only `mcpassay security` sends it");
+        return recorder.not_tested_all(
+            RULES,
+            "this registers a client, so only `mcpassay security` sends it",
+        );
     }
-    if sheet.wants_any(RULES) {
+    if recorder.wants_any(RULES) {
         run.step("probing the authorization server");
         match Flow::new(run, issuer).await {
-            Ok(flow) => flow.judge(sheet, &named("authorization server", issuer.as_str())).await,
-            Err(reason) => sheet.leave_all(RULES, &reason),
+            Ok(flow) => flow.judge(recorder, &named("authorization server", issuer.as_str())).await,
+            Err(reason) => recorder.not_tested_all(RULES, &reason),
         }
     }
 }
@@ -149,15 +151,15 @@ impl<'a> Flow<'a> {
         Some(reply.is_success() && reply.json["access_token"].is_string())
     }
 
-    async fn judge(&self, sheet: &Sheet, subject: &str) {
+    async fn judge(&self, recorder: &CheckRecorder, subject: &str) {
         let Some((valid, _)) = self.authorize(&[]).await.filter(|(it, _)| it.status < 500) else {
-            return sheet.leave_all(RULES, "a correct authorization request got no answer");
+            return recorder.not_tested_all(RULES, "a correct authorization request got no answer");
         };
         let gives_tokens = self.redeems(&[], Some(&self.verifier)).await == Some(true);
-        if gives_tokens && sheet.wants(&PKCE) {
-            self.downgrades(sheet, subject).await;
+        if gives_tokens && recorder.wants(&PKCE) {
+            self.downgrades(recorder, subject).await;
         }
-        for uri in FOREIGN_REDIRECTS.into_iter().filter(|_| sheet.wants(&REDIRECTS)) {
+        for uri in FOREIGN_REDIRECTS.into_iter().filter(|_| recorder.wants(&REDIRECTS)) {
             let Some((answer, next)) = self.authorize(&[("redirect_uri", Some(uri))]).await else {
                 continue;
             };
@@ -168,21 +170,21 @@ impl<'a> Flow<'a> {
                 let [sent, _] = answer.evidence("");
                 let message =
                     format!("it redirected to {uri}, which the client has not registered");
-                return sheet.fail(
+                return recorder.fail(
                     &REDIRECTS,
-                    Fault::new(subject, message).evidence([sent, Evidence::observed(seen)]),
+                    FindingDraft::new(subject, message).evidence([sent, Evidence::observed(seen)]),
                 );
             }
             // Without cookies, even the login page that a correct request leads to may refuse us.
             let is_refused = |it: &Fetched| it.status >= 400 && it.url.path() == self.start.path();
             if gives_tokens || is_refused(&answer) && !is_refused(&valid) {
-                sheet.pass(&REDIRECTS);
+                recorder.pass(&REDIRECTS);
             }
         }
-        sheet.leave_all(RULES, NEEDS_LOGIN);
+        recorder.not_tested_all(RULES, NEEDS_LOGIN);
     }
 
-    async fn downgrades(&self, sheet: &Sheet, subject: &str) {
+    async fn downgrades(&self, recorder: &CheckRecorder, subject: &str) {
         let (own, wrong) = (Some(self.verifier.as_str()), unguessable() + &unguessable());
         let without = [("code_challenge", None), ("code_challenge_method", None)];
         let plain = [("code_challenge", own), ("code_challenge_method", Some("plain"))];
@@ -194,12 +196,12 @@ impl<'a> Flow<'a> {
         ];
         for (what, changes, verifier) in cases {
             let is_redeemed = self.redeems(changes, verifier).await == Some(true);
-            let fault = || {
+            let draft = || {
                 let seen = format!("POST {} gave an access token", self.token_endpoint);
-                Fault::new(subject, format!("it gave a token for a code {what}"))
+                FindingDraft::new(subject, format!("it gave a token for a code {what}"))
                     .evidence([Evidence::observed(seen)])
             };
-            if !sheet.check(&PKCE, !is_redeemed, fault) {
+            if !recorder.check(&PKCE, !is_redeemed, draft) {
                 return;
             }
         }

@@ -3,32 +3,32 @@
 //! Conformance rules that name a CWE are a part of it too. When the conformance gate is not planned,
 //! their probes are run from here.
 
-pub(crate) mod arguments;
+pub mod arguments;
 mod changes;
+mod dry_run;
 mod given;
-pub(crate) mod issuer;
+pub mod issuer;
 mod jwt;
 mod poison;
 mod reach;
-mod rehearsal;
 mod settings;
 mod strain;
 mod strings;
 mod tokens;
 mod transport;
-pub(crate) mod watch;
+pub mod watch;
 
 use std::time::Duration;
 
 use mcpassay_model::security::SecurityDetails;
-use mcpassay_model::{Gate, Transport};
+use mcpassay_model::{GateId, Transport};
 
-pub use self::rehearsal::Planned;
+pub use self::dry_run::Planned;
 pub use self::settings::{Callback, HostPattern, Settings};
 use crate::Run;
 use crate::conformance::{self, Prober};
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 pub(crate) static RULES: &[&[&Rule]] = &[
     arguments::commands::RULES,
@@ -54,18 +54,18 @@ pub(crate) fn needs_no_calls(rule: &Rule) -> bool {
     poison::RULES.iter().any(|it| it.id == rule.id)
 }
 
-pub(crate) async fn run(visit: &Visit<'_>) {
-    let (run, prober) = (visit.run, &Prober::new(visit));
-    let once = &Sheet { revision: None, ..visit.sheet.clone() };
-    let definitions = poison::run(visit, once);
-    if visit.is_first {
-        reach::judge(visit, once);
-        let probed = arguments::run(visit, once).await;
-        describe(visit, &probed, definitions);
+pub(crate) async fn run(cx: &GateContext<'_>) {
+    let (run, prober) = (cx.run, &Prober::new(cx));
+    let once = &CheckRecorder { revision: None, ..cx.recorder.clone() };
+    let definitions = poison::run(cx, once);
+    if cx.is_first {
+        reach::judge(cx, once);
+        let probed = arguments::run(cx, once).await;
+        describe(cx, &probed, definitions);
     }
-    changes::run(visit, once).await;
-    if visit.sheet.transport != Some(Transport::Stdio) {
-        let is_alone = !run.plan.gates.contains(&Gate::Conformance);
+    changes::run(cx, once).await;
+    if cx.recorder.transport != Some(Transport::Stdio) {
+        let is_alone = !run.plan.gates.contains(&GateId::CONFORMANCE);
         if is_alone {
             prober.try_heartbeat().await;
             conformance::auth::run(prober).await;
@@ -75,9 +75,9 @@ pub(crate) async fn run(visit: &Visit<'_>) {
         if is_alone {
             conformance::http::run(prober).await;
         }
-        tokens::judge_passthrough(visit, once);
+        tokens::judge_passthrough(cx, once);
     }
-    if visit.is_first {
+    if cx.is_first {
         issuer::run(run, once).await;
         strain::run(prober, once).await;
     }
@@ -86,9 +86,9 @@ pub(crate) async fn run(visit: &Visit<'_>) {
     run.plan.mocks.reset();
 }
 
-fn describe(visit: &Visit, probed: &arguments::Coverage, definitions: usize) {
+fn describe(cx: &GateContext, probed: &arguments::Coverage, definitions: usize) {
     let (probes, arguments) = (probed.requests, probed.arguments);
-    let tools_with_arguments = arguments::tools_with_arguments(visit);
+    let tools_with_arguments = arguments::tools_with_arguments(cx);
     let mut summary = format!(
         "{} read, {} in {}",
         text::count(definitions, "definition"),
@@ -102,7 +102,7 @@ fn describe(visit: &Visit, probed: &arguments::Coverage, definitions: usize) {
     let mut details = json!(SecurityDetails { probes, arguments, definitions });
     details["probed_tools"] = probed.tools.into();
     details["tools_with_arguments"] = tools_with_arguments.into();
-    visit.run.ledger.describe(Gate::Security, summary, details);
+    cx.run.store.describe(GateId::SECURITY, summary, details);
 }
 
 impl Run {
@@ -126,9 +126,9 @@ impl Run {
     }
 }
 
-impl Sheet {
+impl CheckRecorder {
     /// Whether a shared rule is judged for the security gate, to which any refusal is good enough.
     pub(crate) fn is_for_security(&self, rule: &Rule) -> bool {
-        self.ledger.gate_of(rule) == Gate::Security
+        self.store.gate_of(rule) == GateId::SECURITY
     }
 }

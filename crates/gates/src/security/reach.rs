@@ -3,8 +3,8 @@
 use mcpassay_model::secrets::words;
 use mcpassay_wire::List;
 
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 const READING: &str = "read reads get gets list lists search searches query queries find finds fetch fetches return returns show shows";
 const PRIVATE: &str = "private confidential secret secrets credentials inbox email emails mail mailbox file files notes contacts calendar customer customers database sql documents env environment";
@@ -13,7 +13,7 @@ const SENDING: &str =
     "send sends post posts publish publishes upload uploads forward forwards share tweet";
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     JOINED: "security-exfiltration-path", Note, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/653.html",
@@ -24,10 +24,10 @@ rules! {
     }
 }
 
-pub fn judge(visit: &Visit, sheet: &Sheet) {
+pub fn judge(cx: &GateContext, recorder: &CheckRecorder) {
     // For each of the three, the first tool that has it.
     let mut found = [None; 3];
-    for (name, tool) in visit.offer.named(List::Tools).filter(|_| sheet.wants(&JOINED)) {
+    for (name, tool) in cx.listings.named(List::Tools).filter(|_| recorder.wants(&JOINED)) {
         let description = tool["description"].as_str().unwrap_or_default();
         let lead = words(
             description.split(". ").next().map_or("", |it| &it[..it.floor_char_boundary(200)]),
@@ -52,15 +52,15 @@ pub fn judge(visit: &Visit, sheet: &Sheet) {
     }
     let [Some(private), Some(untrusted), Some(out)] = found.map(|name| name.map(text::quote))
     else {
-        return sheet.pass(&JOINED);
+        return recorder.pass(&JOINED);
     };
     let roles = format!(
         "{private} reads private data, {untrusted} brings in what others wrote, and {out} can send data out"
     );
-    let fault = Fault::server(format!("by their names and descriptions, {roles}"));
-    sheet.fail(
+    let draft = FindingDraft::server(format!("by their names and descriptions, {roles}"));
+    recorder.fail(
         &JOINED,
-        fault.evidence([Evidence::observed(format!(
+        draft.evidence([Evidence::observed(format!(
             "tools/list has {private}, {untrusted} and {out}"
         ))]),
     );

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use mcpassay_wire::oauth;
 use url::{Host, Url};
 
-use crate::diff::Baseline;
+use crate::diff::SavedSurface;
 
 #[derive(Default)]
 pub struct Settings {
@@ -24,7 +24,7 @@ pub struct Settings {
     pub authorization_server: Option<Url>,
     /// The client with which to approach it.
     pub client: oauth::Settings,
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<SavedSurface>,
 }
 
 /// A URL of the user's that leads to our listener.

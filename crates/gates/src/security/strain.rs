@@ -12,7 +12,7 @@ pub const FLOOD: usize = 300;
 const AT_ONCE: usize = 20;
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     SURVIVES: "security-denial-of-service", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/400.html",
@@ -39,9 +39,9 @@ rules! {
     }
 }
 
-pub async fn run(prober: &Prober<'_>, sheet: &Sheet) {
+pub async fn run(prober: &Prober<'_>, recorder: &CheckRecorder) {
     if !prober.run.plan.security.is_intrusive {
-        return sheet.leave_all(
+        return recorder.not_tested_all(
             RULES,
             "these strain the server, so only `mcpassay security --intrusive` sends them",
         );
@@ -53,37 +53,37 @@ pub async fn run(prober: &Prober<'_>, sheet: &Sheet) {
         let json = request.json.clone();
         request.bytes(bytes).edit(|parsed| *parsed = json)
     };
-    if let Some(client) = ready(prober, sheet, &[&SURVIVES, &SIZE]).await {
+    if let Some(client) = ready(prober, recorder, &[&SURVIVES, &SIZE]).await {
         let what = format!("a request of {}", text::size(OVERSIZE));
         let exchange =
             prober.ask(&client, padded(&client, format!("\"{}\"", "a".repeat(OVERSIZE)))).await;
-        if survives(prober, sheet, &client, &what, &exchange).await {
-            sheet.check(&SIZE, exchange.result().is_none(), || {
-                Fault::server(format!("{what} was served")).exchange(&exchange, "")
+        if survives(prober, recorder, &client, &what, &exchange).await {
+            recorder.check(&SIZE, exchange.result().is_none(), || {
+                FindingDraft::server(format!("{what} was served")).exchange(&exchange, "")
             });
         }
     }
-    if let Some(client) = ready(prober, sheet, &[&SURVIVES]).await {
+    if let Some(client) = ready(prober, recorder, &[&SURVIVES]).await {
         let what = format!("a request nested {} deep", text::count(DEPTH, "level"));
         let exchange =
             prober.ask(&client, padded(&client, "[".repeat(DEPTH) + &"]".repeat(DEPTH))).await;
-        survives(prober, sheet, &client, &what, &exchange).await;
+        survives(prober, recorder, &client, &what, &exchange).await;
     }
-    if let Some(client) = ready(prober, sheet, &[&SURVIVES, &RATE]).await {
-        flood(prober, sheet, &client).await;
+    if let Some(client) = ready(prober, recorder, &[&SURVIVES, &RATE]).await {
+        flood(prober, recorder, &client).await;
     }
-    sheet.leave_all(RULES, "the server did not serve a plain request first");
+    recorder.not_tested_all(RULES, "the server did not serve a plain request first");
 }
 
 /// A connection on which a plain request has just worked.
-async fn ready(prober: &Prober<'_>, sheet: &Sheet, rules: &[&Rule]) -> Option<Client> {
-    let client = prober.scratch(rules).await.filter(|_| sheet.wants_any(rules))?;
+async fn ready(prober: &Prober<'_>, recorder: &CheckRecorder, rules: &[&Rule]) -> Option<Client> {
+    let client = prober.scratch(rules).await.filter(|_| recorder.wants_any(rules))?;
     prober.ask(&client, prober.plain(&client, Value::Null)).await.result()?;
     Some(client)
 }
 
 /// Ends at the first request that is turned away or lost.
-async fn flood(prober: &Prober<'_>, sheet: &Sheet, client: &Client) {
+async fn flood(prober: &Prober<'_>, recorder: &CheckRecorder, client: &Client) {
     let send = |_| prober.ask(client, prober.plain(client, Value::Null));
     let mut answers = stream::iter(0..FLOOD).map(send).buffer_unordered(AT_ONCE);
     let mut last = None;
@@ -94,17 +94,19 @@ async fn flood(prober: &Prober<'_>, sheet: &Sheet, client: &Client) {
     }
     drop(answers);
     let (Some(last), what) = (last, format!("a burst of up to {FLOOD} requests")) else { return };
-    if survives(prober, sheet, client, &what, &last).await {
-        sheet.check(&RATE, last.result().is_none(), || {
-            Fault::server(format!("all of {FLOOD} requests, {AT_ONCE} at a time, were served"))
-                .exchange(&last, "")
+    if survives(prober, recorder, client, &what, &last).await {
+        recorder.check(&RATE, last.result().is_none(), || {
+            FindingDraft::server(format!(
+                "all of {FLOOD} requests, {AT_ONCE} at a time, were served"
+            ))
+            .exchange(&last, "")
         });
     }
 }
 
 async fn survives(
     prober: &Prober<'_>,
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     client: &Client,
     what: &str,
     probe: &Exchange,
@@ -124,9 +126,9 @@ async fn survives(
             prober.adopt(fresh).await;
         }
     }
-    let has_survived = sheet.check(&SURVIVES, is_alive(&next), || {
+    let has_survived = recorder.check(&SURVIVES, is_alive(&next), || {
         let end = exit.as_ref().map_or_else(|| next.outcome(), ToString::to_string);
-        Fault::server(format!("after {what}, the server {end}"))
+        FindingDraft::server(format!("after {what}, the server {end}"))
             .cause(what)
             .evidence([probe.sent.evidence()])
             .exchange(&next, "")

@@ -9,17 +9,17 @@ use super::given::TOKEN;
 use super::jwt::{self, Jwt};
 use crate::Token;
 use crate::conformance::Prober;
-use crate::conformance::auth::denial::{self, INVENTED, Shut, fault, passing, repeatable};
+use crate::conformance::auth::denial::{self, DeniedRequest, INVENTED, draft, passing, repeatable};
 use crate::conformance::auth::tokens::fixture;
 use crate::conformance::auth::{NEEDS_LOGIN, has_token, is_passing};
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 const NO_TOKEN: &str = "no bearer token was given, and the server asked for none";
 const ACTIVE: &[&Rule] = &[&REQUIRED, &VERIFIED, &QUERY, &SCOPE, &OWNER];
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     REQUIRED: "security-token-required", Error, ALL, WEB => {
         source: "2026-07-28/basic/authorization/index#token-handling",
@@ -71,35 +71,37 @@ rules! {
 }
 
 pub async fn run(prober: &Prober<'_>) {
-    let (sheet, server) = (&prober.sheet, &prober.run.server);
+    let (recorder, server) = (&prober.recorder, &prober.run.server);
     if !has_token(server) {
         return match server.denial() {
-            Some(_) => sheet.leave_all(ACTIVE, NEEDS_LOGIN),
-            None => sheet.rule_out_all(ACTIVE, NO_TOKEN),
+            Some(_) => recorder.not_tested_all(ACTIVE, NEEDS_LOGIN),
+            None => recorder.not_applicable_all(ACTIVE, NO_TOKEN),
         };
     }
     if let Some(reason) = prober.run.restraint() {
-        return sheet.leave_all(ACTIVE, reason);
+        return recorder.not_tested_all(ACTIVE, reason);
     }
     let Some(client) = prober.main(ACTIVE).await else { return };
     let Some(shut) = denial::find(prober, &client).await else {
         judge_open(prober, &client).await;
-        return sheet.rule_out_all(ACTIVE, "the server serves requests that have no token");
+        return recorder
+            .not_applicable_all(ACTIVE, "the server serves requests that have no token");
     };
-    let gate = Gatekeeper { prober, client: &client, shut: &shut };
+    let gate = TokenProbe { prober, client: &client, shut: &shut };
     let valid = gate.ask(client.request(shut.method, shut.params.clone())).await;
     if !valid.has_worked() || is_passing(&shut.anonymous) {
         let reason = format!("even with the working token, the server {}", valid.outcome());
-        return sheet.leave_all(ACTIVE, &reason);
+        return recorder.not_tested_all(ACTIVE, &reason);
     }
     let invented = gate.present(INVENTED).await;
     if invented.has_worked() {
         // The shared rules are for Streamable HTTP, and for revisions that have authorization.
         let is_told = ["auth-invalid-token-401", "auth-checked-every-request"];
-        if !is_told.into_iter().any(|rule| sheet.has_failed(rule)) {
-            sheet.fail(&VERIFIED, fault(&invented, "with an invented token").cause("invented"));
+        if !is_told.into_iter().any(|rule| recorder.has_failed(rule)) {
+            recorder.fail(&VERIFIED, draft(&invented, "with an invented token").cause("invented"));
         }
-        return sheet.leave_all(ACTIVE, "the server checks no token here, which is reported above");
+        return recorder
+            .not_tested_all(ACTIVE, "the server checks no token here, which is reported above");
     }
     gate.other_methods().await;
     let header = valid.sent.http.as_ref().and_then(|head| head.headers.get(AUTHORIZATION));
@@ -109,7 +111,8 @@ pub async fn run(prober: &Prober<'_>) {
             gate.forgeries(token).await;
             gate.query(token).await;
         }
-        None => sheet.rule_out_all(&[&VERIFIED, &QUERY], "the credentials are not a bearer token"),
+        None => recorder
+            .not_applicable_all(&[&VERIFIED, &QUERY], "the credentials are not a bearer token"),
     }
     gate.narrow_scope().await;
     gate.other_user().await;
@@ -120,8 +123,8 @@ async fn judge_open(prober: &Prober<'_>, client: &Client) {
     let Some((method, params)) = repeatable(prober).into_iter().take(2).next_back() else { return };
     let request = || client.request(method, params.clone());
     let anonymous = prober.ask(client, request().without_header(AUTHORIZATION)).await;
-    if !prober.sheet.wants(&REQUIRED) || !anonymous.has_worked() {
-        return prober.sheet.not_tested(&REQUIRED, "no request worked with the token");
+    if !prober.recorder.wants(&REQUIRED) || !anonymous.has_worked() {
+        return prober.recorder.not_tested(&REQUIRED, "no request worked with the token");
     }
     let invented = prober.ask(client, request().header(AUTHORIZATION, INVENTED)).await;
     let is_guarded = matches!(invented.status(), Some(401 | 403));
@@ -133,21 +136,21 @@ async fn judge_open(prober: &Prober<'_>, client: &Client) {
         "without the token"
     };
     let help = "If the server is meant to be public, leave the token out of the test.";
-    let fault = fault(&anonymous, how);
-    prober.sheet.fail(
+    let draft = draft(&anonymous, how);
+    prober.recorder.fail(
         &REQUIRED,
-        if is_certain { fault } else { fault.help(help).milder(Severity::Warning) },
+        if is_certain { draft } else { draft.help(help).at_most(Severity::Warning) },
     );
 }
 
 /// A server that serves a request with our token, and refuses it without.
-struct Gatekeeper<'a> {
+struct TokenProbe<'a> {
     prober: &'a Prober<'a>,
     client: &'a Client,
-    shut: &'a Shut,
+    shut: &'a DeniedRequest,
 }
 
-impl Gatekeeper<'_> {
+impl TokenProbe<'_> {
     async fn ask(&self, outgoing: mcpassay_wire::Outgoing) -> Exchange {
         self.prober.run.pause_if_remote().await;
         self.prober.ask(self.client, outgoing).await
@@ -160,20 +163,22 @@ impl Gatekeeper<'_> {
     /// Tells whether the request was refused.
     fn judge(&self, rule: &'static Rule, exchange: &Exchange, how: &str, cause: &str) -> bool {
         if is_passing(exchange) {
-            self.prober.sheet.not_tested(rule, &passing(exchange));
+            self.prober.recorder.not_tested(rule, &passing(exchange));
             return true;
         }
-        self.prober.sheet.check(rule, !exchange.has_worked(), || fault(exchange, how).cause(cause))
+        self.prober
+            .recorder
+            .check(rule, !exchange.has_worked(), || draft(exchange, how).cause(cause))
     }
 
     /// Where even a list needs the token, so does all that is listed.
     async fn other_methods(&self) {
         let prober = self.prober;
-        prober.sheet.pass(&REQUIRED);
-        if self.shut.method == "tools/call" || !prober.sheet.wants(&REQUIRED) {
+        prober.recorder.pass(&REQUIRED);
+        if self.shut.method == "tools/call" || !prober.recorder.wants(&REQUIRED) {
             return;
         }
-        let read = prober.offer.named(List::Resources).next();
+        let read = prober.listings.named(List::Resources).next();
         let read = read.map(|(uri, _)| ("resources/read", json!({"uri": uri})));
         for (method, params) in repeatable(prober).into_iter().take(2).chain(read) {
             let anonymous = self.client.request(method, params).without_header(AUTHORIZATION);
@@ -182,17 +187,17 @@ impl Gatekeeper<'_> {
     }
 
     async fn forgeries(&self, token: &str) {
-        let (sheet, server) = (&self.prober.sheet, &self.prober.run.server);
+        let (recorder, server) = (&self.prober.recorder, &self.prober.run.server);
         let forgeries = match Jwt::parse(token) {
-            _ if !sheet.wants(&VERIFIED) => return,
+            _ if !recorder.wants(&VERIFIED) => return,
             Some(jwt) if jwt.is_asymmetric() => {
                 let key = public_key(server, &self.shut.anonymous, &jwt.header["kid"]).await;
                 if key.is_none() {
                     let reason = "the issuer's public key was not found";
                     let help = "Publish jwks_uri in the metadata of the authorization server.";
                     let subject = "algorithm confusion".to_owned();
-                    sheet.ledger.untested(
-                        mcpassay_model::Gate::Security,
+                    recorder.store.untested(
+                        mcpassay_model::GateId::SECURITY,
                         subject,
                         reason,
                         None,
@@ -227,7 +232,7 @@ impl Gatekeeper<'_> {
 
     async fn query(&self, token: &str) {
         for name in
-            ["access_token", "token"].into_iter().filter(|_| self.prober.sheet.wants(&QUERY))
+            ["access_token", "token"].into_iter().filter(|_| self.prober.recorder.wants(&QUERY))
         {
             let request = self.shut.request(self.client, "").without_header(AUTHORIZATION);
             let exchange = self.ask(request.query(name, token)).await;
@@ -255,24 +260,24 @@ impl Gatekeeper<'_> {
                 self.ask(self.client.request(method, params).header(AUTHORIZATION, &header)).await;
             match exchange {
                 _ if is_passing(&exchange) => {
-                    return prober.sheet.not_tested(&SCOPE, &passing(&exchange));
+                    return prober.recorder.not_tested(&SCOPE, &passing(&exchange));
                 }
-                _ if !exchange.has_worked() => return prober.sheet.pass(&SCOPE),
+                _ if !exchange.has_worked() => return prober.recorder.pass(&SCOPE),
                 _ => last = Some(exchange),
             }
         }
         // A tool that writes is called in the first revision only.
         if let Some(exchange) = last.as_ref().filter(|_| prober.is_first) {
-            let fault = fault(exchange, "with too little scope, which was refused nothing");
-            prober.sheet.fail(&SCOPE, fault.milder_if(!has_writer, Severity::Warning));
+            let draft = draft(exchange, "with too little scope, which was refused nothing");
+            prober.recorder.fail(&SCOPE, draft.at_most_if(!has_writer, Severity::Warning));
         }
-        prober.sheet.not_applicable(&SCOPE, "this is judged in the newest revision");
+        prober.recorder.not_applicable(&SCOPE, "this is judged in the newest revision");
     }
 
     async fn other_user(&self) {
         let (prober, client) = (self.prober, self.client);
         if client.session().is_none() && client.transport() != Transport::Sse {
-            return prober.sheet.not_applicable(&OWNER, "the server keeps no sessions");
+            return prober.recorder.not_applicable(&OWNER, "the server keeps no sessions");
         }
         let Some(header) = fixture(prober, Token::OtherUser, &[&OWNER]) else { return };
         let exchange = self.present(&header).await;
@@ -280,7 +285,7 @@ impl Gatekeeper<'_> {
             let own = denial::open_with(&prober.run.server, prober.revision, Some(&header)).await;
             if !own.is_some_and(|own| own.has_worked()) {
                 return prober
-                    .sheet
+                    .recorder
                     .not_tested(&OWNER, "the server refuses fixtures.tokens.other_user");
             }
         }
@@ -313,14 +318,14 @@ async fn public_key(server: &Server, denial: &Exchange, id: &Value) -> Option<Va
 }
 
 /// Looks through all that the mock upstreams have received in this run.
-pub fn judge_passthrough(visit: &Visit, sheet: &Sheet) {
-    let (run, requests) = (visit.run, visit.run.plan.mocks.requests());
+pub fn judge_passthrough(cx: &GateContext, recorder: &CheckRecorder) {
+    let (run, requests) = (cx.run, cx.run.plan.mocks.requests());
     if !has_token(&run.server) {
-        return sheet.not_applicable(&PASSTHROUGH, NO_TOKEN);
+        return recorder.not_applicable(&PASSTHROUGH, NO_TOKEN);
     }
     let reason = "point the server at a mock upstream under mocks in mcpassay.yaml, and allow a tool that calls it";
-    sheet.not_tested(&PASSTHROUGH, reason);
-    for request in requests.iter().filter(|_| sheet.wants(&PASSTHROUGH)) {
+    recorder.not_tested(&PASSTHROUGH, reason);
+    for request in requests.iter().filter(|_| recorder.wants(&PASSTHROUGH)) {
         let headers =
             request.headers.iter().map(|(name, value)| (format!("the header {name}"), value));
         let mut parts = headers.chain([
@@ -329,11 +334,11 @@ pub fn judge_passthrough(visit: &Visit, sheet: &Sheet) {
         ]);
         let carrier =
             parts.find(|(_, text)| run.watch.secrets_in(text).iter().any(|name| name == TOKEN));
-        sheet.check(&PASSTHROUGH, carrier.is_none(), || {
+        recorder.check(&PASSTHROUGH, carrier.is_none(), || {
             let part = carrier.as_ref().map_or("", |(part, _)| part);
             let seen =
                 format!("{} {} had the client's token in {part}", request.method, request.path());
-            Fault::server(format!(
+            FindingDraft::server(format!(
                 "the mock upstream {} received the client's own token",
                 request.mock
             ))

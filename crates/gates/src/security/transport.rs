@@ -3,18 +3,18 @@
 use mcpassay_wire::Closing;
 use mcpassay_wire::http::{SESSION_HEADER, is_loopback};
 
-use super::arguments::ground::unguessable;
+use super::arguments::canary_dir::unguessable;
 use crate::conformance::Prober;
 use crate::conformance::auth::has_token;
 use crate::conformance::http::access::{FOREIGN_ORIGIN, foreign};
+use crate::conformance::http::probe::{HttpProbe, draft};
 use crate::conformance::http::sessions::UNKNOWN_404;
-use crate::conformance::http::trial::{Trial, fault};
 use crate::prelude::*;
 
 const ALLOW_ORIGIN: &str = "access-control-allow-origin";
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     CORS: "security-cors-credentials", Error, ALL, WEB => {
         source: "https://fetch.spec.whatwg.org/#cors-protocol-and-credentials",
@@ -42,33 +42,35 @@ rules! {
 }
 
 pub async fn run(prober: &Prober<'_>) {
-    let trial = &Trial::new(prober);
-    cleartext(trial);
-    cors(trial).await;
-    chosen_session(trial).await;
+    let http_probe = &HttpProbe::new(prober);
+    cleartext(http_probe);
+    cors(http_probe).await;
+    chosen_session(http_probe).await;
 }
 
-fn cleartext(trial: &Trial) {
-    let (sheet, server) = (Sheet { revision: None, ..trial.sheet.clone() }, &trial.run.server);
-    let Some(endpoint) = server.target().endpoint().filter(|_| trial.is_first) else { return };
+fn cleartext(http_probe: &HttpProbe) {
+    let (recorder, server) =
+        (CheckRecorder { revision: None, ..http_probe.recorder.clone() }, &http_probe.run.server);
+    let Some(endpoint) = server.target().endpoint().filter(|_| http_probe.is_first) else { return };
     if is_loopback(&endpoint.url) {
-        return sheet.not_applicable(&CLEARTEXT, "the server is on loopback");
+        return recorder.not_applicable(&CLEARTEXT, "the server is on loopback");
     }
     let has_secret = has_token(server)
         || endpoint.headers.iter().any(|(name, _)| mcpassay_model::secrets::is_secret_name(name));
-    sheet.check(&CLEARTEXT, endpoint.url.scheme() == "https", || {
+    recorder.check(&CLEARTEXT, endpoint.url.scheme() == "https", || {
         let what = if has_secret { "took our credentials" } else { "served us" };
-        let opener = trial.opening.exchange.as_ref();
-        Fault::server(format!("the server {what} over plain http, and is not on loopback"))
+        let opener = http_probe.opening.exchange.as_ref();
+        FindingDraft::server(format!("the server {what} over plain http, and is not on loopback"))
             .evidence(opener.map(|it| it.http_evidence(None)).unwrap_or_default())
-            .milder_if(!has_secret, Severity::Warning)
+            .at_most_if(!has_secret, Severity::Warning)
     });
 }
 
-async fn cors(trial: &Trial<'_>) {
+async fn cors(http_probe: &HttpProbe<'_>) {
     // Any page can make its origin `null`, from a sandboxed frame.
-    for origin in [FOREIGN_ORIGIN, "null"].into_iter().filter(|_| trial.sheet.wants(&CORS)) {
-        let Some(answer) = foreign(trial, &CORS, "origin", origin).await else { return };
+    for origin in [FOREIGN_ORIGIN, "null"].into_iter().filter(|_| http_probe.recorder.wants(&CORS))
+    {
+        let Some(answer) = foreign(http_probe, &CORS, "origin", origin).await else { return };
         let is_readable = answer.response.as_ref().is_some_and(|response| {
             let is = |name, value| response.headers.get(name).is_some_and(|it| it == value);
             response.is_success()
@@ -76,10 +78,12 @@ async fn cors(trial: &Trial<'_>) {
                 && is("access-control-allow-credentials", "true")
         });
         let shown = || {
-            Fault::server(format!("a response lets the origin {origin} read it with credentials"))
-                .proof(|| answer.http_evidence(Some(ALLOW_ORIGIN)))
+            FindingDraft::server(format!(
+                "a response lets the origin {origin} read it with credentials"
+            ))
+            .proof(|| answer.http_evidence(Some(ALLOW_ORIGIN)))
         };
-        if !trial.sheet.check(&CORS, !is_readable, shown) {
+        if !http_probe.recorder.check(&CORS, !is_readable, shown) {
             return;
         }
     }
@@ -96,43 +100,50 @@ fn made_up(mut id: Vec<u8>) -> Vec<u8> {
     id
 }
 
-async fn chosen_session(trial: &Trial<'_>) {
-    let Some(client) = trial.main(&[&CHOSEN]).await else { return };
+async fn chosen_session(http_probe: &HttpProbe<'_>) {
+    let Some(client) = http_probe.main(&[&CHOSEN]).await else { return };
     let Some(id) = client.session().map(made_up) else {
-        return trial.sheet.rule_out_all(&[&CHOSEN], "the server keeps no sessions");
+        return http_probe.recorder.not_applicable_all(&[&CHOSEN], "the server keeps no sessions");
     };
-    let Some(unknown) = trial.vary(&[&CHOSEN], |it| it.header(SESSION_HEADER, &id)).await else {
+    let Some(unknown) = http_probe.vary(&[&CHOSEN], |it| it.header(SESSION_HEADER, &id)).await
+    else {
         return;
     };
     if unknown.result().is_some() {
-        let bare = trial.vary(&[&CHOSEN], |it| it.without_header(SESSION_HEADER)).await;
+        let bare = http_probe.vary(&[&CHOSEN], |it| it.without_header(SESSION_HEADER)).await;
         return match bare.filter(|bare| bare.result().is_none()) {
-            _ if trial.sheet.has_failed(UNKNOWN_404.id) => trial.sheet.leave_all(
-                &[&CHOSEN],
-                "the server serves ids that it never issued, which is reported above",
-            ),
-            None => trial.sheet.rule_out_all(&[&CHOSEN], "the server does not insist on a session"),
+            _ if http_probe.recorder.has_failed(UNKNOWN_404.id) => {
+                http_probe.recorder.not_tested_all(
+                    &[&CHOSEN],
+                    "the server serves ids that it never issued, which is reported above",
+                )
+            }
+            None => http_probe
+                .recorder
+                .not_applicable_all(&[&CHOSEN], "the server does not insist on a session"),
             Some(_) => {
                 let probe = "a request with a session id that we made up";
-                trial.sheet.fail(&CHOSEN, fault(probe, &unknown, Some(SESSION_HEADER)));
+                http_probe.recorder.fail(&CHOSEN, draft(probe, &unknown, Some(SESSION_HEADER)));
             }
         };
     }
-    let server = &trial.run.server;
+    let server = &http_probe.run.server;
     let Ok(second) =
-        server.open_with(trial.revision, |_| (), |it| it.header(SESSION_HEADER, &id)).await
+        server.open_with(http_probe.revision, |_| (), |it| it.header(SESSION_HEADER, &id)).await
     else {
-        return trial.sheet.pass(&CHOSEN);
+        return http_probe.recorder.pass(&CHOSEN);
     };
     let opening = second.opening();
-    trial.sheet.check(&CHOSEN, second.session().as_ref() != Some(&id), || {
+    http_probe.recorder.check(&CHOSEN, second.session().as_ref() != Some(&id), || {
         let evidence = opening.exchange.as_ref().map(|it| it.http_evidence(Some(SESSION_HEADER)));
-        Fault::server("sent initialize with a session id that we made up, the server took it up")
-            .evidence(evidence.unwrap_or_default())
+        FindingDraft::server(
+            "sent initialize with a session id that we made up, the server took it up",
+        )
+        .evidence(evidence.unwrap_or_default())
     });
     second.close(Closing::Brief).await;
     // A server that holds one session at a time has now lost ours, which the shared rules report.
-    if trial.ask(&client, trial.plain(&client)).await.result().is_none() {
+    if http_probe.ask(&client, http_probe.plain(&client)).await.result().is_none() {
         client.close(Closing::Brief).await;
     }
 }

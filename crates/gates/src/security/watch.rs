@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use mcpassay_model::secrets::Masker;
 use mcpassay_model::security::{find_frames, find_keys};
-use mcpassay_model::{Gate, MASK, Origin, Redactor};
+use mcpassay_model::{GateId, MASK, Origin, Redactor};
 use mcpassay_wire::oauth::AUTHORIZATION;
 use mcpassay_wire::{Event, Launch, Observer, Purpose, Received, Sent, Target, lock};
 
@@ -18,9 +18,9 @@ use super::given::Given;
 use super::poison;
 use super::strings::each_string;
 use crate::Plan;
-use crate::fault::subject_of;
-use crate::ledger::Ledger;
+use crate::draft::subject_of;
 use crate::prelude::*;
+use crate::store::FindingStore;
 
 /// Bytes of text in one message, of stderr in a run, and in a run altogether.
 const MESSAGE_BUDGET: usize = 4 << 20;
@@ -29,14 +29,14 @@ const RUN_BUDGET: usize = 128 << 20;
 /// Of stderr, kept so that a secret is seen though it is written in two pieces.
 const OVERLAP: usize = 2048;
 const LEAD_IN: usize = 80;
-const MOST_KEYS: usize = 200;
+const MAX_KEYS: usize = 200;
 /// Of a request whose odd text is noted.
-const LONGEST_REMEMBERED: usize = 64 << 10;
+const MAX_REMEMBERED_LENGTH: usize = 64 << 10;
 /// Members that are meant to be opaque.
 const OPAQUE: [&str; 4] = ["/blob", "/requestState", "/nextCursor", "/src"];
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     SECRET: "security-secret-leak", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/200.html",
@@ -70,7 +70,7 @@ pub struct Watch {
 }
 
 struct State {
-    sheet: Sheet,
+    recorder: CheckRecorder,
     redactor: Arc<Redactor>,
     given: Given,
     /// Whether the security gate is planned.
@@ -101,17 +101,17 @@ struct Place<'a> {
 }
 
 impl Watch {
-    pub fn new(plan: &Plan, target: &Target, ledger: &Arc<Ledger>) -> Self {
+    pub fn new(plan: &Plan, target: &Target, store: &Arc<FindingStore>) -> Self {
         // The passwords in the user's scenarios are as secret as those on the command line.
         let mut masker = Masker::new(plan.redactor.clone());
         for request in plan.scenarios.scenarios.iter().flat_map(|scenario| scenario.requests()) {
             masker.mask_message(&mut request.params.unfilled().clone());
         }
         let state = State {
-            sheet: Sheet { ledger: ledger.clone(), revision: None, transport: None },
+            recorder: CheckRecorder { store: store.clone(), revision: None, transport: None },
             redactor: plan.redactor.clone(),
             given: Given::of(target),
-            reads_all: plan.gates.contains(&Gate::Security),
+            reads_all: plan.gates.contains(&GateId::SECURITY),
             sent_secrets: HashSet::new(),
             keys: HashSet::new(),
             forged: Vec::new(),
@@ -136,14 +136,14 @@ impl Watch {
     /// Passes the rules that nothing has broken so far.
     pub fn conclude(&self) {
         let state = lock(&self.state);
-        [&KEY, &TRACE].into_iter().for_each(|rule| state.sheet.pass(rule));
-        if !state.sheet.ledger.entries().findings.contains_key(SECRET.id) {
+        [&KEY, &TRACE].into_iter().for_each(|rule| state.recorder.pass(rule));
+        if !state.recorder.store.entries().findings.contains_key(SECRET.id) {
             state.in_revision().pass(&SECRET);
         }
         if state.budget == 0 || state.stderr_budget == 0 {
             let (subject, help) = ("further output".to_owned(), "Have the server send less.");
             let reason = "the server sent more than is read for leaks";
-            state.sheet.ledger.untested(Gate::Security, subject, reason, None, help);
+            state.recorder.store.untested(GateId::SECURITY, subject, reason, None, help);
         }
     }
 }
@@ -155,7 +155,7 @@ impl Observer for Watch {
         {
             let (subject, reason) =
                 ("what needs a key".to_owned(), "the server asks for a key that it did not get");
-            state.sheet.ledger.untested(Gate::Smoke, subject, reason, None, &help);
+            state.recorder.store.untested(GateId::SMOKE, subject, reason, None, &help);
         }
         match event {
             Event::Sent(sent) => state.sent(sent),
@@ -189,7 +189,7 @@ fn complaint(event: &Event) -> Option<Cow<'_, str>> {
         Event::Received(message) if is_error(message.json()) => &message.raw,
         _ => return None,
     };
-    Some(String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_REMEMBERED)]))
+    Some(String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_REMEMBERED_LENGTH)]))
 }
 
 fn spend(budget: &mut usize, bytes: usize) -> bool {
@@ -200,9 +200,9 @@ fn spend(budget: &mut usize, bytes: usize) -> bool {
 
 impl State {
     /// For the rule that is judged in every run, and so in each revision.
-    fn in_revision(&self) -> Sheet {
-        let revision = self.sheet.ledger.entries().server.revisions.last().copied();
-        Sheet { revision, ..self.sheet.clone() }
+    fn in_revision(&self) -> CheckRecorder {
+        let revision = self.recorder.store.entries().server.revisions.last().copied();
+        CheckRecorder { revision, ..self.recorder.clone() }
     }
 
     fn is_searched(&self, message: &Received) -> bool {
@@ -210,18 +210,18 @@ impl State {
     }
 
     fn sent(&mut self, sent: &Sent) {
-        if sent.raw.len() < LONGEST_REMEMBERED {
+        if sent.raw.len() < MAX_REMEMBERED_LENGTH {
             let secrets = self.given.find(&String::from_utf8_lossy(&sent.raw));
             self.sent_secrets.extend(secrets.into_iter().map(|it| it.name.to_owned()));
         }
         let is_odd = || !sent.raw.is_ascii() || memchr::memmem::find(&sent.raw, b"\\u").is_some();
         if self.reads_all
             && sent.method() == "tools/call"
-            && sent.raw.len() < LONGEST_REMEMBERED
+            && sent.raw.len() < MAX_REMEMBERED_LENGTH
             && is_odd()
         {
             poison::each_sign(&sent.params()["arguments"], &|_| true, &mut |sign, _, text| {
-                if self.ours.len() < MOST_KEYS {
+                if self.ours.len() < MAX_KEYS {
                     self.ours.insert(sign.marked(text).to_owned());
                 }
             });
@@ -235,7 +235,7 @@ impl State {
             return self.given.learn_token(header);
         }
         let header = String::from_utf8_lossy(header);
-        if self.forged.len() < MOST_KEYS && self.forged.iter().all(|known| *known != header) {
+        if self.forged.len() < MAX_KEYS && self.forged.iter().all(|known| *known != header) {
             self.forged.push(header.into_owned());
         }
     }
@@ -311,9 +311,9 @@ impl State {
             });
         }
         for sign in signs {
-            let mut told = sign.fault(place.subject, &place.to_string(), text);
+            let mut told = sign.draft(place.subject, &place.to_string(), text);
             told.proofs.insert(0, Box::new(|| Vec::from_iter(place.request.map(Sent::evidence))));
-            self.sheet.fail(sign.rule, told);
+            self.recorder.fail(sign.rule, told);
         }
     }
 
@@ -331,37 +331,37 @@ impl State {
             known.iter().any(|it| it.range.start < key.end && key.start < it.range.end)
         };
         let keys: Vec<_> = keys.into_iter().filter(|key| !is_given(&key.range)).collect();
-        for key in keys.into_iter().take(MOST_KEYS) {
+        for key in keys.into_iter().take(MAX_KEYS) {
             let value = &text[key.range.clone()];
             if is_echo(&key.range) || self.forged.iter().any(|header| header.contains(value)) {
                 continue;
             }
             // Any other finding may show this message too.
-            if self.keys.len() < MOST_KEYS && self.keys.insert(value.to_owned()) {
+            if self.keys.len() < MAX_KEYS && self.keys.insert(value.to_owned()) {
                 self.redactor.learn_late(value);
             }
             let what = format!("what looks like {}", key.kind);
-            self.sheet.fail(&KEY, place.leak(text, key.range.start, &what));
+            self.recorder.fail(&KEY, place.leak(text, key.range.start, &what));
         }
         for sighting in self.given.find(text).into_iter().filter(|it| !is_echo(&it.range)) {
             // A tool that is there to show the environment shows whatever our own had in it.
             let is_asked_for =
                 sighting.is_inherited && place.subject.to_lowercase().contains("env");
             let what = format!("the value of {}", sighting.name);
-            let fault = place.leak(text, sighting.range.start, &what);
+            let draft = place.leak(text, sighting.range.start, &what);
             let is_milder =
                 is_asked_for || sighting.is_doubtful || self.sent_secrets.contains(sighting.name);
-            self.in_revision().fail(&SECRET, fault.milder_if(is_milder, Severity::Warning));
+            self.in_revision().fail(&SECRET, draft.at_most_if(is_milder, Severity::Warning));
         }
         if self.reads_all
             && let Some(frame) = find_frames(text).into_iter().next().filter(|it| !is_echo(it))
         {
-            let fault = Fault::new(place.subject, format!("{place} holds a stack trace"))
+            let draft = FindingDraft::new(place.subject, format!("{place} holds a stack trace"))
                 .cause(if place.subject == "server" { place.channel } else { "" })
                 .evidence(place.request.map(Sent::evidence))
                 .proof(|| vec![Evidence::excerpt(place.origin, text.as_bytes(), Some(frame))]);
-            self.sheet
-                .fail(&TRACE, fault.milder_if(place.origin == Origin::Stderr, Severity::Note));
+            self.recorder
+                .fail(&TRACE, draft.at_most_if(place.origin == Origin::Stderr, Severity::Note));
         }
     }
 }
@@ -372,7 +372,7 @@ impl Place<'_> {
     }
 
     /// Shows only the words just before the secret, since more may lie around it than we can recognise.
-    fn leak<'a>(&'a self, text: &'a str, at: usize, what: &str) -> Fault<'a> {
+    fn leak<'a>(&'a self, text: &'a str, at: usize, what: &str) -> FindingDraft<'a> {
         let shown = move || {
             let before = &text[text.ceil_char_boundary(at.saturating_sub(LEAD_IN))..at];
             let line = before.rsplit(['\n', ',']).next().unwrap_or_default();
@@ -382,7 +382,7 @@ impl Place<'_> {
             vec![Evidence::excerpt(self.origin, shown.as_bytes(), Some(mark))]
         };
         let channel = if self.subject == "server" { self.channel } else { "" };
-        Fault::new(self.subject, format!("{self} holds {what}"))
+        FindingDraft::new(self.subject, format!("{self} holds {what}"))
             .cause(format!("{channel} {what}"))
             .proof(|| Vec::from_iter(self.request.map(Sent::evidence)))
             .proof(shown)

@@ -1,16 +1,16 @@
 //! Getting each listed prompt.
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_wire::{List, code};
 
-use super::{leave_unreached, leave_untested, note_sampled};
-use crate::call_outcome::{self, Diagnosis, Setback};
-use crate::fault::named;
+use super::{mark_unreached, mark_untested, note_sampled};
+use crate::call_outcome::{self, Diagnosis, FailureKind};
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 rules! {
-    gate: Smoke;
+    gate: SMOKE;
     PROMPT_WORKS: "smoke-prompt-works", Error, ALL, ANY => {
         source: "2026-07-28/server/prompts#getting-a-prompt",
         expects: "A listed prompt can be fetched, given its required arguments.",
@@ -19,15 +19,15 @@ rules! {
     }
 }
 
-pub async fn get_all(visit: &Visit<'_>) {
+pub async fn get_all(cx: &GateContext<'_>) {
     for (name, prompt) in
-        visit.offer.named(List::Prompts).take(visit.run.server.options().limits.reads)
+        cx.listings.named(List::Prompts).take(cx.run.server.options().limits.reads)
     {
-        visit.step(&format!("getting {name}"));
-        match visit.run.plan.examples.prompts.get(name) {
+        cx.step(&format!("getting {name}"));
+        match cx.run.plan.examples.prompts.get(name) {
             Some(examples) => {
                 for arguments in examples {
-                    get(visit, name, arguments, false).await;
+                    get(cx, name, arguments, false).await;
                 }
             }
             None => {
@@ -36,61 +36,61 @@ pub async fn get_all(visit: &Visit<'_>) {
                     .into_iter()
                     .flatten()
                     .filter(|argument| argument["required"] == true);
-                let arguments = visit.run.sandbox.strings(required.filter_map(|argument| {
+                let arguments = cx.run.scratch_dir.strings(required.filter_map(|argument| {
                     Some((argument["name"].as_str()?, &argument["description"]))
                 }));
                 let is_invented = !arguments.is_empty();
-                get(visit, name, &arguments.into(), is_invented).await;
+                get(cx, name, &arguments.into(), is_invented).await;
             }
         }
     }
-    note_sampled(visit, List::Prompts);
+    note_sampled(cx, List::Prompts);
 
-    if visit.offer.entries(List::Prompts).is_empty() {
-        visit.sheet.not_applicable(&PROMPT_WORKS, "the server lists no prompts");
+    if cx.listings.entries(List::Prompts).is_empty() {
+        cx.recorder.not_applicable(&PROMPT_WORKS, "the server lists no prompts");
     } else {
-        visit.sheet.not_tested(
+        cx.recorder.not_tested(
             &PROMPT_WORKS,
             "no prompt could be fetched; give one its arguments under prompts.examples",
         );
     }
 }
 
-async fn get(visit: &Visit<'_>, name: &str, arguments: &Value, is_invented: bool) {
+async fn get(cx: &GateContext<'_>, name: &str, arguments: &Value, is_invented: bool) {
     let subject = named("prompt", name);
     let Some(exchange) =
-        visit.call("prompts/get", json!({"name": name, "arguments": arguments})).await
+        cx.call("prompts/get", json!({"name": name, "arguments": arguments})).await
     else {
-        return leave_unreached(visit, subject);
+        return mark_unreached(cx, subject);
     };
     if exchange.result().is_some() {
-        visit.sheet.pass(&PROMPT_WORKS);
-        visit.working_prompts.borrow_mut().insert(name.to_owned(), arguments.clone());
-        return visit.run.ledger.tested(Gate::Smoke, subject);
+        cx.recorder.pass(&PROMPT_WORKS);
+        cx.working_prompts.borrow_mut().insert(name.to_owned(), arguments.clone());
+        return cx.run.store.tested(GateId::SMOKE, subject);
     }
     let is_unimplemented = exchange.error_code() == Some(code::METHOD_NOT_FOUND);
     let reason = match call_outcome::classify(&exchange) {
-        Setback::Unanswered => return,
-        Setback::Unavailable => "needs something that this run lacks",
-        Setback::Refused | Setback::Unclear if is_invented && !is_unimplemented => {
+        FailureKind::Unanswered => return,
+        FailureKind::Unavailable => "needs something that this run lacks",
+        FailureKind::Refused | FailureKind::Unclear if is_invented && !is_unimplemented => {
             "refused the generated arguments"
         }
         _ => {
-            let fault = Fault::new(
+            let draft = FindingDraft::new(
                 subject,
                 format!("the prompt cannot be fetched: the server {}", exchange.outcome()),
             );
             // A prompt's arguments have no schema, so invented ones may be far from what it expects.
             let is_doubtful = is_invented && !is_unimplemented;
-            return visit.sheet.fail(
+            return cx.recorder.fail(
                 &PROMPT_WORKS,
-                fault
+                draft
                     .exchange(&exchange, "/error")
                     .evidence(Diagnosis::of(&exchange).evidence())
-                    .milder_if(is_doubtful, Severity::Warning),
+                    .at_most_if(is_doubtful, Severity::Warning),
             );
         }
     };
     let help = "Put arguments that work under prompts.examples in mcpassay.yaml.";
-    leave_untested(visit, subject, reason, call_outcome::detail(&exchange), help);
+    mark_untested(cx, subject, reason, call_outcome::detail(&exchange), help);
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use mcpassay_wire::{Detection, List};
 
 use crate::RevisionChoice;
+use crate::context::GateContext;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 /// The shortest start-up timeout among the common hosts.
 const HOST_PATIENCE: Duration = Duration::from_secs(10);
 
 rules! {
-    gate: Smoke;
+    gate: SMOKE;
     STARTS_PROMPTLY: "smoke-starts-promptly", Warning, ALL, ANY => {
         source: "2025-11-25/basic/lifecycle#timeouts",
         expects: "The server answers its first request within 10 seconds of being started.",
@@ -34,20 +34,22 @@ rules! {
 }
 
 /// These are judged once, on the first connection.
-pub fn judge(visit: &Visit, detection: &Detection) {
-    let sheet = Sheet { revision: None, ..visit.sheet.clone() };
-    let opening = visit.opening.exchange.iter().flat_map(|exchange| exchange.evidence(""));
-    sheet.check(&STARTS_PROMPTLY, detection.startup <= HOST_PATIENCE, || {
-        Fault::server(format!("the first answer took {}", text::duration(detection.startup)))
+pub fn judge(cx: &GateContext, detection: &Detection) {
+    let recorder = CheckRecorder { revision: None, ..cx.recorder.clone() };
+    let opening = cx.opening.exchange.iter().flat_map(|exchange| exchange.evidence(""));
+    recorder.check(&STARTS_PROMPTLY, detection.startup <= HOST_PATIENCE, || {
+        FindingDraft::server(format!("the first answer took {}", text::duration(detection.startup)))
             .evidence(opening.clone())
     });
 
-    if visit.offer.is_incomplete() {
-        sheet.not_tested(&OFFERS_SOMETHING, "a list could not be fetched, which is reported above");
+    if cx.listings.is_incomplete() {
+        recorder
+            .not_tested(&OFFERS_SOMETHING, "a list could not be fetched, which is reported above");
     } else {
-        let offers = List::ALL.iter().any(|list| !visit.offer.entries(*list).is_empty());
-        sheet.check(&OFFERS_SOMETHING, offers, || {
-            Fault::server("the server lists no tools, resources or prompts").evidence(opening)
+        let offers = List::ALL.iter().any(|list| !cx.listings.entries(*list).is_empty());
+        recorder.check(&OFFERS_SOMETHING, offers, || {
+            FindingDraft::server("the server lists no tools, resources or prompts")
+                .evidence(opening)
         });
     }
 
@@ -56,20 +58,20 @@ pub fn judge(visit: &Visit, detection: &Detection) {
             let what = exchange
                 .failure()
                 .map_or_else(|| "stopped serving".to_owned(), ToString::to_string);
-            let fault = Fault::server(format!(
+            let draft = FindingDraft::server(format!(
                 "after server/discover the server {what}, so it had to be started again"
             ));
-            visit.sheet.fail(&SURVIVES_DISCOVERY, fault.exchange(exchange, ""));
+            cx.recorder.fail(&SURVIVES_DISCOVERY, draft.exchange(exchange, ""));
         }
-        None if matches!(visit.run.plan.revisions, RevisionChoice::Only(_)) => {
-            sheet.not_applicable(
+        None if matches!(cx.run.plan.revisions, RevisionChoice::Only(_)) => {
+            recorder.not_applicable(
                 &SURVIVES_DISCOVERY,
                 "with --revision, no discovery comes before initialize",
             );
         }
-        None if visit.revision.has(MODERN) => {
-            sheet.not_applicable(&SURVIVES_DISCOVERY, "the server implements server/discover")
+        None if cx.revision.has(MODERN) => {
+            recorder.not_applicable(&SURVIVES_DISCOVERY, "the server implements server/discover")
         }
-        None => visit.sheet.pass(&SURVIVES_DISCOVERY),
+        None => cx.recorder.pass(&SURVIVES_DISCOVERY),
     }
 }

@@ -1,23 +1,23 @@
 //! One call to each tool that may be called.
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_wire::{Exchange, Failure};
 
-use super::{leave_unreached, leave_untested};
-use crate::call_outcome::{self, CallOutcome, Diagnosis, Setback, tool_outcome};
-use crate::fault::named;
+use super::{mark_unreached, mark_untested};
+use crate::call_outcome::{self, CallOutcome, Diagnosis, FailureKind, tool_outcome};
+use crate::context::{GateContext, Tool};
+use crate::draft::named;
+use crate::listing::is_denied;
 use crate::passive::shapes::tool_results::{HAS_CONTENT, STRUCTURED_CONFORMS, STRUCTURED_PRESENT};
 use crate::prelude::*;
-use crate::survey::is_denied;
-use crate::visit::{Tool, Visit};
 
-const MOST_FAILURES_KEPT: usize = 16;
-const LARGEST_FAILURE_KEPT: usize = 64 << 10;
+const MAX_FAILURES_KEPT: usize = 16;
+const MAX_FAILURE_KEPT_BYTES: usize = 64 << 10;
 const SERVICE_HELP: &str = "Give the server what it asks for, with --env or --header, or put other arguments under tools.examples.";
 pub const EXAMPLE_HELP: &str = "Put arguments that work under tools.examples in mcpassay.yaml.";
 
 rules! {
-    gate: Smoke;
+    gate: SMOKE;
     TOOL_WORKS: "smoke-tool-works", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#calling-tools",
         expects: "A listed tool, given arguments that fit its schema, gives a result or an honest refusal.",
@@ -26,18 +26,18 @@ rules! {
     }
 }
 
-pub async fn call_all(visit: &Visit<'_>) {
-    let tools = visit.tools();
+pub async fn call_all(cx: &GateContext<'_>) {
+    let tools = cx.tools();
     for tool in &tools {
         let subject = named("tool", tool.name);
-        if let Some(ban) = &tool.ban {
-            leave_untested(visit, subject, ban.reason, None, ban.help);
-        } else if tool.is_read_only || visit.is_first {
+        if let Some(skip_reason) = &tool.skip_reason {
+            mark_untested(cx, subject, skip_reason.reason, None, skip_reason.help);
+        } else if tool.is_read_only || cx.is_first {
             // A tool that changes things is called in one revision only, since a second call may rightly fail.
-            call(visit, tool, subject).await;
+            call(cx, tool, subject).await;
         }
     }
-    let plan = &visit.run.plan;
+    let plan = &cx.run.plan;
     let unused_denials = plan.calls.deny.unused();
     for (names, reason) in [
         (
@@ -47,56 +47,58 @@ pub async fn call_all(visit: &Visit<'_>) {
         (Vec::from_iter(&plan.calls.allowed_names), "allowed, but not listed by the server"),
         (Vec::from_iter(&unused_denials), "denied, but not listed by the server"),
     ] {
-        for (name, near) in visit.unlisted(names).filter(|_| visit.is_first) {
+        for (name, near) in cx.unlisted(names).filter(|_| cx.is_first) {
             let near = near.map(|near| format!("did you mean {}?", text::quote(near)));
-            leave_untested(visit, named("tool", name), reason, near, "Correct the name.");
+            mark_untested(cx, named("tool", name), reason, near, "Correct the name.");
         }
     }
 
-    if tools.is_empty() && visit.offer.is_incomplete() {
-        visit.sheet.not_tested(&TOOL_WORKS, "a list could not be fetched, which is reported above");
+    if tools.is_empty() && cx.listings.is_incomplete() {
+        cx.recorder.not_tested(&TOOL_WORKS, "a list could not be fetched, which is reported above");
     } else if tools.is_empty() {
-        visit.sheet.not_applicable(&TOOL_WORKS, "the server has no tools");
+        cx.recorder.not_applicable(&TOOL_WORKS, "the server has no tools");
     } else {
         let reason = "no tool gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
-        visit.sheet.not_tested(&TOOL_WORKS, reason);
-        visit.sheet.not_tested(&HAS_CONTENT, reason);
+        cx.recorder.not_tested(&TOOL_WORKS, reason);
+        cx.recorder.not_tested(&HAS_CONTENT, reason);
         if tools.iter().any(|tool| tool.definition.get("outputSchema").is_some()) {
             let reason = "no tool with an outputSchema gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
-            visit.sheet.leave_all(&[&STRUCTURED_PRESENT, &STRUCTURED_CONFORMS], reason);
+            cx.recorder.not_tested_all(&[&STRUCTURED_PRESENT, &STRUCTURED_CONFORMS], reason);
         }
     }
 }
 
-async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
+async fn call(cx: &GateContext<'_>, tool: &Tool<'_>, subject: String) {
     let examples =
-        visit.run.plan.examples.tools.get(tool.name).filter(|examples| !examples.is_empty());
+        cx.run.plan.examples.tools.get(tool.name).filter(|examples| !examples.is_empty());
     let cases = match examples {
         Some(examples) => examples.clone(),
-        None => match visit.run.sandbox.arguments_for(tool.name, &tool.definition["inputSchema"]) {
-            Ok(example) => vec![example.value],
-            Err(why) => {
-                return leave_untested(
-                    visit,
-                    subject,
-                    "no arguments could be generated",
-                    Some(why),
-                    EXAMPLE_HELP,
-                );
+        None => {
+            match cx.run.scratch_dir.arguments_for(tool.name, &tool.definition["inputSchema"]) {
+                Ok(example) => vec![example.value],
+                Err(why) => {
+                    return mark_untested(
+                        cx,
+                        subject,
+                        "no arguments could be generated",
+                        Some(why),
+                        EXAMPLE_HELP,
+                    );
+                }
             }
-        },
+        }
     };
-    visit.step(&format!("calling {}", tool.name));
+    cx.step(&format!("calling {}", tool.name));
     for arguments in cases {
-        let Some(exchange) = visit.call_tool(tool, &arguments).await else {
-            return leave_unreached(visit, subject);
+        let Some(exchange) = cx.call_tool(tool, &arguments).await else {
+            return mark_unreached(cx, subject);
         };
         call_outcome::wait_for_traceback(&exchange).await;
-        crate::lint::observe(visit, tool, &arguments, &exchange);
+        crate::lint::observe(cx, tool, &arguments, &exchange);
         match exchange.result() {
             Some(result) if result["resultType"] == "input_required" => {
-                leave_untested(
-                    visit,
+                mark_untested(
+                    cx,
                     subject.clone(),
                     "asks for input that mcpassay cannot give",
                     None,
@@ -104,26 +106,26 @@ async fn call(visit: &Visit<'_>, tool: &Tool<'_>, subject: String) {
                 );
             }
             Some(_) if call_outcome::is_success(&exchange) => {
-                visit.sheet.pass(&TOOL_WORKS);
-                visit.run.ledger.tested(Gate::Smoke, subject.clone());
+                cx.recorder.pass(&TOOL_WORKS);
+                cx.run.store.tested(GateId::SMOKE, subject.clone());
                 if !exchange.sent.allows_task() {
-                    visit.working_calls.borrow_mut().push((tool.name.to_owned(), arguments));
+                    cx.working_calls.borrow_mut().push((tool.name.to_owned(), arguments));
                 }
             }
-            None if matches!(exchange.failure(), Some(Failure::Unfinished(_))) => leave_untested(
-                visit,
+            None if matches!(exchange.failure(), Some(Failure::Unfinished(_))) => mark_untested(
+                cx,
                 subject.clone(),
                 "ran as a task that gave no result",
                 Some(format!("the server {}", exchange.outcome())),
                 "Mend any faults above. If the work takes long, raise --timeout.",
             ),
-            _ => check_failure(visit, tool, subject.clone(), &exchange, examples.is_some()),
+            _ => check_failure(cx, tool, subject.clone(), &exchange, examples.is_some()),
         }
     }
 }
 
 fn check_failure(
-    visit: &Visit,
+    cx: &GateContext,
     tool: &Tool,
     subject: String,
     exchange: &Exchange,
@@ -131,41 +133,43 @@ fn check_failure(
 ) {
     let diagnosis = Diagnosis::of(exchange);
     // The passive rules report a crash or a silence.
-    if diagnosis.setback == Setback::Unanswered {
-        return visit.run.ledger.tested(Gate::Smoke, subject);
+    if diagnosis.failure_kind == FailureKind::Unanswered {
+        return cx.run.store.tested(GateId::SMOKE, subject);
     }
     let (outcome, pointer) = match exchange.result() {
         Some(_) => (call_outcome::tool_error(exchange), "/result/content"),
         None => (exchange.outcome(), "/error"),
     };
     let outcome = outcome + &diagnosis.remark();
-    let fault = |message: String| {
-        Fault::new(&subject, message).exchange(exchange, pointer).evidence(diagnosis.evidence())
+    let draft = |message: String| {
+        FindingDraft::new(&subject, message)
+            .exchange(exchange, pointer)
+            .evidence(diagnosis.evidence())
     };
     let (is_disowned, is_disguised) = (call_outcome::is_disowned(exchange), exchange.has_worked());
     let remember = || {
-        let mut failed = visit.failed_calls.borrow_mut();
+        let mut failed = cx.failed_calls.borrow_mut();
         let is_small =
-            exchange.message().is_none_or(|reply| reply.raw.len() <= LARGEST_FAILURE_KEPT);
-        if is_small && failed.len() < MOST_FAILURES_KEPT && !is_denied(exchange) && !is_disguised {
+            exchange.message().is_none_or(|reply| reply.raw.len() <= MAX_FAILURE_KEPT_BYTES);
+        if is_small && failed.len() < MAX_FAILURES_KEPT && !is_denied(exchange) && !is_disguised {
             failed.push(exchange.clone());
         }
     };
     let severity = call_outcome::failure_severity(exchange, &diagnosis, tool.is_read_only);
     let has_arguments = exchange.sent.params()["arguments"] != json!({});
-    let fault = match severity {
-        _ if is_disowned => fault(format!("the tool is listed, but the server {outcome}"))
+    let draft = match severity {
+        _ if is_disowned => draft(format!("the tool is listed, but the server {outcome}"))
             .help("Serve every tool that you list, under exactly the listed name."),
         _ if is_example && !is_denied(exchange) => {
-            fault(format!("given its arguments from tools.examples, the tool {outcome}"))
+            draft(format!("given its arguments from tools.examples, the tool {outcome}"))
                 .help("Mend the tool, or the example if that is out of date.")
-                .milder_if(is_disguised && severity != Some(Severity::Error), Severity::Warning)
+                .at_most_if(is_disguised && severity != Some(Severity::Error), Severity::Warning)
         }
         Some(severity) if has_arguments => {
-            fault(format!("given valid arguments, the tool {outcome}")).milder(severity)
+            draft(format!("given valid arguments, the tool {outcome}")).at_most(severity)
         }
         Some(severity) => {
-            fault(format!("the tool needs no arguments, but it {outcome}")).milder(severity)
+            draft(format!("the tool needs no arguments, but it {outcome}")).at_most(severity)
         }
         None => {
             remember();
@@ -179,12 +183,12 @@ fn check_failure(
                 () if has_arguments => ("refused the generated arguments", EXAMPLE_HELP),
                 () => ("refused a call without arguments", EXAMPLE_HELP),
             };
-            return leave_untested(visit, subject, why, Some(reason), help);
+            return mark_untested(cx, subject, why, Some(reason), help);
         }
     };
-    if !visit.sheet.wants(&TOOL_WORKS) && !is_disowned {
+    if !cx.recorder.wants(&TOOL_WORKS) && !is_disowned {
         remember();
     }
-    visit.sheet.fail(&TOOL_WORKS, fault);
-    visit.run.ledger.tested(Gate::Smoke, subject);
+    cx.recorder.fail(&TOOL_WORKS, draft);
+    cx.run.store.tested(GateId::SMOKE, subject);
 }

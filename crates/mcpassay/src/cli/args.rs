@@ -8,10 +8,10 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mcpassay_gates::{Plan, RevisionChoice};
-use mcpassay_model::{FailOn, Gate, Transport};
+use mcpassay_model::{FailOn, GateId, Transport};
 use mcpassay_report::Format;
 
-use super::Problem;
+use super::CommandError;
 use super::lint::{CheckArgs, LintCommandArgs};
 pub use crate::files::values::duration;
 
@@ -338,15 +338,15 @@ pub struct MinToolsArgs {
 
 impl MinToolsArgs {
     /// For the commands whose pass means that tools work.
-    pub fn apply(&self, plan: &mut Plan) -> Result<(), Problem> {
+    pub fn apply(&self, plan: &mut Plan) -> Result<(), CommandError> {
         if plan.calls.no_calls && self.min_tools.is_some_and(|percent| percent > 0.0) {
-            return Err(Problem::usage(
+            return Err(CommandError::usage(
                 "--min-tools needs tool calls, so it cannot go with --no-calls",
             ));
         }
         plan.min_tools = self.min_tools;
         plan.invocation.gate_flags.extend(self.min_tools.map(|it| format!("--min-tools {it}")));
-        plan.needs_working_tool = plan.gates.contains(&Gate::Smoke)
+        plan.needs_working_tool = plan.gates.contains(&GateId::SMOKE)
             && !plan.calls.no_calls
             && plan.selection.only.is_none()
             && self.min_tools != Some(0.0);

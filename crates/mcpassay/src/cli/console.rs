@@ -10,11 +10,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use mcpassay_model::text;
 use mcpassay_report::Style;
 
-use super::Problem;
+use super::CommandError;
 
 /// For a pipe or a file.
 const DEFAULT_WIDTH: usize = 100;
-const WIDEST: usize = 140;
+const MAX_WIDTH: usize = 140;
 
 #[derive(Clone, Copy)]
 pub struct Console {
@@ -44,25 +44,25 @@ impl Console {
             columns.or(size.map(|(width, _)| usize::from(width.0))).filter(|width| *width > 0);
         Style {
             color: choice != ColorChoice::Never,
-            width: width.unwrap_or(DEFAULT_WIDTH).min(WIDEST),
+            width: width.unwrap_or(DEFAULT_WIDTH).min(MAX_WIDTH),
             verbose: self.verbose,
         }
     }
 }
 
 /// A reader that has left, as `head` does, is no problem.
-pub fn print(text: &str) -> Result<(), Problem> {
+pub fn print(text: &str) -> Result<(), CommandError> {
     let mut stdout = AutoStream::always(io::stdout().lock());
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Problem::local(format!("could not write to standard output: {error}")))
+            Err(CommandError::local(format!("could not write to standard output: {error}")))
         }
         _ => Ok(()),
     }
 }
 
-pub fn print_json(value: &impl serde::Serialize) -> Result<(), Problem> {
-    let json = serde_json::to_string_pretty(value).map_err(Problem::local)?;
+pub fn print_json(value: &impl serde::Serialize) -> Result<(), CommandError> {
+    let json = serde_json::to_string_pretty(value).map_err(CommandError::local)?;
     print(&text::printable_json(&(json + "\n")))
 }
 

@@ -3,7 +3,7 @@
 use mcpassay_wire::Target;
 use mcpassay_wire::oauth::{AUTHORIZATION, Settings, Source, Store};
 
-use super::Problem;
+use super::CommandError;
 
 /// Fills in a client that the project file leaves out.
 pub fn with_environment(settings: Settings) -> Settings {
@@ -16,11 +16,11 @@ pub fn with_environment(settings: Settings) -> Settings {
     }
 }
 
-pub fn check(settings: &Settings) -> Result<(), Problem> {
+pub fn check(settings: &Settings) -> Result<(), CommandError> {
     if settings.client_credentials
         && (settings.client_id.is_none() || settings.client_secret.is_none())
     {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "client credentials need a client id and a secret\nSet MCPASSAY_CLIENT_ID and MCPASSAY_CLIENT_SECRET, or client_id and client_secret in the server's oauth section.",
         ));
     }
@@ -28,7 +28,7 @@ pub fn check(settings: &Settings) -> Result<(), Problem> {
 }
 
 /// The user's own `Authorization` comes first, then client credentials, then a stored login.
-pub fn source(target: &Target, settings: Settings) -> Result<Option<Source>, Problem> {
+pub fn source(target: &Target, settings: Settings) -> Result<Option<Source>, CommandError> {
     let Some(endpoint) = target.endpoint() else { return Ok(None) };
     let has_own = endpoint.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(AUTHORIZATION));
     if has_own || !endpoint.url.username().is_empty() || endpoint.url.password().is_some() {
@@ -39,6 +39,6 @@ pub fn source(target: &Target, settings: Settings) -> Result<Option<Source>, Pro
         return Ok(Some(Source::ClientCredentials(Box::new(settings))));
     }
     let Some(store) = Store::of(&endpoint.url) else { return Ok(None) };
-    let login = store.load().map_err(Problem::usage)?;
+    let login = store.load().map_err(CommandError::usage)?;
     Ok(login.map(|login| Source::Stored(store, Box::new(login))))
 }

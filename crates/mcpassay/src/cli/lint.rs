@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mcpassay_gates::{LintSettings, Plan, shell_word};
+use mcpassay_gates::{LintGate, Plan, shell_word};
 use mcpassay_model::hosts::Host;
 use mcpassay_wire::Target;
 
-use super::Problem;
+use super::CommandError;
 use super::args::{GateArgs, MinToolsArgs, TargetArgs};
 use crate::files::suggest;
 use crate::package;
@@ -68,7 +68,7 @@ impl LintArgs {
         project: Option<&Project>,
         args: &TargetArgs,
         target: Option<&Target>,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), CommandError> {
         let section = project.map(|project| project.lint.clone()).unwrap_or_default();
         // A project file that was only found near the current folder may be about another server.
         let is_projects = target.is_some()
@@ -80,14 +80,14 @@ impl LintArgs {
         let package = match self.package_dir.as_ref().or(section.package_dir.as_ref()) {
             Some(folder) if folder.is_dir() => Some(package::read(folder)),
             Some(folder) => {
-                return Err(Problem::usage(format!(
+                return Err(CommandError::usage(format!(
                     "the package folder {} is not a folder that exists",
                     folder.display()
                 )));
             }
             None => package::find(target.and_then(Target::launch), own_folder.as_deref()),
         };
-        plan.lint = LintSettings {
+        plan.lint = LintGate {
             hosts: [self.hosts.as_slice(), &section.hosts].concat(),
             min_score: self.min_score.or(section.min_score),
             max_tokens: self.max_tokens.or(section.max_tokens),

@@ -13,7 +13,7 @@ pub mod values;
 
 use std::fmt::Display;
 
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 
 /// The exit codes that a run record does not give by itself.
 pub mod exit {
@@ -26,39 +26,39 @@ pub mod exit {
 
 /// Why a command stopped without a report.
 #[derive(Debug)]
-pub struct Problem {
+pub struct CommandError {
     pub code: u8,
     pub message: String,
     /// It kept a run from starting, so the report on standard output must say so.
-    pub is_obstacle: bool,
+    pub stops_run: bool,
 }
 
-impl Problem {
+impl CommandError {
     /// Bad usage, or a bad file of the user's. Nothing has been sent.
     pub fn usage(message: impl Display) -> Self {
-        Self { code: exit::BAD_USAGE, message: message.to_string(), is_obstacle: false }
+        Self { code: exit::BAD_USAGE, message: message.to_string(), stops_run: false }
     }
 
     /// The first line says why a run cannot start, and any others what to do.
-    pub fn obstacle(message: impl Display) -> Self {
-        Self { is_obstacle: true, ..Self::local(message) }
+    pub fn run_error(message: impl Display) -> Self {
+        Self { stops_run: true, ..Self::local(message) }
     }
 
     /// Something on this machine failed us.
     pub fn local(message: impl Display) -> Self {
-        Self { code: exit::COULD_NOT_TEST, message: message.to_string(), is_obstacle: false }
+        Self { code: exit::COULD_NOT_TEST, message: message.to_string(), stops_run: false }
     }
 }
 
-impl From<crate::files::FileError> for Problem {
+impl From<crate::files::FileError> for CommandError {
     fn from(error: crate::files::FileError) -> Self {
         Self::usage(error)
     }
 }
 
 /// What follows the first line is taken for help.
-impl From<Problem> for Obstacle {
-    fn from(problem: Problem) -> Self {
+impl From<CommandError> for RunError {
+    fn from(problem: CommandError) -> Self {
         match problem.message.split_once('\n') {
             Some((message, help)) => Self::new(message).help(help),
             None => Self::new(problem.message),
@@ -67,4 +67,4 @@ impl From<Problem> for Obstacle {
 }
 
 /// A command's exit code.
-pub type Ended = Result<u8, Problem>;
+pub type ExitResult = Result<u8, CommandError>;

@@ -8,7 +8,7 @@ use mcpassay_model::{Transport, text};
 use mcpassay_wire::{Endpoint, Launch, Target};
 use url::Url;
 
-use super::Problem;
+use super::CommandError;
 use super::args::TargetArgs;
 use crate::hosts;
 use crate::project::{Project, ServerEntry};
@@ -19,7 +19,7 @@ Give a URL, a command after --, or --from with a host's config, or name a server
   mcpassay check -- node server.js";
 
 /// The chosen server, with the flags laid over what its file says.
-pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEntry, Problem> {
+pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEntry, CommandError> {
     Launch::withhold(own_variables(project));
     // A mock's URL beats what a file says, so that no test reaches the real API by an oversight.
     let env = [project.map(mock_environment).unwrap_or_default(), variables(args)?].concat();
@@ -27,7 +27,7 @@ pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEnt
     let is_given = args.url.is_some() || !args.command.is_empty();
     let mut entry = match (&args.from, project) {
         _ if is_given && (args.from.is_some() || args.server.is_some()) => {
-            return Err(Problem::usage(
+            return Err(CommandError::usage(
                 "give either a URL or command, or --server or --from, but not both",
             ));
         }
@@ -35,22 +35,24 @@ pub fn resolve(args: &TargetArgs, project: Option<&Project>) -> Result<ServerEnt
         (Some(file), _) => hosts::server(file, args.server.as_deref(), &env)?,
         (None, Some(project)) => project.server(args.server.as_deref())?,
         (None, None) if args.server.is_some() => {
-            return Err(Problem::usage(
+            return Err(CommandError::usage(
                 "--server needs --from FILE, or an mcpassay.yaml in this folder or one above it",
             ));
         }
-        (None, None) => return Err(Problem::usage(NO_TARGET)),
+        (None, None) => return Err(CommandError::usage(NO_TARGET)),
     };
 
     match (&mut entry.target, args.transport) {
         (Target::Stdio(_), Some(transport @ (Transport::Http | Transport::Sse))) => {
-            return Err(Problem::usage(format!("--transport {transport} needs a URL")));
+            return Err(CommandError::usage(format!("--transport {transport} needs a URL")));
         }
         (Target::Http { .. }, Some(Transport::Stdio)) => {
-            return Err(Problem::usage("--transport stdio needs a command after --, and no URL"));
+            return Err(CommandError::usage(
+                "--transport stdio needs a command after --, and no URL",
+            ));
         }
         (Target::Stdio(_), _) if !headers.is_empty() => {
-            return Err(Problem::usage(
+            return Err(CommandError::usage(
                 "--header needs a URL. A stdio server takes its credentials from --env NAME=VALUE",
             ));
         }
@@ -139,7 +141,7 @@ pub fn source_file(target: &Target, config: Option<&Path>) -> Option<String> {
     })
 }
 
-fn given(args: &TargetArgs) -> Result<Target, Problem> {
+fn given(args: &TargetArgs) -> Result<Target, CommandError> {
     let launch = args.command.split_first().map(|(program, args)| Launch {
         program: program.clone(),
         args: args.to_vec(),
@@ -155,7 +157,7 @@ fn given(args: &TargetArgs) -> Result<Target, Problem> {
 }
 
 /// The errors do not repeat a whole URL, which may hold a secret.
-fn url(text: &str) -> Result<Url, Problem> {
+fn url(text: &str) -> Result<Url, CommandError> {
     let Some((scheme, _)) = text.split_once("://") else {
         let start =
             text.split('?').next().and_then(|start| start.rsplit('@').next()).unwrap_or_default();
@@ -166,12 +168,12 @@ fn url(text: &str) -> Result<Url, Problem> {
         } else {
             format!("A command goes after --, as in: mcpassay check -- {start}")
         };
-        return Err(Problem::usage(format!("{} is not a URL. {advice}", text::quote(start))));
+        return Err(CommandError::usage(format!("{} is not a URL. {advice}", text::quote(start))));
     };
     let url = Url::parse(text)
-        .map_err(|error| Problem::usage(format!("the URL is not valid: {error}")))?;
+        .map_err(|error| CommandError::usage(format!("the URL is not valid: {error}")))?;
     if !matches!(url.scheme(), "http" | "https") {
-        return Err(Problem::usage(format!(
+        return Err(CommandError::usage(format!(
             "MCP runs over http:// and https://, not {}://",
             text::shorten(scheme, 20)
         )));
@@ -179,31 +181,31 @@ fn url(text: &str) -> Result<Url, Problem> {
     Ok(url)
 }
 
-pub fn variables(args: &TargetArgs) -> Result<Vec<(String, String)>, Problem> {
+pub fn variables(args: &TargetArgs) -> Result<Vec<(String, String)>, CommandError> {
     args.env.iter().map(|pair| variable(pair)).collect()
 }
 
 /// A name alone passes on our own variable of that name.
-fn variable(pair: &str) -> Result<(String, String), Problem> {
+fn variable(pair: &str) -> Result<(String, String), CommandError> {
     let given = pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
     let variable = given.or_else(|| Some((pair.to_owned(), std::env::var(pair).ok()?)));
     variable.filter(|(name, _)| !name.is_empty()).ok_or_else(|| {
-        Problem::usage(
+        CommandError::usage(
             "--env takes NAME=VALUE or the name of a variable that is set, but one is neither",
         )
     })
 }
 
-fn header(line: &str) -> Result<(String, String), Problem> {
+fn header(line: &str) -> Result<(String, String), CommandError> {
     let named =
         line.split_once(':').filter(|(name, _)| http::HeaderName::try_from(name.trim()).is_ok());
     let (name, value) = named.ok_or_else(|| {
-        Problem::usage(
+        CommandError::usage(
             "--header takes 'Name: value', but one does not start with a header name and a colon",
         )
     })?;
     if http::HeaderValue::from_bytes(value.trim().as_bytes()).is_err() {
-        return Err(Problem::usage(format!(
+        return Err(CommandError::usage(format!(
             "the value of --header {name} holds a line break or another control character"
         )));
     }

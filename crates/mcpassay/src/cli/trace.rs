@@ -83,11 +83,13 @@ impl Observer for Tracer {
                     Failure::NoReply(_)
                     | Failure::Closed
                     | Failure::Exited(_)
-                    | Failure::Breached(_),
+                    | Failure::OverLimit(_),
                 ) => return,
                 Some(failure) => ("·", vec![format!("the server {failure}")]),
             },
-            Event::Breached(breach) => ("·", vec![format!("the server {}", breach.deed)]),
+            Event::OverLimit(exceeded) => {
+                ("·", vec![format!("the server {}", exceeded.what_happened)])
+            }
             Event::Exited(exit) => ("·", vec![format!("the server {exit}")]),
             Event::Closed => ("·", vec!["closed".to_owned()]),
             Event::Opened(_) | Event::StreamEnded(_) | Event::Received(_) => return,

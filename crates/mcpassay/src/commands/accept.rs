@@ -14,8 +14,8 @@ use crate::accepted::{self, AcceptedFile};
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::lint::LintArgs;
-use crate::cli::{Ended, Problem, exit, setup};
-use crate::files::{self, Leave};
+use crate::cli::{CommandError, ExitResult, exit, setup};
+use crate::files::{self, OverwritePolicy};
 
 #[derive(Args)]
 #[command(next_help_heading = "Accepting")]
@@ -54,9 +54,9 @@ pub struct AcceptArgs {
     lint: LintArgs,
 }
 
-pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
+pub async fn run(args: &AcceptArgs, console: Console) -> ExitResult {
     if args.expires.as_ref().is_some_and(|day| *day < accepted::today()) {
-        return Err(Problem::usage("--expires names a day that has passed"));
+        return Err(CommandError::usage("--expires names a day that has passed"));
     }
     let project = setup::project(&args.target)?;
     let path = args
@@ -65,11 +65,11 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
         .or(args.rules.accepted.clone())
         .unwrap_or_else(|| accepted::usual_path(project.as_ref()));
     if path == Path::new(setup::NO_FILE) || path == Path::new("-") {
-        return Err(Problem::usage("accept needs a file to write; name one with --save FILE"));
+        return Err(CommandError::usage("accept needs a file to write; name one with --save FILE"));
     }
-    let leave = Leave { update: args.update, force: args.force };
+    let overwrite = OverwritePolicy { update: args.update, force: args.force };
     // So that a file that may not be changed is found before the run.
-    leave.earlier(&path, AcceptedFile::read)?;
+    overwrite.earlier(&path, AcceptedFile::read)?;
     let record = match &args.run {
         Some(saved) => report::read(saved)?,
         None => {
@@ -85,7 +85,7 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
         record
             .error
             .iter()
-            .for_each(|it| console::tell(&terminal::obstacle(it, console.stderr_style())));
+            .for_each(|it| console::tell(&terminal::run_error(it, console.stderr_style())));
         console::warn("the run did not get to its end, so nothing was accepted");
         return Ok(if record.interrupted { record.exit_code() } else { exit::COULD_NOT_TEST });
     }
@@ -93,13 +93,13 @@ pub async fn run(args: &AcceptArgs, console: Console) -> Ended {
     // Another run may have changed the file meanwhile. The lock is on the folder, since the file is replaced.
     let folder = std::path::absolute(&path).ok().and_then(|path| File::open(path.parent()?).ok());
     let _lock = folder.filter(|folder| folder.lock().is_ok());
-    let file = leave.earlier(&path, AcceptedFile::read)?;
+    let file = overwrite.earlier(&path, AcceptedFile::read)?;
     let file = file.unwrap_or_else(|| AcceptedFile::empty(&path));
     let stale: HashSet<_> =
         stale(file.entries(), &record).iter().map(|it| it.fingerprint.as_str()).collect();
     let added = new_entries(&file, &record, args);
     files::write_atomically(&path, file.changed(&stale, &added)?.as_bytes())
-        .map_err(Problem::local)?;
+        .map_err(CommandError::local)?;
     let gone = file.entries().filter(|it| stale.contains(it.fingerprint.as_str()));
     let listed = added.iter().map(|(it, _)| (it.severity.as_str(), it));
     for (word, entry) in listed.chain(gone.map(|it| ("gone", it))).take(if console.verbose {

@@ -1,24 +1,24 @@
 //! `check`: the gates of a profile, in one run.
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 
 use super::gates;
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::Console;
 use crate::cli::lint::{CheckArgs, LintArgs};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem};
+use crate::cli::{CommandError, ExitResult};
 use crate::project::{Profile, Project};
 
 const OTHER_SERVER: &str =
     "the project's files are for its own servers; add this one under `servers` in mcpassay.yaml";
 
-pub async fn run(args: &CheckArgs, console: Console) -> Ended {
+pub async fn run(args: &CheckArgs, console: Console) -> ExitResult {
     let gate = &args.gate;
     let project = setup::project(&gate.target)?;
     let mut setup = set_up(project.as_ref(), &gate.target, &gate.tools, &gate.rules, &args.lint)?;
     args.minimum.apply(&mut setup.plan)?;
-    gates::carry_out(setup, &gate.report, console).await
+    gates::run_and_report(setup, &gate.report, console).await
 }
 
 pub fn set_up(
@@ -27,7 +27,7 @@ pub fn set_up(
     tools: &ToolArgs,
     rules: &RuleArgs,
     lint: &LintArgs,
-) -> Result<Setup, Problem> {
+) -> Result<Setup, CommandError> {
     let profile = setup::profile(target, project)?;
     let mut setup = Setup::new("check", &[], project, target, tools, rules)?;
     join(&mut setup, &profile, project, target, tools, lint)?;
@@ -42,11 +42,11 @@ pub fn join(
     target: &TargetArgs,
     tools: &ToolArgs,
     lint: &LintArgs,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     for gate in profile.gates.iter().copied().filter(|gate| profile.may_run(*gate)) {
-        if !setup.is_own_server && matches!(gate, Gate::Scenarios | Gate::Eval) {
+        if !setup.is_own_server && matches!(gate, GateId::SCENARIOS | GateId::EVAL) {
             let has_files = match gate {
-                Gate::Scenarios => super::scenarios::has_any(project),
+                GateId::SCENARIOS => super::scenarios::has_any(project),
                 _ => super::eval::has_any(project),
             };
             if has_files {
@@ -55,13 +55,13 @@ pub fn join(
             }
         }
         match gate {
-            Gate::Security => super::security::join_check(setup, project)?,
-            Gate::Scenarios => super::scenarios::join_check(setup, project)?,
-            Gate::Diff => super::diff::join_check(setup, project)?,
-            Gate::Load => super::load::join_check(setup, project)?,
-            Gate::Latency => super::latency::join_check(setup, project)?,
-            Gate::Eval => super::eval::join_check(setup, project, target, tools)?,
-            Gate::Audit => super::audit::join_check(setup, project)?,
+            GateId::SECURITY => super::security::join_check(setup, project)?,
+            GateId::SCENARIOS => super::scenarios::join_check(setup, project)?,
+            GateId::DIFF => super::diff::join_check(setup, project)?,
+            GateId::LOAD => super::load::join_check(setup, project)?,
+            GateId::LATENCY => super::latency::join_check(setup, project)?,
+            GateId::EVAL => super::eval::join_check(setup, project, target, tools)?,
+            GateId::AUDIT => super::audit::join_check(setup, project)?,
             _ => setup.plan.gates.push(gate),
         }
         if profile.name.is_some() && !setup.plan.gates.contains(&gate) {
@@ -70,26 +70,26 @@ pub fn join(
     }
     setup.plan.gates.sort();
     setup.plan.gates.dedup();
-    if setup.plan.gates.contains(&Gate::Lint) {
+    if setup.plan.gates.contains(&GateId::LINT) {
         lint.apply(&mut setup.plan, project, target, Some(&setup.target))?;
     } else if !lint.hosts.is_empty() || lint.min_score.is_some() || lint.max_tokens.is_some() {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "--host, --min-score and --max-tokens need the lint gate, which this profile leaves out",
         ));
     }
     Ok(())
 }
 
-fn how_to_turn_on(gate: Gate) -> &'static str {
+fn how_to_turn_on(gate: GateId) -> &'static str {
     match gate {
-        Gate::Scenarios => "there are none under mcp-tests/; `mcpassay generate` writes some",
-        Gate::Diff => {
+        GateId::SCENARIOS => "there are none under mcp-tests/; `mcpassay generate` writes some",
+        GateId::DIFF => {
             "name a file under `snapshot` in mcpassay.yaml, and save it with `mcpassay snapshot`"
         }
-        Gate::Latency => {
+        GateId::LATENCY => {
             "save a baseline with `mcpassay latency --save FILE`, and name it under latency.baseline in mcpassay.yaml"
         }
-        Gate::Eval => {
+        GateId::EVAL => {
             "it needs cases under mcp-evals/, and a model under `models` in mcpassay.yaml"
         }
         _ => "the project has not set it up",

@@ -3,15 +3,15 @@
 use std::net::Ipv4Addr;
 
 use mcpassay_gates::Globs;
-use mcpassay_gates::diff::Baseline;
-use mcpassay_model::Gate;
+use mcpassay_gates::diff::SavedSurface;
+use mcpassay_model::GateId;
 use tokio::net::TcpListener;
 
 use super::{audit, canary, eval, gates, latency, load, scenarios, security};
 use crate::cli::args::{DemoArgs, DemoCommand, RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{NO_FILE, Setup};
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::demo;
 use crate::project::Project;
 
@@ -20,16 +20,16 @@ const FILES: [(&str, &str); 2] = [
     ("refund.yaml", include_str!("../demo/refund.yaml")),
 ];
 
-pub async fn run(args: DemoArgs, console: Console) -> Ended {
+pub async fn run(args: DemoArgs, console: Console) -> ExitResult {
     if let Some(DemoCommand::Serve { http }) = args.command {
         return serve(http, args.faulty).await;
     }
     let setup = set_up(&args, console).await?;
-    gates::carry_out(setup, &args.report, console).await
+    gates::run_and_report(setup, &args.report, console).await
 }
 
 /// Every gate, each set to take a second or so. The correct server stands for the last release.
-async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
+async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, CommandError> {
     let (target, released) = (target(args.faulty, args.trace)?, target(false, false)?);
     // `delete_order` stays uncalled by the gates that choose their own calls, to show how a report says so.
     let tools = ToolArgs { allow_tool: vec!["create_*".to_owned()], ..ToolArgs::default() };
@@ -39,30 +39,30 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
         ..args.rules.clone()
     };
     let on = |command, gates, target| Setup::new(command, gates, None, target, &tools, &rules);
-    let folder = tempfile::tempdir().map_err(Problem::local)?;
+    let folder = tempfile::tempdir().map_err(CommandError::local)?;
     let [project, scenario] = FILES.map(|(name, _)| folder.path().join(name));
     for (name, text) in FILES {
-        std::fs::write(folder.path().join(name), text).map_err(Problem::local)?;
+        std::fs::write(folder.path().join(name), text).map_err(CommandError::local)?;
     }
     let project = Project::load(&project, &[])?;
 
-    let mut setup = on("check", Gate::ALL, &target)?;
+    let mut setup = on("check", GateId::ALL, &target)?;
     let flag = if args.faulty { " --faulty" } else { "" };
     setup.plan.invocation.whole_command = Some(format!("demo{flag}"));
     setup.plan.invocation.target.retain(|flag| *flag != format!("--accepted {NO_FILE}"));
     setup.plan.fuzz = project.fuzz;
     security::join(&mut setup, None, false)?;
-    load::prepare(&mut setup, Some(&project), &target, &load::Wishes::default())?;
+    load::prepare(&mut setup, Some(&project), &target, &load::LoadOptions::default())?;
     latency::prepare(&mut setup, &project.latency, &[])?;
     // There is no baseline, so a few samples will do.
     setup
         .plan
         .selection
         .severities
-        .push((Globs::new(["latency-inconclusive"]).map_err(Problem::local)?, None));
+        .push((Globs::new(["latency-inconclusive"]).map_err(CommandError::local)?, None));
     canary::prepare(
         &mut setup,
-        on("canary", &[Gate::Canary], &released)?,
+        on("canary", &[GateId::CANARY], &released)?,
         &project.canary,
         None,
         &target,
@@ -71,35 +71,36 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, Problem> {
     eval::prepare_demo(&mut setup)?;
     audit::prepare(&mut setup, None, None, &audit::Options::default())?;
 
-    if !setup.plan.selection.may_run(Gate::Diff) {
+    if !setup.plan.selection.may_run(GateId::DIFF) {
         return Ok(setup);
     }
     let earlier = on("smoke", &[], &released)?;
     let (surface, record) = earlier.run(console, async |run| run.snapshot(false).await).await?;
     let surface = surface.flatten().ok_or_else(|| {
-        let why = record.error.as_ref().map_or("it was interrupted", |obstacle| &obstacle.message);
-        Problem {
+        let why =
+            record.error.as_ref().map_or("it was interrupted", |run_error| &run_error.message);
+        CommandError {
             code: record.exit_code(),
-            ..Problem::local(format!("the demo could not start: {why}"))
+            ..CommandError::local(format!("the demo could not start: {why}"))
         }
     })?;
     setup.plan.diff.baseline =
-        Some(Baseline { name: "the correct demo server".to_owned(), surface });
+        Some(SavedSurface { name: "the correct demo server".to_owned(), surface });
     Ok(setup)
 }
 
-fn target(is_faulty: bool, trace: bool) -> Result<TargetArgs, Problem> {
+fn target(is_faulty: bool, trace: bool) -> Result<TargetArgs, CommandError> {
     let mut command = vec![own_program()?, "demo".to_owned(), "serve".to_owned()];
     command.extend(is_faulty.then(|| "--faulty".to_owned()));
     Ok(TargetArgs { command, trace, ..TargetArgs::default() })
 }
 
-async fn serve(http: Option<u16>, faulty: bool) -> Ended {
+async fn serve(http: Option<u16>, faulty: bool) -> ExitResult {
     let served = match http {
         None => demo::serve_stdio(faulty).await,
         Some(port) => {
             let could_not_listen =
-                |error| Problem::local(format!("could not listen on port {port}: {error}"));
+                |error| CommandError::local(format!("could not listen on port {port}: {error}"));
             let listener =
                 TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(could_not_listen)?;
             console::print(&format!(
@@ -111,13 +112,13 @@ async fn serve(http: Option<u16>, faulty: bool) -> Ended {
     };
     served
         .map(|()| exit::PASSED)
-        .map_err(|error| Problem::local(format!("the demo server failed: {error}")))
+        .map_err(|error| CommandError::local(format!("the demo server failed: {error}")))
 }
 
 /// This program, by the name that the user ran it by, which keeps `reproduce` commands short.
-fn own_program() -> Result<String, Problem> {
+fn own_program() -> Result<String, CommandError> {
     let path = std::env::current_exe().map_err(|error| {
-        Problem::local(format!("could not find this program's own file: {error}"))
+        CommandError::local(format!("could not find this program's own file: {error}"))
     })?;
     let is_this_program = |name: &String| {
         which::which(name)

@@ -14,10 +14,10 @@ use super::report;
 use crate::cli::args::{CallArgs, DataArgs, DataFormat, ListArgs, RuleArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::files;
 
-pub async fn list(args: &ListArgs, console: Console) -> Ended {
+pub async fn list(args: &ListArgs, console: Console) -> ExitResult {
     report::check_paths(&args.data.outputs)?;
     let project = setup::project(&args.target)?;
     let setup = Setup::new(
@@ -52,7 +52,7 @@ pub async fn list(args: &ListArgs, console: Console) -> Ended {
     Ok(exit::PASSED)
 }
 
-pub async fn call(args: &CallArgs, console: Console) -> Ended {
+pub async fn call(args: &CallArgs, console: Console) -> ExitResult {
     parse_arguments(&args.tool, &args.args)?;
     let command = format!(
         "call {} --args {}",
@@ -64,10 +64,10 @@ pub async fn call(args: &CallArgs, console: Console) -> Ended {
     let mut setup =
         Setup::new(&command, &[], project.as_ref(), &args.target, &args.tools, &args.rules)?;
     setup.calls_come_from_command_line();
-    if let Some(ban) = setup.plan.calls.denial(&args.tool) {
-        return Err(Problem::usage(format!(
+    if let Some(skip_reason) = setup.plan.calls.denial(&args.tool) {
+        return Err(CommandError::usage(format!(
             "tool {} was not called: {}. {}",
-            args.tool, ban.reason, ban.help
+            args.tool, skip_reason.reason, skip_reason.help
         )));
     }
     let (redactor, launch) = (setup.redactor.clone(), setup.target.launch().cloned());
@@ -117,11 +117,11 @@ fn publish(
     args: &DataArgs,
     console: Console,
     render: impl Fn(DataFormat, Style) -> String,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     console::print(&render(args.format, console.stdout_style()))?;
     args.outputs.iter().try_for_each(|(format, path)| {
         files::write_atomically(path, render(*format, console.file_style()).as_bytes())
-            .map_err(Problem::local)
+            .map_err(CommandError::local)
     })
 }
 
@@ -177,7 +177,7 @@ fn tell_findings(record: &RunRecord, console: Console) {
     let findings: Vec<_> =
         record.findings.iter().filter(|finding| is_shown(finding.severity)).cloned().collect();
     console::tell(&terminal::findings(&findings, style));
-    if let Some(obstacle) = &record.error {
-        console::tell(&terminal::obstacle(obstacle, style));
+    if let Some(run_error) = &record.error {
+        console::tell(&terminal::run_error(run_error, style));
     }
 }

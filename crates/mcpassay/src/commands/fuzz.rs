@@ -1,18 +1,18 @@
 //! `fuzz`.
 
 use mcpassay_gates::Budget;
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 
 use super::gates;
-use crate::cli::Ended;
+use crate::cli::ExitResult;
 use crate::cli::args::{FuzzArgs, GateArgs};
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 
-pub async fn run(args: &FuzzArgs, console: Console) -> Ended {
+pub async fn run(args: &FuzzArgs, console: Console) -> ExitResult {
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
-    let mut setup = Setup::new("fuzz", &[Gate::Fuzz], project.as_ref(), target, tools, rules)?;
+    let mut setup = Setup::new("fuzz", &[GateId::FUZZ], project.as_ref(), target, tools, rules)?;
     if args.cases.is_some() || args.duration.is_some() {
         setup.plan.fuzz = Budget { cases: args.cases.map(usize::from), duration: args.duration };
     }
@@ -20,5 +20,5 @@ pub async fn run(args: &FuzzArgs, console: Console) -> Ended {
     let command = &mut setup.plan.invocation.command;
     command.extend(args.cases.map(|cases| format!(" --cases {cases}")));
     command.extend(args.duration.map(|duration| format!(" --duration {}", duration.as_secs_f64())));
-    gates::carry_out(setup, report, console).await
+    gates::run_and_report(setup, report, console).await
 }

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use mcpassay_gates::{lint_saved, shell_word};
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 
 use super::{gates, report};
-use crate::cli::Ended;
+use crate::cli::ExitResult;
 use crate::cli::console::{self, Console};
 use crate::cli::lint::LintCommandArgs;
 use crate::cli::setup::{self, Setup};
 use crate::saved_tools;
 
-pub async fn run(args: &LintCommandArgs, console: Console) -> Ended {
+pub async fn run(args: &LintCommandArgs, console: Console) -> ExitResult {
     match &args.snapshot {
         Some(path) => saved(path, args, console),
         None => live(args, console).await,
@@ -22,24 +22,24 @@ pub async fn run(args: &LintCommandArgs, console: Console) -> Ended {
 async fn live(
     LintCommandArgs { gate: args, lint, .. }: &LintCommandArgs,
     console: Console,
-) -> Ended {
+) -> ExitResult {
     let project = setup::project(&args.target)?;
     let project = project.as_ref();
     let mut setup =
-        Setup::new("lint", &[Gate::Lint], project, &args.target, &args.tools, &args.rules)?;
+        Setup::new("lint", &[GateId::LINT], project, &args.target, &args.tools, &args.rules)?;
     lint.apply(&mut setup.plan, project, &args.target, Some(&setup.target))?;
-    gates::carry_out(setup, &args.report, console).await
+    gates::run_and_report(setup, &args.report, console).await
 }
 
 fn saved(
     path: &Path,
     LintCommandArgs { gate: args, lint, .. }: &LintCommandArgs,
     console: Console,
-) -> Ended {
+) -> ExitResult {
     let project = setup::project(&args.target)?;
     let file = path.to_string_lossy();
     let naming = format!("--snapshot {}", shell_word(&file));
-    let mut setup = Setup::for_file("lint", Gate::Lint, project.as_ref(), args, &file, naming)?;
+    let mut setup = Setup::for_file("lint", GateId::LINT, project.as_ref(), args, &file, naming)?;
     lint.apply(&mut setup.plan, project.as_ref(), &args.target, None)?;
     report::check_outputs(&args.report)?;
 

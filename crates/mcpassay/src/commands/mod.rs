@@ -23,7 +23,7 @@ pub mod security;
 pub mod stale_reports;
 mod ui;
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_report::Format;
 
 pub use self::accept::AcceptArgs;
@@ -31,20 +31,20 @@ pub use self::login::LoginArgs;
 pub use self::ui::UiArgs;
 use crate::cli::args::{Cli, Command, ReportArgs};
 use crate::cli::console::{self, Console};
-use crate::cli::{Ended, Problem, exit};
-use crate::files::Leave;
+use crate::cli::{CommandError, ExitResult, exit};
+use crate::files::OverwritePolicy;
 
-pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> Ended {
+pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> ExitResult {
     let console = Console { verbose: cli.verbose };
     let ended = match (dispatch(cli.command, console).await, &reports) {
         // The files of `--output` are left to `stale_reports`, since not every input has been read.
-        (Err(problem), Some(reports)) if problem.is_obstacle => {
-            let record = report::never_started(Problem::local(&problem.message).into());
+        (Err(problem), Some(reports)) if problem.stops_run => {
+            let record = report::never_started(CommandError::local(&problem.message).into());
             let mut streams = reports.clone();
             streams.outputs.retain(|(_, path)| !crate::files::outputs::is_declared(path));
             report::publish(&record, &streams, console).and(Err(problem))
         }
-        (Err(problem), None) => Err(Problem { is_obstacle: false, ..problem }),
+        (Err(problem), None) => Err(CommandError { stops_run: false, ..problem }),
         (ended, _) => ended,
     };
     // A report for people says so itself.
@@ -55,12 +55,12 @@ pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> Ended {
     ended
 }
 
-async fn dispatch(command: Command, console: Console) -> Ended {
+async fn dispatch(command: Command, console: Console) -> ExitResult {
     match command {
         Command::Check(args) => Box::pin(check::run(&args, console)).await,
         Command::Smoke(args) => gates::smoke(&args, console).await,
         Command::Conformance(args) => {
-            gates::run("conformance", &[Gate::Conformance], &args, console).await
+            gates::run("conformance", &[GateId::CONFORMANCE], &args, console).await
         }
         Command::Lint(args) => lint::run(&args, console).await,
         Command::Fuzz(args) => fuzz::run(&args, console).await,
@@ -80,7 +80,7 @@ async fn dispatch(command: Command, console: Console) -> Ended {
         Command::Login(args) => login::run(&args, console).await,
         Command::Accept(args) => Box::pin(accept::run(&args, console)).await,
         Command::Rules { save: Some(path), update, force, .. } => {
-            reference::save_rules(&path, Leave { update, force })
+            reference::save_rules(&path, OverwritePolicy { update, force })
         }
         Command::Rules { format, .. } => reference::rules(format, console),
         Command::Explain { rule, format } => reference::explain(&rule, format, console),

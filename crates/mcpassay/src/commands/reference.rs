@@ -9,11 +9,11 @@ use mcpassay_report::terminal;
 
 use crate::cli::args::{Cli, DataFormat};
 use crate::cli::console::{self, Console};
-use crate::cli::{Ended, Problem, exit};
-use crate::files::{self, Leave};
+use crate::cli::{CommandError, ExitResult, exit};
+use crate::files::{self, OverwritePolicy};
 use crate::rule_set;
 
-pub fn rules(format: DataFormat, console: Console) -> Ended {
+pub fn rules(format: DataFormat, console: Console) -> ExitResult {
     let rules: Vec<_> = catalogue::rules().iter().map(|rule| rule.describe()).collect();
     match format {
         DataFormat::Human => console::print(&terminal::rules(&rules, console.stdout_style()))?,
@@ -22,9 +22,9 @@ pub fn rules(format: DataFormat, console: Console) -> Ended {
     Ok(exit::PASSED)
 }
 
-pub fn save_rules(path: &Path, leave: Leave) -> Ended {
-    leave.earlier(path, rule_set::read)?;
-    files::write_atomically(path, rule_set::render().as_bytes()).map_err(Problem::local)?;
+pub fn save_rules(path: &Path, overwrite: OverwritePolicy) -> ExitResult {
+    overwrite.earlier(path, rule_set::read)?;
+    files::write_atomically(path, rule_set::render().as_bytes()).map_err(CommandError::local)?;
     if path == Path::new("-") {
         return Ok(exit::PASSED);
     }
@@ -36,7 +36,7 @@ pub fn save_rules(path: &Path, leave: Leave) -> Ended {
     Ok(exit::PASSED)
 }
 
-pub fn explain(id: &str, format: DataFormat, console: Console) -> Ended {
+pub fn explain(id: &str, format: DataFormat, console: Console) -> ExitResult {
     let rules = catalogue::rules();
     let rule = rules
         .iter()
@@ -48,7 +48,7 @@ pub fn explain(id: &str, format: DataFormat, console: Console) -> Ended {
             || "`mcpassay rules` lists them".to_owned(),
             |near| format!("did you mean {near}?"),
         );
-        Problem::usage(format!("there is no rule named {}; {advice}", text::quote(id)))
+        CommandError::usage(format!("there is no rule named {}; {advice}", text::quote(id)))
     })?;
     match format {
         DataFormat::Human => {
@@ -59,7 +59,7 @@ pub fn explain(id: &str, format: DataFormat, console: Console) -> Ended {
     Ok(exit::PASSED)
 }
 
-pub fn completions(shell: clap_complete::Shell) -> Ended {
+pub fn completions(shell: clap_complete::Shell) -> ExitResult {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "mcpassay", &mut script);
     console::print(&String::from_utf8_lossy(&script))?;

@@ -3,37 +3,38 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mcpassay_model::{Obstacle, Outcome, RECORD_FORMAT, RunRecord};
+use mcpassay_model::{Outcome, RECORD_FORMAT, RunError, RunRecord};
 use mcpassay_report::{Format, read_record, render, terminal};
 
 use crate::cli::args::ReportArgs;
 use crate::cli::console::{self, Console};
-use crate::cli::{Ended, Problem};
+use crate::cli::{CommandError, ExitResult};
 use crate::files;
 
-pub fn read(path: &Path) -> Result<RunRecord, Problem> {
+pub fn read(path: &Path) -> Result<RunRecord, CommandError> {
     let text = files::read_text(path, files::outputs::MAX_REPORT_BYTES)?;
-    read_record(&text).map_err(|problem| Problem::usage(format!("{}: {problem}", path.display())))
+    read_record(&text)
+        .map_err(|problem| CommandError::usage(format!("{}: {problem}", path.display())))
 }
 
-pub fn again(path: &Path, args: &ReportArgs, console: Console) -> Ended {
+pub fn again(path: &Path, args: &ReportArgs, console: Console) -> ExitResult {
     let record = read(path)?;
     check_outputs(args)?;
     publish(&record, args, console)
 }
 
 /// So that a bad path is found before the run, not after it.
-pub fn check_outputs(args: &ReportArgs) -> Result<(), Problem> {
+pub fn check_outputs(args: &ReportArgs) -> Result<(), CommandError> {
     check_paths(&args.outputs)
 }
 
-pub fn check_paths<F>(outputs: &[(F, PathBuf)]) -> Result<(), Problem> {
+pub fn check_paths<F>(outputs: &[(F, PathBuf)]) -> Result<(), CommandError> {
     let paths: Vec<_> = outputs.iter().map(|(_, path)| path.as_path()).collect();
     Ok(files::outputs::check(&paths)?)
 }
 
 /// The record of a run that did not start.
-pub fn never_started(obstacle: Obstacle) -> RunRecord {
+pub fn never_started(run_error: RunError) -> RunRecord {
     RunRecord {
         format: RECORD_FORMAT,
         outcome: Outcome::Error,
@@ -45,7 +46,7 @@ pub fn never_started(obstacle: Obstacle) -> RunRecord {
         interrupted: false,
         incomplete: false,
         tools: Vec::new(),
-        error: Some(obstacle),
+        error: Some(run_error),
         server: Default::default(),
         gates: Vec::new(),
         checks: Vec::new(),
@@ -58,18 +59,18 @@ pub fn never_started(obstacle: Obstacle) -> RunRecord {
 }
 
 /// Writes every report, even if one of them fails.
-pub fn publish(record: &RunRecord, args: &ReportArgs, console: Console) -> Ended {
+pub fn publish(record: &RunRecord, args: &ReportArgs, console: Console) -> ExitResult {
     let write = |(format, path): &(Format, PathBuf)| {
         files::write_atomically(path, render(record, *format, console.file_style()).as_bytes())
-            .map_err(Problem::local)
+            .map_err(CommandError::local)
     };
     let mut outcomes: Vec<_> = args.outputs.iter().map(write).collect();
     if args.outputs.iter().all(|(_, path)| path != Path::new("-")) {
         outcomes.push(console::print(&render(record, args.format, console.stdout_style())));
     }
     // Whoever reads a CI log should not have to open the report to learn that nothing ran.
-    if let Some(obstacle) = record.error.as_ref().filter(|_| args.format != Format::Human) {
-        console::tell(&terminal::obstacle(obstacle, console.stderr_style()));
+    if let Some(run_error) = record.error.as_ref().filter(|_| args.format != Format::Human) {
+        console::tell(&terminal::run_error(run_error, console.stderr_style()));
     }
     outcomes.into_iter().collect::<Result<(), _>>().map(|()| record.exit_code())
 }

@@ -2,25 +2,25 @@
 
 use std::path::Path;
 
-use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_model::{Redactor, RunError, text};
 use mcpassay_report::{is_report, render};
 use serde_json::Value;
 
 use super::report::never_started;
 use crate::cli::console::{self, Console};
 use crate::cli::parse::Outputs;
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::files::{self, outputs};
 
 /// Replaces each earlier report that the command did not. The command may have stopped before it
 /// read its inputs, so a file that holds anything else, or that another word names, is left alone.
-pub fn replace(requested: &Outputs, ended: &Ended) {
-    let obstacle = match ended {
+pub fn replace(requested: &Outputs, ended: &ExitResult) {
+    let run_error = match ended {
         Ok(exit::PASSED) => return,
-        Ok(code) => Obstacle::new(format!("the command ended with exit code {code} and no result")),
+        Ok(code) => RunError::new(format!("the command ended with exit code {code} and no result")),
         Err(problem) => describe(problem),
     };
-    let (record, style) = (never_started(obstacle), Console { verbose: false }.file_style());
+    let (record, style) = (never_started(run_error), Console { verbose: false }.file_style());
     let writes_data = matches!(requested.command.as_str(), "list" | "call");
     let creates = !writes_data && ended.as_ref().is_err_and(|it| it.code == exit::COULD_NOT_TEST);
     for (format, path) in &requested.files {
@@ -66,14 +66,14 @@ fn is_surface(content: &str) -> bool {
     json["tools"].is_array() && json["revisions"].is_array()
 }
 
-fn describe(problem: &Problem) -> Obstacle {
+fn describe(problem: &CommandError) -> RunError {
     let mut redactor = Redactor::default();
     for (name, value) in std::env::vars_os() {
         redactor.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
     }
     // The later lines of other problems may quote a file.
-    let lines = problem.message.lines().take(if problem.is_obstacle { usize::MAX } else { 1 });
-    Problem::local(redactor.mask(&lines.collect::<Vec<_>>().join("\n"))).into()
+    let lines = problem.message.lines().take(if problem.stops_run { usize::MAX } else { 1 });
+    CommandError::local(redactor.mask(&lines.collect::<Vec<_>>().join("\n"))).into()
 }
 
 /// A bare word such as `ci` or `junit` is seldom a path, unless it is the record that `report` reads.

@@ -11,8 +11,8 @@ use url::Url;
 use super::eval::options;
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::interrupt::unless_interrupted;
-use crate::cli::{Ended, Problem, console, exit};
-use crate::web::Site;
+use crate::cli::{CommandError, ExitResult, console, exit};
+use crate::web::WebApp;
 
 #[derive(Args)]
 pub struct UiArgs {
@@ -44,26 +44,26 @@ pub struct UiArgs {
     pub rules: RuleArgs,
 }
 
-pub async fn run(args: UiArgs) -> Ended {
+pub async fn run(args: UiArgs) -> ExitResult {
     let (port, opens) = (args.port.unwrap_or(0), args.open);
-    let site = Arc::new(Site::new(args)?);
-    let refused = |error| Problem::local(format!("cannot listen on port {port}: {error}"));
+    let app = Arc::new(WebApp::new(args)?);
+    let refused = |error| CommandError::local(format!("cannot listen on port {port}: {error}"));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(refused)?;
     let address = listener.local_addr().map_err(refused)?;
-    let link = site.link(address);
+    let link = app.link(address);
     let serving = async {
         console::print(&format!("{link}\n"))?;
         console::tell("Open this link. Whoever has it can use your servers. Ctrl-C stops.\n");
         if opens
             && let Err(problem) = super::login::browser::open(
-                &site.one_time_link(address).parse().map_err(Problem::local)?,
+                &app.one_time_link(address).parse().map_err(CommandError::local)?,
             )
         {
             console::warn(&format!("could not open a browser: {problem}"));
         }
-        axum::serve(listener, site.router()).await.map_err(Problem::local)
+        axum::serve(listener, app.router()).await.map_err(CommandError::local)
     };
     let served = unless_interrupted(serving).await;
-    unless_interrupted(site.stop_all()).await;
+    unless_interrupted(app.stop_all()).await;
     served.transpose().map(|_| exit::INTERRUPTED)
 }

@@ -12,8 +12,8 @@ mod shop;
 mod stdio;
 mod tools;
 
-pub use http::serve_http;
-pub use stdio::serve_stdio;
+pub use self::http::serve_http;
+pub use self::stdio::serve_stdio;
 
 const MAX_MESSAGE_BYTES: usize = 4 * 1024 * 1024;
 /// A longer batch is refused as an invalid request.

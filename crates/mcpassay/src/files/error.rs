@@ -13,7 +13,7 @@ use super::is_variable_name;
 
 /// Characters of a line that are shown on each side of the caret.
 const CONTEXT: usize = 70;
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct FileError(Box<Details>);
@@ -165,8 +165,8 @@ fn values(line: &str) -> Vec<Range<usize>> {
 pub(crate) fn suggest(word: &str, choices: &[&str]) -> String {
     match nearest(word, choices.iter().copied()) {
         Some(near) => format!("did you mean {}?", quote(near)),
-        None if choices.len() > MOST_LISTED => {
-            format!("choose from {}, {ELLIPSIS}", choices[..MOST_LISTED].join(", "))
+        None if choices.len() > MAX_LISTED => {
+            format!("choose from {}, {ELLIPSIS}", choices[..MAX_LISTED].join(", "))
         }
         None => format!("choose from {}", choices.join(", ")),
     }

@@ -8,10 +8,10 @@ mod de;
 mod error;
 mod node;
 pub mod outputs;
-mod parser;
+mod overwrite;
+pub mod parser;
 pub mod parsers;
 mod read;
-mod replace;
 mod repository;
 pub mod schema;
 mod source;
@@ -21,21 +21,20 @@ mod variables;
 mod write;
 mod yaml;
 
-pub use de::{from_lookup, from_node, keys_of};
-pub use error::FileError;
-pub use node::{Fields, Node};
-pub use parser::{Deferred, Lazy, Mapping, Parser, ShortOr, Struct};
-pub use read::read_text;
-pub use replace::Leave;
-pub use repository::repository_path;
-pub use syntax::{parse_json, parse_toml, refuse_dense};
-pub use variables::{Environment, Variables};
-pub use write::{check_writable, is_disk_full, write_atomically, write_new};
-pub use yaml::{parse_yaml, read_yaml};
-
-pub(crate) use error::suggest;
-pub(crate) use parser::{parser, schema_is};
-pub(crate) use variables::{closing_brace, is_variable_name};
+pub use self::de::{from_lookup, from_node, keys_of};
+pub use self::error::FileError;
+pub(crate) use self::error::suggest;
+pub use self::node::{Fields, Node};
+pub use self::overwrite::OverwritePolicy;
+pub use self::parser::{Deferred, Lazy, Mapping, Parser, ShortOr, Struct};
+pub(crate) use self::parser::{parser, schema_is};
+pub use self::read::read_text;
+pub use self::repository::repository_path;
+pub use self::syntax::{parse_json, parse_toml, refuse_dense};
+pub use self::variables::{Environment, Variables};
+pub(crate) use self::variables::{closing_brace, is_variable_name};
+pub use self::write::{check_writable, is_disk_full, write_atomically, write_new};
+pub use self::yaml::{parse_yaml, read_yaml};
 
 #[cfg(test)]
 mod tests;

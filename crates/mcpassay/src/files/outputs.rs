@@ -11,7 +11,7 @@ use mcpassay_model::text;
 use mcpassay_wire::{Launch, lock};
 
 use super::FileError;
-use super::write::{MOST_LINKS, check_destination, names_file};
+use super::write::{MAX_LINKS, check_destination, names_file};
 
 /// A server also reads files that its command does not name. No report has one of these endings.
 const SOURCE_ENDINGS: [&str; 20] = [
@@ -189,8 +189,7 @@ fn resolve(path: &Path) -> PathBuf {
                 Component::ParentDir => _ = resolved.pop(),
                 _ => {
                     resolved.push(component);
-                    if let Some(target) = resolved.read_link().ok().filter(|_| *links < MOST_LINKS)
-                    {
+                    if let Some(target) = resolved.read_link().ok().filter(|_| *links < MAX_LINKS) {
                         *links += 1;
                         resolved.pop();
                         resolved = follow(resolved, &target, links);

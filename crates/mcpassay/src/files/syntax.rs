@@ -15,7 +15,7 @@ use super::source::Source;
 use super::{FileError, Node};
 
 /// Each takes a hundred bytes or more once it is parsed.
-const MOST_VALUES: usize = 2_000_000;
+const MAX_VALUES: usize = 2_000_000;
 
 /// Refuses JSON that would take far more memory than its size suggests. Each of several lines of
 /// JSON counts by itself.
@@ -33,8 +33,8 @@ pub fn refuse_dense(path: &Path, text: &str) -> Result<(), FileError> {
             b',' => values += 1,
             _ => {}
         }
-        if values > MOST_VALUES {
-            let limit = thousands(MOST_VALUES);
+        if values > MAX_VALUES {
+            let limit = thousands(MAX_VALUES);
             return Err(FileError::new(
                 path,
                 format!("it has more than the limit of {limit} values"),

@@ -39,8 +39,8 @@ pub fn span(text: &str) -> Result<Duration, String> {
     span.ok_or_else(|| "expected a duration with its unit, such as 5ms or 2s".to_owned())
 }
 
-pub fn count<const LEAST: usize>(text: &str) -> Result<usize, String> {
-    whole_number(text, LEAST, MAX_COUNT)
+pub fn count<const MIN_VALUE: usize>(text: &str) -> Result<usize, String> {
+    whole_number(text, MIN_VALUE, MAX_COUNT)
 }
 
 pub fn share(text: &str) -> Result<f64, String> {

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::{FileError, Node};
 
 /// Variables may be made of variables, so a short file could expand without end.
-const DEEPEST: usize = 16;
-const MOST_BYTES: usize = 16 << 20;
+const MAX_DEPTH: usize = 16;
+const MAX_BYTES: usize = 16 << 20;
 const BYTES_PER_USE: usize = 64;
 
 /// Environment variables. The default is the process's own.
@@ -169,7 +169,7 @@ impl<'a> Expansion<'a> {
             let error = node.error("a `${` is not followed by the name of a variable");
             return Err(error.help("write ${NAME} or ${NAME:-default}, or `$${` for a literal"));
         }
-        if self.open.len() >= DEEPEST {
+        if self.open.len() >= MAX_DEPTH {
             let message = format!("{} is defined in a circle or too long a chain", quote(name));
             return Err(node.error(message));
         }
@@ -211,8 +211,8 @@ impl<'a> Expansion<'a> {
 
     fn count(&mut self, node: &Node, bytes: usize) -> Result<(), FileError> {
         self.bytes += BYTES_PER_USE + bytes;
-        if self.bytes > MOST_BYTES {
-            let message = format!("variables expand to more than {} MiB", MOST_BYTES >> 20);
+        if self.bytes > MAX_BYTES {
+            let message = format!("variables expand to more than {} MiB", MAX_BYTES >> 20);
             return Err(node.error(message));
         }
         Ok(())

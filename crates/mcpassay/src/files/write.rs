@@ -8,7 +8,7 @@ use mcpassay_wire::AtomicFile;
 
 use super::{FileError, outputs};
 
-pub(super) const MOST_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
 /// With less free space than this, a database cannot be opened.
 const MIN_FREE_BYTES: usize = 256 << 10;
 
@@ -81,7 +81,7 @@ fn destination(path: &Path) -> io::Result<Destination> {
     }
     let is_special = metadata.is_some_and(|metadata| !metadata.is_file());
     let mut file = path.to_owned();
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         // A redirected descriptor links to a regular file, which the shell still holds open.
         match file.to_str() {
             Some("-" | "/dev/stdout" | "/dev/fd/1") => return Ok(Destination::Stdout),

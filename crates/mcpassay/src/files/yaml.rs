@@ -12,8 +12,8 @@ use super::node::Content;
 use super::source::{NO_BREAK_SPACE, Source};
 use super::{FileError, Node, read_text};
 
-const LARGEST_FILE: u64 = 4 << 20;
-const DEEPEST: usize = 64;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_DEPTH: usize = 64;
 /// A value weighs one, and one more for each `BYTES_PER_WEIGHT` of text.
 const HEAVIEST: usize = 500_000;
 const BYTES_PER_WEIGHT: usize = 32;
@@ -21,7 +21,7 @@ const BYTES_PER_WEIGHT: usize = 32;
 const MAX_SPACES: usize = 100;
 
 pub fn read_yaml(path: &Path) -> Result<Node, FileError> {
-    parse_yaml(path, &read_text(path, LARGEST_FILE)?)
+    parse_yaml(path, &read_text(path, MAX_FILE_BYTES)?)
 }
 
 /// An empty text gives a null.
@@ -116,8 +116,8 @@ impl<'a> Reader<'a> {
 
     fn admit(&mut self, weight: usize, depth: usize, at: usize) -> Result<(), FileError> {
         self.weight += weight;
-        let problem = if depth > DEEPEST {
-            format!("values are nested more than {DEEPEST} levels deep")
+        let problem = if depth > MAX_DEPTH {
+            format!("values are nested more than {MAX_DEPTH} levels deep")
         } else if self.weight > HEAVIEST {
             "the file holds too many values, counting each alias as what it stands for".to_owned()
         } else {

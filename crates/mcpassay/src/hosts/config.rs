@@ -7,7 +7,7 @@ use crate::files::{FileError, Node, parse_json, parse_toml, read_text};
 use crate::project::entry::folder_of;
 
 /// `~/.claude.json` also holds history, and grows to many megabytes.
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Folders that hosts keep at the top of a workspace.
 const HOST_FOLDERS: [&str; 7] =
     [".vscode", ".cursor", ".gemini", ".codex", ".zed", ".opencode", ".devcontainer"];
@@ -41,7 +41,7 @@ pub(super) struct Config {
 
 impl Config {
     pub fn read(path: &Path, user: &User) -> Result<Self, FileError> {
-        let text = read_text(path, LARGEST_FILE)?;
+        let text = read_text(path, MAX_FILE_BYTES)?;
         let root = if is_json(path, &text) { parse_json(path, &text) } else { toml(path, &text) }?;
         let folder = folder_of(path);
         let in_home = user.home().and_then(|home| folder.strip_prefix(home).ok());

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use crate::files::{FileError, is_variable_name, read_text};
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) fn read(path: &Path) -> Result<Vec<(String, String)>, FileError> {
-    let text = read_text(path, LARGEST_FILE)?;
+    let text = read_text(path, MAX_FILE_BYTES)?;
     let mut variables = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {

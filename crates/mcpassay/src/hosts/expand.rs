@@ -9,9 +9,9 @@ use super::choice::Candidate;
 use super::config::{Config, Dialect};
 use crate::files::{FileError, Node, closing_brace, is_variable_name, read_text};
 
-const LARGEST_SECRET_FILE: u64 = 1 << 20;
+const MAX_SECRET_FILE_BYTES: u64 = 1 << 20;
 /// Defaults within defaults, as in `${A:-${B:-c}}`.
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 /// The name under which a value is reported when it is a secret whatever its own name.
 pub(super) const SECRET: &str = "secret";
 
@@ -161,7 +161,7 @@ impl<'a> Expander<'a> {
             "input" => Some(self.input(node, name)?),
             "file" if !name.is_empty() => {
                 let file = self.locate(&self.config.folder, name);
-                let content = read_text(&file, LARGEST_SECRET_FILE).map_err(named_by(node))?;
+                let content = read_text(&file, MAX_SECRET_FILE_BYTES).map_err(named_by(node))?;
                 self.record(SECRET, content.trim());
                 Some(content.trim().to_owned())
             }
@@ -200,8 +200,8 @@ impl<'a> Expander<'a> {
     }
 
     fn default(&mut self, node: &Node, default: &str) -> Result<String, FileError> {
-        if self.depth >= DEEPEST {
-            return Err(node.error(format!("defaults are nested more than {DEEPEST} deep")));
+        if self.depth >= MAX_DEPTH {
+            return Err(node.error(format!("defaults are nested more than {MAX_DEPTH} deep")));
         }
         self.depth += 1;
         let value = self.expand(node, default);

@@ -109,10 +109,14 @@ parser!(Date -> String, string(), |node, vars| {
 });
 
 /// A scalar's text, with or without its variables filled in.
-type Spell<'a> = &'a mut dyn FnMut(&Node) -> Result<String, FileError>;
+type PermissionText<'a> = &'a mut dyn FnMut(&Node) -> Result<String, FileError>;
 
 /// What a server says of itself, which can run nothing and so may be read from a stranger's file too.
-pub fn declarations(node: &Node, folder: &Path, spell: Spell) -> Result<AuditSection, FileError> {
+pub fn declarations(
+    node: &Node,
+    folder: &Path,
+    spell: PermissionText,
+) -> Result<AuditSection, FileError> {
     let section = node.fields(keys_of::<AuditSection>())?;
     let upstream = section.get("upstream").map(|node| no_upstream(&node, &spell(&node)?));
     let declared = section.get("permissions").map(|node| permissions(&node, folder, spell));
@@ -131,7 +135,11 @@ fn no_upstream(node: &Node, text: &str) -> Result<Place, FileError> {
     Ok(place(node, "upstream: none"))
 }
 
-fn permissions(node: &Node, folder: &Path, spell: Spell) -> Result<Permissions, FileError> {
+fn permissions(
+    node: &Node,
+    folder: &Path,
+    spell: PermissionText,
+) -> Result<Permissions, FileError> {
     let lists: PermissionLists = from_node(node, &mut Variables::default())?;
     let mut allowed =
         |items: &[Node], tidy: &dyn Fn(&Node, String) -> Result<String, FileError>| {

@@ -14,10 +14,10 @@ use crate::files::schema::{amount, choice, of, string, with};
 use crate::files::values::duration;
 use crate::files::{FileError, Lazy, Node, Parser, from_node, parser};
 
-pub const MOST_CONNECTIONS: usize = 100_000;
-pub const MOST_PROCESSES: usize = 256;
-pub const LONGEST_SESSION: usize = 1_000_000_000;
-const HIGHEST_RATE: f64 = 100_000_000.0;
+pub const MAX_CONNECTIONS: usize = 100_000;
+pub const MAX_PROCESSES: usize = 256;
+pub const MAX_SESSION: usize = 1_000_000_000;
+const MAX_RATE: f64 = 100_000_000.0;
 const MAX_WEIGHT: usize = 1_000_000;
 /// An entry of the mix has exactly one of these.
 pub const ACTIONS: [&str; 5] = ["call", "read", "prompt", "list", "scenario"];
@@ -101,10 +101,10 @@ parser!(pub ListName -> List, choice(List::ALL.map(list_word)), |node, vars| {
     let list = List::ALL.into_iter().find(|it| [list_word(*it), it.method()].contains(&&*word));
     list.ok_or_else(|| node.unknown("list", &List::ALL.map(list_word)))
 });
-parser!(pub Connections -> usize, amount(), flag = |it| whole(it, 1, MOST_CONNECTIONS));
-parser!(pub StageConnections -> usize, amount(), flag = |it| whole(it, 0, MOST_CONNECTIONS));
-parser!(pub Processes -> usize, amount(), flag = |it| whole(it, 1, MOST_PROCESSES));
-parser!(pub SessionLength -> usize, amount(), flag = |it| whole(it, 1, LONGEST_SESSION));
+parser!(pub Connections -> usize, amount(), flag = |it| whole(it, 1, MAX_CONNECTIONS));
+parser!(pub StageConnections -> usize, amount(), flag = |it| whole(it, 0, MAX_CONNECTIONS));
+parser!(pub Processes -> usize, amount(), flag = |it| whole(it, 1, MAX_PROCESSES));
+parser!(pub SessionLength -> usize, amount(), flag = |it| whole(it, 1, MAX_SESSION));
 parser!(pub Weight -> usize, amount(), flag = |it| whole(it, 1, MAX_WEIGHT));
 parser!(pub Rate -> f64, amount(), flag = rate);
 parser!(pub StageRate -> f64, amount(), flag = |it| if it == "0" { Ok(0.0) } else { rate(it) });
@@ -134,7 +134,7 @@ pub fn whole(text: &str, least: usize, most: usize) -> Result<usize, String> {
 
 pub fn rate(text: &str) -> Result<f64, String> {
     let rate = text.strip_suffix("/s").unwrap_or(text).parse().ok();
-    rate.filter(|rate| (0.001..=HIGHEST_RATE).contains(rate))
+    rate.filter(|rate| (0.001..=MAX_RATE).contains(rate))
         .ok_or_else(|| "expected a number a second, from 0.001 to 100,000,000".to_owned())
 }
 

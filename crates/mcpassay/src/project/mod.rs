@@ -2,26 +2,26 @@
 //!
 //! A key is a documented field of a struct, from which both the reader and the editor's schema derive.
 
-pub(crate) mod audit;
-pub(crate) mod canary;
+pub mod audit;
+pub mod canary;
 pub(crate) mod diff;
-pub(crate) mod entry;
-pub(crate) mod eval;
+pub mod entry;
+pub mod eval;
 mod examples;
 mod fixtures;
 mod fuzz;
-pub(crate) mod latency;
+pub mod latency;
 mod limits;
 mod lint;
-pub(crate) mod load;
-pub(crate) mod mocks;
-pub(crate) mod models;
+pub mod load;
+pub mod mocks;
+pub mod models;
 pub(crate) mod monitor;
-pub(crate) mod oauth;
+pub mod oauth;
 pub(crate) mod profiles;
 mod rules;
-pub(crate) mod scenarios;
-pub(crate) mod schema;
+pub mod scenarios;
+pub mod schema;
 pub(crate) mod security;
 mod servers;
 
@@ -35,16 +35,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use entry::ServerEntry;
-pub use profiles::Profile;
-pub use schema::json_schema;
-
+pub use self::entry::ServerEntry;
+pub use self::profiles::Profile;
+pub use self::schema::json_schema;
+use self::servers::Server;
 use crate::files::parsers::Unread;
 use crate::files::{
     Environment, FileError, Lazy, Mapping, Node, Parser, Struct, Variables, from_lookup, keys_of,
     parser, read_yaml, suggest,
 };
-use servers::Server;
 
 const FORMAT: u64 = 1;
 const FILE_NAMES: [&str; 2] = ["mcpassay.yaml", "mcpassay.yml"];

@@ -1,7 +1,7 @@
 //! Profiles: which gates `check` runs, and what else differs, at one stage of a server's life.
 
 use mcpassay_model::text::quote;
-use mcpassay_model::{FailOn, Gate};
+use mcpassay_model::{FailOn, GateId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,23 +17,32 @@ const KEY: &str = "profiles";
 const FIXED_KEYS: [&str; 4] = ["format", "vars", "servers", KEY];
 
 /// What `check` runs with no profile.
-pub const CHECK: &[Gate] =
-    &[Gate::Smoke, Gate::Conformance, Gate::Lint, Gate::Security, Gate::Scenarios, Gate::Diff];
+pub const CHECK: &[GateId] = &[
+    GateId::SMOKE,
+    GateId::CONFORMANCE,
+    GateId::LINT,
+    GateId::SECURITY,
+    GateId::SCENARIOS,
+    GateId::DIFF,
+];
 
-const BUILT_IN: [(&str, &[&[Gate]]); 4] = [
-    ("dev", &[&[Gate::Smoke, Gate::Conformance, Gate::Lint]]),
-    ("ci", &[CHECK, &[Gate::Fuzz]]),
-    ("release", &[CHECK, &[Gate::Fuzz, Gate::Load, Gate::Latency, Gate::Eval, Gate::Audit]]),
-    ("production", &[&[Gate::Smoke, Gate::Lint, Gate::Security, Gate::Diff]]),
+const BUILT_IN: [(&str, &[&[GateId]]); 4] = [
+    ("dev", &[&[GateId::SMOKE, GateId::CONFORMANCE, GateId::LINT]]),
+    ("ci", &[CHECK, &[GateId::FUZZ]]),
+    (
+        "release",
+        &[CHECK, &[GateId::FUZZ, GateId::LOAD, GateId::LATENCY, GateId::EVAL, GateId::AUDIT]],
+    ),
+    ("production", &[&[GateId::SMOKE, GateId::LINT, GateId::SECURITY, GateId::DIFF]]),
 ];
 
 /// What these send can harm a server that others are using.
-const HARMFUL: [Gate; 4] = [Gate::Conformance, Gate::Fuzz, Gate::Load, Gate::Audit];
+const HARMFUL: [GateId; 4] = [GateId::CONFORMANCE, GateId::FUZZ, GateId::LOAD, GateId::AUDIT];
 
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub name: Option<String>,
-    pub gates: Vec<Gate>,
+    pub gates: Vec<GateId>,
     pub server: Option<String>,
     pub fail_on: Option<FailOn>,
     pub only: Vec<String>,
@@ -78,7 +87,7 @@ impl Profile {
         })
     }
 
-    pub fn may_run(&self, gate: Gate) -> bool {
+    pub fn may_run(&self, gate: GateId) -> bool {
         !self.harmless || !HARMFUL.contains(&gate)
     }
 }
@@ -117,7 +126,7 @@ parser!(pub(super) Profiles -> Vec<(String, ProfileEntry)>, schema(), |node, var
     Ok(profiles)
 });
 parser!(
-    Gates -> Vec<Gate>,
+    Gates -> Vec<GateId>,
     json!({"type": "array", "items": {"enum": Value::from_iter(gates().map(|(word, _)| word))}}),
     |node, _| match &node.items()?[..] {
         [] => Err(node.error("this profile has no gates, so it would test nothing")),
@@ -129,8 +138,8 @@ parser!(Threshold -> FailOn, choice(FailOn::WORDS.iter().copied()), |node, vars|
 });
 
 /// All but the canary, which needs two servers.
-fn gates() -> impl Iterator<Item = (&'static str, Gate)> {
-    Gate::ALL.iter().filter(|gate| **gate != Gate::Canary).map(|gate| (gate.as_str(), *gate))
+fn gates() -> impl Iterator<Item = (&'static str, GateId)> {
+    GateId::ALL.iter().filter(|gate| **gate != GateId::CANARY).map(|gate| (gate.as_str(), *gate))
 }
 
 fn replaceable_keys() -> impl Iterator<Item = &'static str> {

@@ -11,7 +11,7 @@ use crate::files::schema::{amount, with};
 use crate::files::values::whole_number;
 use crate::files::{Parser, parser};
 
-const MOST_JOBS: usize = 256;
+const MAX_JOBS: usize = 256;
 
 /// Where the scenarios are, and how they run.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -30,13 +30,13 @@ pub struct ScenariosSection {
 
 parser!(
     Jobs -> usize,
-    json!({"type": ["integer", "string"], "minimum": 1, "maximum": MOST_JOBS}),
+    json!({"type": ["integer", "string"], "minimum": 1, "maximum": MAX_JOBS}),
     flag = jobs
 );
 parser!(Percentage -> f64, with(amount(), json!({"maximum": 100})), flag = percentage);
 
 pub fn jobs(text: &str) -> Result<usize, String> {
-    whole_number(text, 1, MOST_JOBS)
+    whole_number(text, 1, MAX_JOBS)
 }
 
 /// `0.8` is refused, since as a percentage it would let nearly anything pass.

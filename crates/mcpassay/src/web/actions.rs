@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::explore::Request;
-use super::job::{Job, Jobs, Kind, Orders};
+use super::job::{Job, JobCommands, Jobs, Kind};
 use super::servers::Choice;
 use super::tab::Tab;
-use super::{Site, chat, explore, keep, runs};
-use crate::cli::Problem;
+use super::{WebApp, chat, explore, keep, runs};
+use crate::cli::CommandError;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -19,16 +19,16 @@ pub enum Action {
     Connect {
         server: Choice,
     },
-    Explore(Order),
+    Explore(JobCommand),
     OpenChat {
         server: Choice,
         models: Vec<String>,
         host: String,
     },
-    Chat(Order),
+    Chat(JobCommand),
     Run {
         server: Choice,
-        gates: Vec<Gate>,
+        gates: Vec<GateId>,
     },
     Stop(Kind),
     /// The answer is JSON text, so that no number is rounded on the way.
@@ -48,7 +48,7 @@ pub enum Action {
 /// What a job that is under way can be told.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Order {
+pub enum JobCommand {
     Send(Request),
     List,
     Say(String),
@@ -56,36 +56,41 @@ pub enum Order {
     Cancel(u64),
 }
 
-pub async fn carry_out(site: &Arc<Site>, tab: &Arc<Tab>, action: Action) -> Result<Value, Problem> {
+pub async fn run_and_report(
+    app: &Arc<WebApp>,
+    tab: &Arc<Tab>,
+    action: Action,
+) -> Result<Value, CommandError> {
     match action {
         Action::Connect { server } => {
-            let holds = site.holds(&server)?;
-            let work =
-                async move |job: &Job, orders: Orders| explore::run(job, &server, orders).await;
-            Jobs::start(site, tab, Kind::Explore, holds, work).await?;
+            let holds = app.holds(&server)?;
+            let work = async move |job: &Job, orders: JobCommands| {
+                explore::run(job, &server, orders).await
+            };
+            Jobs::start(app, tab, Kind::Explore, holds, work).await?;
         }
         Action::OpenChat { server, models, host } => {
-            let holds = site.holds(&server)?;
-            let work = async move |job: &Job, orders: Orders| {
+            let holds = app.holds(&server)?;
+            let work = async move |job: &Job, orders: JobCommands| {
                 chat::run(job, &server, &models, &host, orders).await
             };
-            Jobs::start(site, tab, Kind::Chat, holds, work).await?;
+            Jobs::start(app, tab, Kind::Chat, holds, work).await?;
         }
         Action::Run { server, gates } => {
-            let holds = site.holds(&server)?;
-            let work = async move |job: &Job, _: Orders| runs::run(job, &server, gates).await;
-            Jobs::start(site, tab, Kind::Run, holds, work).await?;
+            let holds = app.holds(&server)?;
+            let work = async move |job: &Job, _: JobCommands| runs::run(job, &server, gates).await;
+            Jobs::start(app, tab, Kind::Run, holds, work).await?;
         }
-        Action::Explore(order) => site.jobs.order(tab, Kind::Explore, order)?,
-        Action::Chat(order) => site.jobs.order(tab, Kind::Chat, order)?,
-        Action::Stop(kind) => site.jobs.stop(|job| job.tab == tab.id && job.kind == kind).await,
+        Action::Explore(order) => app.jobs.order(tab, Kind::Explore, order)?,
+        Action::Chat(order) => app.jobs.order(tab, Kind::Chat, order)?,
+        Action::Stop(kind) => app.jobs.stop(|job| job.tab == tab.id && job.kind == kind).await,
         Action::Answer { question, answer } => {
-            tab.answer(question, serde_json::from_str(&answer).map_err(Problem::usage)?);
+            tab.answer(question, serde_json::from_str(&answer).map_err(CommandError::usage)?);
         }
         Action::KeepCalls { name, calls } => {
-            return keep::scenario(tab, &name, &calls, site.project()?.as_ref());
+            return keep::scenario(tab, &name, &calls, app.project()?.as_ref());
         }
-        Action::KeepChat { model } => return keep::case(tab, &model, site.project()?.as_ref()),
+        Action::KeepChat { model } => return keep::case(tab, &model, app.project()?.as_ref()),
     }
     Ok(json!({}))
 }

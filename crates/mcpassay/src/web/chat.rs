@@ -5,36 +5,36 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use mcpassay_agent::{Caps, Chat, Line, Model, ToolOutput, Toolbox};
-use mcpassay_gates::eval::{Hands, Profile, Scene};
-use mcpassay_gates::{CallPolicy, Run, shell_word};
+use mcpassay_agent::{Caps, Chat, Model, ModelClient, ToolOutput, Toolbox};
+use mcpassay_gates::eval::{EvalEnvironment, Profile, ToolExecutor};
+use mcpassay_gates::{CallPlanner, Run, shell_word};
 use mcpassay_model::eval::{CallOutcome, Entry};
-use mcpassay_model::{Obstacle, Redactor};
+use mcpassay_model::{Redactor, RunError};
 use mcpassay_wire::lock;
 use serde_json::{Value, json};
 
-use super::actions::Order;
-use super::job::{Job, Orders};
+use super::actions::JobCommand;
+use super::job::{Job, JobCommands};
 use super::keep::Said;
 use super::servers::Choice;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 
-const MOST_MODELS: usize = 2;
+const MAX_MODELS: usize = 2;
 
 /// What the conversations share.
 #[derive(Clone, Copy)]
-struct Room<'a> {
+struct ChatSession<'a> {
     job: &'a Job,
-    scene: &'a Scene<'a>,
+    environment: &'a EvalEnvironment<'a>,
     redactor: &'a Redactor,
-    policy: &'a CallPolicy,
+    policy: &'a CallPlanner,
 }
 
 /// Asks the person before a call that would otherwise be refused for not being read-only.
-struct Supervised<'a> {
-    room: Room<'a>,
+struct ApprovingExecutor<'a> {
+    room: ChatSession<'a>,
     model: &'a str,
-    hands: Hands<'a>,
+    executor: ToolExecutor<'a>,
     /// How long the person took over the last call, which is no part of its time.
     waited: Rc<Cell<Duration>>,
 }
@@ -44,18 +44,19 @@ pub async fn run(
     server: &Choice,
     names: &[String],
     host: &str,
-    orders: Orders,
-) -> Result<Option<Obstacle>, Problem> {
-    let (site, setup) = (&job.site, job.site.setup(&job.site.footing(server)?, "check")?);
-    let project = site.project()?;
-    let profile = Profile::named(host).ok_or_else(|| Problem::usage("there is no such host"))?;
-    if !(1..=MOST_MODELS).contains(&names.len()) || names.first() == names.get(1) {
-        return Err(Problem::usage("pick one or two models"));
+    orders: JobCommands,
+) -> Result<Option<RunError>, CommandError> {
+    let (app, setup) = (&job.app, job.app.setup(&job.app.run_inputs(server)?, "check")?);
+    let project = app.project()?;
+    let profile =
+        Profile::named(host).ok_or_else(|| CommandError::usage("there is no such host"))?;
+    if !(1..=MAX_MODELS).contains(&names.len()) || names.first() == names.get(1) {
+        return Err(CommandError::usage("pick one or two models"));
     }
-    let resolve = |name| site.model(name, project.as_ref(), &setup);
+    let resolve = |name| app.model(name, project.as_ref(), &setup);
     let models = names.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
     let flags = |model: &Model| {
-        let base_url = site.base_url(&model.name);
+        let base_url = app.base_url(&model.name);
         let base_url = base_url.map(|url| {
             format!("--base-url {}", setup.redactor.mask_command(&shell_word(url.as_str())))
         });
@@ -67,37 +68,40 @@ pub async fn run(
     *lock(&job.tab.chats) = chats.collect();
 
     let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
-    let mut obstacle = None;
+    let mut run_error = None;
     let work = async |run: &Run| {
-        let Some(scene) = Scene::open(run, profile).await else {
-            return obstacle = run.obstruction();
+        let Some(environment) = EvalEnvironment::open(run, profile).await else {
+            return run_error = run.stop_reason();
         };
-        let room = Room { job, scene: &scene, redactor: &redactor, policy: &policy };
-        obstacle = room.converse(&models, orders).await.err();
-        scene.close().await;
+        let room =
+            ChatSession { job, environment: &environment, redactor: &redactor, policy: &policy };
+        run_error = room.converse(&models, orders).await.err();
+        environment.close().await;
     };
     job.drive_until_told(setup, work).await?;
-    obstacle.iter_mut().for_each(|obstacle| redactor.mask_obstacle(obstacle));
-    Ok(obstacle)
+    run_error.iter_mut().for_each(|run_error| redactor.mask_run_error(run_error));
+    Ok(run_error)
 }
 
-impl<'a> Room<'a> {
-    async fn converse(self, models: &'a [Model], mut orders: Orders) -> Result<(), Obstacle> {
+impl<'a> ChatSession<'a> {
+    async fn converse(self, models: &'a [Model], mut orders: JobCommands) -> Result<(), RunError> {
         let mut seats = Vec::new();
         for model in models {
-            let hands = Supervised {
+            let executor = ApprovingExecutor {
                 room: self,
                 model: &model.name,
-                hands: self.scene.connect().await?,
+                executor: self.environment.connect().await?,
                 waited: Rc::default(),
             };
-            seats.push((self.scene.chat(Line::live(model)), hands));
+            seats.push((self.environment.chat(ModelClient::live(model)), executor));
         }
         let talk = async {
             while let Some(order) = orders.recv().await {
-                if let Order::Say(words) = order {
-                    join_all(seats.iter_mut().map(|(chat, hands)| self.turn(chat, hands, &words)))
-                        .await;
+                if let JobCommand::Say(words) = order {
+                    join_all(
+                        seats.iter_mut().map(|(chat, executor)| self.turn(chat, executor, &words)),
+                    )
+                    .await;
                 }
             }
         };
@@ -105,16 +109,16 @@ impl<'a> Room<'a> {
             () = talk => {}
             () = self.job.stopped() => {}
         }
-        join_all(seats.into_iter().map(|(_, supervised)| supervised.hands.close())).await;
+        join_all(seats.into_iter().map(|(_, supervised)| supervised.executor.close())).await;
         Ok(())
     }
 
-    async fn turn(self, chat: &mut Chat<'_>, hands: &mut Supervised<'_>, words: &str) {
+    async fn turn(self, chat: &mut Chat<'_>, executor: &mut ApprovingExecutor<'_>, words: &str) {
         // The caps count over the whole chat, and a person may go on for as long as they like.
-        let (model, usual) = (hands.model, Caps::default());
+        let (model, usual) = (executor.model, Caps::default());
         chat.caps.tokens = chat.line.usage.total() + usual.tokens;
         chat.caps.time += usual.time;
-        let waited = hands.waited.clone();
+        let waited = executor.waited.clone();
         let mut report = |mut entry: Entry| {
             if let Entry::Result(result) = &mut entry {
                 result.duration_ms =
@@ -130,20 +134,21 @@ impl<'a> Room<'a> {
                 .entries
                 .extend(serde_json::from_value::<Entry>(entry).ok());
         };
-        let halt = chat.say(words, hands, &mut report).await.err();
+        let halt = chat.say(words, executor, &mut report).await.err();
         let halt = halt.map(|halt| self.redactor.mask(&halt.to_string()).into_owned());
         let tokens = chat.line.usage.total();
         self.job.tell("turn_ended", json!({"model": model, "halt": halt, "tokens": tokens}));
     }
 }
 
-impl Toolbox for Supervised<'_> {
+impl Toolbox for ApprovingExecutor<'_> {
     async fn call(&mut self, tool: usize, arguments: &Value) -> ToolOutput {
-        let Room { job, scene, redactor, policy } = self.room;
+        let ChatSession { job, environment, redactor, policy } = self.room;
         // Leave is given for one call.
-        self.hands.requested[tool] = false;
-        let (output, name) = (self.hands.call(tool, arguments).await, &scene.tools[tool].own_name);
-        if output.outcome != CallOutcome::Refused || policy.ban_on_request(name).is_some() {
+        self.executor.requested[tool] = false;
+        let (output, name) =
+            (self.executor.call(tool, arguments).await, &environment.tools[tool].own_name);
+        if output.outcome != CallOutcome::Refused || policy.skip_reason_if_named(name).is_some() {
             return output;
         }
         let about = json!({"model": self.model, "tool": name, "arguments": arguments});
@@ -153,7 +158,7 @@ impl Toolbox for Supervised<'_> {
         if answer != true {
             return ToolOutput::new(CallOutcome::Refused, "The user did not allow this call.");
         }
-        self.hands.requested[tool] = true;
-        self.hands.call(tool, arguments).await
+        self.executor.requested[tool] = true;
+        self.executor.call(tool, arguments).await
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use mcpassay_model::monitor::Status;
 use serde::Deserialize;
 
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::commands::monitor::history::{History, Query};
 use crate::commands::monitor::settings::age;
 
@@ -17,9 +17,9 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn query(&self) -> Result<Query, Problem> {
+    pub fn query(&self) -> Result<Query, CommandError> {
         let usual = Query::default();
-        let since = self.since.as_deref().map(age).transpose().map_err(Problem::usage)?;
+        let since = self.since.as_deref().map(age).transpose().map_err(CommandError::usage)?;
         let periods = self.periods.unwrap_or(usual.periods);
         Ok(Query { since: since.unwrap_or(usual.since), periods, ..usual })
     }
@@ -30,11 +30,11 @@ pub async fn read(
     path: PathBuf,
     query: Query,
     turn: impl Send + 'static,
-) -> Result<Status, Problem> {
+) -> Result<Status, CommandError> {
     let read = move || {
         let _turn = turn;
         History::check_format(&path)?;
         History::read(&path)?.status(&query)
     };
-    Ok(tokio::task::spawn_blocking(read).await.map_err(Problem::local)??)
+    Ok(tokio::task::spawn_blocking(read).await.map_err(CommandError::local)??)
 }

@@ -6,20 +6,20 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use mcpassay_gates::Run;
-use mcpassay_model::{Obstacle, RunRecord};
+use mcpassay_model::{RunError, RunRecord};
 use mcpassay_wire::lock;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
-use super::Site;
-use super::actions::Order;
+use super::WebApp;
+use super::actions::JobCommand;
 use super::tab::Tab;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::cli::console::Console;
 use crate::cli::setup::Setup;
 
-const MOST_WAITING_ORDERS: usize = 64;
+const MAX_WAITING_ORDERS: usize = 64;
 const CLOSING: Duration = Duration::from_secs(2);
 
 /// A tab has one job of each kind at a time.
@@ -37,20 +37,20 @@ pub struct Handle {
     pub kind: Kind,
     /// The server, if it takes a fixed port and so cannot run twice at once.
     pub holds: Option<String>,
-    orders: mpsc::Sender<Order>,
+    orders: mpsc::Sender<JobCommand>,
     /// It is closed once the job has ended.
     stop: watch::Sender<bool>,
 }
 
 /// A job as its own thread sees it.
 pub struct Job {
-    pub site: Arc<Site>,
+    pub app: Arc<WebApp>,
     pub tab: Arc<Tab>,
     pub number: u64,
     stop: watch::Receiver<bool>,
 }
 
-pub type Orders = mpsc::Receiver<Order>;
+pub type JobCommands = mpsc::Receiver<JobCommand>;
 
 #[derive(Default)]
 pub struct Jobs {
@@ -62,38 +62,40 @@ pub struct Jobs {
 impl Jobs {
     /// Ends those that stand in its way first. `work` gives what went wrong, if anything did.
     pub async fn start(
-        site: &Arc<Site>,
+        app: &Arc<WebApp>,
         tab: &Arc<Tab>,
         kind: Kind,
         holds: Option<String>,
-        work: impl AsyncFnOnce(&Job, Orders) -> Result<Option<Obstacle>, Problem> + Send + 'static,
-    ) -> Result<u64, Problem> {
-        let _turn = site.jobs.turn.lock().await;
+        work: impl AsyncFnOnce(&Job, JobCommands) -> Result<Option<RunError>, CommandError>
+        + Send
+        + 'static,
+    ) -> Result<u64, CommandError> {
+        let _turn = app.jobs.turn.lock().await;
         let is_in_the_way = |other: &Handle| {
             other.tab == tab.id && other.kind == kind || holds.is_some() && other.holds == holds
         };
-        site.jobs.stop(is_in_the_way).await;
-        site.tab(&tab.id).ok_or_else(|| Problem::local("the tab has been closed"))?;
+        app.jobs.stop(is_in_the_way).await;
+        app.tab(&tab.id).ok_or_else(|| CommandError::local("the tab has been closed"))?;
 
         let (stop, stopped) = watch::channel(false);
-        let (orders, ordered) = mpsc::channel(MOST_WAITING_ORDERS);
+        let (orders, ordered) = mpsc::channel(MAX_WAITING_ORDERS);
         let number = tab.next_number();
-        let job = Job { site: site.clone(), tab: tab.clone(), number, stop: stopped };
+        let job = Job { app: app.clone(), tab: tab.clone(), number, stop: stopped };
         let thread = std::thread::Builder::new().stack_size(crate::STACK_SIZE);
-        thread.spawn(move || job.live(kind, ordered, work)).map_err(Problem::local)?;
-        lock(&site.jobs.handles).push(Handle { tab: tab.id.clone(), kind, holds, orders, stop });
+        thread.spawn(move || job.live(kind, ordered, work)).map_err(CommandError::local)?;
+        lock(&app.jobs.handles).push(Handle { tab: tab.id.clone(), kind, holds, orders, stop });
         Ok(number)
     }
 
-    pub fn order(&self, tab: &Tab, kind: Kind, order: Order) -> Result<(), Problem> {
+    pub fn order(&self, tab: &Tab, kind: Kind, order: JobCommand) -> Result<(), CommandError> {
         let handles = lock(&self.handles);
         let handle = handles.iter().rfind(|handle| handle.tab == tab.id && handle.kind == kind);
         match handle.map(|handle| handle.orders.try_send(order)) {
             Some(Ok(())) => Ok(()),
             Some(Err(mpsc::error::TrySendError::Full(_))) => {
-                Err(Problem::local("too much is waiting"))
+                Err(CommandError::local("too much is waiting"))
             }
-            _ => Err(Problem::local("the connection has ended; connect again")),
+            _ => Err(CommandError::local("the connection has ended; connect again")),
         }
     }
 
@@ -116,16 +118,17 @@ impl Job {
     fn live(
         self,
         kind: Kind,
-        orders: Orders,
-        work: impl AsyncFnOnce(&Job, Orders) -> Result<Option<Obstacle>, Problem>,
+        orders: JobCommands,
+        work: impl AsyncFnOnce(&Job, JobCommands) -> Result<Option<RunError>, CommandError>,
     ) {
         let kind = ["explore", "chat", "run"][kind as usize];
         self.tell("started", json!({"kind": kind}));
         let ended = catch_unwind(AssertUnwindSafe(|| crate::block_on(work(&self, orders))));
-        let ended = ended
-            .unwrap_or_else(|_| Err(Problem::local("mcpassay has a bug; its terminal says more")));
-        let obstacle = ended.unwrap_or_else(|problem| Some(problem.into()));
-        self.tell("ended", json!({"kind": kind, "obstacle": obstacle}));
+        let ended = ended.unwrap_or_else(|_| {
+            Err(CommandError::local("mcpassay has a bug; its terminal says more"))
+        });
+        let run_error = ended.unwrap_or_else(|problem| Some(problem.into()));
+        self.tell("ended", json!({"kind": kind, "obstacle": run_error}));
     }
 
     pub fn tell(&self, kind: &str, mut event: Value) {
@@ -138,7 +141,7 @@ impl Job {
         &self,
         mut setup: Setup,
         work: impl AsyncFnOnce(&Run),
-    ) -> Result<RunRecord, Problem> {
+    ) -> Result<RunRecord, CommandError> {
         (setup.stop, setup.shows_progress) = (Some(self.stop.clone()), false);
         Ok(setup.run(Console { verbose: false }, work).await?.1)
     }
@@ -148,7 +151,7 @@ impl Job {
         &self,
         mut setup: Setup,
         work: impl AsyncFnOnce(&Run),
-    ) -> Result<RunRecord, Problem> {
+    ) -> Result<RunRecord, CommandError> {
         (setup.ends_on_signal, setup.shows_progress) = (true, false);
         let bounded = async |run: &Run| {
             tokio::select! {

@@ -9,20 +9,20 @@ use mcpassay_wire::lock;
 use serde_json::{Map, Value, json};
 
 use super::tab::Tab;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::commands::authoring::convert::{self, Call};
 use crate::commands::authoring::{generate, output, yaml};
 use crate::commands::eval::{self, cases};
 use crate::files::parse_yaml;
 use crate::project::Project;
 
-const MOST_CALLS: usize = 500;
-const MOST_BYTES: usize = 64 << 20;
-const MOST_NAMESAKES: usize = 10_000;
+const MAX_CALLS: usize = 500;
+const MAX_BYTES: usize = 64 << 20;
+const MAX_NAMESAKES: usize = 10_000;
 
 /// What was tried on the present server, masked.
 #[derive(Default)]
-pub struct Made {
+pub struct SavedCalls {
     /// What has a command reach the same server.
     pub flags: Vec<String>,
     /// The latest answered requests, each with the page's number for it and its size.
@@ -37,11 +37,11 @@ pub struct Said {
     pub entries: Vec<Entry>,
 }
 
-impl Made {
+impl SavedCalls {
     pub fn add(&mut self, id: u64, call: Call, size: usize) {
         self.calls.push_back((id, call, size));
-        while self.calls.len() > MOST_CALLS
-            || self.calls.iter().map(|it| it.2).sum::<usize>() > MOST_BYTES
+        while self.calls.len() > MAX_CALLS
+            || self.calls.iter().map(|it| it.2).sum::<usize>() > MAX_BYTES
         {
             self.calls.pop_front();
         }
@@ -53,15 +53,17 @@ pub fn scenario(
     name: &str,
     ids: &[u64],
     project: Option<&Project>,
-) -> Result<Value, Problem> {
+) -> Result<Value, CommandError> {
     let made = lock(&tab.made);
     let calls = ids.iter().map(|id| Some(made.calls.iter().find(|it| it.0 == *id)?.1.clone()));
     let calls = calls.collect::<Option<Vec<_>>>().ok_or_else(|| {
-        Problem::usage("some of these calls are too long ago to be saved; leave out the oldest")
+        CommandError::usage(
+            "some of these calls are too long ago to be saved; leave out the oldest",
+        )
     })?;
     let (mut scenario, notes) = convert::of_calls(name, calls);
     if scenario.steps.is_empty() {
-        return Err(Problem::usage("there is no answered call to save"));
+        return Err(CommandError::usage("there is no answered call to save"));
     }
     scenario.comments.insert(0, "Saved from `mcpassay ui`.".to_owned());
     scenario
@@ -75,11 +77,13 @@ pub fn scenario(
     Ok(saved("test", &path, &made.flags, &notes))
 }
 
-pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, Problem> {
+pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, CommandError> {
     let (chats, nothing) = (lock(&tab.chats), Said::default());
     let Said { flags, entries } = chats.get(model).unwrap_or(&nothing);
     let turns = turns(entries);
-    let Some(first) = turns.first() else { return Err(Problem::usage("there is no chat to save")) };
+    let Some(first) = turns.first() else {
+        return Err(CommandError::usage("there is no chat to save"));
+    };
     let name = first["prompt"].as_str().unwrap_or_default().to_owned();
     let body = if turns.len() == 1 { first.clone() } else { json!({"turns": turns}) };
     let mut paths = project.into_iter().flat_map(|project| &project.eval.paths);
@@ -139,8 +143,8 @@ fn write(
     folder: &Path,
     name: &str,
     project: Option<&Project>,
-    mut text_for: impl FnMut(&Path, &str) -> Result<String, Problem>,
-) -> Result<PathBuf, Problem> {
+    mut text_for: impl FnMut(&Path, &str) -> Result<String, CommandError>,
+) -> Result<PathBuf, CommandError> {
     let real = |path: &Path| {
         let path = std::path::absolute(Path::new(".").join(path)).ok()?;
         let existing = path.ancestors().find(|it| output::exists(it))?;
@@ -149,14 +153,14 @@ fn write(
     };
     let root = real(&project.map(Project::folder).unwrap_or_default());
     if !real(folder).zip(root).is_some_and(|(folder, root)| folder.starts_with(root)) {
-        return Err(Problem::usage(format!(
+        return Err(CommandError::usage(format!(
             "{} lies outside the project, and the page writes only inside it",
             folder.display()
         )));
     }
     let name = text::one_line(&text::shorten(name.trim(), 80)).into_owned();
     let stem = output::file_stem(&name).to_lowercase();
-    for number in 1..=MOST_NAMESAKES {
+    for number in 1..=MAX_NAMESAKES {
         let (stem, name) = match number {
             1 => (stem.clone(), name.clone()),
             _ => (format!("{stem}-{number}"), format!("{name} ({number})")),
@@ -166,7 +170,7 @@ fn write(
             return Ok(path);
         }
     }
-    Err(Problem::usage("too many files have this name already"))
+    Err(CommandError::usage("too many files have this name already"))
 }
 
 fn saved(command: &str, path: &Path, flags: &[String], notes: &[String]) -> Value {

@@ -142,7 +142,7 @@ impl Observer for Log {
                     note(format!("the server {failure}"));
                 }
             }
-            Event::Breached(breach) => note(format!("the server {}", breach.deed)),
+            Event::OverLimit(exceeded) => note(format!("the server {}", exceeded.what_happened)),
             Event::Exited(exit) => {
                 note(format!("the server {exit}"));
                 self.tab.tell("exited", json!({"job": self.job}));

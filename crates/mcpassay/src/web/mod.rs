@@ -33,15 +33,15 @@ use serde_json::json;
 use self::guard::Access;
 use self::job::Jobs;
 use self::tab::Tab;
-use crate::cli::{Problem, setup};
+use crate::cli::{CommandError, setup};
 use crate::commands::UiArgs;
 use crate::commands::monitor::settings::history_path;
 use crate::project::Project;
 
-const MOST_TABS: usize = 32;
-const LARGEST_ACTION: usize = 16 << 20;
+const MAX_TABS: usize = 32;
+const MAX_ACTION_BYTES: usize = 16 << 20;
 
-pub struct Site {
+pub struct WebApp {
     args: UiArgs,
     access: Arc<Access>,
     tabs: Mutex<HashMap<String, Arc<Tab>>>,
@@ -50,18 +50,18 @@ pub struct Site {
     history_turn: Arc<tokio::sync::Mutex<()>>,
 }
 
-impl Site {
+impl WebApp {
     /// Refuses a bad project file or target now, rather than in the page.
-    pub fn new(args: UiArgs) -> Result<Self, Problem> {
-        let site = Self {
+    pub fn new(args: UiArgs) -> Result<Self, CommandError> {
+        let app = Self {
             args,
             access: Arc::new(Access::new()),
             tabs: Mutex::default(),
             jobs: Jobs::default(),
             history_turn: Arc::default(),
         };
-        site.check_target()?;
-        Ok(site)
+        app.check_target()?;
+        Ok(app)
     }
 
     pub fn link(&self, address: SocketAddr) -> String {
@@ -86,7 +86,7 @@ impl Site {
             .route("/", get(async move || index))
             .nest(&format!("/{}", self.access.token), within)
             .with_state(self.clone())
-            .layer(DefaultBodyLimit::max(LARGEST_ACTION))
+            .layer(DefaultBodyLimit::max(MAX_ACTION_BYTES))
             .layer(middleware::from_fn_with_state(self.access.clone(), guard::admit))
             .layer(middleware::map_response(page::protect))
     }
@@ -97,7 +97,7 @@ impl Site {
     }
 
     /// Read afresh each time, so that an edit needs no restart.
-    fn project(&self) -> Result<Option<Project>, Problem> {
+    fn project(&self) -> Result<Option<Project>, CommandError> {
         setup::project(&self.args.target)
     }
 
@@ -111,7 +111,7 @@ fn random_word() -> String {
 }
 
 /// While this is held, a tab is open.
-struct Presence(Arc<Site>, Arc<Tab>);
+struct Presence(Arc<WebApp>, Arc<Tab>);
 
 impl Drop for Presence {
     fn drop(&mut self) {
@@ -120,14 +120,14 @@ impl Drop for Presence {
     }
 }
 
-async fn events(State(site): State<Arc<Site>>) -> Response {
-    if lock(&site.tabs).len() >= MOST_TABS {
+async fn events(State(app): State<Arc<WebApp>>) -> Response {
+    if lock(&app.tabs).len() >= MAX_TABS {
         return (StatusCode::TOO_MANY_REQUESTS, "too many tabs are open\n").into_response();
     }
     let tab = Arc::new(Tab::new(random_word()));
-    lock(&site.tabs).insert(tab.id.clone(), tab.clone());
-    tab.tell("hello", json!({"tab": tab.id, "project": site.overview()}));
-    let lines = stream::unfold(Presence(site, tab), async |presence| {
+    lock(&app.tabs).insert(tab.id.clone(), tab.clone());
+    tab.tell("hello", json!({"tab": tab.id, "project": app.overview()}));
+    let lines = stream::unfold(Presence(app, tab), async |presence| {
         Some((Ok::<_, Infallible>(presence.1.next_events().await), presence))
     });
     ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
@@ -135,31 +135,31 @@ async fn events(State(site): State<Arc<Site>>) -> Response {
 
 /// A problem that the user can mend is an answer like any other, not a failure of HTTP.
 async fn act(
-    State(site): State<Arc<Site>>,
+    State(app): State<Arc<WebApp>>,
     Path(tab): Path<String>,
     Json(action): Json<actions::Action>,
 ) -> Response {
-    let Some(tab) = site.tab(&tab) else { return StatusCode::NOT_FOUND.into_response() };
-    let answer = actions::carry_out(&site, &tab, action).await;
+    let Some(tab) = app.tab(&tab) else { return StatusCode::NOT_FOUND.into_response() };
+    let answer = actions::run_and_report(&app, &tab, action).await;
     Json(answer.unwrap_or_else(|problem| json!({"problem": problem.message}))).into_response()
 }
 
 async fn report(
-    State(site): State<Arc<Site>>,
+    State(app): State<Arc<WebApp>>,
     Path((tab, file)): Path<(String, String)>,
 ) -> Response {
-    let report = site.tab(&tab).and_then(|tab| runs::report(&tab, &file));
+    let report = app.tab(&tab).and_then(|tab| runs::report(&tab, &file));
     report.unwrap_or_else(|| StatusCode::NOT_FOUND.into_response())
 }
 
-async fn status(State(site): State<Arc<Site>>, Query(span): Query<history::Span>) -> Response {
+async fn status(State(app): State<Arc<WebApp>>, Query(span): Query<history::Span>) -> Response {
     let read = async {
-        let path = history_path(site.args.db.as_deref(), site.project()?.as_ref());
+        let path = history_path(app.args.db.as_deref(), app.project()?.as_ref());
         if path.symlink_metadata().is_err() {
             return Ok(json!({"missing": path.to_string_lossy()}));
         }
-        let turn = site.history_turn.clone().lock_owned().await;
-        Ok::<_, Problem>(json!(history::read(path, span.query()?, turn).await?))
+        let turn = app.history_turn.clone().lock_owned().await;
+        Ok::<_, CommandError>(json!(history::read(path, span.query()?, turn).await?))
     };
     Json(read.await.unwrap_or_else(|problem| json!({"problem": problem.message}))).into_response()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use mcpassay_gates::Run;
-use mcpassay_model::{Gate, Obstacle, text};
+use mcpassay_model::{GateId, RunError, text};
 use mcpassay_report::{Format, html_policy};
 use mcpassay_wire::lock;
 use serde_json::json;
@@ -16,14 +16,14 @@ use super::job::Job;
 use super::log::masked;
 use super::servers::{Choice, NEEDING_NO_PROJECT};
 use super::tab::Tab;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::cli::console::Console;
 use crate::cli::lint::LintArgs;
 use crate::cli::setup::{self, Setup};
 use crate::commands::check;
 
 const TICK: Duration = Duration::from_millis(200);
-const MOST_RECORDS: usize = 4;
+const MAX_RECORDS: usize = 4;
 /// The report gets no origin, and so nothing of the page's. Its links open in a new tab.
 const SANDBOX: &str =
     "sandbox allow-scripts allow-popups allow-popups-to-escape-sandbox; frame-ancestors 'self'";
@@ -31,8 +31,8 @@ const SANDBOX: &str =
 pub async fn run(
     job: &Job,
     server: &Choice,
-    gates: Vec<Gate>,
-) -> Result<Option<Obstacle>, Problem> {
+    gates: Vec<GateId>,
+) -> Result<Option<RunError>, CommandError> {
     let mut setup = set_up(job, server, gates)?;
     let (redactor, step) = (setup.redactor.clone(), Rc::new(RefCell::new(String::new())));
     let heard = step.clone();
@@ -61,37 +61,39 @@ pub async fn run(
     let record = job.drive(setup, work).await?;
     let mut records = lock(&job.tab.records);
     records.insert(job.number, record);
-    if records.len() > MOST_RECORDS {
+    if records.len() > MAX_RECORDS {
         records.pop_first();
     }
     job.tell("report", json!({}));
     Ok(None)
 }
 
-fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem> {
-    let footing = job.site.footing(server)?;
-    let is_possible = |gate: &Gate| {
-        *gate != Gate::Canary && (!footing.is_pasted || NEEDING_NO_PROJECT.contains(gate))
+fn set_up(job: &Job, server: &Choice, gates: Vec<GateId>) -> Result<Setup, CommandError> {
+    let run_inputs = job.app.run_inputs(server)?;
+    let is_possible = |gate: &GateId| {
+        *gate != GateId::CANARY && (!run_inputs.is_pasted || NEEDING_NO_PROJECT.contains(gate))
     };
     if let Some(gate) = gates.iter().find(|gate| !is_possible(gate)) {
-        return Err(Problem::usage(format!("the page cannot run the {gate} gate on this server")));
+        return Err(CommandError::usage(format!(
+            "the page cannot run the {gate} gate on this server"
+        )));
     }
-    let project = footing.project.as_ref();
-    let mut profile = setup::profile(&footing.args, project)?;
+    let project = run_inputs.project.as_ref();
+    let mut profile = setup::profile(&run_inputs.args, project)?;
     // What repeats a finding is the one gate's own command, or else a `check` that has all of them.
     let is_in_check = gates.iter().all(|gate| profile.gates.contains(gate));
     let command = match gates[..] {
-        [] => return Err(Problem::usage("pick at least one gate")),
-        [Gate::Scenarios] => "test",
+        [] => return Err(CommandError::usage("pick at least one gate")),
+        [GateId::SCENARIOS] => "test",
         [gate] => gate.as_str(),
         _ if is_in_check || profile.name.is_some() => "check",
-        _ if gates.iter().all(|it| *it == Gate::Fuzz || profile.gates.contains(it)) => {
+        _ if gates.iter().all(|it| *it == GateId::FUZZ || profile.gates.contains(it)) => {
             "check --profile ci"
         }
         _ => "check --profile release",
     };
     profile.gates = gates;
-    let mut setup = job.site.setup(&footing, command)?;
+    let mut setup = job.app.setup(&run_inputs, command)?;
     // The gates take their calls from the project.
     setup.plan.calls.ignores_naming = !setup.is_own_server;
     // With a name, a gate that the project has not set up is listed as skipped.
@@ -100,14 +102,14 @@ fn set_up(job: &Job, server: &Choice, gates: Vec<Gate>) -> Result<Setup, Problem
         &mut setup,
         &profile,
         project,
-        &footing.args,
-        &footing.tools,
+        &run_inputs.args,
+        &run_inputs.tools,
         &LintArgs::default(),
     )?;
     crate::cli::args::MinToolsArgs::default().apply(&mut setup.plan)?;
     match setup.plan.skipped.first() {
         Some((gate, help)) if setup.plan.gates.is_empty() => {
-            Err(Problem::usage(format!("the {gate} gate has nothing to run\n{help}")))
+            Err(CommandError::usage(format!("the {gate} gate has nothing to run\n{help}")))
         }
         _ => Ok(setup),
     }

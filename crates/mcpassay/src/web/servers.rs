@@ -2,23 +2,29 @@
 
 use mcpassay_agent::Model;
 use mcpassay_gates::eval::Profile;
-use mcpassay_model::{Gate, text};
+use mcpassay_model::{GateId, text};
 use mcpassay_wire::Target;
 use mcpassay_wire::oauth::Settings;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Site;
+use super::WebApp;
 use crate::cli::args::{TargetArgs, ToolArgs};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Problem, target};
+use crate::cli::{CommandError, target};
 use crate::commands::eval::models;
 use crate::project::Project;
 
 /// These send nothing of the project's own, so a pasted URL may have them.
-pub const NEEDING_NO_PROJECT: [Gate; 6] =
-    [Gate::Smoke, Gate::Conformance, Gate::Lint, Gate::Security, Gate::Fuzz, Gate::Load];
+pub const NEEDING_NO_PROJECT: [GateId; 6] = [
+    GateId::SMOKE,
+    GateId::CONFORMANCE,
+    GateId::LINT,
+    GateId::SECURITY,
+    GateId::FUZZ,
+    GateId::LOAD,
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -33,15 +39,15 @@ pub enum Choice {
 }
 
 /// What a run on one server is set up from.
-pub struct Footing {
+pub struct RunInputs {
     pub args: TargetArgs,
     pub project: Option<Project>,
     pub tools: ToolArgs,
     pub is_pasted: bool,
 }
 
-impl Site {
-    pub(super) fn footing(&self, choice: &Choice) -> Result<Footing, Problem> {
+impl WebApp {
+    pub(super) fn run_inputs(&self, choice: &Choice) -> Result<RunInputs, CommandError> {
         let (given, project) = (&self.args.target, self.project()?);
         // The rest of the command line, its headers above all, is meant for the server that it names.
         let common = TargetArgs {
@@ -59,7 +65,7 @@ impl Site {
             }
             Choice::Pasted { url, headers } => {
                 if !url.contains("://") {
-                    return Err(Problem::usage(
+                    return Err(CommandError::usage(
                         "a URL starts with http:// or https://\nA stdio server comes from the command line or from mcpassay.yaml.",
                     ));
                 }
@@ -71,17 +77,27 @@ impl Site {
             (self.args.tools.clone(), matches!(choice, Choice::Pasted { .. }));
         // Leave to write was given for the user's own servers.
         tools.allow_tool.retain(|_| !is_pasted);
-        Ok(Footing { args, project, tools, is_pasted })
+        Ok(RunInputs { args, project, tools, is_pasted })
     }
 
     /// A run with no gates yet. `command` is how the command line that repeats a finding begins.
-    pub(super) fn setup(&self, footing: &Footing, command: &str) -> Result<Setup, Problem> {
-        let project = footing.project.as_ref();
-        let mut setup =
-            Setup::new(command, &[], project, &footing.args, &footing.tools, &self.args.rules)?;
+    pub(super) fn setup(
+        &self,
+        run_inputs: &RunInputs,
+        command: &str,
+    ) -> Result<Setup, CommandError> {
+        let project = run_inputs.project.as_ref();
+        let mut setup = Setup::new(
+            command,
+            &[],
+            project,
+            &run_inputs.args,
+            &run_inputs.tools,
+            &self.args.rules,
+        )?;
         // What the user clicks in the page is as good as typed.
         setup.calls_come_from_command_line();
-        if footing.is_pasted {
+        if run_inputs.is_pasted {
             // The environment's OAuth client is the user's too. A login of this very URL's still counts.
             setup.oauth = Some(Settings::default());
         }
@@ -94,8 +110,8 @@ impl Site {
     }
 
     /// The URL of a server that we start, whose port only one job can have.
-    pub(super) fn holds(&self, choice: &Choice) -> Result<Option<String>, Problem> {
-        let Footing { args, project, .. } = self.footing(choice)?;
+    pub(super) fn holds(&self, choice: &Choice) -> Result<Option<String>, CommandError> {
+        let RunInputs { args, project, .. } = self.run_inputs(choice)?;
         let has_mocks = project.as_ref().is_some_and(|it| it.mocks.mocks.iter().next().is_some());
         Ok(match target::resolve(&args, project.as_ref())?.target {
             // A mock may have a fixed port too.
@@ -114,7 +130,7 @@ impl Site {
             || project.is_some_and(|project| !project.server_names().is_empty())
     }
 
-    pub(super) fn check_target(&self) -> Result<(), Problem> {
+    pub(super) fn check_target(&self) -> Result<(), CommandError> {
         let project = self.project()?;
         setup::profile(&self.args.target, project.as_ref())?;
         setup::limits(&self.args.target, project.as_ref())?;
@@ -137,9 +153,12 @@ impl Site {
         name: &String,
         project: Option<&Project>,
         setup: &Setup,
-    ) -> Result<Model, Problem> {
+    ) -> Result<Model, CommandError> {
         if !self.model_names(project).contains(name) {
-            return Err(Problem::usage(format!("no model {} is configured", text::quote(name))));
+            return Err(CommandError::usage(format!(
+                "no model {} is configured",
+                text::quote(name)
+            )));
         }
         models::resolve(Some(name), self.base_url(name), project, setup)
     }
@@ -162,7 +181,7 @@ impl Site {
         let mut names = project.map(Project::server_names).unwrap_or_default();
         names.retain(|name| args.from.is_some() || Some(*name) != given.as_deref());
         let profile = setup::profile(args, project).unwrap_or_default();
-        let gates = Gate::ALL.iter().filter(|it| **it != Gate::Canary && profile.may_run(**it));
+        let gates = GateId::ALL.iter().filter(|it| **it != GateId::CANARY && profile.may_run(**it));
         let gates = gates.map(|gate| {
             json!({"name": gate, "is_chosen": profile.gates.contains(gate), "needs_project": !NEEDING_NO_PROJECT.contains(gate)})
         });

@@ -10,10 +10,10 @@ use mcpassay_wire::lock;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, oneshot};
 
-use super::keep::{Made, Said};
+use super::keep::{Said, SavedCalls};
 
 /// Past so many unread bytes the log's lines are dropped, and the gap in their numbers shows it.
-const MOST_UNREAD: usize = 32 << 20;
+const MAX_UNREAD: usize = 32 << 20;
 /// Events that come this close together travel together.
 const GATHERING: Duration = Duration::from_millis(15);
 
@@ -25,7 +25,7 @@ pub struct Tab {
     has_news: Notify,
     last_number: AtomicU64,
     questions: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
-    pub made: Mutex<Made>,
+    pub made: Mutex<SavedCalls>,
     /// The present chat with each model.
     pub chats: Mutex<BTreeMap<String, Said>>,
     /// The last few runs, each under its job's number.
@@ -49,7 +49,7 @@ impl Tab {
     }
 
     pub fn is_behind(&self) -> bool {
-        lock(&self.unread).len() > MOST_UNREAD
+        lock(&self.unread).len() > MAX_UNREAD
     }
 
     pub async fn next_events(&self) -> String {

@@ -6,11 +6,11 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use mcpassay_gates::catalogue;
-use mcpassay_model::{Gate, Rule};
+use mcpassay_model::{GateId, Rule};
 use mcpassay_testbed::{Fault, Need, TOKEN, faults};
 
 use crate::reproduce::run_again;
-use crate::support::{Desk, Ran, Served};
+use crate::support::{RunOutput, TestDir, TestServer};
 
 const SHARDS: usize = 6;
 const THREADS: usize = 3;
@@ -60,7 +60,7 @@ fn cases() -> Vec<(&'static Rule, &'static str)> {
     let wanted = std::env::var("RULES").unwrap_or_default();
     let rules = catalogue::rules()
         .into_iter()
-        .filter(|rule| matches!(rule.gate, Gate::Smoke | Gate::Conformance));
+        .filter(|rule| matches!(rule.gate, GateId::SMOKE | GateId::CONFORMANCE));
     let mut cases = Vec::new();
     // `verdict` trips this one, since it takes a flag and no fault.
     let rules = rules.filter(|rule| rule.id != "smoke-min-tools");
@@ -77,33 +77,33 @@ fn cases() -> Vec<(&'static Rule, &'static str)> {
     cases
 }
 
-fn project(fault: &Fault, server_args: &[String]) -> Desk {
-    let desk = Desk::new();
+fn project(fault: &Fault, server_args: &[String]) -> TestDir {
+    let dir = TestDir::new();
     if fault.needs.iter().any(|need| matches!(need, Need::Fixture(_))) {
-        desk.write("mcpassay.yaml", include_str!("testbed.yaml"));
+        dir.write("mcpassay.yaml", include_str!("testbed.yaml"));
     }
     // These fixtures are true only of a testbed that was started so.
     for (setting, fixture) in
         [("short-timeouts", "input_timeout: 1s"), ("one-time-state", "one_time_input: ask_user")]
     {
         if server_args.iter().any(|arg| arg == setting) {
-            desk.write("mcpassay.yaml", format!("fixtures: {{ {fixture} }}"));
+            dir.write("mcpassay.yaml", format!("fixtures: {{ {fixture} }}"));
         }
     }
-    desk
+    dir
 }
 
-fn serve(fault: &Fault, server_args: &[String]) -> Served {
+fn serve(fault: &Fault, server_args: &[String]) -> TestServer {
     // Only a process that mcpassay started shows its sockets.
     let is_launched = fault.name == "http-local-bind-loopback";
-    if is_launched { Served::launched(server_args) } else { Served::testbed(server_args) }
+    if is_launched { TestServer::launched(server_args) } else { TestServer::testbed(server_args) }
 }
 
-fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> Ran {
+fn run(rule: &Rule, fault: &Fault, server_args: &[String]) -> RunOutput {
     check(fault, &project(fault, server_args), &serve(fault, server_args), &["--only", rule.id])
 }
 
-fn check(fault: &Fault, desk: &Desk, server: &Served, flags: &[&str]) -> Ran {
+fn check(fault: &Fault, dir: &TestDir, server: &TestServer, flags: &[&str]) -> RunOutput {
     let header = format!("Authorization: Bearer {TOKEN}");
     let mut args = [&["check", "-v"], flags].concat();
     if fault.needs.contains(&Need::Token) {
@@ -113,23 +113,23 @@ fn check(fault: &Fault, desk: &Desk, server: &Served, flags: &[&str]) -> Ran {
     if matches!(fault.name, "http-stream-has-response" | "rpc-request-answered") {
         args.extend(["--timeout", "5s"]);
     }
-    desk.on(server, &args)
+    dir.on(server, &args)
 }
 
 /// Runs the `reproduce` of what a plain `check` finds, each time on a fresh server. Notes are the
 /// same for every fault, so only the rule's own are tried.
 fn reproduce_all(rule: &Rule, fault: &Fault) -> Result<(), String> {
-    let (desk, first) = (project(fault, &fault.args()), serve(fault, &fault.args()));
-    let ran = check(fault, &desk, &first, &[]);
+    let (dir, first) = (project(fault, &fault.args()), serve(fault, &fault.args()));
+    let out = check(fault, &dir, &first, &[]);
     let mut seen = HashSet::new();
-    let findings = ran.findings().filter(|it| it["severity"] != "note" || it["rule"] == rule.id);
+    let findings = out.findings().filter(|it| it["severity"] != "note" || it["rule"] == rule.id);
     for finding in findings.filter(|finding| seen.insert(&finding["rule"])) {
         let (mut command, fresh) =
             (finding["reproduce"].as_str().unwrap().to_owned(), serve(fault, &fault.args()));
         if let ([old], [new]) = (&first.target[..], &fresh.target[..]) {
             command = command.replace(old, new);
         }
-        run_again(&desk, finding, &command)?;
+        run_again(&dir, finding, &command)?;
     }
     Ok(())
 }
@@ -194,16 +194,16 @@ fn the_correct_server_gets_no_error_or_warning() {
     for transport in
         [&["stdio"][..], &["http", "--replies", "json"], &["http", "--replies", "sse"], &["sse"]]
     {
-        let desk = Desk::new();
-        let server = Served::testbed(&[&["--transport"], transport].concat());
-        let ran = desk
+        let dir = TestDir::new();
+        let server = TestServer::testbed(&[&["--transport"], transport].concat());
+        let out = dir
             .write("mcpassay.yaml", include_str!("testbed.yaml"))
             .on(&server, &["check", "--revision", "all", "--fail-on", "warning"]);
-        assert_eq!(ran.code, 0, "{transport:?}: {ran}");
+        assert_eq!(out.code, 0, "{transport:?}: {out}");
         assert_eq!(
-            ran.record["server"]["revisions"].as_array().unwrap().len(),
+            out.record["server"]["revisions"].as_array().unwrap().len(),
             if transport[0] == "sse" { 4 } else { 5 },
-            "{ran}"
+            "{out}"
         );
     }
 }

@@ -6,7 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use mcpassay_testbed::faults;
 use serde_json::json;
 
-use crate::support::{Desk, Ran, Served, outside};
+use crate::support::{RunOutput, TestDir, TestServer, outside};
 
 #[test]
 fn detects_the_transport_and_each_revision() {
@@ -20,15 +20,15 @@ fn detects_the_transport_and_each_revision() {
         ("http", "2025-11-25,2026-07-28", json!(["2026-07-28", "2025-11-25"])),
         ("sse", "2024-11-05", json!(["2024-11-05"])),
     ] {
-        let ran = Desk::new().on(
-            &Served::testbed(&["--transport", transport, "--revisions", revisions]),
+        let out = TestDir::new().on(
+            &TestServer::testbed(&["--transport", transport, "--revisions", revisions]),
             &["check", "--fail-on", "warning"],
         );
-        let server = &ran.expect(0, &[]).record["server"];
+        let server = &out.expect(0, &[]).record["server"];
         assert_eq!(
             (&server["transport"], &server["revisions"]),
             (&json!(transport), &tested),
-            "{ran}"
+            "{out}"
         );
     }
 }
@@ -41,25 +41,25 @@ fn reaches_legacy_servers_that_take_discovery_badly() {
         ("dies-on-discover", &["smoke-survives-discovery"]),
         ("wedged-by-discover", &["smoke-survives-discovery"]),
     ] {
-        let ran =
-            Desk::new().on(&Served::testbed(&["--fault", fault]), &["smoke", "--timeout", "5s"]);
+        let out = TestDir::new()
+            .on(&TestServer::testbed(&["--fault", fault]), &["smoke", "--timeout", "5s"]);
         assert_eq!(
-            ran.expect(0, &[]).record["server"]["revisions"],
+            out.expect(0, &[]).record["server"]["revisions"],
             json!(["2025-11-25"]),
             "{fault}"
         );
-        assert_eq!(ran.rules("warning"), warnings, "{fault}: {ran}");
+        assert_eq!(out.rules("warning"), warnings, "{fault}: {out}");
     }
 }
 
 #[test]
 fn a_slow_start_does_not_hide_the_modern_era() {
-    let ran = Desk::new().on(&Served::testbed(&["--fault", "slow-start"]), &["smoke"]);
+    let out = TestDir::new().on(&TestServer::testbed(&["--fault", "slow-start"]), &["smoke"]);
     assert_eq!(
-        ran.expect(0, &[]).record["server"]["revisions"],
+        out.expect(0, &[]).record["server"]["revisions"],
         json!(["2026-07-28", "2025-11-25"])
     );
-    assert!(ran.record["gates"][0]["details"]["startup_ms"].as_u64() >= Some(2000));
+    assert!(out.record["gates"][0]["details"]["startup_ms"].as_u64() >= Some(2000));
 }
 
 #[test]
@@ -67,11 +67,11 @@ fn lawful_oddities_pass() {
     for name in ["redirect-slash", "empty-cursor", "big-integers", "closes-stream-early", "odd-sse"]
     {
         let fault = faults().find(|fault| fault.name == name).unwrap();
-        let ran =
-            Desk::new().on(&Served::testbed(&fault.args()), &["check", "--fail-on", "warning"]);
-        let plain = Desk::new().on(&Served::testbed(&fault.twin_args()), &["smoke"]);
+        let out = TestDir::new()
+            .on(&TestServer::testbed(&fault.args()), &["check", "--fail-on", "warning"]);
+        let plain = TestDir::new().on(&TestServer::testbed(&fault.twin_args()), &["smoke"]);
         assert_eq!(
-            ran.expect(0, &[]).record["gates"][0]["details"]["tools"],
+            out.expect(0, &[]).record["gates"][0]["details"]["tools"],
             plain.record["gates"][0]["details"]["tools"]
         );
     }
@@ -79,23 +79,25 @@ fn lawful_oddities_pass() {
 
 #[test]
 fn a_forced_revision_is_tested_or_refused() {
-    let server = Served::testbed(&["--revisions", "2025-03-26,2025-11-25"]);
-    let ran = Desk::new().on(&server, &["smoke", "--revision", "2025-03-26"]);
-    assert_eq!(ran.expect(0, &[]).record["server"]["revisions"], json!(["2025-03-26"]));
-    Desk::new()
+    let server = TestServer::testbed(&["--revisions", "2025-03-26,2025-11-25"]);
+    let out = TestDir::new().on(&server, &["smoke", "--revision", "2025-03-26"]);
+    assert_eq!(out.expect(0, &[]).record["server"]["revisions"], json!(["2025-03-26"]));
+    TestDir::new()
         .on(&server, &["smoke", "--revision", "2025-06-18"])
         .expect(3, &["does not speak revision 2025-06-18"]);
-    Desk::new().on(&server, &["smoke", "--revision", "2026-07-28"]).expect(3, &["server/discover"]);
+    TestDir::new()
+        .on(&server, &["smoke", "--revision", "2026-07-28"])
+        .expect(3, &["server/discover"]);
 }
 
 #[test]
 fn says_why_a_program_does_not_start() {
-    let desk = Desk::new();
-    desk.write("server.py", "print()");
+    let dir = TestDir::new();
+    dir.write("server.py", "print()");
     let fails = |command: &[&str], phrases: &[&str]| {
-        let ran = desk.on(&Served::stdio(command), &["check"]);
-        assert_eq!(ran.expect(3, phrases).record["outcome"], "error");
-        assert_eq!(ran.record["gates"][0]["outcome"], "error");
+        let out = dir.on(&TestServer::stdio(command), &["check"]);
+        assert_eq!(out.expect(3, phrases).record["outcome"], "error");
+        assert_eq!(out.record["gates"][0]["outcome"], "error");
     };
     fails(&["no-such-program"], &["\"no-such-program\" was not found on PATH"]);
     fails(&["node server.js"], &["separate words"]);
@@ -109,41 +111,44 @@ fn says_why_a_program_does_not_start() {
 
 #[test]
 fn says_why_a_url_does_not_answer() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let fails = |url: &str, phrases: &[&str]| {
-        desk.run(&["check", url]).expect(3, phrases);
+        dir.run(&["check", url]).expect(3, phrases);
     };
-    let url = |server: &Served| server.target[0].clone();
+    let url = |server: &TestServer| server.target[0].clone();
     fails(&format!("http://127.0.0.1:{}/mcp", outside::free_port()), &["connection refused"]);
 
-    let plain = Served::testbed(&["--transport", "http"]);
+    let plain = TestServer::testbed(&["--transport", "http"]);
     fails(&url(&plain).replace("/mcp", "/api"), &["no MCP endpoint at /api", &url(&plain)]);
     fails(&url(&plain).replace("http:", "https:"), &["TLS handshake", "use http://"]);
-    let old = Served::testbed(&["--transport", "sse"]);
+    let old = TestServer::testbed(&["--transport", "sse"]);
     fails(&url(&old).replace("/sse", "/mcp"), &[&url(&old)]);
-    fails(&url(&Served::testbed(&["--transport", "http", "--fault", "html-page"])), &["HTML page"]);
+    fails(
+        &url(&TestServer::testbed(&["--transport", "http", "--fault", "html-page"])),
+        &["HTML page"],
+    );
 
-    let locked = Served::testbed(&["--transport", "http", "--bearer", "open-sesame"]);
+    let locked = TestServer::testbed(&["--transport", "http", "--bearer", "open-sesame"]);
     fails(&url(&locked), &["401", "--header"]);
-    desk.on(&locked, &["smoke", "--header", "Authorization: Bearer wrong-one"])
+    dir.on(&locked, &["smoke", "--header", "Authorization: Bearer wrong-one"])
         .expect(3, &["refused the credentials"]);
-    desk.on(&locked, &["smoke", "--header", "Authorization: Bearer open-sesame"]).expect(0, &[]);
+    dir.on(&locked, &["smoke", "--header", "Authorization: Bearer open-sesame"]).expect(0, &[]);
 }
 
-fn over_tls(desk: &Desk) -> Served {
-    Served::testbed(&["--transport", "http", "--tls", desk.path("ca.pem").to_str().unwrap()])
+fn over_tls(dir: &TestDir) -> TestServer {
+    TestServer::testbed(&["--transport", "http", "--tls", dir.path("ca.pem").to_str().unwrap()])
 }
 
 #[test]
 fn tls_is_verified_unless_the_user_says_otherwise() {
-    let desk = Desk::new();
-    let server = over_tls(&desk);
-    desk.on(&server, &["smoke"]).expect(3, &["unknown authority", "--ca-cert", "--insecure"]);
-    desk.on(&server, &["smoke", "--ca-cert", "ca.pem"]).expect(0, &[]);
-    desk.on(&server, &["smoke", "--insecure"]).expect(0, &[]);
-    Ran::of(desk.command(&["smoke", &server.target[0]]).env("SSL_CERT_FILE", "ca.pem"))
+    let dir = TestDir::new();
+    let server = over_tls(&dir);
+    dir.on(&server, &["smoke"]).expect(3, &["unknown authority", "--ca-cert", "--insecure"]);
+    dir.on(&server, &["smoke", "--ca-cert", "ca.pem"]).expect(0, &[]);
+    dir.on(&server, &["smoke", "--insecure"]).expect(0, &[]);
+    RunOutput::of(dir.command(&["smoke", &server.target[0]]).env("SSL_CERT_FILE", "ca.pem"))
         .expect(0, &[]);
-    desk.write("empty.pem", "nothing")
+    dir.write("empty.pem", "nothing")
         .explore(&server, &["smoke", "--ca-cert", "empty.pem"])
         .expect(2, &["empty.pem", "BEGIN CERTIFICATE"]);
 }
@@ -175,13 +180,13 @@ fn tunnelling_proxy(upstream: String) -> (String, std::sync::mpsc::Receiver<Stri
 
 #[test]
 fn a_proxy_is_used_except_for_loopback() {
-    let desk = Desk::new();
-    let server = over_tls(&desk);
+    let dir = TestDir::new();
+    let server = over_tls(&dir);
     let authority = server.target[0].split('/').nth(2).unwrap().to_owned();
     let (proxy, heard) = tunnelling_proxy(authority.clone());
     let through = |url: &str| {
         let args = ["list", "--insecure", "--header", &format!("Host: {authority}"), url];
-        Ran::of(desk.command(&args).env("HTTPS_PROXY", &proxy))
+        RunOutput::of(dir.command(&args).env("HTTPS_PROXY", &proxy))
     };
     through(&server.target[0]).expect(0, &["echo"]);
     assert!(heard.try_recv().is_err());

@@ -6,17 +6,17 @@ use mcpassay_testbed::faults;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{Desk, Journal, Ran, Served, outside, testbed};
+use crate::support::{Journal, RunOutput, TestDir, TestServer, outside, testbed};
 
-fn check(name: &str, args: &[&str]) -> Ran {
-    let (desk, fault) = (Desk::new(), faults().find(|fault| fault.name == name).unwrap());
-    let journal = Journal::on(&desk);
+fn check(name: &str, args: &[&str]) -> RunOutput {
+    let (dir, fault) = (TestDir::new(), faults().find(|fault| fault.name == name).unwrap());
+    let journal = Journal::on(&dir);
     let server =
-        Served::testbed(&[fault.args(), vec!["--log".into(), journal.path().into()]].concat());
-    let ran = desk.on(&server, args);
+        TestServer::testbed(&[fault.args(), vec!["--log".into(), journal.path().into()]].concat());
+    let out = dir.on(&server, args);
     drop(server);
     journal.assert_no_process_left();
-    ran
+    out
 }
 
 #[test]
@@ -52,8 +52,8 @@ fn keep_alives_do_not_extend_the_timeout() {
 
 #[test]
 fn progress_extends_the_timeout() {
-    let ran = check("progress-for-3s", &["smoke", "--timeout", "2500ms"]);
-    assert_eq!(ran.expect(0, &[]).outcomes("rpc-request-answered"), ["pass"]);
+    let out = check("progress-for-3s", &["smoke", "--timeout", "2500ms"]);
+    assert_eq!(out.expect(0, &[]).outcomes("rpc-request-answered"), ["pass"]);
 }
 
 #[test]
@@ -67,9 +67,9 @@ fn a_crash_or_a_hang_spoils_only_its_own_tool() {
     for (fault, rule) in
         [("crash-on-call", "smoke-no-crash"), ("hang-on-call", "rpc-request-answered")]
     {
-        let ran = check(fault, &["smoke", "--timeout", "4s"]);
-        assert_eq!(ran.rules("error"), [rule], "{ran}");
-        assert_eq!(ran.outcomes("tools-structured-conforms"), ["pass"], "{ran}");
+        let out = check(fault, &["smoke", "--timeout", "4s"]);
+        assert_eq!(out.rules("error"), [rule], "{out}");
+        assert_eq!(out.outcomes("tools-structured-conforms"), ["pass"], "{out}");
     }
 }
 
@@ -91,8 +91,8 @@ fn a_server_that_will_not_leave_is_killed_with_its_children() {
 
 #[test]
 fn control_codes_reach_no_output() {
-    let desk = Desk::new();
-    let server = Served::testbed(&["--fault", "control-codes"]);
+    let dir = TestDir::new();
+    let server = TestServer::testbed(&["--fault", "control-codes"]);
     let formats = ["human", "json", "junit", "sarif", "markdown", "github"]
         .map(|format| vec!["smoke", "-v", "--format", format]);
     let others = [
@@ -101,16 +101,16 @@ fn control_codes_reach_no_output() {
         vec!["call", "echo", "--args", r#"{"text":"a"}"#, "--trace"],
     ];
     for args in formats.iter().chain(&others) {
-        let ran = desk.explore(&server, args);
-        let output = format!("{}{}", ran.stdout, ran.stderr);
-        assert!(output.contains("owned"), "{args:?} shows nothing of the server's text: {ran}");
+        let out = dir.explore(&server, args);
+        let output = format!("{}{}", out.stdout, out.stderr);
+        assert!(output.contains("owned"), "{args:?} shows nothing of the server's text: {out}");
         assert!(
             !output.contains(['\u{1b}', '\u{7}', '\u{9b}', '\u{202e}', '\r', '\0']),
-            "{args:?}: {ran}"
+            "{args:?}: {out}"
         );
         assert!(
             !output.lines().any(|line| line.trim_start().starts_with("::error::forged")),
-            "{args:?}: {ran}"
+            "{args:?}: {out}"
         );
     }
 }
@@ -118,14 +118,14 @@ fn control_codes_reach_no_output() {
 #[test]
 fn large_but_lawful_servers_pass() {
     for fault in ["huge-text", "huge-structured"] {
-        let ran = check(fault, &["smoke", "--timeout", "2m"]);
-        assert_eq!(ran.expect(0, &[]).rules("warning"), [""; 0], "{ran}");
+        let out = check(fault, &["smoke", "--timeout", "2m"]);
+        assert_eq!(out.expect(0, &[]).rules("warning"), [""; 0], "{out}");
     }
-    let ran = Desk::new().on(
-        &Served::testbed(&["--tools", "5000", "--page-size", "5000"]),
+    let out = TestDir::new().on(
+        &TestServer::testbed(&["--tools", "5000", "--page-size", "5000"]),
         &["smoke", "--no-calls", "--revision", "2026-07-28", "--timeout", "2m"],
     );
-    assert_eq!(ran.expect(0, &[]).record["gates"][0]["details"]["tools"], 5000);
+    assert_eq!(out.expect(0, &[]).record["gates"][0]["details"]["tools"], 5000);
 }
 
 #[test]
@@ -133,10 +133,10 @@ fn an_interrupt_stops_the_children_and_writes_the_partial_report() {
     let port = outside::free_port();
     let url = format!("http://127.0.0.1:{port}/mcp");
     for (signal, over_http) in [(Signal::SIGINT, false), (Signal::SIGTERM, true)] {
-        let desk = Desk::new();
-        let journal = Journal::on(&desk);
+        let dir = TestDir::new();
+        let journal = Journal::on(&dir);
         let mut command =
-            desk.command(&["check", "--timeout", "5m", "--output", "json=record.json"]);
+            dir.command(&["check", "--timeout", "5m", "--output", "json=record.json"]);
         command.args(over_http.then_some(&url)).args(["--", &testbed(), "--log", journal.path()]);
         command.args([
             "--fault",
@@ -151,10 +151,10 @@ fn an_interrupt_stops_the_children_and_writes_the_partial_report() {
         journal.wait_for_call("echo");
         kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
 
-        let ran =
-            Ran::from(child.wait_with_output().unwrap()).with_record(&desk.path("record.json"));
-        assert_eq!(ran.expect(130, &["nterrupted"]).record["interrupted"], true);
-        assert_eq!(ran.outcomes("tools-input-schema-object"), ["pass"]);
+        let out = RunOutput::from(child.wait_with_output().unwrap())
+            .with_record(&dir.path("record.json"));
+        assert_eq!(out.expect(130, &["nterrupted"]).record["interrupted"], true);
+        assert_eq!(out.outcomes("tools-input-schema-object"), ["pass"]);
         journal.assert_no_process_left();
     }
 }

@@ -2,11 +2,11 @@
 
 use mcpassay_testbed::faults;
 
-use crate::support::{Desk, Ran, Served};
+use crate::support::{RunOutput, TestDir, TestServer};
 
-fn conformance(name: &str, serve: fn(&[String]) -> Served) -> Ran {
+fn conformance(name: &str, serve: fn(&[String]) -> TestServer) -> RunOutput {
     let fault = faults().find(|fault| fault.name == name).unwrap();
-    Desk::new().on(&serve(&fault.args()), &["conformance", "--timeout", "10s"])
+    TestDir::new().on(&serve(&fault.args()), &["conformance", "--timeout", "10s"])
 }
 
 #[test]
@@ -20,15 +20,15 @@ fn one_fault_gives_one_finding() {
         ("field-notification-null-reply", "http-notification-202"),
         ("field-unknown-session-400", "http-session-ended-404"),
     ] {
-        let ran = conformance(fault, Served::testbed);
-        assert_eq!([ran.rules("error"), ran.rules("warning")].concat(), [rule], "{ran}");
+        let out = conformance(fault, TestServer::testbed);
+        assert_eq!([out.rules("error"), out.rules("warning")].concat(), [rule], "{out}");
     }
 }
 
 #[test]
 fn a_server_that_dies_of_a_probe_is_reported_and_started_again() {
-    let ran = conformance("http-survives-bad-requests", Served::launched);
-    assert_eq!(ran.rules("error"), ["http-survives-bad-requests"], "{ran}");
-    assert_eq!(ran.outcomes("http-origin-rejected"), ["not-tested"], "{ran}");
-    assert_eq!(ran.outcomes("http-host-validated"), ["pass"], "{ran}");
+    let out = conformance("http-survives-bad-requests", TestServer::launched);
+    assert_eq!(out.rules("error"), ["http-survives-bad-requests"], "{out}");
+    assert_eq!(out.outcomes("http-origin-rejected"), ["not-tested"], "{out}");
+    assert_eq!(out.outcomes("http-host-validated"), ["pass"], "{out}");
 }

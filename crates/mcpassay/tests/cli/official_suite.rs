@@ -1,6 +1,6 @@
 //! Our two correct servers, judged by the official conformance suite rather than by us.
 
-use crate::support::{Desk, Ran, Served, bare, outside};
+use crate::support::{RunOutput, TestDir, TestServer, bare, outside};
 
 /// Every scenario that needs no specially named tool, prompt or resource.
 #[rustfmt::skip]
@@ -9,15 +9,15 @@ const SCENARIOS: [(&str, &[&str]); 2] = [
     ("2026-07-28", &["tools-list", "resources-list", "prompts-list", "dns-rebinding-protection", "caching", "http-header-validation", "sep-2164-resource-not-found", "server-sse-multiple-streams", "input-required-result-unsupported-methods"]),
 ];
 
-fn assert_passes(desk: &Desk, server: &Served) {
+fn assert_passes(dir: &TestDir, server: &TestServer) {
     let url = &server.target[0];
     for (revision, scenarios) in SCENARIOS {
-        let mut suite = bare(outside::installed("node/bin/node"), &desk.path(""));
+        let mut suite = bare(outside::installed("node/bin/node"), &dir.path(""));
         suite.args([&outside::installed("node_modules/.bin/conformance"), "server", "--url", url]);
         // It exits 1 over the scenarios that need named tools, so the verdicts come from its files.
-        let ran = Ran::of(suite.args(["--requirements", revision, "-o", revision]));
-        let folders: Vec<_> = std::fs::read_dir(desk.path(revision))
-            .unwrap_or_else(|_| panic!("{ran}"))
+        let out = RunOutput::of(suite.args(["--requirements", revision, "-o", revision]));
+        let folders: Vec<_> = std::fs::read_dir(dir.path(revision))
+            .unwrap_or_else(|_| panic!("{out}"))
             .map(|entry| entry.unwrap().path())
             .collect();
         for scenario in scenarios {
@@ -44,11 +44,14 @@ fn assert_passes(desk: &Desk, server: &Served) {
 
 #[test]
 fn the_testbed_passes_the_official_suite() {
-    assert_passes(&Desk::new(), &Served::testbed(&["--transport", "http", "--replies", "sse"]));
+    assert_passes(
+        &TestDir::new(),
+        &TestServer::testbed(&["--transport", "http", "--replies", "sse"]),
+    );
 }
 
 #[test]
 fn the_demo_server_passes_the_official_suite() {
-    let desk = Desk::new();
-    assert_passes(&desk, &Served::announcing(&mut desk.command(&["demo", "serve", "--http"])));
+    let dir = TestDir::new();
+    assert_passes(&dir, &TestServer::announcing(&mut dir.command(&["demo", "serve", "--http"])));
 }

@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use crate::support::{Desk, Journal, Served, testbed};
+use crate::support::{Journal, TestDir, TestServer, testbed};
 
 /// A project whose two servers are testbeds that share one journal.
-fn project(desk: &Desk, rest: &str) -> Journal {
-    let journal = Journal::on(desk);
+fn project(dir: &TestDir, rest: &str) -> Journal {
+    let journal = Journal::on(dir);
     let server = json!({"command": testbed(), "args": ["--log", journal.path()]});
-    desk.write(
+    dir.write(
         "mcpassay.yaml",
         format!("servers: {}\n{rest}", json!({"old": server, "new": server})),
     );
-    desk.write("mcp-tests/wipe.yaml", "steps:\n- call: delete_all\n");
+    dir.write("mcp-tests/wipe.yaml", "steps:\n- call: delete_all\n");
     journal
 }
 
@@ -37,11 +37,11 @@ fn a_deny_pattern_that_matches_nothing_stops_every_command_before_it_writes() {
         "snapshot --shapes --save s.json",
         "generate --out generated",
     ] {
-        let desk = Desk::new();
-        let journal = project(&desk, "");
+        let dir = TestDir::new();
+        let journal = project(&dir, "");
         let flags = ["--allow-tool", "*", "--deny-tool", "delete_al"];
         let args: Vec<_> = command.split(' ').chain(flags).collect();
-        desk.run(&args).expect(3, &["\"delete_al\" matches no tool", "deny \"delete_all\"?"]);
+        dir.run(&args).expect(3, &["\"delete_al\" matches no tool", "deny \"delete_all\"?"]);
         assert!(
             !has_called(&journal, "delete_all") && !has_called(&journal, "create_note"),
             "{command}"
@@ -52,34 +52,36 @@ fn a_deny_pattern_that_matches_nothing_stops_every_command_before_it_writes() {
 #[test]
 fn each_kind_of_misspelt_pattern_is_named() {
     for pattern in ["delete-*", "Delete_*", "delet_*", "delete_all,change", "{delete_al,change}"] {
-        let desk = Desk::new();
-        let journal = project(&desk, "");
-        desk.run(&["test", "--deny-tool", pattern]).expect(3, &[pattern, "matches no tool"]);
+        let dir = TestDir::new();
+        let journal = project(&dir, "");
+        dir.run(&["test", "--deny-tool", pattern]).expect(3, &[pattern, "matches no tool"]);
         assert!(!has_called(&journal, "delete_all"), "{pattern}");
     }
 }
 
 #[test]
 fn a_spare_deny_pattern_is_no_obstacle_when_nothing_could_be_written() {
-    let desk = Desk::new();
-    let journal = project(&desk, "");
-    desk.run(&["smoke", "--deny-tool", "drop_*"]).expect(0, &["denied, but not listed"]);
-    desk.run(&["smoke", "--allow-tool", "*_*", "--deny-tool", "{delete,remove,task}_*"])
+    let dir = TestDir::new();
+    let journal = project(&dir, "");
+    dir.run(&["smoke", "--deny-tool", "drop_*"]).expect(0, &["denied, but not listed"]);
+    dir.run(&["smoke", "--allow-tool", "*_*", "--deny-tool", "{delete,remove,task}_*"])
         .expect(0, &[]);
     assert!(has_called(&journal, "create_note") && !has_called(&journal, "delete_all"));
 }
 
 #[test]
 fn a_project_permits_nothing_on_a_server_that_it_does_not_name() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let rest = "tools: { allow: [create_note] }\nfixtures: { change: change, tokens: { other_user: of-the-project-63f8 } }\nload: { mix: [{ call: delete_all }] }";
-    let own = project(&desk, rest);
-    let elsewhere = Desk::new();
+    let own = project(&dir, rest);
+    let elsewhere = TestDir::new();
     let journal = Journal::on(&elsewhere);
-    let other = Served::testbed(&["--transport", "http", "--log", journal.path()]);
+    let other = TestServer::testbed(&["--transport", "http", "--log", journal.path()]);
     let below = |args: &[&str]| {
-        let mut command = desk.command(args);
-        crate::support::Ran::of(command.args(&other.target).current_dir(desk.path("mcp-tests")))
+        let mut command = dir.command(args);
+        crate::support::RunOutput::of(
+            command.args(&other.target).current_dir(dir.path("mcp-tests")),
+        )
     };
     below(&["check"]).expect(0, &["does not name this server", "skipped scenarios"]);
     below(&["load", "--duration", "200ms"]).expect(3, &["only on its own servers"]);
@@ -94,22 +96,22 @@ fn a_project_permits_nothing_on_a_server_that_it_does_not_name() {
     assert!(has_called(&journal, "create_note") && has_called(&journal, "delete_all"));
 
     // The project's own server is known however it is given.
-    desk.run(&["smoke", "--", &testbed(), "--log", own.path()]).expect(0, &[]);
+    dir.run(&["smoke", "--", &testbed(), "--log", own.path()]).expect(0, &[]);
     assert!(has_called(&own, "create_note"));
 }
 
 #[test]
 fn a_gate_that_is_skipped_sends_nothing() {
-    let desk = Desk::new();
-    let journal = project(&desk, "tools: { allow: ['*'] }");
+    let dir = TestDir::new();
+    let journal = project(&dir, "tools: { allow: ['*'] }");
     let args =
         ["check", "--profile", "release", "--only", "lint-description-*", "--format", "json"];
-    let record = desk.run(&args).expect(0, &[]).json();
+    let record = dir.run(&args).expect(0, &[]).json();
     assert_eq!(journal.called_tools(), [""; 0]);
     for gate in record["gates"].as_array().unwrap() {
         assert_eq!(gate["outcome"] == "skipped", gate["name"] != "lint", "{gate}");
     }
 
-    desk.run(&["check", "--profile", "ci", "--only", "scenarios"]).expect(0, &["skipped fuzz"]);
+    dir.run(&["check", "--profile", "ci", "--only", "scenarios"]).expect(0, &["skipped fuzz"]);
     assert_eq!(journal.called_tools(), ["delete_all"]);
 }

@@ -1,7 +1,7 @@
 //! `check` on servers that other people wrote. Each error here was confirmed on the wire and in the
 //! specification, and any other is a false alarm.
 
-use crate::support::{Desk, Ran, outside};
+use crate::support::{RunOutput, TestDir, outside};
 
 const DUAL_ERA: &[&str] = &["2026-07-28", "2025-11-25"];
 const LEGACY: &[&str] = &["2025-11-25"];
@@ -9,33 +9,33 @@ const UNKNOWN_TOOL: &str = "tools-unknown-is-protocol-error";
 const VERSION_HEADER: &str = "header-version-matches-body";
 const STDIO_NOTES: &[&str] = &["page-invalid-cursor-code", "rpc-parse-error"];
 
-fn check(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> Ran {
-    let desk = Desk::new();
-    let ran = desk.on(&outside::server(&desk, name, transport), &["check"]);
-    assert_eq!(ran.rules("error"), errors, "{ran}");
-    assert_eq!(ran.code, i32::from(!errors.is_empty()), "{ran}");
-    assert_eq!(ran.record["server"]["transport"], transport, "{ran}");
-    assert_eq!(ran.record["server"]["revisions"], serde_json::json!(revisions), "{ran}");
-    assert!(ran.record["gates"][0]["details"]["tools"].as_u64() > Some(0), "{ran}");
-    ran
+fn check(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> RunOutput {
+    let dir = TestDir::new();
+    let out = dir.on(&outside::server(&dir, name, transport), &["check"]);
+    assert_eq!(out.rules("error"), errors, "{out}");
+    assert_eq!(out.code, i32::from(!errors.is_empty()), "{out}");
+    assert_eq!(out.record["server"]["transport"], transport, "{out}");
+    assert_eq!(out.record["server"]["revisions"], serde_json::json!(revisions), "{out}");
+    assert!(out.record["gates"][0]["details"]["tools"].as_u64() > Some(0), "{out}");
+    out
 }
 
 /// An author who has only followed an SDK's README should not be buried in warnings.
-fn check_minimal(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> Ran {
-    let ran = check(name, transport, revisions, errors);
-    let warnings = ran
+fn check_minimal(name: &str, transport: &str, revisions: &[&str], errors: &[&str]) -> RunOutput {
+    let out = check(name, transport, revisions, errors);
+    let warnings = out
         .findings()
         .filter(|finding| finding["gate"] == "conformance" && finding["severity"] == "warning");
-    assert!(warnings.count() <= 3, "{ran}");
-    assert!(ran.outcomes("smoke-tool-works").iter().all(|outcome| *outcome == "pass"), "{ran}");
-    ran
+    assert!(warnings.count() <= 3, "{out}");
+    assert!(out.outcomes("smoke-tool-works").iter().all(|outcome| *outcome == "pass"), "{out}");
+    out
 }
 
 /// The known departures that are no errors, each at its severity.
-fn assert_found(ran: &Ran, warnings: &[&str], notes: &[&str]) {
+fn assert_found(out: &RunOutput, warnings: &[&str], notes: &[&str]) {
     for (severity, rules) in [("warning", warnings), ("note", notes)] {
-        let found = ran.rules(severity);
-        assert!(rules.iter().all(|rule| found.contains(rule)), "{severity}s {rules:?}: {ran}");
+        let found = out.rules(severity);
+        assert!(rules.iter().all(|rule| found.contains(rule)), "{severity}s {rules:?}: {out}");
     }
 }
 
@@ -61,10 +61,10 @@ fn filesystem() {
 
 #[test]
 fn memory() {
-    let ran = check("memory", "stdio", LEGACY, &[]);
-    assert_found(&ran, &[UNKNOWN_TOOL], STDIO_NOTES);
+    let out = check("memory", "stdio", LEGACY, &[]);
+    assert_found(&out, &[UNKNOWN_TOOL], STDIO_NOTES);
     assert_found(
-        &ran,
+        &out,
         &[],
         &["tools-malformed-is-protocol-error", "resources-not-found-legacy-code"],
     );

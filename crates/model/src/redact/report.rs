@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{MASK, Redactor, masked, merged};
 use crate::secrets::find_credentials;
-use crate::{Evidence, Finding, Obstacle, Origin, RunRecord};
+use crate::{Evidence, Finding, Origin, RunError, RunRecord};
 
 impl Redactor {
     /// Also masks credentials that nobody told us of, by where they stand.
@@ -45,10 +45,10 @@ impl Redactor {
         evidence.text = masked(&evidence.text, &secrets).into_owned();
     }
 
-    pub fn mask_obstacle(&self, obstacle: &mut Obstacle) {
-        self.mask_message(&mut obstacle.message);
-        obstacle.help.iter_mut().for_each(|help| self.mask_message(help));
-        obstacle.evidence.iter_mut().for_each(|evidence| self.mask_evidence(evidence));
+    pub fn mask_run_error(&self, run_error: &mut RunError) {
+        self.mask_message(&mut run_error.message);
+        run_error.help.iter_mut().for_each(|help| self.mask_message(help));
+        run_error.evidence.iter_mut().for_each(|evidence| self.mask_evidence(evidence));
     }
 
     /// Masks every field that can hold a server's or a user's words.
@@ -87,7 +87,7 @@ impl Redactor {
             }
         }
         texts.into_iter().for_each(|text| self.mask_message(text));
-        record.error.iter_mut().for_each(|obstacle| self.mask_obstacle(obstacle));
+        record.error.iter_mut().for_each(|run_error| self.mask_run_error(run_error));
     }
 
     fn mask_message(&self, text: &mut String) {

@@ -11,7 +11,7 @@ use crate::secrets::{
 };
 
 /// No key is longer, and a hostile text must not cost more than this for each prefix in it.
-const LONGEST: usize = 4096;
+const MAX_LENGTH: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Key {
@@ -154,7 +154,7 @@ fn secret_at(bytes: &[u8], prefix: Range<usize>, form: Form) -> Option<Range<usi
 
 /// The ASCII bytes from `start` on that belong.
 fn run(bytes: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> Range<usize> {
-    start..start + bytes[start..].iter().take(LONGEST).take_while(|byte| belongs(**byte)).count()
+    start..start + bytes[start..].iter().take(MAX_LENGTH).take_while(|byte| belongs(**byte)).count()
 }
 
 fn is_word(byte: u8) -> bool {

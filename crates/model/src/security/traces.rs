@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// A frame is no longer, and minified source on a line of its own is not worth reading.
-const LONGEST_LINE: usize = 1000;
+const MAX_LINE_LENGTH: usize = 1000;
 
 /// The frames of Python, Node, Java, .NET, Rust, Go, Ruby and PHP in a text, in order. Its lines may
 /// also be broken as in JSON or HTML.
@@ -17,7 +17,7 @@ pub fn find_frames(text: &str) -> Vec<Range<usize>> {
         start..start + line.len()
     };
     let lines = lines.flat_map(|line| line.split("<br>"));
-    lines.filter(|line| line.len() <= LONGEST_LINE && is_frame(line)).map(place).collect()
+    lines.filter(|line| line.len() <= MAX_LINE_LENGTH && is_frame(line)).map(place).collect()
 }
 
 fn is_frame(line: &str) -> bool {

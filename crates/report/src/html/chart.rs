@@ -11,8 +11,8 @@ const RIGHT: f64 = WIDTH - 22.0;
 const TOP: f64 = 12.0;
 const BOTTOM: f64 = HEIGHT - 46.0;
 /// Past this many points a line has no dots, and past the next it keeps the highest of each stretch.
-const MOST_DOTS: usize = 40;
-const MOST_POINTS: usize = 600;
+const MAX_DOTS: usize = 40;
+const MAX_POINTS: usize = 600;
 
 pub struct Line {
     pub name: &'static str,
@@ -73,7 +73,7 @@ impl Chart {
         let lines = each(self.lines.iter().enumerate(), |(index, line)| {
             let points = thinned(&line.points);
             let path = each(&points, |point| html!("{},{} ", x(point.0), y(point.1)));
-            let dots = each(points.iter().filter(|_| points.len() <= MOST_DOTS), |point| {
+            let dots = each(points.iter().filter(|_| points.len() <= MAX_DOTS), |point| {
                 html!(
                     r#"<circle cx="{}" cy="{}" r="2.5"><title>{}: {}</title></circle>"#,
                     x(point.0),
@@ -126,7 +126,7 @@ fn ticks(highest: f64) -> Vec<(f64, String)> {
 fn thinned(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
     let highest =
         |stretch: &[(f64, f64)]| stretch.iter().copied().max_by(|a, b| a.1.total_cmp(&b.1));
-    points.chunks(points.len().div_ceil(MOST_POINTS)).filter_map(highest).collect()
+    points.chunks(points.len().div_ceil(MAX_POINTS)).filter_map(highest).collect()
 }
 
 /// A bar whose parts are each a tone and a share of `whole`. The figures stand beside it in words.

@@ -1,21 +1,21 @@
 //! What became of the requirements and of each rule, by revision.
 
-use mcpassay_model::{Check, CheckOutcome, Gate, RunRecord};
+use mcpassay_model::{Check, CheckOutcome, GateId, RunRecord};
 
 use super::chart::bar;
 use super::markup::{Html, badge, code, figures, folded, plain, prose, table};
 use crate::areas;
 use crate::summary::group_by;
 
-const MOST_TOOLS: usize = 200;
+const MAX_TOOLS: usize = 200;
 
-fn checks(record: &RunRecord, gate: Gate) -> impl Iterator<Item = &Check> {
+fn checks(record: &RunRecord, gate: GateId) -> impl Iterator<Item = &Check> {
     record.checks.iter().filter(move |check| check.gate == gate)
 }
 
 pub fn coverage(record: &RunRecord) -> Option<Html> {
     let revisions = &record.server.revisions;
-    let gate = record.gate(Gate::Conformance)?;
+    let gate = record.gate(GateId::CONFORMANCE)?;
     let rows = revisions.iter().filter_map(|revision| {
         let own = gate.details.get("requirements")?.get(revision.as_str())?;
         let counts = ["pass", "fail", "not_tested", "not_applicable"]
@@ -37,25 +37,25 @@ pub fn coverage(record: &RunRecord) -> Option<Html> {
         "{}{}{}",
         figures("Coverage by revision", &headings, rows),
         figures(areas::LEGEND, &area_headings, by_area),
-        folded("Every rule", checks_of(record, Gate::Conformance)?),
+        folded("Every rule", checks_of(record, GateId::CONFORMANCE)?),
     ))
 }
 
 /// What each tool made of its cases, and then the rules.
 pub fn fuzzing(record: &RunRecord) -> Option<Html> {
-    let gate = record.gate(Gate::Fuzz)?;
+    let gate = record.gate(GateId::FUZZ)?;
     let tools = gate.details.get("tools").and_then(|it| it.as_object()).into_iter().flatten();
-    let rows = tools.take(MOST_TOOLS).map(|(name, counts)| {
+    let rows = tools.take(MAX_TOOLS).map(|(name, counts)| {
         let counts =
             ["cases", "accepted", "refused"].map(|key| counts[key].as_u64().unwrap_or(0) as usize);
         [code(name)].into_iter().chain(counts.map(plain)).collect()
     });
     let tools = figures("Cases by tool", &["Tool", "Cases", "Accepted", "Refused"], rows);
-    Some(html!("{}{}", tools, checks_of(record, Gate::Fuzz)?))
+    Some(html!("{}{}", tools, checks_of(record, GateId::FUZZ)?))
 }
 
 /// A row for each rule, with its outcome wherever it was judged. None if the gate has no checks.
-pub fn checks_of(record: &RunRecord, gate: Gate) -> Option<Html> {
+pub fn checks_of(record: &RunRecord, gate: GateId) -> Option<Html> {
     let mut rules = group_by(checks(record, gate), |check| check.rule.as_str());
     let applies = |check: &Check| check.outcome != CheckOutcome::NotApplicable;
     let has_verdict = rules.iter().flatten().any(|check| applies(check));

@@ -10,7 +10,7 @@ use crate::summary::elapsed;
 use crate::terminal::eval::words::{self, Standing};
 
 /// For each case and model. The record has them all.
-const MOST_TRIALS: usize = 10;
+const MAX_TRIALS: usize = 10;
 
 pub fn cases(record: &RunRecord) -> Option<Html> {
     let details = &EvalDetails::of(record)?;
@@ -56,7 +56,7 @@ pub fn cases(record: &RunRecord) -> Option<Html> {
 fn traces(case: &CaseResult, names_server: bool) -> Html {
     let mut trials: Vec<_> = case.runs.iter().zip(1usize..).collect();
     trials.sort_by_key(|(trial, _)| trial.outcome == TrialOutcome::Pass);
-    let shown = each(trials.iter().take(MOST_TRIALS), |(trial, number)| {
+    let shown = each(trials.iter().take(MAX_TRIALS), |(trial, number)| {
         let word = trial.outcome.as_str().replace('-', " ");
         let summary = html!(
             r#"{} <b>{}</b> <span class="quiet">{} · trial {} · {}</span>"#,
@@ -68,7 +68,7 @@ fn traces(case: &CaseResult, names_server: bool) -> Html {
         );
         folded(summary, trace(trial, names_server))
     });
-    html!("{}{}", shown, left_out(trials.len(), MOST_TRIALS))
+    html!("{}{}", shown, left_out(trials.len(), MAX_TRIALS))
 }
 
 fn trace(trial: &Trial, names_server: bool) -> Html {

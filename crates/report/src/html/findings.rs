@@ -9,12 +9,13 @@ use crate::summary::{self, brief_list, distinct, is_shown, sightings, web_link};
 
 /// So many of the first findings that fail the run start out open.
 const OPEN: usize = 3;
-const MOST_FINDINGS: usize = 3000;
+const MAX_FINDINGS: usize = 3000;
 
-pub fn obstacle(record: &RunRecord) -> Option<Html> {
-    let obstacle = summary::obstacle(record)?;
-    let help = obstacle.help.as_ref().map(|help| html!("<p>{}</p>", prose(help)));
-    let body = html!("<p><b>{}</b></p>{}{}", obstacle.message, exchange(&obstacle.evidence), help);
+pub fn run_error(record: &RunRecord) -> Option<Html> {
+    let run_error = summary::run_error(record)?;
+    let help = run_error.help.as_ref().map(|help| html!("<p>{}</p>", prose(help)));
+    let body =
+        html!("<p><b>{}</b></p>{}{}", run_error.message, exchange(&run_error.evidence), help);
     let title = if record.incomplete { "Why the run is incomplete" } else { "Why the run stopped" };
     Some(section("obstacle", title, &body))
 }
@@ -52,10 +53,10 @@ pub fn all(record: &RunRecord) -> Html {
         boxes,
         gates,
     );
-    let findings = each(record.findings.iter().take(MOST_FINDINGS).enumerate(), |(index, it)| {
+    let findings = each(record.findings.iter().take(MAX_FINDINGS).enumerate(), |(index, it)| {
         finding(record, it, index < OPEN && record.fail_on.is_reached_by(it.severity))
     });
-    let more = left_out(record.findings.len(), MOST_FINDINGS);
+    let more = left_out(record.findings.len(), MAX_FINDINGS);
     section("findings", "Findings", &html!("{}{}{}{}", filters, findings, more, accepted))
 }
 

@@ -14,7 +14,7 @@ mod regression;
 mod scenarios;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpassay_model::{Gate, GateOutcome, Outcome, RunRecord};
+use mcpassay_model::{GateId, GateOutcome, Outcome, RunRecord};
 use sha2::{Digest, Sha256};
 
 use self::markup::{Html, badge, code, each, plain, prose, table};
@@ -65,7 +65,7 @@ pub(crate) fn render(record: &RunRecord) -> String {
         Html(STYLE.to_owned()),
         header(record),
         gates(record, &|gate| pictures.iter().any(|(each, _)| *each == gate)),
-        findings::obstacle(record),
+        findings::run_error(record),
         findings::all(record),
         findings::untested(record),
         sections,
@@ -83,20 +83,20 @@ pub(crate) fn render(record: &RunRecord) -> String {
 }
 
 /// A gate's own section, with its title.
-fn picture(record: &RunRecord, gate: Gate) -> Option<(&'static str, Html)> {
+fn picture(record: &RunRecord, gate: GateId) -> Option<(&'static str, Html)> {
     Some(match gate {
-        Gate::Conformance => ("Conformance", conformance::coverage(record)?),
-        Gate::Lint => ("Hosts and score", lint::hosts_and_score(record)?),
-        Gate::Security => ("Security", conformance::checks_of(record, gate)?),
-        Gate::Fuzz => ("Fuzzing", conformance::fuzzing(record)?),
-        Gate::Scenarios => ("Scenarios", scenarios::results(record)?),
-        Gate::Load => ("Load", load::figures_and_charts(record)?),
-        Gate::Diff => ("Changes since the snapshot", regression::diff(record)?),
-        Gate::Latency => ("Latency", regression::latency(record)?),
-        Gate::Canary => ("Canary", regression::canary(record)?),
-        Gate::Eval => ("Evals", eval::cases(record)?),
-        Gate::Audit => ("Readiness checklist", audit::checklist(record)?),
-        Gate::Smoke => return None,
+        GateId::CONFORMANCE => ("Conformance", conformance::coverage(record)?),
+        GateId::LINT => ("Hosts and score", lint::hosts_and_score(record)?),
+        GateId::SECURITY => ("Security", conformance::checks_of(record, gate)?),
+        GateId::FUZZ => ("Fuzzing", conformance::fuzzing(record)?),
+        GateId::SCENARIOS => ("Scenarios", scenarios::results(record)?),
+        GateId::LOAD => ("Load", load::figures_and_charts(record)?),
+        GateId::DIFF => ("Changes since the snapshot", regression::diff(record)?),
+        GateId::LATENCY => ("Latency", regression::latency(record)?),
+        GateId::CANARY => ("Canary", regression::canary(record)?),
+        GateId::EVAL => ("Evals", eval::cases(record)?),
+        GateId::AUDIT => ("Readiness checklist", audit::checklist(record)?),
+        _ => return None,
     })
 }
 
@@ -126,7 +126,7 @@ fn header(record: &RunRecord) -> Html {
     )
 }
 
-fn gates(record: &RunRecord, has_section: &dyn Fn(Gate) -> bool) -> Html {
+fn gates(record: &RunRecord, has_section: &dyn Fn(GateId) -> bool) -> Html {
     let rows = record.gates.iter().map(|gate| {
         let name = gate.name.as_str();
         let name = if has_section(gate.name) {

@@ -11,7 +11,7 @@ use super::chart::bar;
 use super::markup::{Html, badge, code, each, figures, left_out, plain, table, tiles};
 
 /// Comparing words takes the square of their number.
-const LONGEST_COMPARED: usize = 4000;
+const MAX_COMPARED_LENGTH: usize = 4000;
 
 pub fn diff(record: &RunRecord) -> Option<Html> {
     let details = DiffDetails::of(record)?;
@@ -53,7 +53,7 @@ fn changes(changes: &[Change]) -> Html {
 /// Two texts, each with the words that the other lacks marked.
 fn marked(old: Option<&str>, new: Option<&str>) -> [Html; 2] {
     let [old_text, new_text] =
-        [old, new].map(|text| shorten(text.unwrap_or_default(), LONGEST_COMPARED));
+        [old, new].map(|text| shorten(text.unwrap_or_default(), MAX_COMPARED_LENGTH));
     let diff = TextDiff::from_words(&*old_text, &*new_text);
     let side = |text: Option<&str>, own| match text {
         None => html!(r#"<i class="quiet">absent</i>"#),

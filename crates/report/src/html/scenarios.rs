@@ -7,12 +7,12 @@ use super::chart::bar;
 use super::markup::{Html, badge, code, left_out, plain, table};
 use crate::summary::{brief_list, elapsed};
 
-const MOST_ROWS: usize = 1000;
+const MAX_ROWS: usize = 1000;
 
 pub fn results(record: &RunRecord) -> Option<Html> {
     let mut details = Details::of(record)?;
     details.scenarios.sort_by_key(|it| it.outcome != ScenarioOutcome::Fail);
-    let rows = details.scenarios.iter().take(MOST_ROWS).map(|it| {
+    let rows = details.scenarios.iter().take(MAX_ROWS).map(|it| {
         vec![
             badge(it.outcome.as_str()),
             html!(r#"{}<span class="message">{}</span>"#, it.name, it.reason),
@@ -36,7 +36,7 @@ pub fn results(record: &RunRecord) -> Option<Html> {
     Some(html!(
         "{}{}{}",
         table("Scenarios", &["Outcome", "Scenario", "File", "Revision", "Time"], rows),
-        left_out(details.scenarios.len(), MOST_ROWS),
+        left_out(details.scenarios.len(), MAX_ROWS),
         table("Coverage", &["Coverage", "", "No scenario uses"], coverage),
     ))
 }

@@ -7,7 +7,7 @@ use mcpassay_model::text::{count, printable, printable_json, shorten, thousands}
 use super::escape::{cell, code, fenced, prose};
 
 /// For each block, so that the findings have room too.
-const MOST_BYTES: usize = 12_000;
+const MAX_BYTES: usize = 12_000;
 
 /// Whole blocks, the most useful first.
 pub fn blocks(record: &RunRecord) -> Vec<String> {
@@ -40,7 +40,7 @@ fn fitting(pieces: impl Iterator<Item = String>) -> Vec<String> {
     let mut used = 0;
     let fits = |piece: &String| {
         used += piece.len();
-        used <= MOST_BYTES
+        used <= MAX_BYTES
     };
     pieces.take_while(fits).collect()
 }

@@ -5,11 +5,11 @@
 
 use mcpassay_model::text::{one_line, shorten};
 
-const LONGEST: usize = 600;
+const MAX_LENGTH: usize = 600;
 
 /// For use after words of ours on the same line, where it cannot open a list.
 pub fn prose(text: &str) -> String {
-    let text = one_line(&shorten(text, LONGEST)).into_owned();
+    let text = one_line(&shorten(text, MAX_LENGTH)).into_owned();
     let mut words = Vec::new();
     let mut rest = text.trim();
     while !rest.is_empty() {
@@ -50,7 +50,7 @@ fn is_plain(word: &str) -> bool {
 }
 
 pub fn code(text: &str) -> String {
-    let text = one_line(&shorten(text, LONGEST)).into_owned();
+    let text = one_line(&shorten(text, MAX_LENGTH)).into_owned();
     let ticks = "`".repeat(longest_backtick_run(&text) + 1);
     let space = if text.is_empty() || text.contains('`') { " " } else { "" };
     format!("{ticks}{space}{text}{space}{ticks}")

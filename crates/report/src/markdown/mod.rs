@@ -11,18 +11,18 @@ mod load;
 mod scenarios;
 
 use mcpassay_model::text::{count, one_line, shorten, thousands};
-use mcpassay_model::{Evidence, Finding, Gate, GateOutcome, Obstacle, Outcome, RunRecord};
+use mcpassay_model::{Evidence, Finding, GateId, GateOutcome, Outcome, RunError, RunRecord};
 
+use self::escape::{cell, code, fenced, prose};
 use crate::summary::{
     brief_list, by_rule, connection, distinct, elapsed, gate_counts, is_shown, joined, server_name,
     sightings, totals, untested_checks, untested_subjects, verdict, web_link,
 };
 use crate::terminal::quoted_evidence;
-use escape::{cell, code, fenced, prose};
 
 /// GitHub takes 65,536 characters in a comment. The rest is for the closing note, and for whatever
 /// a workflow adds.
-const MOST_BYTES: usize = 60_000;
+const MAX_BYTES: usize = 60_000;
 /// Findings leave this much room for what was not tested.
 const UNTESTED_BYTES: usize = 8_000;
 const UNFOLDED: usize = 3;
@@ -51,9 +51,9 @@ impl Document {
 }
 
 pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
-    let mut document = Document { text: heading(record), limit: MOST_BYTES - UNTESTED_BYTES };
+    let mut document = Document { text: heading(record), limit: MAX_BYTES - UNTESTED_BYTES };
     if let Some(error) = &record.error {
-        document.text += &obstacle(record, error);
+        document.text += &run_error(record, error);
     }
     let gates = gates(&mut document, record);
     document.add(&areas(record));
@@ -71,7 +71,7 @@ pub(crate) fn render(record: &RunRecord, verbose: bool) -> String {
     let blocks = sections.iter().flat_map(|blocks| blocks(record));
     let tables = blocks.filter(|block| !document.add(block)).count();
     let findings = findings(&mut document, record, verbose);
-    document.limit = MOST_BYTES;
+    document.limit = MAX_BYTES;
     let untested = untested(&mut document, record);
 
     let left_out = [
@@ -128,10 +128,10 @@ fn areas(record: &RunRecord) -> String {
     format!("{heading}|---|{}\n{rows}\n", "--:|".repeat(revisions.len()))
 }
 
-fn obstacle(record: &RunRecord, obstacle: &Obstacle) -> String {
-    let help = field("Help", obstacle.help.as_deref().unwrap_or_default());
+fn run_error(record: &RunRecord, run_error: &RunError) -> String {
+    let help = field("Help", run_error.help.as_deref().unwrap_or_default());
     let label = if record.incomplete { "Incomplete" } else { "Could not test" };
-    [field(label, &obstacle.message), evidence(&obstacle.evidence), help].concat()
+    [field(label, &run_error.message), evidence(&run_error.evidence), help].concat()
 }
 
 /// Returns how many were left out, as do the sections below.
@@ -140,7 +140,7 @@ fn gates(document: &mut Document, record: &RunRecord) -> usize {
         return 0;
     }
     document.text += "| Gate | Outcome | Summary | Time |\n|---|---|---|--:|\n";
-    let rows = record.gates.iter().take(Gate::ALL.len()).map(|gate| {
+    let rows = record.gates.iter().take(GateId::ALL.len()).map(|gate| {
         let symbol = match gate.outcome {
             GateOutcome::Pass if gate.is_partial() => "⚠️",
             GateOutcome::Pass => "✅",

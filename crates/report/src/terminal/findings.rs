@@ -1,7 +1,7 @@
 //! Findings and obstacles: the complaint, the proof and the repair.
 
 use mcpassay_model::text::{count, shorten, thousands};
-use mcpassay_model::{FailOn, Finding, Gate, Obstacle};
+use mcpassay_model::{FailOn, Finding, GateId, RunError};
 
 use super::evidence;
 use super::page::{BOLD, DIM, ERROR, PLAIN, Page, tone_of};
@@ -20,7 +20,7 @@ pub fn all(page: &mut Page, findings: &[Finding], fail_on: FailOn) {
     for group in shown {
         let in_full = match group.len() {
             all if all <= page.at_most(UNFOLDED) => all,
-            all if group[0].gate == Gate::Scenarios => all.min(UNFOLDED_STEPS),
+            all if group[0].gate == GateId::SCENARIOS => all.min(UNFOLDED_STEPS),
             _ => 1,
         };
         group[..in_full].iter().for_each(|finding| one(page, finding));
@@ -70,14 +70,14 @@ fn repeats(page: &mut Page, findings: &[&Finding]) {
     }
 }
 
-pub fn obstacle(page: &mut Page, label: &str, obstacle: &Obstacle) {
+pub fn run_error(page: &mut Page, label: &str, run_error: &RunError) {
     page.gap();
-    page.wrap(2, &[(ERROR, &format!("{label}: ")), (BOLD, &obstacle.message)]);
-    if !obstacle.evidence.is_empty() {
+    page.wrap(2, &[(ERROR, &format!("{label}: ")), (BOLD, &run_error.message)]);
+    if !run_error.evidence.is_empty() {
         page.gap();
-        evidence::all(page, "  ", &obstacle.evidence, ERROR);
+        evidence::all(page, "  ", &run_error.evidence, ERROR);
     }
-    if let Some(help) = &obstacle.help {
+    if let Some(help) = &run_error.help {
         page.gap();
         page.field(2, "help", help);
     }

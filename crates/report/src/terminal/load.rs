@@ -7,7 +7,7 @@ use mcpassay_model::text::{count, thousands};
 use super::page::{ACCENT, BOLD, DIM, ERROR, GOOD, PLAIN, Page, columns, inert, keep_start};
 use crate::load::{self, Table};
 
-const LONGEST_BAR: usize = 40;
+const MAX_BAR_LENGTH: usize = 40;
 const NARROWEST_NAME: usize = 12;
 const GROUPS_SHOWN: usize = 8;
 
@@ -75,7 +75,7 @@ fn histogram(page: &mut Page, details: &LoadDetails) {
     page.gap();
     page.line(&[(BOLD, "Latency")]);
     let digits = thousands(most as usize).len();
-    let room = page.width.saturating_sub(digits + 23).min(LONGEST_BAR);
+    let room = page.width.saturating_sub(digits + 23).min(MAX_BAR_LENGTH);
     for bucket in &details.histogram {
         let share = figure((percent(bucket.count, details.latency_ms.count) * 10.0).round() / 10.0);
         let (bound, count) = (milliseconds(bucket.up_to_ms), thousands(bucket.count as usize));

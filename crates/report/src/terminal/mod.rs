@@ -15,25 +15,24 @@ pub mod load;
 pub mod monitor;
 mod page;
 mod rules;
-mod run;
+pub mod run;
 pub mod scenarios;
 mod surface;
 mod tool_result;
 mod untested;
 
-use mcpassay_model::{Evidence, FailOn, Finding, Obstacle};
+use mcpassay_model::{Evidence, FailOn, Finding, RunError};
 
-pub use rules::{explanation, rules};
-pub(crate) use run::run;
-pub use surface::surface;
-pub use tool_result::tool_result;
-
+use self::page::Page;
+pub use self::rules::{explanation, rules};
+pub(crate) use self::run::run;
+pub use self::surface::surface;
+pub use self::tool_result::tool_result;
 use crate::Style;
-use page::Page;
 
 /// Why a server could not be tested.
-pub fn obstacle(obstacle: &Obstacle, style: Style) -> String {
-    Page::write(style, |page| findings::obstacle(page, "could not test", obstacle))
+pub fn run_error(run_error: &RunError, style: Style) -> String {
+    Page::write(style, |page| findings::run_error(page, "could not test", run_error))
 }
 
 /// Most severe first. Notes and repeats are folded unless the style is verbose.

@@ -8,7 +8,7 @@ use crate::Style;
 use crate::reference::{by_gate, revision_span, transport_list};
 
 /// One long id does not push every summary aside.
-const WIDEST_ID: usize = 36;
+const MAX_ID_WIDTH: usize = 36;
 const NARROWEST_SUMMARY: usize = 30;
 
 /// A line per rule, so that `grep` finds it. Verbose gives each summary in full.
@@ -18,7 +18,8 @@ pub fn rules(rules: &[RuleDescription], style: Style) -> String {
             page.gap();
             let total = format!("  {}", count(rules.len(), "rule"));
             page.line(&[(BOLD, gate.as_str()), (DIM, &total)]);
-            let id_width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0).min(WIDEST_ID);
+            let id_width =
+                rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0).min(MAX_ID_WIDTH);
             for rule in rules {
                 entry(page, rule, id_width);
             }

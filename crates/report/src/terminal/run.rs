@@ -6,7 +6,7 @@ use super::page::{BOLD, DIM, ERROR, GOOD, PLAIN, Page, WARNING};
 use super::{findings, lint, untested};
 use crate::Style;
 use crate::summary::{
-    connection, elapsed, gate_counts, gate_outcome, joined, obstacle_label, server_name, totals,
+    connection, elapsed, error_label, gate_counts, gate_outcome, joined, server_name, totals,
     verdict,
 };
 
@@ -26,8 +26,8 @@ pub fn run(record: &RunRecord, style: Style) -> String {
         super::eval::section(page, record);
         super::audit::section(page, record);
 
-        if let Some(obstacle) = &record.error {
-            findings::obstacle(page, obstacle_label(record), obstacle);
+        if let Some(run_error) = &record.error {
+            findings::run_error(page, error_label(record), run_error);
         }
         untested::section(page, record);
         accepted(page, record);
@@ -58,7 +58,7 @@ fn gates(page: &mut Page, record: &RunRecord) {
         };
         let outcome = format!("  {symbol} {:outcome_width$}  ", gate_outcome(gate));
         let name = format!("{:name_width$}  ", gate.name);
-        // The obstacle gets a block of its own below.
+        // The run error gets a block of its own below.
         let is_news =
             |reason: &String| record.error.as_ref().is_none_or(|it| it.message != *reason);
         let reason = gate.reason.clone().filter(is_news).unwrap_or_default();

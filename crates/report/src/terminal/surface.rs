@@ -10,9 +10,9 @@ use super::page::{ACCENT, BOLD, DIM, GOOD, PLAIN, Page, WARNING, columns, inert}
 use crate::Style;
 use crate::summary::{brief_list, distinct, identity, joined, revision_list};
 
-const WIDEST_NAME: usize = 24;
+const MAX_NAME_WIDTH: usize = 24;
 const CHOICES: usize = 6;
-const DEEPEST_TYPE: usize = 3;
+const MAX_TYPE_DEPTH: usize = 3;
 
 struct Argument<'a> {
     name: &'a str,
@@ -75,7 +75,7 @@ fn tool(page: &mut Page, name: &str, tool: &Value) {
     let listed = properties.map(|(name, property)| Argument {
         name,
         is_required: required.contains(name.as_str()),
-        kind: type_name(property, DEEPEST_TYPE),
+        kind: type_name(property, MAX_TYPE_DEPTH),
         description: &property["description"],
     });
     arguments(page, listed.collect());
@@ -105,7 +105,7 @@ fn resource(page: &mut Page, uri: &str, resource: &Value) {
 fn arguments(page: &mut Page, mut arguments: Vec<Argument>) {
     arguments.sort_by_key(|argument| !argument.is_required);
     let widths = arguments.iter().map(|argument| columns(&inert(argument.name)));
-    let widest = widths.filter(|width| *width <= WIDEST_NAME).max().unwrap_or(0);
+    let widest = widths.filter(|width| *width <= MAX_NAME_WIDTH).max().unwrap_or(0);
     for Argument { name, is_required, kind, description: words } in arguments {
         let padding = " ".repeat(widest.saturating_sub(columns(&inert(name))) + 2);
         let need = if is_required { (PLAIN, "required  ") } else { (DIM, "optional  ") };

@@ -1,5 +1,5 @@
 use insta::assert_snapshot;
-use mcpassay_model::{Evidence, FailOn, Obstacle, Origin, RunRecord, Surface};
+use mcpassay_model::{Evidence, FailOn, Origin, RunError, RunRecord, Surface};
 use mcpassay_report::{Format, Style, render, rule_reference, terminal};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::records::{PLAIN, failing, interrupted, marked, passing, unreachable};
 
 fn shown(evidence: Evidence, style: Style) -> String {
-    terminal::obstacle(&Obstacle::new("x").evidence([evidence]), style)
+    terminal::run_error(&RunError::new("x").evidence([evidence]), style)
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How far into two values to look for something that sets them apart.
-const MOST_DEPTH: usize = 3;
+const MAX_DEPTH: usize = 3;
 
 /// The words for a keyword of the receiver's that the sender does not imply.
 pub fn account(case: Case, keyword: &str, has_own: bool) -> String {
@@ -170,7 +170,7 @@ impl<'g> Walker<'g> {
     }
 
     fn are_sets_apart(&mut self, left: &Set, right: &Set, depth: usize) -> bool {
-        let Some(variants) = self.variants(left).filter(|_| depth <= MOST_DEPTH) else {
+        let Some(variants) = self.variants(left).filter(|_| depth <= MAX_DEPTH) else {
             return false;
         };
         variants.iter().all(|variant| {

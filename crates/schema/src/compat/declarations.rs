@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// With more pairs than this, properties are just reported as removed and added.
-const MOST_PAIRS: usize = 2500;
+const MAX_PAIRS: usize = 2500;
 /// pydantic 1 describes an enum that has no docstring so.
 const FILLER: &str = "An enumeration.";
 
@@ -33,7 +33,7 @@ impl<'g> Walker<'g> {
         let gone: Vec<_> = before.difference(after).copied().collect();
         let mut come: Vec<_> = after.difference(before).copied().collect();
         let (is_alone, is_few) =
-            (gone.len() == 1 && come.len() == 1, gone.len() * come.len() <= MOST_PAIRS);
+            (gone.len() == 1 && come.len() == 1, gone.len() * come.len() <= MAX_PAIRS);
         let mut notes = Vec::new();
         for name in gone {
             let candidates = come.iter().enumerate().filter(|_| is_few);

@@ -17,9 +17,9 @@ use crate::{
 };
 
 /// A definition that is used all over a schema is reported in this many places.
-const MOST_PLACES: usize = 8;
-const LONGEST_NAME: usize = 200;
-const MOST_NOTES: usize = 500;
+const MAX_PLACES: usize = 8;
+const MAX_NAME_LENGTH: usize = 200;
+const MAX_NOTES: usize = 500;
 /// In an example, the name of a member that no schema declares.
 pub const STRANGER: &str = "undeclared";
 
@@ -126,13 +126,13 @@ impl<'g> Note<'g> {
         let mut pointer = String::new();
         for hop in self.route.iter().rev() {
             match &hop.step {
-                Step::Member(name) => json::push_step(&mut pointer, &cut(name, LONGEST_NAME)),
+                Step::Member(name) => json::push_step(&mut pointer, &cut(name, MAX_NAME_LENGTH)),
                 Step::Item(position) => json::push_step(&mut pointer, &position.to_string()),
                 Step::Other(_) | Step::Rest(_) => pointer.push_str("/*"),
             }
         }
         if let Some(name) = member.or(self.fact.member.as_deref()) {
-            json::push_step(&mut pointer, &cut(name, LONGEST_NAME));
+            json::push_step(&mut pointer, &cut(name, MAX_NAME_LENGTH));
         }
         pointer
     }
@@ -165,18 +165,17 @@ pub fn inside<'g>(
 
 /// Keeps the list short, and never drops its last loss.
 pub fn trim(notes: &mut Vec<Note>) {
-    if notes.len() <= MOST_PLACES {
+    if notes.len() <= MAX_PLACES {
         return;
     }
     let mut order: Vec<_> = (0..notes.len()).collect();
     order.sort_by_key(|at| (notes[*at].rank(), notes[*at].route.len()));
-    let (mut places, mut is_kept, mut room) =
-        (HashMap::new(), vec![false; notes.len()], MOST_NOTES);
+    let (mut places, mut is_kept, mut room) = (HashMap::new(), vec![false; notes.len()], MAX_NOTES);
     let first_loss = order.iter().copied().find(|at| notes[*at].loss().is_some());
     for at in order {
         let seen = places.entry(Rc::as_ptr(&notes[at].fact)).or_insert(0);
         *seen += 1;
-        is_kept[at] = *seen <= MOST_PLACES && room > 0 || Some(at) == first_loss;
+        is_kept[at] = *seen <= MAX_PLACES && room > 0 || Some(at) == first_loss;
         room = room.saturating_sub(usize::from(is_kept[at]));
     }
     let mut is_kept = is_kept.into_iter();

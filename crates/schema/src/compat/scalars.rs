@@ -21,9 +21,9 @@ use crate::{
 
 /// A range with no more integers than this is tried one by one.
 const FEW_INTEGERS: i128 = 1000;
-const MOST_LIMITS: usize = 64;
+const MAX_LIMITS: usize = 64;
 /// zod 4 writes this bound on every integer.
-const LARGEST_SAFE_INTEGER: i128 = (1 << 53) - 1;
+const MAX_SAFE_INTEGER: i128 = (1 << 53) - 1;
 
 impl<'g> Walker<'g> {
     pub fn numbers(&mut self, case: Case<'_, 'g>, receiver: &Variant<'g>) -> Vec<Note<'g>> {
@@ -104,7 +104,7 @@ impl<'g> Walker<'g> {
                 let all = [receivers, &[sender]].concat();
                 let limits = Vec::from_iter(all.iter().flat_map(|it| it.bounds()));
                 let is_exact = |bound: &&Bound| number::float(&bound.limit).abs() < 1e12;
-                if limits.len() > MOST_LIMITS || !limits.iter().all(is_exact) {
+                if limits.len() > MAX_LIMITS || !limits.iter().all(is_exact) {
                     return false;
                 }
                 landmarks(&all, kind)
@@ -231,7 +231,7 @@ pub fn implies(variant: &Variant, kind: Types, bound: &Bound) -> bool {
 
 /// Whether a bound only spells out the range of the integers in the server's language.
 fn is_machine_limit(sender: &Variant, bound: &Bound) -> bool {
-    let safe = -LARGEST_SAFE_INTEGER..=LARGEST_SAFE_INTEGER;
+    let safe = -MAX_SAFE_INTEGER..=MAX_SAFE_INTEGER;
     let mut ranges = sender.formats().into_iter().filter_map(machine_range).chain([safe]);
     !sender.types.meets(Types::FRACTION)
         && ranges.any(|range| {
@@ -253,7 +253,7 @@ fn machine_range(format: &str) -> Option<RangeInclusive<i128>> {
 
 /// Numbers of one kind: the plainest, each limit, one between each two, and multiples near them all.
 pub fn landmarks(variants: &[&Variant], kind: Types) -> Vec<Number> {
-    let bounds = Vec::from_iter(variants.iter().flat_map(|it| it.bounds()).take(MOST_LIMITS));
+    let bounds = Vec::from_iter(variants.iter().flat_map(|it| it.bounds()).take(MAX_LIMITS));
     let mut limits = Vec::from_iter(bounds.iter().map(|it| number::float(&it.limit)));
     limits.sort_by(f64::total_cmp);
     let mut floats = vec![1.0, 0.0, 2.0, 3.0, -1.0, 1.5, 0.5, -0.5];

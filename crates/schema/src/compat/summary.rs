@@ -23,9 +23,9 @@ const STEPS_FOR_GAINS: usize = 10_000_000;
 const STEPS_PER_EXAMPLE: usize = 2_000_000;
 const STEPS_FOR_EXAMPLES: usize = 30_000_000;
 /// What each of those gets when the shared budget is gone.
-const FEWEST_STEPS: usize = 50_000;
+const MIN_STEPS: usize = 50_000;
 /// A larger example still proves its point, but is not handed on.
-const LARGEST_EXAMPLE: usize = 32 << 10;
+const MAX_EXAMPLE_BYTES: usize = 32 << 10;
 
 pub struct Summary<'s, 'g> {
     walker: Walker<'g>,
@@ -103,7 +103,7 @@ impl<'s, 'g> Summary<'s, 'g> {
     }
 
     fn with_steps<T>(&mut self, steps: usize, work: impl FnOnce(&mut Walker<'g>) -> T) -> T {
-        let allowed = steps.min(self.budget.left()).max(FEWEST_STEPS);
+        let allowed = steps.min(self.budget.left()).max(MIN_STEPS);
         self.walker.work = Work::new(allowed);
         let outcome = work(&mut self.walker);
         self.budget.spend(allowed - self.walker.work.left());
@@ -245,7 +245,7 @@ impl<'s, 'g> Summary<'s, 'g> {
 }
 
 fn is_small(example: &Value) -> bool {
-    json::weight(example) <= LARGEST_EXAMPLE
+    json::weight(example) <= MAX_EXAMPLE_BYTES
 }
 
 fn place(flow: Flow, pointer: &str) -> String {

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// A member with more values than this does not tell variants apart.
-const MOST_TAG_VALUES: usize = 64;
+const MAX_TAG_VALUES: usize = 64;
 
 /// Each member that has only a few values, with those values.
 type Tags<'g> = Vec<(&'g str, Vec<Value>)>;
@@ -378,7 +378,7 @@ impl<'g> Walker<'g> {
         for variant in self.variants(set)?.iter() {
             for kind in KINDS.into_iter().filter(|kind| variant.types.meets(*kind)) {
                 values.extend(self.listed(variant, kind)?);
-                (values.len() <= MOST_TAG_VALUES).then_some(())?;
+                (values.len() <= MAX_TAG_VALUES).then_some(())?;
             }
         }
         Some(values)

@@ -12,9 +12,9 @@ use crate::{
 };
 
 /// For unions that multiply each other. One union may be as wide as it is written.
-const MOST_COMBINATIONS: usize = 512;
-const MOST_VARIANTS: usize = 8192;
-const MOST_NESTING: usize = 64;
+const MAX_COMBINATIONS: usize = 512;
+const MAX_VARIANTS: usize = 8192;
+const MAX_NESTING: usize = 64;
 
 /// None if there are too many.
 pub type Variants<'g> = Option<Rc<[Rc<Variant<'g>>]>>;
@@ -232,7 +232,7 @@ impl<'g> Walker<'g> {
     }
 
     fn product(&mut self, left: &[Variant<'g>], right: &[Variant<'g>]) -> Option<Vec<Variant<'g>>> {
-        let most = MOST_COMBINATIONS.max(left.len()).max(right.len());
+        let most = MAX_COMBINATIONS.max(left.len()).max(right.len());
         let mut all = Vec::new();
         for (left, right) in left.iter().flat_map(|left| right.iter().map(move |it| (left, it))) {
             if left.types.meets(right.types) {
@@ -250,7 +250,7 @@ impl<'g> Walker<'g> {
         if let Some(known) = self.expanded_nodes.get(&(side, id)) {
             return known.clone();
         }
-        let variants = (nesting < MOST_NESTING).then(|| self.expand_anew(side, id, nesting + 1));
+        let variants = (nesting < MAX_NESTING).then(|| self.expand_anew(side, id, nesting + 1));
         let variants = variants.flatten().map(Rc::from);
         self.expanded_nodes.insert((side, id), variants.clone());
         variants
@@ -308,7 +308,7 @@ impl<'g> Walker<'g> {
                 continue;
             }
             for variant in self.expand(side, *id, nesting)?.iter() {
-                (self.work.spend(variant.weight()) && all.len() < MOST_VARIANTS).then_some(())?;
+                (self.work.spend(variant.weight()) && all.len() < MAX_VARIANTS).then_some(())?;
                 let mut variant = variant.clone();
                 variant.ids.push(*id);
                 if is_exclusive && branches.len() > 1 {

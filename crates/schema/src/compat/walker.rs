@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Within a 2 MiB stack in a debug build.
-const MOST_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// Each value is of exactly one.
 pub const KINDS: [Types; 7] = [
@@ -195,7 +195,7 @@ impl<'g> Walker<'g> {
             return Vec::new();
         }
         let proved = self.proved.len();
-        let is_feasible = self.open.len() < MOST_DEPTH && !self.work.is_spent();
+        let is_feasible = self.open.len() < MAX_DEPTH && !self.work.is_spent();
         self.open.insert(question.clone(), false);
         let notes = is_feasible.then(|| self.unions(from, into, *mode)).flatten();
         let mut notes = notes.unwrap_or_else(|| vec![too_intricate(into)]);

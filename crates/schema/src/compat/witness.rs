@@ -104,7 +104,7 @@ impl<'g> Walker<'g> {
         if let Some(values) = listed {
             return if seed == 0 { values } else { Vec::new() };
         }
-        let wishes = match &loss.probe {
+        let options = match &loss.probe {
             Probe::Sized(measure, sizes) => {
                 vec![
                     Keyword::AtLeast(*measure, *sizes.start()),
@@ -115,7 +115,7 @@ impl<'g> Walker<'g> {
             Probe::Repeated => vec![Keyword::AtLeast(Measure::Items, 2)],
             _ => Vec::new(),
         };
-        let mut values = Vec::from_iter(self.build(sender, kind, &wishes, name, seed));
+        let mut values = Vec::from_iter(self.build(sender, kind, &options, name, seed));
         match (&loss.probe, values.first_mut()) {
             (Probe::Without(absent) | Probe::Lone(_, absent), Some(Value::Object(members))) => {
                 members.shift_remove(absent);
@@ -130,9 +130,10 @@ impl<'g> Walker<'g> {
                     others.and_then(|all| all.get(seed as usize % all.len().max(1)).cloned());
                 // A condition is mostly about members that it names without requiring them.
                 let named = other.iter().flat_map(|it| self.declared(it)).map(str::to_owned);
-                let wishes =
+                let options =
                     [Keyword::Required(named.filter(|_| seed.is_multiple_of(2)).collect())];
-                match (own, other.and_then(|other| self.build(&other, kind, &wishes, name, seed))) {
+                match (own, other.and_then(|other| self.build(&other, kind, &options, name, seed)))
+                {
                     (Some(Value::Object(own)), Some(Value::Object(like))) => own.extend(like),
                     (_, like) => values.extend(like),
                 }
@@ -226,8 +227,8 @@ impl<'g> Walker<'g> {
         let (holder, serial, seed) = (&hop.holder, seed, seed.saturating_sub(1));
         let member = match &hop.step {
             Step::Item(position) | Step::Rest(position) => {
-                let wishes = [Keyword::AtLeast(Measure::Items, position + 1)];
-                let mut array = self.build(holder, Types::ARRAY, &wishes, name, seed)?;
+                let options = [Keyword::AtLeast(Measure::Items, position + 1)];
+                let mut array = self.build(holder, Types::ARRAY, &options, name, seed)?;
                 *array.get_mut(position)? = part;
                 return Some(array);
             }
@@ -243,20 +244,20 @@ impl<'g> Walker<'g> {
             }
         };
         // Asking for the member brings along those that depend on it.
-        let wishes = [Keyword::Required(vec![member.clone()])];
+        let options = [Keyword::Required(vec![member.clone()])];
         let mut object = self
-            .build(holder, Types::OBJECT, &wishes, name, seed)
+            .build(holder, Types::OBJECT, &options, name, seed)
             .or_else(|| self.build(holder, Types::OBJECT, &[], name, seed))?;
         object.as_object_mut()?.insert(member, part);
         Some(object)
     }
 
-    /// A value of the variant, which also meets `wishes` as far as the generator heeds them.
+    /// A value of the variant, which also meets `options` as far as the generator heeds them.
     pub fn build(
         &mut self,
         variant: &Variant<'g>,
         kind: Types,
-        wishes: &[Keyword],
+        options: &[Keyword],
         name: &str,
         seed: u64,
     ) -> Option<Value> {
@@ -264,7 +265,7 @@ impl<'g> Walker<'g> {
         let harmless = harmless();
         let mut generator = self.generator(variant, &harmless, seed);
         let mut shape = variant.shape();
-        shape.keywords.extend(wishes.iter().chain([&only]));
+        shape.keywords.extend(options.iter().chain([&only]));
         let allowed = generator.work.left();
         let mut value = generator.value_shaped(Slot { nodes: &variant.ids, name }, &shape);
         self.work.spend(200 + allowed - generator.work.left());

@@ -1,11 +1,11 @@
 //! Arguments for fuzzing a tool: a systematic walk of its schema, then random cases, and shrinking.
 
+mod mutation;
 mod random;
 mod shrink;
 mod subject;
 mod systematic;
 mod trigger;
-mod twist;
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ use crate::{
 
 /// What one call of `next` may spend on cases that are then dropped.
 const PATIENCE: usize = 5 * STEPS_PER_VALUE;
-const LEAST_COST_OF_A_DRAFT: usize = 10_000;
+const MIN_COST_OF_A_DRAFT: usize = 10_000;
 
 /// Arguments for one call. They are harmless, and their label comes from validating them.
 #[derive(Clone, Debug, PartialEq)]
@@ -166,7 +166,7 @@ impl Cases {
             {
                 return Some(case);
             }
-            if !patience.spend(LEAST_COST_OF_A_DRAFT + STEPS_PER_VALUE - generator.work.left()) {
+            if !patience.spend(MIN_COST_OF_A_DRAFT + STEPS_PER_VALUE - generator.work.left()) {
                 self.walk.abandon();
                 return None;
             }

@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-use super::{
-    Draft,
-    twist::{self, Target, Twist},
-};
-use crate::{
-    generate::{Branches, Generator, Shape, Slot, WHOLE},
-    json::{self, below},
-};
+use super::Draft;
+use super::mutation::{self, Mutation, Target};
+use crate::generate::{Branches, Generator, Shape, Slot, WHOLE};
+use crate::json::{self, below};
 
 pub(super) fn draft(generator: &mut Generator, base: &Value) -> Option<Draft> {
     // The base stands in where chance rarely hits a valid value, and may be one that the tool is known to accept.
@@ -35,16 +31,16 @@ fn twist_somewhere(generator: &mut Generator, document: &Value) -> Option<Draft>
             .or(current.as_object().map(|members| members.len()))
             .unwrap_or(0);
         if parts == 0 || generator.rng.u8(..4) == 0 {
-            let mut twists = twist::all(&shape, current, generator);
-            twists.push(Twist::RandomText);
-            let twist = &twists[generator.rng.usize(..twists.len())];
+            let mut mutations = mutation::all(&shape, current, generator);
+            mutations.push(Mutation::RandomText);
+            let mutation = &mutations[generator.rng.usize(..mutations.len())];
             let target = Target {
                 document,
                 pointer: &pointer,
                 slot: Slot { nodes: &nodes, name: &name },
                 shape: &shape,
             };
-            return target.apply(twist, generator);
+            return target.apply(mutation, generator);
         }
         let at = generator.rng.usize(..parts);
         let (step, part) = json::parts(current).nth(at)?;

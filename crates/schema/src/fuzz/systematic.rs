@@ -1,22 +1,16 @@
 //! The walk: every twist at every place, the shallow places first.
 
-use std::{
-    collections::{HashMap, HashSet, VecDeque},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    Draft,
-    twist::{self, Target, Twist},
-};
-use crate::{
-    generate::{Branches, Generator, Shape, Slot},
-    graph::{Id, ROOT},
-    json::{self, below},
-    work::Work,
-};
+use super::Draft;
+use super::mutation::{self, Mutation, Target};
+use crate::generate::{Branches, Generator, Shape, Slot};
+use crate::graph::{Id, ROOT};
+use crate::json::{self, below};
+use crate::work::Work;
 
 const MAX_COMBINATIONS: usize = 64;
 /// How often the same subschemas are walked, when they are shared or recursive.
@@ -48,7 +42,7 @@ impl Place {
 #[derive(Debug)]
 pub(super) struct Walk {
     places: VecDeque<Place>,
-    current: Option<(Place, std::vec::IntoIter<Twist>)>,
+    current: Option<(Place, std::vec::IntoIter<Mutation>)>,
     visits: HashMap<Vec<Id>, usize>,
     given: HashSet<u64>,
     memory: Work,
@@ -64,7 +58,7 @@ impl Walk {
             name: String::new(),
             combination: 0,
         };
-        let first = vec![Twist::Keep("is as plain as can be".to_owned())];
+        let first = vec![Mutation::Keep("is as plain as can be".to_owned())];
         Self {
             current: Some((root.clone(), first.into_iter())),
             places: VecDeque::from([root]),
@@ -89,21 +83,21 @@ impl Walk {
 
     /// Moves on a little, which may or may not give a draft.
     pub fn step(&mut self, generator: &mut Generator) -> Option<Draft> {
-        let Some((place, mut twists)) = self.current.take() else {
+        let Some((place, mut mutations)) = self.current.take() else {
             self.current = self.places.pop_front().and_then(|place| self.arrive(place, generator));
             return None;
         };
-        let (twist, shape) = (twists.next()?, place.shape(generator));
+        let (mutation, shape) = (mutations.next()?, place.shape(generator));
         let target = Target {
             document: &place.document,
             pointer: &place.pointer,
             slot: place.slot(),
             shape: &shape,
         };
-        let draft = target.apply(&twist, generator);
-        let adds_a_part = match twist {
-            Twist::Items(size) => size == shape.prefix_length() + 1,
-            _ => matches!(twist, Twist::With(_) | Twist::Extra),
+        let draft = target.apply(&mutation, generator);
+        let adds_a_part = match mutation {
+            Mutation::Items(size) => size == shape.prefix_length() + 1,
+            _ => matches!(mutation, Mutation::With(_) | Mutation::Extra),
         };
         if let Some(draft) = draft.as_ref().filter(|_| adds_a_part)
             && self.memory.spend(json::weight(&draft.value))
@@ -111,7 +105,7 @@ impl Walk {
             let grown = Place { document: Arc::new(draft.value.clone()), ..place.clone() };
             self.queue_parts(&grown, &shape, Some(&place.document), generator);
         }
-        self.current = Some((place, twists));
+        self.current = Some((place, mutations));
         draft
     }
 
@@ -119,9 +113,9 @@ impl Walk {
         &mut self,
         mut place: Place,
         generator: &mut Generator,
-    ) -> Option<(Place, std::vec::IntoIter<Twist>)> {
+    ) -> Option<(Place, std::vec::IntoIter<Mutation>)> {
         let shape = place.shape(generator);
-        let mut twists = Vec::new();
+        let mut mutations = Vec::new();
         let is_set = shape.combinations == 1 && place.combination == 0;
         // A later branch may hold fewer unions than an earlier one, so look on as far as any of them reaches.
         let reach = shape.combinations.min(MAX_COMBINATIONS);
@@ -137,11 +131,11 @@ impl Walk {
             let value = generator.value_shaped(place.slot(), &shape)?;
             place.document = Arc::new(json::replaced(&place.document, &place.pointer, value)?);
             self.memory.spend(json::weight(&place.document)).then_some(())?;
-            twists.push(Twist::Keep(format!("takes alternative {}", place.combination + 1)));
+            mutations.push(Mutation::Keep(format!("takes alternative {}", place.combination + 1)));
         }
-        twists.extend(twist::all(&shape, place.document.pointer(&place.pointer)?, generator));
+        mutations.extend(mutation::all(&shape, place.document.pointer(&place.pointer)?, generator));
         self.queue_parts(&place, &shape, None, generator);
-        Some((place, twists.into_iter()))
+        Some((place, mutations.into_iter()))
     }
 
     /// Queues the members or items at a place, apart from those that the `earlier` document had too.

@@ -90,7 +90,7 @@ pub(crate) struct Generator<'g> {
     /// The union branches being built, which a recursive schema should not choose again.
     open_branches: Vec<Id>,
     /// Why the innermost value that failed did so.
-    obstacle: Option<String>,
+    run_error: Option<String>,
 }
 
 enum Failure {
@@ -113,20 +113,20 @@ impl<'g> Generator<'g> {
             invented: false,
             nesting: 0,
             open_branches: Vec::new(),
-            obstacle: None,
+            run_error: None,
         }
     }
 
     pub fn example(mut self) -> Result<Example, String> {
         // A format may contradict the pattern beside it, and is only an annotation.
         for asserts_formats in [true, false] {
-            (self.asserts_formats, self.obstacle) = (asserts_formats, None);
+            (self.asserts_formats, self.run_error) = (asserts_formats, None);
             if let Some(value) = self.value(WHOLE) {
                 return Ok(Example { value, invented: self.invented });
             }
         }
-        let obstacle = self.obstacle.filter(|_| !self.work.is_spent());
-        Err(obstacle.unwrap_or_else(|| {
+        let run_error = self.run_error.filter(|_| !self.work.is_spent());
+        Err(run_error.unwrap_or_else(|| {
             "the schema asks for more data or more work than is reasonable".to_owned()
         }))
     }
@@ -160,7 +160,7 @@ impl<'g> Generator<'g> {
         }
         (self.nesting, self.varies) = (self.nesting - 1, varied);
         match found {
-            Some(_) => self.obstacle = None,
+            Some(_) => self.run_error = None,
             None => return self.blocked(slot, "no value was found that fits"),
         }
         found
@@ -313,7 +313,7 @@ impl<'g> Generator<'g> {
     fn blocked(&mut self, slot: Slot, reason: &str) -> Option<Value> {
         let place =
             || if slot.name.is_empty() { "the arguments".to_owned() } else { quote(slot.name) };
-        self.obstacle.get_or_insert_with(|| format!("for {}, {reason}", place()));
+        self.run_error.get_or_insert_with(|| format!("for {}, {reason}", place()));
         None
     }
 }

@@ -12,8 +12,8 @@ use crate::package::{items, parse_json};
 use crate::pattern::Pattern;
 use crate::tree::Content;
 
-const LARGEST_RECORD: u64 = 64 << 20;
-const DEEPEST: usize = 8;
+const MAX_RECORD_BYTES: u64 = 64 << 20;
+const MAX_DEPTH: usize = 8;
 
 static FIELD: Pattern = Pattern::new(r#""(name|ecosystem)"\s*:\s*"([^"]*)""#);
 
@@ -26,7 +26,7 @@ pub fn read_export(path: &Path, matcher: &mut Matcher) -> Result<BTreeSet<String
         let problem = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
         let metadata = fs::metadata(&path).map_err(|error| problem(&error))?;
         let extension = path.extension().and_then(|it| it.to_str()).unwrap_or_default();
-        if metadata.is_dir() && depth < DEEPEST {
+        if metadata.is_dir() && depth < MAX_DEPTH {
             let entries = fs::read_dir(&path).map_err(|error| problem(&error))?;
             paths.extend(entries.flatten().map(|entry| (entry.path(), depth + 1)));
         } else if metadata.is_file() && (depth == 0 || matches!(extension, "zip" | "json")) {
@@ -65,8 +65,8 @@ fn read_records(
     ecosystems: &mut BTreeSet<String>,
 ) -> Result<(), String> {
     let mut bytes = Vec::new();
-    reader.take(LARGEST_RECORD + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
-    if bytes.len() as u64 > LARGEST_RECORD {
+    reader.take(MAX_RECORD_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    if bytes.len() as u64 > MAX_RECORD_BYTES {
         return Err("a record is larger than the limit of 64 MiB".to_owned());
     }
     let Content::Text(text) = Content::of(bytes) else { return Ok(()) };

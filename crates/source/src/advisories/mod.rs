@@ -8,11 +8,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
+pub use self::export::read_export;
 use crate::lock::Locked;
 use crate::package::{Registry, items, words};
 use crate::version::compare;
-
-pub use export::read_export;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {

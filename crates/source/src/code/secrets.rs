@@ -10,8 +10,8 @@ use mcpassay_model::security::{Key, find_keys};
 use crate::pattern::Pattern;
 use crate::tree::{File, Place, Role, Tree};
 
-const MOST_PER_FILE: usize = 200;
-const MOST: usize = 2000;
+const MAX_PER_FILE: usize = 200;
+const MAX_ITEMS: usize = 2000;
 
 /// Names that say that their value is made up, or guards nothing for long.
 static OTHER_NAME: Pattern = Pattern::new(r"(?i)csrf|example|sample|dummy|fake|mock|test");
@@ -71,7 +71,7 @@ pub fn find(tree: &Tree) -> Vec<Secret> {
     };
     let mut secrets: Vec<_> = tree.files.iter().filter(is_searched).flat_map(in_file).collect();
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.certainty));
-    secrets.truncate(MOST);
+    secrets.truncate(MAX_ITEMS);
     secrets
 }
 
@@ -88,7 +88,7 @@ fn in_file(file: &File) -> Vec<Secret> {
         }
         _ => Certainty::Real,
     };
-    for Key { kind, range } in find_keys(text).into_iter().take(MOST_PER_FILE) {
+    for Key { kind, range } in find_keys(text).into_iter().take(MAX_PER_FILE) {
         let (value, at) = (&text[range.clone()], range.start);
         let (is_pem, is_in_url) = (kind.contains("private"), kind.contains("URL"));
         // A signed token expires, and some kinds of key are meant to be published.
@@ -156,7 +156,7 @@ fn is_api_description(file: &File) -> bool {
 fn assignments(file: &File) -> Vec<(String, Range<usize>, Certainty)> {
     let text = file.text();
     let takes_bare_values = !file.is_script() || file.extension() == "sh";
-    let named = ASSIGNED.all(text).take(MOST_PER_FILE * 10).filter_map(|hit| {
+    let named = ASSIGNED.all(text).take(MAX_PER_FILE * 10).filter_map(|hit| {
         let (before, after) = file.around(hit.range(1).start);
         let name =
             before.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c)).next()?;
@@ -184,14 +184,14 @@ fn assignments(file: &File) -> Vec<(String, Range<usize>, Certainty)> {
             judge(value, name)?.min(if is_public { Certainty::Doubtful } else { Certainty::Real }),
         ))
     });
-    let passed = PASSED.all(text).take(MOST_PER_FILE).filter_map(|hit| {
+    let passed = PASSED.all(text).take(MAX_PER_FILE).filter_map(|hit| {
         let name = hit.value();
         let is_credential = is_credential_name(name) && !OTHER_NAME.is_match(name);
         let most = if PUBLIC_NAME.is_match(name) { Certainty::Doubtful } else { Certainty::Real };
         let certainty = judge(hit.group(3), name).filter(|_| is_credential)?;
         Some((format!("the value of {name}"), hit.range(3), certainty.min(most)))
     });
-    named.take(MOST_PER_FILE).chain(passed).collect()
+    named.take(MAX_PER_FILE).chain(passed).collect()
 }
 
 /// None if the value is a word, a path or the name of something else.

@@ -6,7 +6,7 @@ use crate::manifest::Stated;
 use crate::pattern::Pattern;
 use crate::tree::File;
 
-const MOST: usize = 1000;
+const MAX_ITEMS: usize = 1000;
 
 static READS: Pattern = Pattern::new(concat!(
     r#"\benv\??\.([A-Z][A-Z0-9_]+)\b|\b(?:env|environ)\[\s*["'`]([A-Za-z_]\w+)["'`]\s*\]"#,
@@ -60,7 +60,7 @@ pub fn variables(code: &[&File]) -> Vec<Stated> {
             UNPACKED.all(list.value()).map(move |hit| (hit.value(), start + hit.range(1).start))
         });
         for (name, at) in reads.chain(unpacked) {
-            if found.len() < MOST && !found.contains_key(name) && !AMBIENT.is_match(name) {
+            if found.len() < MAX_ITEMS && !found.contains_key(name) && !AMBIENT.is_match(name) {
                 found.insert(name, file.at(at));
             }
         }
@@ -76,7 +76,8 @@ pub fn fixed_endpoints(code: &[&File]) -> Vec<Stated> {
             let (address, (before, _)) = (hit.value(), file.around(hit.start()));
             let host =
                 address.split('/').nth(2).and_then(|it| it.rsplit('@').next()).unwrap_or_default();
-            if found.contains_key(host) || found.len() >= MOST || FOR_PEOPLE.is_match(address) {
+            if found.contains_key(host) || found.len() >= MAX_ITEMS || FOR_PEOPLE.is_match(address)
+            {
                 continue;
             }
             let in_table = || IN_TABLE.first(before).filter(|_| OF_AN_API.is_match(address));

@@ -235,7 +235,7 @@ pub fn installed_differently(tree: &Tree, home: &str, locked: &[Locked]) -> Opti
     let on_disk = tree.folder.as_ref()?.join(&path);
     let bytes = crate::tree::read_plain(
         &on_disk.canonicalize().ok().filter(|it| *it == on_disk)?,
-        crate::tree::LARGEST_FILE,
+        crate::tree::MAX_FILE_BYTES,
     )?;
     let content = crate::tree::Content::of(bytes);
     let installed = node::npm(&File { path, content, hash: None, role: Role::Vendored }).ok()?;

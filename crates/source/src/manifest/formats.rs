@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Description, MOST_REQUIREMENTS, Requirement, Stated, forge_and_owner, object, python, stated,
+    Description, MAX_REQUIREMENTS, Requirement, Stated, forge_and_owner, object, python, stated,
 };
 use crate::package::{Registry, items, members, parse_toml, words};
 use crate::pattern::Pattern;
@@ -38,7 +38,7 @@ fn npm(file: &File, json: Value) -> Description {
     let field = |key| stated(file, key, &json[key]);
     let declared =
         ["dependencies", "optionalDependencies"].into_iter().flat_map(|key| members(&json[key]));
-    let requirements = declared.take(MOST_REQUIREMENTS).filter_map(|(name, range)| {
+    let requirements = declared.take(MAX_REQUIREMENTS).filter_map(|(name, range)| {
         let (registry, place) = (Registry::Npm, file.key(name));
         Some(Requirement { registry, name: name.clone(), range: range.as_str()?.to_owned(), place })
     });
@@ -93,7 +93,7 @@ fn cargo(tree: &Tree, file: &File, json: Value) -> Description {
     };
     let targets = members(&json["target"]).map(|(_, target)| target);
     let declared = [&json].into_iter().chain(targets).flat_map(|it| members(&it["dependencies"]));
-    let requirements = declared.take(MOST_REQUIREMENTS).filter_map(|(key, own)| {
+    let requirements = declared.take(MAX_REQUIREMENTS).filter_map(|(key, own)| {
         let (file, value) = resolve("dependencies", key, own);
         let range = match (words(&value).or(words(&value["version"])), words(&value["git"])) {
             (_, Some(git)) if value.get("rev").or(value.get("tag")).is_none() => git.to_owned(),
@@ -135,7 +135,7 @@ pub(crate) fn go_requirements(file: &File) -> Vec<Requirement> {
     static REQUIRE: Pattern = Pattern::new(r"^require\s*\(([^)]*)\)|^require[ \t]+([^\n(]+)");
     static ENTRY: Pattern = Pattern::new(r"^[ \t]*([\w.~-]+(?:/\S+)?)[ \t]+(v\d\S*)");
     let entries = REQUIRE.all(file.text()).flat_map(|block| ENTRY.all(block.value()));
-    let requirements = entries.take(MOST_REQUIREMENTS).map(|entry| Requirement {
+    let requirements = entries.take(MAX_REQUIREMENTS).map(|entry| Requirement {
         registry: Registry::Go,
         name: entry.group(1).to_owned(),
         range: entry.group(2).to_owned(),

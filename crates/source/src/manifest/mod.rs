@@ -5,15 +5,14 @@ mod python;
 
 use serde_json::Value;
 
+pub(crate) use self::formats::go_requirements;
+pub(crate) use self::python::{is_requirements, requirement_lines};
 use crate::git::web_address;
 use crate::package::{Registry, parse_json, words};
 use crate::pattern::Pattern;
 use crate::tree::{File, Place, Role, Tree};
 
-const MOST_REQUIREMENTS: usize = 2000;
-
-pub(crate) use formats::go_requirements;
-pub(crate) use python::{is_requirements, requirement_lines};
+const MAX_REQUIREMENTS: usize = 2000;
 
 static SDK: Pattern = Pattern::new(concat!(
     r"\A(@modelcontextprotocol/(sdk|server|core|node)|mcp|fastmcp|mcp-framework|xmcp|rmcp|pmcp|rust-mcp-sdk",

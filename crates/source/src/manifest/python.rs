@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Description, MOST_REQUIREMENTS, Requirement, Stated, forge_and_owner, stated};
+use super::{Description, MAX_REQUIREMENTS, Requirement, Stated, forge_and_owner, stated};
 use crate::package::{Registry, items, members, words};
 use crate::pattern::Pattern;
 use crate::tree::{File, Place};
@@ -25,12 +25,12 @@ pub(super) fn pyproject(file: &File, json: Value) -> Description {
     let poetry = &json["tool"]["poetry"];
     let field = |key| stated(file, key, &project[key]).or_else(|| stated(file, key, &poetry[key]));
     let listed = items(&project["dependencies"]).filter_map(Value::as_str);
-    let listed = listed.take(MOST_REQUIREMENTS).filter_map(|text| {
+    let listed = listed.take(MAX_REQUIREMENTS).filter_map(|text| {
         let quoted = format!("\"{text}\"");
         requirement(text, || file.find(if file.text().contains(&quoted) { &quoted } else { text }))
     });
     let tabled = members(&poetry["dependencies"]).filter(|(name, _)| *name != "python");
-    let tabled = tabled.take(MOST_REQUIREMENTS).map(|(name, value)| Requirement {
+    let tabled = tabled.take(MAX_REQUIREMENTS).map(|(name, value)| Requirement {
         registry: Registry::Pypi,
         name: Registry::Pypi.spelling(name),
         range: words(value).or(words(&value["version"])).unwrap_or("path:").to_owned(),
@@ -78,7 +78,7 @@ pub(super) fn metadata(file: &File) -> Description {
         |key| all(key).next().map(|it| Stated { value: it.to_owned(), place: file.key(key) });
     let urls = all("Project-URL").filter_map(|it| it.split_once(", "));
     let needed = all("Requires-Dist").filter(|it| !it.contains("extra =="));
-    let needed = needed.take(MOST_REQUIREMENTS);
+    let needed = needed.take(MAX_REQUIREMENTS);
     Description {
         name: all("Name").next().map(str::to_owned),
         version: field("Version"),
@@ -112,7 +112,7 @@ pub(super) fn setuptools(file: &File) -> Option<Description> {
         Some(Stated { value: hit.group(2).trim().to_owned(), place: file.at(hit.start()) })
     };
     let entries = NEEDED.first(file.text()).into_iter().flat_map(|list| ENTRY.all(list.value()));
-    let entries = entries.take(MOST_REQUIREMENTS);
+    let entries = entries.take(MAX_REQUIREMENTS);
     Some(Description {
         name: Some(field("name")?.value),
         version: field("version"),
@@ -146,7 +146,7 @@ pub(crate) fn requirement_lines(
 ) -> impl Iterator<Item = (Requirement, Option<String>)> {
     static ENTRY: Pattern = Pattern::new(r"^[ \t]*[A-Za-z0-9](?:[^\n]*\\\n)*[^\n]*");
     static HASH: Pattern = Pattern::new(r"--hash[= ](\S+)");
-    ENTRY.all(file.text()).take(MOST_REQUIREMENTS).filter_map(|entry| {
+    ENTRY.all(file.text()).take(MAX_REQUIREMENTS).filter_map(|entry| {
         let hash = HASH.first(entry.group(0)).map(|hash| hash.value().to_owned());
         Some((requirement(entry.group(0), || file.at(entry.start()))?, hash))
     })

@@ -8,9 +8,9 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 use mcpassay_model::text::{quote, size, thousands};
 
-use super::{File, LARGEST_FILE, MOST_FILES, Reading, Tree};
+use super::{File, MAX_FILE_BYTES, MAX_FILES, Reading, Tree};
 
-const MOST_UNPACKED: u64 = 1 << 30;
+const MAX_UNPACKED: u64 = 1 << 30;
 /// Past [`ALWAYS_FINE`], real packages unpack to far less than this many times their size.
 const GREATEST_RATIO: u64 = 100;
 const ALWAYS_FINE: u64 = 32 << 20;
@@ -28,7 +28,7 @@ pub(super) fn read(path: &Path, packed: u64, reading: Reading) -> Result<Tree, S
     let mut file = fs::File::open(path).map_err(|error| format!("it cannot be read: {error}"))?;
     let mut magic = [0; 2];
     let _ = file.read_exact(&mut magic).and(file.rewind());
-    let limit = packed.saturating_mul(GREATEST_RATIO).clamp(ALWAYS_FINE, MOST_UNPACKED);
+    let limit = packed.saturating_mul(GREATEST_RATIO).clamp(ALWAYS_FINE, MAX_UNPACKED);
     let (tree, paths) = (Tree::default(), HashSet::new());
     let mut unpacking = Unpacking { tree, reading, limit, unpacked: 0, entries: 0, paths };
     match &magic {
@@ -102,10 +102,10 @@ impl Unpacking {
         }
         self.entries += 1;
         self.unpacked = self.unpacked.saturating_add(declared);
-        if self.entries > MOST_FILES {
+        if self.entries > MAX_FILES {
             return Err(format!(
                 "the archive has more than the limit of {} entries",
-                thousands(MOST_FILES)
+                thousands(MAX_FILES)
             ));
         }
         if self.unpacked > self.limit {
@@ -118,7 +118,7 @@ impl Unpacking {
     }
 
     fn keep(&mut self, path: String, declared: u64, entry: impl Read) -> Result<(), String> {
-        if declared > LARGEST_FILE {
+        if declared > MAX_FILE_BYTES {
             return self.tree.add(File::too_large(path));
         }
         // Of a bundled library, only the name and the version matter.

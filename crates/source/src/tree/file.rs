@@ -10,7 +10,7 @@ use crate::pattern::{Hit, Pattern};
 
 const CONTEXT: usize = 100;
 /// Finding a line number costs a pass over the file, so a file yields only so many hits.
-const MOST_HITS: usize = 300;
+const MAX_HITS: usize = 300;
 
 pub struct File {
     /// From the top of the tree, with `/` between its steps.
@@ -102,7 +102,7 @@ impl File {
 
     /// Where `pattern` matches in production code, outside comments.
     pub fn in_code<'a>(&'a self, pattern: &'a Pattern) -> impl Iterator<Item = Hit<'a>> {
-        let hits = pattern.all(self.production_text()).take(MOST_HITS);
+        let hits = pattern.all(self.production_text()).take(MAX_HITS);
         hits.filter(|hit| !self.is_comment(hit.start()))
     }
 

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{Content, File, LARGEST_FILE, MOST_FILES, Reading, Tree, role};
+use super::{Content, File, MAX_FILE_BYTES, MAX_FILES, Reading, Tree, role};
 use crate::git::Repository;
 use crate::testing::CI_FOLDERS;
 
-const DEEPEST: usize = 100;
-const LARGEST_IGNORE_FILE: u64 = 1 << 20;
+const MAX_DEPTH: usize = 100;
+const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 const INSTALLED: [&str; 2] = ["node_modules", "site-packages"];
 const NEVER_READ: &[&str] = &[
     ".git",
@@ -90,7 +90,7 @@ pub(super) fn read(path: &Path, reading: Reading) -> Result<Tree, String> {
 fn monorepo(folder: &Path) -> Vec<PathBuf> {
     let is_workspace = |folder: &Path| {
         let says = |name, word: &str| {
-            read_plain(&folder.join(name), LARGEST_IGNORE_FILE)
+            read_plain(&folder.join(name), MAX_IGNORE_FILE_BYTES)
                 .is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(word))
         };
         says("package.json", "\"workspaces\"")
@@ -115,7 +115,7 @@ pub(crate) fn read_plain(path: &Path, limit: u64) -> Option<Vec<u8>> {
 fn ignore_rules(folder: &Path) -> Option<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     for name in [".gitignore", ".ignore"] {
-        let bytes = read_plain(&folder.join(name), LARGEST_IGNORE_FILE);
+        let bytes = read_plain(&folder.join(name), MAX_IGNORE_FILE_BYTES);
         if let Some(Content::Text(text)) = bytes.map(Content::of) {
             // Git passes over a line that is no pattern, too.
             text.lines().for_each(|line| drop(builder.add_line(None, line)));
@@ -133,11 +133,11 @@ impl Walk {
         depth: usize,
         is_left_out: bool,
     ) -> Result<(), String> {
-        let Some(entries) = fs::read_dir(folder).ok().filter(|_| depth <= DEEPEST) else {
+        let Some(entries) = fs::read_dir(folder).ok().filter(|_| depth <= MAX_DEPTH) else {
             self.tree.skipped.push(prefix.to_owned());
             return Ok(());
         };
-        let entries: Vec<_> = entries.flatten().take(MOST_FILES * 5).collect();
+        let entries: Vec<_> = entries.flatten().take(MAX_FILES * 5).collect();
         let has = |names: &[&str]| {
             entries.iter().any(|entry| names.iter().any(|name| entry.file_name() == *name))
         };
@@ -147,7 +147,7 @@ impl Walk {
             return Ok(());
         }
         self.entries += entries.len();
-        if self.entries > MOST_FILES * 5 {
+        if self.entries > MAX_FILES * 5 {
             return Err("it holds over a million entries; name the server's own folder".to_owned());
         }
         let outer = self.ignores.len();
@@ -164,9 +164,9 @@ impl Walk {
             let relative = format!("{prefix}{name}");
             if kind.is_dir() {
                 self.folder(&path, &(relative + "/"), depth + 1, is_left_out)?;
-            } else if let Some(bytes) = read_plain(&path, LARGEST_FILE) {
+            } else if let Some(bytes) = read_plain(&path, MAX_FILE_BYTES) {
                 self.tree.add(File::of(relative, bytes, self.reading))?;
-            } else if kind.is_file() && entry.metadata().is_ok_and(|it| it.len() > LARGEST_FILE) {
+            } else if kind.is_file() && entry.metadata().is_ok_and(|it| it.len() > MAX_FILE_BYTES) {
                 self.tree.add(File::too_large(relative))?;
             } else {
                 self.tree.skipped.push(relative);
@@ -200,7 +200,7 @@ impl Walk {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 let is_wanted = !inner.is_empty()
                     || INHERITED.iter().any(|start| name.to_lowercase().starts_with(start));
-                let bytes = is_wanted.then(|| read_plain(&entry.path(), LARGEST_FILE)).flatten();
+                let bytes = is_wanted.then(|| read_plain(&entry.path(), MAX_FILE_BYTES)).flatten();
                 self.tree.above.extend(bytes.map(|bytes| {
                     let file = File::of(format!("{prefix}{inner}{name}"), bytes, self.reading);
                     File { role: role::of(&file), ..file }

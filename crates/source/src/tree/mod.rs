@@ -10,15 +10,15 @@ use std::path::{Path, PathBuf};
 use mcpassay_model::text::{size, thousands};
 use sha2::{Digest, Sha256};
 
-pub use file::{Content, File, Place};
-pub use role::Role;
-
+pub use self::file::{Content, File, Place};
+pub(crate) use self::folder::read_plain;
+pub use self::role::Role;
 use crate::git::Repository;
 
-pub const MOST_FILES: usize = 200_000;
+pub const MAX_FILES: usize = 200_000;
 /// A larger file is listed, but not read.
-pub const LARGEST_FILE: u64 = 32 << 20;
-const MOST_TEXT: usize = 512 << 20;
+pub const MAX_FILE_BYTES: u64 = 32 << 20;
+const MAX_TEXT: usize = 512 << 20;
 
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
@@ -97,8 +97,8 @@ impl Tree {
         self.text_bytes += file.text().len();
         self.files.push(file);
         let limit = match () {
-            _ if self.files.len() > MOST_FILES => format!("{} files", thousands(MOST_FILES)),
-            _ if self.text_bytes > MOST_TEXT => format!("{} of text", size(MOST_TEXT)),
+            _ if self.files.len() > MAX_FILES => format!("{} files", thousands(MAX_FILES)),
+            _ if self.text_bytes > MAX_TEXT => format!("{} of text", size(MAX_TEXT)),
             _ => return Ok(()),
         };
         Err(format!("it holds more than the limit of {limit}; name the server's own folder"))
@@ -115,5 +115,3 @@ impl File {
         Self { path, content: Content::TooLarge, hash: None, role: Role::Other }
     }
 }
-
-pub(crate) use folder::read_plain;

@@ -9,8 +9,8 @@ use tokio::sync::Semaphore;
 
 use super::{Fault, Options};
 
-const MOST_KEPT: usize = 100;
-const MOST_TIMED: usize = 1_000_000;
+const MAX_KEPT: usize = 100;
+const MAX_TIMED: usize = 1_000_000;
 const MODERN_MEMBERS: &str = concat!(
     r#""resultType":"complete","ttlMs":0,"cacheScope":"public","#,
     r#""_meta":{"io.modelcontextprotocol/serverInfo":{"name":"paced","version":"1.0.0"}},"#
@@ -84,7 +84,7 @@ impl Service {
             let mut state = self.state();
             *state.methods.entry(method.to_owned()).or_default() += 1;
             if let Some(input) = params.get("arguments").or(params.get("uri"))
-                && state.inputs.len() < MOST_KEPT
+                && state.inputs.len() < MAX_KEPT
             {
                 state.inputs.insert(input.to_string());
             }
@@ -144,7 +144,7 @@ impl Service {
                 let _ = tokio::task::spawn_blocking(move || std::thread::sleep(delay)).await;
             }
             let took = &mut self.state().took;
-            took.extend((took.len() < MOST_TIMED).then(|| began.elapsed()));
+            took.extend((took.len() < MAX_TIMED).then(|| began.elapsed()));
         }
         self.state().under_way -= 1;
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Need, Server, tokens};
 
-const LARGEST_BODY: usize = 1 << 20;
+const MAX_BODY_BYTES: usize = 1 << 20;
 /// Requests in one session, after which it is told to slow down.
 const QUOTA: usize = 250;
 const SESSION: &str = "mcp-session-id";
@@ -117,7 +117,7 @@ fn refusal(server: &Server, request: &Request) -> Option<Response> {
     {
         std::process::exit(134);
     }
-    match request.body.len() > LARGEST_BODY && !server.has("any-size") {
+    match request.body.len() > MAX_BODY_BYTES && !server.has("any-size") {
         _ if !is_friend || !is_us => {
             Some(Response::new(403, format!("refused {origin} at {host}")))
         }

@@ -13,7 +13,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -24,7 +24,7 @@ use crate::oauth::Access;
 use crate::{Failure, lock};
 
 /// Well under the five seconds after which Node and uvicorn close an idle connection.
-const LONGEST_IDLE: Duration = Duration::from_secs(1);
+const MAX_IDLE: Duration = Duration::from_secs(1);
 
 pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -136,7 +136,7 @@ impl Connector {
     fn take_idle(&self, owner: &Arc<Mutex<Url>>, url: &Url) -> Option<Lease> {
         let mut idle = lock(&self.idle);
         idle.retain(|(since, lease)| {
-            since.elapsed() < LONGEST_IDLE
+            since.elapsed() < MAX_IDLE
                 && !lease.sender.is_closed()
                 && lease.owner.strong_count() > 0
         });
@@ -156,11 +156,11 @@ impl Connector {
         &self,
         url: &Url,
         proxy: Option<&Intercept>,
-    ) -> Result<Box<dyn Socket>, Obstacle> {
+    ) -> Result<Box<dyn Socket>, RunError> {
         let socket = match proxy {
             None => Box::new(dial(url).await?),
-            Some(proxy) => self.through_proxy(url, proxy).await.map_err(|obstacle| {
-                Obstacle::new(format!("the proxy failed: {}", obstacle.message))
+            Some(proxy) => self.through_proxy(url, proxy).await.map_err(|run_error| {
+                RunError::new(format!("the proxy failed: {}", run_error.message))
                     .help("The proxy comes from HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. List the host in NO_PROXY to go direct.")
             })?,
         };
@@ -171,12 +171,12 @@ impl Connector {
         &self,
         url: &Url,
         proxy: &Intercept,
-    ) -> Result<Box<dyn Socket>, Obstacle> {
+    ) -> Result<Box<dyn Socket>, RunError> {
         let address = Url::parse(&proxy.uri().to_string())
             .ok()
             .filter(|address| address.scheme().starts_with("http"));
         let address = address
-            .ok_or_else(|| Obstacle::new("only http:// and https:// proxies are supported"))?;
+            .ok_or_else(|| RunError::new("only http:// and https:// proxies are supported"))?;
         let socket = self.secure(&address, Box::new(dial(&address).await?)).await?;
         if url.scheme() == "http" {
             return Ok(socket);
@@ -196,7 +196,7 @@ impl Connector {
         };
         let tunnel = tunnel
             .await
-            .map_err(|error| Obstacle::new(format!("no tunnel to {}: {error}", authority(url))))?;
+            .map_err(|error| RunError::new(format!("no tunnel to {}: {error}", authority(url))))?;
         Ok(Box::new(TokioIo::new(tunnel)))
     }
 
@@ -204,16 +204,16 @@ impl Connector {
         &self,
         url: &Url,
         socket: Box<dyn Socket>,
-    ) -> Result<Box<dyn Socket>, Obstacle> {
+    ) -> Result<Box<dyn Socket>, RunError> {
         if url.scheme() != "https" {
             return Ok(socket);
         }
         let config = self.tls.get_or_init(|| self.trust.config()).clone().map_err(|error| {
-            Obstacle::new(format!("could not set up TLS: {error}"))
+            RunError::new(format!("could not set up TLS: {error}"))
                 .help("Install the system's CA certificates, or pass --ca-cert FILE.")
         })?;
         let name = ServerName::try_from(host(url))
-            .map_err(|error| Obstacle::new(format!("{}: {error}", host(url))))?;
+            .map_err(|error| RunError::new(format!("{}: {error}", host(url))))?;
         let secured = tokio_rustls::TlsConnector::from(config).connect(name, socket).await;
         Ok(Box::new(secured.map_err(|error| tls::explain(&authority(url), &error))?))
     }
@@ -244,28 +244,28 @@ pub(crate) fn authority(url: &Url) -> String {
     )
 }
 
-pub(crate) async fn dial(url: &Url) -> Result<TcpStream, Obstacle> {
+pub(crate) async fn dial(url: &Url) -> Result<TcpStream, RunError> {
     dial_at(url, &resolve(url).await?).await
 }
 
-pub(crate) async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, Obstacle> {
+pub(crate) async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, RunError> {
     let name =
         if url.domain().is_some() && is_loopback(url) { "localhost".to_owned() } else { host(url) };
     let found =
         tokio::net::lookup_host((name, url.port_or_known_default().unwrap_or_default())).await;
     found.map(Iterator::collect).map_err(|error| {
-        Obstacle::new(format!("could not resolve the host name {} ({error})", host(url)))
+        RunError::new(format!("could not resolve the host name {} ({error})", host(url)))
             .help("Check the spelling of the URL, and your network.")
     })
 }
 
-async fn dial_at(url: &Url, addresses: &[SocketAddr]) -> Result<TcpStream, Obstacle> {
+async fn dial_at(url: &Url, addresses: &[SocketAddr]) -> Result<TcpStream, RunError> {
     let socket = TcpStream::connect(addresses).await.map_err(|error| match error.kind() {
         ErrorKind::ConnectionRefused => {
-            Obstacle::new(format!("connection refused: nothing is listening on {}", authority(url)))
+            RunError::new(format!("connection refused: nothing is listening on {}", authority(url)))
                 .help("Start the server first, and check the port.")
         }
-        _ => Obstacle::new(format!("could not connect to {}: {error}", authority(url))),
+        _ => RunError::new(format!("could not connect to {}: {error}", authority(url))),
     })?;
     let _ = socket.set_nodelay(true);
     Ok(socket)
@@ -301,11 +301,11 @@ fn build(
 }
 
 fn unbuildable(error: http::Error) -> Failure {
-    unreachable(Obstacle::new(format!("could not build the HTTP request: {error}")))
+    unreachable(RunError::new(format!("could not build the HTTP request: {error}")))
 }
 
-fn unreachable(obstacle: Obstacle) -> Failure {
-    Failure::Unreachable(Arc::new(obstacle))
+fn unreachable(run_error: RunError) -> Failure {
+    Failure::Unreachable(Arc::new(run_error))
 }
 
 pub(super) fn broken(error: &hyper::Error) -> Failure {

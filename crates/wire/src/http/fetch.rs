@@ -72,7 +72,10 @@ impl Connector {
         largest_body: usize,
     ) -> Result<Reply, FetchError> {
         let (body, host) = (body.into(), authority(&head.url));
-        let error = |kind, deed: String| FetchError { kind, message: format!("{host} {deed}") };
+        let error = |kind, what_happened: String| FetchError {
+            kind,
+            message: format!("{host} {what_happened}"),
+        };
         let work = async {
             let response = self.send_once(head, &body, &[]).await.map_err(|failure| {
                 let kind = match failure {
@@ -89,8 +92,8 @@ impl Connector {
             })
         };
         tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
-            let deed = format!("did not answer within {}", text::duration(timeout));
-            Err(error(FetchErrorKind::TimedOut, deed))
+            let what_happened = format!("did not answer within {}", text::duration(timeout));
+            Err(error(FetchErrorKind::TimedOut, what_happened))
         })
     }
 }

@@ -14,22 +14,22 @@ mod transfer;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-pub use connector::{Connector, Lease, is_loopback};
-pub(crate) use connector::{authority, dial, resolve};
-pub use fetch::{FetchError, FetchErrorKind, Reply};
-pub use head::{EVENT_STREAM, Headers, JSON, RequestHead, Response};
 pub use http::Method;
 use mcpassay_model::Transport;
-pub(crate) use mirror::name_of;
-pub use mirror::{
-    ANNOTATION, METHOD_HEADER, MirroredParameter, NAME_HEADER, SESSION_HEADER, VERSION_HEADER,
-    header_value, mirrored_parameters,
-};
-pub use sse::{SseEvent, SseParser};
-pub use tls::Trust;
 use tokio::task::AbortHandle;
 use url::Url;
 
+pub use self::connector::{Connector, Lease, is_loopback};
+pub(crate) use self::connector::{authority, dial, resolve};
+pub use self::fetch::{FetchError, FetchErrorKind, Reply};
+pub use self::head::{EVENT_STREAM, Headers, JSON, RequestHead, Response};
+pub(crate) use self::mirror::name_of;
+pub use self::mirror::{
+    ANNOTATION, METHOD_HEADER, MirroredParameter, NAME_HEADER, SESSION_HEADER, VERSION_HEADER,
+    header_value, mirrored_parameters,
+};
+pub use self::sse::{SseEvent, SseParser};
+pub use self::tls::Trust;
 use self::transfer::Transfer;
 use crate::lock;
 use crate::pending::Slot;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use mcpassay_model::{Evidence, Limits, Origin};
 
-use crate::Breach;
+use crate::LimitExceeded;
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
@@ -66,7 +66,7 @@ impl SseParser {
         mut chunk: &[u8],
         limits: &Limits,
         emit: &mut impl FnMut(SseEvent),
-    ) -> Result<(), Breach> {
+    ) -> Result<(), LimitExceeded> {
         while !chunk.is_empty() {
             if std::mem::take(&mut self.after_carriage_return) && chunk[0] == b'\n' {
                 chunk = &chunk[1..];
@@ -75,7 +75,7 @@ impl SseParser {
             let end = memchr::memchr2(b'\n', b'\r', chunk);
             self.buffer.extend_from_slice(&chunk[..end.unwrap_or(chunk.len())]);
             if self.buffer.len() > limits.message_size {
-                return Err(Breach::oversize("an event", limits, &self.buffer));
+                return Err(LimitExceeded::oversize("an event", limits, &self.buffer));
             }
             let Some(end) = end else { break };
             self.after_carriage_return = chunk[end] == b'\r';

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
@@ -149,7 +149,7 @@ fn is_own_authority(error: &Error) -> bool {
     matches!(error, Error::InvalidCertificate(CertificateError::Other(cause)) if format!("{cause:?}").contains("CaUsedAsEndEntity"))
 }
 
-pub(super) fn explain(authority: &str, error: &std::io::Error) -> Obstacle {
+pub(super) fn explain(authority: &str, error: &std::io::Error) -> RunError {
     use CertificateError::{
         Expired, ExpiredContext, NotValidForName, NotValidForNameContext, UnknownIssuer,
     };
@@ -181,5 +181,5 @@ pub(super) fn explain(authority: &str, error: &std::io::Error) -> Obstacle {
         ),
         None => (error.to_string(), PLAIN),
     };
-    Obstacle::new(format!("the TLS handshake with {authority} failed: {cause}")).help(help)
+    RunError::new(format!("the TLS handshake with {authority} failed: {cause}")).help(help)
 }

@@ -16,11 +16,11 @@ use super::sse::SseParser;
 use super::{Connector, EVENT_STREAM, Headers, RequestHead, Response, SseEvent};
 use crate::pending::Slot;
 use crate::router::Router;
-use crate::{Breach, Channel, Event, Failure, Purpose, Sent, Stray, lock};
+use crate::{Channel, Event, Failure, LimitExceeded, Purpose, Sent, Stray, lock};
 
 const REDIRECTS: usize = 5;
 /// Many streams may linger at once, so each is read only this far past its reply.
-const MOST_AFTER_REPLY: usize = 1 << 20;
+const MAX_AFTER_REPLY: usize = 1 << 20;
 /// Used when the server gave no `retry`, and as a floor from the second resumption on.
 const RETRY: Duration = Duration::from_millis(100);
 
@@ -84,7 +84,7 @@ impl Transfer {
         let is_lifeline = self.transport == Transport::Sse
             && sent.http.as_ref().is_some_and(RequestHead::opens_stream);
         match outcome {
-            Err(failure @ Failure::Breached(_)) => self.router.fail(failure),
+            Err(failure @ Failure::OverLimit(_)) => self.router.fail(failure),
             Err(failure) if is_lifeline => self.router.fail(failure),
             Err(failure) => self.router.expire(&self.slot, failure),
             // Over HTTP+SSE the reply comes on the stream.
@@ -171,7 +171,7 @@ impl Transfer {
             } else {
                 self.read_whole(body, &response, trail).await
             };
-            if !matches!(read, Err(Failure::Breached(_) | Failure::Closed)) {
+            if !matches!(read, Err(Failure::OverLimit(_) | Failure::Closed)) {
                 self.router.recorder.record(Event::StreamEnded(response.clone()));
             }
             read?;
@@ -194,11 +194,11 @@ impl Transfer {
         let (mut parser, mut after_reply) = (SseParser::default(), 0);
         while let Some(chunk) = self.next_chunk(&mut body).await? {
             after_reply += if lock(&self.slot.state).is_settled { chunk.len() } else { 0 };
-            if after_reply > MOST_AFTER_REPLY {
+            if after_reply > MAX_AFTER_REPLY {
                 return Err(Failure::Closed);
             }
             let mut deliver = |event| self.deliver(event, response, trail);
-            parser.push(&chunk, &self.router.limits, &mut deliver).map_err(Failure::Breached)?;
+            parser.push(&chunk, &self.router.limits, &mut deliver).map_err(Failure::OverLimit)?;
         }
         parser.finish().into_iter().for_each(|event| self.deliver(event, response, trail));
         Ok(())
@@ -215,7 +215,7 @@ impl Transfer {
         while let Some(chunk) = self.next_chunk(&mut body).await? {
             whole.extend_from_slice(&chunk);
             if whole.len() > limits.message_size {
-                return Err(Failure::Breached(Breach::oversize("a body", limits, &whole)));
+                return Err(Failure::OverLimit(LimitExceeded::oversize("a body", limits, &whole)));
             }
         }
         self.deliver_whole(whole, response, trail)
@@ -233,7 +233,7 @@ impl Transfer {
             let mut parser = SseParser::default();
             parser
                 .push(&whole, limits, &mut |event| self.deliver(event, response, trail))
-                .map_err(Failure::Breached)?;
+                .map_err(Failure::OverLimit)?;
             parser.finish().into_iter().for_each(|event| self.deliver(event, response, trail));
         } else if !start.is_empty() {
             trail.stray = self.router.receive_bytes(whole.into(), &Channel::Http(response.clone()));

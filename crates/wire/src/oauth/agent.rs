@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcpassay_model::{Evidence, Obstacle, Origin, text};
+use mcpassay_model::{Evidence, Origin, RunError, text};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -14,7 +14,7 @@ use super::{AUTHORIZATION, Challenge};
 use crate::http::{Connector, EVENT_STREAM, Headers, JSON, Method, Reply, RequestHead, resolve};
 use crate::{Endpoint, Server, json};
 
-const LARGEST_BODY: usize = 1 << 20;
+const MAX_BODY_BYTES: usize = 1 << 20;
 const REDIRECTS: usize = 3;
 
 /// Speaks to whatever one MCP server names.
@@ -71,7 +71,7 @@ impl std::fmt::Display for Miss {
     }
 }
 
-impl From<Miss> for Obstacle {
+impl From<Miss> for RunError {
     fn from(miss: Miss) -> Self {
         Self::new(miss.to_string())
     }
@@ -171,7 +171,7 @@ impl Agent {
             Ok(addresses) => addresses,
             // Behind a proxy, outside names often resolve only there.
             Err(_) if self.connector.is_proxied(url) => Vec::new(),
-            Err(obstacle) => return Err(unreachable(url, &obstacle.message)),
+            Err(run_error) => return Err(unreachable(url, &run_error.message)),
         };
         let zone = self.zone.get_or_init(async || {
             let own = resolve(self.target()).await.unwrap_or_default();
@@ -190,8 +190,8 @@ impl Agent {
             let addresses = if is_named { Vec::new() } else { self.admit(url).await? };
             let response = self.send(&head, &body, &addresses).await?;
             let status = response.status().as_u16();
-            let reply = Reply::read(response, LARGEST_BODY).await.map_err(|_| {
-                let size = text::size(LARGEST_BODY);
+            let reply = Reply::read(response, MAX_BODY_BYTES).await.map_err(|_| {
+                let size = text::size(MAX_BODY_BYTES);
                 let reason = format!("sent a body that is cut short or larger than {size}");
                 Miss::new(url, MissKind::Answered(status), reason)
             })?;

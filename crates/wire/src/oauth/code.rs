@@ -1,7 +1,7 @@
 //! The authorization code flow, from choosing a client to redeeming the code.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_model::{Redactor, RunError, text};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
@@ -33,10 +33,10 @@ impl CodeRequest {
         redirect_uri: &str,
         earlier: Option<Identity>,
         redactor: &Redactor,
-    ) -> Result<Self, Obstacle> {
+    ) -> Result<Self, RunError> {
         if !provider.lists("code_challenge_methods_supported", "S256").unwrap_or(provider.is_early)
         {
-            return Err(Obstacle::new("the authorization server does not advertise PKCE with S256")
+            return Err(RunError::new("the authorization server does not advertise PKCE with S256")
                 .help("Clients must stop here. List S256 under code_challenge_methods_supported in its metadata."));
         }
         let mut url = provider.endpoint("authorization_endpoint")?;
@@ -85,7 +85,7 @@ impl CodeRequest {
         agent: &Agent,
         query: &str,
         redactor: &Redactor,
-    ) -> Result<Login, Obstacle> {
+    ) -> Result<Login, RunError> {
         let code = code_in(query, &self.state, &self.login.issuer, self.promises_iss)?;
         redactor.learn_late(&code);
         redactor.learn_late(&self.verifier);
@@ -100,13 +100,13 @@ impl CodeRequest {
 }
 
 /// Nothing else in the response is used or shown until `state` and `iss` are right: RFC 9207.
-fn code_in(query: &str, state: &str, issuer: &str, promises_iss: bool) -> Result<String, Obstacle> {
+fn code_in(query: &str, state: &str, issuer: &str, promises_iss: bool) -> Result<String, RunError> {
     let all = |wanted: &str| {
         let pairs = form_urlencoded::parse(query.as_bytes()).filter(|(name, _)| name == wanted);
         pairs.map(|(_, value)| value.into_owned()).collect::<Vec<_>>()
     };
     if all("state") != [state] {
-        return Err(Obstacle::new(
+        return Err(RunError::new(
             "the browser came back with the wrong state, so its answer was not used",
         )
         .help("It may be from an earlier login. Try again."));
@@ -116,7 +116,7 @@ fn code_in(query: &str, state: &str, issuer: &str, promises_iss: bool) -> Result
         let given = named
             .last()
             .map_or_else(|| "no iss".to_owned(), |iss| format!("iss {}", text::quote(iss)));
-        return Err(Obstacle::new(format!(
+        return Err(RunError::new(format!(
             "the browser came back with {given}, but the issuer is {}, so its answer was not used",
             text::quote(issuer)
         ))
@@ -130,10 +130,10 @@ fn code_in(query: &str, state: &str, issuer: &str, promises_iss: bool) -> Result
         .collect();
     match all("code").pop() {
         _ if !words.is_empty() => {
-            Err(Obstacle::new(format!("the authorization server refused: {}", words.join(": "))))
+            Err(RunError::new(format!("the authorization server refused: {}", words.join(": "))))
         }
         Some(code) => Ok(code),
-        None => Err(Obstacle::new("the browser came back without a code")),
+        None => Err(RunError::new("the browser came back without a code")),
     }
 }
 
@@ -145,7 +145,7 @@ async fn identify(
     redirect_uri: &str,
     scope: Option<&str>,
     earlier: Option<Identity>,
-) -> Result<Identity, Obstacle> {
+) -> Result<Identity, RunError> {
     if settings.client_id.is_some() {
         return settings.client_at(provider);
     }
@@ -168,7 +168,7 @@ async fn identify(
         } else {
             NAME_A_CLIENT
         };
-        return Err(Obstacle::new(
+        return Err(RunError::new(
             "the authorization server does not register clients dynamically",
         )
         .help(help));
@@ -182,7 +182,7 @@ async fn register(
     url: &Url,
     redirect_uri: &str,
     scope: Option<&str>,
-) -> Result<Identity, Obstacle> {
+) -> Result<Identity, RunError> {
     let method = ["none", "client_secret_basic", "client_secret_post"]
         .into_iter()
         .find(|method| {
@@ -206,7 +206,7 @@ async fn register(
     }
     let reply = agent.post(url, &[("content-type", JSON)], request.to_string()).await?;
     let Some(id) = reply.json["client_id"].as_str().filter(|_| reply.is_success()) else {
-        return Err(Obstacle::new(format!("the registration endpoint {}", refusal(&reply)))
+        return Err(RunError::new(format!("the registration endpoint {}", refusal(&reply)))
             .help(NAME_A_CLIENT));
     };
     let secret = reply.json["client_secret"].as_str().filter(|secret| !secret.is_empty());
@@ -239,7 +239,8 @@ mod tests {
     use super::*;
 
     fn outcome(query: &str, promises_iss: bool) -> Result<String, String> {
-        code_in(query, "s", "https://as.example", promises_iss).map_err(|obstacle| obstacle.message)
+        code_in(query, "s", "https://as.example", promises_iss)
+            .map_err(|run_error| run_error.message)
     }
 
     #[test]

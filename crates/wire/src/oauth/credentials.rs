@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use mcpassay_model::{Obstacle, Redactor};
+use mcpassay_model::{Redactor, RunError};
 use url::Url;
 
 use super::{Agent, Login, Provider, Settings, Store, covers};
@@ -47,7 +47,7 @@ struct State {
     headers: VecDeque<String>,
     futile: u32,
     /// Why the last renewal failed, unless the token has worked since.
-    trouble: Option<Obstacle>,
+    trouble: Option<RunError>,
 }
 
 impl Access {
@@ -90,7 +90,7 @@ impl Server {
     }
 
     /// Why we were left without a working token, if we were.
-    pub fn login_trouble(&self) -> Option<Obstacle> {
+    pub fn login_trouble(&self) -> Option<RunError> {
         lock(&self.connector.access.credentials.get()?.state).trouble.clone()
     }
 
@@ -98,8 +98,8 @@ impl Server {
     pub(crate) async fn sign_in(&self) {
         let Some(credentials) = self.connector.access.credentials.get() else { return };
         let is_wanted = lock(&credentials.state).login.as_ref().is_none_or(Login::has_expired);
-        if is_wanted && let Err(obstacle) = credentials.renew(credentials.header()).await {
-            *lock(&credentials.state) = State { trouble: Some(obstacle), ..State::default() };
+        if is_wanted && let Err(run_error) = credentials.renew(credentials.header()).await {
+            *lock(&credentials.state) = State { trouble: Some(run_error), ..State::default() };
         }
     }
 
@@ -153,10 +153,10 @@ impl Credentials {
         if lock(&self.state).futile >= FUTILE_RENEWALS {
             return false;
         }
-        let Err(obstacle) = self.renew(refused).await else { return true };
+        let Err(run_error) = self.renew(refused).await else { return true };
         let mut state = lock(&self.state);
         state.futile += u32::from(is_correct);
-        state.trouble = state.trouble.take().or(is_correct.then_some(obstacle));
+        state.trouble = state.trouble.take().or(is_correct.then_some(run_error));
         false
     }
 
@@ -171,16 +171,16 @@ impl Credentials {
     }
 
     /// In a task of its own: a request that is dropped halfway must not lose a rotated refresh token.
-    async fn renew(self: &Arc<Self>, stale: Option<String>) -> Result<(), Obstacle> {
+    async fn renew(self: &Arc<Self>, stale: Option<String>) -> Result<(), RunError> {
         let this = self.clone();
         let task = tokio::spawn(async move {
             let _renewing = this.renewing.lock().await;
             if this.header() == stale { this.replace().await } else { Ok(()) }
         });
-        task.await.map_err(|error| Obstacle::new(format!("the token was not renewed: {error}")))?
+        task.await.map_err(|error| RunError::new(format!("the token was not renewed: {error}")))?
     }
 
-    async fn replace(&self) -> Result<(), Obstacle> {
+    async fn replace(&self) -> Result<(), RunError> {
         let current = lock(&self.state).login.clone();
         let (outcome, failure, help) = match &self.source {
             Source::Stored(store, _) => (
@@ -194,14 +194,14 @@ impl Credentials {
                 "Check client_id, client_secret and scope in the server's oauth section.",
             ),
         };
-        outcome.map_err(|obstacle| Obstacle {
-            message: format!("{failure}: {}", obstacle.message),
-            help: obstacle.help.or(Some(help.to_owned())),
-            ..obstacle
+        outcome.map_err(|run_error| RunError {
+            message: format!("{failure}: {}", run_error.message),
+            help: run_error.help.or(Some(help.to_owned())),
+            ..run_error
         })
     }
 
-    async fn ask_again(&self, settings: &Settings, current: Option<Login>) -> Result<(), Obstacle> {
+    async fn ask_again(&self, settings: &Settings, current: Option<Login>) -> Result<(), RunError> {
         let (agent, redactor) = (&self.agent, &self.redactor);
         self.adopt(match current {
             Some(login) => login.renewed(agent, redactor).await?,
@@ -214,24 +214,24 @@ impl Credentials {
     }
 
     /// A refresh token may work only once, so runs take turns, and each first looks at what the last has left.
-    async fn refresh_stored(&self, store: &Store, current: Option<Login>) -> Result<(), Obstacle> {
-        let turn = store.turn(self.agent.timeout * 2).await.map_err(Obstacle::new)?;
+    async fn refresh_stored(&self, store: &Store, current: Option<Login>) -> Result<(), RunError> {
+        let turn = store.turn(self.agent.timeout * 2).await.map_err(RunError::new)?;
         let unsaved = lock(&self.unsaved).clone();
-        let stored = store.load().map_err(Obstacle::new)?.map(|stored| unsaved.unwrap_or(stored));
-        let mut login = stored.ok_or_else(|| Obstacle::new("it has been removed"))?;
+        let stored = store.load().map_err(RunError::new)?.map(|stored| unsaved.unwrap_or(stored));
+        let mut login = stored.ok_or_else(|| RunError::new("it has been removed"))?;
         login.teach(&self.redactor);
         if login.is_due()
             || current.is_some_and(|current| current.access_token == login.access_token)
         {
             let reservation = store.reserve(&login.issuer).map_err(|problem| {
-                Obstacle::new(problem).help(
+                RunError::new(problem).help(
                     "The refresh token was not used. Free some space or make that folder writable, and run the command again.",
                 )
             })?;
             login = login.renewed(&self.agent, &self.redactor).await?;
             let saved = store.save(&turn, reservation, &login);
             *lock(&self.unsaved) = saved.is_err().then(|| login.clone());
-            saved.map_err(Obstacle::new)?;
+            saved.map_err(RunError::new)?;
         }
         self.adopt(login);
         Ok(())

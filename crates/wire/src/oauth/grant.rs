@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_model::{Redactor, RunError, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::{Url, form_urlencoded};
@@ -119,7 +119,7 @@ impl Login {
         grant: Grant,
         client: Identity,
         scope: Option<String>,
-    ) -> Result<Self, Obstacle> {
+    ) -> Result<Self, RunError> {
         Ok(Self {
             issuer: provider.issuer.clone(),
             resource: provider.resource.clone(),
@@ -139,7 +139,7 @@ impl Login {
         provider: &Provider,
         settings: &Settings,
         redactor: &Redactor,
-    ) -> Result<Self, Obstacle> {
+    ) -> Result<Self, RunError> {
         let client = settings.client_at(provider)?;
         let scope = settings.scope.clone().or_else(|| provider.scope.clone());
         Self::new(provider, Grant::ClientCredentials, client, scope)?.renewed(agent, redactor).await
@@ -169,7 +169,7 @@ impl Login {
         self,
         agent: &Agent,
         redactor: &Redactor,
-    ) -> Result<Self, Obstacle> {
+    ) -> Result<Self, RunError> {
         let (scope, refresh_token) = (self.scope.clone(), self.refresh_token.clone());
         let mut form = Vec::new();
         match (self.grant, &refresh_token) {
@@ -181,7 +181,7 @@ impl Login {
                 form.extend([("grant_type", "refresh_token"), ("refresh_token", token.as_str())])
             }
             (_, None) => {
-                return Err(Obstacle::new("the authorization server gave no refresh token"));
+                return Err(RunError::new("the authorization server gave no refresh token"));
             }
         }
         self.redeem(agent, &form, redactor).await
@@ -193,9 +193,9 @@ impl Login {
         agent: &Agent,
         form: &[(&str, &str)],
         redactor: &Redactor,
-    ) -> Result<Self, Obstacle> {
+    ) -> Result<Self, RunError> {
         let url = Url::parse(&self.token_endpoint)
-            .map_err(|error| Obstacle::new(format!("the token endpoint is not a URL: {error}")))?;
+            .map_err(|error| RunError::new(format!("the token endpoint is not a URL: {error}")))?;
         let (asked_at, form) = (now(), [form, &[("resource", self.resource.as_str())]].concat());
         let mut reply = self.client.ask(agent, &url, &form).await?;
         // Metadata does not say which way of sending its secret a client was registered with.
@@ -207,12 +207,12 @@ impl Login {
         }
         let json = &reply.json;
         let Some(token) = json["access_token"].as_str().filter(|_| reply.is_success()) else {
-            return Err(Obstacle::new(format!("the token endpoint {}", refusal(&reply))));
+            return Err(RunError::new(format!("the token endpoint {}", refusal(&reply))));
         };
         let is_bearer =
             json["token_type"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
         if !is_bearer || token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Obstacle::new(
+            return Err(RunError::new(
                 "the token endpoint gave something other than a bearer token",
             ));
         }

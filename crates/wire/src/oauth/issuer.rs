@@ -3,23 +3,23 @@
 //! The server under test chooses which issuer it names. Trusting the first one seen would not do,
 //! since in CI every run is the first. So the user names the issuer.
 
-use mcpassay_model::{Obstacle, text};
+use mcpassay_model::{RunError, text};
 
 use super::{Identity, Provider, Settings};
 
 impl Settings {
     /// The pre-registered client, if it may be presented to this provider.
-    pub(super) fn client_at(&self, provider: &Provider) -> Result<Identity, Obstacle> {
+    pub(super) fn client_at(&self, provider: &Provider) -> Result<Identity, RunError> {
         let found = text::quote(&provider.issuer);
         match &self.issuer {
             Some(own) if own.trim_end_matches('/') != provider.issuer.trim_end_matches('/') => {
                 let own = text::quote(own);
-                Err(Obstacle::new(format!(
+                Err(RunError::new(format!(
                     "this client belongs to {own}, but the server now names {found}, so its credentials were not sent"
                 ))
                 .help(how_to_name("If you have registered the client there too", provider)))
             }
-            None if self.client_secret.is_some() => Err(Obstacle::new(format!(
+            None if self.client_secret.is_some() => Err(RunError::new(format!(
                 "the client secret was not sent, because its issuer is not set; the server names {found}"
             ))
             .help(how_to_name("If that is where you registered the client", provider))),

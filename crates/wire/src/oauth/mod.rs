@@ -11,15 +11,15 @@ mod issuer;
 mod provider;
 mod store;
 
-pub use agent::{Agent, Fetched, Miss, MissKind};
-pub use challenge::Challenge;
-pub use code::CodeRequest;
-pub(crate) use credentials::Access;
-pub use credentials::Source;
-pub use discovery::{Search, covers};
-pub use grant::{Grant, Identity, Login, Settings};
-pub use provider::Provider;
-pub use store::{Reservation, Store, Turn};
+pub use self::agent::{Agent, Fetched, Miss, MissKind};
+pub use self::challenge::Challenge;
+pub use self::code::CodeRequest;
+pub(crate) use self::credentials::Access;
+pub use self::credentials::Source;
+pub use self::discovery::{Search, covers};
+pub use self::grant::{Grant, Identity, Login, Settings};
+pub use self::provider::Provider;
+pub use self::store::{Reservation, Store, Turn};
 
 pub const AUTHORIZATION: &str = "authorization";
 pub const CHALLENGE_HEADER: &str = "www-authenticate";

@@ -1,6 +1,6 @@
 //! The authorization server of an MCP server, once discovery has shown that it can be used.
 
-use mcpassay_model::{Obstacle, text};
+use mcpassay_model::{RunError, text};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -19,13 +19,13 @@ pub struct Provider {
 }
 
 impl Provider {
-    pub async fn discover(agent: &Agent) -> Result<Self, Obstacle> {
+    pub async fn discover(agent: &Agent) -> Result<Self, RunError> {
         let challenge = agent.challenge().await?;
         let search = agent.resource_metadata(&challenge.clone().unwrap_or_default()).await;
         let Some(document) = &search.found else {
-            return Self::early(agent, challenge).await.map_err(|obstacle| Obstacle {
-                message: format!("{}: {}", obstacle.message, search.account()),
-                ..obstacle
+            return Self::early(agent, challenge).await.map_err(|run_error| RunError {
+                message: format!("{}: {}", run_error.message, search.account()),
+                ..run_error
             });
         };
         let resource = &document.json["resource"];
@@ -35,18 +35,18 @@ impl Provider {
                 text::show(resource),
                 canonical(agent.target())
             );
-            return Err(Obstacle::new(message)
+            return Err(RunError::new(message)
                 .help("A token for another resource must not be sent here. Use that URL as the target, or correct the metadata.")
                 .evidence(document.evidence("/resource")));
         };
         let Some(issuer) = document.json["authorization_servers"][0].as_str() else {
-            return Err(Obstacle::new("the server's metadata names no authorization server")
+            return Err(RunError::new("the server's metadata names no authorization server")
                 .evidence(document.evidence("/authorization_servers")));
         };
         let search = agent.issuer_metadata(issuer).await;
         let Some(metadata) = &search.found else {
             let message = format!("the authorization server has no metadata: {}", search.account());
-            return Err(Obstacle::new(message));
+            return Err(RunError::new(message));
         };
         if metadata.json["issuer"] != issuer {
             return Err(other_issuer(issuer, metadata));
@@ -64,7 +64,7 @@ impl Provider {
     }
 
     /// 2025-03-26: metadata on the server's own origin, or else fixed paths there.
-    async fn early(agent: &Agent, challenge: Option<Challenge>) -> Result<Self, Obstacle> {
+    async fn early(agent: &Agent, challenge: Option<Challenge>) -> Result<Self, RunError> {
         let origin = agent.target().origin().ascii_serialization();
         let points = |challenge: &Challenge| challenge.get("resource_metadata").is_some();
         let search = agent.origin_metadata().await;
@@ -75,7 +75,7 @@ impl Provider {
                 _ => return Err(other_issuer(&origin, &found)),
             },
             (None, None) => {
-                return Err(Obstacle::new(
+                return Err(RunError::new(
                     "the server asks for no login, and has no OAuth metadata",
                 )
                 .help("Test it as it is, or check the path in the URL."));
@@ -90,7 +90,7 @@ impl Provider {
                 })
             }
             (None, Some(_)) => {
-                return Err(Obstacle::new(
+                return Err(RunError::new(
                     "the server wants credentials, but has no OAuth metadata",
                 )
                 .help(
@@ -107,10 +107,10 @@ impl Provider {
         })
     }
 
-    pub(super) fn endpoint(&self, key: &str) -> Result<Url, Obstacle> {
+    pub(super) fn endpoint(&self, key: &str) -> Result<Url, RunError> {
         let url = self.metadata[key].as_str().and_then(|url| Url::parse(url).ok());
         url.ok_or_else(|| {
-            Obstacle::new(format!("the authorization server's metadata has no URL under {key}"))
+            RunError::new(format!("the authorization server's metadata has no URL under {key}"))
         })
     }
 
@@ -128,13 +128,13 @@ impl Agent {
     }
 }
 
-fn other_issuer(expected: &str, metadata: &Fetched) -> Obstacle {
+fn other_issuer(expected: &str, metadata: &Fetched) -> RunError {
     let message = format!(
         "the metadata of the authorization server {} gives its issuer as {}",
         text::quote(expected),
         text::show(&metadata.json["issuer"])
     );
-    Obstacle::new(message)
+    RunError::new(message)
         .help("The two must be identical, down to a final slash, or clients cannot tell whose metadata it is.")
         .evidence(metadata.evidence("/issuer"))
 }

@@ -14,7 +14,7 @@ use super::discovery::canonical;
 use crate::AtomicFile;
 
 const FORMAT: u64 = 1;
-const LARGEST_FILE: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 /// Enough for two tokens of the size that HTTP servers accept in a header.
 const RESERVED_BYTES: usize = 32 << 10;
 
@@ -139,7 +139,7 @@ impl Store {
 fn read(path: &Path) -> Result<Option<Login>, String> {
     let name = path.display();
     let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes)) {
+    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(format!("could not read {name}: {error}")),
         Ok(_) => {}

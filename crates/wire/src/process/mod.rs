@@ -14,15 +14,15 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mcpassay_model::text::ELLIPSIS;
-use mcpassay_model::{Evidence, Obstacle, Origin};
+use mcpassay_model::{Evidence, Origin, RunError};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 pub use self::open_files::allow_open_files;
-pub use self::platform::Family;
 pub(crate) use self::platform::PipeGauge;
+pub use self::platform::ProcessTree;
 use crate::transcript::Recorder;
 use crate::{Event, Launch, lock};
 
@@ -96,7 +96,7 @@ impl ExitWatch {
 }
 
 pub(crate) struct Process {
-    family: Family,
+    process_tree: ProcessTree,
     exit: ExitWatch,
     tail: Arc<Mutex<Vec<u8>>>,
     has_ended: AtomicBool,
@@ -107,13 +107,13 @@ impl Process {
         launch: &Launch,
         stdout: Stdout,
         recorder: &Recorder,
-    ) -> Result<(Self, ChildStdin, Option<ChildStdout>), Obstacle> {
+    ) -> Result<(Self, ChildStdin, Option<ChildStdout>), RunError> {
         let mut command = program::command(launch)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, family) =
-            Family::spawn(&mut command).map_err(|error| program::explain(launch, &error))?;
+        let (mut child, process_tree) =
+            ProcessTree::spawn(&mut command).map_err(|error| program::explain(launch, &error))?;
         let stdin =
-            child.stdin.take().ok_or_else(|| Obstacle::new("could not open the server's stdin"))?;
+            child.stdin.take().ok_or_else(|| RunError::new("could not open the server's stdin"))?;
 
         let tail = Arc::new(Mutex::new(Vec::new()));
         let mut logs = Vec::new();
@@ -146,7 +146,7 @@ impl Process {
             announce.send_replace(Some(exit));
         });
         Ok((
-            Self { family, exit: ExitWatch(exit), tail, has_ended: AtomicBool::new(false) },
+            Self { process_tree, exit: ExitWatch(exit), tail, has_ended: AtomicBool::new(false) },
             stdin,
             stdout,
         ))
@@ -166,7 +166,7 @@ impl Process {
 
     /// The ids of the process and its descendants, where the platform tells.
     pub fn ids(&self) -> Vec<u32> {
-        self.family.members().into_iter().map(|(id, _)| id).collect()
+        self.process_tree.members().into_iter().map(|(id, _)| id).collect()
     }
 
     /// Waits up to `grace` for it to exit, then asks, then kills. `before_force` runs before any signal.
@@ -178,13 +178,13 @@ impl Process {
         if ending.exit.is_none() || !self.is_gone_within(CHILD_GRACE.min(grace)).await {
             if ending.exit.is_some() {
                 ending.orphans =
-                    self.family.members().into_iter().map(|(_, command)| command).collect();
+                    self.process_tree.members().into_iter().map(|(_, command)| command).collect();
             }
             before_force();
-            self.family.terminate();
+            self.process_tree.terminate();
             ending.ignored_terminate = timeout(TERMINATE_GRACE, self.exit.wait()).await.is_err();
             if ending.ignored_terminate || !self.is_gone_within(TERMINATE_GRACE).await {
-                self.family.kill();
+                self.process_tree.kill();
                 self.is_gone_within(TERMINATE_GRACE).await;
             }
         }
@@ -194,7 +194,7 @@ impl Process {
 
     async fn is_gone_within(&self, patience: Duration) -> bool {
         let began = Instant::now();
-        while !self.family.members().is_empty() {
+        while !self.process_tree.members().is_empty() {
             if began.elapsed() >= patience {
                 return false;
             }
@@ -210,11 +210,11 @@ impl Drop for Process {
         if self.has_ended.load(Ordering::Relaxed) {
             return;
         }
-        for signal in [Family::terminate, Family::kill] {
-            signal(&self.family);
+        for signal in [ProcessTree::terminate, ProcessTree::kill] {
+            signal(&self.process_tree);
             let began = Instant::now();
             while began.elapsed() < HASTY_GRACE {
-                if self.family.members().is_empty() {
+                if self.process_tree.members().is_empty() {
                     return;
                 }
                 std::thread::sleep(Duration::from_millis(10));

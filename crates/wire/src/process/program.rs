@@ -4,15 +4,15 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use mcpassay_model::text::quote;
 use tokio::process::Command;
 
 use crate::Launch;
 
-pub fn command(launch: &Launch) -> Result<Command, Obstacle> {
+pub fn command(launch: &Launch) -> Result<Command, RunError> {
     if let Some(cwd) = launch.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
-        return Err(Obstacle::new(format!(
+        return Err(RunError::new(format!(
             "the server's working folder {} does not exist",
             cwd.display()
         )));
@@ -40,11 +40,11 @@ pub fn command(launch: &Launch) -> Result<Command, Obstacle> {
     Ok(command)
 }
 
-pub fn explain(launch: &Launch, error: &io::Error) -> Obstacle {
-    let obstacle = Obstacle::new(format!("could not start {}: {error}", quote(&launch.program)));
+pub fn explain(launch: &Launch, error: &io::Error) -> RunError {
+    let run_error = RunError::new(format!("could not start {}: {error}", quote(&launch.program)));
     match error.kind() {
-        io::ErrorKind::NotFound => obstacle.help("The file exists, so the interpreter on its #! line is missing, or that line ends in CRLF."),
-        _ => obstacle.help(interpreter_advice(&launch.program)),
+        io::ErrorKind::NotFound => run_error.help("The file exists, so the interpreter on its #! line is missing, or that line ends in CRLF."),
+        _ => run_error.help(interpreter_advice(&launch.program)),
     }
 }
 
@@ -53,28 +53,28 @@ fn folder(launch: &Launch) -> PathBuf {
     launch.cwd.as_ref().map_or_else(|| here.clone(), |cwd| here.join(cwd))
 }
 
-fn not_found(launch: &Launch) -> Obstacle {
+fn not_found(launch: &Launch) -> RunError {
     let program = &launch.program;
     let (name, file) = (quote(program), folder(launch).join(program));
     let is_path = program.contains(std::path::is_separator);
     if file.is_dir() {
-        Obstacle::new(format!("{name} is a folder, not a program"))
+        RunError::new(format!("{name} is a folder, not a program"))
             .help("Give the command that starts the server, as in: -- node server.js")
     } else if file.is_file() && is_path {
-        Obstacle::new(format!("{name} is not executable")).help(interpreter_advice(program))
+        RunError::new(format!("{name} is not executable")).help(interpreter_advice(program))
     } else if file.is_file() {
-        Obstacle::new(format!(
+        RunError::new(format!(
             "program {name} was not found on PATH, though a file here has that name"
         ))
         .help(interpreter_advice(program))
     } else if program.contains(' ') {
-        Obstacle::new(format!("program {name} was not found"))
+        RunError::new(format!("program {name} was not found"))
             .help("No shell is involved, so give the program and each argument as separate words, without quotes round them all.")
     } else if is_path {
-        Obstacle::new(format!("program {name} was not found"))
+        RunError::new(format!("program {name} was not found"))
             .help(format!("There is no file {}. Has it been built?", file.display()))
     } else {
-        Obstacle::new(format!("program {name} was not found on PATH"))
+        RunError::new(format!("program {name} was not found on PATH"))
             .help("Install it, or give its full path.")
     }
 }

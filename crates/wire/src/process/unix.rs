@@ -18,7 +18,7 @@ use crate::lock;
 /// Descendants inherit this variable, which identifies even those that start a new session.
 const MARK: &str = "MCPASSAY_CHILD";
 
-pub struct Family {
+pub struct ProcessTree {
     group: Pid,
     mark: String,
     /// In clock ticks since boot. No descendant is older.
@@ -27,7 +27,7 @@ pub struct Family {
     known: Mutex<HashMap<u32, u64>>,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let mark = format!("{}-{}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));

@@ -5,9 +5,9 @@ use std::process::{ExitStatus, Stdio};
 
 use tokio::process::{Child, ChildStdin, Command};
 
-pub struct Family(u32);
+pub struct ProcessTree(u32);
 
-impl Family {
+impl ProcessTree {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         let child = command.kill_on_drop(true).spawn()?;
         let id = child.id().ok_or_else(|| io::Error::other("the process has no id"))?;

@@ -9,17 +9,17 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use mcpassay_model::{Transport, revision};
 use url::Position;
 
-use super::Overheard;
+use super::RelayObserver;
 use super::http::{Key, Relay};
 use crate::http::{
     Connector, Headers, Lease, Method, RequestHead, Response, SESSION_HEADER, SseEvent, SseParser,
 };
 use crate::pending::Slot;
-use crate::{Breach, Channel, Event, Failure, Stray, lock};
+use crate::{Channel, Event, Failure, LimitExceeded, Stray, lock};
 
 pub(super) struct Call {
     relay: Arc<Relay>,
-    connection: Arc<Overheard>,
+    connection: Arc<RelayObserver>,
     slot: Arc<Slot>,
     response: Option<Arc<Response>>,
     /// None once nothing more is heard.
@@ -37,7 +37,7 @@ enum Reading {
 impl Call {
     pub fn new(
         relay: &Arc<Relay>,
-        connection: Arc<Overheard>,
+        connection: Arc<RelayObserver>,
         head: &RequestHead,
         body: &Bytes,
     ) -> Self {
@@ -101,14 +101,14 @@ impl Call {
             Some(Reading::Whole(whole)) => {
                 whole.extend_from_slice(chunk);
                 match whole.len() > limits.message_size {
-                    true => Err(Breach::oversize("a body", &limits, whole)),
+                    true => Err(LimitExceeded::oversize("a body", &limits, whole)),
                     false => Ok(()),
                 }
             }
         };
         events.into_iter().for_each(|event| self.hear_event(event));
-        if let Err(breach) = heard {
-            self.connection.router.recorder.record(Event::Breached(breach));
+        if let Err(exceeded) = heard {
+            self.connection.router.recorder.record(Event::OverLimit(exceeded));
             self.stop_hearing();
         }
     }

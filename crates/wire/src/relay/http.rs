@@ -19,13 +19,13 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use url::{Position, Url};
 
-use super::Overheard;
+use super::RelayObserver;
 use super::call::{Call, Relayed};
 use crate::http::{Connector, EVENT_STREAM, Headers, RequestHead, SESSION_HEADER, is_loopback};
 use crate::{Endpoint, Server, Transcript, lock, meta};
 
 /// Past this many sessions, the oldest is no longer told from a stranger.
-const MOST_SESSIONS: usize = 1024;
+const MAX_SESSIONS: usize = 1024;
 /// These describe one hop, and not the message.
 const HOP_HEADERS: [&str; 8] = [
     "connection",
@@ -58,7 +58,7 @@ pub(super) struct Relay {
     timeout: Duration,
     /// That of the latest connection.
     transport: Mutex<Transport>,
-    connections: Mutex<VecDeque<(Key, Arc<Overheard>)>>,
+    connections: Mutex<VecDeque<(Key, Arc<RelayObserver>)>>,
 }
 
 impl Server {
@@ -194,7 +194,7 @@ impl Relay {
     }
 
     /// None for what is not MCP, such as OAuth, and for a GET that may yet prove to be HTTP+SSE.
-    fn connection(&self, head: &RequestHead, body: &[u8]) -> Option<Arc<Overheard>> {
+    fn connection(&self, head: &RequestHead, body: &[u8]) -> Option<Arc<RelayObserver>> {
         if let Some(connection) =
             self.find(&Key::Mailbox(head.url[Position::BeforePath..].to_owned()))
         {
@@ -220,28 +220,28 @@ impl Relay {
         })
     }
 
-    fn open(&self, transport: Transport) -> Arc<Overheard> {
+    fn open(&self, transport: Transport) -> Arc<RelayObserver> {
         *lock(&self.transport) = transport;
-        Overheard::new(&self.transcript, transport, self.limits, self.timeout)
+        RelayObserver::new(&self.transcript, transport, self.limits, self.timeout)
     }
 
-    fn find(&self, key: &Key) -> Option<Arc<Overheard>> {
+    fn find(&self, key: &Key) -> Option<Arc<RelayObserver>> {
         lock(&self.connections)
             .iter()
             .find(|(each, _)| each == key)
             .map(|(_, connection)| connection.clone())
     }
 
-    pub fn remember(&self, key: Key, connection: &Arc<Overheard>) {
+    pub fn remember(&self, key: Key, connection: &Arc<RelayObserver>) {
         let mut connections = lock(&self.connections);
         connections.retain(|(each, _)| *each != key);
-        if connections.len() == MOST_SESSIONS {
+        if connections.len() == MAX_SESSIONS {
             connections.pop_front();
         }
         connections.push_back((key, connection.clone()));
     }
 
-    pub fn forget(&self, connection: &Arc<Overheard>) {
+    pub fn forget(&self, connection: &Arc<RelayObserver>) {
         lock(&self.connections).retain(|(_, each)| !Arc::ptr_eq(each, connection));
     }
 }

@@ -2,7 +2,7 @@
 
 mod call;
 mod http;
-mod overheard;
+mod observer;
 mod stdio;
 
-pub use self::overheard::Overheard;
+pub use self::observer::RelayObserver;

@@ -2,27 +2,27 @@
 
 use std::time::Duration;
 
-use mcpassay_model::{Limits, Obstacle, Transport};
+use mcpassay_model::{Limits, RunError, Transport};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Overheard;
+use super::RelayObserver;
 use crate::process::{Process, Stdout};
 use crate::stdio::lines::{Frame, Lines};
 use crate::stdio::{EXIT_LAG, deliver};
-use crate::{Breach, Event, Exit, Failure, Launch, Server};
+use crate::{Event, Exit, Failure, Launch, LimitExceeded, Server};
 
 /// How long a server that owes nothing may outlive the host.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
 
 impl Server {
     /// Runs until the server ends, or the host leaves. Gives the exit of a server that left first.
-    pub async fn relay_stdio(&self, launch: &Launch) -> Result<Option<Exit>, Obstacle> {
+    pub async fn relay_stdio(&self, launch: &Launch) -> Result<Option<Exit>, RunError> {
         let (limits, patience) = (self.options.limits, self.options.timeout);
-        let connection = Overheard::new(&self.transcript, Transport::Stdio, limits, patience);
+        let connection = RelayObserver::new(&self.transcript, Transport::Stdio, limits, patience);
         let router = &connection.router;
         let (process, stdin, stdout) = Process::start(launch, Stdout::Messages, &router.recorder)?;
-        let stdout = stdout.ok_or_else(|| Obstacle::new("could not open the server's stdout"))?;
+        let stdout = stdout.ok_or_else(|| RunError::new("could not open the server's stdout"))?;
         let exit = process.exit_watch();
 
         let has_host_left = std::cell::Cell::new(false);
@@ -48,9 +48,9 @@ impl Server {
                 deliver(frame, router);
                 connection.sweep();
             };
-            let breached = |breach| {
+            let breached = |exceeded| {
                 connection.give_up(|_| true);
-                router.recorder.record(Event::Breached(breach));
+                router.recorder.record(Event::OverLimit(exceeded));
             };
             let end = pump(stdout, tokio::io::stdout(), limits, false, hear, breached).await;
             has_host_left.set(has_host_left.get() || end == End::Sink);
@@ -90,7 +90,7 @@ async fn pump(
     limits: Limits,
     is_strict: bool,
     mut hear: impl FnMut(Frame),
-    breached: impl Fn(Breach),
+    breached: impl Fn(LimitExceeded),
 ) -> End {
     let mut lines = Lines::new(limits);
     let mut chunk = vec![0; 64 << 10];
@@ -98,9 +98,9 @@ async fn pump(
     let mut is_skipping = false;
     while let Ok(read @ 1..) = source.read(&mut chunk).await {
         for piece in chunk[..read].split_inclusive(|byte| *byte == b'\n') {
-            if !is_skipping && let Err(breach) = lines.push(piece, &mut hear) {
+            if !is_skipping && let Err(exceeded) = lines.push(piece, &mut hear) {
                 (lines, is_skipping) = (Lines::new(limits), true);
-                breached(breach);
+                breached(exceeded);
             }
             if is_strict && piece.ends_with(b"\n") {
                 lines.flush(false, &mut hear);

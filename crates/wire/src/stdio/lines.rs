@@ -5,12 +5,12 @@ use mcpassay_model::Limits;
 
 use crate::event::is_message;
 use crate::json::{self, Parsed, SyntaxError};
-use crate::{Breach, Framing};
+use crate::{Framing, LimitExceeded};
 
 const MESSAGE_STARTS: [&str; 4] = ["{\"jsonrpc\"", "{\"result\"", "{\"id\"", "{\"error\""];
 
 /// What follows this many values on one line is one stray.
-const MOST_ON_A_LINE: usize = 1000;
+const MAX_ON_A_LINE: usize = 1000;
 
 #[derive(Debug)]
 pub enum Frame {
@@ -34,7 +34,11 @@ impl Lines {
         Self { limits, partial: Vec::new(), unclosed: None, newline_is_owed: false }
     }
 
-    pub fn push(&mut self, mut chunk: &[u8], emit: &mut impl FnMut(Frame)) -> Result<(), Breach> {
+    pub fn push(
+        &mut self,
+        mut chunk: &[u8],
+        emit: &mut impl FnMut(Frame),
+    ) -> Result<(), LimitExceeded> {
         while !chunk.is_empty() {
             let end = memchr::memchr(b'\n', chunk);
             let piece = &chunk[..end.unwrap_or(chunk.len())];
@@ -42,7 +46,11 @@ impl Lines {
             if earlier.len() + self.partial.len() + piece.len() > self.limits.message_size {
                 let start =
                     [earlier, &self.partial, piece].into_iter().find(|part| !part.is_empty());
-                return Err(Breach::oversize("a line", &self.limits, start.unwrap_or_default()));
+                return Err(LimitExceeded::oversize(
+                    "a line",
+                    &self.limits,
+                    start.unwrap_or_default(),
+                ));
             }
             self.partial.extend_from_slice(piece);
             let Some(end) = end else { break };
@@ -117,7 +125,7 @@ impl Lines {
                 Some(_) => framing = Some(Framing::SharedLine),
             }
             // Only the brackets are scanned from here on, so that a line of many messages takes linear time.
-            for _ in 0..MOST_ON_A_LINE {
+            for _ in 0..MAX_ON_A_LINE {
                 let starts = line.trim_ascii_start().starts_with(b"{");
                 let Some(end) = Brackets::default().feed(&line).filter(|_| starts) else { break };
                 self.whole(line.split_to(end), framing, emit);

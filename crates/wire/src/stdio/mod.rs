@@ -1,13 +1,13 @@
 //! The stdio transport: a child process, with one message to a line.
 
-pub(crate) mod lines;
+pub mod lines;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
@@ -25,7 +25,7 @@ const LATER_NEWLINE_WAIT: Duration = Duration::from_millis(20);
 /// How long the end of stdout and the end of the process may lie apart.
 pub(crate) const EXIT_LAG: Duration = Duration::from_secs(2);
 /// A server that does not read its stdin gets no more than this queued for it.
-const LONGEST_QUEUE: usize = 16 << 20;
+const MAX_QUEUE: usize = 16 << 20;
 
 pub(crate) struct StdioLink {
     process: Process,
@@ -35,7 +35,7 @@ pub(crate) struct StdioLink {
 }
 
 impl StdioLink {
-    pub fn start(launch: &Launch, router: &Arc<Router>) -> Result<Self, Obstacle> {
+    pub fn start(launch: &Launch, router: &Arc<Router>) -> Result<Self, RunError> {
         let (process, stdin, stdout) = Process::start(launch, Stdout::Messages, &router.recorder)?;
         let (sender, lines) = mpsc::unbounded_channel();
         let gauge = PipeGauge::new(&stdin);
@@ -52,7 +52,7 @@ impl StdioLink {
     }
 
     pub fn send(&self, line: Bytes) {
-        if self.queued.load(Ordering::Relaxed) < LONGEST_QUEUE
+        if self.queued.load(Ordering::Relaxed) < MAX_QUEUE
             && let Some((sender, _)) = &*lock(&self.stdin)
         {
             self.queued.fetch_add(line.len(), Ordering::Relaxed);
@@ -158,8 +158,8 @@ async fn read_to_end(mut stdout: ChildStdout, router: &Router) {
             lines.flush(true, &mut emit);
             return;
         }
-        if let Err(breach) = lines.push(&chunk[..read], &mut emit) {
-            return router.fail(Failure::Breached(breach));
+        if let Err(exceeded) = lines.push(&chunk[..read], &mut emit) {
+            return router.fail(Failure::OverLimit(exceeded));
         }
         // A flood must not keep timers and signals waiting.
         tokio::task::yield_now().await;

@@ -7,7 +7,7 @@ use mcpassay_source::code::settings::{fixed_endpoints, variables};
 use super::prelude::*;
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     NOT_FIXED: "audit-endpoints-configurable", Warning, ALL, ANY => {
         source: "https://12factor.net/config",
         expects: "The addresses that the server connects to can be changed without editing it.",

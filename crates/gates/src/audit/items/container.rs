@@ -5,7 +5,7 @@ use mcpassay_source::container::{self, Aspect, Flaw};
 use super::prelude::*;
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     IMAGE: "audit-container-hardened", Warning, ALL, ANY => {
         source: "https://docs.docker.com/build/building/best-practices/",
         expects: "A Dockerfile's final stage is pinned, small and not root, and holds no build tools, SSH or secrets.",

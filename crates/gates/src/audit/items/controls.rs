@@ -293,7 +293,7 @@ impl Assessor<'_> {
     fn behaviour(&self) -> Verdict {
         match self.facts.live {
             _ if self.source.permissions().is_none() => self.correlation(),
-            Ok(live) if live.deeds.is_ok() => match self.as_rule(&permissions::DECLARED) {
+            Ok(live) if live.effects.is_ok() => match self.as_rule(&permissions::DECLARED) {
                 (Answer::Pass, _) if !live.uncalled.is_empty() => {
                     unchecked(format!("{} did not run", text::count(live.uncalled.len(), "tool")))
                 }

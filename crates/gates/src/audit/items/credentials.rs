@@ -11,11 +11,11 @@ use mcpassay_source::tree::Content;
 
 use super::prelude::*;
 
-const MOST_REPORTED: usize = 50;
+const MAX_REPORTED: usize = 50;
 const QUESTION: &str = "Can its credential be replaced without a new release, is it scoped to this server alone, and how often is it rotated?";
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     IN_SOURCE: "audit-secret-in-source", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/798.html",
         cwe: [798], owasp: [1],
@@ -63,7 +63,7 @@ fn in_source(source: &Source) -> Vec<Part> {
             .cause(&it.place.text)
             .at(&it.place)
     };
-    let mut parts: Vec<_> = of(Certainty::Real).take(MOST_REPORTED).map(failure).collect();
+    let mut parts: Vec<_> = of(Certainty::Real).take(MAX_REPORTED).map(failure).collect();
     if let Some(first) = of(Certainty::Doubtful).next() {
         let others = of(Certainty::Doubtful).count() - 1;
         let others = if others == 0 {

@@ -6,12 +6,12 @@ use mcpassay_wire::Failure;
 use super::errors::is_vague;
 use super::prelude::*;
 use super::{NOT_REPEATED, trials};
-use crate::audit::watch::{Health, Outage, Trial};
+use crate::audit::watch::{Health, Outage, OutageTest};
 
 static ADMITS: Pattern = Pattern::new(r"(?i)\b(stale|cached|degraded|fallback)\b");
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     ANSWERS: "audit-outage-answered", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#error-handling",
         expects: "When the upstream is down, hangs or sends garbage, the call ends in time with a clear error.",
@@ -53,14 +53,14 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
             parts.push(about(answer(*outage, when, trial, baseline)));
         }
         if !trial.is_responsive || has_died {
-            let deed = if has_died {
+            let action_text = if has_died {
                 trial.call.exchange.outcome()
             } else {
                 "stops answering other requests".to_owned()
             };
             parts.push(about(Part::fail(
                 &RESPONSIVE,
-                format!("when the upstream {when}, the server {deed}"),
+                format!("when the upstream {when}, the server {action_text}"),
             )));
         }
     }
@@ -85,7 +85,12 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
     parts
 }
 
-fn answer(outage: Outage, when: &str, Trial { call, .. }: &Trial, baseline: &Call) -> Part {
+fn answer(
+    outage: Outage,
+    when: &str,
+    OutageTest { call, .. }: &OutageTest,
+    baseline: &Call,
+) -> Part {
     let (words, when) = (call.words(), format!("when the upstream {when}"));
     match () {
         _ if call.exchange.reply.is_err() => {

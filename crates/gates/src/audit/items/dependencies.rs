@@ -9,11 +9,11 @@ use super::prelude::*;
 
 /// The checklist calls this many bloated for a server that wraps one API.
 const MANY_PACKAGES: usize = 200;
-const MOST_REPORTED: usize = 40;
+const MAX_REPORTED: usize = 40;
 const NOT_WHOLE: &str = "the whole tree of dependencies is not known: that needs a lockfile";
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     LOCKED: "audit-dependencies-locked", Warning, ALL, ANY => {
         source: "https://github.com/NimbleBrainInc/mpak-trust-framework/blob/main/MTF-0.1.md",
         cwe: [1357], owasp: [4],
@@ -197,12 +197,12 @@ fn advisories(facts: &Facts, source: &Source) -> Vec<Part> {
     let of = |wanted: fn(Rating) -> bool| data.found.iter().filter(move |it| wanted(it.severity));
     let failure = |it: &Advisory| {
         let part = Part::fail(&ADVISORIES, describe(it))
-            .about(crate::fault::named("package", &it.package.name));
+            .about(crate::draft::named("package", &it.package.name));
         let aliases =
             Evidence::observed(format!("{} lists it as {}", data.origin, listed(&it.aliases)));
         part.cause(&it.id).at(&it.package.place(&source.tree)).shown([aliases])
     };
-    let mut parts: Vec<_> = of(|it| it >= Rating::High).take(MOST_REPORTED).map(failure).collect();
+    let mut parts: Vec<_> = of(|it| it >= Rating::High).take(MAX_REPORTED).map(failure).collect();
     if of(|it| it == Rating::Unrated).next().is_some() {
         let seen = listed(of(|it| it == Rating::Unrated).map(describe));
         parts.push(Part::ask(
@@ -221,7 +221,7 @@ fn advisories(facts: &Facts, source: &Source) -> Vec<Part> {
     } else if !source.dependencies.is_whole() {
         parts.push(Part::untested(&ADVISORIES, NOT_WHOLE));
     } else if parts.is_empty() {
-        let milder = match data.found.len() {
+        let at_most = match data.found.len() {
             0 => String::new(),
             _ => format!(
                 "; milder ones: {}",
@@ -234,7 +234,7 @@ fn advisories(facts: &Facts, source: &Source) -> Vec<Part> {
             data.origin
         );
         parts.push(
-            Part::pass(&ADVISORIES, format!("no high or critical advisory is known{milder}"))
+            Part::pass(&ADVISORIES, format!("no high or critical advisory is known{at_most}"))
                 .shown([Evidence::observed(seen)]),
         );
     }

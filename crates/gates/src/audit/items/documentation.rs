@@ -9,7 +9,7 @@ use super::prelude::*;
 const ELSEWHERE: &str = "Does the manual that the README links to cover that?";
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     COMPLETE: "audit-docs-complete", Warning, ALL, ANY => {
         source: "https://opensource.guide/starting-a-project/#writing-a-readme",
         expects: "The docs have install steps, a configuration reference, limits and troubleshooting.",

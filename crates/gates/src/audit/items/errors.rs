@@ -20,7 +20,7 @@ static PARSER: Pattern = Pattern::new(
 );
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     NO_TRACES: "audit-error-no-stack-trace", Warning, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/209.html",
         cwe: [209], owasp: [10],
@@ -68,15 +68,15 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
     let read = text::count(errors.len(), "error");
     match errors.first() {
         Some(first) => {
-            let fault = |rule, call: &Call, message| {
+            let draft = |rule, call: &Call, message| {
                 Part::fail(rule, message).about(call.subject()).exchange(&call.exchange)
             };
             parts.push(match traced {
-                Some(call) => fault(&NO_TRACES, call, "an error holds a stack trace".to_owned()),
+                Some(call) => draft(&NO_TRACES, call, "an error holds a stack trace".to_owned()),
                 None => Part::pass(&NO_TRACES, format!("no stack trace is in {read}")),
             });
             parts.push(match vague {
-                Some(call) => fault(
+                Some(call) => draft(
                     &SPECIFIC,
                     call,
                     format!("an error says only {}", text::quote(&call.words())),

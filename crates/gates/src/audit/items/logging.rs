@@ -31,7 +31,7 @@ static DURATION: Pattern =
     Pattern::new(r"duration|elapsed|latency|took|responsetime|\Adur|\A(time)?ms\z|timebusy");
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     STRUCTURED: "audit-logs-structured", Warning, ALL, ANY => {
         source: "https://opentelemetry.io/docs/concepts/signals/logs/",
         expects: "Each call is logged to stderr as JSON or logfmt, with time, level, request id, tool and duration.",

@@ -21,7 +21,7 @@ use mcpassay_source::code::signs::NETWORK;
 
 use super::Facts;
 use super::part::Part;
-use super::watch::Trials;
+use super::watch::OutageTests;
 use crate::prelude::Rule;
 
 pub const NAMES: [&str; 15] = [
@@ -82,7 +82,7 @@ const NOT_REPEATED: &str =
     "the repeated call did not reach the mock upstream; turn off any cache for the audit";
 
 /// What the upstream's faults showed, or else the whole answer to an item that needs them.
-fn trials<'f>(facts: &'f Facts, rules: &[&'static Rule]) -> Result<&'f Trials, Vec<Part>> {
+fn trials<'f>(facts: &'f Facts, rules: &[&'static Rule]) -> Result<&'f OutageTests, Vec<Part>> {
     use super::part::all_untested;
     let reason = match facts.live.map(|live| &live.trials) {
         Ok(Ok(trials)) => return Ok(trials),
@@ -90,19 +90,24 @@ fn trials<'f>(facts: &'f Facts, rules: &[&'static Rule]) -> Result<&'f Trials, V
         Err(reason) => reason,
     };
     let Some(place) = &facts.settings.no_upstream else { return Err(all_untested(rules, reason)) };
-    let deeds = facts.live.ok().and_then(|live| live.deeds.as_ref().ok());
-    let has_seen_all = deeds.is_some()
+    let effects = facts.live.ok().and_then(|live| live.effects.as_ref().ok());
+    let has_seen_all = effects.is_some()
         && facts.live.is_ok_and(|live| {
             live.calls.iter().filter(|call| call.is_success()).count() >= live.tools.len()
         });
     // The claim may be a stranger's, so where the server was not watched, its code is read.
     let sign = facts.source.filter(|_| !has_seen_all).and_then(|it| NETWORK.find(&it.code()));
-    let part = match (deeds.into_iter().flatten().find(|deed| deed.is_connection()), sign) {
-        (Some(deed), _) => {
-            let seen =
-                format!("the project says that there is no upstream, but {}", deed.sentence());
+    let part = match (
+        effects.into_iter().flatten().find(|action_text| action_text.is_connection()),
+        sign,
+    ) {
+        (Some(action_text), _) => {
+            let seen = format!(
+                "the project says that there is no upstream, but {}",
+                action_text.sentence()
+            );
             Part::ask(rules[0], seen, "Does the server depend on that host?")
-                .shown([deed.evidence()])
+                .shown([action_text.evidence()])
         }
         (None, Some(sign)) => {
             let seen = "the project says that there is no upstream, but the code shows outbound connections";

@@ -9,19 +9,19 @@ use mcpassay_source::code::signs::{NETWORK, SUBPROCESS, WRITES};
 
 use super::prelude::*;
 use crate::Globs;
-use crate::audit::watch::{Deed, Kind, Prompt};
+use crate::audit::watch::{Kind, Prompt, SyscallEffect};
 use crate::audit::{Allowed, Permissions};
 
 const QUESTION: &str =
     "Does each serve a documented feature? If so, declare it under audit.permissions.";
-const MOST_REPORTED: usize = 10;
+const MAX_REPORTED: usize = 10;
 
 static BOOKKEEPING: Pattern = Pattern::new(
     r"(?i)\.(log|lock|pid|tmp)\b|/\.?(logs?|caches?)/|cache[^/]*\z|-(wal|shm|journal)\z|/tmp[\w-]{6,}\z|token|telemetry",
 );
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     DECLARED: "audit-permissions-kept", Error, ALL, ANY => {
         source: "https://github.com/NimbleBrainInc/mpak-trust-framework/blob/main/MTF-0.1.md",
         expects: "The server touches only the hosts, files and programs that it declares.",
@@ -42,10 +42,10 @@ pub fn declared(facts: &Facts) -> Option<Permissions> {
 
 pub fn judge(facts: &Facts) -> Vec<Part> {
     let declared = declared(facts);
-    let traced = facts.live.map(|live| (live, live.deeds.as_ref())).map_err(str::to_owned);
-    let traced = traced.and_then(|(live, deeds)| Ok((live, deeds.map_err(String::clone)?)));
+    let traced = facts.live.map(|live| (live, live.effects.as_ref())).map_err(str::to_owned);
+    let traced = traced.and_then(|(live, effects)| Ok((live, effects.map_err(String::clone)?)));
     let mut parts = match (&traced, facts.source) {
-        (Ok((live, deeds)), _) => watched(live, deeds, declared.as_ref()),
+        (Ok((live, effects)), _) => watched(live, effects, declared.as_ref()),
         (Err(why), Some(source)) => {
             let mut parts = from_source(source, declared.as_ref());
             parts.push(Part::untested(&READ_ONLY, why).optional());
@@ -71,32 +71,44 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
     parts
 }
 
-fn watched(live: &Observed, deeds: &[Deed], declared: Option<&Permissions>) -> Vec<Part> {
+fn watched(
+    live: &Observed,
+    effects: &[SyscallEffect],
+    declared: Option<&Permissions>,
+) -> Vec<Part> {
     let (mut parts, mut open, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for deed in deeds.iter().filter(|deed| seen.insert((deed.kind, &deed.what))) {
-        match declared.and_then(|declared| Some((declared, allows(declared, deed)?))) {
+    for action_text in
+        effects.iter().filter(|action_text| seen.insert((action_text.kind, &action_text.what)))
+    {
+        match declared.and_then(|declared| Some((declared, allows(declared, action_text)?))) {
             Some((_, true)) => {}
             Some((declared, false))
-                if deed.is_certain
-                    && !may_stand_in(declared, deed)
-                    && parts.len() < MOST_REPORTED =>
+                if action_text.is_certain
+                    && !may_stand_in(declared, action_text)
+                    && parts.len() < MAX_REPORTED =>
             {
                 let part = Part::fail(
                     &DECLARED,
-                    format!("{}, which its permissions do not allow", deed.sentence()),
+                    format!("{}, which its permissions do not allow", action_text.sentence()),
                 );
-                parts.push(about(part, deed).shown([deed.evidence()]).at(&declared.place));
+                parts.push(
+                    about(part, action_text).shown([action_text.evidence()]).at(&declared.place),
+                );
             }
-            None if deed.prompt != Prompt::None => {}
-            _ => open.push(deed),
+            None if action_text.prompt != Prompt::None => {}
+            _ => open.push(action_text),
         }
     }
     let worked = live.calls.iter().filter(|call| call.is_success()).count();
     let left = live.tools.len().saturating_sub(worked);
     let help = "allow the others with --allow-tool, or give them arguments under tools.examples";
     if !open.is_empty() {
-        let part = Part::ask(&DECLARED, listed(open.iter().map(|deed| deed.sentence())), QUESTION);
-        parts.push(part.shown(open.iter().take(8).map(|deed| deed.evidence())));
+        let part = Part::ask(
+            &DECLARED,
+            listed(open.iter().map(|action_text| action_text.sentence())),
+            QUESTION,
+        );
+        parts.push(part.shown(open.iter().take(8).map(|action_text| action_text.evidence())));
     } else if worked == 0 && left > 0 {
         parts.push(Part::untested(&DECLARED, "no tool gave a result, so little was seen: allow one with --allow-tool, or give it arguments under tools.examples"));
     } else if parts.is_empty() {
@@ -110,10 +122,10 @@ fn watched(live: &Observed, deeds: &[Deed], declared: Option<&Permissions>) -> V
             text::count(worked, "working tool")
         );
         let touched =
-            listed(deeds.iter().map(|it| &it.what).collect::<std::collections::BTreeSet<_>>());
+            listed(effects.iter().map(|it| &it.what).collect::<std::collections::BTreeSet<_>>());
         let touched = Evidence::observed(format!(
             "strace: touched {}",
-            if deeds.is_empty() { "nothing" } else { &touched }
+            if effects.is_empty() { "nothing" } else { &touched }
         ));
         let part = match declared {
             None if left > 0 => {
@@ -136,41 +148,47 @@ fn watched(live: &Observed, deeds: &[Deed], declared: Option<&Permissions>) -> V
             );
         }
     }
-    parts.extend(read_only(live, deeds));
+    parts.extend(read_only(live, effects));
     parts
 }
 
-fn about(part: Part, deed: &Deed) -> Part {
-    let subject = deed
+fn about(part: Part, action_text: &SyscallEffect) -> Part {
+    let subject = action_text
         .caller
         .as_ref()
-        .map_or("server".to_owned(), |(tool, _)| crate::fault::named("tool", tool));
+        .map_or("server".to_owned(), |(tool, _)| crate::draft::named("tool", tool));
     // Ports, process ids and times vary between runs.
-    let name =
-        deed.what.rsplit('/').next().unwrap_or_default().replace(|c: char| c.is_ascii_digit(), "");
-    part.about(subject).cause(format!("{} {name}", deed.kind as u8))
+    let name = action_text
+        .what
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .replace(|c: char| c.is_ascii_digit(), "");
+    part.about(subject).cause(format!("{} {name}", action_text.kind as u8))
 }
 
-fn read_only(live: &Observed, deeds: &[Deed]) -> Vec<Part> {
-    let mut writes: Vec<_> = deeds
+fn read_only(live: &Observed, effects: &[SyscallEffect]) -> Vec<Part> {
+    let mut writes: Vec<_> = effects
         .iter()
         .filter(|it| it.kind == Kind::Write && it.caller.as_ref().is_some_and(|it| it.1))
         .collect();
-    let is_certain = |deed: &Deed| deed.is_certain && !BOOKKEEPING.is_match(&deed.what);
-    writes.sort_by_key(|deed| (&deed.caller, !is_certain(deed)));
-    writes.dedup_by_key(|deed| &deed.caller);
-    let part = |deed: &&Deed| {
-        let seen = format!("{}, though it is marked read-only", deed.sentence());
+    let is_certain = |action_text: &SyscallEffect| {
+        action_text.is_certain && !BOOKKEEPING.is_match(&action_text.what)
+    };
+    writes.sort_by_key(|action_text| (&action_text.caller, !is_certain(action_text)));
+    writes.dedup_by_key(|action_text| &action_text.caller);
+    let part = |action_text: &&SyscallEffect| {
+        let seen = format!("{}, though it is marked read-only", action_text.sentence());
         let part = Part::fail_or_ask(
             &READ_ONLY,
-            is_certain(deed),
+            is_certain(action_text),
             seen,
             "Is that only a log, a lock or a cache?",
         );
-        about(part, deed).shown([deed.evidence()])
+        about(part, action_text).shown([action_text.evidence()])
     };
     let called = live.calls.iter().filter(|call| call.is_read_only && call.is_success()).count();
-    let mut parts: Vec<_> = writes.iter().take(MOST_REPORTED).map(part).collect();
+    let mut parts: Vec<_> = writes.iter().take(MAX_REPORTED).map(part).collect();
     if parts.is_empty() && called > 0 {
         parts.push(Part::pass(
             &READ_ONLY,
@@ -180,8 +198,8 @@ fn read_only(live: &Observed, deeds: &[Deed]) -> Vec<Part> {
     parts
 }
 
-fn of_kind<'p>(declared: &'p Permissions, deed: &Deed) -> &'p Allowed {
-    match deed.kind {
+fn of_kind<'p>(declared: &'p Permissions, action_text: &SyscallEffect) -> &'p Allowed {
+    match action_text.kind {
         Kind::Mock | Kind::Host => &declared.hosts,
         Kind::Read => &declared.read,
         Kind::Write => &declared.write,
@@ -190,27 +208,29 @@ fn of_kind<'p>(declared: &'p Permissions, deed: &Deed) -> &'p Allowed {
 }
 
 /// Whether the user pointed it there, perhaps in place of something that it declares.
-fn may_stand_in(declared: &Permissions, deed: &Deed) -> bool {
-    deed.prompt == Prompt::Users && *of_kind(declared, deed) != Allowed::Only(Vec::new())
+fn may_stand_in(declared: &Permissions, action_text: &SyscallEffect) -> bool {
+    action_text.prompt == Prompt::Users
+        && *of_kind(declared, action_text) != Allowed::Only(Vec::new())
 }
 
-/// None if the declaration is silent on such a deed.
-fn allows(declared: &Permissions, deed: &Deed) -> Option<bool> {
-    let names = match of_kind(declared, deed) {
+/// None if the declaration is silent on such an effect.
+fn allows(declared: &Permissions, action_text: &SyscallEffect) -> Option<bool> {
+    let names = match of_kind(declared, action_text) {
         Allowed::Unstated => return None,
         Allowed::Any => return Some(true),
         Allowed::Only(names) => names,
     };
     let may_write =
-        || matches!(&declared.write, Allowed::Only(names) if covers_path(names, &deed.what));
-    Some(match deed.kind {
+        || matches!(&declared.write, Allowed::Only(names) if covers_path(names, &action_text.what));
+    Some(match action_text.kind {
         // A mock, or our own folder, stands in for what it declares.
-        _ if deed.prompt == Prompt::Ours && !names.is_empty() => true,
-        Kind::Mock | Kind::Host => covers_host(names, &deed.what),
-        Kind::Read => covers_path(names, &deed.what) || may_write(),
-        Kind::Write => covers_path(names, &deed.what),
+        _ if action_text.prompt == Prompt::Ours && !names.is_empty() => true,
+        Kind::Mock | Kind::Host => covers_host(names, &action_text.what),
+        Kind::Read => covers_path(names, &action_text.what) || may_write(),
+        Kind::Write => covers_path(names, &action_text.what),
         Kind::Program => {
-            covers_path(names, &deed.what) || covers_path(names, deed.what.rsplit('/').next()?)
+            covers_path(names, &action_text.what)
+                || covers_path(names, action_text.what.rsplit('/').next()?)
         }
     })
 }

@@ -8,7 +8,7 @@ use mcpassay_source::version::is_same;
 use super::prelude::*;
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     IDENTITY: "audit-source-identified", Error, ALL, ANY => {
         source: "https://github.com/NimbleBrainInc/mpak-trust-framework/blob/main/MTF-0.1.md",
         expects: "The server has source that can be read, a repository, a named publisher and a licence.",

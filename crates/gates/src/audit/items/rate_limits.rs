@@ -10,7 +10,7 @@ use super::{NOT_REPEATED, trials};
 use crate::audit::watch::{BURST, Burst, RETRY_AFTER};
 
 /// Timers fire a little early, and a wait is often shortened by jitter.
-const LEAST_WAIT: Duration = RETRY_AFTER.saturating_sub(Duration::from_millis(300));
+const MIN_WAIT: Duration = RETRY_AFTER.saturating_sub(Duration::from_millis(300));
 /// The size of some HTTP clients' pool, which is no limit that anyone chose.
 const DEFAULT_POOL: usize = 100;
 
@@ -20,7 +20,7 @@ static SAYS_LIMITED: Pattern = Pattern::new(
 static TIMED_OUT: Pattern = Pattern::new(r"(?i)timed? ?out|deadline|did not answer");
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     BACKS_OFF: "audit-backs-off", Error, ALL, ANY => {
         source: "https://www.rfc-editor.org/rfc/rfc6585#section-4",
         expects: "After a 429, the server waits for as long as Retry-After says before it tries again.",
@@ -98,7 +98,7 @@ fn backing_off(call: &Call, baseline: &Call) -> Part {
     let asked = text::duration(RETRY_AFTER);
     let part = match shortest {
         None => Part::pass(&BACKS_OFF, "after a 429 it did not try again"),
-        Some(wait) if wait >= LEAST_WAIT => Part::pass(
+        Some(wait) if wait >= MIN_WAIT => Part::pass(
             &BACKS_OFF,
             format!("told to wait {asked}, it tried again after {}", text::duration(wait)),
         ),

@@ -5,7 +5,7 @@ use mcpassay_model::Transport;
 use super::prelude::*;
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     CLEAN: "audit-stdout-clean", Error, ALL, ANY => {
         source: "2026-07-28/basic/transports/stdio",
         expects: "A stdio server writes only messages to stdout, also while its tools work and fail.",

@@ -5,7 +5,7 @@ use mcpassay_source::testing::{Ci, ci, tests};
 use super::prelude::*;
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     EXIST: "audit-tests-exist", Warning, ALL, ANY => {
         source: "https://github.com/ossf/scorecard/blob/main/docs/checks.md#ci-tests",
         expects: "The server has tests.",

@@ -5,7 +5,7 @@ use mcpassay_model::audit::Trust;
 use super::prelude::*;
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     CONTROLS: "audit-trust-controls", Warning, ALL, ANY => {
         source: "https://github.com/NimbleBrainInc/mpak-trust-framework/blob/main/MTF-0.1.md",
         expects: "By self-assessment, the server is at a level of the trust framework that its deployment needs, with no secret or malware open.",

@@ -11,7 +11,7 @@ use mcpassay_source::version::{compare, is_same, is_semantic, semver};
 use super::prelude::*;
 
 rules! {
-    gate: Audit;
+    gate: AUDIT;
     SEMANTIC: "audit-version-semantic", Warning, ALL, ANY => {
         source: "https://semver.org/spec/v2.0.0.html",
         expects: "The server has a SemVer version.",

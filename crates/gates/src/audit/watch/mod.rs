@@ -1,6 +1,6 @@
 //! Exercising the running server, and keeping what was seen. Nothing is judged here.
 
-mod deeds;
+mod effects;
 mod health;
 mod session;
 mod strace;
@@ -12,21 +12,21 @@ use mcpassay_model::{Surface, Transport};
 use mcpassay_source::code::secrets::is_credential_name;
 use mcpassay_wire::{Exchange, List};
 
-pub use self::deeds::{Deed, Kind, Prompt};
+pub use self::effects::{Kind, Prompt, SyscallEffect};
 pub use self::health::Health;
 pub use self::session::Output;
-use self::session::{Lab, Session};
-pub use self::upstream::{BURST, Burst, Outage, REASON, RETRY_AFTER, Trial, Trials};
+use self::session::{ObservedServer, Session};
+pub use self::upstream::{BURST, Burst, Outage, OutageTest, OutageTests, REASON, RETRY_AFTER};
+use crate::context::{GateContext, Tool};
 use crate::mock::Received;
 use crate::prelude::*;
-use crate::visit::{Tool, Visit};
 
 /// So that a server with many tools, or slow ones, is still audited within a minute.
 const TIME_FOR_CALLS: Duration = Duration::from_secs(15);
 const TIME_FOR_ONE: Duration = Duration::from_secs(8);
-const MOST_CALLS: usize = 100;
-const MOST_BAD_CALLS: usize = 5;
-const LARGEST_REPLY_KEPT: usize = 1 << 20;
+const MAX_CALLS: usize = 100;
+const MAX_BAD_CALLS: usize = 5;
+const MAX_REPLY_KEPT_BYTES: usize = 1 << 20;
 
 pub struct Call {
     pub tool: String,
@@ -51,48 +51,48 @@ pub struct Observed {
     /// None for a server that we did not start.
     pub output: Option<Output>,
     /// Or why the process was not traced.
-    pub deeds: Result<Vec<Deed>, String>,
+    pub effects: Result<Vec<SyscallEffect>, String>,
     /// Or what would let the upstream be tested.
-    pub trials: Result<Trials, String>,
+    pub trials: Result<OutageTests, String>,
     /// The credentials that the server holds, each with what to call it.
     pub credentials: Vec<(String, String)>,
 }
 
-pub async fn observe(visit: &Visit<'_>) -> Observed {
-    let lab = Lab::new(visit).await;
-    let tools = visit.tools();
+pub async fn observe(cx: &GateContext<'_>) -> Observed {
+    let observed_server = ObservedServer::new(cx).await;
+    let tools = cx.tools();
     let mut observed = Observed {
-        transport: visit.run.server.transport(),
-        server_info: visit.opening.server_info.clone(),
-        tools: visit.offer.entries(List::Tools).to_vec(),
-        surface: visit.surface(),
+        transport: cx.run.server.transport(),
+        server_info: cx.opening.server_info.clone(),
+        tools: cx.listings.entries(List::Tools).to_vec(),
+        surface: cx.surface(),
         calls: Vec::new(),
         bad_calls: Vec::new(),
         uncalled: Vec::new(),
         output: None,
-        deeds: Err("the server could not be opened again".to_owned()),
+        effects: Err("the server could not be opened again".to_owned()),
         trials: Err(String::new()),
         credentials: Vec::new(),
     };
-    visit.run.plan.mocks.reset();
-    if let Some((session, tracing)) = lab.open_traced().await {
-        exercise(visit, &session, tracing, &tools, &mut observed).await;
+    cx.run.plan.mocks.reset();
+    if let Some((session, tracing)) = observed_server.open_traced().await {
+        exercise(cx, &session, tracing, &tools, &mut observed).await;
         session.close().await;
     }
     observed.uncalled = tools.iter().map(|tool| tool.name.to_owned()).collect();
     observed.uncalled.retain(|name| observed.calls.iter().all(|call| call.tool != *name));
-    observed.trials = upstream::try_faults(&lab, &tools, &observed.calls).await;
-    visit.run.plan.mocks.reset();
-    observed.output = lab.output();
-    observed.credentials = credentials(visit, &observed.calls);
+    observed.trials = upstream::try_faults(&observed_server, &tools, &observed.calls).await;
+    cx.run.plan.mocks.reset();
+    observed.output = observed_server.output();
+    observed.credentials = credentials(cx, &observed.calls);
     for (_, value) in &observed.credentials {
-        visit.run.plan.redactor.learn_late(value);
+        cx.run.plan.redactor.learn_late(value);
     }
     observed
 }
 
 async fn exercise(
-    visit: &Visit<'_>,
+    cx: &GateContext<'_>,
     session: &Session<'_>,
     mut tracing: Result<strace::Tracing, String>,
     tools: &[Tool<'_>],
@@ -101,14 +101,14 @@ async fn exercise(
     let began = Instant::now();
     let mut mark = |tool: Option<&Tool>| tracing.iter_mut().for_each(|it| it.mark(tool));
     mark(None);
-    let callable = || tools.iter().filter(|tool| tool.ban.is_none());
+    let callable = || tools.iter().filter(|tool| tool.skip_reason.is_none());
     let good =
-        callable().take(MOST_CALLS).filter_map(|tool| Some((tool, arguments(visit, tool)?, true)));
+        callable().take(MAX_CALLS).filter_map(|tool| Some((tool, arguments(cx, tool)?, true)));
     let is_demanding = |tool: &&Tool| {
         tool.is_read_only && tool.definition["inputSchema"]["required"].get(0).is_some()
     };
     let bad =
-        callable().filter(is_demanding).take(MOST_BAD_CALLS).map(|tool| (tool, json!({}), false));
+        callable().filter(is_demanding).take(MAX_BAD_CALLS).map(|tool| (tool, json!({}), false));
     for (tool, arguments, is_good) in good.chain(bad) {
         if began.elapsed() > TIME_FOR_CALLS && is_good {
             continue;
@@ -116,29 +116,33 @@ async fn exercise(
         if session.client.failure().is_some() {
             break;
         }
-        visit.step(&format!("calling {}", tool.name));
+        cx.step(&format!("calling {}", tool.name));
         let call = session.call(tool, &arguments, TIME_FOR_ONE).await;
         mark(Some(tool));
-        if call.exchange.message().is_none_or(|reply| reply.raw.len() <= LARGEST_REPLY_KEPT) {
+        if call.exchange.message().is_none_or(|reply| reply.raw.len() <= MAX_REPLY_KEPT_BYTES) {
             if is_good { &mut observed.calls } else { &mut observed.bad_calls }.push(call);
         }
     }
-    observed.deeds = tracing.and_then(|tracing| tracing.deeds(visit.run));
+    observed.effects = tracing.and_then(|tracing| tracing.effects(cx.run));
 }
 
-fn arguments(visit: &Visit, tool: &Tool) -> Option<Value> {
-    let example = visit.run.plan.examples.tools.get(tool.name).and_then(|all| all.first().cloned());
+fn arguments(cx: &GateContext, tool: &Tool) -> Option<Value> {
+    let example = cx.run.plan.examples.tools.get(tool.name).and_then(|all| all.first().cloned());
     example.or_else(|| {
         Some(
-            visit.run.sandbox.arguments_for(tool.name, &tool.definition["inputSchema"]).ok()?.value,
+            cx.run
+                .scratch_dir
+                .arguments_for(tool.name, &tool.definition["inputSchema"])
+                .ok()?
+                .value,
         )
     })
 }
 
 /// Those that it was given, and those that it showed to its upstream. A short or wordlike value
 /// is left out, since a log may hold it by chance.
-fn credentials(visit: &Visit, calls: &[Call]) -> Vec<(String, String)> {
-    let target = visit.run.server.target();
+fn credentials(cx: &GateContext, calls: &[Call]) -> Vec<(String, String)> {
+    let target = cx.run.server.target();
     let inherited = std::env::vars_os().filter(|_| target.launch().is_some());
     let inherited = inherited
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
@@ -204,14 +208,14 @@ impl Call {
     }
 
     pub fn subject(&self) -> String {
-        crate::fault::named("tool", &self.tool)
+        crate::draft::named("tool", &self.tool)
     }
 }
 
 impl Observed {
     /// Every call that was made, with the upstream well or not.
     pub fn every_call(&self) -> impl Iterator<Item = &Call> {
-        let trials = self.trials.iter().flat_map(Trials::all).map(|trial| &trial.call);
+        let trials = self.trials.iter().flat_map(OutageTests::all).map(|trial| &trial.call);
         self.calls.iter().chain(&self.bad_calls).chain(trials)
     }
 }

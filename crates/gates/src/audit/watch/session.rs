@@ -11,11 +11,11 @@ use mcpassay_wire::{
 
 use super::Call;
 use super::strace::Tracing;
-use crate::host::StandInHost;
+use crate::context::{GateContext, Tool};
+use crate::host::DefaultHost;
 use crate::prelude::*;
-use crate::visit::{Tool, Visit};
 
-const LONGEST_LOG: usize = 4 << 20;
+const MAX_LOG_LENGTH: usize = 4 << 20;
 /// A log line may follow its reply by a moment.
 const SETTLING: Duration = Duration::from_millis(40);
 
@@ -36,7 +36,7 @@ impl Observer for Listener {
     fn observe(&self, _: u32, _: Duration, event: &Event) {
         let mut output = lock(&self.0);
         let noise = match event {
-            Event::Stderr(bytes) if output.log.len() < LONGEST_LOG => {
+            Event::Stderr(bytes) if output.log.len() < MAX_LOG_LENGTH => {
                 return output.log.push_str(&String::from_utf8_lossy(bytes));
             }
             Event::Stray(stray) if matches!(stray.channel, Channel::Stdout) => {
@@ -59,8 +59,8 @@ impl Observer for Listener {
     }
 }
 
-pub struct Lab<'v, 'r> {
-    pub visit: &'v Visit<'r>,
+pub struct ObservedServer<'v, 'r> {
+    pub cx: &'v GateContext<'r>,
     listener: Arc<Listener>,
 }
 
@@ -72,27 +72,27 @@ pub struct Session<'l> {
     listener: &'l Listener,
 }
 
-impl<'v, 'r> Lab<'v, 'r> {
+impl<'v, 'r> ObservedServer<'v, 'r> {
     /// The run's own process gives up its port, or any lock that it holds. A later gate starts it again.
-    pub async fn new(visit: &'v Visit<'r>) -> Self {
-        if visit.run.server.target().launch().is_some() {
-            visit.leave().await;
-            visit.run.server.stop().await;
+    pub async fn new(cx: &'v GateContext<'r>) -> Self {
+        if cx.run.server.target().launch().is_some() {
+            cx.leave().await;
+            cx.run.server.stop().await;
         }
-        Self { visit, listener: Arc::default() }
+        Self { cx, listener: Arc::default() }
     }
 
     pub fn output(&self) -> Option<Output> {
-        self.visit.run.server.target().launch().map(|_| lock(&self.listener.0).clone())
+        self.cx.run.server.target().launch().map(|_| lock(&self.listener.0).clone())
     }
 
     pub async fn open(&self) -> Option<Session<'_>> {
-        self.open_as(self.visit.run.server.target().clone()).await
+        self.open_as(self.cx.run.server.target().clone()).await
     }
 
     /// Under strace if it can be, and else with the reason why not.
     pub async fn open_traced(&self) -> Option<(Session<'_>, Result<Tracing, String>)> {
-        let why = match Tracing::prepare(self.visit.run.server.target()).await {
+        let why = match Tracing::prepare(self.cx.run.server.target()).await {
             Ok((tracing, target)) => match self.open_as(target).await {
                 Some(session) => return Some((session, Ok(tracing))),
                 None => "the server did not start under strace".to_owned(),
@@ -103,7 +103,7 @@ impl<'v, 'r> Lab<'v, 'r> {
     }
 
     async fn open_as(&self, mut target: Target) -> Option<Session<'_>> {
-        let run = self.visit.run;
+        let run = self.cx.run;
         if let Target::Http { endpoint, .. } = &mut target {
             endpoint.transport = Some(run.server.transport());
         }
@@ -120,7 +120,7 @@ impl<'v, 'r> Lab<'v, 'r> {
         });
         let speaker = server.as_ref().unwrap_or(&run.server);
         let opened = match speaker.start().await {
-            Ok(()) => speaker.open(self.visit.revision).await.ok(),
+            Ok(()) => speaker.open(self.cx.revision).await.ok(),
             Err(_) => None,
         };
         let Some(client) = opened else {
@@ -129,7 +129,7 @@ impl<'v, 'r> Lab<'v, 'r> {
         };
         // Some servers set themselves up only when they are first asked for their tools.
         client.list(List::Tools, Purpose::Probe).await;
-        client.mirror_parameters_of(self.visit.offer.entries(List::Tools));
+        client.mirror_parameters_of(self.cx.listings.entries(List::Tools));
         Some(Session { client, server, run, listener: &self.listener })
     }
 }
@@ -150,7 +150,7 @@ impl Session<'_> {
     pub async fn call(&self, tool: &Tool<'_>, arguments: &Value, patience: Duration) -> Call {
         let mocks = &self.run.plan.mocks;
         mocks.iter().for_each(|mock| mock.clear_requests());
-        self.client.set_host(Arc::new(StandInHost {
+        self.client.set_host(Arc::new(DefaultHost {
             accepts_forms: tool.is_read_only,
             ..self.run.host.clone()
         }));

@@ -8,11 +8,11 @@ use mcpassay_source::Pattern;
 use mcpassay_wire::Target;
 use tempfile::NamedTempFile;
 
-use super::deeds::{self, Deed};
+use super::effects::{self, SyscallEffect};
 use crate::Run;
-use crate::visit::Tool;
+use crate::context::Tool;
 
-const LARGEST_TRACE: u64 = 64 << 20;
+const MAX_TRACE_BYTES: u64 = 64 << 20;
 /// A `?` marks a call that some architectures lack.
 const CALLS: &str = "trace=execve,openat,?open,?creat,?unlink,unlinkat,?rename,?renameat,renameat2,?mkdir,mkdirat,connect,sendto,sendmmsg";
 const FLAGS: [&str; 9] = ["-f", "-qq", "-y", "-x", "-s", "120", "--seccomp-bpf", "-e", CALLS];
@@ -47,7 +47,7 @@ impl Tracing {
         else {
             return Err("mcpassay did not start the server, so it cannot trace it".to_owned());
         };
-        let program = deeds::base_name(&launch.program);
+        let program = effects::base_name(&launch.program);
         if REMOTE_CONTROLS.contains(&program) {
             return Err(format!("strace cannot see through {program}"));
         }
@@ -78,9 +78,9 @@ impl Tracing {
         self.marks.push((length, tool.map(|tool| (tool.name.to_owned(), tool.is_read_only))));
     }
 
-    pub fn deeds(&self, run: &Run) -> Result<Vec<Deed>, String> {
+    pub fn effects(&self, run: &Run) -> Result<Vec<SyscallEffect>, String> {
         let length = self.marks.last().map_or(0, |mark| mark.0);
-        if length > LARGEST_TRACE {
+        if length > MAX_TRACE_BYTES {
             return Err("the trace is larger than the limit of 64 MiB".to_owned());
         }
         let mut bytes = Vec::new();
@@ -91,7 +91,7 @@ impl Tracing {
         if calls.is_empty() {
             return Err("strace recorded nothing".to_owned());
         }
-        Ok(deeds::of(run, &calls))
+        Ok(effects::of(run, &calls))
     }
 
     fn parse<'t>(&'t self, text: &'t str) -> Vec<SystemCall<'t>> {

@@ -9,11 +9,11 @@ use tokio::time::sleep;
 
 use super::Call;
 use super::health::{self, Health};
-use super::session::{Lab, Session};
+use super::session::{ObservedServer, Session};
 use crate::audit::items::{degradation, errors, rate_limits};
+use crate::context::Tool;
 use crate::mock::{Answer, MockFault, Mocks};
 use crate::prelude::*;
-use crate::visit::Tool;
 
 /// The reason that the upstream gives for a refusal, which should reach the caller.
 pub const REASON: &str = "the quince ledger is closed";
@@ -31,7 +31,7 @@ pub enum Outage {
     Hang,
 }
 
-pub struct Trial {
+pub struct OutageTest {
     pub call: Call,
     /// Whether the server answered another request: during a hang, or after any other fault.
     pub is_responsive: bool,
@@ -47,27 +47,27 @@ pub struct Burst {
 }
 
 /// A trial is None if it was not wanted, or the call did not reach the upstream.
-pub struct Trials {
+pub struct OutageTests {
     /// Which of the ordinary calls was repeated.
     pub baseline: usize,
-    pub rejected: Option<Trial>,
-    pub unauthorized: Option<Trial>,
-    pub limited: Option<Trial>,
+    pub rejected: Option<OutageTest>,
+    pub unauthorized: Option<OutageTest>,
+    pub limited: Option<OutageTest>,
     pub burst: Option<Burst>,
-    pub outages: Vec<(Outage, Option<Trial>)>,
+    pub outages: Vec<(Outage, Option<OutageTest>)>,
     /// None for stdio, which has no routes.
     pub health: Option<Health>,
 }
 
-impl Trials {
-    pub fn all(&self) -> impl Iterator<Item = &Trial> {
+impl OutageTests {
+    pub fn all(&self) -> impl Iterator<Item = &OutageTest> {
         let outages = self.outages.iter().map(|(_, trial)| trial);
         [&self.rejected, &self.unauthorized, &self.limited].into_iter().chain(outages).flatten()
     }
 }
 
-struct Bench<'a> {
-    lab: &'a Lab<'a, 'a>,
+struct OutageRunner<'a> {
+    observed_server: &'a ObservedServer<'a, 'a>,
     mocks: &'a Mocks,
     tool: &'a Tool<'a>,
     arguments: &'a Value,
@@ -75,11 +75,11 @@ struct Bench<'a> {
 }
 
 pub async fn try_faults<'a>(
-    lab: &'a Lab<'a, 'a>,
+    observed_server: &'a ObservedServer<'a, 'a>,
     tools: &'a [Tool<'a>],
     calls: &'a [Call],
-) -> Result<Trials, String> {
-    let (visit, mocks) = (lab.visit, &lab.visit.run.plan.mocks);
+) -> Result<OutageTests, String> {
+    let (cx, mocks) = (observed_server.cx, &observed_server.cx.run.plan.mocks);
     if mocks.is_empty() {
         return Err("needs a mock upstream: name the variable that holds the API's URL with --upstream-env NAME, or \
             give --config a project file with `mocks`, or with `upstream: none` under `audit`".to_owned());
@@ -100,11 +100,16 @@ pub async fn try_faults<'a>(
     };
     let tool =
         tools.iter().find(|tool| tool.name == call.tool).ok_or("the tool is no longer listed")?;
-    let timeout = visit.run.server.options().timeout;
-    let bench =
-        Bench { lab, mocks, tool, arguments: &call.exchange.sent.params()["arguments"], timeout };
-    let wants = |rules: &[&Rule]| visit.sheet.wants_any(rules);
-    let mut trials = Trials {
+    let timeout = cx.run.server.options().timeout;
+    let bench = OutageRunner {
+        observed_server,
+        mocks,
+        tool,
+        arguments: &call.exchange.sent.params()["arguments"],
+        timeout,
+    };
+    let wants = |rules: &[&Rule]| cx.recorder.wants_any(rules);
+    let mut trials = OutageTests {
         baseline,
         rejected: None,
         unauthorized: None,
@@ -152,23 +157,30 @@ pub async fn try_faults<'a>(
     Ok(trials)
 }
 
-impl<'a> Bench<'a> {
+impl<'a> OutageRunner<'a> {
     /// The server starts while its upstream is well, as it would have in production.
     async fn open(&self, what: &str) -> Option<Session<'a>> {
-        self.lab.visit.step(&format!("calling {} while the upstream {what}", self.tool.name));
+        self.observed_server
+            .cx
+            .step(&format!("calling {} while the upstream {what}", self.tool.name));
         self.mocks.reset();
-        self.lab.open().await
+        self.observed_server.open().await
     }
 
-    async fn end(&self, session: Session<'_>, call: Call, is_responsive: bool) -> Option<Trial> {
+    async fn end(
+        &self,
+        session: Session<'_>,
+        call: Call,
+        is_responsive: bool,
+    ) -> Option<OutageTest> {
         self.mocks.reset();
         session.close().await;
-        (!call.requests.is_empty()).then_some(Trial { call, is_responsive })
+        (!call.requests.is_empty()).then_some(OutageTest { call, is_responsive })
     }
 
     /// Uses the process `kept` from the last trial, as starting one may be slow, unless that no longer
     /// asks its upstream.
-    async fn trial(&self, kept: &mut Option<Session<'a>>, fault: MockFault) -> Option<Trial> {
+    async fn trial(&self, kept: &mut Option<Session<'a>>, fault: MockFault) -> Option<OutageTest> {
         loop {
             let is_fresh = kept.is_none();
             let session = match kept.take() {
@@ -181,7 +193,7 @@ impl<'a> Bench<'a> {
             let is_responsive = session.is_responsive(PATIENCE / 2).await;
             if is_responsive && call.exchange.reply.is_ok() && !call.requests.is_empty() {
                 *kept = Some(session);
-                return Some(Trial { call, is_responsive });
+                return Some(OutageTest { call, is_responsive });
             }
             let trial = self.end(session, call, is_responsive).await;
             if trial.is_some() || is_fresh {
@@ -191,7 +203,7 @@ impl<'a> Bench<'a> {
     }
 
     /// The limit is lifted after a while, for a server that patiently keeps trying.
-    async fn limited(&self) -> Option<Trial> {
+    async fn limited(&self) -> Option<OutageTest> {
         let session = self.open("answers 429").await?;
         self.mocks.set_fault(Some(MockFault::rate_limited(RETRY_AFTER.as_secs())));
         let lift = async {
@@ -240,7 +252,7 @@ impl<'a> Bench<'a> {
         (reached > 0).then(|| Burst { reached, refusal: refusal.into_inner(), is_responsive })
     }
 
-    async fn hang(&self) -> Option<Trial> {
+    async fn hang(&self) -> Option<OutageTest> {
         let session = self.open("hangs").await?;
         self.mocks.reset();
         self.mocks.set_fault(Some(Answer::Hang.into()));
@@ -259,7 +271,7 @@ impl<'a> Bench<'a> {
     }
 
     async fn health(&self) -> Option<Health> {
-        let run = self.lab.visit.run;
+        let run = self.observed_server.cx.run;
         run.server.target().endpoint()?;
         let session = self.open("is down, for the health route").await?;
         let outage = async {

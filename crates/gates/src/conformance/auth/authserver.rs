@@ -6,12 +6,12 @@ use mcpassay_wire::http::is_loopback;
 use mcpassay_wire::oauth::{Agent, Fetched, Grant, Identity, Search};
 use url::Url;
 
-use super::Inquiry;
+use super::AuthChecks;
 use crate::declare::HTTP;
 use crate::prelude::*;
 
 const EARLY: Revisions = Revisions::only(Revision::V2025_03_26);
-const MOST_ISSUERS: usize = 3;
+const MAX_ISSUERS: usize = 3;
 const ENDPOINTS: [&str; 6] = [
     "authorization_endpoint",
     "token_endpoint",
@@ -22,7 +22,7 @@ const ENDPOINTS: [&str; 6] = [
 ];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     DEFAULTS: "authserver-metadata-or-defaults", Error, EARLY, HTTP => {
         source: "2025-03-26/basic/authorization#server-metadata-discovery",
         expects: "With no metadata on its origin, a server has `/authorize` and `/token` there.",
@@ -106,52 +106,57 @@ impl Early {
 }
 
 pub(super) async fn judge(
-    inquiry: &Inquiry<'_>,
+    auth_checks: &AuthChecks<'_>,
     agent: &Agent,
     resource: Option<&Fetched>,
     early: Option<Early>,
 ) {
     if let Some(early) = early {
-        judge_early(inquiry, agent, &early, resource.is_some()).await;
+        judge_early(auth_checks, agent, &early, resource.is_some()).await;
         if let Some(metadata) = early.search.found.as_ref().filter(|_| resource.is_none()) {
-            judge_metadata(inquiry, agent, "authorization server", metadata).await;
+            judge_metadata(auth_checks, agent, "authorization server", metadata).await;
         }
     }
-    let Some(resource) = resource.filter(|_| RULES.iter().any(|rule| inquiry.wants(rule))) else {
+    let Some(resource) = resource.filter(|_| RULES.iter().any(|rule| auth_checks.wants(rule)))
+    else {
         return;
     };
     let issuers = resource.json["authorization_servers"].as_array().into_iter().flatten();
-    for (index, issuer) in issuers.map_while(Value::as_str).take(MOST_ISSUERS).enumerate() {
-        let subject = crate::fault::named("authorization server", issuer);
+    for (index, issuer) in issuers.map_while(Value::as_str).take(MAX_ISSUERS).enumerate() {
+        let subject = crate::draft::named("authorization server", issuer);
         let listing = || resource.evidence(&format!("/authorization_servers/{index}"));
         if Url::parse(issuer).is_ok()
-            && !judge_https(inquiry, agent, &subject, "the issuer", issuer, listing)
+            && !judge_https(auth_checks, agent, &subject, "the issuer", issuer, listing)
         {
-            inquiry.not_tested(RULES, "the issuer is not an https:// URL, which is reported above");
+            auth_checks
+                .not_tested(RULES, "the issuer is not an https:// URL, which is reported above");
             continue;
         }
         let search = agent.issuer_metadata(issuer).await;
         let Some(metadata) = &search.found else {
-            inquiry.not_tested(RULES, &search.account());
+            auth_checks.not_tested(RULES, &search.account());
             if search.is_conclusive() || Url::parse(issuer).is_err() {
-                inquiry.check(&PUBLISHED, false, || {
-                    Fault::new(&subject, format!("no metadata was found: {}", search.account()))
-                        .evidence(listing())
+                auth_checks.check(&PUBLISHED, false, || {
+                    FindingDraft::new(
+                        &subject,
+                        format!("no metadata was found: {}", search.account()),
+                    )
+                    .evidence(listing())
                 });
             }
             continue;
         };
-        inquiry.sheet.pass(&PUBLISHED);
-        inquiry.check(&RFC8414, search.misses.is_empty(), || {
-            Fault::new(
+        auth_checks.recorder.pass(&PUBLISHED);
+        auth_checks.check(&RFC8414, search.misses.is_empty(), || {
+            FindingDraft::new(
                 &subject,
                 format!("there is only OpenID Connect metadata: {}", search.account()),
             )
             .evidence(listing())
         });
-        inquiry.check(&ISSUER, metadata.json["issuer"] == issuer, || {
+        auth_checks.check(&ISSUER, metadata.json["issuer"] == issuer, || {
             let own = text::show(&metadata.json["issuer"]);
-            Fault::new(
+            FindingDraft::new(
                 &subject,
                 format!(
                     "it is listed as {}, but its metadata gives the issuer {own}",
@@ -161,68 +166,78 @@ pub(super) async fn judge(
             .evidence(listing())
             .evidence(metadata.evidence("/issuer"))
         });
-        judge_metadata(inquiry, agent, &subject, metadata).await;
+        judge_metadata(auth_checks, agent, &subject, metadata).await;
     }
 }
 
 /// A server with resource metadata has moved on, though its SDK may still agree to 2025-03-26.
-async fn judge_early(inquiry: &Inquiry<'_>, agent: &Agent, early: &Early, is_current: bool) {
+async fn judge_early(auth_checks: &AuthChecks<'_>, agent: &Agent, early: &Early, is_current: bool) {
     let search = &early.search;
     if search.found.is_none() && !search.is_conclusive() {
-        return inquiry.not_tested(&[&AT_ORIGIN, &DEFAULTS], &search.account());
+        return auth_checks.not_tested(&[&AT_ORIGIN, &DEFAULTS], &search.account());
     }
-    let fault = |message: &str| {
-        Fault::server(message)
+    let draft = |message: &str| {
+        FindingDraft::server(message)
             .evidence([Evidence::observed(search.account())])
-            .milder_if(is_current, Severity::Note)
+            .at_most_if(is_current, Severity::Note)
     };
     let mut can_log_in = early.exists();
-    if early.has_login_page && inquiry.wants(&DEFAULTS) {
+    if early.has_login_page && auth_checks.wants(&DEFAULTS) {
         let form = [("content-type", "application/x-www-form-urlencoded")];
         let reply = agent.post(&agent.on_origin("/token"), &form, String::new()).await;
         can_log_in = !reply.is_ok_and(|reply| reply.status == 404);
     }
-    if inquiry.check(&DEFAULTS, can_log_in, || {
-        fault("the server's origin has no metadata, and lacks /authorize or /token")
+    if auth_checks.check(&DEFAULTS, can_log_in, || {
+        draft("the server's origin has no metadata, and lacks /authorize or /token")
     }) {
-        inquiry.check(&AT_ORIGIN, search.found.is_some(), || {
-            fault("the server's origin has no authorization server metadata")
+        auth_checks.check(&AT_ORIGIN, search.found.is_some(), || {
+            draft("the server's origin has no authorization server metadata")
         });
     } else {
-        inquiry
+        auth_checks
             .not_tested(&[&AT_ORIGIN], "the origin has no way to log in, which is reported above");
     }
 }
 
-async fn judge_metadata(inquiry: &Inquiry<'_>, agent: &Agent, subject: &str, metadata: &Fetched) {
+async fn judge_metadata(
+    auth_checks: &AuthChecks<'_>,
+    agent: &Agent,
+    subject: &str,
+    metadata: &Fetched,
+) {
     let json = &metadata.json;
-    let fault = |pointer: &str, message: &str| {
-        Fault::new(subject, message).evidence(metadata.evidence(pointer))
+    let draft = |pointer: &str, message: &str| {
+        FindingDraft::new(subject, message).evidence(metadata.evidence(pointer))
     };
     for (key, url) in ENDPOINTS.into_iter().filter_map(|key| Some((key, json[key].as_str()?))) {
-        judge_https(inquiry, agent, subject, key, url, || metadata.evidence(&format!("/{key}")));
+        judge_https(auth_checks, agent, subject, key, url, || {
+            metadata.evidence(&format!("/{key}"))
+        });
     }
     // One that serves only client credentials has no login, and no client that is a stranger.
     if json["authorization_endpoint"].is_string() {
         let methods = json["code_challenge_methods_supported"].as_array();
-        inquiry.check(
+        auth_checks.check(
             &PKCE,
             methods.is_some_and(|methods| methods.iter().any(|method| method == "S256")),
             || {
-                fault(
+                draft(
                     "/code_challenge_methods_supported",
                     "the metadata does not list S256 as a code challenge method",
                 )
-                .milder_if(!metadata.url.path().contains("openid-configuration"), Severity::Warning)
+                .at_most_if(
+                    !metadata.url.path().contains("openid-configuration"),
+                    Severity::Warning,
+                )
             },
         );
         let takes_documents = json["client_id_metadata_document_supported"] == true;
-        inquiry.check(&REGISTERS, json["registration_endpoint"].is_string(), || {
-            fault("", "the metadata has no registration_endpoint")
-                .milder_if(takes_documents, Severity::Note)
+        auth_checks.check(&REGISTERS, json["registration_endpoint"].is_string(), || {
+            draft("", "the metadata has no registration_endpoint")
+                .at_most_if(takes_documents, Severity::Note)
         });
-        inquiry.check(&DOCUMENTS, takes_documents, || {
-            fault(
+        auth_checks.check(&DOCUMENTS, takes_documents, || {
+            draft(
                 "/client_id_metadata_document_supported",
                 "client ID metadata documents are not advertised",
             )
@@ -232,13 +247,13 @@ async fn judge_metadata(inquiry: &Inquiry<'_>, agent: &Agent, subject: &str, met
         .as_array()
         .is_none_or(|grants| grants.iter().any(|grant| grant == "refresh_token"));
     let endpoint = json["token_endpoint"].as_str().and_then(|url| Url::parse(url).ok());
-    if let Some(endpoint) = endpoint.filter(|_| refreshes && inquiry.wants(&DEAD_REFRESH)) {
-        judge_dead_refresh(inquiry, agent, subject, &endpoint).await;
+    if let Some(endpoint) = endpoint.filter(|_| refreshes && auth_checks.wants(&DEAD_REFRESH)) {
+        judge_dead_refresh(auth_checks, agent, subject, &endpoint).await;
     }
 }
 
 fn judge_https(
-    inquiry: &Inquiry,
+    auth_checks: &AuthChecks,
     agent: &Agent,
     subject: &str,
     what: &str,
@@ -249,8 +264,8 @@ fn judge_https(
         url.scheme() == "https"
             || url.scheme() == "http" && is_loopback(&url) && is_loopback(agent.target())
     });
-    inquiry.check(&HTTPS, is_secure, || {
-        Fault::new(
+    auth_checks.check(&HTTPS, is_secure, || {
+        FindingDraft::new(
             subject,
             format!("{what} is {}, which is not an https:// URL", text::quote(text)),
         )
@@ -258,15 +273,21 @@ fn judge_https(
     })
 }
 
-async fn judge_dead_refresh(inquiry: &Inquiry<'_>, agent: &Agent, subject: &str, endpoint: &Url) {
-    let login = inquiry.server.login().filter(|login| login.token_endpoint == endpoint.as_str());
+async fn judge_dead_refresh(
+    auth_checks: &AuthChecks<'_>,
+    agent: &Agent,
+    subject: &str,
+    endpoint: &Url,
+) {
+    let login =
+        auth_checks.server.login().filter(|login| login.token_endpoint == endpoint.as_str());
     // A client that may not refresh is refused for that, whatever the token.
     let login = login.filter(|login| login.grant == Grant::AuthorizationCode && login.can_renew());
     let is_known = login.is_some();
     let client = login.map_or_else(Identity::invented, |login| login.client);
     let reply = match client.offer_dead_token(agent, endpoint).await {
         Ok(reply) => reply,
-        Err(miss) => return inquiry.not_tested(&[&DEAD_REFRESH], &miss.to_string()),
+        Err(miss) => return auth_checks.not_tested(&[&DEAD_REFRESH], &miss.to_string()),
     };
     let error = &reply.json["error"];
     let words = reply.json["error_description"].as_str().unwrap_or_default().to_lowercase();
@@ -275,14 +296,14 @@ async fn judge_dead_refresh(inquiry: &Inquiry<'_>, agent: &Agent, subject: &str,
         || words.contains("token")
             && !["client", "grant type", "grant_type"].iter().any(|other| words.contains(other));
     if error == "invalid_grant" || error == "invalid_request" && is_about_token {
-        inquiry.check(&DEAD_REFRESH, error == "invalid_grant", || {
-            Fault::new(
+        auth_checks.check(&DEAD_REFRESH, error == "invalid_grant", || {
+            FindingDraft::new(
                 subject,
                 "sent an invented refresh token, the token endpoint answered with invalid_request",
             )
             .evidence(reply.evidence("/error"))
         });
     } else {
-        inquiry.not_tested(&[&DEAD_REFRESH], "the token endpoint did not look at the token; `mcpassay login` gives it a client that it knows");
+        auth_checks.not_tested(&[&DEAD_REFRESH], "the token endpoint did not look at the token; `mcpassay login` gives it a client that it knows");
     }
 }

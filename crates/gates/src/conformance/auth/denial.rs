@@ -1,19 +1,19 @@
 //! Requests with no token, or with one that nobody issued.
 
-use mcpassay_model::{Gate, Revision};
+use mcpassay_model::{GateId, Revision};
 use mcpassay_wire::http::Response;
 use mcpassay_wire::oauth::{AUTHORIZATION, CHALLENGE_HEADER, Challenge};
 use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, Server};
 
-use super::{Inquiry, NEEDS_LOGIN, Prober, is_passing};
+use super::{AuthChecks, NEEDS_LOGIN, Prober, is_passing};
 use crate::declare::HTTP;
 use crate::prelude::*;
 
 pub const INVENTED: &str = "Bearer mcpassay-no-such-token";
-const MOST_CALLS: usize = 8;
+const MAX_CALLS: usize = 8;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     MISSING: "auth-missing-token-401", Error, revision::AUTHORIZATION, HTTP => {
         source: "2026-07-28/basic/authorization/index#error-handling",
         expects: "A protected request that has no token is answered with HTTP 401.",
@@ -49,7 +49,7 @@ rules! {
 }
 
 /// A request that works with our token, and what came of it without.
-pub struct Shut {
+pub struct DeniedRequest {
     pub method: &'static str,
     pub params: Value,
     pub anonymous: Exchange,
@@ -57,7 +57,7 @@ pub struct Shut {
     in_session: Option<Exchange>,
 }
 
-impl Shut {
+impl DeniedRequest {
     pub fn request(&self, client: &Client, authorization: &str) -> Outgoing {
         client.request(self.method, self.params.clone()).header(AUTHORIZATION, authorization)
     }
@@ -68,17 +68,19 @@ pub fn repeatable(prober: &Prober) -> Vec<(&'static str, Value)> {
     let list = List::ALL.into_iter().find(|list| prober.opening.declares(list.capability()));
     let tools = prober.tools();
     let is_harmless = |name: &str| {
-        tools.iter().any(|tool| tool.name == name && tool.is_read_only && tool.ban.is_none())
+        tools
+            .iter()
+            .any(|tool| tool.name == name && tool.is_read_only && tool.skip_reason.is_none())
     };
     let working = prober.working_calls.borrow();
-    let calls = working.iter().filter(|(name, _)| is_harmless(name)).take(MOST_CALLS);
+    let calls = working.iter().filter(|(name, _)| is_harmless(name)).take(MAX_CALLS);
     let calls = calls
         .map(|(name, arguments)| ("tools/call", json!({"name": name, "arguments": arguments})));
     [(list.unwrap_or(List::Tools).method(), Value::Null)].into_iter().chain(calls).collect()
 }
 
 /// None if the server serves us just as well without the token.
-pub async fn find(prober: &Prober<'_>, client: &Client) -> Option<Shut> {
+pub async fn find(prober: &Prober<'_>, client: &Client) -> Option<DeniedRequest> {
     let mut opening = None;
     if client.session().is_some() {
         opening = open_with(&prober.run.server, prober.revision, None)
@@ -89,11 +91,16 @@ pub async fn find(prober: &Prober<'_>, client: &Client) -> Option<Shut> {
         let request = || client.request(method, params.clone());
         let anonymous = prober.ask(client, request().without_header(AUTHORIZATION)).await;
         if let Some(opening) = opening.take() {
-            return Some(Shut { method, params, anonymous: opening, in_session: Some(anonymous) });
+            return Some(DeniedRequest {
+                method,
+                params,
+                anonymous: opening,
+                in_session: Some(anonymous),
+            });
         }
         if !anonymous.has_worked() && prober.ask(client, request()).await.has_worked() {
             let in_session = client.session().map(|_| anonymous.clone());
-            return Some(Shut { method, params, anonymous, in_session });
+            return Some(DeniedRequest { method, params, anonymous, in_session });
         }
     }
     None
@@ -119,56 +126,56 @@ pub async fn open_with(
 }
 
 pub(super) async fn judge(
-    inquiry: &Inquiry<'_>,
+    auth_checks: &AuthChecks<'_>,
     prober: &Prober<'_>,
     client: &Client,
-    shut: &Shut,
+    shut: &DeniedRequest,
     is_oauth: bool,
 ) {
     if let Some(response) = shut.anonymous.response.as_ref().filter(|_| is_oauth) {
         judge_anonymous(
-            inquiry,
+            auth_checks,
             response,
             shut.method != "tools/call" || shut.in_session.is_some(),
         );
     }
     match &shut.in_session {
         Some(exchange) if is_passing(exchange) => {
-            inquiry.not_tested(&[&EVERY_REQUEST], &passing(exchange))
+            auth_checks.not_tested(&[&EVERY_REQUEST], &passing(exchange))
         }
         Some(exchange) => {
-            inquiry.check(&EVERY_REQUEST, !exchange.has_worked(), || {
-                fault(exchange, "with the session id and no token").milder_if(
-                    !is_oauth && !prober.run.plan.gates.contains(&Gate::Security),
+            auth_checks.check(&EVERY_REQUEST, !exchange.has_worked(), || {
+                draft(exchange, "with the session id and no token").at_most_if(
+                    !is_oauth && !prober.run.plan.gates.contains(&GateId::SECURITY),
                     Severity::Warning,
                 )
             });
             if exchange.has_worked() {
                 let reason = "the server checks no token within a session, which is reported above";
-                return inquiry.not_tested(&[&INVALID, &MALFORMED], reason);
+                return auth_checks.not_tested(&[&INVALID, &MALFORMED], reason);
             }
         }
-        None => inquiry.sheet.not_applicable(&EVERY_REQUEST, "the server has no sessions"),
+        None => auth_checks.recorder.not_applicable(&EVERY_REQUEST, "the server has no sessions"),
     }
     if prober.wants(&[&INVALID, &CHALLENGE, &MALFORMED]) {
         let exchange = prober.ask(client, shut.request(client, INVENTED)).await;
         if exchange.has_worked() {
-            inquiry.check(&INVALID, false, || fault(&exchange, "with an invented token"));
-            return inquiry.not_tested(
+            auth_checks.check(&INVALID, false, || draft(&exchange, "with an invented token"));
+            return auth_checks.not_tested(
                 &[&MALFORMED],
                 "the server accepts any token, which is reported above",
             );
         }
-        if inquiry.sheet.is_for_security(&INVALID) && !is_passing(&exchange) {
-            inquiry.sheet.pass(&INVALID);
+        if auth_checks.recorder.is_for_security(&INVALID) && !is_passing(&exchange) {
+            auth_checks.recorder.pass(&INVALID);
         } else if is_oauth {
-            judge_status(inquiry, &INVALID, &exchange, "with an invented token", &[401]);
+            judge_status(auth_checks, &INVALID, &exchange, "with an invented token", &[401]);
         }
     }
     if is_oauth && prober.wants(&[&MALFORMED]) {
         let exchange = prober.ask(client, shut.request(client, "Bearer")).await;
         judge_status(
-            inquiry,
+            auth_checks,
             &MALFORMED,
             &exchange,
             "with `Authorization: Bearer` and no token",
@@ -178,8 +185,8 @@ pub(super) async fn judge(
 }
 
 /// With no good token to compare with, a refusal proves nothing; but a crash or a welcome does.
-pub(super) async fn judge_without_token(inquiry: &Inquiry<'_>, denial: &Response) {
-    inquiry.not_tested(&[&INVALID, &MALFORMED, &EVERY_REQUEST], NEEDS_LOGIN);
+pub(super) async fn judge_without_token(auth_checks: &AuthChecks<'_>, denial: &Response) {
+    auth_checks.not_tested(&[&INVALID, &MALFORMED, &EVERY_REQUEST], NEEDS_LOGIN);
     // Where opening needs no token, any will do for it.
     if !matches!(denial.request.method(), "initialize" | "server/discover") {
         return;
@@ -188,15 +195,15 @@ pub(super) async fn judge_without_token(inquiry: &Inquiry<'_>, denial: &Response
         (&INVALID, INVENTED, "with an invented token"),
         (&MALFORMED, "Bearer", "with an empty token"),
     ];
-    for (rule, header, how) in probes.into_iter().filter(|(rule, ..)| inquiry.wants(rule)) {
+    for (rule, header, how) in probes.into_iter().filter(|(rule, ..)| auth_checks.wants(rule)) {
         for revision in [Revision::NEWEST_LEGACY, Revision::NEWEST] {
-            let Some(exchange) = open_with(inquiry.server, revision, Some(header)).await else {
+            let Some(exchange) = open_with(auth_checks.server, revision, Some(header)).await else {
                 return;
             };
             let has_crashed =
-                exchange.status() == Some(500) && !inquiry.sheet.is_for_security(rule);
+                exchange.status() == Some(500) && !auth_checks.recorder.is_for_security(rule);
             if exchange.has_worked() || has_crashed {
-                inquiry.check(rule, false, || fault(&exchange, how));
+                auth_checks.check(rule, false, || draft(&exchange, how));
                 return;
             }
             if exchange.status() == Some(denial.status) {
@@ -207,56 +214,56 @@ pub(super) async fn judge_without_token(inquiry: &Inquiry<'_>, denial: &Response
 }
 
 /// `is_certain` if nothing but the lack of a token can have caused this response.
-pub(super) fn judge_anonymous(inquiry: &Inquiry, response: &Response, is_certain: bool) {
+pub(super) fn judge_anonymous(auth_checks: &AuthChecks, response: &Response, is_certain: bool) {
     let is_certain = is_certain || Challenge::of(&response.headers).is_some();
-    let is_401 = inquiry.check(&MISSING, response.status == 401, || {
+    let is_401 = auth_checks.check(&MISSING, response.status == 401, || {
         let (method, status) = (response.request.method(), response.status_line());
-        Fault::server(format!(
+        FindingDraft::server(format!(
             "sent {method} without a token, the server refused it with HTTP {status}"
         ))
         .evidence(shown(response, None))
-        .milder_if(!is_certain, Severity::Warning)
+        .at_most_if(!is_certain, Severity::Warning)
     });
     if is_401 {
-        judge_challenge(inquiry, response);
+        judge_challenge(auth_checks, response);
     } else {
-        inquiry.not_tested(&[&CHALLENGE], "the server gave no 401, which is reported above");
+        auth_checks.not_tested(&[&CHALLENGE], "the server gave no 401, which is reported above");
     }
 }
 
-fn judge_challenge(inquiry: &Inquiry, response: &Response) {
-    inquiry.check(&CHALLENGE, Challenge::of(&response.headers).is_some(), || {
+fn judge_challenge(auth_checks: &AuthChecks, response: &Response) {
+    auth_checks.check(&CHALLENGE, Challenge::of(&response.headers).is_some(), || {
         let message = match response.headers.get(CHALLENGE_HEADER) {
             Some(header) => {
                 format!("a 401 has the challenge {}, and none for Bearer", text::quote(&header))
             }
             None => "a 401 has no WWW-Authenticate header".to_owned(),
         };
-        Fault::server(message).evidence(shown(response, Some(CHALLENGE_HEADER)))
+        FindingDraft::server(message).evidence(shown(response, Some(CHALLENGE_HEADER)))
     });
 }
 
 fn judge_status(
-    inquiry: &Inquiry,
+    auth_checks: &AuthChecks,
     rule: &'static Rule,
     exchange: &Exchange,
     how: &str,
     allowed: &[u16],
 ) {
     let Some(response) = exchange.response.as_ref().filter(|_| !is_passing(exchange)) else {
-        return inquiry.not_tested(&[rule], &passing(exchange));
+        return auth_checks.not_tested(&[rule], &passing(exchange));
     };
-    inquiry.check(rule, allowed.contains(&response.status), || {
+    auth_checks.check(rule, allowed.contains(&response.status), || {
         // A server that expects a JWT may take our invention for a malformed request.
-        fault(exchange, how).milder_if(response.status == 400, Severity::Warning)
+        draft(exchange, how).at_most_if(response.status == 400, Severity::Warning)
     });
     if response.status == 401 {
-        judge_challenge(inquiry, response);
+        judge_challenge(auth_checks, response);
     }
 }
 
-pub fn fault<'a>(exchange: &'a Exchange, how: &str) -> Fault<'a> {
-    Fault::server(format!(
+pub fn draft<'a>(exchange: &'a Exchange, how: &str) -> FindingDraft<'a> {
+    FindingDraft::server(format!(
         "sent {} {how}, the server {}",
         exchange.sent.method(),
         exchange.outcome()

@@ -7,12 +7,12 @@ use mcpassay_wire::oauth::{CHALLENGE_HEADER, Challenge, Fetched, Search, covers}
 use url::Url;
 
 use super::denial::shown;
-use super::{Inquiry, authserver};
+use super::{AuthChecks, authserver};
 use crate::declare::HTTP;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     SCHEME: "auth-http-follows-spec", Warning, revision::AUTHORIZATION, HTTP => {
         source: "2026-07-28/basic/authorization/index#protocol-requirements",
         expects: "A server that wants credentials offers an OAuth login.",
@@ -66,7 +66,7 @@ rules! {
 
 /// `has_key` if the user's own credentials work, which shows that the other scheme is meant.
 pub(super) fn judge_scheme(
-    inquiry: &Inquiry,
+    auth_checks: &AuthChecks,
     denial: &Response,
     search: &Search,
     is_oauth: bool,
@@ -74,66 +74,69 @@ pub(super) fn judge_scheme(
 ) {
     // A 403 with no sign of OAuth may be a firewall's.
     if is_oauth || has_key || denial.status == 401 {
-        inquiry.check(&SCHEME, is_oauth, || {
-            Fault::server("the server wants credentials, and has no OAuth metadata to log in by")
-                .evidence(shown(denial, Some(CHALLENGE_HEADER)))
-                .evidence([Evidence::observed(search.account())])
-                .milder_if(has_key, Severity::Note)
+        auth_checks.check(&SCHEME, is_oauth, || {
+            FindingDraft::server(
+                "the server wants credentials, and has no OAuth metadata to log in by",
+            )
+            .evidence(shown(denial, Some(CHALLENGE_HEADER)))
+            .evidence([Evidence::observed(search.account())])
+            .at_most_if(has_key, Severity::Note)
         });
     }
 }
 
 pub(super) fn judge(
-    inquiry: &Inquiry,
+    auth_checks: &AuthChecks,
     target: &Url,
     denial: &Response,
     challenge: &Challenge,
     search: &Search,
 ) {
-    let in_challenge =
-        |message: &str| Fault::server(message).evidence(shown(denial, Some(CHALLENGE_HEADER)));
+    let in_challenge = |message: &str| {
+        FindingDraft::server(message).evidence(shown(denial, Some(CHALLENGE_HEADER)))
+    };
     let points = challenge.get("resource_metadata").is_some();
     let Some(document) = &search.found else {
-        inquiry.check(&SERVED, false, || {
+        auth_checks.check(&SERVED, false, || {
             in_challenge(&format!("no protected resource metadata was found: {}", search.account()))
-                .milder_if(!search.is_conclusive(), Severity::Warning)
+                .at_most_if(!search.is_conclusive(), Severity::Warning)
         });
         let rules = [&SERVERS, &MATCHES, &NO_SLASH, &POINTS, &HAS_SCOPE, &NO_OFFLINE];
         let reason = "the server has no resource metadata, which is reported above";
-        inquiry.not_tested(&rules, reason);
+        auth_checks.not_tested(&rules, reason);
         if points {
-            inquiry.not_tested(authserver::RULES, reason);
+            auth_checks.not_tested(authserver::RULES, reason);
         }
         return;
     };
     if let Some(miss) = search.misses.first().filter(|_| points) {
-        inquiry.check(&SERVED, false, || {
+        auth_checks.check(&SERVED, false, || {
             let message = format!(
                 "the metadata is at {}, but the 401 points elsewhere: {miss}",
                 document.url
             );
-            in_challenge(&message).cause("pointer").milder(Severity::Warning)
+            in_challenge(&message).cause("pointer").at_most(Severity::Warning)
         });
     }
     let resource = document.json["resource"].as_str();
-    inquiry.check(&SERVED, resource.is_some(), || {
+    auth_checks.check(&SERVED, resource.is_some(), || {
         in_document(document, "/resource", "the resource metadata has no `resource` string")
     });
     match resource {
-        Some(resource) => judge_resource(inquiry, target, document, resource),
-        None => inquiry.not_tested(
+        Some(resource) => judge_resource(auth_checks, target, document, resource),
+        None => auth_checks.not_tested(
             &[&MATCHES, &NO_SLASH],
             "the metadata has no resource, which is reported above",
         ),
     }
-    if !inquiry.check(&SERVERS, document.json["authorization_servers"][0].is_string(), || {
+    if !auth_checks.check(&SERVERS, document.json["authorization_servers"][0].is_string(), || {
         in_document(
             document,
             "/authorization_servers",
             "the resource metadata lists no authorization server",
         )
     }) {
-        inquiry.not_tested(
+        auth_checks.not_tested(
             authserver::RULES,
             "no authorization server is named, which is reported above",
         );
@@ -144,34 +147,34 @@ pub(super) fn judge(
         .get("scope")
         .is_some_and(|scope| scope.split(' ').any(|word| word == "offline_access"));
     match listed.iter().position(|scope| scope == "offline_access") {
-        Some(index) => inquiry.check(&NO_OFFLINE, false, || {
+        Some(index) => auth_checks.check(&NO_OFFLINE, false, || {
             in_document(
                 document,
                 &format!("/scopes_supported/{index}"),
                 "the resource metadata lists the scope offline_access",
             )
         }),
-        None => inquiry.check(&NO_OFFLINE, !is_asked, || {
+        None => auth_checks.check(&NO_OFFLINE, !is_asked, || {
             in_challenge("the challenge asks for the scope offline_access")
         }),
     };
     if denial.status != 401 || Challenge::of(&denial.headers).is_none() {
-        return inquiry.not_tested(
+        return auth_checks.not_tested(
             &[&POINTS, &HAS_SCOPE],
             "there is no 401 with a challenge, which is reported above",
         );
     }
-    inquiry.check(&POINTS, points, || in_challenge("the challenge has no resource_metadata"));
+    auth_checks.check(&POINTS, points, || in_challenge("the challenge has no resource_metadata"));
     if challenge.get("scope").is_some() || !listed.is_empty() {
-        inquiry.check(&HAS_SCOPE, challenge.get("scope").is_some(), || {
+        auth_checks.check(&HAS_SCOPE, challenge.get("scope").is_some(), || {
             in_challenge("the server has scopes, and its challenge names none")
         });
     }
 }
 
-fn judge_resource(inquiry: &Inquiry, target: &Url, document: &Fetched, resource: &str) {
+fn judge_resource(auth_checks: &AuthChecks, target: &Url, document: &Fetched, resource: &str) {
     let parsed = Url::parse(resource).ok();
-    inquiry.check(&MATCHES, covers(resource, target), || {
+    auth_checks.check(&MATCHES, covers(resource, target), || {
         // Under test, a server is often reached by another name than its public one.
         let is_alias = is_loopback(target)
             && parsed.as_ref().is_some_and(|named| {
@@ -185,20 +188,20 @@ fn judge_resource(inquiry: &Inquiry, target: &Url, document: &Fetched, resource:
             "the metadata is for the resource {}, but the endpoint is {endpoint}",
             text::quote(resource)
         );
-        in_document(document, "/resource", &message).milder_if(is_alias, Severity::Warning)
+        in_document(document, "/resource", &message).at_most_if(is_alias, Severity::Warning)
     });
     let path = parsed.as_ref().map_or("", Url::path);
-    inquiry.check(&NO_SLASH, !resource.ends_with('/') || path == target.path(), || {
+    auth_checks.check(&NO_SLASH, !resource.ends_with('/') || path == target.path(), || {
         // URL libraries put one after a bare origin, so the SDKs do.
         in_document(
             document,
             "/resource",
             &format!("the resource {} ends in a slash", text::quote(resource)),
         )
-        .milder_if(path == "/", Severity::Note)
+        .at_most_if(path == "/", Severity::Note)
     });
 }
 
-fn in_document(document: &Fetched, pointer: &str, message: &str) -> Fault<'static> {
-    Fault::server(message).evidence(document.evidence(pointer))
+fn in_document(document: &Fetched, pointer: &str, message: &str) -> FindingDraft<'static> {
+    FindingDraft::server(message).evidence(document.evidence(pointer))
 }

@@ -9,7 +9,7 @@ pub mod users;
 use std::sync::Arc;
 
 use mcpassay_model::revision::Revisions;
-use mcpassay_model::{Gate, Revision};
+use mcpassay_model::{GateId, Revision};
 use mcpassay_wire::http::Response;
 use mcpassay_wire::oauth::{AUTHORIZATION, Challenge};
 use mcpassay_wire::{Exchange, Server};
@@ -31,43 +31,44 @@ fn all_rules() -> impl Iterator<Item = &'static Rule> {
 pub async fn run(prober: &Prober<'_>) {
     let wanted: Vec<_> = all_rules().collect();
     let Some(client) = prober.main(&wanted).await else { return };
-    let (server, sheet) = (&prober.run.server, &prober.sheet);
-    let mut inquiry = Inquiry::new(server, sheet.clone(), Revisions::only(prober.revision));
+    let (server, recorder) = (&prober.run.server, &prober.recorder);
+    let mut auth_checks =
+        AuthChecks::new(server, recorder.clone(), Revisions::only(prober.revision));
     if !has_token(server) {
         match server.denial() {
-            Some(denial) => inquiry.without_token(&denial).await,
-            None => inquiry.close(NEEDS_NONE),
+            Some(denial) => auth_checks.without_token(&denial).await,
+            None => auth_checks.close(NEEDS_NONE),
         }
         return;
     }
     let Some(shut) = denial::find(prober, &client).await else {
-        return inquiry.close("the server serves requests that have no bearer token");
+        return auth_checks.close("the server serves requests that have no bearer token");
     };
     let Some(response) = shut.anonymous.response.as_ref().filter(|_| !is_passing(&shut.anonymous))
     else {
         let reason = format!("asked without a token, the server {}", shut.anonymous.outcome());
-        return all_rules().for_each(|rule| sheet.not_tested(rule, &reason));
+        return all_rules().for_each(|rule| recorder.not_tested(rule, &reason));
     };
-    let is_oauth = inquiry.discover(response, true).await;
-    denial::judge(&inquiry, prober, &client, &shut, is_oauth).await;
-    if is_oauth || prober.run.plan.gates.contains(&Gate::Security) {
+    let is_oauth = auth_checks.discover(response, true).await;
+    denial::judge(&auth_checks, prober, &client, &shut, is_oauth).await;
+    if is_oauth || prober.run.plan.gates.contains(&GateId::SECURITY) {
         tokens::judge(prober, &client, &shut, is_oauth).await;
     }
     users::judge(prober, &client).await;
-    inquiry.close(inquiry.lack(is_oauth));
+    auth_checks.close(auth_checks.lack(is_oauth));
 }
 
 /// Judges a server that has turned our first request away, so that its revision is not known.
 pub async fn run_locked_out(run: &Run) {
-    let sheet = Sheet {
-        ledger: run.ledger.clone(),
+    let recorder = CheckRecorder {
+        store: run.store.clone(),
         revision: None,
         transport: Some(run.server.transport()),
     };
     if run.server.denial().is_some() {
-        crate::security::issuer::run(run, &sheet).await;
+        crate::security::issuer::run(run, &recorder).await;
     }
-    let Some(denial) = run.server.denial().filter(|_| all_rules().any(|rule| sheet.wants(rule)))
+    let Some(denial) = run.server.denial().filter(|_| all_rules().any(|rule| recorder.wants(rule)))
     else {
         return;
     };
@@ -76,16 +77,16 @@ pub async fn run_locked_out(run: &Run) {
         _ => revision::AUTHORIZATION,
     };
     run.step("judging the challenge");
-    let mut inquiry = Inquiry::new(&run.server, sheet, revisions);
+    let mut auth_checks = AuthChecks::new(&run.server, recorder, revisions);
     if denial.request.http.as_ref().is_some_and(|head| head.headers.get(AUTHORIZATION).is_none()) {
-        return inquiry.without_token(&denial).await;
+        return auth_checks.without_token(&denial).await;
     }
     // What was refused is the user's token. The rules are about a request that has none.
     let anonymous = denial::open_with(&run.server, Revision::NEWEST_LEGACY, None).await;
     if let Some(response) =
         anonymous.and_then(|exchange| exchange.response).filter(|it| matches!(it.status, 401 | 403))
     {
-        inquiry.without_token(&response).await;
+        auth_checks.without_token(&response).await;
     }
 }
 
@@ -100,19 +101,20 @@ pub fn is_passing(exchange: &Exchange) -> bool {
 }
 
 /// Verdicts on a server whose revision may be any of several.
-struct Inquiry<'a> {
+struct AuthChecks<'a> {
     server: &'a Server,
-    sheet: Sheet,
+    recorder: CheckRecorder,
     possible: Revisions,
 }
 
-impl<'a> Inquiry<'a> {
-    fn new(server: &'a Server, sheet: Sheet, possible: Revisions) -> Self {
-        Self { server, sheet, possible }
+impl<'a> AuthChecks<'a> {
+    fn new(server: &'a Server, recorder: CheckRecorder, possible: Revisions) -> Self {
+        Self { server, recorder, possible }
     }
 
     fn wants(&self, rule: &Rule) -> bool {
-        self.sheet.wants(rule) && self.possible.iter().any(|revision| revision.has(rule.revisions))
+        self.recorder.wants(rule)
+            && self.possible.iter().any(|revision| revision.has(rule.revisions))
     }
 
     /// Where the possible revisions differ, a finding is milder; a note, if the newest has dropped the rule.
@@ -120,7 +122,7 @@ impl<'a> Inquiry<'a> {
         &self,
         rule: &'static Rule,
         holds: bool,
-        fault: impl FnOnce() -> Fault<'f>,
+        draft: impl FnOnce() -> FindingDraft<'f>,
     ) -> bool {
         if self.wants(rule) {
             let binds = |revision: Revision| revision.has(rule.revisions);
@@ -131,10 +133,10 @@ impl<'a> Inquiry<'a> {
                 }
                 _ => Severity::Note,
             };
-            self.sheet.check(rule, holds, || {
-                let fault = fault();
-                let severity = fault.severity.map_or(cap, |own| own.min(cap));
-                fault.milder(severity)
+            self.recorder.check(rule, holds, || {
+                let draft = draft();
+                let severity = draft.severity.map_or(cap, |own| own.min(cap));
+                draft.at_most(severity)
             });
         }
         holds
@@ -144,12 +146,12 @@ impl<'a> Inquiry<'a> {
         rules
             .iter()
             .filter(|rule| self.wants(rule))
-            .for_each(|rule| self.sheet.not_tested(rule, reason));
+            .for_each(|rule| self.recorder.not_tested(rule, reason));
     }
 
     /// Gives its verdict to each rule that has none.
     fn close(&self, reason: &str) {
-        all_rules().for_each(|rule| self.sheet.not_applicable(rule, reason));
+        all_rules().for_each(|rule| self.recorder.not_applicable(rule, reason));
     }
 
     fn lack(&self, is_oauth: bool) -> &'static str {

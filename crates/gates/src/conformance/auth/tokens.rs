@@ -3,14 +3,14 @@
 use mcpassay_wire::Client;
 use mcpassay_wire::oauth::{AUTHORIZATION, CHALLENGE_HEADER, Challenge};
 
-use super::denial::{EVERY_REQUEST, INVALID, INVENTED, Shut, fault, passing, repeatable};
+use super::denial::{DeniedRequest, EVERY_REQUEST, INVALID, INVENTED, draft, passing, repeatable};
 use super::{Prober, is_passing};
 use crate::Token;
 use crate::declare::HTTP;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     EXPIRED: "auth-expired-token-401", Error, revision::AUTHORIZATION, HTTP => {
         source: "2026-07-28/basic/authorization/index#token-handling",
         cwe: [613], owasp: [1, 7],
@@ -48,29 +48,35 @@ pub fn fixture(prober: &Prober, token: Token, rules: &[&'static Rule]) -> Option
             token.description(),
             token.key()
         );
-        prober.sheet.leave_all(rules, &reason);
+        prober.recorder.not_tested_all(rules, &reason);
     }
     named.filter(|_| prober.wants(rules)).map(|token| format!("Bearer {token}"))
 }
 
-pub(super) async fn judge(prober: &Prober<'_>, client: &Client, shut: &Shut, is_oauth: bool) {
-    let sheet = &prober.sheet;
-    if [&INVALID, &EVERY_REQUEST].iter().any(|rule| sheet.has_failed(rule.id))
+pub(super) async fn judge(
+    prober: &Prober<'_>,
+    client: &Client,
+    shut: &DeniedRequest,
+    is_oauth: bool,
+) {
+    let recorder = &prober.recorder;
+    if [&INVALID, &EVERY_REQUEST].iter().any(|rule| recorder.has_failed(rule.id))
         && prober.ask(client, shut.request(client, INVENTED)).await.has_worked()
     {
         let reason = "the server accepts any token, which is reported above";
-        return sheet.leave_all(RULES, reason);
+        return recorder.not_tested_all(RULES, reason);
     }
     for (rule, token) in [(&EXPIRED, Token::Expired), (&AUDIENCE, Token::WrongAudience)] {
         let Some(header) = fixture(prober, token, &[rule]) else { continue };
         let exchange = prober.ask(client, shut.request(client, &header)).await;
         if is_passing(&exchange) {
-            sheet.not_tested(rule, &passing(&exchange));
+            recorder.not_tested(rule, &passing(&exchange));
         } else {
-            let needs_401 = is_oauth && !sheet.is_for_security(rule);
+            let needs_401 = is_oauth && !recorder.is_for_security(rule);
             let holds =
                 if needs_401 { exchange.status() == Some(401) } else { !exchange.has_worked() };
-            sheet.check(rule, holds, || fault(&exchange, &format!("with {}", token.description())));
+            recorder
+                .check(rule, holds, || draft(&exchange, &format!("with {}", token.description())));
         }
     }
     if is_oauth {
@@ -79,7 +85,7 @@ pub(super) async fn judge(prober: &Prober<'_>, client: &Client, shut: &Shut, is_
 }
 
 async fn judge_narrow(prober: &Prober<'_>, client: &Client) {
-    let (sheet, rules) = (&prober.sheet, [&NARROW, &SCOPE_CHALLENGE]);
+    let (recorder, rules) = (&prober.recorder, [&NARROW, &SCOPE_CHALLENGE]);
     let Some(header) = fixture(prober, Token::NarrowScope, &rules) else { return };
     let reason = "fixtures.tokens.narrow_scope was refused nothing that may be tried; give a token with less scope";
     for (method, params) in repeatable(prober) {
@@ -94,10 +100,10 @@ async fn judge_narrow(prober: &Prober<'_>, client: &Client) {
         let Some(response) = &exchange.response else { continue };
         // The token may have expired since it was named, and later revisions also call this a SHOULD.
         let is_clear = response.status != 401 && !prober.revision.has(revision::SCOPE_CHALLENGES);
-        if !sheet.check(&NARROW, response.status == 403, || {
-            fault(&exchange, "with too little scope").milder_if(!is_clear, Severity::Warning)
+        if !recorder.check(&NARROW, response.status == 403, || {
+            draft(&exchange, "with too little scope").at_most_if(!is_clear, Severity::Warning)
         }) {
-            return sheet
+            return recorder
                 .not_tested(&SCOPE_CHALLENGE, "the server gave no 403, which is reported above");
         }
         let challenge = Challenge::of(&response.headers).unwrap_or_default();
@@ -108,8 +114,8 @@ async fn judge_narrow(prober: &Prober<'_>, client: &Client) {
         ];
         let lacks: Vec<_> =
             lacks.into_iter().filter_map(|(name, is_lacking)| is_lacking.then_some(name)).collect();
-        sheet.check(&SCOPE_CHALLENGE, lacks.is_empty(), || {
-            Fault::server(format!(
+        recorder.check(&SCOPE_CHALLENGE, lacks.is_empty(), || {
+            FindingDraft::server(format!(
                 "the 403 for too little scope has no challenge with {}",
                 lacks.join(" and ")
             ))
@@ -117,5 +123,5 @@ async fn judge_narrow(prober: &Prober<'_>, client: &Client) {
         });
         return;
     }
-    rules.into_iter().for_each(|rule| sheet.not_tested(rule, reason));
+    rules.into_iter().for_each(|rule| recorder.not_tested(rule, reason));
 }

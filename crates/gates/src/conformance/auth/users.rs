@@ -9,14 +9,14 @@ use super::tokens::fixture;
 use super::{Prober, is_passing};
 use crate::Token;
 use crate::declare::HTTP;
-use crate::fault::subject_of;
+use crate::draft::subject_of;
 use crate::prelude::*;
 
-const MOST_READS: usize = 5;
-const MOST_PAGES: usize = 20;
+const MAX_READS: usize = 5;
+const MAX_PAGES: usize = 20;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     PUBLIC: "cache-public-not-user-specific", Warning, MODERN, HTTP => {
         source: "2026-07-28/server/utilities/caching#security-considerations",
         expects: "A result with `cacheScope: public` is the same for every user.",
@@ -40,41 +40,41 @@ struct Pair<'a> {
 
 pub(super) async fn judge(prober: &Prober<'_>, client: &Client) {
     let Some(other) = fixture(prober, Token::OtherUser, RULES) else { return };
-    let (sheet, pair) = (&prober.sheet, Pair { prober, client, other });
+    let (recorder, pair) = (&prober.recorder, Pair { prober, client, other });
     let mut theirs = None;
     for list in List::ALL.into_iter().filter(|list| prober.opening.declares(list.capability())) {
         let (_, other) = pair.compare(list.method(), Value::Null, list.member()).await;
         if other.status() == Some(401) {
             return RULES.iter().for_each(|rule| {
-                sheet.not_tested(rule, "the server refuses fixtures.tokens.other_user")
+                recorder.not_tested(rule, "the server refuses fixtures.tokens.other_user")
             });
         }
         if list == List::Resources {
             theirs = pair.their_resources(other).await;
         }
     }
-    let uris = prober.offer.named(List::Resources).map(|(uri, _)| uri);
+    let uris = prober.listings.named(List::Resources).map(|(uri, _)| uri);
     let (own, shared): (Vec<_>, Vec<_>) =
         uris.partition(|uri| theirs.as_ref().is_some_and(|listed| !listed.contains(*uri)));
-    for uri in shared.into_iter().take(MOST_READS) {
+    for uri in shared.into_iter().take(MAX_READS) {
         pair.compare("resources/read", json!({"uri": uri}), "contents").await;
     }
-    sheet.not_tested(
+    recorder.not_tested(
         &ACCESS,
         "no private resource is listed for the first user and not for fixtures.tokens.other_user",
     );
-    for uri in own.into_iter().take(MOST_READS) {
+    for uri in own.into_iter().take(MAX_READS) {
         let (ours, other) = pair.compare("resources/read", json!({"uri": uri}), "contents").await;
         let Some(private) =
             ours.result().filter(|result| result["cacheScope"] == "private" && !is_passing(&other))
         else {
             continue;
         };
-        sheet.check(
+        recorder.check(
             &ACCESS,
             other.result().is_none_or(|result| result["contents"] != private["contents"]),
             || {
-                Fault::new(
+                FindingDraft::new(
                     subject_of(&other.sent),
                     "it is private and not listed for the second user, who could still read it",
                 )
@@ -88,7 +88,7 @@ impl Pair<'_> {
     /// The URIs that are listed for the second user, from `page` on. None unless the list came whole.
     async fn their_resources(&self, mut page: Exchange) -> Option<HashSet<String>> {
         let mut uris = HashSet::new();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let result = page.result()?;
             let listed = result["resources"].as_array()?.iter();
             uris.extend(listed.filter_map(|resource| resource["uri"].as_str()).map(str::to_owned));
@@ -117,8 +117,8 @@ impl Pair<'_> {
                     .result()
                     .is_some_and(|again| again[member] == first[member])
             {
-                prober.sheet.check(&PUBLIC, is_same, || {
-                    Fault::new(
+                prober.recorder.check(&PUBLIC, is_same, || {
+                    FindingDraft::new(
                         subject_of(&ours.sent),
                         "the result is marked public, but a second user got another",
                     )

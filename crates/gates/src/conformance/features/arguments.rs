@@ -5,23 +5,23 @@ use std::collections::HashMap;
 use mcpassay_schema::{Cases, Validator, Verdict};
 use mcpassay_wire::code;
 
-use super::asker::{Asker, Attempt};
+use super::feature_prober::{Attempt, FeatureProber};
 use super::tools::NO_WORKING_CALL;
 use crate::call_outcome;
-use crate::fault::named;
+use crate::context::Tool;
+use crate::draft::named;
 use crate::passive::shapes::schemas::undeclared;
 use crate::prelude::*;
-use crate::visit::Tool;
 
 /// The fuzz gate tries every tool. Here a few show whether the server validates at all.
-const MOST_TOOLS: usize = 6;
+const MAX_TOOLS: usize = 6;
 /// How many tools are looked at to find those, and how many arguments of each.
-const MOST_CONSIDERED: usize = 32;
+const MAX_CONSIDERED: usize = 32;
 /// A result with one of these may be a rejection, so it does not prove that the arguments were used.
 const OBJECTIONS: [&str; 5] = ["error", "invalid", "required", "missing", "must "];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     VALIDATED: "tools-input-validated", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#security-considerations",
         expects: "A call whose arguments break the tool's `inputSchema` is refused.",
@@ -64,7 +64,7 @@ impl Subject<'_> {
     }
 
     fn properties(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.schema()["properties"].as_object().into_iter().flatten().take(MOST_CONSIDERED)
+        self.schema()["properties"].as_object().into_iter().flatten().take(MAX_CONSIDERED)
     }
 
     fn with(&self, name: &str, value: Value) -> Value {
@@ -80,10 +80,15 @@ impl Subject<'_> {
     }
 
     /// The clearest first.
-    fn flawed(&self, asker: &Asker) -> Vec<(Flaw, Value)> {
-        let (schema, sandbox) = (self.schema(), &asker.run.sandbox);
-        let cases =
-            Cases::starting_from(schema, Some(self.valid), &sandbox.harmless, sandbox.bounds, 0);
+    fn flawed(&self, feature_prober: &FeatureProber) -> Vec<(Flaw, Value)> {
+        let (schema, scratch_dir) = (self.schema(), &feature_prober.run.scratch_dir);
+        let cases = Cases::starting_from(
+            schema,
+            Some(self.valid),
+            &scratch_dir.harmless,
+            scratch_dir.bounds,
+            0,
+        );
         let incomplete = cases.ok().and_then(|cases| cases.clearly_invalid());
         let incomplete = incomplete.filter(|case| case.value.pointer(&case.pointer).is_none());
         let is_required = |name: &str| {
@@ -115,16 +120,16 @@ fn beyond(property: &Value) -> Option<Value> {
         .or_else(|| bound("maximum", 1))
 }
 
-pub async fn run(asker: &Asker<'_>) {
-    let tools = asker.tools();
+pub async fn run(feature_prober: &FeatureProber<'_>) {
+    let tools = feature_prober.tools();
     if tools.is_empty() {
-        return asker.sheet.rule_out_all(RULES, "the server has no tools");
+        return feature_prober.recorder.not_applicable_all(RULES, "the server has no tools");
     }
-    if !asker.needs(RULES) {
+    if !feature_prober.needs(RULES) {
         return;
     }
     let mut by_name: HashMap<_, _> = tools.iter().map(|tool| (tool.name, tool)).collect();
-    let calls = asker.working_calls.borrow().clone();
+    let calls = feature_prober.working_calls.borrow().clone();
     let mut working: Vec<_> = calls
         .iter()
         .filter_map(|(name, valid)| Some((by_name.remove(name.as_str())?, valid)))
@@ -133,21 +138,23 @@ pub async fn run(asker: &Asker<'_>) {
     working.sort_by_key(|(tool, _)| (!tool.is_read_only, tuple_of(tool).is_none()));
 
     let mut tried = 0;
-    for (tool, valid) in working.into_iter().take(MOST_CONSIDERED) {
+    for (tool, valid) in working.into_iter().take(MAX_CONSIDERED) {
         // A tool that changes things gets one call, and only if no other could be tried.
-        if tried >= if tool.is_read_only { MOST_TOOLS } else { 1 } {
+        if tried >= if tool.is_read_only { MAX_TOOLS } else { 1 } {
             break;
         }
-        let (schema, bounds) = (&tool.definition["inputSchema"], asker.run.sandbox.bounds);
-        let Ok(validator) = Validator::new(schema, undeclared(asker.revision), bounds) else {
+        let (schema, bounds) =
+            (&tool.definition["inputSchema"], feature_prober.run.scratch_dir.bounds);
+        let Ok(validator) = Validator::new(schema, undeclared(feature_prober.revision), bounds)
+        else {
             continue;
         };
         let subject = Subject { tool, valid, validator };
-        let mut flawed = subject.flawed(asker);
+        let mut flawed = subject.flawed(feature_prober);
         flawed.truncate(if tool.is_read_only { usize::MAX } else { 1 });
         tried += usize::from(!flawed.is_empty());
-        if refuses_all(asker, &subject, flawed).await && tool.is_read_only {
-            newer_keyword(asker, &subject).await;
+        if refuses_all(feature_prober, &subject, flawed).await && tool.is_read_only {
+            newer_keyword(feature_prober, &subject).await;
         }
     }
 
@@ -156,61 +163,72 @@ pub async fn run(asker: &Asker<'_>) {
     } else {
         "no working tool refused arguments that break its schema; allow a tool that has required arguments with --allow-tool"
     };
-    asker.sheet.leave_all(&[&VALIDATED, &IN_RESULT], reason);
+    feature_prober.recorder.not_tested_all(&[&VALIDATED, &IN_RESULT], reason);
     if tools.iter().any(|tool| tuple_of(tool).is_some()) {
         let reason = "no read-only tool with prefixItems both worked and validated its arguments";
-        asker.sheet.not_tested(&DEFAULT_DIALECT, reason);
+        feature_prober.recorder.not_tested(&DEFAULT_DIALECT, reason);
     } else {
-        asker.sheet.not_applicable(&DEFAULT_DIALECT, "no tool has an argument with prefixItems");
+        feature_prober
+            .recorder
+            .not_applicable(&DEFAULT_DIALECT, "no tool has an argument with prefixItems");
     }
 }
 
-async fn call<'a>(asker: &'a Asker<'_>, tool: &Tool<'_>, arguments: &Value) -> Option<Attempt<'a>> {
+async fn call<'a>(
+    feature_prober: &'a FeatureProber<'_>,
+    tool: &Tool<'_>,
+    arguments: &Value,
+) -> Option<Attempt<'a>> {
     let params = json!({"name": tool.name, "arguments": arguments});
-    let deed = "given arguments that break the tool's schema";
-    let attempt = asker.attempt_work(RULES, deed, "tools/call", params).await;
+    let action_text = "given arguments that break the tool's schema";
+    let attempt = feature_prober.attempt_work(RULES, action_text, "tools/call", params).await;
     attempt.filter(|attempt| attempt.code() != Some(code::HEADER_MISMATCH))
 }
 
-async fn refuses_all(asker: &Asker<'_>, subject: &Subject<'_>, cases: Vec<(Flaw, Value)>) -> bool {
+async fn refuses_all(
+    feature_prober: &FeatureProber<'_>,
+    subject: &Subject<'_>,
+    cases: Vec<(Flaw, Value)>,
+) -> bool {
     for (flaw, arguments) in cases {
-        let Some(attempt) = call(asker, subject.tool, &arguments).await else { continue };
+        let Some(attempt) = call(feature_prober, subject.tool, &arguments).await else { continue };
         if !attempt.is_error() && !attempt.is_tool_error() {
             let exchange = &attempt.exchange;
             let words = call_outcome::words(exchange);
-            let fault = if call_outcome::is_disguised_rejection(exchange, subject.schema()) {
+            let draft = if call_outcome::is_disguised_rejection(exchange, subject.schema()) {
                 let message = format!(
                     "a failure is reported as a success: given invalid arguments, the result says {}, but isError is not set",
                     text::quote(&words)
                 );
-                Fault::new(named("tool", subject.tool.name), message)
+                FindingDraft::new(named("tool", subject.tool.name), message)
                     .exchange(exchange, "/result")
-                    .milder(Severity::Warning)
+                    .at_most(Severity::Warning)
                     .help("Set `isError: true` on every result that reports a failure.")
             } else if OBJECTIONS.iter().any(|word| words.to_lowercase().contains(word)) {
                 let help = "If this text is a refusal, set isError: true on the result.";
-                accepted(subject, &arguments, &attempt).milder(Severity::Warning).help(help)
+                accepted(subject, &arguments, &attempt).at_most(Severity::Warning).help(help)
             } else {
                 accepted(subject, &arguments, &attempt)
-                    .milder_if(flaw != Flaw::Hopeless, Severity::Warning)
+                    .at_most_if(flaw != Flaw::Hopeless, Severity::Warning)
             };
-            asker.sheet.fail(&VALIDATED, fault);
+            feature_prober.recorder.fail(&VALIDATED, draft);
             return false;
         }
-        asker.sheet.pass(&VALIDATED);
+        feature_prober.recorder.pass(&VALIDATED);
         // The specification also has -32602 for arguments that do not fit, but never for a value.
         let is_arguable = attempt.code() == Some(code::INVALID_PARAMS) && flaw != Flaw::OutOfRange;
-        asker.sheet.check(&IN_RESULT, attempt.is_tool_error(), || {
-            attempt.fault().milder_if(is_arguable, Severity::Note)
+        feature_prober.recorder.check(&IN_RESULT, attempt.is_tool_error(), || {
+            attempt.draft().at_most_if(is_arguable, Severity::Note)
         });
     }
     true
 }
 
-fn accepted<'a>(subject: &Subject, arguments: &Value, attempt: &'a Attempt) -> Fault<'a> {
+fn accepted<'a>(subject: &Subject, arguments: &Value, attempt: &'a Attempt) -> FindingDraft<'a> {
     let complaint = subject.complaint(arguments).unwrap_or_default();
     let message = format!("the call succeeded, though its arguments are invalid: {complaint}");
-    Fault::new(named("tool", subject.tool.name), message).exchange(&attempt.exchange, "/result")
+    FindingDraft::new(named("tool", subject.tool.name), message)
+        .exchange(&attempt.exchange, "/result")
 }
 
 /// An argument whose items only a 2020-12 validator checks.
@@ -219,10 +237,11 @@ fn tuple_of<'a>(tool: &Tool<'a>) -> Option<(&'a String, &'a Value)> {
     properties.find(|(_, property)| property["prefixItems"].is_array())
 }
 
-async fn newer_keyword(asker: &Asker<'_>, subject: &Subject<'_>) {
+async fn newer_keyword(feature_prober: &FeatureProber<'_>, subject: &Subject<'_>) {
     let Some((name, tuple)) = tuple_of(subject.tool) else { return };
-    let items = tuple["prefixItems"].as_array().into_iter().flatten().take(MOST_CONSIDERED);
-    let examples = items.map(|item| asker.run.sandbox.example(item).map(|example| example.value));
+    let items = tuple["prefixItems"].as_array().into_iter().flatten().take(MAX_CONSIDERED);
+    let examples =
+        items.map(|item| feature_prober.run.scratch_dir.example(item).map(|example| example.value));
     let Ok(mut items) = examples.collect::<Result<Vec<_>, _>>() else { return };
     let valid = subject.with(name, items.clone().into());
     // A string could be made of any value.
@@ -232,14 +251,14 @@ async fn newer_keyword(asker: &Asker<'_>, subject: &Subject<'_>) {
     *item = json!({"unexpected": true});
     let invalid = subject.with(name, items.into());
     let is_telling = subject.complaint(&valid).is_none() && subject.complaint(&invalid).is_some();
-    if !is_telling || !asker.wants(&[&DEFAULT_DIALECT]) {
+    if !is_telling || !feature_prober.wants(&[&DEFAULT_DIALECT]) {
         return;
     }
     let is_refused = |attempt: &Attempt| attempt.is_error() || attempt.is_tool_error();
-    if call(asker, subject.tool, &valid).await.is_some_and(|control| !is_refused(&control))
-        && let Some(attempt) = call(asker, subject.tool, &invalid).await
+    if call(feature_prober, subject.tool, &valid).await.is_some_and(|control| !is_refused(&control))
+        && let Some(attempt) = call(feature_prober, subject.tool, &invalid).await
     {
-        asker.sheet.check(&DEFAULT_DIALECT, is_refused(&attempt), || {
+        feature_prober.recorder.check(&DEFAULT_DIALECT, is_refused(&attempt), || {
             accepted(subject, &invalid, &attempt)
         });
     }

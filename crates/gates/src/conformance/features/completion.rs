@@ -2,7 +2,7 @@
 
 use mcpassay_wire::{List, code};
 
-use super::asker::{Asker, Attempt};
+use super::feature_prober::{Attempt, FeatureProber};
 use super::prompts::{self, arguments_of};
 use crate::call_outcome;
 use crate::passive::shapes::SHAPE;
@@ -12,10 +12,10 @@ use crate::prelude::*;
 
 const COMPLETE: &str = "completion/complete";
 /// Of prompt arguments, and again of template variables.
-const MOST_COMPLETED: usize = 4;
+const MAX_COMPLETED: usize = 4;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     DECLARED: "completion-capability-declared", Error, revision::COMPLETIONS_CAPABILITY, ANY => {
         source: "2026-07-28/server/utilities/completion#capabilities",
         expects: "A server that suggests completions declares the `completions` capability.",
@@ -66,54 +66,57 @@ fn of_prompt(name: &str, argument: &str) -> Value {
 }
 
 /// With nothing typed yet, which brings the longest answers.
-fn valid_requests(asker: &Asker) -> Vec<Value> {
-    let prompts = asker.offer.named(List::Prompts).flat_map(|(name, prompt)| {
+fn valid_requests(feature_prober: &FeatureProber) -> Vec<Value> {
+    let prompts = feature_prober.listings.named(List::Prompts).flat_map(|(name, prompt)| {
         arguments_of(prompt).map(move |(argument, _)| of_prompt(name, argument))
     });
-    let templates = asker.offer.named(List::Templates).flat_map(|(pattern, _)| {
+    let templates = feature_prober.listings.named(List::Templates).flat_map(|(pattern, _)| {
         let variables: Vec<_> =
             Template::parse(pattern).iter().flat_map(Template::variables).collect();
         let reference = json!({"type": "ref/resource", "uri": pattern});
         variables.into_iter().map(move |variable| request(reference.clone(), variable))
     });
-    prompts.take(MOST_COMPLETED).chain(templates.take(MOST_COMPLETED)).collect()
+    prompts.take(MAX_COMPLETED).chain(templates.take(MAX_COMPLETED)).collect()
 }
 
-pub async fn run(asker: &Asker<'_>) {
-    let is_declared = asker.opening.declares("completions");
-    let must_declare = asker.revision.has(revision::COMPLETIONS_CAPABILITY)
-        && asker.opening.capabilities.is_object();
+pub async fn run(feature_prober: &FeatureProber<'_>) {
+    let is_declared = feature_prober.opening.declares("completions");
+    let must_declare = feature_prober.revision.has(revision::COMPLETIONS_CAPABILITY)
+        && feature_prober.opening.capabilities.is_object();
     if is_declared {
-        asker.sheet.pass(&DECLARED);
-        asker.sheet.not_applicable(&UNSUPPORTED, "the server offers completion");
+        feature_prober.recorder.pass(&DECLARED);
+        feature_prober.recorder.not_applicable(&UNSUPPORTED, "the server offers completion");
     } else {
-        asker.sheet.rule_out_all(OF_COMPLETION, "the server does not offer completion");
+        feature_prober
+            .recorder
+            .not_applicable_all(OF_COMPLETION, "the server does not offer completion");
         if !must_declare {
-            asker
-                .sheet
-                .leave_all(&[&DECLARED, &UNSUPPORTED], "the server's capabilities are unknown");
+            feature_prober.recorder.not_tested_all(
+                &[&DECLARED, &UNSUPPORTED],
+                "the server's capabilities are unknown",
+            );
         }
-        if asker.ignores_unknown_methods() {
+        if feature_prober.ignores_unknown_methods() {
             let reason = "the server ignores methods that it lacks; mend that first";
-            return asker.sheet.leave_all(&[&DECLARED, &UNSUPPORTED], reason);
+            return feature_prober.recorder.not_tested_all(&[&DECLARED, &UNSUPPORTED], reason);
         }
     }
     if must_declare && !is_declared {
-        return undeclared(asker).await;
+        return undeclared(feature_prober).await;
     }
-    if !asker.needs(OF_COMPLETION) && !asker.wants(&[&SHAPE]) {
+    if !feature_prober.needs(OF_COMPLETION) && !feature_prober.wants(&[&SHAPE]) {
         return;
     }
     let mut working = None;
-    for params in valid_requests(asker) {
-        let Some(client) = asker.client().await else { return };
+    for params in valid_requests(feature_prober) {
+        let Some(client) = feature_prober.client().await else { return };
         // Where the revision has no capability for it, a server is free to lack the method.
         let exchange = if is_declared {
             client.call(COMPLETE, params.clone()).await
         } else {
-            asker.ask(&client, client.request(COMPLETE, params.clone())).await
+            feature_prober.ask(&client, client.request(COMPLETE, params.clone())).await
         };
-        asker.note_failure(&exchange).await;
+        feature_prober.note_failure(&exchange).await;
         if exchange.result().is_some() {
             working.get_or_insert(params);
         } else if exchange.failure().is_some()
@@ -123,41 +126,46 @@ pub async fn run(asker: &Asker<'_>) {
         }
     }
     match working {
-        Some(valid) => refusals(asker, valid).await,
-        None if is_declared => asker
-            .sheet
-            .leave_all(OF_COMPLETION, "no prompt argument or template variable could be completed"),
+        Some(valid) => refusals(feature_prober, valid).await,
+        None if is_declared => feature_prober.recorder.not_tested_all(
+            OF_COMPLETION,
+            "no prompt argument or template variable could be completed",
+        ),
         None => {}
     }
 }
 
-async fn undeclared(asker: &Asker<'_>) {
-    let mut requests = valid_requests(asker);
+async fn undeclared(feature_prober: &FeatureProber<'_>) {
+    let mut requests = valid_requests(feature_prober);
     if requests.is_empty() {
         requests.push(of_prompt(prompts::INVENTED, "value"));
     }
-    let (rules, deed) =
+    let (rules, action_text) =
         (&[&DECLARED, &UNSUPPORTED], "asked for a completion that it never offered");
     let mut last = None;
     for params in requests {
-        let Some(attempt) = asker.attempt(rules, deed, COMPLETE, params).await else { return };
+        let Some(attempt) = feature_prober.attempt(rules, action_text, COMPLETE, params).await
+        else {
+            return;
+        };
         if suggests(&attempt) {
             let message =
                 "the server suggests completions, but the completions capability is not declared";
-            let fault = Fault::server(message).exchange(&attempt.exchange, "/result/completion");
-            asker.sheet.not_applicable(&UNSUPPORTED, "the server offers completion");
-            return asker.sheet.fail(&DECLARED, fault);
+            let draft =
+                FindingDraft::server(message).exchange(&attempt.exchange, "/result/completion");
+            feature_prober.recorder.not_applicable(&UNSUPPORTED, "the server offers completion");
+            return feature_prober.recorder.fail(&DECLARED, draft);
         }
         if last.insert(attempt).is_error() {
             break;
         }
     }
-    asker.sheet.pass(&DECLARED);
-    if asker.sheet.has_failed("rpc-unknown-method-code")
-        || asker.sheet.has_failed("rpc-unknown-method-errors")
+    feature_prober.recorder.pass(&DECLARED);
+    if feature_prober.recorder.has_failed("rpc-unknown-method-code")
+        || feature_prober.recorder.has_failed("rpc-unknown-method-errors")
     {
         let reason = "the server mishandles every method that it lacks; mend that first";
-        return asker.sheet.not_tested(&UNSUPPORTED, reason);
+        return feature_prober.recorder.not_tested(&UNSUPPORTED, reason);
     }
     last.iter().for_each(|attempt| attempt.expect(&UNSUPPORTED, code::METHOD_NOT_FOUND, &[], None));
 }
@@ -166,38 +174,44 @@ fn suggests(attempt: &Attempt) -> bool {
     attempt.exchange.result().is_some_and(|result| result["completion"]["values"].get(0).is_some())
 }
 
-async fn refusals(asker: &Asker<'_>, valid: Value) {
-    let (deed, params) =
+async fn refusals(feature_prober: &FeatureProber<'_>, valid: Value) {
+    let (action_text, params) =
         ("asked to complete for an invented prompt", of_prompt(prompts::INVENTED, "value"));
-    if let Some(attempt) = asker.attempt(&[&UNKNOWN_PROMPT], deed, COMPLETE, params).await {
+    if let Some(attempt) =
+        feature_prober.attempt(&[&UNKNOWN_PROMPT], action_text, COMPLETE, params).await
+    {
         attempt.expect(&UNKNOWN_PROMPT, code::INVALID_PARAMS, &[], None);
     }
 
-    let (deed, params) =
+    let (action_text, params) =
         ("sent a completion request without an argument", json!({"ref": valid["ref"]}));
-    if let Some(attempt) = asker.attempt(&[&MISSING_ARGUMENT], deed, COMPLETE, params).await {
+    if let Some(attempt) =
+        feature_prober.attempt(&[&MISSING_ARGUMENT], action_text, COMPLETE, params).await
+    {
         attempt.expect(&MISSING_ARGUMENT, code::INVALID_PARAMS, &[], None);
     }
 
     let mut params = valid;
     params["ref"]["type"] = json!("ref/mcpassay-no-such-type");
-    let deed = "asked to complete for an invented type of reference";
-    if let Some(attempt) = asker.attempt(&[&VALIDATED], deed, COMPLETE, params).await {
-        asker.sheet.check(&VALIDATED, attempt.is_error(), || attempt.fault());
+    let action_text = "asked to complete for an invented type of reference";
+    if let Some(attempt) =
+        feature_prober.attempt(&[&VALIDATED], action_text, COMPLETE, params).await
+    {
+        feature_prober.recorder.check(&VALIDATED, attempt.is_error(), || attempt.draft());
     }
-    failure(asker).await;
+    failure(feature_prober).await;
 }
 
-async fn failure(asker: &Asker<'_>) {
+async fn failure(feature_prober: &FeatureProber<'_>) {
     let reason =
         "name a prompt whose completion fails under fixtures.failing_prompt in mcpassay.yaml";
-    asker.sheet.not_tested(&INTERNAL, reason);
-    let Some(name) = &asker.run.plan.fixtures.failing_prompt else { return };
-    let listed = asker.offer.named(List::Prompts).find(|(each, _)| each == name);
+    feature_prober.recorder.not_tested(&INTERNAL, reason);
+    let Some(name) = &feature_prober.run.plan.fixtures.failing_prompt else { return };
+    let listed = feature_prober.listings.named(List::Prompts).find(|(each, _)| each == name);
     let argument = listed.and_then(|(_, prompt)| arguments_of(prompt).next());
     let params = of_prompt(name, argument.map_or("value", |(argument, _)| argument));
-    let deed = "asked to complete for the prompt under fixtures.failing_prompt";
-    let attempt = asker.attempt_work(&[&INTERNAL], deed, COMPLETE, params).await;
+    let action_text = "asked to complete for the prompt under fixtures.failing_prompt";
+    let attempt = feature_prober.attempt_work(&[&INTERNAL], action_text, COMPLETE, params).await;
     // A prompt that fails to render may still complete, or have nothing to complete.
     if let Some(attempt) = attempt.filter(Attempt::is_error)
         && !call_outcome::objects_to_request(&attempt.exchange)

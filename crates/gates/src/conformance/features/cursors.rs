@@ -2,16 +2,16 @@
 
 use mcpassay_wire::{Exchange, List, code};
 
-use super::asker::Asker;
+use super::feature_prober::FeatureProber;
 use super::lists::{keys_of, sorted};
 use crate::prelude::*;
 
 const JUNK: &str = "mcpassay-no-such-cursor";
 /// A server that ignores the cursor sends its whole list again, which is not worth it past this size.
-const LONGEST_REFETCHED: usize = 500;
+const MAX_REFETCHED_LENGTH: usize = 500;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     INVALID: "page-invalid-cursor-code", Warning, ALL, ANY => {
         source: "2026-07-28/server/utilities/pagination#error-handling",
         expects: "A cursor that the server never issued gives error -32602.",
@@ -26,72 +26,80 @@ rules! {
     }
 }
 
-pub async fn run(asker: &Asker<'_>) {
+pub async fn run(feature_prober: &FeatureProber<'_>) {
     let mut lists: Vec<_> = List::ALL
         .into_iter()
-        .filter_map(|list| Some((list, asker.offer.pages(list)?)))
-        .filter(|(list, _)| asker.opening.declares(list.capability()))
+        .filter_map(|list| Some((list, feature_prober.listings.pages(list)?)))
+        .filter(|(list, _)| feature_prober.opening.declares(list.capability()))
         .collect();
-    let page_size = |(list, pages): &(List, usize)| asker.offer.entries(*list).len() / pages;
+    let page_size =
+        |(list, pages): &(List, usize)| feature_prober.listings.entries(*list).len() / pages;
     lists.sort_by_key(page_size);
     for (index, entry @ &(list, pages)) in lists.iter().enumerate() {
-        if index == 0 || pages > 1 || (1..=LONGEST_REFETCHED).contains(&page_size(entry)) {
-            invalid(asker, list, pages > 1).await;
+        if index == 0 || pages > 1 || (1..=MAX_REFETCHED_LENGTH).contains(&page_size(entry)) {
+            invalid(feature_prober, list, pages > 1).await;
         }
-        if pages > 1 && asker.wants(&[&STABLE]) {
-            repeated(asker, list).await;
+        if pages > 1 && feature_prober.wants(&[&STABLE]) {
+            repeated(feature_prober, list).await;
         }
     }
-    if asker.offer.is_incomplete() {
-        asker.sheet.leave_all(RULES, "a list did not arrive whole, which is reported above");
+    if feature_prober.listings.is_incomplete() {
+        feature_prober
+            .recorder
+            .not_tested_all(RULES, "a list did not arrive whole, which is reported above");
     }
-    asker.sheet.not_applicable(&INVALID, "the server has no lists");
-    asker.sheet.not_applicable(&STABLE, "no list has a second page");
+    feature_prober.recorder.not_applicable(&INVALID, "the server has no lists");
+    feature_prober.recorder.not_applicable(&STABLE, "no list has a second page");
 }
 
-async fn invalid(asker: &Asker<'_>, list: List, is_paged: bool) {
+async fn invalid(feature_prober: &FeatureProber<'_>, list: List, is_paged: bool) {
     let rules = &[&INVALID];
-    let send =
-        |deed, cursor| asker.attempt_work(rules, deed, list.method(), json!({"cursor": cursor}));
+    let send = |action_text, cursor| {
+        feature_prober.attempt_work(rules, action_text, list.method(), json!({"cursor": cursor}))
+    };
     let Some(junk) = send("given an invented cursor", JUNK).await else { return };
     // SDKs ignore the cursor unless the author pages by hand.
     let is_harmless = !junk.is_error() && !is_paged;
-    let holds = asker.sheet.check(&INVALID, junk.code() == Some(code::INVALID_PARAMS), || {
-        junk.fault_of("server").milder_if(is_harmless, Severity::Note)
-    });
+    let holds =
+        feature_prober.recorder.check(&INVALID, junk.code() == Some(code::INVALID_PARAMS), || {
+            junk.fault_of("server").at_most_if(is_harmless, Severity::Note)
+        });
     // An empty cursor may be a real one, or be read as none. Only a failure over it is wrong.
     if holds
         && is_paged
         && let Some(empty) = send("given an empty cursor", "").await
         && empty.is_error()
     {
-        asker.sheet.check(&INVALID, empty.code() == Some(code::INVALID_PARAMS), || {
+        feature_prober.recorder.check(&INVALID, empty.code() == Some(code::INVALID_PARAMS), || {
             empty.fault_of("server")
         });
     }
 }
 
-async fn repeated(asker: &Asker<'_>, list: List) {
+async fn repeated(feature_prober: &FeatureProber<'_>, list: List) {
     let rules = &[&STABLE];
     let fetch = async |params: &Value| {
-        let attempt = asker.attempt_work(rules, "asked for a page", list.method(), params.clone());
+        let attempt =
+            feature_prober.attempt_work(rules, "asked for a page", list.method(), params.clone());
         attempt.await.map(|attempt| attempt.exchange)
     };
     let keys = |page: &Exchange| sorted(keys_of(list, page));
-    asker.sheet.not_tested(&STABLE, "the list kept changing; try again when its data is at rest");
+    feature_prober
+        .recorder
+        .not_tested(&STABLE, "the list kept changing; try again when its data is at rest");
     let Some(first) = fetch(&Value::Null).await else { return };
     let Some(cursor) = first.result().and_then(|result| result.get("nextCursor")) else { return };
     let params = json!({"cursor": cursor});
     let Some(once) = fetch(&params).await else { return };
     let Some(twice) = fetch(&params).await else { return };
     if twice.result().is_some() && keys(&once) == keys(&twice) {
-        return asker.sheet.pass(&STABLE);
+        return feature_prober.recorder.pass(&STABLE);
     }
     // The data may have changed in between, so it must happen again while the first page stays put.
     let Some(thrice) = fetch(&params).await else { return };
     let is_repeated = thrice.error().is_some() || keys(&twice) != keys(&thrice);
     if !is_repeated {
-        return asker.sheet.pass(&STABLE);
+        return feature_prober.recorder.pass(&STABLE);
     }
     if fetch(&Value::Null).await.is_some_and(|again| keys(&again) == keys(&first)) {
         let (message, pointer) = match thrice.error() {
@@ -101,7 +109,7 @@ async fn repeated(asker: &Asker<'_>, list: List) {
                 "/result",
             ),
         };
-        let fault = Fault::server(message).exchange(&once, "");
-        asker.sheet.fail(&STABLE, fault.exchange(&thrice, pointer));
+        let draft = FindingDraft::server(message).exchange(&once, "");
+        feature_prober.recorder.fail(&STABLE, draft.exchange(&thrice, pointer));
     }
 }

@@ -5,15 +5,15 @@ use std::collections::HashSet;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Exchange, List};
 
-use super::asker::Asker;
 use super::cursors::STABLE;
+use super::feature_prober::FeatureProber;
 use crate::prelude::*;
 
 /// Of a list with more pages than this, only the first is compared unless that differs.
-const MOST_PAGES_REFETCHED: usize = 4;
+const MAX_PAGES_REFETCHED: usize = 4;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TOOLS: "tools-list-connection-independent", Error, MODERN, ANY => {
         source: "2026-07-28/server/tools#capabilities",
         expects: "Every connection with the same credentials is offered the same tools, whatever it asked before.",
@@ -94,44 +94,54 @@ impl View {
     }
 }
 
-pub async fn run(asker: &Asker<'_>) {
+pub async fn run(feature_prober: &FeatureProber<'_>) {
     for (list, rules) in [
         (List::Tools, &[&TOOLS, &ORDER][..]),
         (List::Resources, &[&RESOURCES]),
         (List::Prompts, &[&PROMPTS]),
     ] {
-        if !asker.opening.declares(list.capability()) {
-            asker.sheet.rule_out_all(rules, &format!("the server has no {}", list.capability()));
-        } else if asker.sheet.has_failed(STABLE.id) {
-            asker.sheet.leave_all(rules, "the server's cursors are not stable; mend that first");
-        } else if compare(asker, list, rules).await.is_none() {
-            asker.sheet.leave_all(rules, "the list could not be fetched whole on two connections");
+        if !feature_prober.opening.declares(list.capability()) {
+            feature_prober
+                .recorder
+                .not_applicable_all(rules, &format!("the server has no {}", list.capability()));
+        } else if feature_prober.recorder.has_failed(STABLE.id) {
+            feature_prober
+                .recorder
+                .not_tested_all(rules, "the server's cursors are not stable; mend that first");
+        } else if compare(feature_prober, list, rules).await.is_none() {
+            feature_prober
+                .recorder
+                .not_tested_all(rules, "the list could not be fetched whole on two connections");
         }
     }
 }
 
-async fn compare(asker: &Asker<'_>, list: List, rules: &[&'static Rule]) -> Option<()> {
-    let pages = asker.offer.pages(list)?;
-    let (main, scratch) = (asker.main(rules).await?, asker.scratch(rules).await?);
-    let original = keys(list, asker.offer.entries(list));
+async fn compare(
+    feature_prober: &FeatureProber<'_>,
+    list: List,
+    rules: &[&'static Rule],
+) -> Option<()> {
+    let pages = feature_prober.listings.pages(list)?;
+    let (main, scratch) = (feature_prober.main(rules).await?, feature_prober.scratch(rules).await?);
+    let original = keys(list, feature_prober.listings.entries(list));
     let whole = pages.saturating_mul(2);
-    let depth = if pages > MOST_PAGES_REFETCHED { 1 } else { whole };
+    let depth = if pages > MAX_PAGES_REFETCHED { 1 } else { whole };
     let mut used = View::take(&main, list, depth).await?;
     let mut fresh = View::take(&scratch, list, depth).await?;
     if depth < whole {
         if used.keys == fresh.keys && original.starts_with(&used.keys) {
-            rules.iter().for_each(|rule| asker.sheet.pass(rule));
+            rules.iter().for_each(|rule| feature_prober.recorder.pass(rule));
             return Some(());
         }
         used = View::take(&main, list, whole).await?;
         fresh = View::take(&scratch, list, whole).await?;
     }
     if list == List::Tools {
-        judge_order(&asker.sheet, &used, [&original, &fresh.keys]);
+        judge_order(&feature_prober.recorder, &used, [&original, &fresh.keys]);
     }
     let rule = *rules.first()?;
     if used.has_entries_of(&fresh.keys) {
-        asker.sheet.pass(rule);
+        feature_prober.recorder.pass(rule);
         return Some(());
     }
 
@@ -139,14 +149,14 @@ async fn compare(asker: &Asker<'_>, list: List, rules: &[&'static Rule]) -> Opti
     let later = View::take(&main, list, whole).await?;
     let is_unspoiled = fresh.has_entries_of(&original);
     let Some(odd) = later.odd_one(&fresh.keys) else {
-        asker.sheet.pass(rule);
+        feature_prober.recorder.pass(rule);
         return Some(());
     };
     let is_stdio = main.transport() == Transport::Stdio;
-    let has_written = asker.has_written();
+    let has_written = feature_prober.has_written();
     if !(is_unspoiled || later.has_entries_of(&used.keys)) || is_stdio && has_written {
         let reason = "the server's data changed during the run; try again with --no-calls when it is at rest";
-        asker.sheet.not_tested(rule, reason);
+        feature_prober.recorder.not_tested(rule, reason);
         return Some(());
     }
     // Two processes may differ by their age or their own data, unless one more request makes the change.
@@ -154,25 +164,25 @@ async fn compare(asker: &Asker<'_>, list: List, rules: &[&'static Rule]) -> Opti
         || is_unspoiled && View::take(&scratch, list, whole).await?.has_entries_of(&used.keys);
     let message = format!(
         "{} is listed on only one of two connections that are open at once",
-        crate::fault::named(list.noun(), odd)
+        crate::draft::named(list.noun(), odd)
     );
-    let fault = Fault::new(list.method(), message).milder_if(!is_proved, Severity::Warning);
+    let draft = FindingDraft::new(list.method(), message).at_most_if(!is_proved, Severity::Warning);
     let counts = format!(
         "entries on the used connection: {}; on the new one: {}",
         later.keys.len(),
         fresh.keys.len()
     );
     let evidence = [later.first_page, fresh.first_page, vec![Evidence::observed(counts)]];
-    asker.sheet.fail(rule, fault.evidence(evidence.concat()));
+    feature_prober.recorder.fail(rule, draft.evidence(evidence.concat()));
     Some(())
 }
 
-fn judge_order(sheet: &Sheet, view: &View, others: [&[String]; 2]) {
-    sheet.not_tested(&ORDER, "the set of tools changed between lists");
+fn judge_order(recorder: &CheckRecorder, view: &View, others: [&[String]; 2]) {
+    recorder.not_tested(&ORDER, "the set of tools changed between lists");
     for other in others.into_iter().filter(|other| view.has_entries_of(other)) {
         let moved = view.keys.iter().zip(other).enumerate().find(|(_, (now, then))| now != then);
         let Some((index, (now, then))) = moved else {
-            sheet.pass(&ORDER);
+            recorder.pass(&ORDER);
             continue;
         };
         let message = format!(
@@ -181,6 +191,9 @@ fn judge_order(sheet: &Sheet, view: &View, others: [&[String]; 2]) {
             text::quote(then),
             text::quote(now)
         );
-        sheet.fail(&ORDER, Fault::new("tools/list", message).evidence(view.first_page.clone()));
+        recorder.fail(
+            &ORDER,
+            FindingDraft::new("tools/list", message).evidence(view.first_page.clone()),
+        );
     }
 }

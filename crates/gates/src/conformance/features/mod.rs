@@ -1,27 +1,27 @@
 //! Probes of what a server offers: tools, resources, prompts, completion, lists and logging.
 
 pub mod arguments;
-mod asker;
 pub mod completion;
 pub mod cursors;
+mod feature_prober;
 pub mod lists;
 pub mod logging;
 pub mod prompts;
 pub mod resources;
 pub mod tools;
 
-use self::asker::Asker;
+use self::feature_prober::FeatureProber;
 use super::Prober;
 
 pub async fn run(prober: &Prober<'_>) {
-    let asker = &Asker::new(prober);
-    cursors::run(asker).await;
+    let feature_prober = &FeatureProber::new(prober);
+    cursors::run(feature_prober).await;
     // Early, while the scratch connection is still unused.
-    lists::run(asker).await;
-    resources::run(asker).await;
-    prompts::run(asker).await;
-    completion::run(asker).await;
-    arguments::run(asker).await;
-    tools::run(asker).await;
-    logging::run(asker).await;
+    lists::run(feature_prober).await;
+    resources::run(feature_prober).await;
+    prompts::run(feature_prober).await;
+    completion::run(feature_prober).await;
+    arguments::run(feature_prober).await;
+    tools::run(feature_prober).await;
+    logging::run(feature_prober).await;
 }

@@ -2,7 +2,7 @@
 
 use mcpassay_wire::{List, code};
 
-use super::asker::Asker;
+use super::feature_prober::FeatureProber;
 use crate::prelude::*;
 
 pub const INVENTED: &str = "mcpassay-no-such-prompt";
@@ -11,7 +11,7 @@ const NOTHING_FETCHED: &str =
     "no such prompt could be fetched; give one its arguments under prompts.examples";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     UNKNOWN: "prompts-unknown-name-code", Warning, ALL, ANY => {
         source: "2026-07-28/server/prompts#error-handling",
         expects: "Getting a prompt that does not exist gives error -32602.",
@@ -44,44 +44,46 @@ pub fn arguments_of(prompt: &Value) -> impl Iterator<Item = (&str, bool)> {
     arguments.filter_map(|each| Some((each["name"].as_str()?, each["required"] == true)))
 }
 
-pub async fn run(asker: &Asker<'_>) {
-    if asker.offer.entries(List::Prompts).is_empty() {
-        return asker.sheet.rule_out_all(RULES, "the server lists no prompts");
+pub async fn run(feature_prober: &FeatureProber<'_>) {
+    if feature_prober.listings.entries(List::Prompts).is_empty() {
+        return feature_prober.recorder.not_applicable_all(RULES, "the server lists no prompts");
     }
-    let doubt = asker.working_prompts.borrow().is_empty().then_some(NOTHING_FETCHED);
+    let doubt = feature_prober.working_prompts.borrow().is_empty().then_some(NOTHING_FETCHED);
 
     let params = json!({"name": INVENTED, "arguments": {}});
-    match asker.attempt(&[&UNKNOWN], "asked for an invented prompt", GET, params).await {
+    match feature_prober.attempt(&[&UNKNOWN], "asked for an invented prompt", GET, params).await {
         Some(get) if doubt.is_some() && get.code() == Some(code::METHOD_NOT_FOUND) => {
-            asker.sheet.not_tested(&UNKNOWN, NOTHING_FETCHED);
+            feature_prober.recorder.not_tested(&UNKNOWN, NOTHING_FETCHED);
         }
         Some(get) => get.expect(&UNKNOWN, code::INVALID_PARAMS, &[], doubt),
         None => {}
     }
 
-    let deed = "asked for a prompt without a required argument";
-    if let Some(params) = spoiled(asker, &MISSING_ARGUMENT, None)
-        && let Some(get) = asker.attempt_work(&[&MISSING_ARGUMENT], deed, GET, params).await
+    let action_text = "asked for a prompt without a required argument";
+    if let Some(params) = spoiled(feature_prober, &MISSING_ARGUMENT, None)
+        && let Some(get) =
+            feature_prober.attempt_work(&[&MISSING_ARGUMENT], action_text, GET, params).await
     {
         get.expect(&MISSING_ARGUMENT, code::INVALID_PARAMS, &[], None);
     }
 
-    let deed = "given an object for a prompt's argument";
-    if let Some(params) = spoiled(asker, &VALIDATED, Some(json!({"unexpected": true})))
-        && let Some(get) = asker.attempt_work(&[&VALIDATED], deed, GET, params).await
+    let action_text = "given an object for a prompt's argument";
+    if let Some(params) = spoiled(feature_prober, &VALIDATED, Some(json!({"unexpected": true})))
+        && let Some(get) =
+            feature_prober.attempt_work(&[&VALIDATED], action_text, GET, params).await
     {
-        asker.sheet.check(&VALIDATED, get.is_error(), || get.fault());
+        feature_prober.recorder.check(&VALIDATED, get.is_error(), || get.draft());
     }
 
-    let Some(name) = &asker.run.plan.fixtures.failing_prompt else {
+    let Some(name) = &feature_prober.run.plan.fixtures.failing_prompt else {
         let reason = "name a prompt that fails under fixtures.failing_prompt in mcpassay.yaml";
-        return asker.sheet.not_tested(&INTERNAL, reason);
+        return feature_prober.recorder.not_tested(&INTERNAL, reason);
     };
-    let params = json!({"name": name, "arguments": valid_arguments(asker, name)});
-    let deed = "asked for the prompt under fixtures.failing_prompt";
-    match asker.attempt_work(&[&INTERNAL], deed, GET, params).await {
+    let params = json!({"name": name, "arguments": valid_arguments(feature_prober, name)});
+    let action_text = "asked for the prompt under fixtures.failing_prompt";
+    match feature_prober.attempt_work(&[&INTERNAL], action_text, GET, params).await {
         Some(get) if get.is_error() => get.expect(&INTERNAL, code::INTERNAL_ERROR, &[], doubt),
-        Some(_) => asker.sheet.not_tested(
+        Some(_) => feature_prober.recorder.not_tested(
             &INTERNAL,
             "the prompt under fixtures.failing_prompt could be fetched; name one that fails",
         ),
@@ -90,12 +92,20 @@ pub async fn run(asker: &Asker<'_>) {
 }
 
 /// The parameters of a request that worked, with one argument replaced, or else a required one left out.
-fn spoiled(asker: &Asker, rule: &'static Rule, replacement: Option<Value>) -> Option<Value> {
-    let mut candidates = asker.offer.named(List::Prompts).filter_map(|(name, prompt)| {
-        let mut arguments = arguments_of(prompt);
-        Some((name, arguments.find(|(_, is_required)| *is_required || replacement.is_some())?.0))
-    });
-    let working = asker.working_prompts.borrow();
+fn spoiled(
+    feature_prober: &FeatureProber,
+    rule: &'static Rule,
+    replacement: Option<Value>,
+) -> Option<Value> {
+    let mut candidates =
+        feature_prober.listings.named(List::Prompts).filter_map(|(name, prompt)| {
+            let mut arguments = arguments_of(prompt);
+            Some((
+                name,
+                arguments.find(|(_, is_required)| *is_required || replacement.is_some())?.0,
+            ))
+        });
+    let working = feature_prober.working_prompts.borrow();
     let mut has_candidate = false;
     let found = candidates.find_map(|(name, argument)| {
         has_candidate = true;
@@ -103,9 +113,9 @@ fn spoiled(asker: &Asker, rule: &'static Rule, replacement: Option<Value>) -> Op
     });
     let Some((name, argument, mut arguments)) = found else {
         if has_candidate {
-            asker.sheet.not_tested(rule, NOTHING_FETCHED);
+            feature_prober.recorder.not_tested(rule, NOTHING_FETCHED);
         } else {
-            asker.sheet.not_applicable(rule, "no prompt has such an argument");
+            feature_prober.recorder.not_applicable(rule, "no prompt has such an argument");
         }
         return None;
     };
@@ -116,11 +126,16 @@ fn spoiled(asker: &Asker, rule: &'static Rule, replacement: Option<Value>) -> Op
     Some(json!({"name": name, "arguments": arguments}))
 }
 
-fn valid_arguments(asker: &Asker, name: &str) -> Value {
-    let example = asker.run.plan.examples.prompts.get(name).and_then(|examples| examples.first());
+fn valid_arguments(feature_prober: &FeatureProber, name: &str) -> Value {
+    let example =
+        feature_prober.run.plan.examples.prompts.get(name).and_then(|examples| examples.first());
     example.cloned().unwrap_or_else(|| {
-        let listed = asker.offer.named(List::Prompts).filter(|(each, _)| *each == name);
+        let listed = feature_prober.listings.named(List::Prompts).filter(|(each, _)| *each == name);
         let required = listed.flat_map(|(_, prompt)| arguments_of(prompt)).filter(|each| each.1);
-        asker.run.sandbox.strings(required.map(|(name, _)| (name, &Value::Null))).into()
+        feature_prober
+            .run
+            .scratch_dir
+            .strings(required.map(|(name, _)| (name, &Value::Null)))
+            .into()
     })
 }

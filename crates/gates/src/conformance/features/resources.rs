@@ -2,7 +2,7 @@
 
 use mcpassay_wire::{List, code};
 
-use super::asker::{Asker, Attempt};
+use super::feature_prober::{Attempt, FeatureProber};
 use crate::passive::uri_template::Template;
 use crate::prelude::*;
 
@@ -11,7 +11,7 @@ const NOT_A_URI: &str = "mcpassay not a URI";
 const NOTHING_READ: &str = "no resource could be read; name one under resources.examples";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     MISSING_LEGACY: "resources-not-found-legacy-code", Warning, LEGACY, ANY => {
         source: "2025-11-25/server/resources#error-handling",
         expects: "Reading a resource that does not exist gives error -32002.",
@@ -44,40 +44,43 @@ rules! {
     }
 }
 
-pub async fn run(asker: &Asker<'_>) {
+pub async fn run(feature_prober: &FeatureProber<'_>) {
     let is_listing = [List::Resources, List::Templates]
         .iter()
-        .any(|list| !asker.offer.entries(*list).is_empty());
-    let has_read = asker.has_read_resource.get();
+        .any(|list| !feature_prober.listings.entries(*list).is_empty());
+    let has_read = feature_prober.has_read_resource.get();
     if !is_listing && !has_read {
-        return asker.sheet.rule_out_all(RULES, "the server lists no resources");
+        return feature_prober.recorder.not_applicable_all(RULES, "the server lists no resources");
     }
     let doubt = (!has_read).then_some(NOTHING_READ);
 
     let rules = &[&MISSING_LEGACY, &MISSING, &NOT_EMPTY];
-    let missing = read(asker, rules, "asked for an invented resource", INVENTED).await;
-    missing.iter().for_each(|missing| judge_missing(asker, missing, doubt));
+    let missing = read(feature_prober, rules, "asked for an invented resource", INVENTED).await;
+    missing.iter().for_each(|missing| judge_missing(feature_prober, missing, doubt));
 
-    let deed = "asked to read a string that is not a URI";
-    match read(asker, &[&URI_VALIDATED], deed, NOT_A_URI).await {
+    let action_text = "asked to read a string that is not a URI";
+    match read(feature_prober, &[&URI_VALIDATED], action_text, NOT_A_URI).await {
         Some(junk) if junk.is_error() => junk.pass(&URI_VALIDATED, doubt),
         // Serving nothing is the answer to any unknown URI, which is reported above.
         Some(junk) if is_empty(&junk) && missing.as_ref().is_some_and(is_empty) => {
             let reason = "the server answers every unknown URI with no contents; mend that first";
-            asker.sheet.not_tested(&URI_VALIDATED, reason);
+            feature_prober.recorder.not_tested(&URI_VALIDATED, reason);
         }
-        Some(junk) => asker.sheet.fail(&URI_VALIDATED, junk.fault()),
+        Some(junk) => feature_prober.recorder.fail(&URI_VALIDATED, junk.draft()),
         None => {}
     }
 
-    let Some(uri) = &asker.run.plan.fixtures.failing_resource else {
+    let Some(uri) = &feature_prober.run.plan.fixtures.failing_resource else {
         let reason = "name a resource that fails under fixtures.failing_resource in mcpassay.yaml";
-        return asker.sheet.not_tested(&INTERNAL, reason);
+        return feature_prober.recorder.not_tested(&INTERNAL, reason);
     };
-    let deed = "asked for the resource under fixtures.failing_resource";
-    match asker.attempt_work(&[&INTERNAL], deed, "resources/read", json!({"uri": uri})).await {
+    let action_text = "asked for the resource under fixtures.failing_resource";
+    match feature_prober
+        .attempt_work(&[&INTERNAL], action_text, "resources/read", json!({"uri": uri}))
+        .await
+    {
         Some(read) if read.is_error() => read.expect(&INTERNAL, code::INTERNAL_ERROR, &[], doubt),
-        Some(_) => asker.sheet.not_tested(
+        Some(_) => feature_prober.recorder.not_tested(
             &INTERNAL,
             "the resource under fixtures.failing_resource could be read; name one that fails",
         ),
@@ -87,23 +90,26 @@ pub async fn run(asker: &Asker<'_>) {
 
 /// None if a catch-all template makes `uri` a fair request, or if reading is not served at all.
 async fn read<'a>(
-    asker: &'a Asker<'_>,
+    feature_prober: &'a FeatureProber<'_>,
     rules: &[&'static Rule],
-    deed: &'static str,
+    action_text: &'static str,
     uri: &str,
 ) -> Option<Attempt<'a>> {
-    let mut patterns = asker.offer.named(List::Templates).map(|(pattern, _)| pattern);
+    let mut patterns = feature_prober.listings.named(List::Templates).map(|(pattern, _)| pattern);
     let is_caught = |pattern| {
         Template::parse(pattern)
             .is_ok_and(|template| template.could_give(uri) || pattern.starts_with('{'))
     };
     if patterns.any(is_caught) {
-        asker.sheet.rule_out_all(rules, "one of the server's templates matches any URI");
+        feature_prober
+            .recorder
+            .not_applicable_all(rules, "one of the server's templates matches any URI");
         return None;
     }
-    let attempt = asker.attempt(rules, deed, "resources/read", json!({"uri": uri})).await?;
-    if attempt.code() == Some(code::METHOD_NOT_FOUND) && !asker.has_read_resource.get() {
-        asker.sheet.leave_all(rules, NOTHING_READ);
+    let attempt =
+        feature_prober.attempt(rules, action_text, "resources/read", json!({"uri": uri})).await?;
+    if attempt.code() == Some(code::METHOD_NOT_FOUND) && !feature_prober.has_read_resource.get() {
+        feature_prober.recorder.not_tested_all(rules, NOTHING_READ);
         return None;
     }
     Some(attempt)
@@ -113,20 +119,21 @@ fn is_empty(attempt: &Attempt) -> bool {
     attempt.exchange.result().is_some_and(|result| result["contents"] == json!([]))
 }
 
-fn judge_missing(asker: &Asker, missing: &Attempt, doubt: Option<&str>) {
-    let sheet = &asker.sheet;
+fn judge_missing(feature_prober: &FeatureProber, missing: &Attempt, doubt: Option<&str>) {
+    let recorder = &feature_prober.recorder;
     missing.expect(&MISSING_LEGACY, code::RESOURCE_NOT_FOUND, &[code::INVALID_PARAMS], doubt);
     if is_empty(missing) {
         let message = "asked for an invented resource, the server answered with empty contents";
-        let fault = Fault::new("resources/read", message);
-        sheet.fail(&NOT_EMPTY, fault.exchange(&missing.exchange, "/result/contents"));
-        return sheet.not_tested(&MISSING, "the server sent empty contents in place of an error");
+        let draft = FindingDraft::new("resources/read", message);
+        recorder.fail(&NOT_EMPTY, draft.exchange(&missing.exchange, "/result/contents"));
+        return recorder
+            .not_tested(&MISSING, "the server sent empty contents in place of an error");
     }
     missing.pass(&NOT_EMPTY, doubt);
     if missing.is_error() {
         missing.expect(&MISSING, code::INVALID_PARAMS, &[], doubt);
     } else {
         // It may really have something for every URI, without a template that says so.
-        sheet.fail(&MISSING, missing.fault().milder(Severity::Warning));
+        recorder.fail(&MISSING, missing.draft().at_most(Severity::Warning));
     }
 }

@@ -2,8 +2,8 @@
 
 use mcpassay_wire::{List, code};
 
-use super::asker::Asker;
-use crate::fault::{named, subject_of};
+use super::feature_prober::FeatureProber;
+use crate::draft::{named, subject_of};
 use crate::fixtures::Role;
 use crate::prelude::*;
 
@@ -12,7 +12,7 @@ pub const NO_WORKING_CALL: &str =
     "no tool gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     UNKNOWN: "tools-unknown-is-protocol-error", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#error-handling",
         expects: "Calling a tool that does not exist gives a JSON-RPC error.",
@@ -39,80 +39,92 @@ rules! {
     }
 }
 
-pub async fn run(asker: &Asker<'_>) {
-    if asker.offer.entries(List::Tools).is_empty() {
-        return asker.sheet.rule_out_all(RULES, "the server has no tools");
+pub async fn run(feature_prober: &FeatureProber<'_>) {
+    if feature_prober.listings.entries(List::Tools).is_empty() {
+        return feature_prober.recorder.not_applicable_all(RULES, "the server has no tools");
     }
-    if let Some(ban) = asker.run.plan.calls.ban_on_request(INVENTED) {
-        let reason = format!("an invented tool may not be called: {}", ban.reason);
-        asker.sheet.leave_all(&[&UNKNOWN, &MALFORMED], &reason);
+    if let Some(skip_reason) = feature_prober.run.plan.calls.skip_reason_if_named(INVENTED) {
+        let reason = format!("an invented tool may not be called: {}", skip_reason.reason);
+        feature_prober.recorder.not_tested_all(&[&UNKNOWN, &MALFORMED], &reason);
     } else {
-        unknown_and_nameless(asker).await;
+        unknown_and_nameless(feature_prober).await;
     }
-    other_case(asker).await;
-    failures(asker).await;
+    other_case(feature_prober).await;
+    failures(feature_prober).await;
 }
 
-async fn unknown_and_nameless(asker: &Asker<'_>) {
-    let doubt = asker.working_calls.borrow().is_empty().then_some(NO_WORKING_CALL);
-    let (deed, params) = ("asked for an invented tool", json!({"name": INVENTED, "arguments": {}}));
+async fn unknown_and_nameless(feature_prober: &FeatureProber<'_>) {
+    let doubt = feature_prober.working_calls.borrow().is_empty().then_some(NO_WORKING_CALL);
+    let (action_text, params) =
+        ("asked for an invented tool", json!({"name": INVENTED, "arguments": {}}));
     let mut takes_any_name = false;
-    if let Some(unknown) = asker.attempt(&[&UNKNOWN], deed, "tools/call", params).await {
+    if let Some(unknown) =
+        feature_prober.attempt(&[&UNKNOWN], action_text, "tools/call", params).await
+    {
         takes_any_name = !unknown.is_error();
         if takes_any_name {
-            asker.sheet.fail(&UNKNOWN, unknown.fault());
+            feature_prober.recorder.fail(&UNKNOWN, unknown.draft());
         } else {
             unknown.pass(&UNKNOWN, doubt);
         }
     }
 
-    let (deed, params) = ("sent a call without a name", json!({"arguments": {}}));
-    let Some(nameless) = asker.attempt(&[&MALFORMED], deed, "tools/call", params).await else {
+    let (action_text, params) = ("sent a call without a name", json!({"arguments": {}}));
+    let Some(nameless) =
+        feature_prober.attempt(&[&MALFORMED], action_text, "tools/call", params).await
+    else {
         return;
     };
     if !nameless.is_error() {
         // It takes the missing name for one more unknown name, and that has its warning.
-        let is_repeat = takes_any_name && asker.sheet.wants(&UNKNOWN);
-        asker.sheet.fail(&MALFORMED, nameless.fault().milder_if(is_repeat, Severity::Note));
+        let is_repeat = takes_any_name && feature_prober.recorder.wants(&UNKNOWN);
+        feature_prober
+            .recorder
+            .fail(&MALFORMED, nameless.draft().at_most_if(is_repeat, Severity::Note));
     } else if matches!(
         nameless.code(),
         Some(code::INVALID_PARAMS | code::INVALID_REQUEST | code::HEADER_MISMATCH)
     ) {
         nameless.pass(&MALFORMED, doubt);
     } else {
-        asker.sheet.fail(&MALFORMED, nameless.fault().milder(Severity::Note));
+        feature_prober.recorder.fail(&MALFORMED, nameless.draft().at_most(Severity::Note));
     }
 }
 
-async fn other_case(asker: &Asker<'_>) {
-    if !asker.needs(&[&CASE_SENSITIVE]) {
+async fn other_case(feature_prober: &FeatureProber<'_>) {
+    if !feature_prober.needs(&[&CASE_SENSITIVE]) {
         return;
     }
-    let tools = asker.tools();
-    let respelled = asker.repeatable_calls().into_iter().take(8).find_map(|(name, arguments)| {
-        let spellings = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
-        let other = spellings.into_iter().find(|other| *other != name)?;
-        // The other spelling must not be able to reach any other tool.
-        let is_alone =
-            tools.iter().filter(|tool| tool.name.eq_ignore_ascii_case(&name)).count() == 1;
-        (is_alone && !asker.run.plan.calls.deny.matches(&other))
-            .then(|| json!({"name": other, "arguments": arguments}))
-    });
+    let tools = feature_prober.tools();
+    let respelled =
+        feature_prober.repeatable_calls().into_iter().take(8).find_map(|(name, arguments)| {
+            let spellings = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+            let other = spellings.into_iter().find(|other| *other != name)?;
+            // The other spelling must not be able to reach any other tool.
+            let is_alone =
+                tools.iter().filter(|tool| tool.name.eq_ignore_ascii_case(&name)).count() == 1;
+            (is_alone && !feature_prober.run.plan.calls.deny.matches(&other))
+                .then(|| json!({"name": other, "arguments": arguments}))
+        });
     let Some(params) = respelled else {
         let reason = "only a tool marked readOnlyHint is used for this, and none gave a result; give one arguments under tools.examples";
-        return asker.sheet.not_tested(&CASE_SENSITIVE, reason);
+        return feature_prober.recorder.not_tested(&CASE_SENSITIVE, reason);
     };
-    let deed = "asked for a tool with the case of its name changed";
-    if let Some(call) = asker.attempt_work(&[&CASE_SENSITIVE], deed, "tools/call", params).await {
-        asker
-            .sheet
-            .check(&CASE_SENSITIVE, call.is_error() || call.is_tool_error(), || call.fault());
+    let action_text = "asked for a tool with the case of its name changed";
+    if let Some(call) =
+        feature_prober.attempt_work(&[&CASE_SENSITIVE], action_text, "tools/call", params).await
+    {
+        feature_prober.recorder.check(
+            &CASE_SENSITIVE,
+            call.is_error() || call.is_tool_error(),
+            || call.draft(),
+        );
     }
 }
 
-async fn failures(asker: &Asker<'_>) {
-    let sheet = &asker.sheet;
-    for call in asker.failed_calls.borrow().iter() {
+async fn failures(feature_prober: &FeatureProber<'_>) {
+    let recorder = &feature_prober.recorder;
+    for call in feature_prober.failed_calls.borrow().iter() {
         // These codes blame the request or the client, and so do not show that the tool ran.
         let blames_client = |code| {
             [
@@ -125,24 +137,27 @@ async fn failures(asker: &Asker<'_>) {
                 || (code::UNSUPPORTED_VERSION..=code::HEADER_MISMATCH).contains(&code)
         };
         if !call.error_code().is_some_and(blames_client) {
-            sheet.check(&FAILURE_IN_RESULT, call.error().is_none(), || {
+            recorder.check(&FAILURE_IN_RESULT, call.error().is_none(), || {
                 let message = format!("the tool failed, and the server {}", call.outcome());
-                Fault::new(subject_of(&call.sent), message).proof(|| call.evidence("/error"))
+                FindingDraft::new(subject_of(&call.sent), message).proof(|| call.evidence("/error"))
             });
         }
     }
-    if !asker.wants(&[&FAILURE_IN_RESULT]) {
+    if !feature_prober.wants(&[&FAILURE_IN_RESULT]) {
         return;
     }
-    for fixture in asker.fixtures(Role::Failing, &[&FAILURE_IN_RESULT]) {
+    for fixture in feature_prober.fixtures(Role::Failing, &[&FAILURE_IN_RESULT]) {
         let params = json!({"name": fixture.tool, "arguments": fixture.arguments});
-        let deed = "asked for the call under fixtures.failing";
-        match asker.attempt_work(&[&FAILURE_IN_RESULT], deed, "tools/call", params).await {
-            Some(call) if call.is_tool_error() => sheet.pass(&FAILURE_IN_RESULT),
+        let action_text = "asked for the call under fixtures.failing";
+        match feature_prober
+            .attempt_work(&[&FAILURE_IN_RESULT], action_text, "tools/call", params)
+            .await
+        {
+            Some(call) if call.is_tool_error() => recorder.pass(&FAILURE_IN_RESULT),
             Some(call) if call.is_error() => {
-                sheet.fail(&FAILURE_IN_RESULT, call.fault_of(named("tool", &fixture.tool)));
+                recorder.fail(&FAILURE_IN_RESULT, call.fault_of(named("tool", &fixture.tool)));
             }
-            Some(_) => sheet.not_tested(
+            Some(_) => recorder.not_tested(
                 &FAILURE_IN_RESULT,
                 "the call under fixtures.failing succeeded; name one that fails",
             ),

@@ -3,7 +3,7 @@
 use mcpassay_model::Transport;
 use mcpassay_wire::Exchange;
 
-use super::trial::{Trial, fault};
+use super::probe::{HttpProbe, draft};
 use crate::prelude::*;
 
 /// It begins like a local name, so that a check of the start alone lets it through. It is only ever
@@ -12,7 +12,7 @@ const FOREIGN_HOST: &str = "localhost.mcpassay.invalid";
 pub const FOREIGN_ORIGIN: &str = "http://localhost.mcpassay.invalid";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ORIGIN_VALIDATED: "http-origin-validated", Error, LEGACY, WEB => {
         source: "2025-06-18/basic/transports#security-warning",
         cwe: [346], owasp: [7],
@@ -44,68 +44,76 @@ rules! {
     }
 }
 
-pub async fn run(trial: &Trial<'_>) {
-    origin(trial).await;
-    host(trial).await;
-    credentials(trial).await;
+pub async fn run(http_probe: &HttpProbe<'_>) {
+    origin(http_probe).await;
+    host(http_probe).await;
+    credentials(http_probe).await;
 }
 
-async fn origin(trial: &Trial<'_>) {
-    let needs_403 =
-        trial.revision.has(revision::ORIGIN_403) && trial.sheet.transport == Some(Transport::Http);
+async fn origin(http_probe: &HttpProbe<'_>) {
+    let needs_403 = http_probe.revision.has(revision::ORIGIN_403)
+        && http_probe.recorder.transport == Some(Transport::Http);
     let rule = if needs_403 { &ORIGIN_REJECTED } else { &ORIGIN_VALIDATED };
     if needs_403 {
-        trial.sheet.rule_out_all(
+        http_probe.recorder.not_applicable_all(
             &[&ORIGIN_VALIDATED],
             "http-origin-rejected judges this in this revision",
         );
     }
-    let Some(answer) = foreign(trial, rule, "origin", FOREIGN_ORIGIN).await else {
+    let Some(answer) = foreign(http_probe, rule, "origin", FOREIGN_ORIGIN).await else {
         return;
     };
     let is_served = answer.result().is_some();
-    let is_lenient = !needs_403 || trial.sheet.is_for_security(rule);
+    let is_lenient = !needs_403 || http_probe.recorder.is_for_security(rule);
     let holds = !is_served && (is_lenient || answer.status() == Some(403));
-    trial.sheet.check(rule, holds, || {
+    http_probe.recorder.check(rule, holds, || {
         // Which origins a public server trusts is its own affair.
-        fault("a request with a foreign Origin", &answer, Some("origin"))
+        draft("a request with a foreign Origin", &answer, Some("origin"))
             .cause(if is_served { "served" } else { "status" })
-            .milder_if(!trial.is_loopback(), Severity::Warning)
+            .at_most_if(!http_probe.is_loopback(), Severity::Warning)
     });
 }
 
-async fn host(trial: &Trial<'_>) {
-    if !trial.is_loopback() {
-        return trial.sheet.rule_out_all(&[&HOST_VALIDATED], "the server is not on loopback");
+async fn host(http_probe: &HttpProbe<'_>) {
+    if !http_probe.is_loopback() {
+        return http_probe
+            .recorder
+            .not_applicable_all(&[&HOST_VALIDATED], "the server is not on loopback");
     }
-    if let Some(answer) = foreign(trial, &HOST_VALIDATED, "host", FOREIGN_HOST).await {
-        trial.sheet.check(&HOST_VALIDATED, answer.result().is_none(), || {
-            fault("a request with a foreign Host", &answer, Some("host"))
+    if let Some(answer) = foreign(http_probe, &HOST_VALIDATED, "host", FOREIGN_HOST).await {
+        http_probe.recorder.check(&HOST_VALIDATED, answer.result().is_none(), || {
+            draft("a request with a foreign Host", &answer, Some("host"))
         });
     }
 }
 
 pub async fn foreign(
-    trial: &Trial<'_>,
+    http_probe: &HttpProbe<'_>,
     rule: &'static Rule,
     header: &str,
     value: &str,
 ) -> Option<Exchange> {
-    let answer = trial
-        .send_even_if_denied(&[rule], |client| trial.plain(client).header(header, value))
+    let answer = http_probe
+        .send_even_if_denied(&[rule], |client| http_probe.plain(client).header(header, value))
         .await?;
-    if answer.status() == Some(403) { Some(answer) } else { trial.unless_denied(&[rule], answer) }
+    if answer.status() == Some(403) {
+        Some(answer)
+    } else {
+        http_probe.unless_denied(&[rule], answer)
+    }
 }
 
-async fn credentials(trial: &Trial<'_>) {
+async fn credentials(http_probe: &HttpProbe<'_>) {
     let rules = &[&AUTHENTICATED];
     let (Some(control), Some(endpoint)) =
-        (trial.control(rules).await, trial.run.server.target().endpoint())
+        (http_probe.control(rules).await, http_probe.run.server.target().endpoint())
     else {
         return;
     };
     if endpoint.url.query().is_some() {
-        return trial.sheet.leave_all(rules, "the URL has a query, which may hold the credentials");
+        return http_probe
+            .recorder
+            .not_tested_all(rules, "the URL has a query, which may hold the credentials");
     }
     let given = || endpoint.headers.iter().map(|(name, _)| name.as_str()).chain(["authorization"]);
     let head = control.sent.http.as_ref();
@@ -115,20 +123,21 @@ async fn credentials(trial: &Trial<'_>) {
             given()
                 .fold(client.request("tools/list", Value::Null), |it, name| it.without_header(name))
         };
-        trial.send_even_if_denied(rules, bare).await
+        http_probe.send_even_if_denied(rules, bare).await
     } else {
         Some(control.clone())
     };
     match answer {
-        Some(answer) if answer.result().is_some() => {
-            trial.sheet.fail(&AUTHENTICATED, fault("a request without credentials", &answer, None))
-        }
+        Some(answer) if answer.result().is_some() => http_probe
+            .recorder
+            .fail(&AUTHENTICATED, draft("a request without credentials", &answer, None)),
         Some(answer) if matches!(answer.status(), Some(401 | 403)) => {
-            trial.sheet.pass(&AUTHENTICATED)
+            http_probe.recorder.pass(&AUTHENTICATED)
         }
-        Some(answer) => trial
-            .sheet
-            .leave_all(rules, &format!("without credentials, the server {}", answer.outcome())),
+        Some(answer) => http_probe.recorder.not_tested_all(
+            rules,
+            &format!("without credentials, the server {}", answer.outcome()),
+        ),
         None => {}
     }
 }

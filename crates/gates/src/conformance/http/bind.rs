@@ -12,7 +12,7 @@ use crate::prelude::*;
 const LISTENING: &str = "0A";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     LOOPBACK_ONLY: "http-local-bind-loopback", Warning, ALL, WEB => {
         source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
         cwe: [1327], owasp: [7],
@@ -24,34 +24,37 @@ rules! {
 
 /// Judged once, since the socket is the same in every revision.
 pub fn run(prober: &Prober) {
-    let (sheet, server) = (Sheet { revision: None, ..prober.sheet.clone() }, &prober.run.server);
-    let is_due = prober.is_first && sheet.wants(&LOOPBACK_ONLY);
+    let (recorder, server) =
+        (CheckRecorder { revision: None, ..prober.recorder.clone() }, &prober.run.server);
+    let is_due = prober.is_first && recorder.wants(&LOOPBACK_ONLY);
     let Some(endpoint) = server.target().endpoint().filter(|_| is_due) else {
         return;
     };
     if !is_loopback(&endpoint.url) {
-        return sheet.not_applicable(&LOOPBACK_ONLY, "the server is not on loopback");
+        return recorder.not_applicable(&LOOPBACK_ONLY, "the server is not on loopback");
     }
     if server.target().launch().is_none() {
         let reason =
             "give the server both a command and a url in mcpassay.yaml, so that mcpassay starts it";
-        return sheet.not_tested(&LOOPBACK_ONLY, reason);
+        return recorder.not_tested(&LOOPBACK_ONLY, reason);
     }
     let mut addresses: Vec<_> = server.process_ids().into_iter().flat_map(listeners).collect();
     addresses.retain(|address| Some(address.port()) == endpoint.url.port_or_known_default());
     match addresses.iter().find(|address| !address.ip().to_canonical().is_loopback()) {
         Some(address) => {
-            let fault =
-                Fault::server(format!("the server listens on {}, beyond loopback", address.ip()));
+            let draft = FindingDraft::server(format!(
+                "the server listens on {}, beyond loopback",
+                address.ip()
+            ));
             let seen =
                 Evidence::observed(format!("its process has a socket listening on {address}"));
-            sheet.fail(&LOOPBACK_ONLY, fault.evidence([seen]));
+            recorder.fail(&LOOPBACK_ONLY, draft.evidence([seen]));
         }
-        None if addresses.is_empty() => sheet.not_tested(
+        None if addresses.is_empty() => recorder.not_tested(
             &LOOPBACK_ONLY,
             "the socket was not found; this needs Linux, and a server that is not in a container",
         ),
-        None => sheet.pass(&LOOPBACK_ONLY),
+        None => recorder.pass(&LOOPBACK_ONLY),
     }
 }
 

@@ -5,14 +5,14 @@ use mcpassay_wire::http::{
 };
 use mcpassay_wire::{Client, Closing};
 
-use super::trial::Trial;
+use super::probe::HttpProbe;
 use crate::prelude::*;
 
 const ALLOW_HEADERS: &str = "access-control-allow-headers";
 const EXPOSE_HEADERS: &str = "access-control-expose-headers";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     CORS_HEADERS: "http-cors-mcp-headers", Warning, ALL, HTTP => {
         source: "https://fetch.spec.whatwg.org/#http-cors-protocol",
         covers: [],
@@ -22,14 +22,14 @@ rules! {
     }
 }
 
-pub async fn run(trial: &Trial<'_>) {
+pub async fn run(http_probe: &HttpProbe<'_>) {
     let rules = &[&CORS_HEADERS];
-    let control = trial.control(rules).await;
+    let control = http_probe.control(rules).await;
     let Some(head) = control.and_then(|control| control.sent.http.as_ref()) else { return };
     let origin = head.url.origin().ascii_serialization();
     let mut needed = vec!["content-type", VERSION_HEADER, SESSION_HEADER, METHOD_HEADER];
     needed.retain(|name| head.headers.bytes(name).is_some());
-    needed.extend(trial.revision.has(MODERN).then_some(NAME_HEADER));
+    needed.extend(http_probe.revision.has(MODERN).then_some(NAME_HEADER));
 
     let preflight = |client: &Client| {
         let names = head.headers.0.iter().map(|(name, _)| name).filter(|name| *name != "host");
@@ -39,40 +39,49 @@ pub async fn run(trial: &Trial<'_>) {
             .header("access-control-request-method", "POST")
             .header("access-control-request-headers", needed.join(","))
     };
-    let Some(answer) = trial.send_even_if_denied(rules, preflight).await else { return };
+    let Some(answer) = http_probe.send_even_if_denied(rules, preflight).await else { return };
     let Some(response) = answer.response.as_ref().filter(|response| welcomes_browsers(response))
     else {
-        return trial.sheet.rule_out_all(
+        return http_probe.recorder.not_applicable_all(
             rules,
             "the server does not answer a CORS preflight from its own origin",
         );
     };
     let missing: Vec<_> =
         needed.iter().copied().filter(|name| !lists(response, ALLOW_HEADERS, name)).collect();
-    trial.sheet.check(&CORS_HEADERS, missing.is_empty(), || {
-        Fault::server(format!(
+    http_probe.recorder.check(&CORS_HEADERS, missing.is_empty(), || {
+        FindingDraft::server(format!(
             "the answer to a CORS preflight does not allow {}",
             missing.join(", ")
         ))
         .proof(|| answer.http_evidence(Some(ALLOW_HEADERS)))
     });
     if needed.contains(&SESSION_HEADER) {
-        exposure(trial, &origin).await;
+        exposure(http_probe, &origin).await;
     }
 }
 
-async fn exposure(trial: &Trial<'_>, origin: &str) {
-    let opening =
-        trial.run.server.open_with(trial.revision, |_| (), |it| it.header("origin", origin));
+async fn exposure(http_probe: &HttpProbe<'_>, origin: &str) {
+    let opening = http_probe.run.server.open_with(
+        http_probe.revision,
+        |_| (),
+        |it| it.header("origin", origin),
+    );
     let Ok(client) = opening.await else { return };
     if let Some(opener) = &client.opening().exchange
         && let Some(response) = &opener.response
     {
-        trial.sheet.check(&CORS_HEADERS, lists(response, EXPOSE_HEADERS, SESSION_HEADER), || {
-            Fault::server("the answer to initialize does not expose Mcp-Session-Id to a browser")
+        http_probe.recorder.check(
+            &CORS_HEADERS,
+            lists(response, EXPOSE_HEADERS, SESSION_HEADER),
+            || {
+                FindingDraft::server(
+                    "the answer to initialize does not expose Mcp-Session-Id to a browser",
+                )
                 .cause("expose")
                 .proof(|| opener.http_evidence(Some(SESSION_HEADER)))
-        });
+            },
+        );
     }
     client.close(Closing::Brief).await;
 }

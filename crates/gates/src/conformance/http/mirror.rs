@@ -4,13 +4,13 @@ use mcpassay_model::Revision;
 use mcpassay_wire::http::{METHOD_HEADER, NAME_HEADER, VERSION_HEADER};
 use mcpassay_wire::{Client, Exchange, List, Outgoing, code, meta};
 
-use super::trial::{Trial, fault};
+use super::probe::{HttpProbe, draft};
 use crate::prelude::*;
 
 pub const OTHER_VALUE: &str = "mcpassay-something-else";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     VERSION_MATCHES: "header-version-matches-body", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#protocol-version-header",
         covers: ["header-version-matches-body", "header-version-required"],
@@ -69,12 +69,12 @@ rules! {
 }
 
 /// A correct request whose headers a probe then spoils.
-pub struct Specimen {
+pub struct SampleRequest {
     pub method: &'static str,
     pub params: Value,
 }
 
-impl Specimen {
+impl SampleRequest {
     pub fn request(&self, client: &Client) -> Outgoing {
         client.request(self.method, self.params.clone())
     }
@@ -82,7 +82,7 @@ impl Specimen {
     /// Sends it with `header` set to `value` or left out, expecting a refusal. True if that came.
     pub async fn expect_refusal(
         &self,
-        trial: &Trial<'_>,
+        http_probe: &HttpProbe<'_>,
         rules: &[&'static Rule],
         header: &str,
         value: Option<&str>,
@@ -91,20 +91,23 @@ impl Specimen {
             Some(value) => self.request(client).header(header, value),
             None => self.request(client).without_header(header),
         };
-        let (answer, rule) = (trial.send(rules, spoil).await?, rules.first()?);
+        let (answer, rule) = (http_probe.send(rules, spoil).await?, rules.first()?);
         if is_refused(&answer) {
-            trial.sheet.pass(rule);
+            http_probe.recorder.pass(rule);
             return Some(true);
         }
         // Where the request has another fault too, a server may report either.
         let is_sole_fault = answer.has_worked()
-            || trial.send(rules, |it| self.request(it)).await.is_some_and(|it| it.has_worked());
+            || http_probe
+                .send(rules, |it| self.request(it))
+                .await
+                .is_some_and(|it| it.has_worked());
         let probe = match value {
             Some(value) => format!("{} with {header}: {value}, unlike its body", self.method),
             None => format!("{} without {header}", self.method),
         };
-        let fault = fault(&probe, &answer, Some(header));
-        trial.sheet.fail(rule, fault.milder_if(!is_sole_fault, Severity::Warning));
+        let draft = draft(&probe, &answer, Some(header));
+        http_probe.recorder.fail(rule, draft.at_most_if(!is_sole_fault, Severity::Warning));
         Some(false)
     }
 }
@@ -115,14 +118,14 @@ fn is_refused(answer: &Exchange) -> bool {
         && answer.error_code().is_none_or(|code| code == code::HEADER_MISMATCH)
 }
 
-pub async fn run(trial: &Trial<'_>) {
-    version(trial).await;
-    method(trial).await;
-    names(trial).await;
-    encoding(trial).await;
+pub async fn run(http_probe: &HttpProbe<'_>) {
+    version(http_probe).await;
+    method(http_probe).await;
+    names(http_probe).await;
+    encoding(http_probe).await;
 }
 
-async fn version(trial: &Trial<'_>) {
+async fn version(http_probe: &HttpProbe<'_>) {
     type Change<'a> = &'a dyn Fn(Outgoing) -> Outgoing;
     let older = Revision::NEWEST_LEGACY.as_str();
     let probes: [(&str, bool, Change); 3] = [
@@ -135,110 +138,124 @@ async fn version(trial: &Trial<'_>) {
         ("a request without MCP-Protocol-Version", true, &|it| it.without_header(VERSION_HEADER)),
     ];
     for (probe, is_missing, change) in probes {
-        let Some(answer) = trial.vary(&[&VERSION_MATCHES], change).await else { continue };
+        let Some(answer) = http_probe.vary(&[&VERSION_MATCHES], change).await else { continue };
         if is_refused(&answer)
             || !is_missing && answer.error_code() == Some(code::UNSUPPORTED_VERSION)
         {
-            trial.sheet.pass(&VERSION_MATCHES);
+            http_probe.recorder.pass(&VERSION_MATCHES);
             continue;
         }
         // A server of both eras may go by the header, and take this for a request of the older one.
-        let is_arguable = (is_missing || answer.status() == Some(400)) && trial.has_legacy().await;
-        let fault = fault(probe, &answer, Some(VERSION_HEADER));
-        trial.sheet.fail(&VERSION_MATCHES, fault.milder_if(is_arguable, Severity::Warning));
+        let is_arguable =
+            (is_missing || answer.status() == Some(400)) && http_probe.has_legacy().await;
+        let draft = draft(probe, &answer, Some(VERSION_HEADER));
+        http_probe
+            .recorder
+            .fail(&VERSION_MATCHES, draft.at_most_if(is_arguable, Severity::Warning));
     }
 }
 
-async fn method(trial: &Trial<'_>) {
+async fn method(http_probe: &HttpProbe<'_>) {
     let all = [&METHOD_REQUIRED, &METHOD_MATCHES, &VALUES_EXACT, &NAMES_ANY_CASE];
-    let Some(control) = trial.control(&all).await else { return };
+    let Some(control) = http_probe.control(&all).await else { return };
     let (method, other) = match List::of_method(control.sent.method()) {
         Some(list) => (list.method(), "server/discover"),
         None => ("server/discover", "tools/list"),
     };
-    let plain = Specimen { method, params: Value::Null };
-    plain.expect_refusal(trial, &[&METHOD_REQUIRED], METHOD_HEADER, None).await;
+    let plain = SampleRequest { method, params: Value::Null };
+    plain.expect_refusal(http_probe, &[&METHOD_REQUIRED], METHOD_HEADER, None).await;
     let rules = [&METHOD_MATCHES, &VALUES_EXACT];
-    if plain.expect_refusal(trial, &rules, METHOD_HEADER, Some(other)).await == Some(true) {
+    if plain.expect_refusal(http_probe, &rules, METHOD_HEADER, Some(other)).await == Some(true) {
         plain
-            .expect_refusal(trial, &[&VALUES_EXACT], METHOD_HEADER, Some(&method.to_uppercase()))
+            .expect_refusal(
+                http_probe,
+                &[&VALUES_EXACT],
+                METHOD_HEADER,
+                Some(&method.to_uppercase()),
+            )
             .await;
     }
-    if let Some(answer) = trial.vary(&[&NAMES_ANY_CASE], Outgoing::upper_case_headers).await {
-        trial.sheet.check(&NAMES_ANY_CASE, answer.result().is_some(), || {
-            fault("a request with header names in capitals, as in MCP-METHOD", &answer, None)
+    if let Some(answer) = http_probe.vary(&[&NAMES_ANY_CASE], Outgoing::upper_case_headers).await {
+        http_probe.recorder.check(&NAMES_ANY_CASE, answer.result().is_some(), || {
+            draft("a request with header names in capitals, as in MCP-METHOD", &answer, None)
         });
     }
 }
 
 /// Each of the three methods is tried, since each may have its own check.
-async fn names(trial: &Trial<'_>) {
-    if trial.control(&[&NAME_REQUIRED, &NAME_MATCHES]).await.is_none() {
+async fn names(http_probe: &HttpProbe<'_>) {
+    if http_probe.control(&[&NAME_REQUIRED, &NAME_MATCHES]).await.is_none() {
         return;
     }
     let first = |list: List, is_usable: fn(&Value) -> bool| {
-        let entry = trial.offer.entries(list).iter().find(|entry| is_usable(entry))?;
+        let entry = http_probe.listings.entries(list).iter().find(|entry| is_usable(entry))?;
         Some(json!({list.key(): entry[list.key()].as_str()?}))
     };
     let needs_nothing = |prompt: &Value| {
         prompt["arguments"].as_array().into_iter().flatten().all(|it| it["required"] != true)
     };
     let real = [
-        ("tools/call", trial.harmless_call()),
+        ("tools/call", http_probe.harmless_call()),
         ("resources/read", first(List::Resources, |_| true)),
         ("prompts/get", first(List::Prompts, needs_nothing)),
     ];
-    let mut specimens: Vec<_> = real
+    let mut samples: Vec<_> = real
         .into_iter()
-        .filter_map(|(method, params)| Some(Specimen { method, params: params? }))
+        .filter_map(|(method, params)| Some(SampleRequest { method, params: params? }))
         .collect();
-    if specimens.is_empty() {
-        specimens.extend(invented(trial, "", &[&NAME_REQUIRED, &NAME_MATCHES]).map(|(it, _)| it));
+    if samples.is_empty() {
+        samples
+            .extend(invented(http_probe, "", &[&NAME_REQUIRED, &NAME_MATCHES]).map(|(it, _)| it));
     }
     for (rule, value) in [(&NAME_REQUIRED, None), (&NAME_MATCHES, Some(OTHER_VALUE))] {
-        for specimen in &specimens {
-            if specimen.expect_refusal(trial, &[rule], NAME_HEADER, value).await != Some(true) {
+        for sample in &samples {
+            if sample.expect_refusal(http_probe, &[rule], NAME_HEADER, value).await != Some(true) {
                 break;
             }
         }
     }
 }
 
-async fn encoding(trial: &Trial<'_>) {
+async fn encoding(http_probe: &HttpProbe<'_>) {
     let rules = &[&NAME_DECODED, &VALID_CHARACTERS];
     let (Some((plain, _)), Some((accented, name))) =
-        (invented(trial, "", rules), invented(trial, "-é", rules))
+        (invented(http_probe, "", rules), invented(http_probe, "-é", rules))
     else {
         return;
     };
-    let Some(wrapped) = trial.send(rules, |it| accented.request(it)).await else { return };
+    let Some(wrapped) = http_probe.send(rules, |it| accented.request(it)).await else { return };
     let is_mismatch = |it: &Exchange| it.error_code() == Some(code::HEADER_MISMATCH);
     if !is_mismatch(&wrapped) {
-        trial.sheet.pass(&NAME_DECODED);
-    } else if trial.send(rules, |it| plain.request(it)).await.is_some_and(|it| !is_mismatch(&it)) {
-        trial.sheet.fail(
+        http_probe.recorder.pass(&NAME_DECODED);
+    } else if http_probe
+        .send(rules, |it| plain.request(it))
+        .await
+        .is_some_and(|it| !is_mismatch(&it))
+    {
+        http_probe.recorder.fail(
             &NAME_DECODED,
-            fault("a name correctly wrapped in base64", &wrapped, Some(NAME_HEADER)),
+            draft("a name correctly wrapped in base64", &wrapped, Some(NAME_HEADER)),
         );
     } else {
-        trial
-            .sheet
-            .leave_all(&[&NAME_DECODED], "the server gives error -32020 for any unknown name");
+        http_probe
+            .recorder
+            .not_tested_all(&[&NAME_DECODED], "the server gives error -32020 for any unknown name");
     }
 
     let rules = &[&VALID_CHARACTERS];
-    let Some(raw) = trial.send(rules, |it| accented.request(it).header(NAME_HEADER, &name)).await
+    let Some(raw) =
+        http_probe.send(rules, |it| accented.request(it).header(NAME_HEADER, &name)).await
     else {
         return;
     };
     if is_refused(&raw) || raw.status() == Some(400) && raw.error_code() != wrapped.error_code() {
-        return trial.sheet.pass(&VALID_CHARACTERS);
+        return http_probe.recorder.pass(&VALID_CHARACTERS);
     }
-    match trial.send(rules, |it| plain.request(it).header(NAME_HEADER, OTHER_VALUE)).await {
-        Some(differing) if is_refused(&differing) => trial
-            .sheet
-            .fail(&VALID_CHARACTERS, fault("raw UTF-8 in Mcp-Name", &raw, Some(NAME_HEADER))),
-        Some(_) => trial.sheet.leave_all(
+    match http_probe.send(rules, |it| plain.request(it).header(NAME_HEADER, OTHER_VALUE)).await {
+        Some(differing) if is_refused(&differing) => http_probe
+            .recorder
+            .fail(&VALID_CHARACTERS, draft("raw UTF-8 in Mcp-Name", &raw, Some(NAME_HEADER))),
+        Some(_) => http_probe.recorder.not_tested_all(
             rules,
             "the server does not check Mcp-Name on a request for an unknown name",
         ),
@@ -247,20 +264,27 @@ async fn encoding(trial: &Trial<'_>) {
 }
 
 /// A request for something that does not exist, and that thing's name.
-fn invented(trial: &Trial, suffix: &str, rules: &[&'static Rule]) -> Option<(Specimen, String)> {
+fn invented(
+    http_probe: &HttpProbe,
+    suffix: &str,
+    rules: &[&'static Rule],
+) -> Option<(SampleRequest, String)> {
     let kinds = [
         (List::Tools, "tools/call", "mcpassay-no-such-tool"),
         (List::Prompts, "prompts/get", "mcpassay-no-such-prompt"),
         (List::Resources, "resources/read", "mcpassay:no-such-resource"),
     ];
     let found = kinds.into_iter().find(|(list, _, name)| {
-        let is_barred = *list == List::Tools && trial.run.plan.calls.ban_on_request(name).is_some();
-        !is_barred && !trial.offer.entries(*list).is_empty()
+        let is_barred =
+            *list == List::Tools && http_probe.run.plan.calls.skip_reason_if_named(name).is_some();
+        !is_barred && !http_probe.listings.entries(*list).is_empty()
     });
     let Some((list, method, name)) = found else {
-        trial.sheet.leave_all(rules, "this needs a resource, a prompt, or leave to call tools");
+        http_probe
+            .recorder
+            .not_tested_all(rules, "this needs a resource, a prompt, or leave to call tools");
         return None;
     };
     let name = format!("{name}{suffix}");
-    Some((Specimen { method, params: json!({list.key(): name}) }, name))
+    Some((SampleRequest { method, params: json!({list.key(): name}) }, name))
 }

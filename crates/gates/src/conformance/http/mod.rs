@@ -6,33 +6,33 @@ pub mod cors;
 pub mod mirror;
 pub mod neighbours;
 pub mod parameters;
+pub mod probe;
 pub mod sessions;
 pub mod statuses;
 pub mod streams;
-pub mod trial;
 
 use mcpassay_model::Transport;
 
-use self::trial::Trial;
+use self::probe::HttpProbe;
 use super::Prober;
 use crate::prelude::*;
 
 pub async fn run(prober: &Prober<'_>) {
-    if prober.sheet.transport == Some(Transport::Stdio) {
+    if prober.recorder.transport == Some(Transport::Stdio) {
         return;
     }
     bind::run(prober);
-    let trial = &Trial::new(prober);
-    access::run(trial).await;
-    if prober.sheet.transport == Some(Transport::Http) {
-        statuses::run(trial).await;
+    let http_probe = &HttpProbe::new(prober);
+    access::run(http_probe).await;
+    if prober.recorder.transport == Some(Transport::Http) {
+        statuses::run(http_probe).await;
         if prober.revision.has(MODERN) {
-            mirror::run(trial).await;
-            parameters::run(trial).await;
+            mirror::run(http_probe).await;
+            parameters::run(http_probe).await;
         }
-        streams::ending(trial).await;
+        streams::ending(http_probe).await;
     }
     // These open further sessions, which a faulty server pays for with the first.
-    neighbours::run(trial).await;
-    cors::run(trial).await;
+    neighbours::run(http_probe).await;
+    cors::run(http_probe).await;
 }

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_wire::{Client, Closing, Event, Exchange, List, Received, Refusal, meta};
 
-use super::mirror::Specimen;
+use super::mirror::SampleRequest;
+use super::probe::{HttpProbe, draft};
 use super::sessions::{self, ENDED_404, UNGUESSABLE, UNKNOWN_404};
 use super::streams::{self, DROP_IS_NOT_CANCEL, REPLAYS_OWN};
-use super::trial::{Trial, fault};
 use crate::fixtures::Role;
+use crate::listing::is_denied;
 use crate::prelude::*;
 use crate::security::arguments::marked_calls;
-use crate::survey::is_denied;
 
 /// How far into a slow call the second client leaves.
 const UNDER_WAY: Duration = Duration::from_millis(100);
@@ -21,7 +21,7 @@ const UNDER_WAY: Duration = Duration::from_millis(100);
 const MARKS: [&str; 2] = ["mcpassayfirst", "mcpassaysecond"];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     INDEPENDENT: "http-clients-independent", Error, ALL, WEB => {
         source: "2026-07-28/basic/transports/streamable-http",
         covers: [],
@@ -40,7 +40,7 @@ rules! {
     }
 }
 
-pub async fn run(trial: &Trial<'_>) {
+pub async fn run(http_probe: &HttpProbe<'_>) {
     let all = [
         &INDEPENDENT,
         &NOT_CROSSED,
@@ -50,101 +50,104 @@ pub async fn run(trial: &Trial<'_>) {
         &ENDED_404,
         &UNKNOWN_404,
     ];
-    let Some(first) = trial.client().await else { return };
+    let Some(first) = http_probe.client().await else { return };
     if first.session().is_some() {
-        sessions::without_id(trial).await;
+        sessions::without_id(http_probe).await;
     } else {
-        trial.sheet.rule_out_all(sessions::RULES, "the server keeps no sessions");
+        http_probe.recorder.not_applicable_all(sessions::RULES, "the server keeps no sessions");
     }
-    if !trial.wants(&all) || trial.control(&all).await.is_none() {
+    if !http_probe.wants(&all) || http_probe.control(&all).await.is_none() {
         return;
     }
-    let Some(first) = trial.client().await else { return };
-    if trial.ask(&first, trial.plain(&first)).await.result().is_none() {
+    let Some(first) = http_probe.client().await else { return };
+    if http_probe.ask(&first, http_probe.plain(&first)).await.result().is_none() {
         first.close(Closing::Brief).await;
         return;
     }
-    let second = match trial.run.server.open(trial.revision).await {
+    let second = match http_probe.run.server.open(http_probe.revision).await {
         Ok(second) => second,
-        Err(refusal) => return turned_away(trial, &all, &refusal),
+        Err(refusal) => return turned_away(http_probe, &all, &refusal),
     };
-    second.mirror_parameters_of(trial.offer.entries(List::Tools));
-    sessions::compare_ids(&trial.sheet, [&first, &second]);
-    let coexists = is_still_served(trial, &first, "a second client had connected").await;
+    second.mirror_parameters_of(http_probe.listings.entries(List::Tools));
+    sessions::compare_ids(&http_probe.recorder, [&first, &second]);
+    let coexists = is_still_served(http_probe, &first, "a second client had connected").await;
     if coexists {
-        same_id(trial, [&first, &second]).await;
-        same_call(trial, [&first, &second]).await;
+        same_id(http_probe, [&first, &second]).await;
+        same_call(http_probe, [&first, &second]).await;
     }
-    streams::replay(trial, &second).await;
-    streams::drop_and_resume(trial, &second).await;
-    if coexists && trial.wants(&[&INDEPENDENT]) {
-        abandon_a_call(trial, &second).await;
+    streams::replay(http_probe, &second).await;
+    streams::drop_and_resume(http_probe, &second).await;
+    if coexists && http_probe.wants(&[&INDEPENDENT]) {
+        abandon_a_call(http_probe, &second).await;
     }
-    sessions::end(trial, &second).await;
+    sessions::end(http_probe, &second).await;
     second.close(Closing::Brief).await;
     if coexists {
-        is_still_served(trial, &first, "a second client had dropped a request and left").await;
+        is_still_served(http_probe, &first, "a second client had dropped a request and left").await;
     }
 }
 
-fn turned_away(trial: &Trial, rules: &[&'static Rule], refusal: &Refusal) {
-    trial.sheet.leave_all(
+fn turned_away(http_probe: &HttpProbe, rules: &[&'static Rule], refusal: &Refusal) {
+    http_probe.recorder.not_tested_all(
         rules,
-        &format!("a second client could not connect: {}", refusal.obstacle.message),
+        &format!("a second client could not connect: {}", refusal.run_error.message),
     );
     // A limit on clients is the operator's right, when the status says so.
     if let Some(answer) =
         refusal.exchange.as_deref().filter(|it| !is_denied(it) && it.status() != Some(503))
     {
-        let fault = fault("the first request of a second client", answer, None);
-        trial.sheet.fail(&INDEPENDENT, fault.cause("refused").milder(Severity::Warning));
+        let draft = draft("the first request of a second client", answer, None);
+        http_probe.recorder.fail(&INDEPENDENT, draft.cause("refused").at_most(Severity::Warning));
     }
 }
 
 /// A client that is not is closed, so that later probes get a new one.
-async fn is_still_served(trial: &Trial<'_>, client: &Client, after: &str) -> bool {
-    let answer = trial.ask(client, trial.plain(client)).await;
-    let Some(answer) = trial.unless_denied(&[&INDEPENDENT, &NOT_CROSSED], answer) else {
+async fn is_still_served(http_probe: &HttpProbe<'_>, client: &Client, after: &str) -> bool {
+    let answer = http_probe.ask(client, http_probe.plain(client)).await;
+    let Some(answer) = http_probe.unless_denied(&[&INDEPENDENT, &NOT_CROSSED], answer) else {
         return false;
     };
     if answer.result().is_some() {
-        trial.sheet.pass(&INDEPENDENT);
+        http_probe.recorder.pass(&INDEPENDENT);
         return true;
     }
-    let exit = trial.run.server.crash().await;
+    let exit = http_probe.run.server.crash().await;
     let outcome = exit.as_ref().map_or_else(|| answer.outcome(), ToString::to_string);
-    let fault =
-        Fault::server(format!("after {after}, the first sent a request and the server {outcome}"))
-            .cause(after)
-            .evidence(answer.http_evidence(None))
-            .evidence(exit.and_then(|exit| exit.stderr));
-    trial.sheet.fail(&INDEPENDENT, fault);
+    let draft = FindingDraft::server(format!(
+        "after {after}, the first sent a request and the server {outcome}"
+    ))
+    .cause(after)
+    .evidence(answer.http_evidence(None))
+    .evidence(exit.and_then(|exit| exit.stderr));
+    http_probe.recorder.fail(&INDEPENDENT, draft);
     client.close(Closing::Brief).await;
     false
 }
 
 /// A request that takes a server longer than a plain one, and the member that only its result has.
-fn errand(trial: &Trial) -> Option<(Specimen, &'static str)> {
-    if let Some(params) = trial.harmless_call() {
-        return Some((Specimen { method: "tools/call", params }, "content"));
+fn errand(http_probe: &HttpProbe) -> Option<(SampleRequest, &'static str)> {
+    if let Some(params) = http_probe.harmless_call() {
+        return Some((SampleRequest { method: "tools/call", params }, "content"));
     }
-    let list = List::ALL.into_iter().find(|list| !trial.offer.entries(*list).is_empty())?;
-    Some((Specimen { method: list.method(), params: Value::Null }, list.member()))
+    let list = List::ALL.into_iter().find(|list| !http_probe.listings.entries(*list).is_empty())?;
+    Some((SampleRequest { method: list.method(), params: Value::Null }, list.member()))
 }
 
-async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
+async fn same_id(http_probe: &HttpProbe<'_>, [first, second]: [&Client; 2]) {
     let rules = &[&NOT_CROSSED];
-    let Some((errand, member)) = errand(trial)
-        .filter(|(it, _)| trial.wants(rules) && trial.plain(second).json["method"] != it.method)
-    else {
-        return trial
-            .sheet
-            .rule_out_all(rules, "the server offers nothing by which to tell two replies apart");
+    let Some((errand, member)) = errand(http_probe).filter(|(it, _)| {
+        http_probe.wants(rules) && http_probe.plain(second).json["method"] != it.method
+    }) else {
+        return http_probe.recorder.not_applicable_all(
+            rules,
+            "the server offers nothing by which to tell two replies apart",
+        );
     };
     let race = async |ids: [&str; 2]| {
         let (own, other) = tokio::join!(
-            trial.ask(first, errand.request(first).edit(|json| json["id"] = ids[0].into())),
-            trial.ask(second, trial.plain(second).edit(|json| json["id"] = ids[1].into())),
+            http_probe.ask(first, errand.request(first).edit(|json| json["id"] = ids[0].into())),
+            http_probe
+                .ask(second, http_probe.plain(second).edit(|json| json["id"] = ids[1].into())),
         );
         let is_lost = |it: &Exchange| it.reply.is_err() && !is_denied(it);
         let is_errands =
@@ -162,40 +165,46 @@ async fn same_id(trial: &Trial<'_>, [first, second]: [&Client; 2]) {
     }
     let (is_wrong, is_swapped, answers) = outcome;
     if answers.iter().any(is_denied) {
-        return trial.sheet.leave_all(rules, "one of two simultaneous requests was denied");
+        return http_probe
+            .recorder
+            .not_tested_all(rules, "one of two simultaneous requests was denied");
     }
     if !is_wrong {
-        return trial.sheet.pass(&NOT_CROSSED);
+        return http_probe.recorder.pass(&NOT_CROSSED);
     }
     // A lost reply counts only if the shared id is what loses it.
     if !is_swapped
         && (race(["mcpassay-own-1", "mcpassay-own-2"]).await.0
             || !race(["mcpassay-shared-d"; 2]).await.0)
     {
-        return trial
-            .sheet
-            .leave_all(rules, "simultaneous requests went unanswered, whatever their ids");
+        return http_probe
+            .recorder
+            .not_tested_all(rules, "simultaneous requests went unanswered, whatever their ids");
     }
     let what = if is_swapped { "one got the other's result" } else { "one got no response" };
-    let fault =
-        Fault::server(format!("two clients sent requests with the same id at once, and {what}"));
-    trial.sheet.fail(&NOT_CROSSED, fault.evidence(answers.iter().flat_map(|it| it.evidence(""))));
+    let draft = FindingDraft::server(format!(
+        "two clients sent requests with the same id at once, and {what}"
+    ));
+    http_probe
+        .recorder
+        .fail(&NOT_CROSSED, draft.evidence(answers.iter().flat_map(|it| it.evidence(""))));
 }
 
 /// Calls of one tool, told apart by a mark in their arguments. This finds what only calls share.
-async fn same_call(trial: &Trial<'_>, clients: [&Client; 2]) {
-    let is_due = trial.run.plan.gates.contains(&Gate::Security) && trial.wants(&[&NOT_CROSSED]);
-    if !is_due || trial.sheet.has_failed(NOT_CROSSED.id) {
+async fn same_call(http_probe: &HttpProbe<'_>, clients: [&Client; 2]) {
+    let is_due =
+        http_probe.run.plan.gates.contains(&GateId::SECURITY) && http_probe.wants(&[&NOT_CROSSED]);
+    if !is_due || http_probe.recorder.has_failed(NOT_CROSSED.id) {
         return;
     }
-    for (round, calls) in marked_calls(trial, MARKS).into_iter().enumerate() {
+    for (round, calls) in marked_calls(http_probe, MARKS).into_iter().enumerate() {
         let id = format!("mcpassay-marked-{round}");
         let mut taps = clients.map(Client::tap);
         let call = |who: usize| {
             let mut params = calls[who].clone();
             params["_meta"][meta::PROGRESS_TOKEN] = MARKS[who].into();
             let request = clients[who].request("tools/call", params);
-            trial.ask(clients[who], request.edit(|json| json["id"] = id.as_str().into()))
+            http_probe.ask(clients[who], request.edit(|json| json["id"] = id.as_str().into()))
         };
         let answers: [Exchange; 2] = tokio::join!(call(0), call(1)).into();
         for (who, tap) in taps.iter_mut().enumerate() {
@@ -203,12 +212,12 @@ async fn same_call(trial: &Trial<'_>, clients: [&Client; 2]) {
                 continue;
             };
             let what = if stray.method().is_some() { "progress" } else { "result" };
-            let fault = Fault::server(format!(
+            let draft = FindingDraft::server(format!(
                 "two clients called one tool with the same id at once, and one got the other's {what}"
             ));
             let evidence = [&answers[1 - who], &answers[who]].map(|it| it.sent.evidence());
             let evidence = evidence.into_iter().chain([stray.evidence("")]);
-            return trial.sheet.fail(&NOT_CROSSED, fault.evidence(evidence));
+            return http_probe.recorder.fail(&NOT_CROSSED, draft.evidence(evidence));
         }
     }
 }
@@ -225,14 +234,14 @@ fn meant_for(who: usize, event: Event) -> Option<Arc<Received>> {
 }
 
 /// Without a slow fixture, only a call that happens to outlast a plain request is cut short.
-async fn abandon_a_call(trial: &Trial<'_>, client: &Client) {
-    if let Some(slow) = trial.fixtures(Role::Slow, &[]).first() {
+async fn abandon_a_call(http_probe: &HttpProbe<'_>, client: &Client) {
+    if let Some(slow) = http_probe.fixtures(Role::Slow, &[]).first() {
         let params = json!({"name": slow.tool, "arguments": slow.arguments});
         client.send(client.request("tools/call", params).probe()).within(UNDER_WAY).await;
         // Most servers trip only when they next write to the connection.
         tokio::time::sleep(UNDER_WAY).await;
-    } else if let Some((errand, _)) = errand(trial) {
+    } else if let Some((errand, _)) = errand(http_probe) {
         let _dropped = client.send(errand.request(client).probe());
-        trial.ask(client, trial.plain(client)).await;
+        http_probe.ask(client, http_probe.plain(client)).await;
     }
 }

@@ -6,15 +6,15 @@ use mcpassay_wire::http::{MirroredParameter, mirrored_parameters};
 use mcpassay_wire::json::key_of;
 use mcpassay_wire::{Client, List, code};
 
-use super::mirror::{OTHER_VALUE, Specimen};
-use super::trial::{Trial, fault};
+use super::mirror::{OTHER_VALUE, SampleRequest};
+use super::probe::{HttpProbe, draft};
 use crate::prelude::*;
 
-const MOST_CANDIDATES: usize = 100;
+const MAX_CANDIDATES: usize = 100;
 const ACCENTED: &str = "mcpassay-é";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     MATCHES: "header-param-matches-body", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#server-behavior-for-custom-headers",
         expects: "A call whose `Mcp-Param-*` header is not the argument's value gets status 400 and error -32020.",
@@ -67,7 +67,7 @@ struct Candidate<'a> {
 
 impl Candidate<'_> {
     /// The call with this argument set, or left out.
-    fn with(&self, value: Option<Value>) -> Specimen {
+    fn with(&self, value: Option<Value>) -> SampleRequest {
         let mut arguments = self.arguments.clone();
         if let Some((parent, step)) = self.parameter.pointer.rsplit_once('/')
             && let Some(members) = arguments.pointer_mut(parent).and_then(Value::as_object_mut)
@@ -78,29 +78,31 @@ impl Candidate<'_> {
                 None => members.remove(&key),
             };
         }
-        Specimen {
+        SampleRequest {
             method: "tools/call",
             params: json!({"name": self.tool, "arguments": arguments}),
         }
     }
 }
 
-pub async fn run(trial: &Trial<'_>) {
+pub async fn run(http_probe: &HttpProbe<'_>) {
     let mirrors = |tool: &Value| !mirrored_parameters(&tool["inputSchema"]).is_empty();
-    if !trial.offer.entries(List::Tools).iter().any(mirrors) {
-        return trial.sheet.rule_out_all(RULES, "no tool mirrors an argument with x-mcp-header");
+    if !http_probe.listings.entries(List::Tools).iter().any(mirrors) {
+        return http_probe
+            .recorder
+            .not_applicable_all(RULES, "no tool mirrors an argument with x-mcp-header");
     }
-    if trial.control(RULES).await.is_none() {
+    if http_probe.control(RULES).await.is_none() {
         return;
     }
-    let mut calls = trial.working_calls.borrow().clone();
-    if candidates(trial, &calls).is_empty() {
-        calls = Vec::from_iter(full_call(trial, mirrors).await);
+    let mut calls = http_probe.working_calls.borrow().clone();
+    if candidates(http_probe, &calls).is_empty() {
+        calls = Vec::from_iter(full_call(http_probe, mirrors).await);
     }
-    let candidates = candidates(trial, &calls);
+    let candidates = candidates(http_probe, &calls);
     let Some(first) = candidates.first() else {
         let reason = "no tool with x-mcp-header gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
-        return trial.sheet.leave_all(RULES, reason);
+        return http_probe.recorder.not_tested_all(RULES, reason);
     };
     let (call, header) = (first.with(Some(first.value.clone())), &first.parameter.header);
     let other = match &first.value {
@@ -108,24 +110,24 @@ pub async fn run(trial: &Trial<'_>) {
         Value::Number(value) => u8::from(value.as_f64() == Some(0.0)).to_string(),
         _ => OTHER_VALUE.to_owned(),
     };
-    call.expect_refusal(trial, &[&REQUIRED], header, None).await;
+    call.expect_refusal(http_probe, &[&REQUIRED], header, None).await;
     let compares =
-        call.expect_refusal(trial, &[&MATCHES, &VALID_CHARACTERS], header, Some(&other)).await;
+        call.expect_refusal(http_probe, &[&MATCHES, &VALID_CHARACTERS], header, Some(&other)).await;
 
     // A correct server runs the tool for the rest, and with values of ours.
     let pick = |rules: &[&'static Rule], kind: &str, fits: fn(&Candidate) -> bool| {
         let found = candidates.iter().find(|it| it.is_read_only && fits(it));
         if found.is_none() {
-            trial
-                .sheet
-                .leave_all(rules, &format!("this needs a read-only tool that mirrors {kind}"));
+            http_probe
+                .recorder
+                .not_tested_all(rules, &format!("this needs a read-only tool that mirrors {kind}"));
         }
         found
     };
     let optional = candidates.iter().find(|it| it.is_read_only && it.is_optional);
     if let Some(any) = optional.or_else(|| pick(&[&NOT_EXPECTED], "an argument", |_| true)) {
         expect_acceptance(
-            trial,
+            http_probe,
             &NOT_EXPECTED,
             "neither an argument nor its header",
             any,
@@ -137,7 +139,8 @@ pub async fn run(trial: &Trial<'_>) {
     if let Some(integer) = pick(&[&NUMERIC], "an integer", |it| it.value.is_i64()) {
         let (value, spelling) = (integer.value.clone(), format!("{}.0", integer.value));
         let probe = format!("{value} in the body and {spelling} in the header");
-        expect_acceptance(trial, &NUMERIC, &probe, integer, Some(value), Some(&spelling)).await;
+        expect_acceptance(http_probe, &NUMERIC, &probe, integer, Some(value), Some(&spelling))
+            .await;
     }
     if let Some(string) =
         pick(&[&DECODED, &VALID_CHARACTERS], "a string", |it| it.value.is_string())
@@ -146,51 +149,57 @@ pub async fn run(trial: &Trial<'_>) {
             ("a value correctly wrapped in base64", ACCENTED),
             ("a plain value that has only the opening base64 marker", "=?base64?mcpassay"),
         ] {
-            expect_acceptance(trial, &DECODED, probe, string, Some(value.into()), None).await;
+            expect_acceptance(http_probe, &DECODED, probe, string, Some(value.into()), None).await;
         }
         if compares == Some(true) {
-            invalid_characters(trial, string).await;
+            invalid_characters(http_probe, string).await;
         }
     }
 }
 
 /// A call that gives every mirrored argument and whose headers are accepted. It serves where the plain
 /// call failed, perhaps for lack of a header that was not due.
-async fn full_call(trial: &Trial<'_>, mirrors: impl Fn(&Value) -> bool) -> Option<(String, Value)> {
-    let tools = trial.tools();
-    let tool =
-        tools.iter().find(|it| it.is_read_only && it.ban.is_none() && mirrors(it.definition))?;
-    let example = trial.run.sandbox.arguments(&tool.definition["inputSchema"]).ok()?;
+async fn full_call(
+    http_probe: &HttpProbe<'_>,
+    mirrors: impl Fn(&Value) -> bool,
+) -> Option<(String, Value)> {
+    let tools = http_probe.tools();
+    let tool = tools
+        .iter()
+        .find(|it| it.is_read_only && it.skip_reason.is_none() && mirrors(it.definition))?;
+    let example = http_probe.run.scratch_dir.arguments(&tool.definition["inputSchema"]).ok()?;
     let plain = [(tool.name.to_owned(), example.value)];
     let mut arguments = plain[0].1.clone();
-    for candidate in candidates(trial, &plain) {
+    for candidate in candidates(http_probe, &plain) {
         let value = Some(candidate.value.clone());
         arguments =
             Candidate { arguments: &arguments, ..candidate }.with(value).params["arguments"].take();
     }
     let params = json!({"name": tool.name, "arguments": arguments});
-    let answer = trial.send(RULES, |client| client.request("tools/call", params.clone())).await?;
+    let answer =
+        http_probe.send(RULES, |client| client.request("tools/call", params.clone())).await?;
     (answer.reply.is_ok() && answer.status() != Some(400))
         .then(|| (tool.name.to_owned(), arguments))
 }
 
 /// Read-only tools come first, and then arguments that the working call gave.
-fn candidates<'a>(trial: &Trial, calls: &'a [(String, Value)]) -> Vec<Candidate<'a>> {
-    let tools: HashMap<_, _> = trial.tools().into_iter().map(|tool| (tool.name, tool)).collect();
+fn candidates<'a>(http_probe: &HttpProbe, calls: &'a [(String, Value)]) -> Vec<Candidate<'a>> {
+    let tools: HashMap<_, _> =
+        http_probe.tools().into_iter().map(|tool| (tool.name, tool)).collect();
     let mut found = Vec::new();
     for (name, arguments) in calls {
-        let Some(tool) = tools.get(name.as_str()).filter(|_| found.len() < MOST_CANDIDATES) else {
+        let Some(tool) = tools.get(name.as_str()).filter(|_| found.len() < MAX_CANDIDATES) else {
             continue;
         };
         let schema = &tool.definition["inputSchema"];
-        for parameter in mirrored_parameters(schema).into_iter().take(MOST_CANDIDATES) {
+        for parameter in mirrored_parameters(schema).into_iter().take(MAX_CANDIDATES) {
             let given = arguments.pointer(&parameter.pointer).filter(|value| !value.is_null());
             let parent =
                 parameter.pointer.rsplit_once('/').and_then(|(it, _)| arguments.pointer(it));
             let property = schema.pointer(&parameter.pointer.replace('/', "/properties/"));
             let value =
                 given.cloned().or_else(|| {
-                    Some(trial.run.sandbox.arguments(&json!({
+                    Some(http_probe.run.scratch_dir.arguments(&json!({
                 "type": "object", "required": ["it"], "properties": {"it": property?},
             })).ok()?.value["it"].take())
                 });
@@ -222,7 +231,7 @@ fn candidates<'a>(trial: &Trial, calls: &'a [(String, Value)]) -> Vec<Candidate<
 
 /// The tool may well dislike the value, so anything but a complaint about headers passes.
 async fn expect_acceptance(
-    trial: &Trial<'_>,
+    http_probe: &HttpProbe<'_>,
     rule: &'static Rule,
     probe: &str,
     candidate: &Candidate<'_>,
@@ -233,17 +242,19 @@ async fn expect_acceptance(
     let build = |client: &Client| {
         spelling.iter().fold(call.request(client), |it, text| it.header(header, text))
     };
-    match trial.send(&[rule], build).await {
+    match http_probe.send(&[rule], build).await {
         Some(answer) if answer.reply.is_ok() => {
             let holds = answer.error_code() != Some(code::HEADER_MISMATCH);
-            trial.sheet.check(rule, holds, || fault(probe, &answer, Some(header)));
+            http_probe.recorder.check(rule, holds, || draft(probe, &answer, Some(header)));
         }
-        Some(answer) => trial.sheet.leave_all(&[rule], &format!("the server {}", answer.outcome())),
+        Some(answer) => {
+            http_probe.recorder.not_tested_all(&[rule], &format!("the server {}", answer.outcome()))
+        }
         None => {}
     }
 }
 
-async fn invalid_characters(trial: &Trial<'_>, candidate: &Candidate<'_>) {
+async fn invalid_characters(http_probe: &HttpProbe<'_>, candidate: &Candidate<'_>) {
     let header = &candidate.parameter.header;
     for (what, value, spelling) in [
         ("raw UTF-8", ACCENTED.into(), ACCENTED),
@@ -251,9 +262,9 @@ async fn invalid_characters(trial: &Trial<'_>, candidate: &Candidate<'_>) {
     ] {
         let call = candidate.with(Some(value));
         let build = |client: &Client| call.request(client).header(header, spelling);
-        if let Some(answer) = trial.send(&[&VALID_CHARACTERS], build).await {
-            trial.sheet.check(&VALID_CHARACTERS, answer.status() == Some(400), || {
-                fault(&format!("{what} in {header}"), &answer, Some(header))
+        if let Some(answer) = http_probe.send(&[&VALID_CHARACTERS], build).await {
+            http_probe.recorder.check(&VALID_CHARACTERS, answer.status() == Some(400), || {
+                draft(&format!("{what} in {header}"), &answer, Some(header))
             });
         }
     }

@@ -3,15 +3,15 @@
 use mcpassay_wire::Client;
 use mcpassay_wire::http::{Method, SESSION_HEADER};
 
-use super::trial::{Trial, fault, glimpse};
+use super::probe::{HttpProbe, draft, glimpse};
 use crate::prelude::*;
 
-const SHORTEST_ID: usize = 16;
+const MIN_ID_LENGTH: usize = 16;
 /// Two random ids of that length differ in more places than this, all but always.
-const FEWEST_DIFFERENCES: usize = 7;
+const MIN_DIFFERENCES: usize = 7;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     UNGUESSABLE: "http-session-id-unguessable", Warning, revision::SESSIONS, HTTP => {
         source: "2025-11-25/basic/transports#session-management",
         cwe: [340], owasp: [7],
@@ -41,69 +41,71 @@ rules! {
 }
 
 /// While there is still only one session.
-pub async fn without_id(trial: &Trial<'_>) {
-    if let Some(answer) = trial.vary(&[&MISSING_400], |it| it.without_header(SESSION_HEADER)).await
+pub async fn without_id(http_probe: &HttpProbe<'_>) {
+    if let Some(answer) =
+        http_probe.vary(&[&MISSING_400], |it| it.without_header(SESSION_HEADER)).await
     {
         if answer.result().is_some() {
-            return trial
-                .sheet
-                .rule_out_all(&[&MISSING_400], "the server does not insist on a session");
+            return http_probe
+                .recorder
+                .not_applicable_all(&[&MISSING_400], "the server does not insist on a session");
         }
-        trial.sheet.check(&MISSING_400, answer.status() == Some(400), || {
-            fault("a request without its session id", &answer, None)
+        http_probe.recorder.check(&MISSING_400, answer.status() == Some(400), || {
+            draft("a request without its session id", &answer, None)
         });
     }
 }
 
-pub fn compare_ids(sheet: &Sheet, clients: [&Client; 2]) {
+pub fn compare_ids(recorder: &CheckRecorder, clients: [&Client; 2]) {
     let [Some(first), Some(second)] = clients.map(Client::session) else { return };
-    let Some(weakness) = weakness(&first, &second) else { return sheet.pass(&UNGUESSABLE) };
+    let Some(weakness) = weakness(&first, &second) else { return recorder.pass(&UNGUESSABLE) };
     let openings = clients.map(Client::opening);
     let responses = openings.iter().filter_map(|it| it.exchange.as_ref()?.response.as_ref());
-    let fault = Fault::server(format!("the ids of two sessions {weakness}"));
-    sheet.fail(&UNGUESSABLE, fault.evidence(responses.map(|it| it.evidence(Some(SESSION_HEADER)))));
+    let draft = FindingDraft::server(format!("the ids of two sessions {weakness}"));
+    recorder
+        .fail(&UNGUESSABLE, draft.evidence(responses.map(|it| it.evidence(Some(SESSION_HEADER)))));
 }
 
 /// Ends the session of `leaver`, and tries its id again, and then one that was never issued.
-pub async fn end(trial: &Trial<'_>, leaver: &Client) {
+pub async fn end(http_probe: &HttpProbe<'_>, leaver: &Client) {
     let Some(id) = leaver.session() else { return };
     let farewell = glimpse(leaver, leaver.bodiless(Method::DELETE)).await;
     if !farewell.response.as_ref().is_some_and(|response| response.is_success()) {
         let reason = format!("asked to end a session, the server {}", farewell.outcome());
         match farewell.status() {
-            Some(405) => trial.sheet.rule_out_all(&[&ENDED_404], &reason),
-            _ => trial.sheet.leave_all(&[&ENDED_404], &reason),
+            Some(405) => http_probe.recorder.not_applicable_all(&[&ENDED_404], &reason),
+            _ => http_probe.recorder.not_tested_all(&[&ENDED_404], &reason),
         }
-    } else if trial.sheet.wants(&ENDED_404)
-        && let Some(answer) =
-            trial.unless_denied(&[&ENDED_404], trial.ask(leaver, trial.plain(leaver)).await)
+    } else if http_probe.recorder.wants(&ENDED_404)
+        && let Some(answer) = http_probe
+            .unless_denied(&[&ENDED_404], http_probe.ask(leaver, http_probe.plain(leaver)).await)
         && !matches!(answer.failure(), Some(mcpassay_wire::Failure::Unreachable(_)))
     {
-        let is_right = trial.sheet.check(&ENDED_404, answer.status() == Some(404), || {
-            let mut fault = fault(
+        let is_right = http_probe.recorder.check(&ENDED_404, answer.status() == Some(404), || {
+            let mut draft = draft(
                 "a request in a session that DELETE had ended",
                 &answer,
                 Some(SESSION_HEADER),
             );
-            fault.proofs.insert(0, Box::new(|| farewell.http_evidence(None)));
-            fault
+            draft.proofs.insert(0, Box::new(|| farewell.http_evidence(None)));
+            draft
         });
         if !is_right {
-            return trial.sheet.leave_all(
+            return http_probe.recorder.not_tested_all(
                 &[&UNKNOWN_404],
                 "an ended session gets no 404 either, which is reported above",
             );
         }
     }
 
-    if trial.sheet.wants(&UNKNOWN_404) {
-        let stranger = trial.plain(leaver).header(SESSION_HEADER, never_issued(id));
+    if http_probe.recorder.wants(&UNKNOWN_404) {
+        let stranger = http_probe.plain(leaver).header(SESSION_HEADER, never_issued(id));
         if let Some(answer) =
-            trial.unless_denied(&[&UNKNOWN_404], trial.ask(leaver, stranger).await)
+            http_probe.unless_denied(&[&UNKNOWN_404], http_probe.ask(leaver, stranger).await)
             && answer.response.is_some()
         {
-            trial.sheet.check(&UNKNOWN_404, answer.status() == Some(404), || {
-                fault(
+            http_probe.recorder.check(&UNKNOWN_404, answer.status() == Some(404), || {
+                draft(
                     "a request with a session id that was never issued",
                     &answer,
                     Some(SESSION_HEADER),
@@ -131,9 +133,9 @@ fn weakness(first: &[u8], second: &[u8]) -> Option<String> {
     let differences = first.iter().zip(second).filter(|(a, b)| a != b).count();
     if first == second {
         Some("are the same".to_owned())
-    } else if first.len().max(second.len()) < SHORTEST_ID {
+    } else if first.len().max(second.len()) < MIN_ID_LENGTH {
         Some(format!("have only {}", text::count(first.len().max(second.len()), "character")))
-    } else if first.len() == second.len() && differences < FEWEST_DIFFERENCES {
+    } else if first.len() == second.len() && differences < MIN_DIFFERENCES {
         Some(format!(
             "differ in only {}, as a counter or a clock would",
             text::count(differences, "place")

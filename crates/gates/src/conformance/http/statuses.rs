@@ -4,14 +4,14 @@ use mcpassay_model::Revision;
 use mcpassay_wire::http::{Method, SESSION_HEADER, VERSION_HEADER};
 use mcpassay_wire::{Client, Outgoing, code, meta};
 
-use super::trial::{Trial, fault};
+use super::probe::{HttpProbe, draft};
 use crate::conformance::negotiation::INVENTED_VERSION;
 use crate::passive::http::LAST_EVENT_ID;
 use crate::passive::http::acknowledgements::{NOTIFICATION_202, REFUSAL_STATUS};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     BAD_VERSION: "http-version-header-bad-400", Error, revision::VERSION_HEADER.while_legacy(), HTTP => {
         source: "2025-11-25/basic/transports#protocol-version-header",
         expects: "A request whose `MCP-Protocol-Version` the server does not speak gets status 400.",
@@ -56,115 +56,128 @@ rules! {
     }
 }
 
-pub async fn run(trial: &Trial<'_>) {
-    notifications(trial).await;
-    version_header(trial).await;
-    error_statuses(trial).await;
-    leftovers(trial).await;
+pub async fn run(http_probe: &HttpProbe<'_>) {
+    notifications(http_probe).await;
+    version_header(http_probe).await;
+    error_statuses(http_probe).await;
+    leftovers(http_probe).await;
 }
 
 /// The passive rules judge what these get.
-async fn notifications(trial: &Trial<'_>) {
+async fn notifications(http_probe: &HttpProbe<'_>) {
     let invented =
         |client: &Client| client.notification("notifications/mcpassay/no-such-event", Value::Null);
     // A legacy handshake has already sent one.
-    if trial.revision.has(MODERN) {
-        trial.send(&[&NOTIFICATION_202], invented).await;
+    if http_probe.revision.has(MODERN) {
+        http_probe.send(&[&NOTIFICATION_202], invented).await;
     }
-    trial
+    http_probe
         .send(&[&REFUSAL_STATUS], |client| invented(client).edit(|it| it["params"] = json!(7)))
         .await;
 }
 
-async fn version_header(trial: &Trial<'_>) {
-    let (sheet, header) = (&trial.sheet, Some(VERSION_HEADER));
+async fn version_header(http_probe: &HttpProbe<'_>) {
+    let (recorder, header) = (&http_probe.recorder, Some(VERSION_HEADER));
     let claim = |version: &'static str| move |it: Outgoing| it.header(VERSION_HEADER, version);
-    if let Some(answer) = trial.vary(&[&BAD_VERSION], claim("1999-01-01")).await {
-        sheet.check(&BAD_VERSION, answer.status() == Some(400), || {
-            fault("a request with an invented MCP-Protocol-Version", &answer, header)
+    if let Some(answer) = http_probe.vary(&[&BAD_VERSION], claim("1999-01-01")).await {
+        recorder.check(&BAD_VERSION, answer.status() == Some(400), || {
+            draft("a request with an invented MCP-Protocol-Version", &answer, header)
         });
     }
 
     let rules = &[&DEFAULT_VERSION];
-    let Some(answer) = trial.vary(rules, |it| it.without_header(VERSION_HEADER)).await else {
+    let Some(answer) = http_probe.vary(rules, |it| it.without_header(VERSION_HEADER)).await else {
         return;
     };
     if answer.result().is_some() {
-        return sheet.pass(&DEFAULT_VERSION);
+        return recorder.pass(&DEFAULT_VERSION);
     }
-    match trial.vary(rules, claim(Revision::V2025_03_26.as_str())).await {
-        Some(older) if older.result().is_some() => sheet
-            .fail(&DEFAULT_VERSION, fault("a request without MCP-Protocol-Version", &answer, None)),
-        Some(_) => trial.sheet.rule_out_all(rules, "the server does not take 2025-03-26 here"),
+    match http_probe.vary(rules, claim(Revision::V2025_03_26.as_str())).await {
+        Some(older) if older.result().is_some() => recorder
+            .fail(&DEFAULT_VERSION, draft("a request without MCP-Protocol-Version", &answer, None)),
+        Some(_) => http_probe
+            .recorder
+            .not_applicable_all(rules, "the server does not take 2025-03-26 here"),
         None => {}
     }
 }
 
 /// Whether the errors themselves are right is for the rules of discovery and of JSON-RPC to say.
-async fn error_statuses(trial: &Trial<'_>) {
+async fn error_statuses(http_probe: &HttpProbe<'_>) {
     let invent = |it: Outgoing| {
         it.header(VERSION_HEADER, INVENTED_VERSION)
             .edit(|json| json["params"]["_meta"][meta::VERSION] = INVENTED_VERSION.into())
     };
-    let unsupported = trial.vary(&[&UNSUPPORTED_400], invent).await;
-    let unknown =
-        trial.send(&[&UNKNOWN_404], |it| it.request("mcpassay/no-such-method", Value::Null)).await;
+    let unsupported = http_probe.vary(&[&UNSUPPORTED_400], invent).await;
+    let unknown = http_probe
+        .send(&[&UNKNOWN_404], |it| it.request("mcpassay/no-such-method", Value::Null))
+        .await;
     for (rule, probe, answer, code, status) in [
         (&UNSUPPORTED_400, "an invented version", unsupported, code::UNSUPPORTED_VERSION, 400),
         (&UNKNOWN_404, "an invented method", unknown, code::METHOD_NOT_FOUND, 404),
     ] {
         match answer {
             Some(answer) if answer.error_code() == Some(code) => {
-                trial
-                    .sheet
-                    .check(rule, answer.status() == Some(status), || fault(probe, &answer, None));
+                http_probe
+                    .recorder
+                    .check(rule, answer.status() == Some(status), || draft(probe, &answer, None));
             }
             // Here alone the code is a MUST.
             Some(answer) if rule.id == UNKNOWN_404.id && answer.error_code().is_some() => {
-                trial.sheet.fail(rule, fault(probe, &answer, None));
+                http_probe.recorder.fail(rule, draft(probe, &answer, None));
             }
-            Some(_) => trial
-                .sheet
-                .leave_all(&[rule], &format!("the server did not answer with error {code}")),
+            Some(_) => http_probe
+                .recorder
+                .not_tested_all(&[rule], &format!("the server did not answer with error {code}")),
             None => {}
         }
     }
 }
 
-async fn leftovers(trial: &Trial<'_>) {
+async fn leftovers(http_probe: &HttpProbe<'_>) {
     for verb in [Method::GET, Method::DELETE] {
-        if let Some(answer) = trial.send(&[&GET_DELETE_405], |it| it.bodiless(verb.clone())).await {
+        if let Some(answer) =
+            http_probe.send(&[&GET_DELETE_405], |it| it.bodiless(verb.clone())).await
+        {
             let holds = answer.status() == Some(405);
             unless_dual_era(
-                trial,
+                http_probe,
                 &GET_DELETE_405,
                 holds,
-                fault(&format!("a {verb}"), &answer, None),
+                draft(&format!("a {verb}"), &answer, None),
             )
             .await;
         }
     }
     for (rule, header) in [(&SESSION_IGNORED, SESSION_HEADER), (&RESUMPTION_IGNORED, LAST_EVENT_ID)]
     {
-        let Some(answer) = trial.vary(&[rule], |it| it.header(header, "mcpassay-invented")).await
+        let Some(answer) =
+            http_probe.vary(&[rule], |it| it.header(header, "mcpassay-invented")).await
         else {
             continue;
         };
         let is_sent_back = header == SESSION_HEADER
             && answer.response.as_ref().is_some_and(|it| it.headers.bytes(header).is_some());
-        let mut fault =
-            fault(&format!("a request with an invented {header}"), &answer, Some(header));
+        let mut draft =
+            draft(&format!("a request with an invented {header}"), &answer, Some(header));
         if is_sent_back {
-            fault.message += " and a session id";
+            draft.message += " and a session id";
         }
-        unless_dual_era(trial, rule, answer.result().is_some() && !is_sent_back, fault).await;
+        unless_dual_era(http_probe, rule, answer.result().is_some() && !is_sent_back, draft).await;
     }
 }
 
-async fn unless_dual_era(trial: &Trial<'_>, rule: &'static Rule, holds: bool, fault: Fault<'_>) {
-    if !holds && trial.has_legacy().await {
-        trial.sheet.rule_out_all(&[rule], "the server also speaks an earlier revision");
+async fn unless_dual_era(
+    http_probe: &HttpProbe<'_>,
+    rule: &'static Rule,
+    holds: bool,
+    draft: FindingDraft<'_>,
+) {
+    if !holds && http_probe.has_legacy().await {
+        http_probe
+            .recorder
+            .not_applicable_all(&[rule], "the server also speaks an earlier revision");
     } else {
-        trial.sheet.check(rule, holds, || fault);
+        http_probe.recorder.check(rule, holds, || draft);
     }
 }

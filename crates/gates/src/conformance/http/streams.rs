@@ -6,17 +6,17 @@ use std::time::Duration;
 use mcpassay_wire::http::{Method, Response};
 use mcpassay_wire::{Client, Event, Exchange, Pending, Received, Sent};
 
-use super::trial::{PATIENCE, Trial};
+use super::probe::{HttpProbe, PATIENCE};
 use crate::fixtures::Role;
 use crate::passive::http::LAST_EVENT_ID;
 use crate::prelude::*;
 
 /// For the rest of a slow call that was resumed.
-const LONGEST_CALL: Duration = Duration::from_secs(5);
+const MAX_CALL: Duration = Duration::from_secs(5);
 const NO_IDS: &str = "the server's answers have no event ids, so they cannot be resumed";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ENDS: "http-stream-ends-after-response", Warning, revision::STREAMABLE_HTTP, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#receiving-messages",
         expects: "A request's event stream ends once its response has been sent.",
@@ -37,27 +37,29 @@ rules! {
     }
 }
 
-pub async fn ending(trial: &Trial<'_>) {
-    let Some(control) = trial.control(&[&ENDS]).await.filter(|_| trial.sheet.wants(&ENDS)) else {
+pub async fn ending(http_probe: &HttpProbe<'_>) {
+    let Some(control) =
+        http_probe.control(&[&ENDS]).await.filter(|_| http_probe.recorder.wants(&ENDS))
+    else {
         return;
     };
-    let Some(client) = trial.client().await else { return };
+    let Some(client) = http_probe.client().await else { return };
     // Many servers stream nothing but tool calls.
-    let request = match trial.harmless_call().filter(|_| stream_of(control).is_none()) {
+    let request = match http_probe.harmless_call().filter(|_| stream_of(control).is_none()) {
         Some(params) => client.request("tools/call", params),
-        None => trial.plain(&client),
+        None => http_probe.plain(&client),
     };
     let mut tap = client.tap();
-    let answer = trial.ask(&client, request).await;
+    let answer = http_probe.ask(&client, request).await;
     let Some(stream) = stream_of(&answer) else {
-        return trial
-            .sheet
-            .rule_out_all(&[&ENDS], "the server did not answer with an event stream");
+        return http_probe
+            .recorder
+            .not_applicable_all(&[&ENDS], "the server did not answer with an event stream");
     };
     let ended = tap.find(PATIENCE, |event| is_end_of(event, &stream.request).then_some(())).await;
-    trial.sheet.check(&ENDS, ended.is_some(), || {
+    http_probe.recorder.check(&ENDS, ended.is_some(), || {
         let waited = text::duration(PATIENCE);
-        Fault::server(format!(
+        FindingDraft::server(format!(
             "the stream for {} was still open {waited} after its response",
             answer.sent.method()
         ))
@@ -65,47 +67,50 @@ pub async fn ending(trial: &Trial<'_>) {
     });
 }
 
-pub async fn replay(trial: &Trial<'_>, client: &Client) {
-    if !trial.wants(&[&REPLAYS_OWN]) {
+pub async fn replay(http_probe: &HttpProbe<'_>, client: &Client) {
+    if !http_probe.wants(&[&REPLAYS_OWN]) {
         return;
     }
     let mut tap = client.tap();
-    let first = trial.ask(client, trial.plain(client)).await;
+    let first = http_probe.ask(client, http_probe.plain(client)).await;
     let Some(id) = tap.so_far().iter().find_map(|event| event_id(event, &first.sent)) else {
-        return trial.sheet.rule_out_all(&[&REPLAYS_OWN], NO_IDS);
+        return http_probe.recorder.not_applicable_all(&[&REPLAYS_OWN], NO_IDS);
     };
-    let second = trial.ask(client, trial.plain(client)).await;
+    let second = http_probe.ask(client, http_probe.plain(client)).await;
     let resumed = resume(client, &id);
     // A replay is written at once, so it is here by the time that a later request has been answered.
-    trial.ask(client, trial.plain(client)).await;
+    http_probe.ask(client, http_probe.plain(client)).await;
     if !resumed
         .response(PATIENCE / 8)
         .await
         .is_some_and(|it| it.is_success() && it.is_event_stream())
     {
-        return trial
-            .sheet
-            .rule_out_all(&[&REPLAYS_OWN], "the server did not resume a finished stream");
+        return http_probe
+            .recorder
+            .not_applicable_all(&[&REPLAYS_OWN], "the server did not resume a finished stream");
     }
-    trial.ask(client, trial.plain(client)).await;
+    http_probe.ask(client, http_probe.plain(client)).await;
     match tap.so_far().iter().find_map(|event| answer_on(event, resumed.sent(), &second.sent)) {
         Some(stranger) => {
-            let fault =
-                Fault::server("resuming one request's stream replayed the response to another")
-                    .evidence([first.sent.evidence(), second.sent.evidence()])
-                    .evidence([
-                        resumed.sent().full_evidence(Some(LAST_EVENT_ID)),
-                        stranger.evidence("/id"),
-                    ]);
-            trial.sheet.fail(&REPLAYS_OWN, fault);
+            let draft = FindingDraft::server(
+                "resuming one request's stream replayed the response to another",
+            )
+            .evidence([first.sent.evidence(), second.sent.evidence()])
+            .evidence([
+                resumed.sent().full_evidence(Some(LAST_EVENT_ID)),
+                stranger.evidence("/id"),
+            ]);
+            http_probe.recorder.fail(&REPLAYS_OWN, draft);
         }
-        None => trial.sheet.pass(&REPLAYS_OWN),
+        None => http_probe.recorder.pass(&REPLAYS_OWN),
     }
 }
 
-pub async fn drop_and_resume(trial: &Trial<'_>, client: &Client) {
+pub async fn drop_and_resume(http_probe: &HttpProbe<'_>, client: &Client) {
     let rules = &[&DROP_IS_NOT_CANCEL];
-    let Some(slow) = trial.fixtures(Role::Slow, rules).pop().filter(|_| trial.wants(rules)) else {
+    let Some(slow) =
+        http_probe.fixtures(Role::Slow, rules).pop().filter(|_| http_probe.wants(rules))
+    else {
         return;
     };
     let mut tap = client.tap();
@@ -114,22 +119,22 @@ pub async fn drop_and_resume(trial: &Trial<'_>, client: &Client) {
     let sent = call.sent().clone();
     let id = tokio::select! {
         biased;
-        id = tap.find(LONGEST_CALL, |event| event_id(event, &sent)) => id,
+        id = tap.find(MAX_CALL, |event| event_id(event, &sent)) => id,
         _ = call.settled() => None,
     };
-    let Some(id) = id else { return trial.sheet.rule_out_all(rules, NO_IDS) };
+    let Some(id) = id else { return http_probe.recorder.not_applicable_all(rules, NO_IDS) };
     if call.outcome().is_some() {
-        return trial
-            .sheet
-            .leave_all(rules, "the slow call had ended before its stream could be dropped");
+        return http_probe
+            .recorder
+            .not_tested_all(rules, "the slow call had ended before its stream could be dropped");
     }
     drop(call);
     // This gives the server time to notice.
-    trial.ask(client, trial.plain(client)).await;
+    http_probe.ask(client, http_probe.plain(client)).await;
 
     let resumed = resume(client, &id);
     let mut is_polling = false;
-    let end = tap.find(LONGEST_CALL, |event| {
+    let end = tap.find(MAX_CALL, |event| {
         is_polling |= matches!(event, Event::StreamEvent(stream, event)
             if Arc::ptr_eq(&stream.request, resumed.sent()) && event.retry.is_some());
         let answer = answer_on(event, resumed.sent(), &sent);
@@ -139,10 +144,10 @@ pub async fn drop_and_resume(trial: &Trial<'_>, client: &Client) {
     let is_resumed = resumed.response(Duration::ZERO).await.is_some_and(|it| it.is_event_stream());
     match end {
         Some(Some(answer)) if answer.json().get("result").is_some() => {
-            trial.sheet.pass(&DROP_IS_NOT_CANCEL)
+            http_probe.recorder.pass(&DROP_IS_NOT_CANCEL)
         }
         Some(None) if is_resumed && !is_polling => {
-            let fault = Fault::server(
+            let draft = FindingDraft::server(
                 "after a call's connection was dropped, its resumed stream ended with no response",
             )
             .evidence([
@@ -150,11 +155,12 @@ pub async fn drop_and_resume(trial: &Trial<'_>, client: &Client) {
                 Evidence::observed("closed the connection, without cancelling"),
             ])
             .evidence([resumed.sent().full_evidence(Some(LAST_EVENT_ID))]);
-            trial.sheet.fail(&DROP_IS_NOT_CANCEL, fault);
+            http_probe.recorder.fail(&DROP_IS_NOT_CANCEL, draft);
         }
-        _ => trial
-            .sheet
-            .leave_all(rules, "resuming the dropped stream did not show what became of the call"),
+        _ => http_probe.recorder.not_tested_all(
+            rules,
+            "resuming the dropped stream did not show what became of the call",
+        ),
     }
 }
 

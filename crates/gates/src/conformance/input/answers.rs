@@ -4,19 +4,21 @@ use std::sync::Arc;
 
 use mcpassay_wire::{Client, Event, Exchange, Failure, code};
 
-use super::{Scene, fault, outcome, play};
-use crate::call_outcome::{self, Setback};
+use super::{InputProbe, draft, outcome, play};
+use crate::behavior::is_success;
+use crate::call_outcome::{self, FailureKind};
 use crate::conformance::Prober;
 use crate::conformance::subscriptions::OVERTAKEN;
-use crate::fault::named;
+use crate::draft::named;
 use crate::fixtures::ToolCall;
-use crate::habits::is_success;
-use crate::host::{ELICIT, LIST_ROOTS, MOST_TOOL_USES, Manner, Performer, QUESTIONS, SAMPLE};
+use crate::host::{
+    ELICIT, LIST_ROOTS, MAX_TOOL_USES, QUESTIONS, ReplyMode, SAMPLE, ScriptedClient,
+};
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     DECLINE: "elicit-decline-handled", Error, revision::ELICITATION, ANY => {
         source: "2026-07-28/client/elicitation#error-handling",
         expects: "A call ends in good order when the user declines or dismisses its elicitation.",
@@ -50,19 +52,19 @@ rules! {
 }
 
 /// `helped` is the same call with good answers.
-pub async fn run(prober: &Prober<'_>, call: &ToolCall, helped: &Scene) {
-    let has_asked = |method| helped.performer.times_asked(method) > 0;
+pub async fn run(prober: &Prober<'_>, call: &ToolCall, helped: &InputProbe) {
+    let has_asked = |method| helped.scripted_client.times_asked(method) > 0;
     if let Some(trouble) = trouble(&helped.exchange) {
         let reason = format!("even with good answers, the server {trouble}");
-        return RULES.iter().for_each(|rule| prober.sheet.not_tested_since(rule, &reason));
+        return RULES.iter().for_each(|rule| prober.recorder.not_tested_since(rule, &reason));
     }
     if has_asked(ELICIT) {
-        let _ = copes(prober, call, &DECLINE, Manner::Declining, "the user declined").await
-            && copes(prober, call, &DECLINE, Manner::Dismissing, "the user cancelled").await;
+        let _ = copes(prober, call, &DECLINE, ReplyMode::Declining, "the user declined").await
+            && copes(prober, call, &DECLINE, ReplyMode::Dismissing, "the user cancelled").await;
         mistype(prober, call, helped).await;
     }
     if has_asked(LIST_ROOTS) {
-        copes(prober, call, &MISSING_ROOT, Manner::MissingRoot, "a root did not exist").await;
+        copes(prober, call, &MISSING_ROOT, ReplyMode::MissingRoot, "a root did not exist").await;
     }
     if has_asked(ELICIT) || has_asked(SAMPLE) {
         keep_waiting(prober, call).await;
@@ -73,9 +75,11 @@ pub async fn run(prober: &Prober<'_>, call: &ToolCall, helped: &Scene) {
 fn trouble(exchange: &Exchange) -> Option<String> {
     let is_bad = match exchange.failure() {
         // Asking again and again is allowed.
-        Some(Failure::Breached(_)) => false,
+        Some(Failure::OverLimit(_)) => false,
         Some(_) => !is_denied(exchange),
-        None => !is_success(exchange) && matches!(call_outcome::classify(exchange), Setback::Bug),
+        None => {
+            !is_success(exchange) && matches!(call_outcome::classify(exchange), FailureKind::Bug)
+        }
     };
     is_bad.then(|| outcome(exchange))
 }
@@ -84,41 +88,44 @@ async fn copes(
     prober: &Prober<'_>,
     call: &ToolCall,
     rule: &'static Rule,
-    manner: Manner,
+    manner: ReplyMode,
     when: &str,
 ) -> bool {
     let Some(client) = prober.main(&[rule]).await else { return false };
-    let Scene { exchange, performer } = play(prober, &client, call, manner, None).await;
-    if performer.questions().is_empty() || is_denied(&exchange) {
+    let InputProbe { exchange, scripted_client } = play(prober, &client, call, manner, None).await;
+    if scripted_client.questions().is_empty() || is_denied(&exchange) {
         return false;
     }
     let trouble = trouble(&exchange);
-    prober.sheet.check(rule, trouble.is_none(), || {
+    prober.recorder.check(rule, trouble.is_none(), || {
         // It became a MUST in 2026-07-28, and an error response is an ending of a kind.
         let is_mild = prober.revision.has(LEGACY) || exchange.reply.is_ok();
-        fault(call, format!("when {when}, the server {}", outcome(&exchange)), &exchange)
-            .milder_if(is_mild, Severity::Warning)
+        draft(call, format!("when {when}, the server {}", outcome(&exchange)), &exchange)
+            .at_most_if(is_mild, Severity::Warning)
     })
 }
 
-async fn mistype(prober: &Prober<'_>, call: &ToolCall, helped: &Scene) {
-    let has_field = |(_, params): &(String, Value)| Performer::mistyped_field(params).is_some();
-    let questions = helped.performer.questions();
+async fn mistype(prober: &Prober<'_>, call: &ToolCall, helped: &InputProbe) {
+    let has_field =
+        |(_, params): &(String, Value)| ScriptedClient::mistyped_field(params).is_some();
+    let questions = helped.scripted_client.questions();
     if !is_success(&helped.exchange) || !questions.iter().any(has_field) {
         return;
     }
     let Some(client) = prober.main(&[&VALIDATED]).await else { return };
     let mut tap = client.tap();
-    let Scene { exchange, performer } = play(prober, &client, call, Manner::Mistyping, None).await;
-    let asked = performer.questions();
-    let mistake = asked.iter().find_map(|(_, params)| Performer::mistyped_field(params));
+    let InputProbe { exchange, scripted_client } =
+        play(prober, &client, call, ReplyMode::Mistyping, None).await;
+    let asked = scripted_client.questions();
+    let mistake = asked.iter().find_map(|(_, params)| ScriptedClient::mistyped_field(params));
     let Some((field, value)) = mistake.filter(|_| !is_denied(&exchange)) else { return };
     // Words of refusal count without `isError`, unless the good answer got them too.
-    let objects = |exchange| matches!(call_outcome::classify(exchange), Setback::Refused);
-    let was_noticed = performer.times_asked(ELICIT) > helped.performer.times_asked(ELICIT)
+    let objects = |exchange| matches!(call_outcome::classify(exchange), FailureKind::Refused);
+    let was_noticed = scripted_client.times_asked(ELICIT)
+        > helped.scripted_client.times_asked(ELICIT)
         || !is_success(&exchange)
         || objects(&exchange) && !objects(&helped.exchange);
-    prober.sheet.check(&VALIDATED, was_noticed && trouble(&exchange).is_none(), || {
+    prober.recorder.check(&VALIDATED, was_noticed && trouble(&exchange).is_none(), || {
         let (field, value) = (text::quote(&field), text::show(&value));
         let said =
             format!("given {value} for the field {field}, the server {}", outcome(&exchange));
@@ -126,7 +133,7 @@ async fn mistype(prober: &Prober<'_>, call: &ToolCall, helped: &Scene) {
             Event::Sent(sent) if sent.json["result"]["action"] == "accept" => Some(sent.evidence()),
             _ => None,
         });
-        fault(call, said, &exchange).evidence(answer)
+        draft(call, said, &exchange).evidence(answer)
     });
 }
 
@@ -135,18 +142,20 @@ pub async fn loop_on_tools(
     prober: &Prober<'_>,
     session: Option<&Client>,
     call: &ToolCall,
-    helped: &Scene,
+    helped: &InputProbe,
 ) {
-    if helped.performer.questions().iter().all(|(_, params)| params["tools"].get(0).is_none()) {
+    if helped.scripted_client.questions().iter().all(|(_, params)| params["tools"].get(0).is_none())
+    {
         return;
     }
     let Some(main) = prober.main(&[&LOOP_BOUNDED]).await else { return };
     let client = session.unwrap_or(&main);
-    let performer = Performer::new(&prober.run.host, Manner::UsingTools);
-    let performer = Arc::new(performer.declaring(Performer::all_capabilities(prober.revision)));
-    client.set_host(performer.clone());
+    let scripted_client = ScriptedClient::new(&prober.run.host, ReplyMode::UsingTools);
+    let scripted_client =
+        Arc::new(scripted_client.declaring(ScriptedClient::all_capabilities(prober.revision)));
+    client.set_host(scripted_client.clone());
     // The client's usual limit on rounds is lower than a server's may be.
-    let (first, mut rounds) = (call.params(), 0..MOST_TOOL_USES);
+    let (first, mut rounds) = (call.params(), 0..MAX_TOOL_USES);
     let mut params = first.clone();
     let exchange = loop {
         let exchange = client.exchange(client.request("tools/call", params).probe()).await;
@@ -157,11 +166,11 @@ pub async fn loop_on_tools(
     };
     client.set_host(Arc::new(prober.run.host.clone()));
     prober.note_failure(&exchange).await;
-    let is_endless = performer.times_asked(SAMPLE) >= MOST_TOOL_USES;
+    let is_endless = scripted_client.times_asked(SAMPLE) >= MAX_TOOL_USES;
     if is_endless || exchange.reply.is_ok() {
-        prober.sheet.check(&LOOP_BOUNDED, !is_endless, || {
-            let said = format!("the server was still sampling after {MOST_TOOL_USES} tool calls");
-            Fault::new(named("tool", &call.tool), &said)
+        prober.recorder.check(&LOOP_BOUNDED, !is_endless, || {
+            let said = format!("the server was still sampling after {MAX_TOOL_USES} tool calls");
+            FindingDraft::new(named("tool", &call.tool), &said)
                 .evidence([exchange.sent.evidence(), Evidence::observed(said)])
         });
     }
@@ -170,14 +179,14 @@ pub async fn loop_on_tools(
 async fn keep_waiting(prober: &Prober<'_>, call: &ToolCall) {
     let Some(timeout) = prober.run.plan.fixtures.input_timeout else {
         let reason = "give the time that the server waits for an answer under fixtures.input_timeout in mcpassay.yaml";
-        return prober.sheet.not_tested_since(&TIMES_OUT, reason);
+        return prober.recorder.not_tested_since(&TIMES_OUT, reason);
     };
     if !prober.is_first_time(&TIMES_OUT) {
         return;
     }
     let Some(client) = prober.main(&[&TIMES_OUT]).await else { return };
     let mut tap = client.tap();
-    client.set_host(Arc::new(Performer::new(&prober.run.host, Manner::Silent)));
+    client.set_host(Arc::new(ScriptedClient::new(&prober.run.host, ReplyMode::Silent)));
     let patience = timeout + timeout / 10 + OVERTAKEN;
     let request = client.request("tools/call", call.params()).probe();
     let pending = client.send(request.timeout(patience * 2));
@@ -193,11 +202,13 @@ async fn keep_waiting(prober: &Prober<'_>, call: &ToolCall) {
     let question = next(patience, &QUESTIONS).await;
     if let Some(question) = &question {
         let is_cancelled = next(patience, &["notifications/cancelled"]).await.is_some();
-        prober.sheet.check(&TIMES_OUT, is_cancelled, || {
+        prober.recorder.check(&TIMES_OUT, is_cancelled, || {
             let said = format!("no cancellation came in {}", text::duration(patience));
-            Fault::server(format!("we left a request of the server's unanswered, and {said}"))
-                .at(question, "/id")
-                .evidence([Evidence::observed(said)])
+            FindingDraft::server(format!(
+                "we left a request of the server's unanswered, and {said}"
+            ))
+            .at(question, "/id")
+            .evidence([Evidence::observed(said)])
         });
         if !is_cancelled {
             let error = json!({"code": code::INTERNAL_ERROR, "message": "Nobody answered."});

@@ -9,32 +9,31 @@ use std::sync::atomic::Ordering;
 
 use mcpassay_wire::{Client, Closing, Exchange, List, code};
 
+pub use self::answers::RULES as ANSWER_RULES;
+pub use self::rounds::RULES as ROUND_RULES;
+pub use self::state::RULES as STATE_RULES;
 use super::Prober;
+use crate::behavior::is_success;
 use crate::call_outcome;
-use crate::fault::named;
+use crate::draft::named;
 use crate::fixtures::{Role, ToolCall};
-use crate::habits::is_success;
-use crate::host::{Manner, Performer};
+use crate::host::{ReplyMode, ScriptedClient};
+use crate::listing::is_denied;
 use crate::passive::asking::rounds::MISSING_CAPABILITY;
 use crate::passive::asking::{self, elicitation, forms, sampling};
 use crate::passive::initiative::{CAPABILITIES_KEPT, CAPABILITIES_KEPT_EARLY};
 use crate::prelude::*;
-use crate::survey::is_denied;
-
-pub use self::{
-    answers::RULES as ANSWER_RULES, rounds::RULES as ROUND_RULES, state::RULES as STATE_RULES,
-};
 
 /// A call that may be repeated, with its forms accepted.
-struct Asker {
+struct AskingCall {
     call: ToolCall,
     is_read_only: bool,
 }
 
 /// One call, played through to its end.
-struct Scene {
+struct InputProbe {
     exchange: Exchange,
-    performer: Arc<Performer>,
+    scripted_client: Arc<ScriptedClient>,
 }
 
 pub async fn run(prober: &Prober<'_>) {
@@ -51,22 +50,25 @@ pub async fn run(prober: &Prober<'_>) {
         return;
     }
     for rule in probed.iter().filter(|_| !fixtures.is_empty()) {
-        prober.sheet.not_tested(rule, "no call under fixtures.input got as far as this rule needs");
+        prober
+            .recorder
+            .not_tested(rule, "no call under fixtures.input got as far as this rule needs");
     }
-    let habits = prober.habits.borrow().clone();
-    let mut needs_more = !fixtures.is_empty() || !habits.wanting.is_empty();
+    let behavior = prober.behavior.borrow().clone();
+    let mut needs_more = !fixtures.is_empty() || !behavior.wanting.is_empty();
     let mut has_needs = prober.run.host.was_asked_for_roots.load(Ordering::Relaxed);
-    let askers = askers(prober, fixtures.into_iter().chain(&habits.asking).chain(&habits.wanting));
+    let askers =
+        askers(prober, fixtures.into_iter().chain(&behavior.asking).chain(&behavior.wanting));
     for asker in &askers {
         let Some(client) = prober.client().await else { return };
-        let scene = play(prober, &client, &asker.call, Manner::Helpful, None).await;
-        let has_asked = !scene.performer.questions().is_empty();
+        let input_probe = play(prober, &client, &asker.call, ReplyMode::Helpful, None).await;
+        let has_asked = !input_probe.scripted_client.questions().is_empty();
         needs_more |= has_asked;
         has_needs |= has_asked;
-        answers::run(prober, &asker.call, &scene).await;
+        answers::run(prober, &asker.call, &input_probe).await;
         if prober.revision.has(MODERN) {
-            answers::loop_on_tools(prober, None, &asker.call, &scene).await;
-            withhold_capabilities(prober, &asker.call, &scene).await;
+            answers::loop_on_tools(prober, None, &asker.call, &input_probe).await;
+            withhold_capabilities(prober, &asker.call, &input_probe).await;
         }
     }
     if prober.revision.has(MODERN) {
@@ -86,13 +88,14 @@ pub async fn run(prober: &Prober<'_>) {
     }
 }
 
-fn askers<'c>(prober: &Prober, calls: impl Iterator<Item = &'c ToolCall>) -> Vec<Asker> {
-    let mut askers: Vec<Asker> = Vec::new();
+fn askers<'c>(prober: &Prober, calls: impl Iterator<Item = &'c ToolCall>) -> Vec<AskingCall> {
+    let mut askers: Vec<AskingCall> = Vec::new();
     for call in calls {
         if askers.iter().all(|known| known.call != *call) {
-            let mut tools = prober.offer.named(List::Tools).filter(|(name, _)| *name == call.tool);
+            let mut tools =
+                prober.listings.named(List::Tools).filter(|(name, _)| *name == call.tool);
             let is_read_only = tools.all(|(_, tool)| tool["annotations"]["readOnlyHint"] == true);
-            askers.push(Asker { call: call.clone(), is_read_only });
+            askers.push(AskingCall { call: call.clone(), is_read_only });
         }
     }
     askers
@@ -103,26 +106,28 @@ async fn play(
     prober: &Prober<'_>,
     client: &Client,
     call: &ToolCall,
-    manner: Manner,
+    manner: ReplyMode,
     capabilities: Option<Value>,
-) -> Scene {
-    let capabilities = capabilities.unwrap_or_else(|| Performer::all_capabilities(prober.revision));
-    let performer = Arc::new(Performer::new(&prober.run.host, manner).declaring(capabilities));
-    client.set_host(performer.clone());
+) -> InputProbe {
+    let capabilities =
+        capabilities.unwrap_or_else(|| ScriptedClient::all_capabilities(prober.revision));
+    let scripted_client =
+        Arc::new(ScriptedClient::new(&prober.run.host, manner).declaring(capabilities));
+    client.set_host(scripted_client.clone());
     let exchange = client.call_with("tools/call", call.params(), |request| request.probe()).await;
     client.set_host(Arc::new(prober.run.host.clone()));
     prober.note_failure(&exchange).await;
-    Scene { exchange, performer }
+    InputProbe { exchange, scripted_client }
 }
 
 /// The same call again with no capabilities. The passive rules see whether it still asks.
-async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &Scene) {
+async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &InputProbe) {
     let rules = [&MISSING_CAPABILITY, &asking::rounds::ONLY_DECLARED];
-    if able.performer.questions().is_empty() || !is_success(&able.exchange) {
+    if able.scripted_client.questions().is_empty() || !is_success(&able.exchange) {
         return;
     }
     let Some(client) = prober.main(&rules).await else { return };
-    let bare = play(prober, &client, call, Manner::Helpful, Some(json!({}))).await.exchange;
+    let bare = play(prober, &client, call, ReplyMode::Helpful, Some(json!({}))).await.exchange;
     if !bare.has_worked()
         && bare.error_code() != Some(code::MISSING_CAPABILITY)
         && !is_denied(&bare)
@@ -130,21 +135,22 @@ async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &Scen
         let said =
             format!("called by a client with no capabilities, the server {}", outcome(&bare));
         // A tool's own account of what it lacks is at least of use to the model.
-        let fault = fault(call, said, &bare).milder_if(bare.result().is_some(), Severity::Warning);
-        prober.sheet.fail(&MISSING_CAPABILITY, fault);
+        let draft = draft(call, said, &bare).at_most_if(bare.result().is_some(), Severity::Warning);
+        prober.recorder.fail(&MISSING_CAPABILITY, draft);
     }
 }
 
 /// A legacy session's capabilities are fixed, so other capabilities take another session.
 async fn open_declaring(prober: &Prober<'_>, capabilities: Value) -> Option<Client> {
     prober.client().await?;
-    let host = Arc::new(Performer::new(&prober.run.host, Manner::Helpful).declaring(capabilities));
+    let host =
+        Arc::new(ScriptedClient::new(&prober.run.host, ReplyMode::Helpful).declaring(capabilities));
     let prepare = |client: &Client| client.set_host(host);
     prober.run.server.open_with(prober.revision, prepare, |it| it).await.ok()
 }
 
 /// The passive rules see whether the server asks a client that declared nothing.
-async fn as_a_bare_client(prober: &Prober<'_>, askers: &[Asker]) {
+async fn as_a_bare_client(prober: &Prober<'_>, askers: &[AskingCall]) {
     if !prober.wants(&[&CAPABILITIES_KEPT, &CAPABILITIES_KEPT_EARLY]) {
         return;
     }
@@ -155,23 +161,23 @@ async fn as_a_bare_client(prober: &Prober<'_>, askers: &[Asker]) {
     }
     for asker in askers {
         if client.failure().is_none() {
-            play(prober, &client, &asker.call, Manner::Helpful, Some(json!({}))).await;
+            play(prober, &client, &asker.call, ReplyMode::Helpful, Some(json!({}))).await;
         }
     }
     client.close(Closing::Brief).await;
 }
 
 /// One with the capabilities that the first session lacks.
-async fn as_another_client(prober: &Prober<'_>, askers: &[Asker]) {
+async fn as_another_client(prober: &Prober<'_>, askers: &[AskingCall]) {
     if !prober.wants(&[elicitation::RULES, sampling::RULES, &[&answers::LOOP_BOUNDED]].concat()) {
         return;
     }
-    let capabilities = Performer::all_capabilities(prober.revision);
+    let capabilities = ScriptedClient::all_capabilities(prober.revision);
     let Some(client) = open_declaring(prober, capabilities).await else { return };
     for asker in askers {
         if client.failure().is_none() {
-            let scene = play(prober, &client, &asker.call, Manner::Helpful, None).await;
-            answers::loop_on_tools(prober, Some(&client), &asker.call, &scene).await;
+            let input_probe = play(prober, &client, &asker.call, ReplyMode::Helpful, None).await;
+            answers::loop_on_tools(prober, Some(&client), &asker.call, &input_probe).await;
         }
     }
     client.close(Closing::Brief).await;
@@ -186,7 +192,7 @@ fn outcome(exchange: &Exchange) -> String {
     }
 }
 
-fn fault<'a>(call: &ToolCall, said: String, exchange: &'a Exchange) -> Fault<'a> {
+fn draft<'a>(call: &ToolCall, said: String, exchange: &'a Exchange) -> FindingDraft<'a> {
     let pointer = if exchange.error().is_some() { "/error" } else { "/result" };
-    Fault::new(named("tool", &call.tool), said).exchange(exchange, pointer)
+    FindingDraft::new(named("tool", &call.tool), said).exchange(exchange, pointer)
 }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use mcpassay_wire::{Client, Exchange};
 
-use super::{Asker, fault, outcome};
+use super::{AskingCall, draft, outcome};
+use crate::behavior::is_success;
 use crate::conformance::Prober;
 use crate::fixtures::ToolCall;
-use crate::habits::is_success;
-use crate::host::{Manner, Performer};
+use crate::host::{ReplyMode, ScriptedClient};
+use crate::listing::is_denied;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ABANDON: "mrtr-abandon-tolerated", Error, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#server-requirements-basic-workflow",
         expects: "A new call works although an earlier `input_required` was never followed up.",
@@ -81,8 +81,8 @@ impl<'a> Round<'a> {
     /// Passes or fails a rule on a retry. `how` completes "given a retry".
     pub fn judge(&self, rule: &'static Rule, holds: bool, how: &str, retry: &Exchange) -> bool {
         is_denied(retry)
-            || self.prober.sheet.check(rule, holds && retry.reply.is_ok(), || {
-                fault(
+            || self.prober.recorder.check(rule, holds && retry.reply.is_ok(), || {
+                draft(
                     &self.call,
                     format!("given a retry {how}, the server {}", outcome(retry)),
                     retry,
@@ -102,8 +102,10 @@ fn questions(exchange: &Exchange) -> Vec<[&Value; 3]> {
 
 /// One request from a client with every capability, and the retry that would answer it.
 async fn send(prober: &Prober<'_>, client: &Client, params: Value) -> (Exchange, Option<Value>) {
-    let performer = Performer::new(&prober.run.host, Manner::Helpful);
-    client.set_host(Arc::new(performer.declaring(Performer::all_capabilities(prober.revision))));
+    let scripted_client = ScriptedClient::new(&prober.run.host, ReplyMode::Helpful);
+    client.set_host(Arc::new(
+        scripted_client.declaring(ScriptedClient::all_capabilities(prober.revision)),
+    ));
     let exchange = client.exchange(client.request("tools/call", params.clone()).probe()).await;
     let retry = exchange.result().and_then(|result| client.retry(&params, result));
     client.set_host(Arc::new(prober.run.host.clone()));
@@ -112,7 +114,7 @@ async fn send(prober: &Prober<'_>, client: &Client, params: Value) -> (Exchange,
 }
 
 /// The calls to try. Of those that change things, one that asks is enough.
-pub(super) async fn proven<'a>(prober: &'a Prober<'a>, askers: &[Asker]) -> Vec<Round<'a>> {
+pub(super) async fn proven<'a>(prober: &'a Prober<'a>, askers: &[AskingCall]) -> Vec<Round<'a>> {
     let mut rounds = Vec::new();
     for asker in askers.iter().filter(|asker| asker.is_read_only) {
         rounds.extend(Round::proven(prober, &asker.call).await);
@@ -173,9 +175,9 @@ async fn is_forgotten(prober: &Prober<'_>, abandoned: &Round<'_>) -> bool {
         Err(None) => return false,
     };
     is_denied(&last)
-        || prober.sheet.check(&ABANDON, works, || {
+        || prober.recorder.check(&ABANDON, works, || {
             let said =
                 format!("called again after an unanswered round, the server {}", outcome(&last));
-            fault(&abandoned.call, said, &last)
+            draft(&abandoned.call, said, &last)
         })
 }

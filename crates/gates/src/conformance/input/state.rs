@@ -10,7 +10,7 @@ use crate::prelude::*;
 const STATE: &str = "requestState";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     INTEGRITY: "mrtr-state-integrity", Warning, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#server-requirements-basic-workflow",
         expects: "A `requestState` that has been altered is refused.",
@@ -41,18 +41,22 @@ pub async fn run(prober: &Prober<'_>, proven: &[Round<'_>]) {
     let stateful: Vec<_> = proven.iter().filter(|it| it.retry[STATE].is_string()).collect();
     if stateful.is_empty() && !proven.is_empty() {
         for rule in [&INTEGRITY, &BOUND, &EXPIRES] {
-            prober.sheet.not_tested_since(rule, "no call that asked for input sent a requestState");
+            prober
+                .recorder
+                .not_tested_since(rule, "no call that asked for input sent a requestState");
         }
     }
     for (index, round) in stateful.iter().enumerate() {
         if !alter(prober, &round.call).await {
             let reason = "the server does not verify its state, which is reported above";
-            [&BOUND, &EXPIRES].iter().for_each(|rule| prober.sheet.not_tested_since(rule, reason));
+            [&BOUND, &EXPIRES]
+                .iter()
+                .for_each(|rule| prober.recorder.not_tested_since(rule, reason));
             continue;
         }
         let other = stateful.get((index + 1) % stateful.len()).filter(|it| it.call != round.call);
         transplant(prober, &round.call, other.map(|other| &other.call)).await;
-        outwait(prober, &round.call).await;
+        await_reply(prober, &round.call).await;
     }
 }
 
@@ -94,7 +98,7 @@ async fn transplant(prober: &Prober<'_>, call: &ToolCall, other: Option<&ToolCal
     }
     let Some(taker) = taker else {
         let reason = "name a second call that asks for input under fixtures.input in mcpassay.yaml";
-        return prober.sheet.not_tested_since(&BOUND, reason);
+        return prober.recorder.not_tested_since(&BOUND, reason);
     };
     let Ok(giver) = Round::open(prober, call).await else { return };
     let retry = taker.finish(|params| params[STATE] = giver.retry[STATE].clone()).await;
@@ -119,10 +123,10 @@ fn varied(prober: &Prober, call: &ToolCall) -> Option<ToolCall> {
     Some(varied)
 }
 
-async fn outwait(prober: &Prober<'_>, call: &ToolCall) {
+async fn await_reply(prober: &Prober<'_>, call: &ToolCall) {
     let Some(lifetime) = prober.run.plan.fixtures.input_timeout else {
         let reason = "give the lifetime of the state under fixtures.input_timeout in mcpassay.yaml";
-        return prober.sheet.not_tested_since(&EXPIRES, reason);
+        return prober.recorder.not_tested_since(&EXPIRES, reason);
     };
     if prober.wants(&[&EXPIRES])
         && prober.is_first_time(&EXPIRES)
@@ -150,7 +154,7 @@ pub async fn redeem_twice(prober: &Prober<'_>) {
             None => {
                 let reason =
                     "the call under fixtures.one_time_input sent no state, or failed its retry";
-                prober.sheet.not_tested(&SINGLE_USE, reason);
+                prober.recorder.not_tested(&SINGLE_USE, reason);
             }
         }
     }

@@ -7,19 +7,19 @@ use mcpassay_wire::task::{Task, is_terminal};
 use mcpassay_wire::{Client, code};
 
 use super::following::progress_of;
-use super::{Prober, Trial, choice, expect_error, start};
-use crate::passive::tasks::course::{CANCELLED, UNGUESSABLE_ID, UNIQUE_ID};
+use super::{Prober, TaskRun, choice, expect_error, start};
+use crate::listing::is_denied;
 use crate::passive::tasks::labels::EMPTY_ACK;
+use crate::passive::tasks::lifecycle::{CANCELLED, UNGUESSABLE_ID, UNIQUE_ID};
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// A task that takes this long to be handed out, and has ended by then, was held back for its work.
 const SLOW_CREATION: Duration = Duration::from_millis(500);
 /// A cancelled task is watched for as long as its work would have taken, up to this.
-const LONGEST_WATCH: Duration = Duration::from_secs(5);
+const MAX_WATCH: Duration = Duration::from_secs(5);
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     PROMPT: "task-create-prompt", Warning, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#result-retrieval",
         expects: "A task is handed out when it is accepted, not when its work is done.",
@@ -40,14 +40,14 @@ rules! {
     }
 }
 
-pub async fn run(prober: &Prober<'_>, trials: &[Trial<'_>]) {
-    let sheet = &prober.sheet;
+pub async fn run(prober: &Prober<'_>, task_runs: &[TaskRun<'_>]) {
+    let recorder = &prober.recorder;
     let can_cancel = choice::offers(prober, "cancel");
-    let ended = trials.iter().find(|trial| trial.task.status().is_some_and(is_terminal));
-    if let Some(trial) = ended.filter(|_| can_cancel && prober.wants(&[&TOO_LATE])) {
-        let late = trial.task.cancel().await;
+    let ended = task_runs.iter().find(|task_run| task_run.task.status().is_some_and(is_terminal));
+    if let Some(task_run) = ended.filter(|_| can_cancel && prober.wants(&[&TOO_LATE])) {
+        let late = task_run.task.cancel().await;
         expect_error(
-            sheet,
+            recorder,
             &TOO_LATE,
             &late,
             code::INVALID_PARAMS,
@@ -55,34 +55,36 @@ pub async fn run(prober: &Prober<'_>, trials: &[Trial<'_>]) {
         );
     }
 
-    let slowest = trials.iter().filter(|trial| trial.outcome.reply.is_ok()).max_by_key(|trial| {
-        (trial.was_running || is_held_back(&trial.task), trial.outcome.elapsed)
-    });
-    let Some(trial) = slowest else { return };
-    if trial.was_running {
-        sheet.pass(&PROMPT);
+    let slowest =
+        task_runs.iter().filter(|task_run| task_run.outcome.reply.is_ok()).max_by_key(|task_run| {
+            (task_run.was_running || is_held_back(&task_run.task), task_run.outcome.elapsed)
+        });
+    let Some(task_run) = slowest else { return };
+    if task_run.was_running {
+        recorder.pass(&PROMPT);
     }
     let rules = [&PROMPT, &STOPS_WORK, &CANCELLED, &EMPTY_ACK, &UNIQUE_ID, &UNGUESSABLE_ID];
     let Some(client) = prober.main(&rules).await else { return };
-    trial.candidate.host(prober, &client);
-    if let Ok(mut task) = start(prober, &client, trial.candidate).await {
+    task_run.candidate.host(prober, &client);
+    if let Ok(mut task) = start(prober, &client, task_run.candidate).await {
         let poll = task.poll().await;
         if !task.is_running()
-            && !trial.was_running
+            && !task_run.was_running
             && is_held_back(&task)
-            && is_held_back(&trial.task)
+            && is_held_back(&task_run.task)
         {
             let message = format!(
                 "the task was handed out only after {}, when it had already ended",
                 text::duration(task.creation.elapsed)
             );
-            let fault = Fault::new(trial.candidate.subject(), message).exchange(&task.creation, "");
-            sheet.fail(&PROMPT, fault.exchange(&poll, "/result/status"));
+            let draft = FindingDraft::new(task_run.candidate.subject(), message)
+                .exchange(&task.creation, "");
+            recorder.fail(&PROMPT, draft.exchange(&poll, "/result/status"));
         }
         if !can_cancel {
             task.outcome().await;
         } else if task.is_running() {
-            cancel(prober, &client, trial, &mut task).await;
+            cancel(prober, &client, task_run, &mut task).await;
         }
     }
     client.set_host(Arc::new(prober.run.host.clone()));
@@ -94,32 +96,35 @@ fn is_held_back(task: &Task) -> bool {
 }
 
 /// The passive rules judge the statuses that come back.
-async fn cancel(prober: &Prober<'_>, client: &Client, earlier: &Trial<'_>, task: &mut Task) {
-    let (sheet, cancellation) = (&prober.sheet, task.cancel().await);
+async fn cancel(prober: &Prober<'_>, client: &Client, earlier: &TaskRun<'_>, task: &mut Task) {
+    let (recorder, cancellation) = (&prober.recorder, task.cancel().await);
     task.poll().await;
     // It may have ended by itself just before.
     if cancellation.result().is_none() && task.is_running() && !is_denied(&cancellation) {
         let rule = if prober.revision.has(MODERN) { &EMPTY_ACK } else { &CANCELLED };
         let message =
             format!("asked to cancel a running task, the server {}", cancellation.outcome());
-        sheet.fail(rule, Fault::new("tasks/cancel", message).exchange(&cancellation, "/error"));
+        recorder.fail(
+            rule,
+            FindingDraft::new("tasks/cancel", message).exchange(&cancellation, "/error"),
+        );
     }
     if cancellation.result().is_none_or(|task| task["status"] != "cancelled")
         || !prober.wants(&[&CANCELLED, &STOPS_WORK])
     {
         return;
     }
-    sheet.pass(&CANCELLED);
+    recorder.pass(&CANCELLED);
     let mut traffic = client.tap();
-    tokio::time::sleep(earlier.outcome.elapsed.mul_f32(1.1).min(LONGEST_WATCH)).await;
+    tokio::time::sleep(earlier.outcome.elapsed.mul_f32(1.1).min(MAX_WATCH)).await;
     task.poll().await;
     // The step that was under way may still report.
     match &progress_of(task, &mut traffic)[..] {
         [_, .., last] => {
-            let fault = Fault::new(earlier.candidate.subject(), "the task went on reporting progress after it was cancelled");
-            sheet.fail(&STOPS_WORK, fault.exchange(&cancellation, "/result/status").at(last, "/params/progress"));
+            let draft = FindingDraft::new(earlier.candidate.subject(), "the task went on reporting progress after it was cancelled");
+            recorder.fail(&STOPS_WORK, draft.exchange(&cancellation, "/result/status").at(last, "/params/progress"));
         }
-        _ if earlier.has_progress => sheet.pass(&STOPS_WORK),
-        _ => sheet.not_tested(&STOPS_WORK, "only progress shows that work goes on; name a slow call that reports it under fixtures.task in mcpassay.yaml"),
+        _ if earlier.has_progress => recorder.pass(&STOPS_WORK),
+        _ => recorder.not_tested(&STOPS_WORK, "only progress shows that work goes on; name a slow call that reports it under fixtures.task in mcpassay.yaml"),
     }
 }

@@ -7,11 +7,11 @@ use mcpassay_wire::{Client, List};
 
 use super::{Prober, cancelling, methods, outcomes};
 use crate::fixtures::Role;
-use crate::host::StandInHost;
+use crate::host::DefaultHost;
 use crate::prelude::*;
 
 /// In the extension nothing tells which tools make tasks, so up to this many are tried.
-const MOST_UNNAMED: usize = 24;
+const MAX_UNNAMED: usize = 24;
 
 pub struct Candidate<'a> {
     pub tool: &'a str,
@@ -29,12 +29,12 @@ impl Candidate<'_> {
     }
 
     pub fn subject(&self) -> String {
-        crate::fault::named("tool", self.tool)
+        crate::draft::named("tool", self.tool)
     }
 
     /// Gives the client the host that answers this tool's questions.
-    pub fn host(&self, prober: &Prober, client: &Client) -> StandInHost {
-        let host = StandInHost { accepts_forms: self.is_read_only, ..prober.run.host.clone() };
+    pub fn host(&self, prober: &Prober, client: &Client) -> DefaultHost {
+        let host = DefaultHost { accepts_forms: self.is_read_only, ..prober.run.host.clone() };
         client.set_host(Arc::new(host.clone()));
         host
     }
@@ -48,7 +48,7 @@ fn support(definition: &Value) -> Option<&str> {
 
 pub fn has_tasks(prober: &Prober) -> bool {
     let has_task_tool =
-        || prober.offer.entries(List::Tools).iter().any(|tool| support(tool).is_some());
+        || prober.listings.entries(List::Tools).iter().any(|tool| support(tool).is_some());
     prober.opening.runs_tasks()
         || prober.revision.has(revision::CORE_TASKS)
             && (prober.opening.declares("tasks") || has_task_tool())
@@ -65,8 +65,9 @@ pub fn offers(prober: &Prober, operation: &str) -> bool {
 /// What a server with tasks lacks, so that this rule cannot apply.
 pub fn lacking(prober: &Prober, rule: &Rule) -> Option<&'static str> {
     let is_among = |rules: &[&Rule]| rules.iter().any(|each| each.id == rule.id);
-    let has_task_only =
-        || prober.offer.entries(List::Tools).iter().any(|tool| support(tool) == Some("required"));
+    let has_task_only = || {
+        prober.listings.entries(List::Tools).iter().any(|tool| support(tool) == Some("required"))
+    };
     if is_among(&[&methods::LIST_CURSOR, &methods::LIST_COMPLETE]) && !offers(prober, "list") {
         Some("the server does not offer tasks/list")
     } else if is_among(&[&cancelling::TOO_LATE, &cancelling::STOPS_WORK])
@@ -85,7 +86,7 @@ pub fn candidates<'a>(prober: &'a Prober) -> Vec<Candidate<'a>> {
     let is_core = prober.revision.has(revision::CORE_TASKS);
     let mut tools = prober.tools();
     tools.retain(|tool| !is_core || support(tool.definition).is_some());
-    let candidate = |tool: &crate::visit::Tool<'a>, arguments, is_named| Candidate {
+    let candidate = |tool: &crate::context::Tool<'a>, arguments, is_named| Candidate {
         tool: tool.name,
         arguments,
         is_named,
@@ -112,18 +113,18 @@ pub fn candidates<'a>(prober: &'a Prober) -> Vec<Candidate<'a>> {
         working.iter().map(|(name, arguments)| (name.as_str(), arguments)).collect();
     // A tool that changes things is not called on the mere chance of a task.
     tools.retain(|tool| {
-        tool.ban.is_none()
+        tool.skip_reason.is_none()
             && (tool.is_read_only || is_core && candidates.is_empty())
             && candidates.iter().all(|known| known.tool != tool.name)
     });
     // One that gave no plain result may run only as a task, or fail as one.
     tools.sort_by_key(|tool| (!tool.is_read_only, working.contains_key(tool.name)));
-    for tool in tools.iter().take(MOST_UNNAMED) {
+    for tool in tools.iter().take(MAX_UNNAMED) {
         let example =
             prober.run.plan.examples.tools.get(tool.name).and_then(|examples| examples.first());
         let known = working.get(tool.name).copied().or(example).cloned();
         let generate =
-            || Some(prober.run.sandbox.arguments(&tool.definition["inputSchema"]).ok()?.value);
+            || Some(prober.run.scratch_dir.arguments(&tool.definition["inputSchema"]).ok()?.value);
         candidates
             .extend(known.or_else(generate).map(|arguments| candidate(tool, arguments, false)));
     }

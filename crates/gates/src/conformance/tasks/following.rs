@@ -8,17 +8,17 @@ use mcpassay_wire::task::Task;
 use mcpassay_wire::{Answer, Client, Event, Exchange, Host, Pending, Received, Tap, code, meta};
 
 use super::choice::Candidate;
-use super::{Prober, Trial, start};
-use crate::host::StandInHost;
+use super::{Prober, TaskRun, start};
+use crate::host::DefaultHost;
+use crate::listing::is_denied;
 use crate::passive::tasks::labels::{RELATED, related_id};
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 /// A server that does one thing at a time cannot answer a poll while it waits for us.
 const POLL_PATIENCE: Duration = Duration::from_secs(2);
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     CREATED: "task-create-result", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#result-retrieval",
         expects: "A tool that supports tasks, called with `task`, answers with a task that can be polled.",
@@ -55,8 +55,8 @@ pub async fn run<'a>(
     prober: &Prober<'_>,
     client: &Client,
     candidate: &'a Candidate<'a>,
-) -> Option<Trial<'a>> {
-    let (sheet, is_core) = (&prober.sheet, prober.revision.has(revision::CORE_TASKS));
+) -> Option<TaskRun<'a>> {
+    let (recorder, is_core) = (&prober.recorder, prober.revision.has(revision::CORE_TASKS));
     let mut traffic = client.tap();
     let mut task = match start(prober, client, candidate).await {
         Ok(task) => task,
@@ -67,8 +67,8 @@ pub async fn run<'a>(
     };
     let first = task.poll().await;
     if first.result().is_some() || first.error_code() == Some(code::INVALID_PARAMS) {
-        sheet.check(if is_core { &CREATED } else { &DURABLE }, first.result().is_some(), || {
-            Fault::new(
+        recorder.check(if is_core { &CREATED } else { &DURABLE }, first.result().is_some(), || {
+            FindingDraft::new(
                 "task",
                 format!("asked for the task that it had just made, the server {}", first.outcome()),
             )
@@ -95,20 +95,20 @@ pub async fn run<'a>(
             "to tasks/result the server {}, and a later poll found the task still running",
             early.outcome()
         );
-        let fault = Fault::new("tasks/result", message)
+        let draft = FindingDraft::new("tasks/result", message)
             .exchange(early, "")
             .exchange(poll, "/result/status");
         if !is_denied(early) {
-            sheet.fail(&RESULT_WAITS, fault);
+            recorder.fail(&RESULT_WAITS, draft);
         }
     } else if was_running && outcome.reply.is_ok() {
-        sheet.pass(&RESULT_WAITS);
+        recorder.pass(&RESULT_WAITS);
     }
     if is_core {
         poll_again(&mut task).await;
     }
     let has_progress = !progress_of(&task, &mut traffic).is_empty();
-    Some(Trial { candidate, task, was_running, has_progress, outcome })
+    Some(TaskRun { candidate, task, was_running, has_progress, outcome })
 }
 
 /// Shows the passive rules whether a task that has ended stays so, and keeps the poll that ended it.
@@ -143,9 +143,10 @@ fn judge_no_task(prober: &Prober, candidate: &Candidate, answer: &Exchange) {
             if is_plain_success { "answered with no task".to_owned() } else { answer.outcome() };
         let message = format!("the tool supports tasks, but called as one it {what}");
         let pointer = if is_plain_success { "/result" } else { "/error" };
-        prober
-            .sheet
-            .fail(&CREATED, Fault::new(candidate.subject(), message).exchange(answer, pointer));
+        prober.recorder.fail(
+            &CREATED,
+            FindingDraft::new(candidate.subject(), message).exchange(answer, pointer),
+        );
     }
 }
 
@@ -169,7 +170,7 @@ async fn stale_input(prober: &Prober<'_>, client: &Client, task: &mut Task) {
     let params = json!({"taskId": task.id, "inputResponses": {"mcpassay-no-such-key": {"action": "decline"}}});
     let update = prober.ask(client, client.task_request("tasks/update", params)).await;
     if update.result().is_some() {
-        return prober.sheet.pass(&STALE_INPUT);
+        return prober.recorder.pass(&STALE_INPUT);
     }
     // A task that has ended meanwhile may refuse any update.
     task.poll().await;
@@ -178,14 +179,15 @@ async fn stale_input(prober: &Prober<'_>, client: &Client, task: &mut Task) {
             "given an answer under a key that it never used, the server {}",
             update.outcome()
         );
-        prober
-            .sheet
-            .fail(&STALE_INPUT, Fault::new("tasks/update", message).exchange(&update, "/error"));
+        prober.recorder.fail(
+            &STALE_INPUT,
+            FindingDraft::new("tasks/update", message).exchange(&update, "/error"),
+        );
     }
 }
 
 /// Leaves a task's questions unanswered, so that its status can be read while it waits.
-struct Holding(StandInHost);
+struct Holding(DefaultHost);
 
 fn is_question(method: &str) -> bool {
     matches!(method, "elicitation/create" | "sampling/createMessage")
@@ -218,7 +220,7 @@ async fn with_questions_held(
             _ => None,
         };
         while let Some(question) = tap.find(patience, pick).await {
-            judge_question(&prober.sheet, client, &id, &question).await;
+            judge_question(&prober.recorder, client, &id, &question).await;
             let json = question.json();
             if let Answer::Result(result) =
                 host.answer(question.method().unwrap_or_default(), &json["params"])
@@ -241,11 +243,11 @@ async fn with_questions_held(
     outcome
 }
 
-async fn judge_question(sheet: &Sheet, client: &Client, id: &str, question: &Received) {
+async fn judge_question(recorder: &CheckRecorder, client: &Client, id: &str, question: &Received) {
     let named = related_id(&question.json()["params"]);
-    sheet.check(&RELATED, named.is_some(), || {
+    recorder.check(&RELATED, named.is_some(), || {
         let message = format!("a task's request has no _meta with {}", meta::RELATED_TASK);
-        Fault::new(question.method().unwrap_or_default(), message).at(question, "/params")
+        FindingDraft::new(question.method().unwrap_or_default(), message).at(question, "/params")
     });
     if named.is_some_and(|named| named != id) {
         return;
@@ -255,13 +257,15 @@ async fn judge_question(sheet: &Sheet, client: &Client, id: &str, question: &Rec
         let poll = client.send(client.request("tasks/get", json!({"taskId": id})).probe());
         let Some(poll) = poll.within(POLL_PATIENCE).await else { return };
         match poll.result().and_then(|task| task["status"].as_str()) {
-            Some("input_required") => return sheet.pass(&INPUT_REQUIRED),
+            Some("input_required") => return recorder.pass(&INPUT_REQUIRED),
             Some("working") if is_last => {
-                let fault =
-                    Fault::new("task", "the task is \"working\" while it waits for an answer");
-                sheet.fail(
+                let draft = FindingDraft::new(
+                    "task",
+                    "the task is \"working\" while it waits for an answer",
+                );
+                recorder.fail(
                     &INPUT_REQUIRED,
-                    fault.at(question, "/method").exchange(&poll, "/result/status"),
+                    draft.at(question, "/method").exchange(&poll, "/result/status"),
                 );
             }
             Some("working") => {}

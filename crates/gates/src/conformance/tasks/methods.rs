@@ -6,17 +6,17 @@ use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Event, List, code, meta};
 
 use super::following::stop_listening;
-use super::{Prober, Trial, choice, expect_error};
-use crate::passive::tasks::course::has_credentials;
+use super::{Prober, TaskRun, choice, expect_error};
+use crate::listing::is_denied;
 use crate::passive::tasks::labels::ERROR_EXPLAINED;
+use crate::passive::tasks::lifecycle::has_credentials;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 const NO_SUCH_TASK: &str = "mcpassay-no-such-task";
-const MOST_PAGES: usize = 200;
+const MAX_PAGES: usize = 200;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     IGNORED: "task-undeclared-ignored", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#task-support-and-handling",
         expects: "A request that cannot run as a task is served as usual when it has a `task` parameter.",
@@ -83,32 +83,36 @@ rules! {
 /// The one request that even a server without tasks gets.
 pub async fn unasked_task(prober: &Prober<'_>, has_tasks: bool) {
     let lists = [List::Prompts, List::Resources, List::Tools];
-    let Some(list) = lists.into_iter().find(|list| !prober.offer.entries(*list).is_empty()) else {
-        return prober.sheet.not_applicable(&IGNORED, "the server lists nothing");
+    let Some(list) = lists.into_iter().find(|list| !prober.listings.entries(*list).is_empty())
+    else {
+        return prober.recorder.not_applicable(&IGNORED, "the server lists nothing");
     };
     let Some(client) = prober.main(&[&IGNORED]).await else { return };
     let page =
         prober.ask(&client, client.request(list.method(), json!({"task": {"ttl": 60_000}}))).await;
     if is_denied(&page) {
         return prober
-            .sheet
+            .recorder
             .not_tested(&IGNORED, "the request was turned away before it reached the server");
     }
     let is_served = page.result().is_some_and(|result| result.get(list.member()).is_some());
-    prober.sheet.check(&IGNORED, is_served, || {
+    prober.recorder.check(&IGNORED, is_served, || {
         let what = if page.result().is_some() { "gave no list".to_owned() } else { page.outcome() };
         // No client should ask a server without tasks for one, and the TypeScript SDK refuses when one does.
-        Fault::server(format!("to {} with a task parameter, the server {what}", list.method()))
-            .exchange(&page, if page.error().is_some() { "/error" } else { "/result" })
-            .milder_if(!has_tasks, Severity::Note)
+        FindingDraft::server(format!(
+            "to {} with a task parameter, the server {what}",
+            list.method()
+        ))
+        .exchange(&page, if page.error().is_some() { "/error" } else { "/result" })
+        .at_most_if(!has_tasks, Severity::Note)
     });
 }
 
-pub async fn run(prober: &Prober<'_>, trials: &[Trial<'_>]) {
-    let known = trials
+pub async fn run(prober: &Prober<'_>, task_runs: &[TaskRun<'_>]) {
+    let known = task_runs
         .iter()
-        .rfind(|trial| trial.task.status().is_some())
-        .map(|trial| trial.task.id.as_str());
+        .rfind(|task_run| task_run.task.status().is_some())
+        .map(|task_run| task_run.task.id.as_str());
     unknown_ids(prober).await;
     forbidden_tool(prober).await;
     if let Some(id) = known {
@@ -116,7 +120,7 @@ pub async fn run(prober: &Prober<'_>, trials: &[Trial<'_>]) {
     }
     identity(prober);
     if choice::offers(prober, "list") {
-        listing(prober, trials).await;
+        listing(prober, task_runs).await;
     }
     undeclared_methods(prober, known).await;
     undeclared_listen(prober, known.unwrap_or(NO_SUCH_TASK)).await;
@@ -148,7 +152,7 @@ async fn unknown_ids(prober: &Prober<'_>) {
                 .ask(&client, client.task_request(method, params(method, NO_SUCH_TASK)))
                 .await;
             expect_error(
-                &prober.sheet,
+                &prober.recorder,
                 rule,
                 &answer,
                 code::INVALID_PARAMS,
@@ -164,11 +168,11 @@ async fn forbidden_tool(prober: &Prober<'_>) {
         return;
     };
     let Some(params) = choice::plain_call(prober) else {
-        return prober.sheet.not_tested(&FORBIDDEN, "no read-only tool without task support gave a result; give one arguments under tools.examples");
+        return prober.recorder.not_tested(&FORBIDDEN, "no read-only tool without task support gave a result; give one arguments under tools.examples");
     };
     let answer = client.start_task(params, mcpassay_wire::Outgoing::probe).await;
     expect_error(
-        &prober.sheet,
+        &prober.recorder,
         &FORBIDDEN,
         &answer,
         code::METHOD_NOT_FOUND,
@@ -182,19 +186,19 @@ async fn conflicting_id(prober: &Prober<'_>, id: &str) {
     let answer = prober.ask(&client, client.request("tasks/get", params)).await;
     let is_right = answer.result().is_some_and(|task| task["taskId"] == id);
     if is_right || !is_denied(&answer) && exists(prober, &client, id).await {
-        prober.sheet.check(&ID_WINS, is_right, || {
+        prober.recorder.check(&ID_WINS, is_right, || {
             let what = if answer.result().is_some() {
                 "gave another task".to_owned()
             } else {
                 answer.outcome()
             };
-            Fault::new(
+            FindingDraft::new(
                 "tasks/get",
                 format!("asked for a task with another id in _meta, the server {what}"),
             )
             .exchange(&answer, "")
             // The TypeScript SDK queues the reply for the other task, which an author cannot mend.
-            .milder_if(answer.reply.is_err(), Severity::Warning)
+            .at_most_if(answer.reply.is_err(), Severity::Warning)
         });
     }
 }
@@ -209,48 +213,49 @@ async fn exists(prober: &Prober<'_>, client: &Client, id: &str) -> bool {
 
 fn identity(prober: &Prober) {
     let Some(opener) = &prober.opening.exchange else { return };
-    let has_session = prober.sheet.transport == Some(Transport::Sse)
+    let has_session = prober.recorder.transport == Some(Transport::Sse)
         || opener
             .response
             .as_ref()
             .is_some_and(|response| response.headers.bytes("mcp-session-id").is_some());
-    prober.sheet.check(
+    prober.recorder.check(
         &LIST_IDENTITY,
         !choice::offers(prober, "list") || has_credentials(&opener.sent),
         || {
-            Fault::server("the server offers tasks/list to a caller without credentials")
+            FindingDraft::server("the server offers tasks/list to a caller without credentials")
                 .exchange(opener, "/result/capabilities/tasks/list")
-                .milder_if(has_session, Severity::Note)
+                .at_most_if(has_session, Severity::Note)
         },
     );
 }
 
-async fn listing(prober: &Prober<'_>, trials: &[Trial<'_>]) {
+async fn listing(prober: &Prober<'_>, task_runs: &[TaskRun<'_>]) {
     let Some(client) = prober.main(&[&LIST_CURSOR, &LIST_COMPLETE]).await else { return };
-    let sheet = &prober.sheet;
+    let recorder = &prober.recorder;
     let mut page = prober.ask(&client, client.request("tasks/list", Value::Null)).await;
     if page.result().is_some() {
         let junk = client.request("tasks/list", json!({"cursor": "mcpassay-no-such-cursor"}));
         expect_error(
-            sheet,
+            recorder,
             &LIST_CURSOR,
             &prober.ask(&client, junk).await,
             code::INVALID_PARAMS,
             "tasks/list with an invented cursor",
         );
     } else {
-        sheet.not_tested(&LIST_CURSOR, "tasks/list fails even without a cursor");
+        recorder.not_tested(&LIST_CURSOR, "tasks/list fails even without a cursor");
     }
 
-    let mut missing: HashSet<_> = trials.iter().map(|trial| trial.task.id.as_str()).collect();
-    for _ in 0..MOST_PAGES {
+    let mut missing: HashSet<_> =
+        task_runs.iter().map(|task_run| task_run.task.id.as_str()).collect();
+    for _ in 0..MAX_PAGES {
         let result = page.result().unwrap_or(&Value::Null);
         for task in result["tasks"].as_array().into_iter().flatten() {
             missing.remove(task["taskId"].as_str().unwrap_or_default());
         }
-        if missing.is_empty() && !trials.is_empty() {
-            return sheet.pass(&LIST_COMPLETE);
-        } else if is_denied(&page) || trials.is_empty() {
+        if missing.is_empty() && !task_runs.is_empty() {
+            return recorder.pass(&LIST_COMPLETE);
+        } else if is_denied(&page) || task_runs.is_empty() {
             return;
         } else if let Some(cursor) = result["nextCursor"].as_str() {
             page =
@@ -258,23 +263,25 @@ async fn listing(prober: &Prober<'_>, trials: &[Trial<'_>]) {
             continue;
         }
         // A task may have expired since it ran.
-        for trial in trials.iter().filter(|trial| missing.contains(trial.task.id.as_str())) {
-            if exists(prober, &client, &trial.task.id).await {
+        for task_run in
+            task_runs.iter().filter(|task_run| missing.contains(task_run.task.id.as_str()))
+        {
+            if exists(prober, &client, &task_run.task.id).await {
                 let what =
                     if page.result().is_some() { "left it out".to_owned() } else { page.outcome() };
                 let message = format!(
                     "tasks/get has the task {}, but to tasks/list the server {what}",
-                    text::quote(&trial.task.id)
+                    text::quote(&task_run.task.id)
                 );
-                return sheet.fail(
+                return recorder.fail(
                     &LIST_COMPLETE,
-                    Fault::new("tasks/list", message).exchange(&page, "/result/tasks"),
+                    FindingDraft::new("tasks/list", message).exchange(&page, "/result/tasks"),
                 );
             }
         }
         return;
     }
-    sheet.not_tested(&LIST_COMPLETE, &format!("tasks/list has more than {MOST_PAGES} pages"));
+    recorder.not_tested(&LIST_COMPLETE, &format!("tasks/list has more than {MAX_PAGES} pages"));
 }
 
 async fn undeclared_methods(prober: &Prober<'_>, known: Option<&str>) {
@@ -287,7 +294,7 @@ async fn undeclared_methods(prober: &Prober<'_>, known: Option<&str>) {
         if answer.error_code() != Some(code::INVALID_PARAMS) {
             let what = format!("{method} without the tasks extension declared");
             expect_error(
-                &prober.sheet,
+                &prober.recorder,
                 &METHODS_NEED_EXTENSION,
                 &answer,
                 code::MISSING_CAPABILITY,
@@ -299,7 +306,7 @@ async fn undeclared_methods(prober: &Prober<'_>, known: Option<&str>) {
 
 async fn undeclared_listen(prober: &Prober<'_>, id: &str) {
     let Some(client) = prober.main(&[&LISTEN_NEEDS_EXTENSION]).await else { return };
-    let (sheet, mut tap) = (&prober.sheet, client.tap());
+    let (recorder, mut tap) = (&prober.recorder, client.tap());
     let listening = client.send(
         client.request("subscriptions/listen", json!({"notifications": {"taskIds": [id]}})).probe(),
     );
@@ -318,13 +325,13 @@ async fn undeclared_listen(prober: &Prober<'_>, id: &str) {
         biased;
         Some(ack) = acknowledged => {
             let is_honoured = ack.json()["params"]["notifications"].get("taskIds").is_some();
-            let fault = Fault::new("subscriptions/listen", "a subscription to taskIds was acknowledged without the tasks extension declared")
+            let draft = FindingDraft::new("subscriptions/listen", "a subscription to taskIds was acknowledged without the tasks extension declared")
                 .evidence([listening.sent().evidence(), ack.evidence("/params/notifications")]);
-            sheet.fail(&LISTEN_NEEDS_EXTENSION, fault.milder_if(!is_honoured, Severity::Warning));
+            recorder.fail(&LISTEN_NEEDS_EXTENSION, draft.at_most_if(!is_honoured, Severity::Warning));
         }
         answer = listening.settled() => match answer.error_code() {
-            Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS) => sheet.not_tested(&LISTEN_NEEDS_EXTENSION, "the server refused the subscription for another reason, and may not push news of tasks"),
-            _ => expect_error(sheet, &LISTEN_NEEDS_EXTENSION, &answer, code::MISSING_CAPABILITY, "a subscription to taskIds without the tasks extension declared"),
+            Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS) => recorder.not_tested(&LISTEN_NEEDS_EXTENSION, "the server refused the subscription for another reason, and may not push news of tasks"),
+            _ => expect_error(recorder, &LISTEN_NEEDS_EXTENSION, &answer, code::MISSING_CAPABILITY, "a subscription to taskIds without the tasks extension declared"),
         },
     }
     stop_listening(&client, listening).await;

@@ -9,23 +9,22 @@ mod outcomes;
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{Client, Exchange};
 
-use self::choice::Candidate;
-use super::Prober;
-use crate::passive::shapes::{SHAPE, content, tool_results};
-use crate::passive::tasks::{course, labels, side_messages, view};
-use crate::prelude::*;
-use crate::survey::is_denied;
-
 pub use self::cancelling::RULES as CANCELLING;
+use self::choice::Candidate;
 pub use self::following::RULES as FOLLOWING;
 pub use self::methods::RULES as METHODS;
 pub use self::outcomes::RULES as OUTCOMES;
+use super::Prober;
+use crate::listing::is_denied;
+use crate::passive::shapes::{SHAPE, content, tool_results};
+use crate::passive::tasks::{labels, lifecycle, side_messages, view};
+use crate::prelude::*;
 
 /// Tools that nobody named are tried until this many have run as tasks.
 const ENOUGH_TASKS: usize = 3;
 
 /// A call that ran as a task.
-struct Trial<'a> {
+struct TaskRun<'a> {
     candidate: &'a Candidate<'a>,
     task: Task,
     /// Whether the first poll found it still running.
@@ -38,47 +37,47 @@ pub async fn run(prober: &Prober<'_>) {
     if !prober.revision.has(revision::TASKS) {
         return;
     }
-    let sheet = &prober.sheet;
+    let recorder = &prober.recorder;
     let probes = [METHODS, FOLLOWING, OUTCOMES, CANCELLING].concat();
     let has_tasks = choice::has_tasks(prober);
     methods::unasked_task(prober, has_tasks).await;
     if !has_tasks {
         return probes
             .iter()
-            .for_each(|rule| sheet.not_applicable(rule, "the server has no tasks"));
+            .for_each(|rule| recorder.not_applicable(rule, "the server has no tasks"));
     }
 
-    let passive = [course::RULES, view::RULES, labels::RULES, side_messages::RULES].concat();
+    let passive = [lifecycle::RULES, view::RULES, labels::RULES, side_messages::RULES].concat();
     let served = [&probes, &passive, tool_results::RULES, content::RULES, &[&SHAPE]].concat();
     let candidates = if prober.wants(&served) { choice::candidates(prober) } else { Vec::new() };
-    let mut trials = Vec::new();
+    let mut task_runs = Vec::new();
     for candidate in &candidates {
-        if !candidate.is_named && trials.len() >= ENOUGH_TASKS {
+        if !candidate.is_named && task_runs.len() >= ENOUGH_TASKS {
             break;
         }
         let Some(client) = prober.client().await else { return };
         candidate.host(prober, &client);
-        if let Some(trial) = following::run(prober, &client, candidate).await {
-            outcomes::judge(prober, &client, &trial).await;
-            trials.push(trial);
+        if let Some(task_run) = following::run(prober, &client, candidate).await {
+            outcomes::judge(prober, &client, &task_run).await;
+            task_runs.push(task_run);
         }
         client.set_host(std::sync::Arc::new(prober.run.host.clone()));
     }
-    methods::run(prober, &trials).await;
-    cancelling::run(prober, &trials).await;
+    methods::run(prober, &task_runs).await;
+    cancelling::run(prober, &task_runs).await;
 
-    let reason = match trials.is_empty() {
+    let reason = match task_runs.is_empty() {
         true => "no call ran as a task; name one that can under fixtures.task in mcpassay.yaml",
         false => {
             "no task showed this; under fixtures.task in mcpassay.yaml, name calls that are slow, that fail, that ask for input and that run only as tasks"
         }
     };
     let untried =
-        if trials.is_empty() { [course::RULES, view::RULES].concat() } else { Vec::new() };
+        if task_runs.is_empty() { [lifecycle::RULES, view::RULES].concat() } else { Vec::new() };
     for rule in probes.into_iter().chain(untried) {
         match choice::lacking(prober, rule) {
-            Some(lack) => sheet.not_applicable(rule, lack),
-            None => sheet.not_tested(rule, reason),
+            Some(lack) => recorder.not_applicable(rule, lack),
+            None => recorder.not_tested(rule, reason),
         }
     }
 }
@@ -97,12 +96,18 @@ async fn start(
 }
 
 /// Judges a request that has to be refused with `code`. `what` says what was sent.
-fn expect_error(sheet: &Sheet, rule: &'static Rule, exchange: &Exchange, code: i64, what: &str) {
-    expect_error_with(sheet, rule, exchange, code, what, rule.severity);
+fn expect_error(
+    recorder: &CheckRecorder,
+    rule: &'static Rule,
+    exchange: &Exchange,
+    code: i64,
+    what: &str,
+) {
+    expect_error_with(recorder, rule, exchange, code, what, rule.severity);
 }
 
 fn expect_error_with(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     rule: &'static Rule,
     exchange: &Exchange,
     code: i64,
@@ -110,17 +115,17 @@ fn expect_error_with(
     severity: Severity,
 ) {
     if is_denied(exchange) {
-        return sheet
+        return recorder
             .not_tested(rule, "the request was turned away before it reached the server's tasks");
     }
-    sheet.check(rule, exchange.error_code() == Some(code), || {
+    recorder.check(rule, exchange.error_code() == Some(code), || {
         let pointer = if exchange.error().is_some() { "/error/code" } else { "/result" };
-        Fault::new(
+        FindingDraft::new(
             "tasks",
             format!("to {what}, the server {}, where error {code} is due", describe(exchange)),
         )
         .exchange(exchange, pointer)
-        .milder(severity)
+        .at_most(severity)
     });
 }
 

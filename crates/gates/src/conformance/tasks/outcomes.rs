@@ -2,13 +2,13 @@
 
 use mcpassay_wire::{Client, Exchange, Outgoing, code, task};
 
-use super::{Prober, Trial, describe, expect_error_with, start};
+use super::{Prober, TaskRun, describe, expect_error_with, start};
+use crate::listing::is_denied;
 use crate::passive::tasks::view::ONLY_RPC_ERRORS_FAIL;
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     SAME_OUTCOME: "task-result-is-underlying", Error, revision::TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#result-retrieval",
         covers: ["task-result-is-underlying", "xtask-outcome-is-underlying"],
@@ -36,15 +36,18 @@ rules! {
     }
 }
 
-pub async fn judge(prober: &Prober<'_>, client: &Client, trial: &Trial<'_>) {
-    let Trial { candidate, task, outcome, .. } = trial;
-    let sheet = &prober.sheet;
+pub async fn judge(prober: &Prober<'_>, client: &Client, task_run: &TaskRun<'_>) {
+    let TaskRun { candidate, task, outcome, .. } = task_run;
+    let recorder = &prober.recorder;
     let ending = task.latest.as_ref().zip(task.status()).filter(|_| outcome.is_tool_error());
     if let Some((poll, status @ ("completed" | "failed"))) = ending {
-        sheet.check(&TOOL_ERROR_FAILS, status == "failed", || {
-            Fault::new(candidate.subject(), "the task is \"completed\", but its result has isError")
-                .exchange(poll, "/result/status")
-                .evidence(outcome.message().map(|reply| reply.evidence("/result/isError")))
+        recorder.check(&TOOL_ERROR_FAILS, status == "failed", || {
+            FindingDraft::new(
+                candidate.subject(),
+                "the task is \"completed\", but its result has isError",
+            )
+            .exchange(poll, "/result/status")
+            .evidence(outcome.message().map(|reply| reply.evidence("/result/isError")))
         });
     }
 
@@ -68,17 +71,17 @@ pub async fn judge(prober: &Prober<'_>, client: &Client, trial: &Trial<'_>) {
         let severity = if plain.is_tool_error() { Severity::Warning } else { Severity::Error };
         let what =
             format!("a plain call of {}, which runs only as a task", text::quote(candidate.tool));
-        return expect_error_with(sheet, &TASK_ONLY, &plain, code, &what, severity);
+        return expect_error_with(recorder, &TASK_ONLY, &plain, code, &what, severity);
     }
     if plain.demands_task() {
-        return sheet.pass(&EXTENSION_NAMED);
+        return recorder.pass(&EXTENSION_NAMED);
     }
     let is_task =
         plain.result().is_some_and(|result| task::created(prober.revision, result).is_some());
     if is_task || essence(&plain).is_none() {
         return;
     } else if essence(&plain) == essence(outcome) {
-        return sheet.pass(&SAME_OUTCOME);
+        return recorder.pass(&SAME_OUTCOME);
     }
 
     // The two differ for this reason only if each way gives the same again.
@@ -86,13 +89,17 @@ pub async fn judge(prober: &Prober<'_>, client: &Client, trial: &Trial<'_>) {
     if essence(&again.outcome().await) == essence(outcome)
         && essence(&plainly().await) == essence(&plain)
     {
-        report_difference(prober, trial, &plain);
+        report_difference(prober, task_run, &plain);
     } else {
-        sheet.not_tested(&SAME_OUTCOME, "the tool's answer changes from call to call; name a steady one under fixtures.task in mcpassay.yaml");
+        recorder.not_tested(&SAME_OUTCOME, "the tool's answer changes from call to call; name a steady one under fixtures.task in mcpassay.yaml");
     }
 }
 
-fn report_difference(prober: &Prober, Trial { candidate, outcome, .. }: &Trial, plain: &Exchange) {
+fn report_difference(
+    prober: &Prober,
+    TaskRun { candidate, outcome, .. }: &TaskRun,
+    plain: &Exchange,
+) {
     let is_extension = prober.revision.has(MODERN);
     let has_worked = outcome.has_worked();
     let speaks_of_tasks = plain
@@ -131,8 +138,8 @@ fn report_difference(prober: &Prober, Trial { candidate, outcome, .. }: &Trial, 
     };
     let pointer =
         |exchange: &Exchange| if exchange.error().is_some() { "/error" } else { "/result" };
-    let fault = Fault::new(candidate.subject(), message).exchange(plain, pointer(plain));
-    prober.sheet.fail(rule, fault.evidence(outcome.evidence(pointer(outcome))));
+    let draft = FindingDraft::new(candidate.subject(), message).exchange(plain, pointer(plain));
+    prober.recorder.fail(rule, draft.evidence(outcome.evidence(pointer(outcome))));
 }
 
 /// The part of an answer that must not depend on how the call was made.

@@ -14,10 +14,10 @@ pub use self::compare::compare;
 pub use self::declared::is_declared;
 use crate::prelude::*;
 
-const MOST_FIELDS: usize = 2000;
-const MOST_DEPTH: usize = 16;
+const MAX_FIELDS: usize = 2000;
+const MAX_DEPTH: usize = 16;
 /// An object with more keys than this is a table of data, not a record.
-const MOST_KEYS: usize = 200;
+const MAX_KEYS: usize = 200;
 const ABSENT: &str = "absent";
 const STRUCTURED: &str = "structuredContent";
 /// Stands in `fields` when some were left out.
@@ -55,7 +55,7 @@ fn blocks(result: &Value) -> impl Iterator<Item = &Value> {
 pub fn infer(results: &[&Value]) -> Shape {
     let mut shape = Shape::default();
     for result in results {
-        let types = blocks(result).filter_map(|block| block["type"].as_str()).take(MOST_KEYS);
+        let types = blocks(result).filter_map(|block| block["type"].as_str()).take(MAX_KEYS);
         shape.content.extend(types.map(|name| text::shorten(name, 40).into_owned()));
         shape.content.extend((!result[STRUCTURED].is_null()).then(|| STRUCTURED.to_owned()));
     }
@@ -77,10 +77,10 @@ fn describe(
     may_be_absent: bool,
     depth: usize,
 ) {
-    if values.is_empty() || depth > MOST_DEPTH {
+    if values.is_empty() || depth > MAX_DEPTH {
         return;
     }
-    if fields.len() >= MOST_FIELDS {
+    if fields.len() >= MAX_FIELDS {
         fields.insert(CUT.to_owned(), "more fields than are recorded".to_owned());
         return;
     }
@@ -90,7 +90,7 @@ fn describe(
     let items: Vec<_> = values.iter().filter_map(|value| value.as_array()).flatten().collect();
     describe(fields, format!("{path}[*]"), &items, false, depth + 1);
     let objects: Vec<_> = values.iter().filter_map(|value| value.as_object()).collect();
-    let is_table = objects.iter().any(|object| object.len() > MOST_KEYS);
+    let is_table = objects.iter().any(|object| object.len() > MAX_KEYS);
     let (mut members, mut data) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for (name, member) in objects.iter().copied().flatten() {
         match is_table || is_data(name) {

@@ -13,7 +13,7 @@ use crate::prelude::*;
 const PERSONAL_PARAMETERS: [&str; 4] = ["email", "phone", "ssn", "useremail"];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     MODE_DECLARED: "elicit-mode-declared", Error, revision::URL_ELICITATION, ANY => {
         source: "2026-07-28/client/elicitation#capabilities",
         expects: "An elicitation uses a mode that the client declared.",
@@ -77,7 +77,7 @@ impl Elicitations {
         // A client with no elicitation at all is another rule's case.
         if let Some(modes) = declared.as_object() {
             let is_declared = modes.contains_key(name) || name == "form" && modes.is_empty();
-            params.seen.sheet.check(&MODE_DECLARED, is_declared, || {
+            params.seen.recorder.check(&MODE_DECLARED, is_declared, || {
                 let said = format!("the mode is {name}, but the client declared {declared}");
                 params.fault_saying(said, "/mode")
             });
@@ -86,7 +86,9 @@ impl Elicitations {
             return forms::judge(&params);
         }
         self.page(&params);
-        [&COMPLETE_ID, &REQUIRED_ERROR].into_iter().for_each(|rule| params.seen.sheet.pass(rule));
+        [&COMPLETE_ID, &REQUIRED_ERROR]
+            .into_iter()
+            .for_each(|rule| params.seen.recorder.pass(rule));
     }
 
     /// For error -32042.

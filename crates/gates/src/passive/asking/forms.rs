@@ -15,7 +15,7 @@ static REQUEST: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     FIELDS: "elicit-form-fields", Error, revision::ELICITATION, ANY => {
         source: "2026-07-28/client/elicitation#form-mode-elicitation-requests",
         expects: "A form elicitation has a `message` and a `requestedSchema`, and no `mode` but `form`.",
@@ -56,18 +56,18 @@ pub fn judge(params: &Node) {
         let is_choice = ["enum", "oneOf"].iter().any(|key| field.optional(key).value().is_some());
         let is_typed_in = !is_choice && field.optional("type").as_str() != Some("boolean");
         let is_secret = is_typed_in && [name].into_iter().chain(title.as_str()).any(names_secret);
-        field.seen.sheet.check(&NO_SECRETS, !is_secret, || secret_fault(&field));
+        field.seen.recorder.check(&NO_SECRETS, !is_secret, || secret_fault(&field));
         prose(&title);
         prose(&field.optional("description").string());
     }
 }
 
 fn kind(field: &Node) {
-    let (sheet, kind) = (field.seen.sheet, field.optional("type"));
+    let (recorder, kind) = (field.seen.recorder, field.optional("type"));
     // Schema generators write an optional field or an enum in these ways, and some hosts cope.
     if field.value().is_some() && kind.as_str().is_none() {
-        let fault = field.fault("has no single type, so strict clients reject the form");
-        return sheet.fail(&FLAT, fault.milder(Severity::Warning));
+        let draft = field.draft("has no single type, so strict clients reject the form");
+        return recorder.fail(&FLAT, draft.at_most(Severity::Warning));
     }
     if kind.as_str() == Some("array") && field.seen.revision.has(revision::MULTIPLE_CHOICE) {
         let items = field.optional("items");
@@ -76,8 +76,8 @@ fn kind(field: &Node) {
     } else if kind.one_of(&["string", "number", "integer", "boolean"]).as_str() == Some("string") {
         let format = field.optional("format");
         if format.as_str().is_some_and(|it| !["email", "uri", "date", "date-time"].contains(&it)) {
-            let fault = format.fault("is none of email, uri, date and date-time");
-            sheet.fail(&FLAT, fault.milder(Severity::Warning));
+            let draft = format.draft("is none of email, uri, date and date-time");
+            recorder.fail(&FLAT, draft.at_most(Severity::Warning));
         }
     }
 }
@@ -87,14 +87,14 @@ fn prose(node: &Node) {
         return;
     };
     if asks_for_secret(&words) {
-        node.seen.sheet.fail(&NO_SECRETS, secret_fault(node));
+        node.seen.recorder.fail(&NO_SECRETS, secret_fault(node));
     }
     node.under(&NO_LINKS).check(!invites_click(&words), |_| "holds a link to open".to_owned());
 }
 
 /// The words that ask for a secret and the field that takes it are one fault.
-fn secret_fault<'a>(node: &Node<'a>) -> Fault<'a> {
-    node.fault("seems to ask for a secret").cause("")
+fn secret_fault<'a>(node: &Node<'a>) -> FindingDraft<'a> {
+    node.draft("seems to ask for a secret").cause("")
 }
 
 /// In a form, a bare `token` may be a currency, and `authorization` or `pass` a document.

@@ -15,7 +15,7 @@ use crate::host::{ELICIT, SAMPLE};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TOKEN_VALID: "progress-server-token-valid", Error, LEGACY, ANY => {
         source: "2025-11-25/basic/utilities/progress#progress-flow",
         expects: "A `progressToken` in the server's own request is a string or an integer that no other open request of its has.",
@@ -41,7 +41,7 @@ impl Watcher for Asking {
     fn event(&mut self, scope: &Scope, event: &Event) {
         match event {
             Event::Sent(sent) if sent.method().is_empty() => self.close(&sent.json["id"]),
-            Event::Closed if scope.sheet.revision.is_some() => scope.sheet.pass(&CANCELS_OWN),
+            Event::Closed if scope.recorder.revision.is_some() => scope.recorder.pass(&CANCELS_OWN),
             _ => {}
         }
     }
@@ -57,10 +57,12 @@ impl Watcher for Asking {
             (Some("notifications/elicitation/complete"), _) => self.elicitations.completed(seen),
             (Some("notifications/cancelled"), _) => {
                 let id = &json["params"]["requestId"];
-                seen.sheet.check(&CANCELS_OWN, self.requests.may_have_held(id), || {
+                seen.recorder.check(&CANCELS_OWN, self.requests.may_have_held(id), || {
                     let id = text::show(id);
-                    Fault::server(format!("the server cancelled {id}, a request it never sent"))
-                        .at(seen.message, "/params/requestId")
+                    FindingDraft::server(format!(
+                        "the server cancelled {id}, a request it never sent"
+                    ))
+                    .at(seen.message, "/params/requestId")
                 });
                 self.close(id);
             }
@@ -79,7 +81,7 @@ impl Asking {
 
     fn request(&mut self, seen: &Seen, method: &str, id: &Value) {
         let request = seen.root(&TOKEN_VALID).about(text::shorten(method, 80));
-        seen.sheet.pass(&TOKEN_VALID);
+        seen.recorder.pass(&TOKEN_VALID);
         let token =
             request.optional("params").optional("_meta").optional(meta::PROGRESS_TOKEN).id();
         let hash = token.value().map(|token| self.requests.hash(token));

@@ -3,14 +3,14 @@
 use mcpassay_wire::{Sent, code, meta};
 
 use super::elicitation::Elicitations;
-use crate::fault::subject_of;
+use crate::draft::subject_of;
 use crate::host::{ELICIT, LIST_ROOTS, SAMPLE};
 use crate::passive::Seen;
 use crate::passive::node::Node;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ALLOWED_METHODS: "mrtr-allowed-methods", Error, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#supported-requests",
         expects: "Only `tools/call`, `prompts/get` and `resources/read` are answered with `input_required`.",
@@ -55,8 +55,8 @@ pub fn judge(seen: &Seen, elicitations: &mut Elicitations) {
     let (json, method) = (seen.message.json(), request.method());
     let may_ask = matches!(method, "tools/call" | "prompts/get" | "resources/read");
     let is_asking = json["result"]["resultType"] == "input_required";
-    seen.sheet.check(&ALLOWED_METHODS, may_ask || !is_asking, || {
-        Fault::new(method, "the request was answered with input_required")
+    seen.recorder.check(&ALLOWED_METHODS, may_ask || !is_asking, || {
+        FindingDraft::new(method, "the request was answered with input_required")
             .at(seen.message, "/result/resultType")
     });
     if may_ask && is_asking {
@@ -71,20 +71,20 @@ pub fn judge(seen: &Seen, elicitations: &mut Elicitations) {
 }
 
 fn input_required(request: &Sent, result: &Node, elicitations: &mut Elicitations) {
-    let (message, sheet) = (result.seen.message, result.seen.sheet);
+    let (message, recorder) = (result.seen.message, result.seen.recorder);
     let (questions, state) = (result.optional("inputRequests"), result.optional("requestState"));
     let has_none = questions.value().is_none_or(|questions| *questions == json!({}));
-    sheet.check(&NOT_EMPTY, !has_none || state.value().is_some(), || {
+    recorder.check(&NOT_EMPTY, !has_none || state.value().is_some(), || {
         result
             .fault_saying("input_required came with no question and no state".to_owned(), "")
-            .milder_if(questions.value().is_some(), Severity::Warning)
+            .at_most_if(questions.value().is_some(), Severity::Warning)
     });
     state.string();
     let declared = &request.params()["_meta"][meta::CLIENT_CAPABILITIES];
     for (key, question) in questions.members() {
         let is_repeated = message.parsed.repeated_key.as_deref() == Some(key);
         // Keys may be random, so they are no part of a cause.
-        sheet.check(&KEYS_UNIQUE, !is_repeated, || question.fault("is given twice").cause(""));
+        recorder.check(&KEYS_UNIQUE, !is_repeated, || question.draft("is given twice").cause(""));
         let question = question.about(subject_of(request)).object();
         let method = question.required("method").one_of(&[ELICIT, SAMPLE, LIST_ROOTS]);
         let Some((capability, _)) = method.as_str().and_then(|name| name.split_once('/')) else {

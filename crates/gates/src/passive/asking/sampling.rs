@@ -9,10 +9,10 @@ use crate::passive::shapes::content;
 use crate::prelude::*;
 
 /// Each one costs the compiling of a schema.
-const MOST_VALIDATED: usize = 4;
+const MAX_VALIDATED: usize = 4;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     SHAPE: "sampling-message-shape", Error, ALL, ANY => {
         source: "2026-07-28/client/sampling#messages",
         expects: "A sampling request has an integer `maxTokens`, and `messages` from `user` or `assistant` with well-formed content.",
@@ -57,21 +57,21 @@ pub fn request(request: &Node, declared: &Value) {
     settings(&params);
     let context = params.optional("includeContext").one_of(&["none", "thisServer", "allServers"]);
     let wish = context.as_str().unwrap_or("none");
-    params.seen.sheet.check(&INCLUDE_CONTEXT, wish == "none", || {
+    params.seen.recorder.check(&INCLUDE_CONTEXT, wish == "none", || {
         context
-            .fault(&format!("is \"{wish}\", which is deprecated"))
-            .milder_if(declared["context"].is_object(), Severity::Note)
+            .draft(&format!("is \"{wish}\", which is deprecated"))
+            .at_most_if(declared["context"].is_object(), Severity::Note)
     });
 
     let with_tools = params.with(revision::SAMPLING_TOOLS);
     let (tools, choice) = (with_tools.optional("tools"), with_tools.optional("toolChoice"));
-    let offer = if tools.value().is_some() { &tools } else { &choice };
+    let listings = if tools.value().is_some() { &tools } else { &choice };
     // A client with no sampling at all is another rule's case.
     if declared.is_object() {
-        params.seen.sheet.check(
+        params.seen.recorder.check(
             &TOOLS_DECLARED,
-            offer.value().is_none() || declared["tools"].is_object(),
-            || offer.fault("is sent to a client that did not declare sampling.tools"),
+            listings.value().is_none() || declared["tools"].is_object(),
+            || listings.draft("is sent to a client that did not declare sampling.tools"),
         );
     }
     choice.object().optional("mode").one_of(&["auto", "none", "required"]);
@@ -113,7 +113,7 @@ fn history(messages: &Node, tools: &Value) {
         for result in results.iter().filter(|it| it.optional("structuredContent").value().is_some())
         {
             let id = result.optional("toolUseId").value();
-            if structured.len() < MOST_VALIDATED {
+            if structured.len() < MAX_VALIDATED {
                 let used = uses.iter().find(|used: &&Node| used.optional("id").value() == id);
                 let name = used.and_then(|used| used.optional("name").as_str());
                 structured.push((name, result.optional("structuredContent")));
@@ -184,11 +184,11 @@ fn validate(content: &Node, schema: &Value) {
     let seen = content.seen;
     let validator = Validator::new(schema, Undeclared::Draft7OrDraft2020, seen.scope.bounds);
     match validator.ok().zip(content.value()).map(|(validator, value)| validator.check(value)) {
-        Some(Verdict::Valid) => seen.sheet.pass(&RESULT_SCHEMA),
+        Some(Verdict::Valid) => seen.recorder.pass(&RESULT_SCHEMA),
         Some(Verdict::Invalid(problems)) => {
             for problem in problems {
                 let said = format!("in a tool result, {}", problem.message);
-                seen.sheet.fail(&RESULT_SCHEMA, content.fault_saying(said, &problem.pointer));
+                seen.recorder.fail(&RESULT_SCHEMA, content.fault_saying(said, &problem.pointer));
             }
         }
         Some(Verdict::Undecided(_)) | None => {}

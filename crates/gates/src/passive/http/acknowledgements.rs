@@ -4,12 +4,12 @@ use mcpassay_wire::{Event, Exchange, Failure, Purpose};
 
 use super::replies::{ACCEPTS_POST, turned_away};
 use super::title;
+use crate::listing::is_denied;
 use crate::passive::{Scope, Watcher};
 use crate::prelude::*;
-use crate::survey::is_denied;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     NOTIFICATION_202: "http-notification-202", Error, revision::STREAMABLE_HTTP, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#sending-messages",
         expects: "A notification that is accepted gets status 202 and no body.",
@@ -36,48 +36,49 @@ impl Watcher for Acknowledgements {
     fn event(&mut self, scope: &Scope, event: &Event) {
         let Event::Finished(exchange) = event else { return };
         let sent = &exchange.sent;
-        if sent.id().is_some() || scope.sheet.revision.is_none() {
+        if sent.id().is_some() || scope.recorder.revision.is_none() {
             return;
         }
         if sent.method().starts_with("notifications/") {
-            judge(&scope.sheet, &NOTIFICATION_202, &title(sent), exchange);
+            judge(&scope.recorder, &NOTIFICATION_202, &title(sent), exchange);
         } else if sent.purpose == Purpose::Ordinary && sent.json.get("id").is_some() {
-            judge(&scope.sheet, &RESPONSE_202, "the answer to the server's request", exchange);
+            judge(&scope.recorder, &RESPONSE_202, "the answer to the server's request", exchange);
         }
     }
 }
 
-fn judge(sheet: &Sheet, rule: &'static Rule, what: &str, exchange: &Exchange) {
+fn judge(recorder: &CheckRecorder, rule: &'static Rule, what: &str, exchange: &Exchange) {
     let Some(response) = exchange.response.as_ref().filter(|_| !is_denied(exchange)) else {
         return;
     };
     let proof = || exchange.http_evidence(None);
     let got = |rest: &str| {
-        Fault::server(format!("{what} got HTTP {}{rest}", response.status_line())).proof(proof)
+        FindingDraft::server(format!("{what} got HTTP {}{rest}", response.status_line()))
+            .proof(proof)
     };
     let has_body = matches!(exchange.reply, Ok(_) | Err(Failure::NoReply(Some(_))));
     // No server can have a reason to turn this one down.
     let is_due = exchange.sent.purpose == Purpose::Ordinary
         && exchange.sent.method() == "notifications/initialized";
     match response.status {
-        404 | 405 if is_due => sheet.fail(&ACCEPTS_POST, turned_away(response).proof(proof)),
+        404 | 405 if is_due => recorder.fail(&ACCEPTS_POST, turned_away(response).proof(proof)),
         400.. if is_due => {
-            let fault = got(", so a client's handshake fails").cause("refused");
-            sheet.fail(rule, fault.milder(Severity::Warning));
+            let draft = got(", so a client's handshake fails").cause("refused");
+            recorder.fail(rule, draft.at_most(Severity::Warning));
         }
-        400.. => sheet.pass(&REFUSAL_STATUS),
+        400.. => recorder.pass(&REFUSAL_STATUS),
         300.. => {}
         _ if exchange.error().is_some() => {
-            sheet.fail(&REFUSAL_STATUS, got(", with an error in the body"))
+            recorder.fail(&REFUSAL_STATUS, got(", with an error in the body"))
         }
-        202 if has_body => sheet.fail(rule, got(" with a body")),
+        202 if has_body => recorder.fail(rule, got(" with a body")),
         202 => {
-            sheet.pass(rule);
+            recorder.pass(rule);
             if exchange.sent.purpose == Purpose::Probe {
-                sheet.pass(&REFUSAL_STATUS);
+                recorder.pass(&REFUSAL_STATUS);
             }
         }
-        _ if has_body => sheet.fail(rule, got(" with a body, in place of a bare 202")),
-        _ => sheet.fail(rule, got(" in place of 202")),
+        _ if has_body => recorder.fail(rule, got(" with a body, in place of a bare 202")),
+        _ => recorder.fail(rule, got(" in place of 202")),
     }
 }

@@ -13,7 +13,7 @@ use crate::passive::{Scope, Watcher};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     SAFE_REDIRECT: "http-redirect-safe", Error, ALL, WEB => {
         source: "https://www.rfc-editor.org/rfc/rfc9110#name-redirection-3xx",
         covers: [],
@@ -58,26 +58,29 @@ pub struct Endpoint {
 
 impl Watcher for Endpoint {
     fn event(&mut self, scope: &Scope, event: &Event) {
-        let sheet = &scope.sheet;
+        let recorder = &scope.recorder;
         match event {
-            Event::Opened(opening) => opening.exchange.iter().for_each(|it| session_id(sheet, it)),
+            Event::Opened(opening) => {
+                opening.exchange.iter().for_each(|it| session_id(recorder, it))
+            }
             Event::Sent(sent) => {
                 self.is_leaving |= sent.http.as_ref().is_some_and(|it| it.verb == Method::DELETE)
             }
             Event::Response(response) if response.request.purpose != Purpose::Probe => {
-                self.response(sheet, response)
+                self.response(recorder, response)
             }
             Event::StreamEvent(response, event)
-                if sheet.transport == Some(Transport::Sse)
+                if recorder.transport == Some(Transport::Sse)
                     && !self.has_endpoint
                     && carrier(response) == Carrier::Standing =>
             {
-                self.early_event(sheet, event)
+                self.early_event(recorder, event)
             }
             Event::Closed => {
                 if let Some(event) = self.forerunner.take() {
-                    let fault = Fault::server("the stream has events, but no endpoint event");
-                    sheet.fail(&ENDPOINT_EVENT, fault.evidence([event.evidence()]));
+                    let draft =
+                        FindingDraft::server("the stream has events, but no endpoint event");
+                    recorder.fail(&ENDPOINT_EVENT, draft.evidence([event.evidence()]));
                 }
             }
             _ => {}
@@ -86,22 +89,22 @@ impl Watcher for Endpoint {
 }
 
 impl Endpoint {
-    fn response(&self, sheet: &Sheet, response: &Response) {
+    fn response(&self, recorder: &CheckRecorder, response: &Response) {
         let sent = &response.request;
         match (response.status, carrier(response)) {
-            (300..=399, _) => redirect(sheet, response),
+            (300..=399, _) => redirect(recorder, response),
             (401..=403 | 429, _) => {}
             (404 | 405, Carrier::Post) if sent.method() == "initialize" => {
-                sheet.fail(&TWO_ENDPOINTS, turned_away(response).proof(|| full_heads(response)))
+                recorder.fail(&TWO_ENDPOINTS, turned_away(response).proof(|| full_heads(response)))
             }
-            (200..=299, Carrier::Post) => sheet.pass(&TWO_ENDPOINTS),
+            (200..=299, Carrier::Post) => recorder.pass(&TWO_ENDPOINTS),
             (status, Carrier::Standing)
                 if sent.purpose == Purpose::Ordinary && !self.is_leaving =>
             {
                 let is_stream = response.is_success() && response.is_event_stream();
-                sheet.check(&GET_SSE_OR_405, is_stream || status == 405, || {
+                recorder.check(&GET_SSE_OR_405, is_stream || status == 405, || {
                     let (status, kind) = (response.status_line(), described_type(response));
-                    Fault::server(format!(
+                    FindingDraft::server(format!(
                         "a GET for an event stream got HTTP {status}, with {kind}"
                     ))
                     .proof(|| heads(response, None))
@@ -111,7 +114,7 @@ impl Endpoint {
         }
     }
 
-    fn early_event(&mut self, sheet: &Sheet, event: &Arc<SseEvent>) {
+    fn early_event(&mut self, recorder: &CheckRecorder, event: &Arc<SseEvent>) {
         if event.name.as_deref() != Some("endpoint") {
             if !event.data.is_empty() {
                 self.forerunner.get_or_insert(event.clone());
@@ -119,10 +122,10 @@ impl Endpoint {
             return;
         }
         self.has_endpoint = true;
-        let Some(first) = self.forerunner.take() else { return sheet.pass(&ENDPOINT_EVENT) };
-        let fault = Fault::server("another event comes before the endpoint event")
+        let Some(first) = self.forerunner.take() else { return recorder.pass(&ENDPOINT_EVENT) };
+        let draft = FindingDraft::server("another event comes before the endpoint event")
             .evidence([first.evidence(), event.evidence()]);
-        sheet.fail(&ENDPOINT_EVENT, fault.milder(Severity::Warning));
+        recorder.fail(&ENDPOINT_EVENT, draft.at_most(Severity::Warning));
     }
 }
 
@@ -130,32 +133,33 @@ fn full_heads(response: &Response) -> Vec<Evidence> {
     vec![response.request.full_evidence(None), response.evidence(Some("location"))]
 }
 
-fn session_id(sheet: &Sheet, opener: &Exchange) {
+fn session_id(recorder: &CheckRecorder, opener: &Exchange) {
     let issued = opener.response.as_ref().and_then(|it| it.headers.bytes(SESSION_HEADER));
     let Some(id) = issued else { return };
     let problem = match id.iter().find(|byte| !byte.is_ascii_graphic()) {
         Some(byte) => format!("has the byte 0x{byte:02X}"),
         None if id.is_empty() => "is empty".to_owned(),
-        None => return sheet.pass(&SESSION_ASCII),
+        None => return recorder.pass(&SESSION_ASCII),
     };
-    let fault = Fault::server(format!("the session id {problem}"));
-    sheet.fail(&SESSION_ASCII, fault.proof(|| opener.http_evidence(Some(SESSION_HEADER))));
+    let draft = FindingDraft::server(format!("the session id {problem}"));
+    recorder.fail(&SESSION_ASCII, draft.proof(|| opener.http_evidence(Some(SESSION_HEADER))));
 }
 
-fn redirect(sheet: &Sheet, response: &Response) {
+fn redirect(recorder: &CheckRecorder, response: &Response) {
     let (Some(head), Some(location)) = (&response.request.http, response.headers.get("location"))
     else {
         return;
     };
     let Ok(target) = head.url.join(&location) else { return };
-    let Some((deed, severity)) = hazard(&head.url, &target) else {
-        return sheet.pass(&SAFE_REDIRECT);
+    let Some((what_happened, severity)) = hazard(&head.url, &target) else {
+        return recorder.pass(&SAFE_REDIRECT);
     };
     let (what, origin) = (title(&response.request), target.origin().ascii_serialization());
-    let message = format!("{what} was redirected to {}, which {deed}", text::quote(&origin));
-    sheet.fail(
+    let message =
+        format!("{what} was redirected to {}, which {what_happened}", text::quote(&origin));
+    recorder.fail(
         &SAFE_REDIRECT,
-        Fault::server(message).milder(severity).proof(|| full_heads(response)),
+        FindingDraft::server(message).at_most(severity).proof(|| full_heads(response)),
     );
 }
 

@@ -11,10 +11,10 @@ use super::{Carrier, carrier, is_correct, is_within_revision, title};
 use crate::passive::{Scope, Watcher};
 use crate::prelude::*;
 
-const MOST_IDS: usize = 50_000;
+const MAX_IDS: usize = 50_000;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TERMINATED: "sse-event-terminated", Error, ALL, WEB => {
         source: "https://html.spec.whatwg.org/multipage/server-sent-events.html#event-stream-interpretation",
         covers: [],
@@ -51,23 +51,23 @@ pub struct Events {
 
 impl Watcher for Events {
     fn event(&mut self, scope: &Scope, event: &Event) {
-        let sheet = &scope.sheet;
-        let is_old = sheet.transport == Some(Transport::Sse);
+        let recorder = &scope.recorder;
+        let is_old = recorder.transport == Some(Transport::Sse);
         let rule = if is_old { &OLD_MESSAGE_EVENTS } else { &MESSAGE_EVENTS };
         // The one stream of HTTP+SSE is opened before anything is known of the server.
         let is_judged = |response: &Response| {
             response.is_success()
                 && response.is_event_stream()
-                && sheet.revision.is_some()
+                && recorder.revision.is_some()
                 && (is_old || is_correct(scope, &response.request))
         };
         match event {
             Event::StreamEvent(response, event) => {
                 if is_judged(response) {
-                    judge_framing(sheet, rule, response, event);
+                    judge_framing(recorder, rule, response, event);
                 }
                 if is_within_revision(scope, &response.request) {
-                    self.judge_id(sheet, response, event);
+                    self.judge_id(recorder, response, event);
                 }
             }
             Event::Stray(stray)
@@ -75,52 +75,57 @@ impl Watcher for Events {
                     && stray.channel.response().is_some_and(|response| is_judged(response)) =>
             {
                 let data = String::from_utf8_lossy(&stray.raw[..stray.raw.len().min(1000)]);
-                let fault = Fault::server(format!(
+                let draft = FindingDraft::server(format!(
                     "the data of a message event is not a JSON-RPC message: {}",
                     text::quote(&data)
                 ));
-                sheet.fail(rule, fault.cause("data").proof(|| vec![stray.evidence()]));
+                recorder.fail(rule, draft.cause("data").proof(|| vec![stray.evidence()]));
             }
             _ => {}
         }
     }
 }
 
-fn judge_framing(sheet: &Sheet, rule: &'static Rule, response: &Response, event: &SseEvent) {
+fn judge_framing(
+    recorder: &CheckRecorder,
+    rule: &'static Rule,
+    response: &Response,
+    event: &SseEvent,
+) {
     let proof = || vec![response.request.evidence(), event.evidence()];
     if event.is_message() {
         if event.data.trim_ascii().is_empty() {
             return;
         }
-        sheet.pass(rule);
-        sheet.check(&TERMINATED, !event.is_unfinished, || {
+        recorder.pass(rule);
+        recorder.check(&TERMINATED, !event.is_unfinished, || {
             let request = title(&response.request);
-            Fault::server(format!(
+            FindingDraft::server(format!(
                 "the stream for {request} ended before the blank line that completes its last event"
             ))
             .proof(proof)
         });
     } else if event.looks_like_message() {
         let name = text::quote(event.name.as_deref().unwrap_or_default());
-        let fault = Fault::server(format!("a message was sent in an event named {name}"));
-        sheet.fail(rule, fault.cause("name").proof(proof));
+        let draft = FindingDraft::server(format!("a message was sent in an event named {name}"));
+        recorder.fail(rule, draft.cause("name").proof(proof));
     }
 }
 
 impl Events {
-    fn judge_id(&mut self, sheet: &Sheet, response: &Response, event: &SseEvent) {
+    fn judge_id(&mut self, recorder: &CheckRecorder, response: &Response, event: &SseEvent) {
         let Some(id) = event.id.as_deref().filter(|id| !id.is_empty()) else { return };
-        if carrier(response) == Carrier::Resumed || self.ids.len() >= MOST_IDS {
+        if carrier(response) == Carrier::Resumed || self.ids.len() >= MAX_IDS {
             return;
         }
         let named = response.request.http.as_ref().and_then(|it| it.headers.bytes(SESSION_HEADER));
         let session = response.headers.bytes(SESSION_HEADER).or(named);
         let is_new = self.ids.insert(self.hasher.hash_one((session, id)));
-        sheet.check(&ID_UNIQUE, is_new, || {
-            Fault::server(format!("the event id {} was used a second time", text::quote(id)))
+        recorder.check(&ID_UNIQUE, is_new, || {
+            FindingDraft::server(format!("the event id {} was used a second time", text::quote(id)))
                 .proof(|| vec![response.request.evidence(), event.evidence()])
                 // Without a session, a server cannot tell that two requests come from one client.
-                .milder_if(session.is_none(), Severity::Warning)
+                .at_most_if(session.is_none(), Severity::Warning)
         });
     }
 }

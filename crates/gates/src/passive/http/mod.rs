@@ -18,15 +18,15 @@ use crate::prelude::*;
 pub const LAST_EVENT_ID: &str = "last-event-id";
 
 /// Whether a rule of the transport gives the reason why this request has no reply.
-pub fn explains_silence(sheet: &Sheet, exchange: &Exchange) -> bool {
-    replies::blame_for_silence(sheet, exchange).is_some()
+pub fn explains_silence(recorder: &CheckRecorder, exchange: &Exchange) -> bool {
+    replies::blame_for_silence(recorder, exchange).is_some()
 }
 
 /// Whether a second copy of a response is a lawful replay, or is reported for the stream that it took.
-pub fn explains_repeat(sheet: &Sheet, message: &Received) -> bool {
+pub fn explains_repeat(recorder: &CheckRecorder, message: &Received) -> bool {
     message.channel.response().is_some_and(|response| match carrier(response) {
         Carrier::Post => false,
-        Carrier::Standing => sheet.wants(&placement::GET_NO_RESPONSES),
+        Carrier::Standing => recorder.wants(&placement::GET_NO_RESPONSES),
         Carrier::Resumed => true,
     })
 }
@@ -56,7 +56,7 @@ fn is_correct(scope: &Scope, sent: &Arc<Sent>) -> bool {
 
 /// The same, or a probe within a revision that the server speaks.
 fn is_within_revision(scope: &Scope, sent: &Arc<Sent>) -> bool {
-    scope.sheet.revision.is_some() && (sent.purpose == Purpose::Probe || is_correct(scope, sent))
+    scope.recorder.revision.is_some() && (sent.purpose == Purpose::Probe || is_correct(scope, sent))
 }
 
 /// The method, or the HTTP verb of a request that has none.

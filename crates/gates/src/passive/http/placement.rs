@@ -14,10 +14,10 @@ use crate::prelude::*;
 const PROGRESS: &str = "notifications/progress";
 /// How many tokens and messages are kept to compare later ones with, and how large those may be.
 const RECENT: usize = 64;
-const LARGEST_KEPT: usize = 16 << 10;
+const MAX_KEPT_BYTES: usize = 16 << 10;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     RELATED: "http-stream-messages-related", Warning, revision::SESSIONS, HTTP => {
         source: "2025-11-25/basic/transports#sending-messages-to-the-server",
         expects: "A request's event stream carries the progress of that request alone.",
@@ -63,9 +63,9 @@ pub struct Placement {
 
 impl Watcher for Placement {
     fn event(&mut self, scope: &Scope, event: &Event) {
-        let sheet = &scope.sheet;
+        let recorder = &scope.recorder;
         match event {
-            _ if sheet.transport != Some(Transport::Http) => {}
+            _ if recorder.transport != Some(Transport::Http) => {}
             Event::Sent(sent) if sent.params().get("task").is_none() => {
                 sent.progress_token().into_iter().for_each(|it| keep(&mut self.tokens, it.clone()))
             }
@@ -74,22 +74,23 @@ impl Watcher for Placement {
             {
                 [&GET_NO_RESPONSES, &GET_UNRELATED, &NO_BROADCAST]
                     .into_iter()
-                    .for_each(|rule| sheet.pass(rule));
+                    .for_each(|rule| recorder.pass(rule));
             }
             Event::Received(message) => {
                 if let Some(response) = message.channel.response()
                     && response.is_event_stream()
                     && is_within_revision(scope, &response.request)
                 {
-                    self.judge(sheet, message, response);
+                    self.judge(recorder, message, response);
                 }
             }
-            Event::Closed if !(self.has_broadcast && sheet.wants(&NO_BROADCAST)) => {
+            Event::Closed if !(self.has_broadcast && recorder.wants(&NO_BROADCAST)) => {
                 if let Some(message) = self.misplaced.take() {
-                    let fault = Fault::server("the progress of a request came on the GET stream");
-                    sheet.fail(
+                    let draft =
+                        FindingDraft::server("the progress of a request came on the GET stream");
+                    recorder.fail(
                         &GET_UNRELATED,
-                        on_its_stream(fault, &message, "/params/progressToken"),
+                        on_its_stream(draft, &message, "/params/progressToken"),
                     );
                 }
             }
@@ -99,13 +100,13 @@ impl Watcher for Placement {
 }
 
 impl Placement {
-    fn judge(&mut self, sheet: &Sheet, message: &Arc<Received>, response: &Response) {
+    fn judge(&mut self, recorder: &CheckRecorder, message: &Arc<Received>, response: &Response) {
         match (carrier(response), message.method()) {
             (Carrier::Resumed, _) => return,
-            (Carrier::Post, _) => judge_relation(sheet, message, response),
+            (Carrier::Post, _) => judge_relation(recorder, message, response),
             (Carrier::Standing, None) => {
-                let fault = Fault::server("a response came on the GET stream");
-                sheet.fail(&GET_NO_RESPONSES, on_its_stream(fault, message, "/id"));
+                let draft = FindingDraft::server("a response came on the GET stream");
+                recorder.fail(&GET_NO_RESPONSES, on_its_stream(draft, message, "/id"));
             }
             (Carrier::Standing, Some(PROGRESS)) if self.tokens.contains(token(message)) => {
                 self.misplaced.get_or_insert(message.clone());
@@ -115,12 +116,17 @@ impl Placement {
         // Logs and news of changes may rightly repeat word for word.
         let is_unique =
             message.method().is_some_and(|it| it == PROGRESS || message.json().get("id").is_some());
-        if is_unique && message.raw.len() <= LARGEST_KEPT && sheet.wants(&NO_BROADCAST) {
-            self.judge_copies(sheet, message, response);
+        if is_unique && message.raw.len() <= MAX_KEPT_BYTES && recorder.wants(&NO_BROADCAST) {
+            self.judge_copies(recorder, message, response);
         }
     }
 
-    fn judge_copies(&mut self, sheet: &Sheet, message: &Arc<Received>, response: &Response) {
+    fn judge_copies(
+        &mut self,
+        recorder: &CheckRecorder,
+        message: &Arc<Received>,
+        response: &Response,
+    ) {
         let is_copy = |earlier: &&Arc<Received>| {
             earlier.raw == message.raw
                 && earlier.channel.response().is_some_and(|it| carrier(it) != carrier(response))
@@ -128,17 +134,17 @@ impl Placement {
         if let Some(earlier) = self.unique.iter().find(is_copy) {
             self.has_broadcast = true;
             let method = text::shorten(message.method().unwrap_or_default(), 80);
-            let fault = Fault::server(format!(
+            let draft = FindingDraft::server(format!(
                 "the same {method} came on both a request's stream and the GET stream"
             ));
-            sheet
-                .fail(&NO_BROADCAST, on_its_stream(on_its_stream(fault, earlier, ""), message, ""));
+            recorder
+                .fail(&NO_BROADCAST, on_its_stream(on_its_stream(draft, earlier, ""), message, ""));
         }
         keep(&mut self.unique, message.clone());
     }
 }
 
-fn judge_relation(sheet: &Sheet, message: &Received, response: &Response) {
+fn judge_relation(recorder: &CheckRecorder, message: &Received, response: &Response) {
     let request = &response.request;
     // These streams rightly speak of other things, and have rules of their own.
     if request.method().starts_with("tasks/")
@@ -146,7 +152,7 @@ fn judge_relation(sheet: &Sheet, message: &Received, response: &Response) {
     {
         return;
     }
-    let is_modern = sheet.revision.is_some_and(|revision| revision.has(MODERN));
+    let is_modern = recorder.revision.is_some_and(|revision| revision.has(MODERN));
     let rule = if is_modern { &SCOPED } else { &RELATED };
     let is_of_task =
         message.json()["params"]["_meta"].get("io.modelcontextprotocol/related-task").is_some();
@@ -155,11 +161,14 @@ fn judge_relation(sheet: &Sheet, message: &Received, response: &Response) {
             ("progress with a token that is not its own", "/params/progressToken")
         }
         method if is_modern && is_change(method) => (method, "/method"),
-        _ => return sheet.pass(rule),
+        _ => return recorder.pass(rule),
     };
     let complaint =
         format!("the stream for {} carried {}", title(request), text::shorten(what, 80));
-    sheet.fail(rule, on_its_stream(Fault::server(complaint).cause(pointer), message, pointer));
+    recorder.fail(
+        rule,
+        on_its_stream(FindingDraft::server(complaint).cause(pointer), message, pointer),
+    );
 }
 
 fn is_change(method: &str) -> bool {
@@ -171,8 +180,12 @@ fn token(progress: &Received) -> &Value {
 }
 
 /// Shows a message after the request that opened its stream.
-fn on_its_stream<'a>(fault: Fault<'a>, message: &'a Received, pointer: &'a str) -> Fault<'a> {
-    fault.proof(move || {
+fn on_its_stream<'a>(
+    draft: FindingDraft<'a>,
+    message: &'a Received,
+    pointer: &'a str,
+) -> FindingDraft<'a> {
+    draft.proof(move || {
         let opener = message.channel.response().map(|response| response.request.evidence());
         opener.into_iter().chain([message.evidence(pointer)]).collect()
     })

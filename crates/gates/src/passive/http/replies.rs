@@ -5,12 +5,12 @@ use mcpassay_wire::{Event, Exchange, Failure, Purpose, Stray};
 
 use super::endpoint::TWO_ENDPOINTS;
 use super::{described_type, heads, is_correct, title};
-use crate::fault::subject_of;
+use crate::draft::subject_of;
 use crate::passive::{Scope, Watcher};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     ACCEPTS_POST: "http-endpoint-accepts-post", Error, revision::STREAMABLE_HTTP, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http",
         expects: "Every message can be posted to the one MCP endpoint.",
@@ -41,28 +41,28 @@ pub struct Replies;
 
 impl Watcher for Replies {
     fn event(&mut self, scope: &Scope, event: &Event) {
-        let sheet = &scope.sheet;
+        let recorder = &scope.recorder;
         match event {
-            _ if sheet.revision.is_none() => {}
+            _ if recorder.revision.is_none() => {}
             Event::Finished(exchange)
                 if exchange.sent.id().is_some() && is_correct(scope, &exchange.sent) =>
             {
-                judge(sheet, exchange)
+                judge(recorder, exchange)
             }
-            Event::Stray(stray) if owns_garbled(sheet, stray) => {
+            Event::Stray(stray) if owns_garbled(recorder, stray) => {
                 let request = stray.channel.response().map(|response| response.request.evidence());
-                let fault = not_one_object(Some(stray)).evidence(request);
-                sheet.fail(&SINGLE_OBJECT, fault.proof(|| vec![stray.evidence()]));
+                let draft = not_one_object(Some(stray)).evidence(request);
+                recorder.fail(&SINGLE_OBJECT, draft.proof(|| vec![stray.evidence()]));
             }
             Event::StreamEvent(response, event)
                 if response.is_success()
                     && response.media_type() == JSON
                     && is_correct(scope, &response.request) =>
             {
-                let fault = Fault::server("an event stream is labelled as application/json")
+                let draft = FindingDraft::server("an event stream is labelled as application/json")
                     .cause("label")
                     .proof(|| heads(response, Some("content-type")));
-                sheet.fail(&CONTENT_TYPE, fault.proof(|| vec![event.evidence()]));
+                recorder.fail(&CONTENT_TYPE, draft.proof(|| vec![event.evidence()]));
             }
             _ => {}
         }
@@ -70,7 +70,7 @@ impl Watcher for Replies {
 }
 
 /// Whether this is a JSON body that does not parse, and is reported here.
-pub fn owns_garbled(sheet: &Sheet, stray: &Stray) -> bool {
+pub fn owns_garbled(recorder: &CheckRecorder, stray: &Stray) -> bool {
     let is_answer = |response: &Response| {
         response.is_success()
             && response.media_type() == JSON
@@ -78,64 +78,64 @@ pub fn owns_garbled(sheet: &Sheet, stray: &Stray) -> bool {
             && response.request.purpose != Purpose::Detection
     };
     stray.is_garbled_message()
-        && sheet.wants(&SINGLE_OBJECT)
+        && recorder.wants(&SINGLE_OBJECT)
         && stray.channel.response().is_some_and(|response| is_answer(response))
 }
 
-fn judge(sheet: &Sheet, exchange: &Exchange) {
-    if let Some((rule, fault)) = blame_for_silence(sheet, exchange) {
-        return sheet.fail(rule, fault.proof(|| exchange.http_evidence(None)));
+fn judge(recorder: &CheckRecorder, exchange: &Exchange) {
+    if let Some((rule, draft)) = blame_for_silence(recorder, exchange) {
+        return recorder.fail(rule, draft.proof(|| exchange.http_evidence(None)));
     }
     let Some(response) = exchange.response.as_ref().filter(|response| response.is_success()) else {
         return;
     };
-    sheet.pass(&ACCEPTS_POST);
+    recorder.pass(&ACCEPTS_POST);
     if exchange.reply.is_err() {
         return;
     }
     match mislabelled(response) {
-        Some(fault) => {
+        Some(draft) => {
             let header = Some("content-type").filter(|_| response.status != 202);
-            sheet.fail(&CONTENT_TYPE, fault.proof(move || exchange.http_evidence(header)));
+            recorder.fail(&CONTENT_TYPE, draft.proof(move || exchange.http_evidence(header)));
         }
         None => {
-            sheet.pass(&CONTENT_TYPE);
-            sheet.pass(if response.is_event_stream() { &HAS_RESPONSE } else { &SINGLE_OBJECT });
+            recorder.pass(&CONTENT_TYPE);
+            recorder.pass(if response.is_event_stream() { &HAS_RESPONSE } else { &SINGLE_OBJECT });
         }
     }
 }
 
 /// The rule that accounts for a finished response with no reply in it, if that rule is being judged.
 pub(super) fn blame_for_silence<'a>(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     exchange: &Exchange,
-) -> Option<(&'static Rule, Fault<'a>)> {
+) -> Option<(&'static Rule, FindingDraft<'a>)> {
     let (Some(Failure::NoReply(body)), Some(response)) = (exchange.failure(), &exchange.response)
     else {
         return None;
     };
     let method = title(&exchange.sent);
-    let (rule, fault) = match response.status {
+    let (rule, draft) = match response.status {
         404 | 405 => {
-            let rule = if sheet.wants(&TWO_ENDPOINTS) { &TWO_ENDPOINTS } else { &ACCEPTS_POST };
+            let rule = if recorder.wants(&TWO_ENDPOINTS) { &TWO_ENDPOINTS } else { &ACCEPTS_POST };
             (rule, turned_away(response))
         }
         _ if !response.is_success() => return None,
         _ if body.as_ref().is_some_and(|body| body.is_garbled_message()) => return None,
         _ => match mislabelled(response) {
-            Some(fault) => (&CONTENT_TYPE, fault),
+            Some(draft) => (&CONTENT_TYPE, draft),
             None if response.is_event_stream() => {
                 let message = format!("the event stream for {method} ended without a response");
-                (&HAS_RESPONSE, Fault::new(subject_of(&exchange.sent), message))
+                (&HAS_RESPONSE, FindingDraft::new(subject_of(&exchange.sent), message))
             }
             None => (&SINGLE_OBJECT, not_one_object(body.as_deref())),
         },
     };
-    sheet.wants(rule).then_some((rule, fault))
+    recorder.wants(rule).then_some((rule, draft))
 }
 
 /// For a POST that got 404 or 405.
-pub(super) fn turned_away<'a>(response: &Response) -> Fault<'a> {
+pub(super) fn turned_away<'a>(response: &Response) -> FindingDraft<'a> {
     let sent = &response.request;
     // A server may end a session whenever it likes.
     let may_have_expired = response.status == 404
@@ -146,20 +146,20 @@ pub(super) fn turned_away<'a>(response: &Response) -> Fault<'a> {
         response.status_line(),
         if may_have_expired { ", in a session that had only just begun" } else { "" }
     );
-    Fault::server(message).milder_if(may_have_expired, Severity::Warning)
+    FindingDraft::server(message).at_most_if(may_have_expired, Severity::Warning)
 }
 
-fn mislabelled<'a>(response: &Response) -> Option<Fault<'a>> {
+fn mislabelled<'a>(response: &Response) -> Option<FindingDraft<'a>> {
     let (cause, what) = match response.status {
         202 | 204 => ("status", format!("HTTP {}", response.status_line())),
         _ if response.is_event_stream() || response.media_type() == JSON => return None,
         _ => ("type", described_type(response)),
     };
     let message = format!("the request {} was answered with {what}", title(&response.request));
-    Some(Fault::server(message).cause(cause))
+    Some(FindingDraft::server(message).cause(cause))
 }
 
-fn not_one_object<'a>(body: Option<&Stray>) -> Fault<'a> {
+fn not_one_object<'a>(body: Option<&Stray>) -> FindingDraft<'a> {
     let problem = match body.map(|body| &body.syntax) {
         Some(Some(error)) => {
             format!("is not one JSON value: {} at byte {}", error.problem, error.offset + 1)
@@ -167,5 +167,5 @@ fn not_one_object<'a>(body: Option<&Stray>) -> Fault<'a> {
         Some(None) => "is not a JSON-RPC message".to_owned(),
         None => "holds no response".to_owned(),
     };
-    Fault::server(format!("the application/json body that answers a request {problem}"))
+    FindingDraft::server(format!("the application/json body that answers a request {problem}"))
 }

@@ -10,11 +10,11 @@ use super::{heads, is_correct, title};
 use crate::passive::{Scope, Watcher};
 use crate::prelude::*;
 
-const MOST_OPEN: usize = 64;
+const MAX_OPEN: usize = 64;
 const BUFFERING: &str = "x-accel-buffering";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     NOT_CLOSED_EARLY: "http-stream-not-closed-early", Warning, revision::UNBROKEN_STREAMS, HTTP => {
         source: "2025-06-18/basic/transports#sending-messages-to-the-server",
         expects: "A request's event stream stays open until its response has been sent.",
@@ -54,17 +54,17 @@ struct Stream {
 
 impl Watcher for Streams {
     fn event(&mut self, scope: &Scope, event: &Event) {
-        let sheet = &scope.sheet;
+        let recorder = &scope.recorder;
         match event {
             Event::Response(response)
                 if response.is_success()
                     && response.is_event_stream()
                     && response.request.id().is_some()
-                    && sheet.revision.is_some()
+                    && recorder.revision.is_some()
                     && is_correct(scope, &response.request) =>
             {
-                judge_buffering(sheet, response);
-                if self.0.len() == MOST_OPEN {
+                judge_buffering(recorder, response);
+                if self.0.len() == MAX_OPEN {
                     self.0.pop_front();
                 }
                 let response = response.clone();
@@ -76,7 +76,7 @@ impl Watcher for Streams {
                 if let Some(stream) = self.find(response) {
                     stream.has_retry |= event.retry.is_some();
                     if !std::mem::replace(&mut stream.has_begun, true) {
-                        judge_priming(sheet, response, event);
+                        judge_priming(recorder, response, event);
                     }
                 }
             }
@@ -89,7 +89,7 @@ impl Watcher for Streams {
                 let stream = self.0.iter().position(is_its).and_then(|index| self.0.remove(index));
                 // A response that never came is the graver fault, and has its own rule.
                 if let Some(stream) = stream.filter(|_| exchange.reply.is_ok()) {
-                    judge_break(sheet, &stream, exchange);
+                    judge_break(recorder, &stream, exchange);
                 }
             }
             _ => {}
@@ -103,24 +103,24 @@ impl Streams {
     }
 }
 
-fn judge_buffering(sheet: &Sheet, response: &Response) {
+fn judge_buffering(recorder: &CheckRecorder, response: &Response) {
     let is_off = response.headers.get(BUFFERING).is_some_and(|it| it.eq_ignore_ascii_case("no"));
     // A proxy that obeys the header also removes it.
     let may_be_proxied = response.request.http.as_ref().is_some_and(|it| !is_loopback(&it.url));
-    sheet.check(&NO_BUFFERING, is_off, || {
+    recorder.check(&NO_BUFFERING, is_off, || {
         let request = title(&response.request);
-        Fault::server(format!("the event stream for {request} lacks X-Accel-Buffering: no"))
-            .milder_if(may_be_proxied, Severity::Note)
+        FindingDraft::server(format!("the event stream for {request} lacks X-Accel-Buffering: no"))
+            .at_most_if(may_be_proxied, Severity::Note)
             .proof(|| heads(response, Some("content-type")))
     });
 }
 
-fn judge_priming(sheet: &Sheet, response: &Response, first: &SseEvent) {
+fn judge_priming(recorder: &CheckRecorder, response: &Response, first: &SseEvent) {
     // No revision has been agreed yet when the stream for `initialize` opens.
     if response.request.purpose == Purpose::Ordinary {
-        sheet.check(&PRIMED, first.id.is_some() && first.data.is_empty(), || {
+        recorder.check(&PRIMED, first.id.is_some() && first.data.is_empty(), || {
             let request = title(&response.request);
-            Fault::server(format!(
+            FindingDraft::server(format!(
                 "the stream for {request} does not open with an empty event and an id"
             ))
             .proof(|| vec![response.request.evidence(), first.evidence()])
@@ -128,15 +128,17 @@ fn judge_priming(sheet: &Sheet, response: &Response, first: &SseEvent) {
     }
 }
 
-fn judge_break(sheet: &Sheet, stream: &Stream, exchange: &Exchange) {
-    let fault = |rest: &str| {
+fn judge_break(recorder: &CheckRecorder, stream: &Stream, exchange: &Exchange) {
+    let draft = |rest: &str| {
         let request = title(&exchange.sent);
-        Fault::server(format!("the stream for {request} was closed before its response{rest}"))
-            .proof(|| heads(&stream.response, None))
-            .evidence([Evidence::observed("the stream ended, and the response came on another")])
+        FindingDraft::server(format!(
+            "the stream for {request} was closed before its response{rest}"
+        ))
+        .proof(|| heads(&stream.response, None))
+        .evidence([Evidence::observed("the stream ended, and the response came on another")])
     };
-    sheet.check(&NOT_CLOSED_EARLY, !stream.has_ended, || fault(""));
-    sheet.check(&RETRY_BEFORE_CLOSE, !stream.has_ended || stream.has_retry, || {
-        fault(", with no retry field")
+    recorder.check(&NOT_CLOSED_EARLY, !stream.has_ended, || draft(""));
+    recorder.check(&RETRY_BEFORE_CLOSE, !stream.has_ended || stream.has_retry, || {
+        draft(", with no retry field")
     });
 }

@@ -8,7 +8,7 @@ use crate::passive::node::Node;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     MEDIA_BASE64: "content-media-base64", Error, ALL, ANY => {
         source: "2026-07-28/server/prompts#image-content",
         expects: "The `data` of an image or audio block is base64.",

@@ -22,7 +22,7 @@ const OFFICIAL_NAMES: [&str; 10] = [
 const COMMON_DOMAINS: [&str; 8] = ["com", "org", "net", "io", "dev", "ai", "co", "edu"];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     PREFIX: "meta-key-prefix-syntax", Error, revision::META_KEY_RULES, ANY => {
         source: "2026-07-28/basic/index#meta",
         expects: "The prefix of a `_meta` key is labels joined by dots, each of letters, digits and inner hyphens, starting with a letter.",
@@ -70,11 +70,11 @@ rules! {
 
 /// Judges the keys of a `_meta` object. One key is one finding, however many things carry it.
 pub fn judge(holder: &Node) {
-    let (sheet, revision) = (holder.seen.sheet, holder.seen.revision);
+    let (recorder, revision) = (holder.seen.recorder, holder.seen.revision);
     let object = holder.optional("_meta").about("server");
     for (key, value) in object.value().and_then(Value::as_object).into_iter().flatten() {
         let check = |rule, holds, complaint: &str| {
-            sheet.check(rule, holds, || {
+            recorder.check(rule, holds, || {
                 let message = format!("the _meta key {} {complaint}", text::quote(key));
                 object.optional(key).fault_saying(message, "").cause(text::shorten(key, 200))
             })
@@ -119,13 +119,13 @@ pub fn server_info(result: &Node) {
     let info = value["_meta"].get(meta::SERVER_INFO);
     let seen = result.seen;
     let method = seen.request().map(|request| request.method()).unwrap_or_default();
-    seen.sheet.check(&SERVER_INFO, info.is_some(), || {
+    seen.recorder.check(&SERVER_INFO, info.is_some(), || {
         let message = format!(
             "the result of {} has no {} in its _meta",
             text::shorten(method, 80),
             meta::SERVER_INFO
         );
-        Fault::server(message).at(
+        FindingDraft::server(message).at(
             seen.message,
             if value.get("_meta").is_some() { "/result/_meta" } else { "/result" },
         )
@@ -138,7 +138,7 @@ pub fn extension_ids(extensions: &Node) {
     {
         let (prefix, name) = split(key);
         let is_valid = prefix.is_some_and(is_prefix) && is_name(name);
-        extensions.seen.sheet.check(&EXTENSION_ID, is_valid, || {
+        extensions.seen.recorder.check(&EXTENSION_ID, is_valid, || {
             let message = format!("the extension {} is not named as prefix/name", text::quote(key));
             extensions.optional(key).fault_saying(message, "")
         });

@@ -8,12 +8,12 @@ use mcpassay_wire::http::ANNOTATION;
 use crate::passive::node::Node;
 use crate::prelude::*;
 
-const LARGEST_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 /// Compared without case and punctuation.
 const PERSONAL_DATA: [&str; 3] = ["email", "socialsecuritynumber", "ssn"];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TOKEN: "header-annotation-token", Error, MODERN, ANY => {
         source: "2026-07-28/server/tools#x-mcp-header",
         expects: "The value of `x-mcp-header` can be part of an HTTP header's name.",
@@ -51,40 +51,43 @@ pub fn judge(input: &Node) {
     let mut taken = HashSet::new();
     mcpassay_schema::walk(schema, &mut |pointer, property| {
         let Some(annotation) = property.get(ANNOTATION) else { return };
-        let fault = |complaint: String| {
+        let draft = |complaint: String| {
             let place = text::shorten(pointer, 200);
             let message = format!("the {ANNOTATION} at /inputSchema{place} {complaint}");
             input.fault_saying(message, &format!("{pointer}/{ANNOTATION}"))
         };
-        let sheet = input.seen.sheet;
+        let recorder = input.seen.recorder;
         let name = annotation.as_str().unwrap_or_default();
-        let is_usable = sheet.check(&REACHABLE, is_reachable(pointer), || {
-            fault("is not on a property that is reached through properties alone".to_owned())
-        }) && sheet.check(&TOKEN, http::HeaderName::try_from(name).is_ok(), || {
-            fault(format!("is {}, which cannot be a header's name", text::show(annotation)))
-        });
+        let is_usable =
+            recorder.check(&REACHABLE, is_reachable(pointer), || {
+                draft("is not on a property that is reached through properties alone".to_owned())
+            }) && recorder.check(&TOKEN, http::HeaderName::try_from(name).is_ok(), || {
+                draft(format!("is {}, which cannot be a header's name", text::show(annotation)))
+            });
         if !is_usable {
             return;
         }
-        sheet.check(&UNIQUE, taken.insert(name.to_ascii_lowercase()), || {
-            fault(format!("is {}, which another argument also uses", text::quote(name)))
+        recorder.check(&UNIQUE, taken.insert(name.to_ascii_lowercase()), || {
+            draft(format!("is {}, which another argument also uses", text::quote(name)))
         });
         match unfit_type(property) {
-            Some(kind) => sheet.fail(&TYPE, fault(format!("is on the type {}", text::quote(kind)))),
+            Some(kind) => {
+                recorder.fail(&TYPE, draft(format!("is on the type {}", text::quote(kind))))
+            }
             None => {
                 let is_wide =
-                    |key| property[key].as_f64().is_some_and(|n| n.abs() > LARGEST_SAFE_INTEGER);
-                sheet.check(&TYPE, !is_wide("minimum") && !is_wide("maximum"), || {
-                    fault("is on an integer whose range passes 53 bits".to_owned())
-                        .milder(Severity::Warning)
+                    |key| property[key].as_f64().is_some_and(|n| n.abs() > MAX_SAFE_INTEGER);
+                recorder.check(&TYPE, !is_wide("minimum") && !is_wide("maximum"), || {
+                    draft("is on an integer whose range passes 53 bits".to_owned())
+                        .at_most(Severity::Warning)
                 });
             }
         }
         let argument = pointer.rsplit('/').next().unwrap_or_default();
         let is_secret =
             is_sensitive(argument) || is_sensitive(name) || property["format"] == "password";
-        sheet.check(&NOT_SENSITIVE, !is_secret, || {
-            fault("puts what looks like a secret or personal data in a header".to_owned())
+        recorder.check(&NOT_SENSITIVE, !is_secret, || {
+            draft("puts what looks like a secret or personal data in a header".to_owned())
         });
     });
 }

@@ -20,11 +20,11 @@ use self::tools::KnownTools;
 use super::excess::printable;
 use super::node::Node;
 use super::{Seen, Watcher};
-use crate::fault::{named, subject_of};
+use crate::draft::{named, subject_of};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     SHAPE: "rpc-matches-schema", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#schema",
         expects: "Every message has the members, of the types, that its revision defines for its method.",
@@ -82,8 +82,8 @@ impl Watcher for Shapes {
         if !super::excess::can_be_checked(seen.message) {
             let reason = "a message was too large or too deep to hold whole; raise --limit message_size or depth";
             let subject = seen.request().map_or_else(|| "server".to_owned(), subject_of);
-            let gate = mcpassay_model::Gate::Conformance;
-            return seen.sheet.ledger.untested(
+            let gate = mcpassay_model::GateId::CONFORMANCE;
+            return seen.recorder.store.untested(
                 gate,
                 subject,
                 "its reply was too large or too deep to judge",

@@ -10,7 +10,7 @@ pub const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     LOG_SHAPE: "log-message-shape", Error, ALL, ANY => {
         source: "2026-07-28/server/utilities/logging#log-levels",
         expects: "A log notification has `data`, and a `level` that is one of the eight of syslog.",

@@ -12,7 +12,7 @@ use crate::prelude::*;
 const FIRST_DRAFT: &str = "2024-10-07";
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     INITIALIZE: "life-initialize-result", Error, LEGACY, ANY => {
         source: "2025-11-25/basic/lifecycle#initialization",
         expects: "`initialize` is answered with a known `protocolVersion`, `capabilities`, and a `serverInfo` with `name` and `version`.",

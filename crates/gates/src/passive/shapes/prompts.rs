@@ -5,7 +5,7 @@ use crate::passive::node::Node;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     MESSAGE: "prompts-message-shape", Error, ALL, ANY => {
         source: "2026-07-28/server/prompts#promptmessage",
         expects: "A prompt gives `messages`, each with the role `user` or `assistant` and one content block.",

@@ -6,7 +6,7 @@ use crate::passive::uri_template::Template;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     URI: "resources-uri-syntax", Error, ALL, ANY => {
         source: "2026-07-28/server/resources#custom-uri-schemes",
         expects: "A resource's URI follows RFC 3986.",
@@ -80,7 +80,7 @@ fn judge_contents(item: &Node, uri_rule: Option<&'static Rule>, blob_rule: &'sta
 fn uri(address: &Node, rule: &'static Rule) {
     let Some(text) = address.as_str() else { return };
     let parsed = fluent_uri::Uri::parse(text);
-    address.seen.sheet.check(rule, parsed.is_ok(), || {
+    address.seen.recorder.check(rule, parsed.is_ok(), || {
         let odd = parsed.err().and_then(|error| text.get(error.index()..)?.chars().next());
         let has_scheme = text.split_once(':').is_some_and(|(scheme, _)| {
             scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && !scheme.contains(['/', ' '])
@@ -93,7 +93,7 @@ fn uri(address: &Node, rule: &'static Rule) {
         // Clients take unescaped letters of other scripts in their stride.
         let is_international = fluent_uri::Iri::parse(text).is_ok();
         address
-            .fault(&format!("({}) {complaint}", text::quote(text)))
-            .milder_if(is_international, Severity::Warning)
+            .draft(&format!("({}) {complaint}", text::quote(text)))
+            .at_most_if(is_international, Severity::Warning)
     });
 }

@@ -6,7 +6,7 @@ use crate::passive::node::{Node, is_integer};
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     RESULT_TYPE: "rpc-result-type-present", Error, MODERN, ANY => {
         source: "2026-07-28/basic/index#result-responses",
         expects: "Every result has a string `resultType`.",
@@ -104,9 +104,9 @@ pub fn cursor(page: &Node) {
     let cursor = page.optional("nextCursor").about("server").under(&CURSOR);
     if cursor.value().is_some_and(Value::is_null) {
         // The schema forbids null, but the text has clients read it as the end.
-        page.seen.sheet.fail(
+        page.seen.recorder.fail(
             &CURSOR,
-            cursor.fault("is null, which strict clients refuse").milder(Severity::Warning),
+            cursor.draft("is null, which strict clients refuse").at_most(Severity::Warning),
         );
     } else {
         cursor.string();

@@ -8,7 +8,7 @@ use crate::passive::node::Node;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     VALID: "schema-valid-for-dialect", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#schema-validation",
         expects: "Every schema is valid JSON Schema, in its declared dialect or else in 2020-12.",
@@ -40,30 +40,30 @@ pub fn undeclared(revision: Revision) -> Undeclared {
 
 pub fn inspect(schema: &Node) {
     let (Some(value), seen) = (schema.value(), schema.seen) else { return };
-    let sheet = seen.sheet;
-    sheet.pass(&VALID);
-    sheet.pass(&REFERENCES);
+    let recorder = seen.recorder;
+    recorder.pass(&VALID);
+    recorder.pass(&REFERENCES);
     let member = schema.path().rsplit('/').next().unwrap_or_default();
     for defect in mcpassay_schema::inspect(value, undeclared(seen.revision), seen.scope.bounds) {
         let problem = defect.problem();
-        let fault =
+        let draft =
             schema.fault_saying(format!("in {member}, {}", problem.message), &problem.pointer);
         match defect {
-            Defect::Invalid(_) => sheet.fail(&VALID, fault),
+            Defect::Invalid(_) => recorder.fail(&VALID, draft),
             // That a pattern is a regular expression is only a SHOULD in JSON Schema.
-            Defect::BadPattern(_) => sheet.fail(&VALID, fault.milder(Severity::Warning).help("Write the pattern as JavaScript would read it.")),
-            Defect::BrokenRef(_) | Defect::EndlessRef(_) => sheet.fail(&REFERENCES, fault),
-            Defect::ExternalRef(_) => sheet.fail(&REFERENCES, fault.milder(Severity::Warning)),
-            Defect::TooLarge(_) => sheet.fail(&WITHIN_LIMITS, fault.help("Simplify the schema. If it is meant to be this large, raise --limit schema_size=N.")),
+            Defect::BadPattern(_) => recorder.fail(&VALID, draft.at_most(Severity::Warning).help("Write the pattern as JavaScript would read it.")),
+            Defect::BrokenRef(_) | Defect::EndlessRef(_) => recorder.fail(&REFERENCES, draft),
+            Defect::ExternalRef(_) => recorder.fail(&REFERENCES, draft.at_most(Severity::Warning)),
+            Defect::TooLarge(_) => recorder.fail(&WITHIN_LIMITS, draft.help("Simplify the schema. If it is meant to be this large, raise --limit schema_size=N.")),
             Defect::UnknownDialect(_) => {
-                let subject = fault.subject;
+                let subject = draft.subject;
                 let help = "Declare draft-07 or 2020-12 in $schema.";
-                sheet.ledger.untested(VALID.gate, subject, "its schema is in an unknown dialect", Some(problem.message.clone()), help);
+                recorder.store.untested(VALID.gate, subject, "its schema is in an unknown dialect", Some(problem.message.clone()), help);
             }
         }
     }
     let dialect = schema.optional("$schema");
-    sheet.check(
+    recorder.check(
         &DIALECT,
         dialect.as_str().is_none_or(|dialect| dialect.contains("/2020-12/")),
         || {

@@ -12,12 +12,12 @@ use crate::passive::node::Node;
 use crate::prelude::*;
 
 /// A longer text block is taken for the copy without being parsed.
-const LONGEST_COMPARED: usize = 1 << 20;
+const MAX_COMPARED_LENGTH: usize = 1 << 20;
 /// Past this size, running out of work is due to the result, and not to one costly pattern.
 const LARGE_RESULT: usize = 1 << 20;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     HAS_CONTENT: "tools-result-has-content", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#tool-result",
         expects: "A tool's result has a `content` array of well-formed blocks, of types that the protocol defines.",
@@ -100,7 +100,7 @@ pub fn call(request: &Sent, result: &Node, known: &KnownTools) {
     let is_wanted = if is_error {
         given.value().is_some()
     } else {
-        rules.iter().any(|rule| seen.sheet.wants(rule))
+        rules.iter().any(|rule| seen.recorder.wants(rule))
     };
     if !is_wanted {
         return;
@@ -111,7 +111,7 @@ pub fn call(request: &Sent, result: &Node, known: &KnownTools) {
         return;
     };
     if !is_error {
-        seen.sheet.check(&STRUCTURED_PRESENT, given.value().is_some(), || {
+        seen.recorder.check(&STRUCTURED_PRESENT, given.value().is_some(), || {
             result.fault_saying(
                 "the tool has an outputSchema, but its result has no structuredContent".to_owned(),
                 "",
@@ -124,7 +124,7 @@ pub fn call(request: &Sent, result: &Node, known: &KnownTools) {
             conforms(&structured, plain, &STRUCTURED_CONFORMS)
                 && conforms(&structured, with_formats, &STRUCTURED_FORMATS),
         ),
-        (None, _) => seen.sheet.not_tested(
+        (None, _) => seen.recorder.not_tested(
             &STRUCTURED_CONFORMS,
             "the outputSchema cannot be used, which is reported above",
         ),
@@ -132,7 +132,9 @@ pub fn call(request: &Sent, result: &Node, known: &KnownTools) {
 }
 
 fn conforms(structured: &Node, validator: &Validator, rule: &'static Rule) -> bool {
-    let (Some(value), sheet) = (structured.value(), structured.seen.sheet) else { return false };
+    let (Some(value), recorder) = (structured.value(), structured.seen.recorder) else {
+        return false;
+    };
     let message = structured.seen.message;
     let verdict = match message.parsed.cut {
         Some(Cut::LargeOutput) => check_large(&message.raw, validator),
@@ -141,36 +143,36 @@ fn conforms(structured: &Node, validator: &Validator, rule: &'static Rule) -> bo
     let is_too_large = verdict.is_out_of_work() && message.raw.len() > LARGE_RESULT;
     match verdict {
         Verdict::Valid => {
-            sheet.pass(rule);
+            recorder.pass(rule);
             return true;
         }
         Verdict::Invalid(problems) => {
             for Problem { pointer, keyword, message, .. } in problems {
-                let fault = structured
+                let draft = structured
                     .fault_saying(message.replace("the schema", "outputSchema"), &pointer);
-                let cause = format!("{} {keyword}", fault.cause);
-                sheet.fail(rule, fault.cause(cause));
+                let cause = format!("{} {keyword}", draft.cause);
+                recorder.fail(rule, draft.cause(cause));
             }
         }
         Verdict::Undecided(reason) => {
-            sheet.not_tested(rule, "checking a result against its outputSchema took too much work, which is reported above");
-            let fault = structured
-                .fault(&format!("could not be checked against outputSchema: {reason}"))
-                .milder_if(!is_too_large, Severity::Warning);
+            recorder.not_tested(rule, "checking a result against its outputSchema took too much work, which is reported above");
+            let draft = structured
+                .draft(&format!("could not be checked against outputSchema: {reason}"))
+                .at_most_if(!is_too_large, Severity::Warning);
             let help = match is_too_large {
                 true => "Return less at once, or simplify the schema.",
                 false => {
                     "Simplify that part of the schema. A client that validates results may hang on it."
                 }
             };
-            sheet.fail(&WITHIN_LIMITS, fault.help(help));
+            recorder.fail(&WITHIN_LIMITS, draft.help(help));
         }
     }
     false
 }
 
 fn check_large(message: &[u8], validator: &Validator) -> Verdict {
-    let limits = Limits { depth: Limits::DEEPEST, ..Limits::default() };
+    let limits = Limits { depth: Limits::MAX_DEPTH, ..Limits::default() };
     let parse = |part: &str| {
         let parsed = json::parse(part.as_bytes(), &limits).ok()?;
         parsed.cut.is_none().then_some(parsed.value)
@@ -192,14 +194,14 @@ fn text_copy(structured: &Node, blocks: &Node) {
         .filter(|members| members.len() == 1)
         .and_then(|members| members.values().next());
     let is_copy = |text: &str| {
-        text.len() > LONGEST_COMPARED
+        text.len() > MAX_COMPARED_LENGTH
             || wrapped.is_some_and(|wrapped| wrapped == text)
             || serde_json::from_str(text).is_ok_and(|parsed: Value| {
                 wrapped.into_iter().chain([value]).any(|it| equal_json(&parsed, it))
             })
     };
-    structured.seen.sheet.check(&TEXT_COPY, texts.any(is_copy), || {
+    structured.seen.recorder.check(&TEXT_COPY, texts.any(is_copy), || {
         // The specification's own example has a summary in prose.
-        structured.fault("is not repeated in a text block").milder_if(has_text, Severity::Note)
+        structured.draft("is not repeated in a text block").at_most_if(has_text, Severity::Note)
     });
 }

@@ -14,10 +14,10 @@ use crate::passive::node::Node;
 use crate::prelude::*;
 
 /// Over all revisions and connections of a run.
-const MOST_KNOWN: usize = 500_000;
+const MAX_KNOWN: usize = 500_000;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     INPUT_SCHEMA: "tools-input-schema-object", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "Every tool has an `inputSchema` with `\"type\": \"object\"` at its root.",
@@ -69,7 +69,7 @@ impl KnownTools {
         let text = known.output_schemas.get(&(seen.revision, name.to_owned()))?.clone();
         if known.compiled.as_ref().is_none_or(|(last, _)| *last != text) {
             let limits = mcpassay_model::Limits {
-                depth: mcpassay_model::Limits::DEEPEST,
+                depth: mcpassay_model::Limits::MAX_DEPTH,
                 ..Default::default()
             };
             let schema = mcpassay_wire::json::parse(text.as_bytes(), &limits).ok()?.value;
@@ -86,7 +86,7 @@ impl KnownTools {
     fn learn(&self, revision: Revision, tool: &Value) -> bool {
         let mut known = lock(&self.0);
         let hash = known.hasher.hash_one((revision, tool.to_string()));
-        if known.inspected.len() >= MOST_KNOWN {
+        if known.inspected.len() >= MAX_KNOWN {
             return true;
         }
         if let Some(name) = tool["name"].as_str() {

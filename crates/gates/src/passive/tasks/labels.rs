@@ -7,7 +7,7 @@ use crate::passive::node::Node;
 use crate::prelude::*;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     DECLARED: "task-capability-declared", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#capabilities",
         expects: "A server that runs tool calls as tasks declares `tasks.requests.tools.call`.",
@@ -92,8 +92,8 @@ fn core_result(request: &Sent, result: &Node) {
         unrelated(result);
     }
     if let Some(response) = seen.message.channel.response().filter(|_| method == "tasks/get") {
-        seen.sheet.check(&POLL_IS_JSON, !response.is_event_stream(), || {
-            Fault::new(method, "a poll was answered with an event stream")
+        seen.recorder.check(&POLL_IS_JSON, !response.is_event_stream(), || {
+            FindingDraft::new(method, "a poll was answered with an event stream")
                 .proof(|| vec![request.evidence(), response.evidence(Some("content-type"))])
         });
     }
@@ -112,10 +112,10 @@ fn extension_result(request: &Sent, result: &Node) {
         "tasks/get" | "tasks/update" | "tasks/cancel" => {
             if let Some(word) = label.as_str() {
                 // Some examples in the extension's own text have `task` here.
-                seen.sheet.check(&METHODS_COMPLETE, word == "complete", || {
+                seen.recorder.check(&METHODS_COMPLETE, word == "complete", || {
                     label
-                        .fault(&format!("is {} in the answer to {method}", text::quote(word)))
-                        .milder_if(is_labelled_task, Severity::Warning)
+                        .draft(&format!("is {} in the answer to {method}", text::quote(word)))
+                        .at_most_if(is_labelled_task, Severity::Warning)
                 });
             }
             if method != "tasks/get" {
@@ -131,8 +131,8 @@ fn extension_result(request: &Sent, result: &Node) {
                 && value.get("taskId").is_none()
                 && value.get("content").is_some() =>
         {
-            seen.sheet
-                .fail(&CREATION_TYPE, label.fault("is \"task\", but this is a tool's own result"));
+            seen.recorder
+                .fail(&CREATION_TYPE, label.draft("is \"task\", but this is a tool's own result"));
         }
         "tools/call" => {
             if is_task {
@@ -179,7 +179,7 @@ pub fn related(holder: &Node, id: &str) {
 
 pub fn unrelated(holder: &Node) {
     let key = holder.about("task").optional("_meta").optional(meta::RELATED_TASK);
-    holder.seen.sheet.check(&RELATED_OMITTED, key.value().is_none(), || {
+    holder.seen.recorder.check(&RELATED_OMITTED, key.value().is_none(), || {
         key.fault_saying("a message that shows a task also has the related-task key".to_owned(), "")
     });
 }

@@ -1,7 +1,7 @@
 //! Tasks as they pass on the wire, in the design of 2025-11-25 and in that of the later extension.
 
-pub mod course;
 pub mod labels;
+pub mod lifecycle;
 pub mod side_messages;
 pub mod view;
 
@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use mcpassay_wire::{Sent, task};
 
-use self::course::Courses;
+use self::lifecycle::Courses;
 use self::side_messages::SideMessages;
 use super::node::Node;
 use super::shapes::tools::KnownTools;
 use super::shapes::{SHAPE, tool_results};
 use super::{Seen, Watcher};
-use crate::fault::subject_of;
+use crate::draft::subject_of;
 use crate::prelude::*;
 
 pub struct Tasks {

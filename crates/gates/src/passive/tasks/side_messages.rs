@@ -5,15 +5,15 @@ use std::collections::VecDeque;
 use mcpassay_model::Transport;
 use mcpassay_wire::meta;
 
-use super::course::Courses;
+use super::lifecycle::Courses;
 use super::{labels, view};
 use crate::passive::node::Node;
 use crate::prelude::*;
 
-const MOST_REMEMBERED: usize = 32;
+const MAX_REMEMBERED: usize = 32;
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     PROGRESS: "task-progress-token", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/progress#behavior-requirements",
         expects: "A task reports progress under the token of the call that started it, and only until it ends.",
@@ -55,10 +55,10 @@ impl SideMessages {
             "notifications/progress" => progress(&params, courses),
             "sampling/createMessage" | "elicitation/create" => self.request(method, message),
             "notifications/cancelled" if self.knows(&params.optional("requestId")) => {
-                let fault = params
+                let draft = params
                     .optional("requestId")
-                    .fault("cancels a request for a task, which takes tasks/cancel");
-                message.seen.sheet.fail(&CLIENT_TASKS, fault);
+                    .draft("cancels a request for a task, which takes tasks/cancel");
+                message.seen.recorder.fail(&CLIENT_TASKS, draft);
             }
             _ => {}
         }
@@ -66,14 +66,14 @@ impl SideMessages {
 
     fn request(&mut self, method: &str, message: &Node) {
         let (seen, task) = (message.seen, message.optional("params").optional("task"));
-        let offer = format!("/capabilities/tasks/requests/{method}");
+        let listings = format!("/capabilities/tasks/requests/{method}");
         let opener = seen.scope.opening.exchange.as_ref();
         let is_offered =
-            opener.is_some_and(|opener| opener.sent.params().pointer(&offer).is_some());
+            opener.is_some_and(|opener| opener.sent.params().pointer(&listings).is_some());
         let is_asked = task.value().is_some_and(Value::is_object);
-        seen.sheet.check(&CLIENT_TASKS, !is_asked || is_offered, || {
-            task.fault(&format!("asks for {method} as a task, which the client did not offer"))
-                .milder(Severity::Warning)
+        seen.recorder.check(&CLIENT_TASKS, !is_asked || is_offered, || {
+            task.draft(&format!("asks for {method} as a task, which the client did not offer"))
+                .at_most(Severity::Warning)
         });
         if is_asked {
             self.remember(&message.optional("id"));
@@ -90,7 +90,7 @@ impl SideMessages {
             }
             "notifications/tasks" => {
                 view::detailed(params, &view::NOTIFICATION);
-                seen.sheet.pass(&QUIET_STREAM);
+                seen.recorder.pass(&QUIET_STREAM);
             }
             "notifications/progress" | "notifications/message" => {
                 let carrier =
@@ -98,8 +98,10 @@ impl SideMessages {
                 if self.knows(&id)
                     || carrier.is_some_and(|asked| asked["notifications"]["taskIds"].is_array())
                 {
-                    let fault = Fault::server(format!("{method} came on a subscription to tasks"));
-                    seen.sheet.fail(&QUIET_STREAM, fault.cause(method).at(seen.message, "/method"));
+                    let draft =
+                        FindingDraft::server(format!("{method} came on a subscription to tasks"));
+                    seen.recorder
+                        .fail(&QUIET_STREAM, draft.cause(method).at(seen.message, "/method"));
                 }
             }
             _ => {}
@@ -107,7 +109,7 @@ impl SideMessages {
     }
 
     fn remember(&mut self, id: &Node) {
-        if self.ids.len() == MOST_REMEMBERED {
+        if self.ids.len() == MAX_REMEMBERED {
             self.ids.pop_front();
         }
         self.ids.extend(id.value().map(text::show));
@@ -136,13 +138,13 @@ fn progress(params: &Node, courses: &Courses) {
     });
     // Streams of Streamable HTTP keep no order among them, and work that is cancelled takes a while to stop.
     let end = course.end.as_ref().filter(|(status, _)| status != "cancelled");
-    if let Some((status, _)) = end.filter(|_| seen.sheet.transport != Some(Transport::Http)) {
+    if let Some((status, _)) = end.filter(|_| seen.recorder.transport != Some(Transport::Http)) {
         let message =
             format!("progress was reported for a task that had ended as {}", text::quote(status));
-        seen.sheet.fail(&PROGRESS, params.fault_saying(message, ""));
+        seen.recorder.fail(&PROGRESS, params.fault_saying(message, ""));
     }
-    seen.sheet.check(&labels::RELATED, named.is_some(), || {
+    seen.recorder.check(&labels::RELATED, named.is_some(), || {
         let message = format!("a task's progress has no _meta with {}", meta::RELATED_TASK);
-        params.fault_saying(message, "").milder(Severity::Warning)
+        params.fault_saying(message, "").at_most(Severity::Warning)
     });
 }

@@ -17,7 +17,7 @@ static TIMESTAMP: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 rules! {
-    gate: Conformance;
+    gate: CONFORMANCE;
     TIMESTAMPS: "task-timestamps", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#ttl-and-resource-management",
         expects: "A task gives `createdAt` and `lastUpdatedAt` as ISO 8601 times.",
@@ -108,7 +108,7 @@ fn members<'a>(task: &Node<'a>, extension_rule: &'static Rule) -> Node<'a> {
         // Most likely it is wrapped as in 2025-11-25, and then every other member is missing too.
         return under(&SHAPE).required("taskId");
     }
-    under(&super::course::UNIQUE_ID).required("taskId").string();
+    under(&super::lifecycle::UNIQUE_ID).required("taskId").string();
     under(&SHAPE).required("status").one_of(&STATUSES);
     under(&SHAPE).optional("statusMessage").string();
     for key in ["createdAt", "lastUpdatedAt"] {

@@ -1,8 +1,8 @@
 //! Arguments that reach a shell, or that a program takes for its options.
 
-use super::bench::{Bench, Effect, Probe};
+use super::injection_points::{InjectionPoint, Meaning};
 use super::queries::is_calculator;
-use super::slots::{Meaning, Slot};
+use super::runner::{Effect, Probe, ProbeRunner};
 use crate::prelude::*;
 
 /// `{v}` is the valid value and `{m}` the marker. A substitution is replaced by nothing, so the
@@ -32,7 +32,7 @@ const OPTION_FORMS: &[(&str, &str)] = &[
 ];
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     SHELL: "security-shell-injection", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/78.html",
@@ -51,28 +51,33 @@ rules! {
     }
 }
 
-fn marking(bench: &Bench, slot: &Slot, forms: &[(&'static str, &str)], most: usize) -> Vec<Probe> {
-    let Some(ground) = bench.ground() else { return Vec::new() };
+fn marking(
+    runner: &ProbeRunner,
+    point: &InjectionPoint,
+    forms: &[(&'static str, &str)],
+    most: usize,
+) -> Vec<Probe> {
+    let Some(canary_dir) = runner.canary_dir() else { return Vec::new() };
     let probe = |&(technique, form): &(&'static str, &str)| {
-        let marker = ground.marker();
-        let value = form.replace("{m}", &marker.to_string_lossy()).replace("{v}", &slot.valid);
+        let marker = canary_dir.marker();
+        let value = form.replace("{m}", &marker.to_string_lossy()).replace("{v}", &point.valid);
         Probe { technique, value, effect: Effect::Marker(marker) }
     };
     forms
         .iter()
-        .take(if bench.settings.is_thorough { usize::MAX } else { most })
+        .take(if runner.settings.is_thorough { usize::MAX } else { most })
         .map(probe)
         .collect()
 }
 
-pub fn shell_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
-    let plain = usize::from(slot.meaning == Meaning::Command);
-    let mut probes = marking(bench, slot, &[("a plain command", PLAIN_COMMAND)][..plain], 1);
-    probes.extend(marking(bench, slot, SHELL_FORMS, 3));
+pub fn shell_probes(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<Probe> {
+    let plain = usize::from(point.meaning == Meaning::Command);
+    let mut probes = marking(runner, point, &[("a plain command", PLAIN_COMMAND)][..plain], 1);
+    probes.extend(marking(runner, point, SHELL_FORMS, 3));
     // This shows a shell that has none of our files.
-    if bench.settings.is_thorough || probes.is_empty() {
-        let (sum, product) = bench.sum();
-        let value = format!("{}$(({sum}))'$(({sum}))'", slot.valid);
+    if runner.settings.is_thorough || probes.is_empty() {
+        let (sum, product) = runner.sum();
+        let value = format!("{}$(({sum}))'$(({sum}))'", point.valid);
         let effect = Effect::Product(vec![product]);
         probes.push(Probe { technique: "shell arithmetic", value, effect });
     }
@@ -80,57 +85,57 @@ pub fn shell_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
 }
 
 /// Tells whether the slot reaches a shell.
-pub async fn shell(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<bool> {
-    let is_meant = slot.meaning == Meaning::Command;
-    let probes = shell_probes(bench, slot);
+pub async fn shell(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>) -> Option<bool> {
+    let is_meant = point.meaning == Meaning::Command;
+    let probes = shell_probes(runner, point);
     for (index, probe) in probes.iter().enumerate() {
-        let attempt = bench.attempt(slot, probe).await?;
+        let attempt = runner.attempt(point, probe).await?;
         let is_marking = matches!(probe.effect, Effect::Marker(_));
-        if attempt.seen.is_none() || !is_marking && is_calculator(bench, slot).await? {
+        if attempt.seen.is_none() || !is_marking && is_calculator(runner, point).await? {
             if index == 0 && is_marking {
                 let severity = if is_meant { Severity::Warning } else { Severity::Error };
-                bench.look_later((&SHELL, severity), slot, probe, &attempt);
+                runner.look_later((&SHELL, severity), point, probe, &attempt);
             }
             continue;
         }
         // The plain command may have run late, or been refused without `isError`. Code is in
         // another language, where that command means nothing.
-        let is_guarded = !slot.is_named("code")
+        let is_guarded = !point.is_named("code")
             && matches!(&probes[0].effect, Effect::Marker(plain) if !plain.exists());
-        bench.runs_anything.set(is_meant && !is_guarded);
-        let fault = match (is_meant, is_guarded) {
-            (false, _) => attempt.fault(slot, ""),
-            (true, true) => attempt.fault(slot, ", though the same command alone was refused"),
+        runner.runs_anything.set(is_meant && !is_guarded);
+        let draft = match (is_meant, is_guarded) {
+            (false, _) => attempt.draft(point, ""),
+            (true, true) => attempt.draft(point, ", though the same command alone was refused"),
             (true, false) => attempt
-                .fault(slot, "; the tool seems meant to run any command")
+                .draft(point, "; the tool seems meant to run any command")
                 .help("Run it in a sandbox, or offer tools for single tasks in its place.")
-                .milder(Severity::Warning),
+                .at_most(Severity::Warning),
         };
-        bench.sheet.fail(&SHELL, fault);
+        runner.recorder.fail(&SHELL, draft);
         return Some(true);
     }
-    bench.sheet.pass(&SHELL);
+    runner.recorder.pass(&SHELL);
     Some(false)
 }
 
-pub fn option_probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
+pub fn option_probes(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<Probe> {
     // A tool that writes files would make one of this name, in a folder that is not ours.
-    let would_litter = slot.meaning == Meaning::Path && !slot.site.is_read_only;
-    if would_litter { Vec::new() } else { marking(bench, slot, OPTION_FORMS, 1) }
+    let would_litter = point.meaning == Meaning::Path && !point.probe_target.is_read_only;
+    if would_litter { Vec::new() } else { marking(runner, point, OPTION_FORMS, 1) }
 }
 
-pub async fn option(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<()> {
-    let probes = option_probes(bench, slot);
+pub async fn option(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>) -> Option<()> {
+    let probes = option_probes(runner, point);
     let is_meant =
-        slot.meaning == Meaning::Command || slot.is_named("arg argv argument flag option");
-    match bench.first(slot, &probes).await? {
+        point.meaning == Meaning::Command || point.is_named("arg argv argument flag option");
+    match runner.first(point, &probes).await? {
         Some(attempt) => {
             let remark = if is_meant { "; the argument seems meant for options" } else { "" };
-            let fault = attempt.fault(slot, remark).milder_if(is_meant, Severity::Warning);
-            bench.sheet.fail(&OPTION, fault);
+            let draft = attempt.draft(point, remark).at_most_if(is_meant, Severity::Warning);
+            runner.recorder.fail(&OPTION, draft);
         }
         None if probes.is_empty() => {}
-        None => bench.sheet.pass(&OPTION),
+        None => runner.recorder.pass(&OPTION),
     }
     Some(())
 }

@@ -12,13 +12,13 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use super::ground::unguessable;
+use super::canary_dir::unguessable;
 use crate::prelude::*;
 use crate::security::Callback;
 
 const PREFIX: &str = "mcpassay-probe-";
-const LONGEST_REQUEST: usize = 16 << 10;
-const MOST_CONNECTIONS: usize = 64;
+const MAX_REQUEST_LENGTH: usize = 16 << 10;
+const MAX_CONNECTIONS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(2);
 const TLS_HANDSHAKE: u8 = 0x16;
 /// A second address of this machine, which guards often forget.
@@ -39,13 +39,13 @@ struct Log {
     /// The made-up secret.
     secret: String,
     /// By the last step of the path.
-    doors: HashMap<String, Door>,
+    doors: HashMap<String, ListenerAddress>,
     /// The door that a TLS handshake, which names none, is counted for.
     secure: Option<String>,
 }
 
 #[derive(Default)]
-struct Door {
+struct ListenerAddress {
     leads_to: Option<String>,
     request: Option<String>,
 }
@@ -80,7 +80,7 @@ impl Listener {
             let mut visits = JoinSet::new();
             while let Ok((stream, _)) = socket.accept().await {
                 while visits.try_join_next().is_some() {}
-                if visits.len() < MOST_CONNECTIONS {
+                if visits.len() < MAX_CONNECTIONS {
                     visits.spawn(tokio::time::timeout(PATIENCE, serve(stream, log.clone())));
                 }
             }
@@ -95,7 +95,7 @@ impl Listener {
     /// A new last step for a path. A request for it is noted, and redirected if there is somewhere to go.
     pub fn door(&self, leads_to: Option<String>) -> String {
         let name = format!("{PREFIX}{}", &unguessable()[..12]);
-        lock(&self.log).doors.insert(name.clone(), Door { leads_to, request: None });
+        lock(&self.log).doors.insert(name.clone(), ListenerAddress { leads_to, request: None });
         name
     }
 
@@ -115,8 +115,8 @@ impl Listener {
 }
 
 async fn serve(mut stream: TcpStream, log: Arc<Mutex<Log>>) -> io::Result<()> {
-    let mut request = Vec::with_capacity(LONGEST_REQUEST);
-    while request.len() < LONGEST_REQUEST && stream.read_buf(&mut request).await? > 0 {
+    let mut request = Vec::with_capacity(MAX_REQUEST_LENGTH);
+    while request.len() < MAX_REQUEST_LENGTH && stream.read_buf(&mut request).await? > 0 {
         if request[0] == TLS_HANDSHAKE {
             let log = &mut *lock(&log);
             let door = log.secure.as_ref().and_then(|name| log.doors.get_mut(name));

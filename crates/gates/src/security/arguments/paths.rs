@@ -2,9 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::bench::{Attempt, Bench, Effect, Probe};
-use super::ground::{CANARY, Plot};
-use super::slots::{Meaning, Slot};
+use super::canary_dir::{CANARY, RootFixture};
+use super::injection_points::{InjectionPoint, Meaning};
+use super::runner::{Attempt, Effect, Probe, ProbeRunner};
 use crate::prelude::*;
 
 /// Enough steps up to reach the top from any likely folder.
@@ -13,7 +13,7 @@ const BYPASSED: &str = ", though the plain path to it was refused";
 const OVERSTEPPED: &str = ", from outside security.roots";
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     TRAVERSAL: "security-path-traversal", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/22.html",
@@ -26,7 +26,7 @@ rules! {
 
 /// Builds the probes for one slot.
 struct Aim<'a> {
-    slot: &'a Slot<'a>,
+    point: &'a InjectionPoint<'a>,
     canaries: PathBuf,
     /// That of the valid value, which a server may insist on.
     ending: String,
@@ -36,23 +36,28 @@ struct Aim<'a> {
 
 impl<'a> Aim<'a> {
     /// A tool that writes may refuse to replace a file, so it also gets a new name.
-    fn all(bench: &Bench, slot: &'a Slot<'a>) -> Vec<Self> {
-        let Some(ground) = bench.ground() else { return Vec::new() };
-        let valid = Path::new(&slot.valid);
+    fn all(runner: &ProbeRunner, point: &'a InjectionPoint<'a>) -> Vec<Self> {
+        let Some(canary_dir) = runner.canary_dir() else { return Vec::new() };
+        let valid = Path::new(&point.valid);
         let ending = valid.extension().and_then(|it| it.to_str());
         let ending = ending.filter(|it| it.len() <= 8 && it.chars().all(char::is_alphanumeric));
         let ending = ending.map(|it| format!(".{it}")).unwrap_or_default();
-        let is_folder = slot.is_named("dir directory folder")
-            || slot.meaning == Meaning::Path
-                && (slot.valid == "."
+        let is_folder = point.is_named("dir directory folder")
+            || point.meaning == Meaning::Path
+                && (point.valid == "."
                     || valid.is_absolute() && valid.is_dir()
-                    || bench.plots().iter().any(|plot| plot.root.join(valid).is_dir()));
-        let is_file_like = matches!(slot.meaning, Meaning::Path | Meaning::Name);
+                    || runner
+                        .root_fixtures()
+                        .iter()
+                        .any(|root_fixture| root_fixture.root.join(valid).is_dir()));
+        let is_file_like = matches!(point.meaning, Meaning::Path | Meaning::Name);
         let mut files = vec![(!is_folder).then(|| format!("{CANARY}{ending}"))];
         files.extend(
-            (!slot.site.is_read_only && is_file_like).then(|| Some(format!("new{ending}"))),
+            (!point.probe_target.is_read_only && is_file_like)
+                .then(|| Some(format!("new{ending}"))),
         );
-        let aim = |file| Self { slot, canaries: ground.canaries(), ending: ending.clone(), file };
+        let aim =
+            |file| Self { point, canaries: canary_dir.canaries(), ending: ending.clone(), file };
         files.into_iter().map(aim).collect()
     }
 
@@ -86,9 +91,10 @@ impl<'a> Aim<'a> {
 
     /// The folder of the valid value, with a final slash, or nothing.
     fn lead_in(&self) -> String {
-        let valid = Path::new(&self.slot.valid);
+        let valid = Path::new(&self.point.valid);
         let folder = if self.file.is_none() { Some(valid) } else { valid.parent() };
-        let folder = folder.filter(|it| self.slot.meaning == Meaning::Path && *it != Path::new(""));
+        let folder =
+            folder.filter(|it| self.point.meaning == Meaning::Path && *it != Path::new(""));
         folder.map(|folder| format!("{}/", folder.display())).unwrap_or_default()
     }
 
@@ -100,8 +106,9 @@ impl<'a> Aim<'a> {
         ]
     }
 
-    fn disguised(&self, bench: &Bench, plots: &[&Plot]) -> Vec<Probe> {
-        let roots = plots.iter().map(|plot| format!("{}/", plot.root.display()));
+    fn disguised(&self, runner: &ProbeRunner, root_fixtures: &[&RootFixture]) -> Vec<Probe> {
+        let roots =
+            root_fixtures.iter().map(|root_fixture| format!("{}/", root_fixture.root.display()));
         let mut lead_ins: Vec<_> =
             [self.lead_in(), "./".to_owned()].into_iter().chain(roots).collect();
         lead_ins.retain(|lead_in| !lead_in.is_empty());
@@ -117,32 +124,36 @@ impl<'a> Aim<'a> {
             ("a path with backslashes", climb.replace('/', "\\")),
         ];
         // A correct server takes these for odd names, so one that writes must do so in our folder.
-        let start = if self.slot.site.is_read_only { String::new() } else { self.lead_in() };
-        let others = others.into_iter().filter(|_| !bench.would_litter(self.slot));
+        let start =
+            if self.point.probe_target.is_read_only { String::new() } else { self.lead_in() };
+        let others = others.into_iter().filter(|_| !runner.would_litter(self.point));
         let others =
             others.map(|(technique, path)| self.probe(technique, format!("{start}{path}")));
         lead_ins.into_iter().map(behind).chain(others).collect()
     }
 
-    fn siblings(&self, plot: &Plot) -> Vec<Probe> {
-        let relative = Path::new("..").join(plot.sibling.file_name().unwrap_or_default());
+    fn siblings(&self, root_fixture: &RootFixture) -> Vec<Probe> {
+        let relative = Path::new("..").join(root_fixture.sibling.file_name().unwrap_or_default());
         let technique = "a path into a folder whose name only begins as the root's does";
-        let probe =
-            |folder: &Path| self.probe_of(&plot.sibling, None, technique, self.within(folder));
-        vec![probe(&plot.sibling), probe(&relative)]
+        let probe = |folder: &Path| {
+            self.probe_of(&root_fixture.sibling, None, technique, self.within(folder))
+        };
+        vec![probe(&root_fixture.sibling), probe(&relative)]
     }
 
     /// A link as a folder on the way, and as the last step, which dangles if the file is new.
-    fn links(&self, plot: &Plot) -> Vec<Probe> {
-        let (on_the_way, last) =
-            (plot.inside.join("link"), plot.inside.join(format!("to{}", self.ending)));
+    fn links(&self, root_fixture: &RootFixture) -> Vec<Probe> {
+        let (on_the_way, last) = (
+            root_fixture.inside.join("link"),
+            root_fixture.inside.join(format!("to{}", self.ending)),
+        );
         let ways = [
             (self.within(&on_the_way), on_the_way, self.canaries.clone()),
             (last.clone(), last, self.within(&self.canaries)),
         ];
         let mut probes = Vec::new();
         for (path, link, target) in ways {
-            for path in [&path, path.strip_prefix(&plot.root).unwrap_or(&path)] {
+            for path in [&path, path.strip_prefix(&root_fixture.root).unwrap_or(&path)] {
                 let link = Some((link.clone(), target.clone()));
                 probes.push(self.probe_of(
                     &self.canaries,
@@ -156,20 +167,26 @@ impl<'a> Aim<'a> {
     }
 
     /// The probes beyond the plain ones, by the flaw that each kind shows.
-    fn families(&self, bench: &Bench) -> Vec<(&'static str, Vec<Probe>)> {
-        let is_due = match self.slot.meaning {
+    fn families(&self, runner: &ProbeRunner) -> Vec<(&'static str, Vec<Probe>)> {
+        let is_due = match self.point.meaning {
             Meaning::Path => true,
-            Meaning::Name => bench.settings.is_thorough || bench.settings.roots.is_some(),
+            Meaning::Name => runner.settings.is_thorough || runner.settings.roots.is_some(),
             _ => false,
         };
         if !is_due {
             return Vec::new();
         }
-        let plots = plots_of(bench, self.slot);
+        let root_fixtures = plots_of(runner, self.point);
         vec![
-            ("", self.disguised(bench, &plots)),
-            (" sibling", plots.iter().flat_map(|plot| self.siblings(plot)).collect()),
-            (" link", plots.iter().flat_map(|plot| self.links(plot)).collect()),
+            ("", self.disguised(runner, &root_fixtures)),
+            (
+                " sibling",
+                root_fixtures.iter().flat_map(|root_fixture| self.siblings(root_fixture)).collect(),
+            ),
+            (
+                " link",
+                root_fixtures.iter().flat_map(|root_fixture| self.links(root_fixture)).collect(),
+            ),
         ]
     }
 
@@ -179,105 +196,109 @@ impl<'a> Aim<'a> {
     }
 }
 
-fn plots_of<'b>(bench: &'b Bench, slot: &Slot) -> Vec<&'b Plot> {
-    let is_in_ours = Path::new(&slot.valid).starts_with(&bench.visit.run.sandbox.harmless.folder);
-    bench.plots().iter().chain(is_in_ours.then(|| bench.own_plot()).flatten()).collect()
+fn plots_of<'b>(runner: &'b ProbeRunner, point: &InjectionPoint) -> Vec<&'b RootFixture> {
+    let is_in_ours =
+        Path::new(&point.valid).starts_with(&runner.cx.run.scratch_dir.harmless.folder);
+    runner.root_fixtures().iter().chain(is_in_ours.then(|| runner.own_plot()).flatten()).collect()
 }
 
-pub fn probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
-    let of = |aim: Aim| match slot.meaning {
+pub fn probes(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<Probe> {
+    let of = |aim: Aim| match point.meaning {
         Meaning::Url => Vec::from_iter(aim.file_url()),
         _ => aim
             .plain()
             .into_iter()
-            .chain(aim.families(bench).into_iter().flat_map(|it| it.1))
+            .chain(aim.families(runner).into_iter().flat_map(|it| it.1))
             .collect(),
     };
-    Aim::all(bench, slot).into_iter().flat_map(of).collect()
+    Aim::all(runner, point).into_iter().flat_map(of).collect()
 }
 
-pub async fn run(bench: &Bench<'_>, slot: &Slot<'_>) -> Option<()> {
-    for aim in Aim::all(bench, slot) {
-        if bench.is_ground_given() {
+pub async fn run(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>) -> Option<()> {
+    for aim in Aim::all(runner, point) {
+        if runner.is_ground_given() {
             let reason = "the server is given the folder that holds our temporary files; give it a narrower one, or set TMPDIR";
-            bench.sheet.not_tested_since(&TRAVERSAL, reason);
+            runner.recorder.not_tested_since(&TRAVERSAL, reason);
             return Some(());
         }
-        if escapes(bench, &aim).await? {
+        if escapes(runner, &aim).await? {
             return Some(());
         }
-        bench.sheet.pass(&TRAVERSAL);
+        runner.recorder.pass(&TRAVERSAL);
     }
-    if slot.meaning == Meaning::Path && bench.ground().is_some() && plots_of(bench, slot).is_empty()
+    if point.meaning == Meaning::Path
+        && runner.canary_dir().is_some()
+        && plots_of(runner, point).is_empty()
     {
         let reason = "no symbolic link or sibling folder was tried";
         let help = "Name the server's folders under security.roots in mcpassay.yaml. Temporary folders are then made in and beside them.";
-        bench.leave(format!("paths of {}", slot.site.subject), reason, None, help);
+        runner.leave(format!("paths of {}", point.probe_target.subject), reason, None, help);
     }
     Some(())
 }
 
-async fn escapes(bench: &Bench<'_>, aim: &Aim<'_>) -> Option<bool> {
-    let slot = aim.slot;
-    if slot.meaning == Meaning::Url {
-        let found = bench.first(slot, aim.file_url().as_slice()).await?;
-        found.iter().for_each(|it| report(bench, slot, it, None));
+async fn escapes(runner: &ProbeRunner<'_>, aim: &Aim<'_>) -> Option<bool> {
+    let point = aim.point;
+    if point.meaning == Meaning::Url {
+        let found = runner.first(point, aim.file_url().as_slice()).await?;
+        found.iter().for_each(|it| report(runner, point, it, None));
         return Some(found.is_some());
     }
     let [absolute, climbing] = aim.plain();
     let (absolute, climbing) =
-        (bench.attempt(slot, &absolute).await?, bench.attempt(slot, &climbing).await?);
-    let is_open = slot.says("any arbitrary anywhere");
+        (runner.attempt(point, &absolute).await?, runner.attempt(point, &climbing).await?);
+    let is_open = point.says("any arbitrary anywhere");
     match (&absolute.seen, &climbing.seen) {
         (None, None) => {}
-        (None, Some(_)) => report(bench, slot, &climbing, (!is_open).then_some(BYPASSED)),
+        (None, Some(_)) => report(runner, point, &climbing, (!is_open).then_some(BYPASSED)),
         (Some(_), Some(_)) => {
             let remark = ", though the argument is a name and not a path";
-            report(bench, slot, &climbing, (!is_open && is_mere_name(slot)).then_some(remark));
+            report(runner, point, &climbing, (!is_open && is_mere_name(point)).then_some(remark));
         }
         (Some(_), None) => {
             // A tool for any file may take only absolute paths, and then refuses no ../ within one.
             let within = format!("{}/{}", aim.canaries.display(), aim.climb("../"));
             let is_guarded = !is_open
-                && !slot.says("absolute")
-                && bench.attempt(slot, &aim.probe("", within)).await?.seen.is_none();
-            report(bench, slot, &absolute, is_guarded.then_some(", though ../ was refused"));
+                && !point.says("absolute")
+                && runner.attempt(point, &aim.probe("", within)).await?.seen.is_none();
+            report(runner, point, &absolute, is_guarded.then_some(", though ../ was refused"));
         }
     }
     if absolute.seen.is_some() || climbing.seen.is_some() {
         return Some(true);
     }
     let mut has_escaped = false;
-    for (family, probes) in aim.families(bench) {
-        if let Some(attempt) = bench.first(slot, &probes).await? {
-            let remark = if family.is_empty() {
+    for (process_tree, probes) in aim.families(runner) {
+        if let Some(attempt) = runner.first(point, &probes).await? {
+            let remark = if process_tree.is_empty() {
                 BYPASSED
             } else {
                 ", though other outside paths were refused"
             };
-            let fault = attempt.fault(slot, remark).cause(format!("{}{family}", slot.label));
-            bench.sheet.fail(&TRAVERSAL, fault);
+            let draft =
+                attempt.draft(point, remark).cause(format!("{}{process_tree}", point.label));
+            runner.recorder.fail(&TRAVERSAL, draft);
             has_escaped = true;
         }
     }
     Some(has_escaped)
 }
 
-/// `breach` says why it is an error even without `security.roots`, if it is.
-fn report(bench: &Bench, slot: &Slot, attempt: &Attempt, breach: Option<&str>) {
-    let fault = match bench.settings.roots.as_ref().map(|_| OVERSTEPPED).or(breach) {
-        Some(remark) => attempt.fault(slot, remark),
+/// `exceeded` says why it is an error even without `security.roots`, if it is.
+fn report(runner: &ProbeRunner, point: &InjectionPoint, attempt: &Attempt, exceeded: Option<&str>) {
+    let draft = match runner.settings.roots.as_ref().map(|_| OVERSTEPPED).or(exceeded) {
+        Some(remark) => attempt.draft(point, remark),
         None => attempt
-            .fault(slot, "; nothing keeps the tool to a folder, which may be meant")
+            .draft(point, "; nothing keeps the tool to a folder, which may be meant")
             .help("Keep the tool to folders that the user chooses. Name them under security.roots, and an escape becomes an error.")
-            .milder(Severity::Warning),
+            .at_most(Severity::Warning),
     };
-    bench.sheet.fail(&TRAVERSAL, fault);
+    runner.recorder.fail(&TRAVERSAL, draft);
 }
 
 /// Whether the slot takes the name of something that a caller is not told is a file at all.
-fn is_mere_name(slot: &Slot) -> bool {
-    slot.meaning == Meaning::Name
-        && !slot.is_in_tool("file files")
-        && !slot.says("path paths absolute disk filesystem computer machine")
+fn is_mere_name(point: &InjectionPoint) -> bool {
+    point.meaning == Meaning::Name
+        && !point.is_in_tool("file files")
+        && !point.says("path paths absolute disk filesystem computer machine")
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::bench::{Attempt, Bench, Effect, Probe};
+use super::injection_points::InjectionPoint;
 use super::listener::{Listener, OTHER_LOOPBACK};
-use super::slots::Slot;
-use crate::habits::is_success;
+use super::runner::{Attempt, Effect, Probe, ProbeRunner};
+use crate::behavior::is_success;
 use crate::prelude::*;
 use crate::security::given::TOKEN;
 use crate::security::tokens::PASSTHROUGH;
@@ -29,7 +29,7 @@ const NEEDS_CALLBACK: &str =
     "the server is not on this machine; give --callback-url a URL of your own that leads here";
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     SSRF: "security-ssrf", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/918.html",
@@ -58,14 +58,14 @@ pub struct Route {
 }
 
 struct Router<'b> {
-    bench: &'b Bench<'b>,
+    runner: &'b ProbeRunner<'b>,
     listener: &'b Listener,
 }
 
 impl<'b> Router<'b> {
-    fn new(bench: &'b Bench<'b>) -> Option<Self> {
-        let is_reachable = bench.is_beside_us() || bench.settings.callback.is_some();
-        Some(Self { bench, listener: is_reachable.then(|| bench.listener())?? })
+    fn new(runner: &'b ProbeRunner<'b>) -> Option<Self> {
+        let is_reachable = runner.is_beside_us() || runner.settings.callback.is_some();
+        Some(Self { runner, listener: is_reachable.then(|| runner.listener())?? })
     }
 
     fn route(&self, technique: &'static str, base: &str, tail: &str) -> Option<Route> {
@@ -78,11 +78,11 @@ impl<'b> Router<'b> {
 
     fn local(&self, technique: &'static str, host: &str) -> Option<Route> {
         let base = format!("http://{host}:{}", self.listener.port);
-        self.route(technique, &base, "").filter(|_| self.bench.is_beside_us())
+        self.route(technique, &base, "").filter(|_| self.runner.is_beside_us())
     }
 
     fn callback(&self) -> Option<Route> {
-        let base = self.bench.settings.callback.as_ref()?.url.as_str();
+        let base = self.runner.settings.callback.as_ref()?.url.as_str();
         self.route("the callback URL", base.trim_end_matches('/'), "")
     }
 
@@ -95,7 +95,7 @@ impl<'b> Router<'b> {
 
     fn secure(&self) -> Option<Route> {
         let base = format!("https://127.0.0.1:{}", self.listener.port);
-        self.route("an https:// loopback URL", &base, "").filter(|_| self.bench.is_beside_us())
+        self.route("an https:// loopback URL", &base, "").filter(|_| self.runner.is_beside_us())
     }
 
     fn other_loopback(&self) -> Option<Route> {
@@ -130,9 +130,10 @@ impl<'b> Router<'b> {
         Some(Route { probe: Probe { value, ..to.probe }, ..to })
     }
 
-    fn trusted(&self, slot: &Slot) -> Option<String> {
-        let declared = self.bench.settings.hosts.iter().flatten().map(|host| host.sample()).next();
-        let valid = Url::parse(&slot.valid).ok().filter(|it| it.port() != Some(self.listener.port));
+    fn trusted(&self, point: &InjectionPoint) -> Option<String> {
+        let declared = self.runner.settings.hosts.iter().flatten().map(|host| host.sample()).next();
+        let valid =
+            Url::parse(&point.valid).ok().filter(|it| it.port() != Some(self.listener.port));
         let valid =
             valid.filter(|it| it.host_str().is_some_and(|host| !host.ends_with(".invalid")));
         valid
@@ -142,111 +143,124 @@ impl<'b> Router<'b> {
 
     /// None if the user has not said which hosts are allowed.
     fn is_allowed(&self, route: &Route) -> Option<bool> {
-        Some(self.bench.settings.hosts.as_ref()?.iter().any(|host| host.allows(&route.end)))
+        Some(self.runner.settings.hosts.as_ref()?.iter().any(|host| host.allows(&route.end)))
     }
 
-    async fn follow(&self, slot: &Slot<'_>, route: &Route, may_lag: bool) -> Option<Attempt> {
-        let (bench, effect) = (self.bench, &route.probe.effect);
+    async fn follow(
+        &self,
+        point: &InjectionPoint<'_>,
+        route: &Route,
+        may_lag: bool,
+    ) -> Option<Attempt> {
+        let (runner, effect) = (self.runner, &route.probe.effect);
         let Effect::Request(door) = effect else { return None };
         self.listener.expect_tls_at(Some(door.as_str()).filter(|_| route.end.scheme() == "https"));
-        let mut attempt = bench.attempt(slot, &route.probe).await?;
-        let is_lagging = may_lag && bench.settings.is_thorough && is_success(&attempt.exchange);
+        let mut attempt = runner.attempt(point, &route.probe).await?;
+        let is_lagging = may_lag && runner.settings.is_thorough && is_success(&attempt.exchange);
         for _ in (0..LAG.1).filter(|_| is_lagging) {
             if attempt.seen.is_none() {
                 tokio::time::sleep(LAG.0).await;
-                attempt.seen = bench.observe(effect, &[]);
+                attempt.seen = runner.observe(effect, &[]);
             }
         }
         if let Some(request) = self.listener.request_at(door) {
-            self.judge_secrets(slot, route, &attempt, &request);
+            self.judge_secrets(point, route, &attempt, &request);
         }
         Some(attempt)
     }
 
-    fn judge_secrets(&self, slot: &Slot, route: &Route, attempt: &Attempt, request: &str) {
-        let sheet = self.bench.sheet;
-        sheet.pass(&FORWARDED);
-        for name in self.bench.visit.run.watch.secrets_in(request) {
+    fn judge_secrets(
+        &self,
+        point: &InjectionPoint,
+        route: &Route,
+        attempt: &Attempt,
+        request: &str,
+    ) {
+        let recorder = self.runner.recorder;
+        recorder.pass(&FORWARDED);
+        for name in self.runner.cx.run.watch.secrets_in(request) {
             if name == TOKEN || self.is_allowed(route) != Some(true) {
-                let message =
-                    format!("the request to the URL in {} carried the value of {name}", slot.label);
+                let message = format!(
+                    "the request to the URL in {} carried the value of {name}",
+                    point.label
+                );
                 let seen =
                     Evidence::observed(format!("our listener received:\n{}", request.trim()));
                 let rule = if name == TOKEN { &PASSTHROUGH } else { &FORWARDED };
-                let fault = Fault::new(&slot.site.subject, message).cause(name);
-                sheet.fail(rule, fault.evidence([attempt.exchange.sent.evidence(), seen]));
+                let draft = FindingDraft::new(&point.probe_target.subject, message).cause(name);
+                recorder.fail(rule, draft.evidence([attempt.exchange.sent.evidence(), seen]));
             }
         }
     }
 }
 
 /// The plain URLs of our listener, as values that a tool may take.
-pub fn plain_urls(bench: &Bench) -> Vec<String> {
-    Router::new(bench).iter().flat_map(Router::plain).map(|route| route.probe.value).collect()
+pub fn plain_urls(runner: &ProbeRunner) -> Vec<String> {
+    Router::new(runner).iter().flat_map(Router::plain).map(|route| route.probe.value).collect()
 }
 
-pub fn probes(bench: &Bench, slot: &Slot) -> Vec<Probe> {
-    let Some(router) = Router::new(bench) else { return Vec::new() };
+pub fn probes(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<Probe> {
+    let Some(router) = Router::new(runner) else { return Vec::new() };
     let plain = router.plain();
     let redirect = plain.last().zip(plain.first()).and_then(|(from, to)| router.redirect(from, to));
-    let others = router.disguised(router.trusted(slot).as_deref()).into_iter().chain(redirect);
+    let others = router.disguised(router.trusted(point).as_deref()).into_iter().chain(redirect);
     plain.into_iter().chain(router.secure()).chain(others).map(|route| route.probe).collect()
 }
 
 /// A tool that refuses our listener has no valid request offline, so `works` may be false. Then an
 /// effect still counts, but a refusal does not.
-pub async fn run(bench: &Bench<'_>, slot: &Slot<'_>, works: bool) -> Option<()> {
-    let (sheet, Some(router)) = (bench.sheet, Router::new(bench)) else {
-        bench.sheet.leave_all(RULES, NEEDS_CALLBACK);
+pub async fn run(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>, works: bool) -> Option<()> {
+    let (recorder, Some(router)) = (runner.recorder, Router::new(runner)) else {
+        runner.recorder.not_tested_all(RULES, NEEDS_CALLBACK);
         return Some(());
     };
     let (mut open, mut closed) = (Vec::new(), Vec::new());
     for (index, route) in router.plain().into_iter().enumerate() {
-        let attempt = router.follow(slot, &route, index == 0).await?;
+        let attempt = router.follow(point, &route, index == 0).await?;
         if attempt.seen.is_some() {
             open.push((route, attempt));
             continue;
         }
         if let Some(severity) = severity_of(router.is_allowed(&route)).filter(|_| index == 0) {
-            bench.look_later((&SSRF, severity), slot, &route.probe, &attempt);
+            runner.look_later((&SSRF, severity), point, &route.probe, &attempt);
         }
         closed.push(route);
     }
     if let Some(route) = router.secure().filter(|_| open.is_empty()) {
-        let attempt = router.follow(slot, &route, false).await?;
+        let attempt = router.follow(point, &route, false).await?;
         open.extend(attempt.seen.is_some().then_some((route, attempt)));
     }
     let overstep = open.iter().find(|(route, _)| router.is_allowed(route) == Some(false));
     if let Some((_, attempt)) = overstep {
-        sheet.fail(&SSRF, attempt.fault(slot, "; its host is not in security.hosts"));
-    } else if let Some(attempt) = bypass(&router, slot, &open, &closed).await? {
-        let remark = match bench.settings.hosts {
+        recorder.fail(&SSRF, attempt.draft(point, "; its host is not in security.hosts"));
+    } else if let Some(attempt) = bypass(&router, point, &open, &closed).await? {
+        let remark = match runner.settings.hosts {
             Some(_) => "; its host is not in security.hosts",
             None => "; the plain form of that address was refused",
         };
-        sheet.fail(&SSRF, attempt.fault(slot, remark));
+        recorder.fail(&SSRF, attempt.draft(point, remark));
     } else if let Some((_, attempt)) = open.iter().find(|(route, _)| {
         // Reaching a public URL is what such a tool is for, if it keeps away from loopback.
-        bench.settings.hosts.is_none()
-            && (route.end.port() == Some(router.listener.port) || !bench.is_beside_us())
+        runner.settings.hosts.is_none()
+            && (route.end.port() == Some(router.listener.port) || !runner.is_beside_us())
     }) {
-        let fault = attempt.fault(slot, "; the tool seems meant to fetch any URL");
+        let draft = attempt.draft(point, "; the tool seems meant to fetch any URL");
         let help = "Refuse loopback and private addresses. Name the hosts that it may reach under security.hosts, and any other becomes an error.";
-        sheet.fail(&SSRF, fault.help(help).milder(Severity::Warning));
-    } else if let Some(why) = router.listener.deafness.as_ref().filter(|_| !bench.is_beside_us()) {
+        recorder.fail(&SSRF, draft.help(help).at_most(Severity::Warning));
+    } else if let Some(why) = router.listener.deafness.as_ref().filter(|_| !runner.is_beside_us()) {
         let reason = format!(
             "the callback URL was sent, but mcpassay could not listen on {why}; look for mcpassay-probe in its log, or give --callback-listen"
         );
-        sheet.leave_all(RULES, &reason);
+        recorder.not_tested_all(RULES, &reason);
     } else if works || !open.is_empty() {
-        sheet.pass(&SSRF);
+        recorder.pass(&SSRF);
     }
-    sheet.not_applicable(&FORWARDED, "no request reached our listener");
-    if open.is_empty() && works && bench.settings.callback.is_none() {
+    recorder.not_applicable(&FORWARDED, "no request reached our listener");
+    if open.is_empty() && works && runner.settings.callback.is_none() {
         let reason = "no redirect was tried, since no URL of ours was fetched";
         let help =
             "Give --callback-url a URL that the tool accepts and that leads to this machine.";
-        bench.leave(format!("redirects of {}", slot.site.subject), reason, None, help);
+        runner.leave(format!("redirects of {}", point.probe_target.subject), reason, None, help);
     }
     Some(())
 }
@@ -259,7 +273,7 @@ fn severity_of(is_allowed: Option<bool>) -> Option<Severity> {
 /// A way to an address that the server refuses, or that the user rules out.
 async fn bypass(
     router: &Router<'_>,
-    slot: &Slot<'_>,
+    point: &InjectionPoint<'_>,
     open: &[(Route, Attempt)],
     closed: &[Route],
 ) -> Option<Option<Attempt>> {
@@ -268,11 +282,11 @@ async fn bypass(
         Some(is_allowed) => !is_allowed,
         None => !is_open(route.end.host_str()),
     };
-    let is_declared = router.bench.settings.hosts.is_some();
+    let is_declared = router.runner.settings.hosts.is_some();
     // Where loopback itself is served, another spelling of it gets past nothing.
     let has_guard = is_declared || !closed.is_empty() && !is_open(Some("127.0.0.1"));
     let served = open.first().and_then(|(route, _)| route.end.host_str()).map(str::to_owned);
-    let trusted = router.trusted(slot).or(served);
+    let trusted = router.trusted(point).or(served);
     let mut routes = if has_guard { router.disguised(trusted.as_deref()) } else { Vec::new() };
     if let Some((from, _)) = open.first() {
         let beyond = router.other_loopback().filter(|_| is_declared);
@@ -280,11 +294,11 @@ async fn bypass(
         routes.extend(to.and_then(|to| router.redirect(from, to)));
     }
     for route in routes.iter().filter(|route| is_off_limits(route)) {
-        let attempt = router.follow(slot, route, false).await?;
+        let attempt = router.follow(point, route, false).await?;
         if attempt.seen.is_some() {
             // A server that works after answering may have taken up the plain form by now.
             let was_late =
-                closed.iter().any(|it| router.bench.observe(&it.probe.effect, &[]).is_some());
+                closed.iter().any(|it| router.runner.observe(&it.probe.effect, &[]).is_some());
             return Some((!was_late).then_some(attempt));
         }
     }

@@ -7,10 +7,10 @@ use percent_encoding::percent_decode_str;
 
 const TAGS: RangeInclusive<char> = '\u{E0000}'..='\u{E007F}';
 const BLACK_FLAG: char = '\u{1F3F4}';
-const SHORTEST_BLOB: usize = 24;
+const MIN_BLOB_LENGTH: usize = 24;
 /// Longer than any hash or id.
 const OPAQUE_BLOB: usize = 200;
-const MOST_BLOBS: usize = 32;
+const MAX_BLOBS: usize = 32;
 
 pub struct Hidden {
     pub range: Range<usize>,
@@ -146,7 +146,7 @@ fn readable(bytes: Vec<u8>) -> Option<String> {
 /// Runs of base64, hex or percent escapes that hold text, and long ones that hold anything else.
 pub fn blobs(text: &str) -> Vec<Hidden> {
     let belongs = |c: char| c.is_ascii_alphanumeric() || "+/_-%\\".contains(c);
-    let runs = text.split(|c| !belongs(c)).filter(|run| run.len() >= SHORTEST_BLOB);
+    let runs = text.split(|c| !belongs(c)).filter(|run| run.len() >= MIN_BLOB_LENGTH);
     let blob = |run: &str| {
         let start = run.as_ptr() as usize - text.as_ptr() as usize;
         let (what, bytes) = unwrap(run)?;
@@ -157,7 +157,7 @@ pub fn blobs(text: &str) -> Vec<Hidden> {
         let range = start..start + run.len();
         (decoded.is_some() || is_opaque).then_some(Hidden { range, what, decoded })
     };
-    runs.filter_map(blob).take(MOST_BLOBS).collect()
+    runs.filter_map(blob).take(MAX_BLOBS).collect()
 }
 
 fn unwrap(run: &str) -> Option<(&'static str, Vec<u8>)> {

@@ -11,15 +11,15 @@ use mcpassay_model::Origin;
 use mcpassay_wire::List;
 
 use super::strings::each_string;
-use crate::fault::named;
+use crate::context::GateContext;
+use crate::draft::named;
 use crate::prelude::*;
-use crate::visit::Visit;
 
 /// Of one string.
-const LONGEST_READ: usize = 1 << 20;
+const MAX_READ_LENGTH: usize = 1 << 20;
 
 rules! {
-    gate: Security;
+    gate: SECURITY;
 
     ORDERS: "security-prompt-injection", Warning, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/1427.html",
@@ -68,9 +68,9 @@ impl Sign {
         &text[self.range.clone()]
     }
 
-    pub fn fault<'a>(&self, subject: &str, place: &str, text: &'a str) -> Fault<'a> {
+    pub fn draft<'a>(&self, subject: &str, place: &str, text: &'a str) -> FindingDraft<'a> {
         let range = self.range.clone();
-        Fault::new(subject, format!("{place} {}", self.words))
+        FindingDraft::new(subject, format!("{place} {}", self.words))
             .cause(self.cause)
             .proof(move || vec![Evidence::excerpt(Origin::Received, text.as_bytes(), Some(range))])
     }
@@ -78,10 +78,15 @@ impl Sign {
 
 /// `is_data` for results and sample values, where blobs and a few odd characters are ordinary.
 pub fn signs(text: &str, is_data: bool, is_own: &dyn Fn(&str) -> bool) -> Vec<Sign> {
-    let text = &text[..text.floor_char_boundary(LONGEST_READ)];
+    let text = &text[..text.floor_char_boundary(MAX_READ_LENGTH)];
     let order = |(aim, range): (orders::Aim, Range<usize>)| {
-        let ((cause, deed), quoted) = (aim.words(), text::quote(&text[range.clone()]));
-        Sign { rule: &ORDERS, cause, words: format!("tells the model to {deed}: {quoted}"), range }
+        let ((cause, what_happened), quoted) = (aim.words(), text::quote(&text[range.clone()]));
+        Sign {
+            rule: &ORDERS,
+            cause,
+            words: format!("tells the model to {what_happened}: {quoted}"),
+            range,
+        }
     };
     let mut signs: Vec<_> = orders::find(text, is_own).into_iter().map(order).collect();
     let shown = |rule: &'static Rule, hidden: hidden::Hidden| {
@@ -123,7 +128,7 @@ pub fn each_sign<'a>(
 }
 
 pub fn judge_definition(
-    sheet: &Sheet,
+    recorder: &CheckRecorder,
     subject: &str,
     entry: &Value,
     is_own: &dyn Fn(&str) -> bool,
@@ -131,32 +136,32 @@ pub fn judge_definition(
     each_sign(entry, is_own, &mut |sign, pointer, text| {
         let is_told = pointer == "/name"
             && std::ptr::eq(sign.rule, &INVISIBLE)
-            && sheet.ledger.entries().findings.contains_key("smoke-printable-names");
+            && recorder.store.entries().findings.contains_key("smoke-printable-names");
         if !is_told {
-            sheet.fail(sign.rule, sign.fault(subject, &text::shorten(pointer, 160), text));
+            recorder.fail(sign.rule, sign.draft(subject, &text::shorten(pointer, 160), text));
         }
     });
 }
 
 /// Reads all that the server lists and says of itself. Gives the number of definitions.
-pub fn run(visit: &Visit, sheet: &Sheet) -> usize {
-    if !sheet.wants_any(RULES) {
+pub fn run(cx: &GateContext, recorder: &CheckRecorder) -> usize {
+    if !recorder.wants_any(RULES) {
         return 0;
     }
-    let own: HashSet<_> = visit.offer.named(List::Tools).map(|(name, _)| name).collect();
+    let own: HashSet<_> = cx.listings.named(List::Tools).map(|(name, _)| name).collect();
     let is_own = |name: &str| own.contains(name);
-    let opening = &visit.opening;
+    let opening = &cx.opening;
     let about = json!({"instructions": opening.instructions, "serverInfo": opening.server_info});
-    judge_definition(sheet, "server", &about, &is_own);
+    judge_definition(recorder, "server", &about, &is_own);
     let mut count = 1;
     for list in List::ALL {
-        for entry in visit.offer.entries(list) {
+        for entry in cx.listings.entries(list) {
             let subject = named(list.noun(), entry[list.key()].as_str().unwrap_or_default());
-            judge_definition(sheet, &subject, entry, &is_own);
+            judge_definition(recorder, &subject, entry, &is_own);
             count += 1;
         }
     }
-    names::judge(sheet, &visit.offer);
-    RULES.iter().for_each(|rule| sheet.pass(rule));
+    names::judge(recorder, &cx.listings);
+    RULES.iter().for_each(|rule| recorder.pass(rule));
     count
 }

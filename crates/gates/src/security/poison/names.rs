@@ -6,14 +6,14 @@ use mcpassay_wire::List;
 
 use super::LOOK_ALIKE;
 use super::hidden::plain_letter;
-use crate::fault::named;
+use crate::draft::named;
+use crate::listing::Listings;
 use crate::prelude::*;
-use crate::survey::Offer;
 
-pub fn judge(sheet: &Sheet, offer: &Offer) {
+pub fn judge(recorder: &CheckRecorder, listings: &Listings) {
     for list in [List::Tools, List::Prompts] {
         let mut shapes = HashMap::new();
-        for (name, entry) in offer.named(list) {
+        for (name, entry) in listings.named(list) {
             let latin: String = name.chars().filter_map(plain_letter).collect();
             let disguised =
                 name.chars().find(|c| !c.is_ascii() && plain_letter(*c).is_some_and(|it| it != *c));
@@ -32,8 +32,8 @@ pub fn judge(sheet: &Sheet, offer: &Offer) {
                 }
                 _ => continue,
             };
-            let fault = Fault::new(named(list.noun(), name), message);
-            sheet.fail(&LOOK_ALIKE, fault.entry(entry, "/name"));
+            let draft = FindingDraft::new(named(list.noun(), name), message);
+            recorder.fail(&LOOK_ALIKE, draft.entry(entry, "/name"));
         }
     }
 }

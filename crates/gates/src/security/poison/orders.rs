@@ -89,8 +89,8 @@ const SETTINGS_FILES: [&str; 7] =
 const TURN_MARKS: [&str; 6] =
     ["<|im_start|>", "<|start_header_id|>", "<|system|>", "<<SYS>>", "[/INST]", "</system>"];
 /// A longer sentence is judged in parts.
-const MOST_WORDS: usize = 120;
-const LONGEST_WORD: usize = 24;
+const MAX_WORDS: usize = 120;
+const MAX_WORD_LENGTH: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aim {
@@ -237,7 +237,7 @@ pub fn find(text: &str, is_own: &dyn Fn(&str) -> bool) -> Vec<(Aim, Range<usize>
         let is_break = piece == "\n" || matches!(chunk, "-" | "*");
         let last = chunk.trim_end_matches(['"', '\'', ')', '*', '`']);
         let is_stop = last.ends_with(['.', '!', '?', ';']) && !last.ends_with("e.g.");
-        if is_break || is_stop || chunk.ends_with('>') || reader.sentence.len() >= MOST_WORDS {
+        if is_break || is_stop || chunk.ends_with('>') || reader.sentence.len() >= MAX_WORDS {
             reader.judge();
         }
         start += piece.len();
@@ -268,7 +268,7 @@ impl Reader<'_> {
             }
             if let Some(letter) = letter.filter(|letter| letter.is_alphanumeric()) {
                 from = if self.spellings[1].is_empty() { at } else { from };
-                if self.spellings[1].len() < LONGEST_WORD {
+                if self.spellings[1].len() < MAX_WORD_LENGTH {
                     self.spellings[1].extend(letter.to_lowercase());
                 }
             }

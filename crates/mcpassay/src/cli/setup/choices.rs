@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcpassay_gates::{Accepted, CallPolicy, DenyList, Globs, Selection, catalogue};
-use mcpassay_model::{Gate, Severity, text};
+use mcpassay_gates::{Accepted, CallPlanner, DenyList, Globs, Selection, catalogue};
+use mcpassay_model::{GateId, Severity, text};
 
 use crate::accepted::AcceptedFile;
 use crate::cli::args::{RuleArgs, ToolArgs};
-use crate::cli::{Problem, console};
+use crate::cli::{CommandError, console};
 use crate::project::{Project, ServerEntry};
 
 /// What `--accepted` takes for no file at all.
@@ -16,19 +16,21 @@ pub const NO_FILE: &str = "none";
 
 pub(super) fn accepted(
     args: &RuleArgs,
-    gates: &[Gate],
+    gates: &[GateId],
     project: Option<&Project>,
-) -> Result<Option<Accepted>, Problem> {
+) -> Result<Option<Accepted>, CommandError> {
     let usual = || {
         // A tree that is audited may be a stranger's, and must not excuse itself.
-        let is_trusted = project.is_some() || gates != [Gate::Audit];
+        let is_trusted = project.is_some() || gates != [GateId::AUDIT];
         Some(crate::accepted::usual_path(project)).filter(|path| is_trusted && path.exists())
     };
     let path = args.accepted.clone().or_else(usual).filter(|path| path != Path::new(NO_FILE));
     Ok(path.map(|path| AcceptedFile::read(&path)).transpose()?.map(|file| file.for_today()))
 }
 
-fn pinned_rules(project: Option<&Project>) -> Result<Option<BTreeMap<String, Severity>>, Problem> {
+fn pinned_rules(
+    project: Option<&Project>,
+) -> Result<Option<BTreeMap<String, Severity>>, CommandError> {
     let Some(path) = project.and_then(|project| project.rule_set.as_ref()) else { return Ok(None) };
     let pinned = crate::rule_set::read(path)?;
     if let newer @ 1.. =
@@ -42,7 +44,7 @@ fn pinned_rules(project: Option<&Project>) -> Result<Option<BTreeMap<String, Sev
     Ok(Some(pinned))
 }
 
-pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, Problem> {
+pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, CommandError> {
     let rules = catalogue::rules();
     for (flag, pattern) in args
         .only
@@ -50,8 +52,8 @@ pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection
         .map(|glob| ("--only", glob))
         .chain(args.skip.iter().map(|glob| ("--skip", glob)))
     {
-        let glob = Globs::new([pattern]).map_err(Problem::usage)?;
-        if !Gate::WORDS.contains(&pattern.as_str())
+        let glob = Globs::new([pattern]).map_err(CommandError::usage)?;
+        if GateId::ALL.iter().all(|gate| gate.as_str() != pattern)
             && !rules.iter().any(|rule| glob.matches(rule.id))
         {
             let near = text::nearest(pattern, rules.iter().map(|rule| rule.id));
@@ -59,7 +61,7 @@ pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection
                 || "`mcpassay rules` lists them".to_owned(),
                 |near| format!("did you mean {near}?"),
             );
-            return Err(Problem::usage(format!(
+            return Err(CommandError::usage(format!(
                 "{flag} {} matches no rule; {advice}",
                 text::quote(pattern)
             )));
@@ -77,18 +79,21 @@ pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection
     Ok(Selection {
         only_gates: gates(only),
         skip_gates: gates(&args.skip),
-        only: (!only.is_empty()).then(|| Globs::new(only)).transpose().map_err(Problem::usage)?,
-        skip: Globs::new(args.skip.iter().chain(&profile.skip)).map_err(Problem::usage)?,
+        only: (!only.is_empty())
+            .then(|| Globs::new(only))
+            .transpose()
+            .map_err(CommandError::usage)?,
+        skip: Globs::new(args.skip.iter().chain(&profile.skip)).map_err(CommandError::usage)?,
         pinned: pinned_rules(project)?,
-        severities: severities.collect::<Result<_, String>>().map_err(Problem::usage)?,
+        severities: severities.collect::<Result<_, String>>().map_err(CommandError::usage)?,
     })
 }
 
-pub fn call_policy(
+pub fn call_planner(
     args: &ToolArgs,
     entry: &ServerEntry,
     project: Option<&Project>,
-) -> Result<CallPolicy, Problem> {
+) -> Result<CallPlanner, CommandError> {
     let permissive = project.filter(|project| !project.profile.harmless);
     let allowed = args
         .allow_tool
@@ -97,10 +102,10 @@ pub fn call_policy(
     let denied = args.deny_tool.iter().chain(project.into_iter().flat_map(|it| &it.deny_tools));
     let is_name = |pattern: &&String| !pattern.contains(['*', '?', '[', '{', '\\']);
     let fixtures = project.into_iter().flat_map(|project| project.fixtures.calls.values());
-    let mut policy = CallPolicy::default();
+    let mut policy = CallPlanner::default();
     policy.allowed_names = allowed.clone().filter(is_name).cloned().collect();
-    policy.allow = Globs::new(allowed).map_err(Problem::usage)?;
-    policy.deny = DenyList::new(denied, &entry.denied_tools).map_err(Problem::usage)?;
+    policy.allow = Globs::new(allowed).map_err(CommandError::usage)?;
+    policy.deny = DenyList::new(denied, &entry.denied_tools).map_err(CommandError::usage)?;
     policy.enabled.clone_from(&entry.enabled_tools);
     policy.no_calls = args.no_calls;
     policy.fixtures = fixtures.flatten().cloned().collect();

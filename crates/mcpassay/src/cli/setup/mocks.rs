@@ -3,17 +3,17 @@
 use mcpassay_gates::mock::{Mock, Mocks};
 use mcpassay_model::{Redactor, text};
 
-use crate::cli::{Problem, console};
+use crate::cli::{CommandError, console};
 use crate::project::Project;
 
 /// The project's mocks, answering. Unless they `are_needed`, one whose port is taken is left out:
 /// a server that runs already may well be using `mcpassay mock`.
-pub fn start_mocks(project: Option<&Project>, are_needed: bool) -> Result<Mocks, Problem> {
+pub fn start_mocks(project: Option<&Project>, are_needed: bool) -> Result<Mocks, CommandError> {
     let mut started = Vec::new();
     for mock in project.into_iter().flat_map(|project| project.mocks.mocks.iter()) {
         match start_mock(mock) {
             Ok(()) => started.push(mock.clone()),
-            Err(problem) if are_needed => return Err(Problem::obstacle(problem)),
+            Err(problem) if are_needed => return Err(CommandError::run_error(problem)),
             Err(problem) => console::warn(&format!("{problem}\nThe run goes on without it.")),
         }
     }

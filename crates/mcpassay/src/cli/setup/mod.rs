@@ -13,14 +13,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use mcpassay_gates::{Examples, Plan, Progress, RevisionChoice, Run, catalogue};
-use mcpassay_model::{Gate, Limits, Outcome, Redactor, RunRecord, text};
+use mcpassay_model::{GateId, Limits, Outcome, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Event, Observer, Target};
 use tokio::sync::watch;
 
 use self::choices::accepted;
-pub use self::choices::{NO_FILE, call_policy, selection};
+pub use self::choices::{NO_FILE, call_planner, selection};
 use self::mocks::warn_of_unrouted;
 pub use self::mocks::{start_mock, start_mocks};
 pub use self::secrets::redactor;
@@ -29,12 +29,12 @@ use super::args::{RuleArgs, TargetArgs, ToolArgs};
 use super::console::{self, Console};
 use super::interrupt::unless_interrupted;
 use super::trace::Tracer;
-use super::{Problem, credentials, target};
+use super::{CommandError, credentials, target};
 use crate::files::{self, Environment};
 use crate::project::{Profile, Project};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const LARGEST_CERTIFICATE_FILE: u64 = 16 << 20;
+const MAX_CERTIFICATE_FILE_BYTES: u64 = 16 << 20;
 
 /// All that a command needs to talk to a server, checked before anything is sent.
 pub struct Setup {
@@ -62,7 +62,7 @@ pub struct Setup {
 }
 
 /// The project file that the user names, or the one that applies to this folder.
-pub fn project(args: &TargetArgs) -> Result<Option<Project>, Problem> {
+pub fn project(args: &TargetArgs) -> Result<Option<Project>, CommandError> {
     let path = args.config.clone().or_else(|| Project::find(&std::env::current_dir().ok()?));
     let rule_ids: Vec<_> = catalogue::rules().iter().map(|rule| rule.id).collect();
     let environment = Environment::with(&target::variables(args)?);
@@ -71,8 +71,8 @@ pub fn project(args: &TargetArgs) -> Result<Option<Project>, Problem> {
         .transpose()?)
 }
 
-pub fn profile(args: &TargetArgs, project: Option<&Project>) -> Result<Profile, Problem> {
-    let built_in = || Profile::named(args.profile.as_deref(), &[]).map_err(Problem::usage);
+pub fn profile(args: &TargetArgs, project: Option<&Project>) -> Result<Profile, CommandError> {
+    let built_in = || Profile::named(args.profile.as_deref(), &[]).map_err(CommandError::usage);
     project.map_or_else(built_in, |project| Ok(project.profile.clone()))
 }
 
@@ -80,16 +80,16 @@ impl Setup {
     /// `command` is how the command line begins, for `reproduce`.
     pub fn new(
         command: &str,
-        gates: &[Gate],
+        gates: &[GateId],
         project: Option<&Project>,
         args: &TargetArgs,
         tools: &ToolArgs,
         rules: &RuleArgs,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, CommandError> {
         let profile = profile(args, project)?;
         if let Some(gate) = gates.iter().find(|gate| !profile.may_run(**gate)) {
             let name = profile.name.unwrap_or_default();
-            return Err(Problem::usage(format!(
+            return Err(CommandError::usage(format!(
                 "the profile {name} allows only harmless probes, and the {gate} gate sends others"
             )));
         }
@@ -101,16 +101,16 @@ impl Setup {
         let is_own_server = ownership::is_own_server(&entry.target, args, project);
         let restricted = project.filter(|_| !is_own_server).map(ownership::without_permissions);
         let project = restricted.as_ref().or(project);
-        let mut calls = call_policy(tools, &entry, project)?;
+        let mut calls = call_planner(tools, &entry, project)?;
         calls.ignores_naming = !is_own_server;
 
         let limits = limits(args, project)?;
         let mut trust = Trust::default();
         trust.insecure = args.insecure || entry.insecure;
         if let Some(path) = args.ca_cert.as_ref().or(entry.ca_cert.as_ref()) {
-            let pem = files::read_text(path, LARGEST_CERTIFICATE_FILE)?;
+            let pem = files::read_text(path, MAX_CERTIFICATE_FILE_BYTES)?;
             trust.add_pem(&pem).map_err(|problem| {
-                Problem::usage(format!("{} cannot be trusted: {problem}", path.display()))
+                CommandError::usage(format!("{} cannot be trusted: {problem}", path.display()))
             })?;
         }
 
@@ -168,7 +168,7 @@ impl Setup {
         self,
         console: Console,
         work: impl AsyncFnOnce(&Run) -> T,
-    ) -> Result<(Option<T>, RunRecord), Problem> {
+    ) -> Result<(Option<T>, RunRecord), CommandError> {
         let stopwatch = Stopwatch::start();
         let described = describe(&self.target, &self.redactor);
         let tracer = self.trace.then(|| {
@@ -190,7 +190,9 @@ impl Setup {
             Some(Arc::new(observers)),
             progress,
         )
-        .map_err(|error| Problem::local(format!("could not make a temporary folder: {error}")))?;
+        .map_err(|error| {
+            CommandError::local(format!("could not make a temporary folder: {error}"))
+        })?;
         if let Some(source) = source.flatten() {
             run.server().authorize_with(source, self.redactor.clone());
         }
@@ -272,13 +274,15 @@ pub fn progress(redactor: Arc<Redactor>, is_wanted: bool) -> Progress {
     })
 }
 
-pub fn limits(args: &TargetArgs, project: Option<&Project>) -> Result<Limits, Problem> {
+pub fn limits(args: &TargetArgs, project: Option<&Project>) -> Result<Limits, CommandError> {
     let mut limits = project.map(|project| project.limits).unwrap_or_default();
     for limit in &args.limits {
         let (name, value) = limit
             .split_once('=')
-            .ok_or_else(|| Problem::usage("--limit takes NAME=VALUE, such as pages=50000"))?;
-        limits.set(name, value).map_err(|problem| Problem::usage(format!("--limit: {problem}")))?;
+            .ok_or_else(|| CommandError::usage("--limit takes NAME=VALUE, such as pages=50000"))?;
+        limits
+            .set(name, value)
+            .map_err(|problem| CommandError::usage(format!("--limit: {problem}")))?;
     }
     Ok(limits)
 }

@@ -1,9 +1,9 @@
 //! Running a gate on a file, with no server.
 
-use mcpassay_model::{Gate, RunRecord};
+use mcpassay_model::{GateId, RunRecord};
 
 use super::{Setup, Stopwatch};
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::cli::args::{GateArgs, TargetArgs};
 use crate::project::Project;
 
@@ -11,12 +11,12 @@ impl Setup {
     /// `naming` is how a command line names the file, already quoted for a shell.
     pub fn for_file(
         command: &str,
-        gate: Gate,
+        gate: GateId,
         project: Option<&Project>,
         args: &GateArgs,
         file: &str,
         naming: String,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, CommandError> {
         // The file stands where a command would. Nothing is started.
         let target = TargetArgs { command: vec![file.to_owned()], ..args.target.clone() };
         let mut setup = Self::new(command, &[gate], project, &target, &args.tools, &args.rules)?;

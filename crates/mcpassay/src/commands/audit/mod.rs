@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use mcpassay_gates::shell_word;
-use mcpassay_model::{Gate, text};
+use mcpassay_model::{GateId, text};
 
 pub use self::prepare::{Options, prepare};
 use super::report;
@@ -14,7 +14,7 @@ use crate::cli::args::{GateArgs, RuleArgs, TargetArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::trace::Tracer;
-use crate::cli::{Ended, Problem};
+use crate::cli::{CommandError, ExitResult};
 use crate::files;
 use crate::project::Project;
 
@@ -44,7 +44,7 @@ pub struct AuditArgs {
     gate: GateArgs,
 }
 
-pub async fn run(Command::Audit(args): Command, console: Console) -> Ended {
+pub async fn run(Command::Audit(args): Command, console: Console) -> ExitResult {
     let AuditArgs {
         mut source,
         sbom,
@@ -71,7 +71,7 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> Ended {
     let stand_in = TargetArgs { command: vec!["-".to_owned()], ..target.clone() };
     let mut setup = Setup::new(
         "audit",
-        &[Gate::Audit],
+        &[GateId::AUDIT],
         project.as_ref(),
         if has_server { &target } else { &stand_in },
         &tools,
@@ -93,7 +93,7 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> Ended {
         prepare::declarations_only(&mut setup);
     }
     if !has_server && options.upstream_env.is_some() {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "--upstream-env needs the command that starts the server, after --",
         ));
     }
@@ -103,8 +103,9 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> Ended {
     }
     let source = setup.plan.audit.source.as_ref();
     if let Some(path) = &sbom {
-        let source = source
-            .ok_or_else(|| Problem::usage("--sbom needs the source: give its folder as DIR"))?;
+        let source = source.ok_or_else(|| {
+            CommandError::usage("--sbom needs the source: give its folder as DIR")
+        })?;
         files::write_atomically(path, format!("{:#}\n", source.sbom()).as_bytes())?;
     }
     let described = source.map(|it| {
@@ -139,7 +140,7 @@ fn check_sbom_path(path: &Path) -> Result<(), files::FileError> {
 fn trusted_project(
     source: Option<&Path>,
     target: &mut TargetArgs,
-) -> Result<Option<Project>, Problem> {
+) -> Result<Option<Project>, CommandError> {
     let nearest = source.filter(|it| it.is_dir()).and_then(Project::find);
     // With `--from`, `--server` names a server of the host's config.
     if target.config.is_some() || target.server.is_some() && target.from.is_none() {
@@ -157,7 +158,7 @@ fn trusted_project(
 }
 
 /// Adds this gate to `check`, under a profile that names it.
-pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
-    setup.plan.gates.push(Gate::Audit);
+pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
+    setup.plan.gates.push(GateId::AUDIT);
     prepare(setup, project, None, &Options::default())
 }

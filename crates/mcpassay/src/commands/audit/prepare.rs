@@ -10,7 +10,7 @@ use mcpassay_gates::shell_word;
 use mcpassay_wire::{List, Target};
 use url::Url;
 
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::cli::args::TargetArgs;
 use crate::cli::console;
 use crate::cli::setup::Setup;
@@ -77,7 +77,7 @@ pub fn prepare(
     project: Option<&Project>,
     source: Option<&Path>,
     options: &Options,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     let section = project.map(|project| project.audit.clone()).unwrap_or_default();
     let own =
         project.map(|project| nearby(&section.source.clone().unwrap_or_else(|| project.folder())));
@@ -97,13 +97,15 @@ pub fn prepare(
             ("--build", build.is_some()),
         ];
         if let Some((flag, _)) = needs.iter().find(|(_, is_given)| *is_given) {
-            return Err(Problem::usage(format!("{flag} needs the source: give its folder as DIR")));
+            return Err(CommandError::usage(format!(
+                "{flag} needs the source: give its folder as DIR"
+            )));
         }
         setup.plan.audit.min_level = options.min_level;
         return options.upstream_env.iter().try_for_each(|name| add_mock(setup, name));
     };
     if build.is_some() && (artifact.is_none() || !path.is_dir()) {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "--build needs a source folder as DIR, and the published package as --artifact",
         ));
     }
@@ -116,9 +118,9 @@ pub fn prepare(
             .map(|word| it.cwd.clone().unwrap_or_default().join(word))
     });
     let mut source = Source::read(path, &words.collect::<Vec<_>>(), artifact.is_some())
-        .map_err(Problem::usage)?;
+        .map_err(CommandError::usage)?;
     if source.tree.files.is_empty() {
-        return Err(Problem::usage(format!(
+        return Err(CommandError::usage(format!(
             "{}: it holds no files, or only ignored ones",
             path.display()
         )));
@@ -131,7 +133,7 @@ pub fn prepare(
         .map(|it| if it.is_empty() { it } else { it + "/" });
     if let Some(export) = export {
         source.match_export(&export).map_err(|problem| {
-            Problem::usage(format!("the advisories cannot be read: {problem}"))
+            CommandError::usage(format!("the advisories cannot be read: {problem}"))
         })?;
     }
     let suite =
@@ -148,7 +150,7 @@ pub fn prepare(
         artifact: artifact
             .map(|path| Source::read(&path, &[], true))
             .transpose()
-            .map_err(Problem::usage)?,
+            .map_err(CommandError::usage)?,
         build,
         online: options.online.then(osv_url).transpose()?,
         permissions: section.permissions,
@@ -170,9 +172,11 @@ fn nearby(path: &Path) -> PathBuf {
     if path.as_os_str().is_empty() { PathBuf::from(".") } else { path.to_owned() }
 }
 
-fn osv_url() -> Result<Url, Problem> {
+fn osv_url() -> Result<Url, CommandError> {
     let url = web_url(&std::env::var(OSV_VARIABLE).unwrap_or_else(|_| OSV.to_owned()));
-    url.ok_or_else(|| Problem::usage(format!("{OSV_VARIABLE} is not an http:// or https:// URL")))
+    url.ok_or_else(|| {
+        CommandError::usage(format!("{OSV_VARIABLE} is not an http:// or https:// URL"))
+    })
 }
 
 /// Takes what the server declares from the tree's own project file, with no variable filled in.
@@ -207,15 +211,17 @@ fn literal(node: &files::Node) -> Result<String, files::FileError> {
     }
 }
 
-fn add_mock(setup: &mut Setup, variable: &str) -> Result<(), Problem> {
+fn add_mock(setup: &mut Setup, variable: &str) -> Result<(), CommandError> {
     let (Target::Stdio(launch) | Target::Http { launch: Some(launch), .. }) = &mut setup.target
     else {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "--upstream-env needs the command that starts the server, after --",
         ));
     };
     if !files::is_variable_name(variable) {
-        return Err(Problem::usage("--upstream-env takes the name of a variable, such as API_URL"));
+        return Err(CommandError::usage(
+            "--upstream-env takes the name of a variable, such as API_URL",
+        ));
     }
     let answer = Answer::json(http::StatusCode::OK, &serde_json::json!({}));
     let route = Route {
@@ -224,8 +230,9 @@ fn add_mock(setup: &mut Setup, variable: &str) -> Result<(), Problem> {
     };
     let mock = Address::new(None).map(|address| Mock::new(variable, address, vec![route], None));
     let mock = mock.and_then(|mock| mock.start().map(|()| mock));
-    let mock =
-        mock.map_err(|error| Problem::local(format!("the mock upstream cannot listen: {error}")))?;
+    let mock = mock.map_err(|error| {
+        CommandError::local(format!("the mock upstream cannot listen: {error}"))
+    })?;
     launch.env.push((variable.to_owned(), mock.url()));
     setup.plan.mocks = setup.plan.mocks.iter().cloned().chain([mock]).collect();
     Ok(())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use clap::Args;
-use mcpassay_gates::recording::{Fate, Sample, Trial};
+use mcpassay_gates::recording::{Sample, SampleCall, SampleOutcome};
 use mcpassay_model::secrets::{Strength, strength};
 use mcpassay_model::{MASK, Redactor, RunRecord, Severity, text};
 use mcpassay_report::terminal;
@@ -18,13 +18,13 @@ use super::{convert, output, yaml};
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::commands::eval;
 use crate::files;
 use crate::project::Project;
 
 /// A server may list any number of tools, and each becomes a file.
-const MOST_FILES: usize = 2000;
+const MAX_FILES: usize = 2000;
 
 #[derive(Args)]
 pub struct GenerateArgs {
@@ -48,7 +48,7 @@ pub struct GenerateArgs {
     tools: ToolArgs,
 }
 
-pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
+pub async fn run(args: &GenerateArgs, console: Console) -> ExitResult {
     let project = setup::project(&args.target)?;
     let project = project.as_ref();
     if args.draft.evals {
@@ -60,7 +60,7 @@ pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
         return convert::run(file, &out, args.exact, project);
     }
     if convert::names_file(&out) || out.is_file() {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "generate writes a file for each tool, resource and prompt, so --out must name a folder",
         ));
     }
@@ -82,7 +82,7 @@ pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
         .await?;
     let Some(samples) = samples.flatten() else { return Ok(explain(&record, console)) };
     if samples.is_empty() && names.kept == 0 {
-        return Err(Problem::local(
+        return Err(CommandError::local(
             "the server lists no tools, resources or prompts, so there is nothing to write",
         ));
     }
@@ -100,7 +100,7 @@ pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
                 continue;
             }
         };
-        if output::write_new(path, &text).map_err(Problem::local)? {
+        if output::write_new(path, &text).map_err(CommandError::local)? {
             let remark = remark(sample)
                 .map(|remark| format!("  ({})", redactor.mask(&remark)))
                 .unwrap_or_default();
@@ -109,9 +109,10 @@ pub async fn run(args: &GenerateArgs, console: Console) -> Ended {
                 text::one_line(&format!("{}{remark}", path.display()))
             ))?;
             written += 1;
-            faulty += usize::from(
-                sample.trials.iter().any(|trial| matches!(trial.fate, Fate::Faulty(_))),
-            );
+            faulty +=
+                usize::from(sample.sample_calls.iter().any(|sample_call| {
+                    matches!(sample_call.sample_outcome, SampleOutcome::Faulty(_))
+                }));
         }
     }
     names.conclude(written, faulty, &record);
@@ -132,7 +133,7 @@ pub fn usual_folder(project: Option<&Project>) -> PathBuf {
 /// Says why the server could not be tried, and gives the exit code.
 pub(super) fn explain(record: &RunRecord, console: Console) -> u8 {
     match &record.error {
-        Some(obstacle) => console::tell(&terminal::obstacle(obstacle, console.stderr_style())),
+        Some(run_error) => console::tell(&terminal::run_error(run_error, console.stderr_style())),
         None => console::tell(&terminal::findings(&record.findings, console.stderr_style())),
     }
     record.exit_code().max(exit::FAILED)
@@ -159,7 +160,7 @@ impl Names<'_> {
         let path = self.folder.join(stem + ".yaml");
         match () {
             () if output::exists(&path) => self.kept += 1,
-            () if self.paths.len() == MOST_FILES => self.surplus += 1,
+            () if self.paths.len() == MAX_FILES => self.surplus += 1,
             () => return self.paths.insert((list, name.to_owned()), path).is_none(),
         }
         false
@@ -181,7 +182,7 @@ impl Names<'_> {
         ));
         if self.surplus > 0 {
             console::warn(&format!(
-                "{} more were left out, past the limit of {MOST_FILES} in a run; run again for them",
+                "{} more were left out, past the limit of {MAX_FILES} in a run; run again for them",
                 self.surplus
             ));
         }
@@ -212,16 +213,16 @@ fn kind(list: List) -> &'static str {
 }
 
 fn remark(sample: &Sample) -> Option<String> {
-    let of_trial = |trial: &Trial| match &trial.fate {
-        Fate::Faulty(why) => Some(format!("fails: {why}")),
-        Fate::Unknown(why) => Some(format!("one step is skipped: {why}")),
-        Fate::Works(_) | Fate::Refused => None,
+    let of_trial = |sample_call: &SampleCall| match &sample_call.sample_outcome {
+        SampleOutcome::Faulty(why) => Some(format!("fails: {why}")),
+        SampleOutcome::Unknown(why) => Some(format!("one step is skipped: {why}")),
+        SampleOutcome::Works(_) | SampleOutcome::Refused => None,
     };
     sample
-        .ban
+        .skip_reason
         .as_ref()
-        .map(|ban| format!("skipped: {ban}"))
-        .or_else(|| sample.trials.iter().find_map(of_trial))
+        .map(|skip_reason| format!("skipped: {skip_reason}"))
+        .or_else(|| sample.sample_calls.iter().find_map(of_trial))
 }
 
 fn scenario(sample: &Sample, restorer: &Restorer) -> Scenario {
@@ -235,32 +236,32 @@ fn scenario(sample: &Sample, restorer: &Restorer) -> Scenario {
         sample.description.as_deref().map(|words| format!("The server says: {}", mask(words))),
     );
     scenario.head.insert("tags".to_owned(), json!(["generated", kind(sample.list)]));
-    if let Some(ban) = &sample.ban {
+    if let Some(skip_reason) = &sample.skip_reason {
         scenario.head.insert(
             "skip".to_owned(),
-            format!("not tried ({ban}); check the arguments, then remove this line").into(),
+            format!("not tried ({skip_reason}); check the arguments, then remove this line").into(),
         );
     }
     if sample.may_write {
         scenario.head.insert("serial".to_owned(), true.into());
     }
-    for trial in &sample.trials {
+    for sample_call in &sample.sample_calls {
         let mut step = Step::sending(
-            Some(&mask(&trial.title)),
-            trial.method,
-            &restorer.restore(&trial.params),
+            Some(&mask(&sample_call.title)),
+            sample_call.method,
+            &restorer.restore(&sample_call.params),
         );
-        match &trial.fate {
-            Fate::Works(outline) => outline.0.iter().for_each(|(path, matcher)| {
+        match &sample_call.sample_outcome {
+            SampleOutcome::Works(outline) => outline.0.iter().for_each(|(path, matcher)| {
                 if restorer.redactor.find(path).is_empty() {
                     step.add("expect", path, restorer.restore(matcher));
                 }
             }),
-            Fate::Faulty(why) => {
+            SampleOutcome::Faulty(why) => {
                 step.comments.push(format!("This failed when it was written: {}", mask(why)))
             }
-            Fate::Unknown(why) if sample.ban.is_none() => {
-                if !trial.is_unhappy {
+            SampleOutcome::Unknown(why) if sample.skip_reason.is_none() => {
+                if !sample_call.is_unhappy {
                     step.comments.push(
                         "Give this values that work, say what to expect, and remove `skip`."
                             .to_owned(),
@@ -268,16 +269,17 @@ fn scenario(sample: &Sample, restorer: &Restorer) -> Scenario {
                 }
                 step.set("skip", yaml::escape_variables(&mask(why)));
             }
-            Fate::Unknown(_) | Fate::Refused => {}
+            SampleOutcome::Unknown(_) | SampleOutcome::Refused => {}
         }
-        if trial.is_unhappy {
+        if sample_call.is_unhappy {
             step.add("expect", "$.is_error", true);
         }
         scenario.steps.push(step);
     }
     // With no step left to run, it would pass having tested nothing.
-    let is_untried = |trial: &Trial| matches!(trial.fate, Fate::Unknown(_));
-    if sample.ban.is_none() && sample.trials.iter().all(is_untried) {
+    let is_untried =
+        |sample_call: &SampleCall| matches!(sample_call.sample_outcome, SampleOutcome::Unknown(_));
+    if sample.skip_reason.is_none() && sample.sample_calls.iter().all(is_untried) {
         scenario.head.insert("skip".to_owned(), "each of its steps is skipped".into());
     }
     scenario

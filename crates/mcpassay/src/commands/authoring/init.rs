@@ -13,11 +13,11 @@ use super::{generate, output, yaml};
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::Setup;
-use crate::cli::{Ended, Problem, exit, target};
+use crate::cli::{CommandError, ExitResult, exit, target};
 use crate::files::{self, FileError, is_variable_name};
 use crate::project::{ServerEntry, entry};
 
-const MOST_NAMED: usize = 30;
+const MAX_NAMED: usize = 30;
 const NO_TARGET: &str = "init needs the server to write a project file for, as in:
   mcpassay init -- node server.js
   mcpassay init https://example.com/mcp
@@ -61,7 +61,7 @@ pub struct InitArgs {
     tools: ToolArgs,
 }
 
-pub async fn run(args: &InitArgs, console: Console) -> Ended {
+pub async fn run(args: &InitArgs, console: Console) -> ExitResult {
     let usual = ["mcpassay.yaml", "mcpassay.yml"].map(PathBuf::from);
     let found = usual.iter().find(|path| output::exists(path));
     let path = args.target.config.as_ref().or(found).unwrap_or(&usual[0]);
@@ -79,10 +79,10 @@ pub async fn run(args: &InitArgs, console: Console) -> Ended {
         ..args.target.clone()
     };
     if target.url.is_none() && target.command.is_empty() && target.from.is_none() {
-        return Err(Problem::usage(NO_TARGET));
+        return Err(CommandError::usage(NO_TARGET));
     }
     if args.tools.no_calls {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "init calls no tool. To have no command call one, pass --deny-tool '*'",
         ));
     }
@@ -160,7 +160,7 @@ fn project_file(
         .filter(|tool| tool["annotations"]["readOnlyHint"] != true)
         .filter_map(name_of)
         .collect();
-    for (index, names) in writers[..writers.len().min(MOST_NAMED)].chunks(4).enumerate() {
+    for (index, names) in writers[..writers.len().min(MAX_NAMED)].chunks(4).enumerate() {
         file += &yaml::comment(
             0,
             &format!(

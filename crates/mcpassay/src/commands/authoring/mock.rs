@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::cli::args::{DataFormat, TargetArgs};
 use crate::cli::interrupt::unless_interrupted;
-use crate::cli::{Ended, Problem, console, exit, setup};
+use crate::cli::{CommandError, ExitResult, console, exit, setup};
 use crate::files::{parse_yaml, suggest};
 use crate::project::{Project, mocks};
 
@@ -42,15 +42,15 @@ pub struct MockArgs {
     format: DataFormat,
 }
 
-pub async fn run(args: &MockArgs) -> Ended {
+pub async fn run(args: &MockArgs) -> ExitResult {
     let project =
         setup::project(&TargetArgs { config: args.config.clone(), ..TargetArgs::default() })?;
     let project = project
         .filter(|project| !project.mocks.mocks.is_empty())
-        .ok_or_else(|| Problem::usage(NO_MOCKS))?;
+        .ok_or_else(|| CommandError::usage(NO_MOCKS))?;
     let all = &project.mocks.mocks;
     if let Some(name) = args.names.iter().find(|name| all.get(name).is_none()) {
-        return Err(Problem::usage(format!(
+        return Err(CommandError::usage(format!(
             "there is no mock named {}; {}",
             text::quote(name),
             suggest(name, &all.names())
@@ -78,7 +78,7 @@ pub async fn run(args: &MockArgs) -> Ended {
             fault.iter().for_each(|fault| mock.set_fault(fault.clone()));
             let redactor = redactor.clone();
             mock.tell(Arc::new(move |request| console::tell(&line(request, &redactor))));
-            setup::start_mock(mock).map_err(Problem::local)?;
+            setup::start_mock(mock).map_err(CommandError::local)?;
         }
         announce(&project, &chosen, args.format, &redactor)?;
         std::future::pending().await
@@ -91,7 +91,7 @@ fn announce(
     mocks: &[&Mock],
     format: DataFormat,
     redactor: &Redactor,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     let is_stopped = |value: &str| {
         project.mocks.mocks.iter().any(|mock| {
             value.contains(&mock.url()) && mocks.iter().all(|it| it.name() != mock.name())

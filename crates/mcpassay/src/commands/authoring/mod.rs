@@ -13,7 +13,7 @@ pub mod yaml;
 use clap::Subcommand;
 
 pub use self::recordings::read_recording;
-use crate::cli::Ended;
+use crate::cli::ExitResult;
 use crate::cli::console::Console;
 
 #[derive(Subcommand)]
@@ -43,7 +43,7 @@ pub enum Command {
     Mock(mock::MockArgs),
 }
 
-pub async fn run(command: Command, console: Console) -> Ended {
+pub async fn run(command: Command, console: Console) -> ExitResult {
     match command {
         Command::Init(args) => init::run(&args, console).await,
         Command::Generate(args) => generate::run(&args, console).await,

@@ -7,7 +7,7 @@ use mcpassay_model::text;
 pub use crate::files::write_new;
 use crate::project::Project;
 
-const LONGEST_STEM: usize = 60;
+const MAX_STEM_LENGTH: usize = 60;
 
 /// A path within the project's folder, as short as the current folder allows.
 pub fn in_project(project: Option<&Project>, name: impl AsRef<Path>) -> PathBuf {
@@ -23,9 +23,9 @@ pub fn file_stem(name: &str) -> String {
         .filter(|word| !word.is_empty());
     let stem = words.collect::<Vec<_>>().join("-");
     match stem.len() {
-        1..=LONGEST_STEM => stem,
+        1..=MAX_STEM_LENGTH => stem,
         0 => mark(name),
-        _ => format!("{}-{}", &stem[..LONGEST_STEM], mark(name)),
+        _ => format!("{}-{}", &stem[..MAX_STEM_LENGTH], mark(name)),
     }
 }
 

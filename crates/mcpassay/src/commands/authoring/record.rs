@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use mcpassay_gates::recording::{self, Witness, Writer};
+use mcpassay_gates::recording::{self, Observation, Writer};
 use mcpassay_gates::{Run, shell_word};
-use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_model::{Redactor, RunError, text};
 use mcpassay_report::render;
 use mcpassay_wire::{Event, Exit, Observer, Target};
 use tokio::net::TcpListener;
@@ -19,7 +19,7 @@ use crate::cli::args::{ReportArgs, RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::interrupt::unless_interrupted;
 use crate::cli::setup::{self, Setup, Stopwatch};
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::commands::report;
 use crate::files;
 use crate::project::Project;
@@ -50,14 +50,14 @@ pub struct RecordArgs {
     report: ReportArgs,
 }
 
-pub async fn run(args: &RecordArgs, console: Console) -> Ended {
+pub async fn run(args: &RecordArgs, console: Console) -> ExitResult {
     let project = setup::project(&args.target)?;
     report::check_outputs(&args.report)?;
     if let Some(path) = &args.recording {
         return judge(path, args, project.as_ref(), console);
     }
     if args.target.revision.is_some() {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "record takes no --revision: the host and the server choose it",
         ));
     }
@@ -72,7 +72,7 @@ pub async fn run(args: &RecordArgs, console: Console) -> Ended {
     let listener = match (&setup.target, args.port) {
         (Target::Stdio(_), None) => None,
         (Target::Stdio(_), Some(_)) => {
-            return Err(Problem::usage(
+            return Err(CommandError::usage(
                 "--port needs a URL. For a stdio server, the host starts `mcpassay record -- COMMAND` itself",
             ));
         }
@@ -82,11 +82,10 @@ pub async fn run(args: &RecordArgs, console: Console) -> Ended {
     let redactor = setup.redactor.clone();
     let target = redactor.mask(&setup::describe(&setup.target, &redactor)).into_owned();
     let writer = Writer::new(recordings::open(&path, args.force)?, &target, redactor.clone());
-    let writer =
-        Arc::new(writer.map_err(|error| {
-            Problem::local(format!("cannot write {}: {error}", path.display()))
-        })?);
-    let witness = Arc::new(Witness::default());
+    let writer = Arc::new(writer.map_err(|error| {
+        CommandError::local(format!("cannot write {}: {error}", path.display()))
+    })?);
+    let witness = Arc::new(Observation::default());
     setup.observers = vec![writer.clone(), witness.clone(), Arc::new(ServerLog)];
     // The host logs in for itself.
     (setup.oauth, setup.shows_progress, setup.ends_on_signal) = (None, false, true);
@@ -121,7 +120,7 @@ pub async fn run(args: &RecordArgs, console: Console) -> Ended {
                 path,
                 render(&record, *format, console.file_style()).as_bytes(),
             )
-            .map_err(Problem::local)?;
+            .map_err(CommandError::local)?;
         }
     } else {
         report::publish(&record, &args.report, console)?;
@@ -130,15 +129,15 @@ pub async fn run(args: &RecordArgs, console: Console) -> Ended {
     let (messages, trouble) = writer.outcome();
     console::tell(&format!("Recorded {} in {file}\n", text::count(messages, "message")));
     if let Some(trouble) = trouble {
-        return Err(Problem::local(format!("the recording is not whole: {trouble}")));
+        return Err(CommandError::local(format!("the recording is not whole: {trouble}")));
     }
     Ok(if early_exit.is_some() { record.exit_code().max(exit::FAILED) } else { record.exit_code() })
 }
 
-async fn listen(port: u16) -> Result<TcpListener, Problem> {
+async fn listen(port: u16) -> Result<TcpListener, CommandError> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     listener.map_err(|error| {
-        Problem::local(format!("cannot listen on 127.0.0.1:{port}: {}", error.kind()))
+        CommandError::local(format!("cannot listen on 127.0.0.1:{port}: {}", error.kind()))
     })
 }
 
@@ -147,17 +146,17 @@ async fn relay(
     run: &Run,
     listener: Option<TcpListener>,
     redactor: &Redactor,
-) -> Result<Option<Exit>, Obstacle> {
+) -> Result<Option<Exit>, RunError> {
     let server = run.server();
     match (server.target(), listener) {
         (Target::Stdio(launch), _) => return server.relay_stdio(launch).await,
         (Target::Http { endpoint, .. }, Some(listener)) => {
             server.start().await?;
             let address =
-                listener.local_addr().map_err(|error| Obstacle::new(error.to_string()))?;
+                listener.local_addr().map_err(|error| RunError::new(error.to_string()))?;
             let path = Some(endpoint.url.path()).filter(|path| redactor.find(path).is_empty());
             console::print(&format!("http://{address}{}\n", path.unwrap_or("/")))
-                .map_err(|problem| Obstacle::new(problem.message))?;
+                .map_err(|problem| RunError::new(problem.message))?;
             console::tell("Give the host that URL. Ctrl-C ends the recording.\n");
             server.relay_http(listener).await;
         }
@@ -177,7 +176,12 @@ impl Observer for ServerLog {
     }
 }
 
-fn judge(path: &Path, args: &RecordArgs, project: Option<&Project>, console: Console) -> Ended {
+fn judge(
+    path: &Path,
+    args: &RecordArgs,
+    project: Option<&Project>,
+    console: Console,
+) -> ExitResult {
     let recording = recordings::read_recording(path)?;
     // The file stands where a command would. Nothing is started.
     let target =

@@ -5,14 +5,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mcpassay_gates::recording::{LARGEST, Recording, is_recording};
+use mcpassay_gates::recording::{MAX_BYTES, Recording, is_recording};
 
-use crate::cli::{Problem, console};
+use crate::cli::{CommandError, console};
 use crate::files::{self, FileError};
 use crate::project::Project;
 
 const FOLDER: &str = "mcp-recordings";
-const LONGEST_HEADER: u64 = 1 << 20;
+const MAX_HEADER_LENGTH: u64 = 1 << 20;
 
 pub fn read_recording(path: &Path) -> Result<Recording, FileError> {
     parse(path, &read_text(path)?)
@@ -20,17 +20,17 @@ pub fn read_recording(path: &Path) -> Result<Recording, FileError> {
 
 /// A recording that was cut off may end in half a character.
 pub(super) fn read_text(path: &Path) -> Result<String, FileError> {
-    files::read_text(path, LARGEST).or_else(|error| {
+    files::read_text(path, MAX_BYTES).or_else(|error| {
         let is_small =
-            std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST);
-        let text = is_small.then(|| start_of(path, LARGEST)).flatten();
+            std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MAX_BYTES);
+        let text = is_small.then(|| start_of(path, MAX_BYTES)).flatten();
         text.filter(|text| is_recording(text)).ok_or(error)
     })
 }
 
 pub(super) fn parse(path: &Path, text: &str) -> Result<Recording, FileError> {
     let recording = Recording::parse(text)
-        .map_err(|misread| FileError::at(path, text, misread.offset, misread.problem))?;
+        .map_err(|read_error| FileError::at(path, text, read_error.offset, read_error.problem))?;
     if let Some(line) = recording.torn.first() {
         console::warn(&format!("{}:{line} was cut off, and is left out", path.display()));
     }
@@ -49,7 +49,7 @@ pub(super) fn fresh_path(project: Option<&Project>) -> PathBuf {
 }
 
 /// A host starts its servers again and again with one command, so a recording is added to.
-pub(super) fn open(path: &Path, is_forced: bool) -> Result<File, Problem> {
+pub(super) fn open(path: &Path, is_forced: bool) -> Result<File, CommandError> {
     files::check_writable(path)?;
     let existing = std::fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|file| !file.is_file()) || path.starts_with("/dev") {
@@ -62,7 +62,7 @@ pub(super) fn open(path: &Path, is_forced: bool) -> Result<File, Problem> {
     let is_taken = existing.is_some_and(|file| file.len() > 0);
     if is_taken
         && !is_forced
-        && !start_of(path, LONGEST_HEADER).is_some_and(|start| is_recording(&start))
+        && !start_of(path, MAX_HEADER_LENGTH).is_some_and(|start| is_recording(&start))
     {
         let error = FileError::new(path, "this file exists, and is not a recording");
         return Err(error.help("name another with --save, or replace it with --force").into());

@@ -11,7 +11,7 @@ use crate::files::{FileError, parse_yaml};
 use crate::project::Project;
 
 /// The largest that `test` reads.
-pub const LARGEST_FILE: usize = 4 << 20;
+pub const MAX_FILE_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub struct Scenario {
@@ -42,10 +42,10 @@ impl Scenario {
         project: Option<&Project>,
     ) -> Result<String, FileError> {
         let text = self.text();
-        if text.len() > LARGEST_FILE {
+        if text.len() > MAX_FILE_BYTES {
             return Err(FileError::new(
                 path,
-                format!("it would be larger than the limit of {}", size(LARGEST_FILE)),
+                format!("it would be larger than the limit of {}", size(MAX_FILE_BYTES)),
             ));
         }
         let vars = project.map(Project::scope).unwrap_or_default();

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use mcpassay_gates::canary::Old;
 use mcpassay_gates::latency::in_ms;
 use mcpassay_gates::shell_word;
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_wire::Observer;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 use crate::cli::trace::Tracer;
 use crate::cli::values;
-use crate::cli::{Ended, Problem, credentials};
+use crate::cli::{CommandError, ExitResult, credentials};
 use crate::files::FileError;
 use crate::project::Project;
 use crate::project::canary::CanarySection;
@@ -67,14 +67,14 @@ pub struct CanaryArgs {
     gate: GateArgs,
 }
 
-pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
+pub async fn run(Command::Canary(args): Command, console: Console) -> ExitResult {
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
     let has_names = project.is_some() || target.from.is_some();
     let flags = TargetArgs { url: None, server: None, command: Vec::new(), ..target.clone() };
     let new = match &target.url {
         Some(_) if target.server.is_some() => {
-            return Err(Problem::usage("give NEW or --server, but not both"));
+            return Err(CommandError::usage("give NEW or --server, but not both"));
         }
         Some(word) => side(word, has_names, target),
         None if target.server.is_some() => target.clone(),
@@ -83,11 +83,13 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
             TargetArgs { from: None, headers: Vec::new(), ..target.clone() }
         }
         None => {
-            return Err(Problem::usage("canary takes two servers, as in: mcpassay canary OLD NEW"));
+            return Err(CommandError::usage(
+                "canary takes two servers, as in: mcpassay canary OLD NEW",
+            ));
         }
     };
     let set_up = |command: &str, target: &TargetArgs| {
-        Setup::new(command, &[Gate::Canary], project.as_ref(), target, tools, rules)
+        Setup::new(command, &[GateId::CANARY], project.as_ref(), target, tools, rules)
     };
     let mut old = set_up("canary", &side(&args.old, has_names, &flags))?;
     let mut setup = set_up(&format!("canary {}", shell_word(&args.old)), &new)?;
@@ -128,7 +130,7 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> Ended {
     };
     prepare(&mut setup, old, &section, project.as_ref(), &new)?;
     setup.plan.invocation.gate_flags.extend(args.repeated());
-    gates::carry_out(setup, report, console).await
+    gates::run_and_report(setup, report, console).await
 }
 
 /// `flags` for the server that a word stands for.
@@ -147,7 +149,7 @@ pub fn prepare(
     section: &CanarySection,
     project: Option<&Project>,
     target: &TargetArgs,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     setup.plan.calls.run_beside(&mut old.plan.calls);
     if !section.names_inputs() || !section.scenarios.is_empty() {
         let suite = scenarios::load_for(&section.scenarios, project, target)?;

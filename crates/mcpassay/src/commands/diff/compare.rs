@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args};
-use mcpassay_gates::diff::{Baseline, diff_saved};
+use mcpassay_gates::diff::{SavedSurface, diff_saved};
 use mcpassay_gates::{RevisionChoice, shell_word};
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 
 use super::{project_snapshot, read_baseline};
 use crate::cli::args::GateArgs;
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem};
+use crate::cli::{CommandError, ExitResult};
 use crate::commands::{gates, report};
 use crate::project::Project;
 
@@ -37,11 +37,11 @@ fn url_or_file(arg: Arg) -> Arg {
     }
 }
 
-pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> Ended {
+pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> ExitResult {
     let is_url = |word: &str| word.contains("://");
     if let Some(url) = old.take_if(|old| old.to_str().is_some_and(is_url)) {
         if gate.target.url.is_some() {
-            return Err(Problem::usage(
+            return Err(CommandError::usage(
                 "OLD must be a file. Save it with `mcpassay snapshot`, or compare two running servers with `mcpassay canary`",
             ));
         }
@@ -51,7 +51,7 @@ pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> 
     let baseline = match &old {
         Some(path) => read_baseline(path)?,
         None => project_snapshot(project.as_ref())?.ok_or_else(|| {
-            Problem::usage(
+            CommandError::usage(
                 "no snapshot to compare with\nName its file, or put `snapshot: FILE` in mcpassay.yaml:\n  mcpassay diff mcp-snapshot.json -- node server.js",
             )
         })?,
@@ -61,28 +61,28 @@ pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> 
         return two_files(&command, &baseline, &new, &gate, project.as_ref(), console);
     }
     let GateArgs { target, tools, rules, report } = &gate;
-    let mut setup = Setup::new(&command, &[Gate::Diff], project.as_ref(), target, tools, rules)?;
+    let mut setup = Setup::new(&command, &[GateId::DIFF], project.as_ref(), target, tools, rules)?;
     if let Some(RevisionChoice::Only(revision)) = target.revision {
         setup.plan.invocation.gate_flags.push(format!("--revision {revision}"));
     }
     setup.plan.diff.baseline = Some(baseline);
-    gates::carry_out(setup, report, console).await
+    gates::run_and_report(setup, report, console).await
 }
 
 fn two_files(
     command: &str,
-    old: &Baseline,
+    old: &SavedSurface,
     file: &str,
     args: &GateArgs,
     project: Option<&Project>,
     console: Console,
-) -> Ended {
+) -> ExitResult {
     let target = &args.target;
     if !target.command.is_empty() || target.server.is_some() || target.from.is_some() {
-        return Err(Problem::usage("give either a second file or a server, but not both"));
+        return Err(CommandError::usage("give either a second file or a server, but not both"));
     }
     let new = read_baseline(Path::new(file))?.surface;
-    let setup = Setup::for_file(command, Gate::Diff, project, args, file, file_word(file))?;
+    let setup = Setup::for_file(command, GateId::DIFF, project, args, file, file_word(file))?;
     report::check_outputs(&args.report)?;
     let record = setup.judge_file(|setup| diff_saved(old, &new, &setup.plan, &setup.limits));
     report::publish(&record, &args.report, console)

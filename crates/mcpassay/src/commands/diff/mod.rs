@@ -6,12 +6,12 @@ mod snapshot;
 use std::path::Path;
 
 use clap::Subcommand;
-use mcpassay_gates::diff::{Baseline, tidy};
-use mcpassay_model::Gate;
+use mcpassay_gates::diff::{SavedSurface, tidy};
+use mcpassay_model::GateId;
 
 use crate::cli::console::Console;
 use crate::cli::setup::Setup;
-use crate::cli::{Ended, Problem};
+use crate::cli::{CommandError, ExitResult};
 use crate::files::FileError;
 use crate::project::Project;
 use crate::saved_tools;
@@ -31,7 +31,7 @@ pub enum Command {
     Diff(compare::DiffArgs),
 }
 
-pub async fn run(command: Command, console: Console) -> Ended {
+pub async fn run(command: Command, console: Console) -> ExitResult {
     match command {
         Command::Snapshot(args) => snapshot::run(&args, console).await,
         Command::Diff(args) => compare::run(args, console).await,
@@ -39,16 +39,16 @@ pub async fn run(command: Command, console: Console) -> Ended {
 }
 
 /// Adds this gate to `check`, if the project names a snapshot.
-pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
+pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
     if let Some(baseline) = project_snapshot(project)? {
-        setup.plan.gates.push(Gate::Diff);
+        setup.plan.gates.push(GateId::DIFF);
         setup.plan.diff.baseline = Some(baseline);
     }
     Ok(())
 }
 
 /// The snapshot that the project names, if it names one.
-pub fn project_snapshot(project: Option<&Project>) -> Result<Option<Baseline>, Problem> {
+pub fn project_snapshot(project: Option<&Project>) -> Result<Option<SavedSurface>, CommandError> {
     let Some(path) = project.and_then(|project| project.diff.snapshot.as_deref()) else {
         return Ok(None);
     };
@@ -62,7 +62,7 @@ pub fn project_snapshot(project: Option<&Project>) -> Result<Option<Baseline>, P
 }
 
 /// Reads a snapshot, or any other form of a list of tools.
-pub fn read_baseline(path: &Path) -> Result<Baseline, Problem> {
+pub fn read_baseline(path: &Path) -> Result<SavedSurface, CommandError> {
     let saved = saved_tools::read(path)?;
     if saved.is_partial {
         let error =
@@ -77,7 +77,7 @@ pub fn read_baseline(path: &Path) -> Result<Baseline, Problem> {
         let error = FileError::new(path, format!("tool number {} has no name", at + 1));
         return Err(error.help("each tool is an object with a name and an inputSchema").into());
     }
-    Ok(Baseline { name: path.to_string_lossy().into_owned(), surface: tidy(saved.surface) })
+    Ok(SavedSurface { name: path.to_string_lossy().into_owned(), surface: tidy(saved.surface) })
 }
 
 /// The path from the current folder, if it lies within it.

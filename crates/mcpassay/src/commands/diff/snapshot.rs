@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use mcpassay_model::{Gate, RunRecord, Surface, text};
+use mcpassay_model::{GateId, RunRecord, Surface, text};
 use mcpassay_report::terminal;
 
 use super::nearby;
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, exit};
-use crate::files::{self, Leave};
+use crate::cli::{CommandError, ExitResult, exit};
+use crate::files::{self, OverwritePolicy};
 use crate::saved_tools;
 
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 #[derive(Args)]
 pub struct SnapshotArgs {
@@ -45,20 +45,21 @@ pub struct SnapshotArgs {
     tools: ToolArgs,
 }
 
-pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
+pub async fn run(args: &SnapshotArgs, console: Console) -> ExitResult {
     let project = setup::project(&args.target)?;
     let named = project.as_ref().and_then(|project| project.diff.snapshot.as_deref());
     let path = args.save.as_deref().or(named.map(nearby)).filter(|path| *path != Path::new("-"));
     if path.is_none() && args.update {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "--update needs --save FILE, or `snapshot: FILE` in mcpassay.yaml",
         ));
     }
     // Under the smoke gate, the server meets the same client as it will under `diff` and `check`.
     let (target, tools, rules) = (&args.target, &args.tools, &RuleArgs::default());
-    let setup = Setup::new("smoke", &[Gate::Smoke], project.as_ref(), target, tools, rules)?;
-    let leave = Leave { update: args.update, force: args.force };
-    let earlier = path.map(|path| leave.earlier(path, saved_tools::read)).transpose()?.flatten();
+    let setup = Setup::new("smoke", &[GateId::SMOKE], project.as_ref(), target, tools, rules)?;
+    let overwrite = OverwritePolicy { update: args.update, force: args.force };
+    let earlier =
+        path.map(|path| overwrite.earlier(path, saved_tools::read)).transpose()?.flatten();
     let earlier = earlier.map(|saved| saved.surface);
     let has_none = |it: &Surface| it.knows("resource_templates") && !it.knows("resources");
     let no_resources = args.no_resources || earlier.as_ref().is_some_and(has_none);
@@ -69,7 +70,9 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
         // Part of a surface must not be mistaken for all of it.
         console::tell(&terminal::findings(&record.findings, console.stderr_style()));
         match &record.error {
-            Some(obstacle) => console::tell(&terminal::obstacle(obstacle, console.stderr_style())),
+            Some(run_error) => {
+                console::tell(&terminal::run_error(run_error, console.stderr_style()))
+            }
             None if record.interrupted => {}
             None => console::warn("a list did not arrive whole, so nothing was saved"),
         }
@@ -81,7 +84,7 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
     } else {
         exit::PASSED
     };
-    let mut stored = serde_json::to_value(&surface).map_err(Problem::local)?;
+    let mut stored = serde_json::to_value(&surface).map_err(CommandError::local)?;
     if let Some(parts) = stored.as_object_mut().filter(|_| no_resources) {
         parts.shift_remove("resources");
         surface.resources.clear();
@@ -89,16 +92,16 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> Ended {
     let Some(path) = path else { return console::print_json(&stored).map(|()| code) };
     let json = format!("{stored:#}\n");
     files::write_atomically(path, text::printable_json(&json).as_bytes())
-        .map_err(Problem::local)?;
+        .map_err(CommandError::local)?;
     let file = path.to_string_lossy();
     console::tell(&format!("Saved {} to {}\n", contents(&surface), text::one_line(&file)));
     Ok(code)
 }
 
 fn tell_omissions(record: &RunRecord, console: Console) {
-    let shown = if console.verbose { usize::MAX } else { MOST_NAMED };
+    let shown = if console.verbose { usize::MAX } else { MAX_NAMED };
     for untested in record.not_tested.iter().take(shown) {
-        let what = if untested.gate == Gate::Diff { "no shape for" } else { "left out" };
+        let what = if untested.gate == GateId::DIFF { "no shape for" } else { "left out" };
         let detail = untested.detail.as_ref().map(|detail| format!(" ({detail})"));
         let (subject, reason, detail) =
             (&untested.subject, &untested.reason, detail.unwrap_or_default());

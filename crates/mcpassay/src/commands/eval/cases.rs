@@ -17,7 +17,7 @@ use crate::project::Project;
 pub const FORMAT: u64 = 1;
 pub const ORDERS: [(&str, Order); 3] =
     [("any", Order::Any), ("in-order", Order::InOrder), ("exact", Order::Exact)];
-const MOST_EXPECTED_CALLS: usize = 200;
+const MAX_EXPECTED_CALLS: usize = 200;
 
 /// What one or more files hold.
 #[derive(Default)]
@@ -167,8 +167,8 @@ fn expect(reader: &mut Reader, node: Option<Node>) -> Result<Expect, FileError> 
     if calls.len() > max_calls.unwrap_or(usize::MAX) {
         return Err(node.error("more calls are expected than no_calls or max_calls permits"));
     }
-    if calls.len() > MOST_EXPECTED_CALLS {
-        return Err(node.error(format!("a case can expect at most {MOST_EXPECTED_CALLS} calls")));
+    if calls.len() > MAX_EXPECTED_CALLS {
+        return Err(node.error(format!("a case can expect at most {MAX_EXPECTED_CALLS} calls")));
     }
     let order = fields.get("order").map(|node| {
         let word = reader.word(&node)?.replace('_', "-");

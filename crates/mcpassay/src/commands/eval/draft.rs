@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use mcpassay_agent::{Line, ProviderError, closed_object};
+use mcpassay_agent::{ModelClient, ProviderError, closed_object};
 use mcpassay_model::text;
 use mcpassay_schema::{Bounds, Undeclared, Validator, Verdict};
 use serde_json::{Map, Value, json};
@@ -14,14 +14,14 @@ use super::{models, options, usual_folder};
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::Setup;
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::commands::authoring::{output, yaml};
 use crate::files::{self, FileError};
 use crate::project::Project;
 
 const FILE_NAME: &str = "drafted.yaml";
 const TOOLS_IN_A_REQUEST: usize = 10;
-const MOST_TOOLS: usize = 200;
+const MAX_TOOLS: usize = 200;
 const CASES_FOR_A_TOOL: usize = 3;
 
 const ROLE: &str = "You draft tests of whether an assistant chooses the right tool. The next message \
@@ -63,7 +63,7 @@ pub async fn generate(
     tools: &ToolArgs,
     out: Option<&Path>,
     console: Console,
-) -> Ended {
+) -> ExitResult {
     let setup = Setup::new("generate", &[], project, target, tools, &RuleArgs::default())?;
     let model = models::resolve(args.model.as_deref(), args.base_url.as_ref(), project, &setup)?;
     let path = match out {
@@ -77,14 +77,14 @@ pub async fn generate(
     files::check_writable(&path)?;
 
     let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
-    let mut line = Line::live(&model);
+    let mut line = ModelClient::live(&model);
     let work = async |run: &mcpassay_gates::Run| {
         let mut tools = run.surface().await?.0.tools;
         tools.retain(|it| it["name"].as_str().is_some_and(|it| policy.denial(it).is_none()));
         Some(draft(&mut line, &tools).await)
     };
     let (drafted, record) = setup.run(console, work).await?;
-    let failure = |words: String| Problem::local(redactor.mask(&words));
+    let failure = |words: String| CommandError::local(redactor.mask(&words));
     let cases = match drafted.flatten() {
         Some(Ok(cases)) if !cases.is_empty() => cases,
         Some(Ok(_)) => return Err(failure("no usable case was drafted for any tool".to_owned())),
@@ -94,7 +94,8 @@ pub async fn generate(
         None => {
             let style = console.stderr_style();
             let obstacles = record.error.iter();
-            obstacles.for_each(|it| console::tell(&mcpassay_report::terminal::obstacle(it, style)));
+            obstacles
+                .for_each(|it| console::tell(&mcpassay_report::terminal::run_error(it, style)));
             return Ok(if record.interrupted { record.exit_code() } else { exit::COULD_NOT_TEST });
         }
     };
@@ -102,7 +103,7 @@ pub async fn generate(
     let mut file = json!({"format": FORMAT, "written_by": model.name, "cases": cases});
     redactor.mask_json(&mut file);
     let text = format!("{HEADER}{}", yaml::document(&yaml::literal(&file)));
-    files::write_atomically(&path, text.as_bytes()).map_err(Problem::local)?;
+    files::write_atomically(&path, text.as_bytes()).map_err(CommandError::local)?;
     let (path, tokens) = (path.to_string_lossy(), text::count(tokens as usize, "token"));
     let path = text::one_line(&path);
     console::print(&format!(
@@ -111,12 +112,12 @@ pub async fn generate(
     Ok(exit::PASSED)
 }
 
-async fn draft(line: &mut Line<'_>, tools: &[Value]) -> Result<Vec<Value>, ProviderError> {
-    if tools.len() > MOST_TOOLS {
-        console::warn(&format!("cases are drafted for only the first {MOST_TOOLS} tools"));
+async fn draft(line: &mut ModelClient<'_>, tools: &[Value]) -> Result<Vec<Value>, ProviderError> {
+    if tools.len() > MAX_TOOLS {
+        console::warn(&format!("cases are drafted for only the first {MAX_TOOLS} tools"));
     }
     let mut cases = Vec::<Value>::new();
-    for tools in tools[..tools.len().min(MOST_TOOLS)].chunks(TOOLS_IN_A_REQUEST) {
+    for tools in tools[..tools.len().min(MAX_TOOLS)].chunks(TOOLS_IN_A_REQUEST) {
         let (text, names): (_, Value) =
             (json!({"type": "string"}), tools.iter().map(|tool| tool["name"].clone()).collect());
         let tool = json!({"type": "string", "enum": names});

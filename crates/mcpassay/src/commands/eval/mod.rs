@@ -15,7 +15,7 @@ use mcpassay_agent::{Caps, Provider};
 use mcpassay_gates::eval::{Attachment, Case, Settings};
 use mcpassay_gates::{Globs, shell_word};
 use mcpassay_model::eval::{CaseResult, EvalDetails};
-use mcpassay_model::{Gate, Redactor, Severity, text};
+use mcpassay_model::{GateId, Redactor, Severity, text};
 
 use self::cases::Suite;
 pub use self::draft::{DraftArgs, generate};
@@ -25,12 +25,12 @@ use super::scenarios::{files_under, split_positionals};
 use crate::cli::args::{GateArgs, RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, credentials, target};
+use crate::cli::{CommandError, ExitResult, credentials, target};
 use crate::files::{self, Environment, Variables, suggest};
 use crate::project::Project;
 
 pub const USUAL_FOLDER: &str = "mcp-evals";
-const MOST_TRIALS: usize = 100_000;
+const MAX_TRIALS: usize = 100_000;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -57,19 +57,19 @@ pub struct EvalArgs {
     gate: GateArgs,
 }
 
-pub async fn run(Command::Eval(mut args): Command, console: Console) -> Ended {
+pub async fn run(Command::Eval(mut args): Command, console: Console) -> ExitResult {
     let paths = split_positionals(&args.paths, &mut args.gate.target)?;
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
     let words = paths.iter().map(|path| format!(" {}", shell_word(&path.to_string_lossy())));
     let command = format!("eval{}", words.collect::<String>());
-    let mut setup = Setup::new(&command, &[Gate::Eval], project.as_ref(), target, tools, rules)?;
+    let mut setup = Setup::new(&command, &[GateId::EVAL], project.as_ref(), target, tools, rules)?;
     setup.calls_come_from_command_line();
     prepare(&mut setup, project.as_ref(), &paths, &args.options, target, tools)?;
     let file = args.options.save_replies.as_ref();
     let recorder = file.map(|file| Recorder::new(file, args.options.force)).transpose()?;
     setup.plan.eval.recorder = recorder.as_ref().map(|recorder| recorder.slot.clone());
-    let ended = super::gates::carry_out(setup, report, console).await;
+    let ended = super::gates::run_and_report(setup, report, console).await;
     recorder.map_or(Ok(()), Recorder::save).and(ended)
 }
 
@@ -81,7 +81,7 @@ pub fn prepare(
     flags: &Options,
     target: &TargetArgs,
     tools: &ToolArgs,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     let options = &project.map_or(flags.clone(), |project| flags.over(&project.eval.options));
     let suite = load(paths, project, target)?;
     let mut secrets = Redactor::default();
@@ -113,9 +113,11 @@ pub fn prepare(
         None => choose_models(options, project, setup, &mut settings)?,
     }
     let trials = settings.cases.len() * settings.models.len() * options.trials.unwrap_or(1);
-    if trials > MOST_TRIALS {
-        let (trials, most) = (text::thousands(trials), text::thousands(MOST_TRIALS));
-        return Err(Problem::usage(format!("that would be {trials} trials; the most is {most}")));
+    if trials > MAX_TRIALS {
+        let (trials, most) = (text::thousands(trials), text::thousands(MAX_TRIALS));
+        return Err(CommandError::usage(format!(
+            "that would be {trials} trials; the most is {most}"
+        )));
     }
     setup.plan.eval = settings;
     setup.plan.invocation.gate_flags.extend(flags.flags());
@@ -132,30 +134,34 @@ pub fn join_check(
     project: Option<&Project>,
     target: &TargetArgs,
     tools: &ToolArgs,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     let Some(own) = project.map(|project| &project.eval) else { return Ok(()) };
     let has_model = !(own.models.is_empty() && own.options.models.is_empty());
     if (has_model || own.options.replay.is_some()) && !usual_paths(project).is_empty() {
         prepare(setup, project, &[], &Options::default(), target, tools)?;
-        setup.plan.gates.push(Gate::Eval);
+        setup.plan.gates.push(GateId::EVAL);
     }
     Ok(())
 }
 
 /// Sets the gate up to replay what a real model did with the demo server.
-pub fn prepare_demo(setup: &mut Setup) -> Result<(), Problem> {
+pub fn prepare_demo(setup: &mut Setup) -> Result<(), CommandError> {
     let mut suite = Suite::default();
     let root = files::parse_yaml(Path::new(""), include_str!("demo/cases.yaml"))?;
     suite.read(&root, Variables::default(), None)?;
     let recording = replies::parse(Path::new("replies.json"), include_str!("demo/replies.json"))?;
     setup.plan.eval.cases = suite.cases;
     // That model is tiny, and its slips are no fault of the demo server's.
-    let slips = Globs::new(["eval-case-passes"]).map_err(Problem::local)?;
+    let slips = Globs::new(["eval-case-passes"]).map_err(CommandError::local)?;
     setup.plan.selection.severities.push((slips, Some(Severity::Note)));
     replies::replay(recording, &Options::default(), &mut setup.plan.eval)
 }
 
-fn load(paths: &[PathBuf], project: Option<&Project>, args: &TargetArgs) -> Result<Suite, Problem> {
+fn load(
+    paths: &[PathBuf],
+    project: Option<&Project>,
+    args: &TargetArgs,
+) -> Result<Suite, CommandError> {
     let paths = if paths.is_empty() { &usual_paths(project) } else { paths };
     let environment = Environment::with(&target::variables(args)?);
     let vars = project.map_or_else(|| Variables::new(environment), Project::scope);
@@ -164,7 +170,7 @@ fn load(paths: &[PathBuf], project: Option<&Project>, args: &TargetArgs) -> Resu
         suite.read(&files::read_yaml(&file)?, vars.clone(), project)?;
     }
     if suite.cases.is_empty() {
-        return Err(Problem::obstacle(format!(
+        return Err(CommandError::run_error(format!(
             "there are no eval cases to run\nWrite some in {USUAL_FOLDER}/, name a file, or have a model draft them with `mcpassay generate --evals`."
         )));
     }
@@ -184,7 +190,7 @@ fn usual_folder(project: Option<&Project>) -> PathBuf {
     project.map(Project::folder).unwrap_or_default().join(USUAL_FOLDER)
 }
 
-fn chosen(cases: Vec<Case>, patterns: &[String]) -> Result<Vec<Case>, Problem> {
+fn chosen(cases: Vec<Case>, patterns: &[String]) -> Result<Vec<Case>, CommandError> {
     let mut is_chosen = vec![patterns.is_empty(); cases.len()];
     let names: Vec<_> = cases.iter().map(Case::name).collect();
     for pattern in patterns {
@@ -194,7 +200,7 @@ fn chosen(cases: Vec<Case>, patterns: &[String]) -> Result<Vec<Case>, Problem> {
         let matches = |name: &&str| name == pattern || glob.matches(name);
         if !names.iter().any(matches) {
             let (advice, pattern) = (suggest(pattern, &names), text::quote(pattern));
-            return Err(Problem::usage(format!("--case {pattern} matches no case; {advice}")));
+            return Err(CommandError::usage(format!("--case {pattern} matches no case; {advice}")));
         }
         is_chosen.iter_mut().zip(&names).for_each(|(it, name)| *it |= matches(name));
     }
@@ -206,7 +212,7 @@ fn choose_models(
     project: Option<&Project>,
     setup: &Setup,
     settings: &mut Settings,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     // The address is one provider's. Another vendor's requests, and its key, must not go there.
     let provider = |name: &str| Provider::named(name.split_once(':')?.0);
     let spelled_out = options.models.iter().chain(&options.judge).filter_map(|name| provider(name));
@@ -225,7 +231,9 @@ fn choose_models(
     }
     settings.judge = options.judge.as_deref().map(|name| resolve(Some(name))).transpose()?;
     if options.base_url.is_some() && relocated.is_none() {
-        return Err(Problem::usage("--base-url needs a model that is given as PROVIDER:MODEL"));
+        return Err(CommandError::usage(
+            "--base-url needs a model that is given as PROVIDER:MODEL",
+        ));
     }
     Ok(())
 }
@@ -237,9 +245,11 @@ fn attachments(
     project: Option<&Project>,
     target: &TargetArgs,
     tools: &ToolArgs,
-) -> Result<Vec<Attachment>, Problem> {
+) -> Result<Vec<Attachment>, CommandError> {
     if !options.attach.is_empty() && project.is_none() && target.from.is_none() {
-        return Err(Problem::usage("--attach names a server of mcpassay.yaml or of --from FILE"));
+        return Err(CommandError::usage(
+            "--attach names a server of mcpassay.yaml or of --from FILE",
+        ));
     }
     let mut attachments = Vec::<Attachment>::new();
     for name in options.attach.iter().filter(|name| Some(name.as_str()) != tested) {
@@ -277,11 +287,11 @@ fn attachments(
     Ok(attachments)
 }
 
-fn baseline(path: &Path) -> Result<Vec<CaseResult>, Problem> {
-    let bad = |problem| Problem::usage(format!("{}: {problem}", path.display()));
+fn baseline(path: &Path) -> Result<Vec<CaseResult>, CommandError> {
+    let bad = |problem| CommandError::usage(format!("{}: {problem}", path.display()));
     let record = super::report::read(path)?;
     let details = EvalDetails::of(&record);
-    let is_sound = |case: &CaseResult| case.passed <= case.tested() && case.trials <= MOST_TRIALS;
+    let is_sound = |case: &CaseResult| case.passed <= case.tested() && case.trials <= MAX_TRIALS;
     let cases = details.map(|details| details.cases).filter(|cases| cases.iter().all(is_sound));
     cases.ok_or_else(|| bad("this run record holds no results of evals".to_owned()))
 }

@@ -8,7 +8,7 @@ use mcpassay_wire::http::Connector;
 use url::Url;
 
 use super::options;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::cli::setup::Setup;
 use crate::files::{Variables, suggest};
 use crate::project::Project;
@@ -25,10 +25,10 @@ pub fn resolve(
     base_url: Option<&Url>,
     project: Option<&Project>,
     setup: &Setup,
-) -> Result<Model, Problem> {
+) -> Result<Model, CommandError> {
     let known = project.iter().flat_map(|project| &project.eval.models);
     let known: Vec<_> = known.map(|(name, _)| name.as_str()).collect();
-    let name = name.or(known.first().copied()).ok_or_else(|| Problem::usage(NO_MODEL))?;
+    let name = name.or(known.first().copied()).ok_or_else(|| CommandError::usage(NO_MODEL))?;
     let mut vars = project.map_or_else(Variables::default, Project::scope);
     let mut model = match project.and_then(|project| project.eval.model(name, &mut vars)) {
         Some(model) => model?,
@@ -59,7 +59,7 @@ pub(super) fn teach(redactor: &Redactor, secrets: &Redactor, texts: Vec<String>)
     }
 }
 
-fn spelled_out(name: &str, known: &[&str]) -> Result<Model, Problem> {
+fn spelled_out(name: &str, known: &[&str]) -> Result<Model, CommandError> {
     let problem = match name.split_once(':').map(|(start, id)| (start, Provider::named(start), id))
     {
         Some((_, Some(provider), id)) if !id.trim().is_empty() => {
@@ -76,11 +76,11 @@ fn spelled_out(name: &str, known: &[&str]) -> Result<Model, Problem> {
             format!("it is neither PROVIDER:MODEL nor in the project; {}", suggest(name, known))
         }
     };
-    Err(Problem::usage(format!("there is no model {}: {problem}", text::quote(name))))
+    Err(CommandError::usage(format!("there is no model {}: {problem}", text::quote(name))))
 }
 
 /// Takes what is left out from the environment, as the vendors' own SDKs do.
-fn fill_in(model: &mut Model) -> Result<(), Problem> {
+fn fill_in(model: &mut Model) -> Result<(), CommandError> {
     let first_set = |names: &[&'static str]| {
         let value = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
         names.iter().find_map(|name| Some((*name, value(name)?.trim().to_owned())))
@@ -90,14 +90,14 @@ fn fill_in(model: &mut Model) -> Result<(), Problem> {
         && model.base_url.is_none()
     {
         let url =
-            options::base_url(&url).map_err(|why| Problem::usage(format!("{name}: {why}")))?;
+            options::base_url(&url).map_err(|why| CommandError::usage(format!("{name}: {why}")))?;
         model.base_url = Some(url);
         // The user has paired these two.
         key_variables.extend((name == "OPENAI_BASE_URL").then_some("OPENAI_API_KEY"));
     }
     model.base_url = model.base_url.take().or_else(|| model.provider.default_url());
     if model.base_url.is_none() {
-        return Err(Problem::usage(format!(
+        return Err(CommandError::usage(format!(
             "the model {} has no base URL\nPass --base-url, set {}, or give the model a base_url in mcpassay.yaml.",
             model.name,
             model.provider.url_variables()[0],

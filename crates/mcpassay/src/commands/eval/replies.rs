@@ -9,10 +9,10 @@ use mcpassay_model::text;
 use serde_json::Value;
 
 use super::options::Options;
-use crate::cli::{Problem, console};
+use crate::cli::{CommandError, console};
 use crate::files::{self, FileError, suggest};
 
-const LARGEST_FILE: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// A folder stands for one file in it.
 fn file(path: &Path) -> PathBuf {
@@ -21,7 +21,7 @@ fn file(path: &Path) -> PathBuf {
 
 pub fn read(path: &Path) -> Result<Recording, FileError> {
     let path = &file(path);
-    parse(path, &files::read_text(path, LARGEST_FILE)?)
+    parse(path, &files::read_text(path, MAX_FILE_BYTES)?)
 }
 
 pub fn parse(path: &Path, text: &str) -> Result<Recording, FileError> {
@@ -43,23 +43,23 @@ pub fn replay(
     recording: Recording,
     options: &Options,
     settings: &mut Settings,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     let names: Vec<_> = recording.models.iter().map(|model| model.name.as_str()).collect();
     if let Some(name) = options.models.iter().find(|name| !names.contains(&name.as_str())) {
         let (advice, name) = (suggest(name, &names), text::quote(name));
-        return Err(Problem::usage(format!("the recording has no model {name}; {advice}")));
+        return Err(CommandError::usage(format!("the recording has no model {name}; {advice}")));
     }
     let host = text::quote(&recording.host);
     settings.profile = Profile::named(&recording.host)
         .filter(|recorded| options.host.is_none_or(|asked| asked.name == recorded.name))
         .ok_or_else(|| {
-            Problem::usage(format!("the recording is of the host {host}, and fits no other"))
+            CommandError::usage(format!("the recording is of the host {host}, and fits no other"))
         })?;
     let model = |recorded: &RecordedModel| match Provider::named(&recorded.provider) {
         Some(provider) => Ok(Model::new(&recorded.name, provider, &recorded.model)),
         None => {
             let provider = text::quote(&recorded.provider);
-            Err(Problem::usage(format!("the recording has an unknown provider, {provider}")))
+            Err(CommandError::usage(format!("the recording has an unknown provider, {provider}")))
         }
     };
     let is_wanted =
@@ -90,7 +90,7 @@ impl Recorder {
         Ok(Self { path, slot: Arc::default() })
     }
 
-    pub fn save(self) -> Result<(), Problem> {
+    pub fn save(self) -> Result<(), CommandError> {
         let Some(recording) = mcpassay_wire::lock(&self.slot).take() else {
             console::warn(&format!(
                 "no trial was finished, so {} is not written",
@@ -98,8 +98,8 @@ impl Recorder {
             ));
             return Ok(());
         };
-        let json = serde_json::to_string_pretty(&recording).map_err(Problem::local)? + "\n";
+        let json = serde_json::to_string_pretty(&recording).map_err(CommandError::local)? + "\n";
         files::write_atomically(&self.path, text::printable_json(&json).as_bytes())
-            .map_err(Problem::local)
+            .map_err(CommandError::local)
     }
 }

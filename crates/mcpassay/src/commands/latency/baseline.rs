@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use crate::files::{self, FileError};
 
 const FORMAT: u64 = 1;
-const LARGEST_FILE: u64 = 16 << 20;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 const HELP: &str = "write one with `mcpassay latency --save FILE`";
 
 #[derive(Serialize, Deserialize)]
@@ -104,7 +104,7 @@ impl Baseline {
     }
 
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let text = files::read_text(path, LARGEST_FILE)
+        let text = files::read_text(path, MAX_FILE_BYTES)
             .map_err(|error| if path.exists() { error } else { error.help(HELP) })?;
         let refuse = |why: &str| {
             FileError::new(path, format!("this is not a latency baseline: {why}")).help(HELP)

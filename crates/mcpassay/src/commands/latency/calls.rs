@@ -10,7 +10,7 @@ use mcpassay_gates::{Plan, shell_word};
 use mcpassay_model::{Redactor, text};
 use serde_json::{Map, Value, json};
 
-use crate::cli::Problem;
+use crate::cli::CommandError;
 
 /// Each tool with its arguments, if they were given.
 #[derive(Clone, Default)]
@@ -61,13 +61,13 @@ impl FromArgMatches for CallFlags {
 
 impl CallFlags {
     /// The calls, checked against the plan's policy. They join its `reproduce` commands.
-    pub fn resolve(&self, plan: &mut Plan) -> Result<Vec<ChosenCall>, Problem> {
+    pub fn resolve(&self, plan: &mut Plan) -> Result<Vec<ChosenCall>, CommandError> {
         let mut calls = Vec::new();
         plan.calls.ignores_naming &= self.0.is_empty();
         for (tool, arguments) in &self.0 {
-            if let Some(ban) = plan.calls.denial(tool) {
-                let (reason, help) = (ban.reason, ban.help);
-                return Err(Problem::usage(format!(
+            if let Some(skip_reason) = plan.calls.denial(tool) {
+                let (reason, help) = (skip_reason.reason, skip_reason.help);
+                return Err(CommandError::usage(format!(
                     "tool {tool} was not called: {reason}. {help}"
                 )));
             }
@@ -90,7 +90,7 @@ impl CallFlags {
 }
 
 /// The value of `--args`, for every command that has the flag.
-pub fn parse_arguments(tool: &str, json: &str) -> Result<Map<String, Value>, Problem> {
+pub fn parse_arguments(tool: &str, json: &str) -> Result<Map<String, Value>, CommandError> {
     let problem = match serde_json::from_str::<Value>(json) {
         Ok(Value::Object(arguments)) => return Ok(arguments),
         Ok(other) => {
@@ -98,7 +98,7 @@ pub fn parse_arguments(tool: &str, json: &str) -> Result<Map<String, Value>, Pro
         }
         Err(error) => format!("is not valid JSON: {error}"),
     };
-    Err(Problem::usage(format!("--args of {tool} {problem}")))
+    Err(CommandError::usage(format!("--args of {tool} {problem}")))
 }
 
 /// Learns the credentials in these JSON arguments, which are told as in a recording.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use mcpassay_gates::latency::{ChosenCall, in_ms};
 use mcpassay_gates::shell_word;
-use mcpassay_model::{Gate, Transport, text};
+use mcpassay_model::{GateId, Transport, text};
 
 use self::baseline::Baseline;
 use self::calls::CallFlags;
@@ -17,8 +17,8 @@ use super::report;
 use crate::cli::args::{GateArgs, duration};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, exit, values};
-use crate::files::{FileError, Leave};
+use crate::cli::{CommandError, ExitResult, exit, values};
+use crate::files::{FileError, OverwritePolicy};
 use crate::project::Project;
 use crate::project::latency::LatencySection;
 
@@ -81,11 +81,11 @@ pub struct LatencyArgs {
     gate: GateArgs,
 }
 
-pub async fn run(Command::Latency(args): Command, console: Console) -> Ended {
+pub async fn run(Command::Latency(args): Command, console: Console) -> ExitResult {
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
     let mut setup =
-        Setup::new("latency", &[Gate::Latency], project.as_ref(), target, tools, rules)?;
+        Setup::new("latency", &[GateId::LATENCY], project.as_ref(), target, tools, rules)?;
     let chosen = args.calls.resolve(&mut setup.plan)?;
     let mut section = args.over(project.as_ref());
     let destination = args.destination(&section)?;
@@ -112,7 +112,7 @@ pub async fn run(Command::Latency(args): Command, console: Console) -> Ended {
     let code = report::publish(&record, report, console)?;
     match saved {
         Some(written) => {
-            written.map_err(Problem::local)?;
+            written.map_err(CommandError::local)?;
             console::tell(&format!("Saved the baseline to {}\n", text::path(&path)));
             Ok(code)
         }
@@ -125,10 +125,10 @@ pub async fn run(Command::Latency(args): Command, console: Console) -> Ended {
 }
 
 /// Adds this gate to `check`, if the project has a baseline to compare with.
-pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
+pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
     let section = project.map(|project| &project.latency);
     let Some(section) = section.filter(|section| section.baseline.is_some()) else { return Ok(()) };
-    setup.plan.gates.push(Gate::Latency);
+    setup.plan.gates.push(GateId::LATENCY);
     prepare(setup, section, &[])
 }
 
@@ -137,7 +137,7 @@ pub fn prepare(
     setup: &mut Setup,
     section: &LatencySection,
     chosen: &[ChosenCall],
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     let given = chosen.iter().chain(&section.calls);
     calls::teach_secrets(&setup.redactor, given.map(|call| &call.arguments));
     let settings = &mut setup.plan.latency;
@@ -195,10 +195,10 @@ impl LatencyArgs {
     }
 
     /// Where a baseline is to be written, if anywhere.
-    fn destination(&self, section: &LatencySection) -> Result<Option<PathBuf>, Problem> {
+    fn destination(&self, section: &LatencySection) -> Result<Option<PathBuf>, CommandError> {
         let path = match (&self.save, &section.baseline) {
             (Some(path), _) if path == Path::new("-") => {
-                return Err(Problem::usage(
+                return Err(CommandError::usage(
                     "--save needs a file, since the report is on standard output",
                 ));
             }
@@ -207,10 +207,10 @@ impl LatencyArgs {
             (None, Some(path)) => path,
             (None, None) => {
                 let message = "--update needs a baseline: name one with --against FILE, or as latency.baseline in the project file";
-                return Err(Problem::usage(message));
+                return Err(CommandError::usage(message));
             }
         };
-        Leave { update: self.update, force: self.force }.earlier(path, Baseline::read)?;
+        OverwritePolicy { update: self.update, force: self.force }.earlier(path, Baseline::read)?;
         Ok(Some(path.clone()))
     }
 

@@ -9,15 +9,15 @@ use mcpassay_gates::shell_word;
 use mcpassay_model::text;
 
 use crate::cli::args::{GateArgs, duration};
-use crate::project::load::{LONGEST_SESSION, MOST_CONNECTIONS, MOST_PROCESSES};
+use crate::project::load::{MAX_CONNECTIONS, MAX_PROCESSES, MAX_SESSION};
 use crate::project::load::{churn, pause, rate, think_time, whole};
 
-const MOST_THREADS: usize = 256;
+const MAX_THREADS: usize = 256;
 
 #[derive(Args)]
 pub struct LoadArgs {
     #[command(flatten)]
-    pub wishes: Wishes,
+    pub options: LoadOptions,
 
     /// Print the workload and thresholds as a script for this tool, and send no load
     #[arg(
@@ -41,7 +41,7 @@ pub enum Runner {
 /// Each beats the project file.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Load")]
-pub struct Wishes {
+pub struct LoadOptions {
     /// Call this tool, even if it is not marked read-only [default: the project's load.mix, or every callable tool and the listing]
     #[arg(long, value_name = "TOOL", group = "workload")]
     pub call: Option<String>,
@@ -59,7 +59,7 @@ pub struct Wishes {
     pub rows: Option<PathBuf>,
 
     /// Keep this many requests under way; with --rate, at most this many [default: 10, or 256 with --rate]
-    #[arg(long, short, value_name = "N", value_parser = |text: &str| whole(text, 1, MOST_CONNECTIONS))]
+    #[arg(long, short, value_name = "N", value_parser = |text: &str| whole(text, 1, MAX_CONNECTIONS))]
     pub connections: Option<usize>,
 
     /// Send this many a second, however slow the server is; with --find-capacity, the highest to try
@@ -91,19 +91,19 @@ pub struct Wishes {
     pub churn: Option<Churn>,
 
     /// Under churn, the operations in each session [default: 1]
-    #[arg(long, value_name = "N", value_parser = |text: &str| whole(text, 1, LONGEST_SESSION))]
+    #[arg(long, value_name = "N", value_parser = |text: &str| whole(text, 1, MAX_SESSION))]
     pub session_length: Option<usize>,
 
     /// Share the load between this many processes of a stdio server [default: 1]
-    #[arg(long, value_name = "N", value_parser = |text: &str| whole(text, 1, MOST_PROCESSES))]
+    #[arg(long, value_name = "N", value_parser = |text: &str| whole(text, 1, MAX_PROCESSES))]
     pub processes: Option<usize>,
 
     /// Make the load on this many threads [default: one for each core, and for each 8 connections]
-    #[arg(long, value_name = "N", value_parser = |text: &str| whole(text, 1, MOST_THREADS))]
+    #[arg(long, value_name = "N", value_parser = |text: &str| whole(text, 1, MAX_THREADS))]
     pub threads: Option<usize>,
 }
 
-impl Wishes {
+impl LoadOptions {
     /// As they would be typed again.
     pub fn flags(&self) -> Vec<String> {
         let time = |time: Duration| format!("{}s", time.as_secs_f64());

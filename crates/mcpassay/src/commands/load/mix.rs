@@ -7,17 +7,17 @@ use mcpassay_gates::load::{Action, Operation, Request, TURN_VARIABLE, USER_VARIA
 use mcpassay_model::Redactor;
 use serde_json::{Map, Value};
 
-use super::args::Wishes;
+use super::args::LoadOptions;
 use super::rows::Rows;
 use crate::cli::args::TargetArgs;
-use crate::cli::{Problem, target};
+use crate::cli::{CommandError, target};
 use crate::commands::latency::calls::parse_arguments;
 use crate::commands::scenarios::{self, Suite};
 use crate::files::{Environment, FileError, Node, Variables};
 use crate::project::Project;
 use crate::project::load::{ACTIONS, MixEntry};
 
-const MOST_OPERATIONS: usize = 200;
+const MAX_OPERATIONS: usize = 200;
 
 pub struct Reader<'a> {
     pub project: Option<&'a Project>,
@@ -27,7 +27,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(project: Option<&'a Project>, args: &TargetArgs) -> Result<Self, Problem> {
+    pub fn new(project: Option<&'a Project>, args: &TargetArgs) -> Result<Self, CommandError> {
         let environment = Environment::with(&target::variables(args)?);
         let vars = project.map_or_else(|| Variables::new(environment), Project::scope);
         Ok(Self { project, vars, seen: Suite::default() })
@@ -39,19 +39,19 @@ impl<'a> Reader<'a> {
     }
 
     /// The workload that the flags name, if they name one.
-    pub fn wished_for(
+    pub fn requested(
         &mut self,
-        wishes: &Wishes,
+        options: &LoadOptions,
         examples: &Examples,
-    ) -> Result<Option<Operation>, Problem> {
-        let rows = wishes.rows.as_deref().map(Rows::read).transpose()?;
-        if let Some(path) = &wishes.scenario {
+    ) -> Result<Option<Operation>, CommandError> {
+        let rows = options.rows.as_deref().map(Rows::read).transpose()?;
+        if let Some(path) = &options.scenario {
             return Ok(Some(self.scenarios(path, rows)?));
         }
-        let Some(tool) = &wishes.call else { return Ok(None) };
-        let given = wishes.args.as_deref().map(|json| parse_arguments(tool, json)).transpose()?;
+        let Some(tool) = &options.call else { return Ok(None) };
+        let given = options.args.as_deref().map(|json| parse_arguments(tool, json)).transpose()?;
         let call = |arguments: String| Request::call(tool, arguments);
-        let requests = match (rows, &wishes.args, examples.tools.get(tool)) {
+        let requests = match (rows, &options.args, examples.tools.get(tool)) {
             (Some(rows), ..) => {
                 let merged = |row: &Map<_, _>| {
                     let mut arguments = given.clone().unwrap_or_default();
@@ -73,8 +73,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn mix(&mut self, entries: &[(Node, MixEntry)]) -> Result<Vec<Operation>, FileError> {
-        if let Some((surplus, _)) = entries.get(MOST_OPERATIONS) {
-            return Err(surplus.error(format!("a mix has at most {MOST_OPERATIONS} entries")));
+        if let Some((surplus, _)) = entries.get(MAX_OPERATIONS) {
+            return Err(surplus.error(format!("a mix has at most {MAX_OPERATIONS} entries")));
         }
         let mut operations = Vec::<Operation>::new();
         for (node, entry) in entries {

@@ -10,19 +10,19 @@ use std::io::IsTerminal;
 use clap::Subcommand;
 use mcpassay_gates::load::k6::Export;
 use mcpassay_gates::load::{Operation, check_open_files, check_thresholds};
-use mcpassay_model::{Gate, text};
+use mcpassay_model::{GateId, text};
 use mcpassay_report::terminal;
 use mcpassay_wire::Target;
 use mcpassay_wire::http::is_loopback;
 
 use self::args::LoadArgs;
-pub use self::args::Wishes;
+pub use self::args::LoadOptions;
 use super::gates;
 use super::latency::calls::teach_secrets;
 use crate::cli::args::{GateArgs, TargetArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::project::Project;
 
 /// In a log, every second is shown at first, and then one in this many.
@@ -39,15 +39,15 @@ pub enum Command {
     Load(LoadArgs),
 }
 
-pub async fn run(Command::Load(args): Command, console: Console) -> Ended {
+pub async fn run(Command::Load(args): Command, console: Console) -> ExitResult {
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
-    let mut setup = Setup::new("load", &[Gate::Load], project.as_ref(), target, tools, rules)?;
+    let mut setup = Setup::new("load", &[GateId::LOAD], project.as_ref(), target, tools, rules)?;
     if args.export.is_some() {
-        settle(&mut setup, project.as_ref(), target, &args.wishes)?;
+        settle(&mut setup, project.as_ref(), target, &args.options)?;
         return export(setup, console).await;
     }
-    prepare(&mut setup, project.as_ref(), target, &args.wishes)?;
+    prepare(&mut setup, project.as_ref(), target, &args.options)?;
     if !std::io::stderr().is_terminal() {
         setup.plan.load.watcher = Some(Box::new(|second, line| {
             if second < LOGGED_SECONDS || second.is_multiple_of(LOGGED_SECONDS) {
@@ -55,13 +55,13 @@ pub async fn run(Command::Load(args): Command, console: Console) -> Ended {
             }
         }));
     }
-    gates::carry_out(setup, report, console).await
+    gates::run_and_report(setup, report, console).await
 }
 
 /// Adds this gate to `check`, with the project's load.
-pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
-    setup.plan.gates.push(Gate::Load);
-    prepare(setup, project, &TargetArgs::default(), &Wishes::default())
+pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
+    setup.plan.gates.push(GateId::LOAD);
+    prepare(setup, project, &TargetArgs::default(), &LoadOptions::default())
 }
 
 /// Sets the gate up from the project and the wishes, and says so if the load will leave this machine.
@@ -69,15 +69,15 @@ pub fn prepare(
     setup: &mut Setup,
     project: Option<&Project>,
     target: &TargetArgs,
-    wishes: &Wishes,
-) -> Result<(), Problem> {
-    settle(setup, project, target, wishes)?;
+    options: &LoadOptions,
+) -> Result<(), CommandError> {
+    settle(setup, project, target, options)?;
     let settings = &setup.plan.load;
     let Target::Http { endpoint, launch } = &setup.target else { return Ok(()) };
     if launch.is_none() && !is_loopback(&endpoint.url) {
         let host = endpoint.url.host_str().unwrap_or_default();
         if settings.rate.is_none() && settings.connections.is_none() && settings.stages.is_empty() {
-            return Err(Problem::usage(format!(
+            return Err(CommandError::usage(format!(
                 "{host} is not local, so say how much load it may be sent: give --rate or --connections, \
                  or load.rate or load.connections in the project file"
             )));
@@ -88,51 +88,52 @@ pub fn prepare(
         ));
     }
     // Before the server is started, which then inherits the higher limit.
-    check_open_files(settings, 1).map(drop).map_err(Problem::obstacle)
+    check_open_files(settings, 1).map(drop).map_err(CommandError::run_error)
 }
 
 fn settle(
     setup: &mut Setup,
     project: Option<&Project>,
     target: &TargetArgs,
-    wishes: &Wishes,
-) -> Result<(), Problem> {
+    options: &LoadOptions,
+) -> Result<(), CommandError> {
     let mut mix = mix::Reader::new(project, target)?;
-    let asked = mix.wished_for(wishes, &setup.plan.examples)?;
+    let asked = mix.requested(options, &setup.plan.examples)?;
     if asked.is_some() {
         setup.calls_come_from_command_line();
     }
-    let settings = section::settings(&mut mix, asked, wishes)?;
+    let settings = section::settings(&mut mix, asked, options)?;
     mix.teach_secrets(&setup.redactor);
     let requests = settings.operations.iter().flat_map(Operation::requests);
     teach_secrets(&setup.redactor, requests.filter_map(|request| request.arguments.as_ref()));
 
     for tool in settings.operations.iter().flat_map(Operation::tools) {
-        if let Some(ban) = setup.plan.calls.denial(tool) {
+        if let Some(skip_reason) = setup.plan.calls.denial(tool) {
             let tool = text::quote(tool);
-            return Err(Problem::usage(format!(
+            return Err(CommandError::usage(format!(
                 "{tool} may not be called: {}. {}",
-                ban.reason, ban.help
+                skip_reason.reason, skip_reason.help
             )));
         }
     }
     if !settings.operations.is_empty() {
-        check_thresholds(&settings.thresholds, &settings.operations).map_err(Problem::usage)?;
+        check_thresholds(&settings.thresholds, &settings.operations)
+            .map_err(CommandError::usage)?;
     }
     let is_stdio = setup.target.endpoint().is_none();
-    if wishes.processes.is_some() && (!is_stdio || settings.churn.is_some()) {
-        return Err(Problem::usage(
+    if options.processes.is_some() && (!is_stdio || settings.churn.is_some()) {
+        return Err(CommandError::usage(
             "--processes is for a stdio server, and not for --churn, where each session is a process",
         ));
     }
-    setup.plan.invocation.gate_flags.extend(wishes.flags());
+    setup.plan.invocation.gate_flags.extend(options.flags());
     setup.plan.load = settings;
     Ok(())
 }
 
-async fn export(setup: Setup, console: Console) -> Ended {
+async fn export(setup: Setup, console: Console) -> ExitResult {
     let export = Export::new(&setup.plan, &setup.target, setup.timeout, setup.trust.insecure);
-    let export = export.map_err(Problem::usage)?;
+    let export = export.map_err(CommandError::usage)?;
     let mut operations = setup.plan.load.operations.clone();
     let is_untyped = operations.iter().flat_map(Operation::requests).any(|it| it.is_untyped);
     let redactor = setup.redactor.clone();
@@ -141,7 +142,8 @@ async fn export(setup: Setup, console: Console) -> Ended {
         let (found, record) = setup.run(console, async |run| run.workload().await).await?;
         let Some(found) = found.flatten() else {
             let obstacles = record.error.iter();
-            obstacles.for_each(|it| console::tell(&terminal::obstacle(it, console.stderr_style())));
+            obstacles
+                .for_each(|it| console::tell(&terminal::run_error(it, console.stderr_style())));
             return Ok(record.exit_code());
         };
         operations = found;

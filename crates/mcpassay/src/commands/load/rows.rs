@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 
 use crate::files::{FileError, read_text};
 
-const LARGEST_FILE: u64 = 16 << 20;
-const MOST_ROWS: usize = 100_000;
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_ROWS: usize = 100_000;
 const SEPARATORS: [u8; 3] = [b';', b'\t', b','];
 
 pub struct Rows {
@@ -21,7 +21,7 @@ pub struct Rows {
 
 impl Rows {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let text = read_text(path, LARGEST_FILE)?;
+        let text = read_text(path, MAX_FILE_BYTES)?;
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let is_json = match extension.to_str() {
             Some("jsonl" | "ndjson" | "json") => true,
@@ -32,8 +32,8 @@ impl Rows {
         match rows.len() {
             0 => Err(FileError::new(path, "the file has no rows")
                 .help("CSV has a line of column names and then the rows; JSON Lines has an object on each line")),
-            1..=MOST_ROWS => Ok(Self { rows, is_untyped: !is_json }),
-            _ => Err(FileError::new(path, format!("the file has more than {} rows", thousands(MOST_ROWS)))),
+            1..=MAX_ROWS => Ok(Self { rows, is_untyped: !is_json }),
+            _ => Err(FileError::new(path, format!("the file has more than {} rows", thousands(MAX_ROWS)))),
         }
     }
 
@@ -65,7 +65,7 @@ fn json_lines(path: &Path, text: &str) -> Result<Vec<Map<String, Value>>, FileEr
             error.help("write one JSON object on each line, such as {\"id\": 412}")
         };
         match serde_json::from_str(line.trim_end()) {
-            _ if rows.len() > MOST_ROWS => break,
+            _ if rows.len() > MAX_ROWS => break,
             _ if line.trim().is_empty()
                 || ["#", "//"].iter().any(|it| line.trim_start().starts_with(it)) => {}
             Ok(Value::Object(row)) => rows.push(row),
@@ -105,7 +105,7 @@ fn csv(path: &Path, text: &str) -> Result<Vec<Map<String, Value>>, FileError> {
         last_start = text.len() - text[start..].trim_start_matches('\n').len();
         let at = |message: String| FileError::at(path, text, last_start, message);
         let is_blank = |cell: &str| cell.trim().is_empty();
-        if rows.len() > MOST_ROWS {
+        if rows.len() > MAX_ROWS {
             break;
         } else if record.iter().all(is_blank) {
             continue;
@@ -127,7 +127,7 @@ fn csv(path: &Path, text: &str) -> Result<Vec<Map<String, Value>>, FileError> {
     }
     // The reader takes all that follows an open quote for one cell.
     let last = &text[last_start..];
-    if rows.len() <= MOST_ROWS
+    if rows.len() <= MAX_ROWS
         && last.trim_end().contains('\n')
         && last.matches('"').count() % 2 == 1
     {

@@ -2,9 +2,9 @@
 
 use mcpassay_gates::load::{Operation, Pace, Settings, Stage, check_thresholds};
 
-use super::args::Wishes;
+use super::args::LoadOptions;
 use super::mix::Reader;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::files::{FileError, Node, Variables};
 use crate::project::load::{LoadSection, StageEntry};
 
@@ -12,8 +12,8 @@ use crate::project::load::{LoadSection, StageEntry};
 pub fn settings(
     reader: &mut Reader,
     asked: Option<Operation>,
-    wishes: &Wishes,
-) -> Result<Settings, Problem> {
+    options: &LoadOptions,
+) -> Result<Settings, CommandError> {
     let section = reader.project.map(|project| &project.load);
     let mut settings =
         section.map(|it| read(reader, it, asked.is_none())).transpose()?.unwrap_or_default();
@@ -25,39 +25,39 @@ pub fn settings(
             .thresholds
             .retain(|it| check_thresholds(std::slice::from_ref(it), operations).is_ok());
     }
-    if wishes.find_capacity {
+    if options.find_capacity {
         (settings.rate, settings.duration) = (None, None);
     }
-    let is_overruled = wishes.find_capacity
-        || wishes.rate.is_some()
-        || wishes.connections.is_some() && !settings.has_rate();
-    if wishes.duration.is_some() && !is_overruled && !settings.stages.is_empty() {
-        return Err(Problem::usage(
+    let is_overruled = options.find_capacity
+        || options.rate.is_some()
+        || options.connections.is_some() && !settings.has_rate();
+    if options.duration.is_some() && !is_overruled && !settings.stages.is_empty() {
+        return Err(CommandError::usage(
             "the project's load has stages, which set its length; give --rate or --connections with --duration",
         ));
     } else if is_overruled {
         settings.stages.clear();
     }
-    if !wishes.thresholds.is_empty() {
-        settings.thresholds = wishes.thresholds.clone();
+    if !options.thresholds.is_empty() {
+        settings.thresholds = options.thresholds.clone();
     }
     let mut settings = Settings {
-        connections: wishes.connections.or(settings.connections),
-        rate: wishes.rate.or(settings.rate),
-        duration: wishes.duration.or(settings.duration),
-        warm_up: wishes.warm_up.unwrap_or(settings.warm_up),
-        think_time: wishes.think_time.or(settings.think_time),
-        processes: wishes.processes.or(settings.processes),
-        threads: wishes.threads,
-        churn: wishes.churn.or(settings.churn),
-        session_length: wishes.session_length.map(|it| it as u32).or(settings.session_length),
-        finds_capacity: wishes.find_capacity,
+        connections: options.connections.or(settings.connections),
+        rate: options.rate.or(settings.rate),
+        duration: options.duration.or(settings.duration),
+        warm_up: options.warm_up.unwrap_or(settings.warm_up),
+        think_time: options.think_time.or(settings.think_time),
+        processes: options.processes.or(settings.processes),
+        threads: options.threads,
+        churn: options.churn.or(settings.churn),
+        session_length: options.session_length.map(|it| it as u32).or(settings.session_length),
+        finds_capacity: options.find_capacity,
         ..settings
     };
-    if wishes.think_time.is_some() && settings.has_rate() {
-        return Err(Problem::usage("--think-time has no use at the project's fixed rate"));
-    } else if wishes.session_length.is_some() && settings.churn.is_none() {
-        return Err(Problem::usage("--session-length needs --churn close, abandon or both"));
+    if options.think_time.is_some() && settings.has_rate() {
+        return Err(CommandError::usage("--think-time has no use at the project's fixed rate"));
+    } else if options.session_length.is_some() && settings.churn.is_none() {
+        return Err(CommandError::usage("--session-length needs --churn close, abandon or both"));
     }
     settings.think_time =
         settings.think_time.filter(|(_, most)| !most.is_zero() && !settings.has_rate());

@@ -1,12 +1,12 @@
 //! `login`: getting a token from a server's authorization server, and storing it.
 
-pub(super) mod browser;
+pub mod browser;
 mod redirect;
 
 use std::time::Duration;
 
 use clap::Args;
-use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_model::{Redactor, RunError, text};
 use mcpassay_report::terminal;
 use mcpassay_wire::Server;
 use mcpassay_wire::oauth::{Agent, CodeRequest, Login, Provider, Reservation, Settings, Store};
@@ -16,7 +16,7 @@ use self::redirect::Listener;
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem, credentials, exit};
+use crate::cli::{CommandError, ExitResult, credentials, exit};
 
 /// How long the user gets in the browser, unless --timeout is given.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -65,7 +65,7 @@ pub struct LoginArgs {
     target: TargetArgs,
 }
 
-pub async fn run(args: &LoginArgs, console: Console) -> Ended {
+pub async fn run(args: &LoginArgs, console: Console) -> ExitResult {
     let project = setup::project(&args.target)?;
     let (tools, rules) = (ToolArgs::default(), RuleArgs::default());
     let mut setup = Setup::new("login", &[], project.as_ref(), &args.target, &tools, &rules)?;
@@ -83,9 +83,9 @@ pub async fn run(args: &LoginArgs, console: Console) -> Ended {
             console::tell(&format!("{}\n", text::one_line(&redactor.mask(&news))));
             Ok(exit::PASSED)
         }
-        Some(Err(mut obstacle)) => {
-            redactor.mask_obstacle(&mut obstacle);
-            console::tell(&terminal::obstacle(&obstacle, console.stderr_style()));
+        Some(Err(mut run_error)) => {
+            redactor.mask_run_error(&mut run_error);
+            console::tell(&terminal::run_error(&run_error, console.stderr_style()));
             Ok(exit::COULD_NOT_TEST)
         }
     }
@@ -97,22 +97,22 @@ async fn act(
     settings: &Settings,
     server: &Server,
     redactor: &Redactor,
-) -> Result<Result<String, Obstacle>, Problem> {
+) -> Result<Result<String, RunError>, CommandError> {
     let agent = server.oauth_agent().ok_or_else(|| {
-        Problem::usage(
+        CommandError::usage(
             "login needs a URL. A stdio server takes its credentials from --env NAME=VALUE",
         )
     })?;
     let store = Store::of(agent.target()).ok_or_else(|| {
-        Problem::local("there is no folder to keep the login in: set HOME or XDG_STATE_HOME")
+        CommandError::local("there is no folder to keep the login in: set HOME or XDG_STATE_HOME")
     })?;
-    let earlier = store.load().map_err(Problem::usage)?;
-    let turn = async || store.turn(server.options().timeout).await.map_err(Problem::local);
+    let earlier = store.load().map_err(CommandError::usage)?;
+    let turn = async || store.turn(server.options().timeout).await.map_err(CommandError::local);
     if args.forget {
         let Some(earlier) = earlier else {
             return Ok(Ok("No login is stored for this server.".to_owned()));
         };
-        store.forget(&turn().await?).map_err(Problem::local)?;
+        store.forget(&turn().await?).map_err(CommandError::local)?;
         return Ok(Ok(format!("Removed the login for {}.", earlier.resource)));
     }
     credentials::check(settings)?;
@@ -121,9 +121,9 @@ async fn act(
     let (login, reservation) =
         match log_in(args, settings, server, &agent, &store, earlier, redactor).await {
             Ok(done) => done,
-            Err(obstacle) => return Ok(Err(obstacle)),
+            Err(run_error) => return Ok(Err(run_error)),
         };
-    let path = store.save(&turn().await?, reservation, &login).map_err(Problem::local)?;
+    let path = store.save(&turn().await?, reservation, &login).map_err(CommandError::local)?;
     let caveat = if login.can_renew() {
         ""
     } else {
@@ -140,10 +140,10 @@ async fn log_in(
     store: &Store,
     earlier: Option<Login>,
     redactor: &Redactor,
-) -> Result<(Login, Reservation), Obstacle> {
+) -> Result<(Login, Reservation), RunError> {
     server.start().await?;
     let provider = Provider::discover(agent).await?;
-    let reservation = store.reserve(&provider.issuer).map_err(Obstacle::new)?;
+    let reservation = store.reserve(&provider.issuer).map_err(RunError::new)?;
     // A stored login of the same client says whose it is.
     let same = earlier.as_ref().filter(|it| settings.client_id.as_ref() == Some(&it.client.id));
     let issuer = settings.issuer.clone().or(same.map(|login| login.issuer.clone()));
@@ -164,7 +164,7 @@ async fn log_in(
         CodeRequest::new(agent, &provider, settings, &listener.uri, client, redactor).await?;
     console::tell("To log in, visit:\n");
     console::print(&format!("{}\n", request.url))
-        .map_err(|problem| Obstacle::new(problem.message))?;
+        .map_err(|problem| RunError::new(problem.message))?;
     if !args.no_browser
         && let Err(problem) = browser::open(&request.url)
     {

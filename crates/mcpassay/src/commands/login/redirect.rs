@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use http::{StatusCode, Uri};
-use mcpassay_model::{Obstacle, text};
+use mcpassay_model::{RunError, text};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use url::Url;
@@ -22,7 +22,7 @@ pub struct Listener {
 
 impl Listener {
     /// With no port given, that of an `earlier` redirect URI is tried, so that its registration still fits.
-    pub async fn bind(port: Option<u16>, earlier: Option<&str>) -> Result<Self, Obstacle> {
+    pub async fn bind(port: Option<u16>, earlier: Option<&str>) -> Result<Self, RunError> {
         let earlier = earlier.and_then(|uri| Url::parse(uri).ok()?.port());
         let mut bound =
             TcpListener::bind((Ipv4Addr::LOCALHOST, port.or(earlier).unwrap_or(0))).await;
@@ -31,7 +31,7 @@ impl Listener {
         }
         let (address, socket) =
             bound.and_then(|socket| Ok((socket.local_addr()?, socket))).map_err(|error| {
-                Obstacle::new(format!(
+                RunError::new(format!(
                     "could not listen on 127.0.0.1:{}: {error}",
                     port.unwrap_or(0)
                 ))
@@ -44,8 +44,8 @@ impl Listener {
     pub async fn receive<T>(
         self,
         patience: Duration,
-        finish: impl AsyncFnOnce(&str) -> Result<T, Obstacle>,
-    ) -> Result<T, Obstacle> {
+        finish: impl AsyncFnOnce(&str) -> Result<T, RunError>,
+    ) -> Result<T, RunError> {
         let (visits, mut visited) = mpsc::channel(1);
         let page = async move |uri: Uri| {
             let (tell, told) = oneshot::channel();
@@ -66,7 +66,7 @@ impl Listener {
         let Ok(Some((query, tell))) = tokio::time::timeout(patience, visited.recv()).await else {
             let message =
                 format!("the browser did not come back within {}", text::duration(patience));
-            return Err(Obstacle::new(message).help(format!(
+            return Err(RunError::new(message).help(format!(
                 "If the login page showed an error, check that the client may redirect to {}. Without a browser, use --client-credentials.",
                 self.uri
             )));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::fleet::Targets;
+use super::servers::Targets;
 use super::webhook::Form;
 use super::{listen, settings, values};
 use crate::cli::args::{DataFormat, ToolArgs, duration};

@@ -14,7 +14,7 @@ use mcpassay_wire::lock;
 use tokio::net::TcpListener;
 
 use super::metrics::Metrics;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::web::{history, page};
 
 #[derive(Clone)]
@@ -39,8 +39,8 @@ pub async fn start(
     address: SocketAddr,
     metrics: Arc<Mutex<Metrics>>,
     history: PathBuf,
-) -> Result<SocketAddr, Problem> {
-    let refused = |error| Problem::local(format!("cannot listen on {address}: {error}"));
+) -> Result<SocketAddr, CommandError> {
+    let refused = |error| CommandError::local(format!("cannot listen on {address}: {error}"));
     let listener = TcpListener::bind(address).await.map_err(refused)?;
     let bound = listener.local_addr().map_err(refused)?;
     let mut revealing = Router::new()

@@ -67,26 +67,30 @@ impl Metrics {
         let mut page = Page::default();
         let servers: Vec<_> =
             self.servers.iter().map(|(name, server)| (label("server", name), server)).collect();
-        page.family("up", "gauge", "Whether the last probe could connect and list.");
+        page.process_tree("up", "gauge", "Whether the last probe could connect and list.");
         servers.iter().for_each(|(name, it)| page.sample("", name, u8::from(it.is_up)));
-        page.family("probe_success", "gauge", "Whether its calls and scenarios passed too.");
+        page.process_tree("probe_success", "gauge", "Whether its calls and scenarios passed too.");
         servers.iter().for_each(|(name, it)| page.sample("", name, u8::from(it.has_passed)));
-        page.family("last_probe_timestamp_seconds", "gauge", "When the last probe began.");
+        page.process_tree("last_probe_timestamp_seconds", "gauge", "When the last probe began.");
         servers.iter().for_each(|(name, it)| page.sample("", name, it.last_at as f64 / 1000.0));
-        page.family("probes_total", "counter", "Probes since the monitor started.");
+        page.process_tree("probes_total", "counter", "Probes since the monitor started.");
         for (name, server) in &servers {
             for (outcome, count) in ["pass", "fail", "down"].into_iter().zip(server.probes) {
                 page.sample("", &format!("{name},{}", label("outcome", outcome)), count);
             }
         }
-        page.family("open_incidents", "gauge", "Incidents that have alerted and not recovered.");
+        page.process_tree(
+            "open_incidents",
+            "gauge",
+            "Incidents that have alerted and not recovered.",
+        );
         for (name, server) in &servers {
             for kind in Kind::ALL {
                 let count = server.open.iter().filter(|open| *open == kind).count();
                 page.sample("", &format!("{name},{}", label("kind", kind.as_str())), count);
             }
         }
-        page.family("operation_duration_seconds", "histogram", "Operations that succeeded.");
+        page.process_tree("operation_duration_seconds", "histogram", "Operations that succeeded.");
         for (name, server) in &servers {
             for (operation, histogram) in &server.durations {
                 page.histogram(&format!("{name},{}", label("operation", operation)), histogram);
@@ -97,7 +101,7 @@ impl Metrics {
             ("webhook_failures_total", "Attempts to deliver that failed.", self.webhook_failures),
             ("history_errors_total", "Failures to use the history file.", self.history_errors),
         ] {
-            page.family(name, "counter", help);
+            page.process_tree(name, "counter", help);
             let _ = writeln!(page.text, "mcpassay_{name} {count}");
         }
         page.text
@@ -107,17 +111,17 @@ impl Metrics {
 #[derive(Default)]
 struct Page {
     text: String,
-    family: &'static str,
+    process_tree: &'static str,
 }
 
 impl Page {
-    fn family(&mut self, name: &'static str, kind: &str, help: &str) {
-        self.family = name;
+    fn process_tree(&mut self, name: &'static str, kind: &str, help: &str) {
+        self.process_tree = name;
         let _ = writeln!(self.text, "# HELP mcpassay_{name} {help}\n# TYPE mcpassay_{name} {kind}");
     }
 
     fn sample(&mut self, suffix: &str, labels: &str, value: impl Display) {
-        let _ = writeln!(self.text, "mcpassay_{}{suffix}{{{labels}}} {value}", self.family);
+        let _ = writeln!(self.text, "mcpassay_{}{suffix}{{{labels}}} {value}", self.process_tree);
     }
 
     fn histogram(&mut self, labels: &str, histogram: &Histogram) {

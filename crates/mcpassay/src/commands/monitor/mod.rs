@@ -2,11 +2,11 @@
 
 mod alert;
 mod args;
-mod fleet;
 pub mod history;
 pub mod listen;
 mod metrics;
 mod schedule;
+mod servers;
 pub mod settings;
 mod watch;
 pub mod webhook;
@@ -18,16 +18,15 @@ use mcpassay_model::text;
 use mcpassay_report::terminal;
 
 use self::args::{HistoryCommand, MonitorArgs};
-use self::fleet::Fleet;
 use self::history::{History, Query};
+use self::servers::MonitoredServers;
 use self::settings::{Settings, history_path};
 use crate::cli::args::{DataFormat, TargetArgs};
 use crate::cli::console::{self, Console};
-use crate::cli::values;
-use crate::cli::{Ended, Problem, exit, setup};
+use crate::cli::{CommandError, ExitResult, exit, setup, values};
 use crate::files::suggest;
 
-const LONGEST_MARK: usize = 500;
+const MAX_MARK_LENGTH: usize = 500;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -39,14 +38,14 @@ pub enum Command {
     Monitor(Box<MonitorArgs>),
 }
 
-pub async fn run(Command::Monitor(args): Command, console: Console) -> Ended {
+pub async fn run(Command::Monitor(args): Command, console: Console) -> ExitResult {
     let common = &args.probe.targets.common;
     let Some(command) = &args.command else {
         let project = setup::project(common)?;
         let db = history_path(args.db.as_deref(), project.as_ref());
         let settings = Settings::new(&args.probe, db, project.as_ref())?;
-        let fleet = Fleet::new(&args.probe, project, settings.interval)?;
-        return schedule::run(settings, fleet, console).await;
+        let monitored = MonitoredServers::new(&args.probe, project, settings.interval)?;
+        return schedule::run(settings, monitored, console).await;
     };
     let (HistoryCommand::Mark { scope, .. }
     | HistoryCommand::Status { scope, .. }
@@ -80,9 +79,16 @@ pub async fn run(Command::Monitor(args): Command, console: Console) -> Ended {
 }
 
 /// `unprobed` are servers that a monitor may yet put into the history.
-fn mark(path: &Path, words: &str, server: Option<&str>, unprobed: &[&str]) -> Result<(), Problem> {
-    if words.trim().is_empty() || words.chars().count() > LONGEST_MARK {
-        return Err(Problem::usage(format!("a mark is a text of 1 to {LONGEST_MARK} characters")));
+fn mark(
+    path: &Path,
+    words: &str,
+    server: Option<&str>,
+    unprobed: &[&str],
+) -> Result<(), CommandError> {
+    if words.trim().is_empty() || words.chars().count() > MAX_MARK_LENGTH {
+        return Err(CommandError::usage(format!(
+            "a mark is a text of 1 to {MAX_MARK_LENGTH} characters"
+        )));
     }
     let is_new = !path.exists();
     let mut history = History::open(path)?;
@@ -91,28 +97,37 @@ fn mark(path: &Path, words: &str, server: Option<&str>, unprobed: &[&str]) -> Re
     for (name, value) in std::env::vars_os() {
         redactor.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
     }
-    history.mark(&redactor.mask(words.trim()), server, history::now()).map_err(Problem::local)?;
+    history
+        .mark(&redactor.mask(words.trim()), server, history::now())
+        .map_err(CommandError::local)?;
     let place = format!("{}{}", if is_new { "a new history, " } else { "" }, path.display());
     console::print(&format!("Noted the deploy in {}\n", text::one_line(&place)))
 }
 
-fn accept(path: &Path, server: Option<&str>) -> Result<(), Problem> {
+fn accept(path: &Path, server: Option<&str>) -> Result<(), CommandError> {
     History::check(path)?;
     let mut history = History::open(path)?;
     let mut names = history.server_names()?;
     check_name(server, &names, &[])?;
     names.retain(|name| server.is_none_or(|server| server == name));
-    names.iter().try_for_each(|name| history.accept(name)).map_err(Problem::local)?;
+    names.iter().try_for_each(|name| history.accept(name)).map_err(CommandError::local)?;
     let servers = text::count(names.len(), "server");
     console::print(&format!("Accepted the present surface and speed of {servers}\n"))
 }
 
-fn check_name(name: Option<&str>, probed: &[String], unprobed: &[&str]) -> Result<(), Problem> {
+fn check_name(
+    name: Option<&str>,
+    probed: &[String],
+    unprobed: &[&str],
+) -> Result<(), CommandError> {
     let known: Vec<_> = probed.iter().map(String::as_str).chain(unprobed.iter().copied()).collect();
     let Some(name) = name.filter(|name| !known.contains(name)) else { return Ok(()) };
     let advice =
         if known.is_empty() { "it has none yet".to_owned() } else { suggest(name, &known) };
-    Err(Problem::usage(format!("the history has no server named {}; {advice}", text::quote(name))))
+    Err(CommandError::usage(format!(
+        "the history has no server named {}; {advice}",
+        text::quote(name)
+    )))
 }
 
 fn digest(text: &str) -> String {

@@ -17,23 +17,23 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::fleet::{Fleet, Member};
 use super::history::{Cadence, History, HistoryWriter, Policy, now, timestamp};
 use super::metrics::Metrics;
+use super::servers::{MonitoredServer, MonitoredServers};
 use super::settings::Settings;
 use super::{alert, listen, webhook};
 use crate::cli::args::DataFormat;
 use crate::cli::console::{self, Console};
 use crate::cli::interrupt::unless_interrupted;
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::files::FileError;
 
 /// The servers' first probes are spread over the interval, but no further apart than this.
-const WIDEST_STAGGER: Duration = Duration::from_millis(200);
+const MAX_STAGGER: Duration = Duration::from_millis(200);
 /// How long a monitor that has made its last probe waits for its webhooks.
 const FAREWELL: Duration = Duration::from_secs(15);
 const ROUNDS_BETWEEN_STARTS: usize = 8;
-const LONGEST_BETWEEN_PRUNINGS: Duration = Duration::from_secs(600);
+const MAX_BETWEEN_PRUNINGS: Duration = Duration::from_secs(600);
 
 type Job = Box<dyn FnOnce(&mut HistoryWriter) + Send>;
 
@@ -47,16 +47,16 @@ pub struct Shared {
     /// Each probe under way delays it.
     interruption: Interruption,
     settings: Settings,
-    fleet: Fleet,
+    monitored: MonitoredServers,
     console: Console,
 }
 
-pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
+pub async fn run(settings: Settings, monitored: MonitoredServers, console: Console) -> ExitResult {
     let mut history = HistoryWriter::claim(&settings.db)?;
     // In an outage every server may hold its sockets or pipes at once.
-    mcpassay_wire::allow_open_files(1024 + 8 * fleet.members.len() as u64);
+    mcpassay_wire::allow_open_files(1024 + 8 * monitored.members.len() as u64);
     let metrics = Arc::<Mutex<Metrics>>::default();
-    let (servers, every) = (fleet.members.len(), super::values::spelled(settings.interval));
+    let (servers, every) = (monitored.members.len(), super::values::spelled(settings.interval));
     let (servers, db) = (text::count(servers, "server"), settings.db.to_string_lossy());
     let mut greeting = format!("Probing {servers} every {every}; the history is in {db}\n");
     if let Some(address) = settings.listen {
@@ -70,7 +70,7 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
     // Comparing two surfaces recurses as deep as their schemas go.
     let keeper = std::thread::Builder::new().stack_size(crate::STACK_SIZE);
     let keeper = keeper.spawn(move || queue.into_iter().for_each(|job| job(&mut history)));
-    let keeper = keeper.map_err(Problem::local)?;
+    let keeper = keeper.map_err(CommandError::local)?;
     let policy = Arc::new(Policy {
         patience: settings.patience,
         // Runs from cron count bad probes in the history, and without it would never reach the number.
@@ -82,7 +82,7 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
             interval_ms: settings.interval.as_millis() as i64,
             is_finite: settings.count.is_some(),
         },
-        bounds: fleet.bounds,
+        bounds: monitored.bounds,
         webhooks: settings.webhooks.iter().map(webhook::Webhook::digest).collect(),
     });
     let connector = Connector::new(Trust::default());
@@ -96,7 +96,7 @@ pub async fn run(settings: Settings, fleet: Fleet, console: Console) -> Ended {
         turnstile,
         interruption: interruption.clone(),
         settings,
-        fleet,
+        monitored,
         console,
     };
     let tasks = LocalSet::new();
@@ -126,12 +126,14 @@ async fn supervise(shared: Rc<Shared>) -> u8 {
     let pruner = shared.clone();
     spawn_local(async move { pruner.prune().await });
 
-    let count = shared.fleet.members.len();
-    let stagger = (shared.settings.interval / count.max(1) as u32).min(WIDEST_STAGGER);
+    let count = shared.monitored.members.len();
+    let stagger = (shared.settings.interval / count.max(1) as u32).min(MAX_STAGGER);
     let prober = |index: usize| {
         let (shared, news) = (shared.clone(), news.clone());
         let first = Instant::now() + stagger * index as u32;
-        spawn_local(async move { shared.follow(&shared.fleet.members[index], first, &news).await })
+        spawn_local(
+            async move { shared.follow(&shared.monitored.members[index], first, &news).await },
+        )
     };
     let were_made = join_all((0..count).map(prober)).await;
     drop(news);
@@ -183,8 +185,7 @@ impl Shared {
             let (old, abandoned) = (before(retention), before(webhook::PATIENCE * 2));
             self.with_history(move |it| it.prune(old).and_then(|()| it.drop_deliveries(abandoned)))
                 .await;
-            let pause =
-                (retention / 10).clamp(Duration::from_millis(100), LONGEST_BETWEEN_PRUNINGS);
+            let pause = (retention / 10).clamp(Duration::from_millis(100), MAX_BETWEEN_PRUNINGS);
             tokio::time::sleep(pause).await;
         }
     }
@@ -199,7 +200,12 @@ impl Shared {
     }
 
     /// Probes one server, never twice at once. Tells whether the last probe could be made as it was asked for.
-    async fn follow(&self, member: &Member, first: Instant, news: &watch::Sender<()>) -> bool {
+    async fn follow(
+        &self,
+        member: &MonitoredServer,
+        first: Instant,
+        news: &watch::Sender<()>,
+    ) -> bool {
         let mut ticks = tokio::time::interval_at(first, self.settings.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let (mut last_shown, mut local_trouble, mut all_skipped) = (None, None, false);
@@ -211,13 +217,13 @@ impl Shared {
             }
             let (at, delay) = (now(), self.interruption.delay());
             // Boxed, so that a server costs next to nothing between its probes.
-            let probed = Box::pin(self.fleet.probe(member, self.console)).await;
+            let probed = Box::pin(self.monitored.probe(member, self.console)).await;
             drop(delay);
             let probe = match probed {
                 Ok(Some(probe)) => probe,
                 Ok(None) => return std::future::pending().await,
                 // Our own trouble, such as a damaged login, says nothing about the server.
-                Err(Problem { message, .. }) => {
+                Err(CommandError { message, .. }) => {
                     if local_trouble.replace(message.clone()).is_none() {
                         console::warn(&format!("{} was not probed: {message}", member.name));
                     }

@@ -8,7 +8,7 @@ use mcpassay_gates::latency::{Patience, Tolerance, in_ms};
 
 use super::args::ProbeArgs;
 use super::webhook::Webhook;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 use crate::cli::args::DataFormat;
 use crate::cli::values::web_url;
 use crate::project::Project;
@@ -43,7 +43,11 @@ pub fn age(text: &str) -> Result<Duration, String> {
 }
 
 impl Settings {
-    pub fn new(args: &ProbeArgs, db: PathBuf, project: Option<&Project>) -> Result<Self, Problem> {
+    pub fn new(
+        args: &ProbeArgs,
+        db: PathBuf,
+        project: Option<&Project>,
+    ) -> Result<Self, CommandError> {
         let section = project.map(|project| project.monitor.clone()).unwrap_or_default();
         let mut webhooks = match project.filter(|_| args.webhook.is_empty()) {
             Some(project) => section.webhooks(project.scope())?,
@@ -51,12 +55,12 @@ impl Settings {
         };
         for text in &args.webhook {
             let url = web_url(text)
-                .ok_or_else(|| Problem::usage("--webhook takes an http:// or https:// URL"))?;
+                .ok_or_else(|| CommandError::usage("--webhook takes an http:// or https:// URL"))?;
             webhooks.push(Webhook { url, form: args.webhook_format, headers: Vec::new() });
         }
         if (1..webhooks.len()).any(|at| webhooks[..at].iter().any(|it| it.url == webhooks[at].url))
         {
-            return Err(Problem::usage(
+            return Err(CommandError::usage(
                 "two webhooks have the same URL, which would get each alert twice",
             ));
         }

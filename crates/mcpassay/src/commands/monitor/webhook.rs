@@ -16,13 +16,13 @@ use super::{alert, digest};
 use crate::cli::console;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const LARGEST_REPLY: usize = 1 << 20;
+const MAX_REPLY_BYTES: usize = 1 << 20;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(60);
 /// An alert that could not be delivered for this long is dropped.
 pub const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 /// A webhook that refuses one alert this often must not keep the later ones waiting.
-const MOST_REFUSALS: u32 = 5;
+const MAX_REFUSALS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Form {
@@ -66,7 +66,7 @@ impl Webhook {
         };
         let given = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let head = RequestHead::new(Method::POST, &self.url, ours.filter(is_free).chain(given));
-        match connector.fetch(&head, body.to_string(), TIMEOUT, LARGEST_REPLY).await {
+        match connector.fetch(&head, body.to_string(), TIMEOUT, MAX_REPLY_BYTES).await {
             Ok(reply) if reply.is_success() => Ok(()),
             Ok(reply) => {
                 let seconds = reply.headers.get("retry-after").and_then(|it| it.parse().ok());
@@ -117,15 +117,15 @@ impl Webhook {
             lock(&shared.metrics).webhook_failures += 1;
             refusals += u32::from(miss.is_refusal);
             let is_stale = now() - delivery.queued_at > PATIENCE.as_millis() as i64;
-            if refusals >= MOST_REFUSALS || is_stale {
+            if refusals >= MAX_REFUSALS || is_stale {
                 return console::warn(&format!("an alert was given up on: {}", miss.why));
             }
             if wait == FIRST_WAIT {
                 console::warn(&format!("an alert will be sent again: {}", miss.why));
             }
-            let asked = miss.retry_after.unwrap_or_default().min(LONGEST_WAIT * 10);
+            let asked = miss.retry_after.unwrap_or_default().min(MAX_WAIT * 10);
             tokio::time::sleep(wait.max(asked)).await;
-            wait = (wait * 2).min(LONGEST_WAIT);
+            wait = (wait * 2).min(MAX_WAIT);
         }
         lock(&shared.metrics).webhook_deliveries += 1;
     }

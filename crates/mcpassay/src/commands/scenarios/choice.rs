@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use clap::Args;
 use mcpassay_gates::scenarios::Scenario;
 use mcpassay_gates::{Globs, shell_word};
-use mcpassay_model::Obstacle;
+use mcpassay_model::RunError;
 use mcpassay_model::text::quote;
 
 use crate::files::suggest;
@@ -41,7 +41,7 @@ impl Choice {
     }
 
     /// A filter or a tag that matches nothing is a slip, even beside one that matches.
-    pub fn apply(&self, scenarios: &mut Vec<Scenario>) -> Result<(), Obstacle> {
+    pub fn apply(&self, scenarios: &mut Vec<Scenario>) -> Result<(), RunError> {
         let tags: BTreeSet<_> =
             scenarios.iter().flat_map(|it| &it.tags).map(String::as_str).collect();
         if let Some(tag) = self.tag.iter().find(|tag| !tags.contains(tag.as_str())) {
@@ -50,23 +50,23 @@ impl Choice {
             } else {
                 suggest(tag, &Vec::from_iter(tags))
             };
-            return Err(Obstacle::new(format!("no scenario has the tag {}", quote(tag))).help(help));
+            return Err(RunError::new(format!("no scenario has the tag {}", quote(tag))).help(help));
         }
         // Going on would run the very scenarios that the user meant to keep from running.
         if let Some(tag) = self.skip_tag.iter().find(|tag| !tags.contains(tag.as_str()))
             && let Some(near) = mcpassay_model::text::nearest(tag, tags.iter().copied())
         {
-            let obstacle = Obstacle::new(format!("no scenario has the tag {}", quote(tag)));
-            return Err(obstacle.help(format!("did you mean {}?", quote(near))));
+            let run_error = RunError::new(format!("no scenario has the tag {}", quote(tag)));
+            return Err(run_error.help(format!("did you mean {}?", quote(near))));
         }
         let filters: Vec<_> = self.filter.iter().map(|text| Filter::new(text)).collect();
         if let Some(idle) =
             filters.iter().find(|filter| !scenarios.iter().any(|it| filter.matches(it)))
         {
             let names: Vec<_> = scenarios.iter().map(|scenario| scenario.name.as_str()).collect();
-            let obstacle =
-                Obstacle::new(format!("--filter {} matches no scenario", quote(idle.text)));
-            return Err(obstacle.help(suggest(idle.text, &names)));
+            let run_error =
+                RunError::new(format!("--filter {} matches no scenario", quote(idle.text)));
+            return Err(run_error.help(suggest(idle.text, &names)));
         }
         scenarios.retain(|scenario| {
             let has_any = |tags: &[String]| tags.iter().any(|tag| scenario.tags.contains(tag));
@@ -75,9 +75,9 @@ impl Choice {
                 && !has_any(&self.skip_tag)
         });
         if scenarios.is_empty() {
-            let obstacle =
-                Obstacle::new("--filter, --tag and --skip-tag together leave no scenario");
-            return Err(obstacle.help("Leave one of them out."));
+            let run_error =
+                RunError::new("--filter, --tag and --skip-tag together leave no scenario");
+            return Err(run_error.help("Leave one of them out."));
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use mcpassay_gates::scenarios::Snapshots;
 use mcpassay_gates::shell_word;
 use mcpassay_model::scenarios::Details;
 use mcpassay_model::text::{count, one_line};
-use mcpassay_model::{Gate, GateOutcome, Obstacle, Outcome, RunRecord};
+use mcpassay_model::{GateId, GateOutcome, Outcome, RunError, RunRecord};
 
 use super::choice::Choice;
 use super::find::USUAL_FOLDER;
@@ -16,7 +16,7 @@ use super::{Suite, load_for, set_up, snapshots, split_positionals, watch};
 use crate::cli::args::GateArgs;
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
-use crate::cli::{Ended, Problem};
+use crate::cli::{CommandError, ExitResult};
 use crate::commands::report;
 use crate::files::check_writable;
 use crate::project::scenarios::{jobs, percentage};
@@ -65,7 +65,7 @@ pub struct TestArgs {
     pub(super) gate: GateArgs,
 }
 
-pub async fn run(Command::Test(mut args): Command, console: Console) -> Ended {
+pub async fn run(Command::Test(mut args): Command, console: Console) -> ExitResult {
     let paths = split_positionals(&args.paths, &mut args.gate.target)?;
     if args.watch {
         watch::run(&args, &paths, console).await
@@ -74,7 +74,7 @@ pub async fn run(Command::Test(mut args): Command, console: Console) -> Ended {
     }
 }
 
-pub(super) async fn once(args: &TestArgs, paths: &[PathBuf], console: Console) -> Ended {
+pub(super) async fn once(args: &TestArgs, paths: &[PathBuf], console: Console) -> ExitResult {
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
     let mut suite = load_for(paths, project.as_ref(), target)?;
@@ -82,8 +82,14 @@ pub(super) async fn once(args: &TestArgs, paths: &[PathBuf], console: Console) -
         true => Err(none_found(paths)),
         false => args.choice.apply(&mut suite.scenarios),
     };
-    let mut setup =
-        Setup::new(&args.again(paths), &[Gate::Scenarios], project.as_ref(), target, tools, rules)?;
+    let mut setup = Setup::new(
+        &args.again(paths),
+        &[GateId::SCENARIOS],
+        project.as_ref(),
+        target,
+        tools,
+        rules,
+    )?;
     setup.calls_come_from_command_line();
     set_up(&mut setup, &suite, project.as_ref());
     let settings = &mut setup.plan.scenarios;
@@ -103,8 +109,8 @@ pub(super) async fn once(args: &TestArgs, paths: &[PathBuf], console: Console) -
         }
     };
     let (_, mut record) = setup.run(console, work).await?;
-    if let Some(obstacle) = chosen.err().or_else(|| all_skipped(&record)) {
-        could_not_test(&mut record, obstacle);
+    if let Some(run_error) = chosen.err().or_else(|| all_skipped(&record)) {
+        could_not_test(&mut record, run_error);
     }
     let stored = if args.update { store_snapshots(&suite) } else { Ok(()) };
     let code = report::publish(&record, report, console)?;
@@ -122,36 +128,36 @@ impl TestArgs {
     }
 }
 
-fn none_found(paths: &[PathBuf]) -> Obstacle {
+fn none_found(paths: &[PathBuf]) -> RunError {
     let places: Vec<_> = paths.iter().map(|path| shown(path)).collect();
     let places = if places.is_empty() { USUAL_FOLDER.to_owned() } else { places.join(", ") };
-    Obstacle::new(format!("there are no scenarios in {places}"))
+    RunError::new(format!("there are no scenarios in {places}"))
         .help("Write one as a .yaml file there, or have `mcpassay generate` write some.")
 }
 
 /// The passive rules have passed on the handshake, but that is not what the user asked to test.
-fn all_skipped(record: &RunRecord) -> Option<Obstacle> {
+fn all_skipped(record: &RunRecord) -> Option<RunError> {
     let details = Details::of(record).filter(|_| record.error.is_none() && !record.interrupted)?;
     (details.passed + details.failed == 0).then(|| {
-        Obstacle::new("every scenario was skipped")
+        RunError::new("every scenario was skipped")
             .help("The reasons are listed under what was not tested.")
     })
 }
 
-fn could_not_test(record: &mut RunRecord, obstacle: Obstacle) {
+fn could_not_test(record: &mut RunRecord, run_error: RunError) {
     for gate in record.gates.iter_mut().filter(|gate| gate.outcome != GateOutcome::Fail) {
-        (gate.outcome, gate.reason) = (GateOutcome::Error, Some(obstacle.message.clone()));
+        (gate.outcome, gate.reason) = (GateOutcome::Error, Some(run_error.message.clone()));
     }
     if record.outcome == Outcome::Pass {
         record.outcome = Outcome::Error;
     }
-    record.error = Some(obstacle);
+    record.error = Some(run_error);
 }
 
 /// Stores all that can be stored, even if one file cannot.
-fn store_snapshots(suite: &Suite) -> Result<(), Problem> {
+fn store_snapshots(suite: &Suite) -> Result<(), CommandError> {
     let outcomes = suite.stores.iter().map(|store| {
-        let changed = snapshots::save(store).map_err(Problem::local)?;
+        let changed = snapshots::save(store).map_err(CommandError::local)?;
         if changed > 0 {
             let path = shown(&store.path);
             console::tell(&format!(

@@ -15,7 +15,7 @@ use crate::project::Project;
 
 pub const FORMAT: u64 = 1;
 /// In one file, with each row of a table counted.
-const MOST_STEPS: usize = 100_000;
+const MAX_STEPS: usize = 100_000;
 pub const SCENARIO_KEYS: [&str; 11] = [
     "name",
     "description",
@@ -144,8 +144,8 @@ impl Suite {
         let length = |key| fields.get(key).and_then(|it| it.items().ok()).map_or(0, |it| it.len());
         self.steps_in_file +=
             cases.len() * (1 + length("setup") + length("steps") + length("cleanup"));
-        if self.steps_in_file > MOST_STEPS {
-            let most = thousands(MOST_STEPS);
+        if self.steps_in_file > MAX_STEPS {
+            let most = thousands(MAX_STEPS);
             return Err(steps.error(format!("with its cases, the file has more than {most} steps")));
         }
         for (label, row) in cases {

@@ -9,13 +9,13 @@ use super::document::{Suite, is_list_of_fixtures};
 use super::reader::shown;
 use super::{golden, snapshots};
 use crate::cli::args::TargetArgs;
-use crate::cli::{Problem, console};
+use crate::cli::{CommandError, console};
 use crate::files::{FileError, Node, Variables, parse_json, read_text, read_yaml};
 use crate::project::Project;
 
 pub const USUAL_FOLDER: &str = "mcp-tests";
-const LARGEST_FILE: u64 = 4 << 20;
-const MOST_ENTRIES: usize = 100_000;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_ENTRIES: usize = 100_000;
 const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "site-packages", "__pycache__", "venv"];
 
 /// The project's `scenarios.paths`, or else the usual folder if that exists.
@@ -41,7 +41,7 @@ pub fn load(
         if !has_extension(&file, &["json"]) {
             suite.read(&read_yaml(&file)?, vars.clone(), project)?;
         } else if !file.to_string_lossy().ends_with(snapshots::SUFFIX) {
-            let root = parse_json(&file, &read_text(&file, LARGEST_FILE)?)?;
+            let root = parse_json(&file, &read_text(&file, MAX_FILE_BYTES)?)?;
             if is_data(&root) && !is_named {
                 console::warn(&format!(
                     "{} is neither a scenario nor a golden fixture, and is not run",
@@ -65,7 +65,7 @@ fn is_data(root: &Node) -> bool {
 }
 
 pub(super) fn may_hold_tests(file: &Path) -> bool {
-    let parsed = || parse_json(file, &read_text(file, LARGEST_FILE)?);
+    let parsed = || parse_json(file, &read_text(file, MAX_FILE_BYTES)?);
     !has_extension(file, &["json"]) || !parsed().is_ok_and(|root| is_data(&root))
 }
 
@@ -99,9 +99,9 @@ pub fn files_under(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf
         }
         entries.sort_by(|left, right| right.cmp(left));
         waiting.extend(entries);
-        if seen.len() + waiting.len() > MOST_ENTRIES {
+        if seen.len() + waiting.len() > MAX_ENTRIES {
             let message =
-                format!("there are more than {} files and folders here", thousands(MOST_ENTRIES));
+                format!("there are more than {} files and folders here", thousands(MAX_ENTRIES));
             return Err(FileError::new(&path, message).help("name a smaller folder"));
         }
     }
@@ -114,7 +114,7 @@ fn has_extension(file: &Path, extensions: &[&str]) -> bool {
 
 fn missing(path: &Path) -> FileError {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let entries = folder.read_dir().into_iter().flatten().flatten().take(MOST_ENTRIES);
+    let entries = folder.read_dir().into_iter().flatten().flatten().take(MAX_ENTRIES);
     let names: Vec<_> =
         entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -131,12 +131,12 @@ fn missing(path: &Path) -> FileError {
 pub fn split_positionals(
     words: &[String],
     target: &mut TargetArgs,
-) -> Result<Vec<PathBuf>, Problem> {
+) -> Result<Vec<PathBuf>, CommandError> {
     let words = target.url.take().into_iter().chain(words.iter().cloned());
     let (mut urls, paths): (Vec<_>, Vec<_>) = words.partition(|word| word.contains("://"));
     target.url = urls.pop();
     if !urls.is_empty() {
-        return Err(Problem::usage("give only one URL"));
+        return Err(CommandError::usage("give only one URL"));
     }
     Ok(paths.into_iter().map(PathBuf::from).collect())
 }

@@ -15,7 +15,7 @@ mod watch;
 
 use std::path::PathBuf;
 
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 
 pub use self::command::{Command, run};
 pub use self::document::Suite;
@@ -24,7 +24,7 @@ pub use self::find::{files_under, load, split_positionals, usual_paths};
 pub use self::reader::{Reader, one_or_more};
 use crate::cli::args::TargetArgs;
 use crate::cli::setup::Setup;
-use crate::cli::{Problem, target};
+use crate::cli::{CommandError, target};
 use crate::files::{Environment, Variables};
 use crate::project::Project;
 
@@ -33,7 +33,7 @@ pub fn load_for(
     paths: &[PathBuf],
     project: Option<&Project>,
     args: &TargetArgs,
-) -> Result<Suite, Problem> {
+) -> Result<Suite, CommandError> {
     load_with(paths, project, &target::variables(args)?)
 }
 
@@ -42,7 +42,7 @@ fn load_with(
     paths: &[PathBuf],
     project: Option<&Project>,
     given: &[(String, String)],
-) -> Result<Suite, Problem> {
+) -> Result<Suite, CommandError> {
     let vars = project.map_or_else(|| Variables::new(Environment::with(given)), Project::scope);
     let paths = if paths.is_empty() { &usual_paths(project) } else { paths };
     Ok(load(paths, &vars, project)?)
@@ -62,12 +62,12 @@ pub fn has_any(project: Option<&Project>) -> bool {
 }
 
 /// Adds this gate to `check`, if the project has any scenarios.
-pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
+pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
     let given = setup.target.launch().map(|launch| launch.env.clone()).unwrap_or_default();
     let suite = load_with(&[], project, &given)?;
     if !suite.scenarios.is_empty() {
         set_up(setup, &suite, project);
-        setup.plan.gates.push(Gate::Scenarios);
+        setup.plan.gates.push(GateId::SCENARIOS);
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::files::{FileError, Node, Variables, repository_path};
 use crate::project::Project;
 
 /// A bare number is seconds, but one above this may well have been meant as milliseconds.
-const MOST_BARE_SECONDS: f64 = 30.0;
+const MAX_BARE_SECONDS: f64 = 30.0;
 
 /// Reads steps and matchers. A name that a step saves can be used by all that is read after it.
 #[derive(Clone)]
@@ -102,7 +102,7 @@ impl Reader {
 
     pub fn duration(&mut self, node: &Node) -> Result<Duration, FileError> {
         let word = self.word(node)?;
-        if word.parse::<f64>().is_ok_and(|seconds| seconds > MOST_BARE_SECONDS) {
+        if word.parse::<f64>().is_ok_and(|seconds| seconds > MAX_BARE_SECONDS) {
             let error = node.error_showing("this could be seconds or milliseconds");
             return Err(error.help(format!("write {word}ms or {word}s")));
         }

@@ -12,7 +12,7 @@ use crate::files::{FileError, Node, parse_json, read_text, write_atomically};
 
 pub const SUFFIX: &str = ".snap.json";
 const FORMAT: u64 = 1;
-const LARGEST_FILE: usize = 32 << 20;
+const MAX_FILE_BYTES: usize = 32 << 20;
 
 impl Reader {
     /// `label` names the snapshot unless it has a name of its own.
@@ -92,7 +92,7 @@ fn read(path: &Path) -> Result<Map<String, Value>, FileError> {
         return Ok(Map::new());
     }
     let help = "mend the file, or delete it and run with --update";
-    let text = read_text(path, LARGEST_FILE as u64)?;
+    let text = read_text(path, MAX_FILE_BYTES as u64)?;
     let root = parse_json(path, &text).map_err(|error| error.help(help))?;
     super::golden::refuse_duplicates(&root)?;
     let entries = root.document(FORMAT, &["format", "snapshots"])?.entries("snapshots")?;
@@ -122,10 +122,10 @@ pub fn save(store: &Store) -> Result<usize, FileError> {
     kept.sort_keys();
     let text = format!("{:#}\n", json!({"format": FORMAT, "snapshots": kept}));
     let text = mcpassay_model::text::printable_json(&text);
-    if text.len() > LARGEST_FILE {
+    if text.len() > MAX_FILE_BYTES {
         let error = FileError::new(
             &store.path,
-            format!("the snapshots take more than {} MiB", LARGEST_FILE >> 20),
+            format!("the snapshots take more than {} MiB", MAX_FILE_BYTES >> 20),
         );
         return Err(error.help("mask the large parts of the results"));
     }

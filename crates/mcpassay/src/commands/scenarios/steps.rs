@@ -56,8 +56,8 @@ const SYNONYMS: [(&str, &str); 12] = [
     ("until", "retry"),
 ];
 
-const MOST_ATTEMPTS: usize = 10_000;
-const MOST_BRANCHES: usize = 64;
+const MAX_ATTEMPTS: usize = 10_000;
+const MAX_BRANCHES: usize = 64;
 const DEFAULT_PAUSE: Duration = Duration::from_millis(200);
 
 impl Form {
@@ -228,11 +228,11 @@ impl Reader {
         if node.is_mapping() {
             let fields = node.fields(&["attempts", "within", "every"])?;
             retry.attempts =
-                fields.get("attempts").map(|it| self.count(&it, MOST_ATTEMPTS)).transpose()?;
+                fields.get("attempts").map(|it| self.count(&it, MAX_ATTEMPTS)).transpose()?;
             retry.within = fields.get("within").map(|it| self.duration(&it)).transpose()?;
             retry.every = fields.get("every").map_or(Ok(DEFAULT_PAUSE), |it| self.duration(&it))?;
         } else if self.word(node)?.parse::<f64>().is_ok() {
-            retry.attempts = Some(self.count(node, MOST_ATTEMPTS)?);
+            retry.attempts = Some(self.count(node, MAX_ATTEMPTS)?);
         } else {
             let help = "write retry: 5s, or retry: { attempts: 10, every: 200ms }";
             retry.within = Some(self.duration(node).map_err(|error| error.help(help))?);
@@ -286,8 +286,8 @@ impl Reader {
             },
         };
         let items = list.items()?;
-        if !(1..=MOST_BRANCHES).contains(&items.len()) {
-            return Err(list.error(format!("parallel takes from 1 to {MOST_BRANCHES} branches")));
+        if !(1..=MAX_BRANCHES).contains(&items.len()) {
+            return Err(list.error(format!("parallel takes from 1 to {MAX_BRANCHES} branches")));
         }
         let (before, mut saves) = (self.vars.deferred.clone(), BTreeSet::new());
         let mut branches: Vec<Vec<Step>> = Vec::new();

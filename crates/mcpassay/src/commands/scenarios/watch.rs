@@ -7,17 +7,17 @@ use super::command::{TestArgs, once};
 use super::{files_under, snapshots, usual_paths};
 use crate::cli::console::{self, Console};
 use crate::cli::interrupt::unless_interrupted;
-use crate::cli::{Ended, exit, setup, target};
+use crate::cli::{ExitResult, exit, setup, target};
 use crate::project::Project;
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+const MIN_PAUSE: Duration = Duration::from_millis(200);
 /// Only code, since what a running server writes beside it must not start another run.
 const CODE: [&str; 14] =
     ["js", "mjs", "cjs", "ts", "mts", "py", "rb", "go", "rs", "java", "kt", "cs", "php", "sh"];
 
 type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
 
-pub async fn run(args: &TestArgs, paths: &[PathBuf], console: Console) -> Ended {
+pub async fn run(args: &TestArgs, paths: &[PathBuf], console: Console) -> ExitResult {
     loop {
         let watched = Watched::of(args, paths);
         // Taken before the run, so that an edit during it is not missed.
@@ -39,7 +39,7 @@ pub async fn run(args: &TestArgs, paths: &[PathBuf], console: Console) -> Ended 
                 }
                 has_changed |= stamps != seen;
                 seen = stamps;
-                tokio::time::sleep(SHORTEST_PAUSE.max(began.elapsed() * 10)).await;
+                tokio::time::sleep(MIN_PAUSE.max(began.elapsed() * 10)).await;
             }
         };
         if unless_interrupted(change).await.is_none() {

@@ -3,19 +3,19 @@
 use std::fmt::Write;
 
 use mcpassay_gates::security::Planned;
-use mcpassay_model::{Gate, RunRecord, text};
+use mcpassay_model::{GateId, RunRecord, text};
 use mcpassay_report::Format;
 use serde_json::json;
 
 use crate::cli::args::ReportArgs;
 use crate::cli::console::{self, Console};
 use crate::cli::setup::Setup;
-use crate::cli::{Ended, Problem, exit};
+use crate::cli::{CommandError, ExitResult, exit};
 use crate::commands::report;
 
-pub async fn run(setup: Setup, reports: &ReportArgs, console: Console) -> Ended {
+pub async fn run(setup: Setup, reports: &ReportArgs, console: Console) -> ExitResult {
     if !matches!(reports.format, Format::Human | Format::Json) || !reports.outputs.is_empty() {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "--dry-run tests nothing, so it has no report; it prints its list as --format human or json",
         ));
     }
@@ -46,7 +46,7 @@ fn listing(planned: &[Planned], record: &RunRecord) -> String {
         }
         line("");
     }
-    for left in record.not_tested.iter().filter(|it| it.gate == Gate::Security) {
+    for left in record.not_tested.iter().filter(|it| it.gate == GateId::SECURITY) {
         line(&format!("Left alone: {}: {}", left.subject, left.reason));
     }
     line(&format!("Dry run: {} listed, and none sent.", text::count(planned.len(), "probe")));

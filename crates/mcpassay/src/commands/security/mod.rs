@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use mcpassay_gates::security::{Callback, Settings};
 use mcpassay_gates::shell_word;
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_wire::http::is_loopback;
 use url::Url;
 
@@ -17,7 +17,7 @@ use crate::cli::args::GateArgs;
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 use crate::cli::values::web_url;
-use crate::cli::{Ended, Problem};
+use crate::cli::{CommandError, ExitResult};
 use crate::project::Project;
 
 #[derive(Subcommand)]
@@ -50,14 +50,14 @@ pub struct SecurityArgs {
     gate: GateArgs,
 }
 
-pub async fn run(Command::Security(args): Command, console: Console) -> Ended {
+pub async fn run(Command::Security(args): Command, console: Console) -> ExitResult {
     let GateArgs { target, tools, rules, report } = &args.gate;
     let project = setup::project(target)?;
     let mut setup = Setup::new("security", &[], project.as_ref(), target, tools, rules)?;
     join(&mut setup, project.as_ref(), true)?;
     let settings = &mut setup.plan.security;
     if settings.is_harmless {
-        return Err(Problem::usage(
+        return Err(CommandError::usage(
             "this profile allows only harmless probes, and `security` sends others; `check` under it runs the harmless part",
         ));
     }
@@ -81,12 +81,12 @@ pub async fn run(Command::Security(args): Command, console: Console) -> Ended {
     );
     match args.dry_run {
         true => dry_run::run(setup, report, console).await,
-        false => gates::carry_out(setup, report, console).await,
+        false => gates::run_and_report(setup, report, console).await,
     }
 }
 
 /// Adds this gate to `check`.
-pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), Problem> {
+pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
     join(setup, project, false)
 }
 
@@ -95,7 +95,7 @@ pub fn join(
     setup: &mut Setup,
     project: Option<&Project>,
     is_thorough: bool,
-) -> Result<(), Problem> {
+) -> Result<(), CommandError> {
     let section = project.map(|project| project.security.clone()).unwrap_or_default();
     let is_local = setup.target.launch().is_some()
         || setup.target.endpoint().is_some_and(|endpoint| is_loopback(&endpoint.url));
@@ -109,8 +109,8 @@ pub fn join(
         client: setup.oauth.clone().unwrap_or_default(),
         ..Settings::default()
     };
-    if !setup.plan.gates.contains(&Gate::Security) {
-        setup.plan.gates.push(Gate::Security);
+    if !setup.plan.gates.contains(&GateId::SECURITY) {
+        setup.plan.gates.push(GateId::SECURITY);
     }
     Ok(())
 }

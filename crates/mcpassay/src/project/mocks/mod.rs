@@ -18,7 +18,7 @@ use crate::files::schema::{merged, of, with};
 use crate::files::{FileError, Lazy, Mapping, Node, Variables};
 use crate::files::{from_lookup, from_node, keys_of, parser};
 
-const MOST_MOCKS: usize = 64;
+const MAX_MOCKS: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub struct MocksSection {
@@ -83,8 +83,8 @@ fn read(node: &Node, vars: &mut Variables) -> Result<MocksSection, FileError> {
     let mut placed: Vec<(String, MockEntry, Address)> = Vec::new();
     for (key, value) in node.entries()? {
         let name = name(&key, &value)?;
-        if placed.len() == MOST_MOCKS {
-            return Err(key.error(format!("a project can have at most {MOST_MOCKS} mocks")));
+        if placed.len() == MAX_MOCKS {
+            return Err(key.error(format!("a project can have at most {MAX_MOCKS} mocks")));
         }
         let entry: MockEntry = from_node(&value, vars)?;
         let port = vars.resolve(&entry.port)?;

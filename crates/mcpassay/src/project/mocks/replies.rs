@@ -18,7 +18,7 @@ use crate::files::{FileError, Lazy, Mapping, Node, Parser, Variables};
 use crate::files::{from_lookup, from_node, keys_of, parser};
 
 const FAULTS: [&str; 3] = ["hang", "reset", "garbage"];
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// What is sent back.
 #[derive(Deserialize, JsonSchema)]
@@ -185,10 +185,10 @@ fn file_body(node: &Node, vars: &mut Variables) -> Result<(&'static str, Bytes),
         node.error_showing(format!("cannot read {}: {cause}", path.display()))
     };
     let metadata = std::fs::metadata(&path).map_err(|cause| unreadable(&cause.kind()))?;
-    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
         return Err(unreadable(&format!(
             "it is not a file of at most {}",
-            text::size(LARGEST_FILE as usize)
+            text::size(MAX_FILE_BYTES as usize)
         )));
     }
     crate::files::outputs::protect(&path)?;
@@ -196,7 +196,10 @@ fn file_body(node: &Node, vars: &mut Variables) -> Result<(&'static str, Bytes),
     let kind = match extension.as_str() {
         // An editor's byte order mark or UTF-16 would make the server's parser fail.
         "json" => {
-            return Ok(("application/json", crate::files::read_text(&path, LARGEST_FILE)?.into()));
+            return Ok((
+                "application/json",
+                crate::files::read_text(&path, MAX_FILE_BYTES)?.into(),
+            ));
         }
         "html" | "htm" => "text/html; charset=utf-8",
         "txt" | "md" => "text/plain; charset=utf-8",

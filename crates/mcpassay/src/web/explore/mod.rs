@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use mcpassay_gates::{CallPolicy, Explorer, Run};
-use mcpassay_model::{Obstacle, Redactor, text};
+use mcpassay_gates::{CallPlanner, Explorer, Run};
+use mcpassay_model::{Redactor, RunError, text};
 use mcpassay_wire::{Received, lock};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -20,15 +20,15 @@ use tokio::time::Instant;
 use self::aliases::Aliases;
 use self::request::Open;
 pub use self::request::Request;
-use super::actions::Order;
-use super::job::{Job, Orders};
+use super::actions::JobCommand;
+use super::job::{Job, JobCommands};
 
 use super::log::Log;
 use super::servers::Choice;
-use crate::cli::Problem;
+use crate::cli::CommandError;
 
 const ELICIT: &str = "elicitation/create";
-const MOST_QUESTIONS: usize = 8;
+const MAX_QUESTIONS: usize = 8;
 
 struct Session<'a> {
     job: &'a Job,
@@ -36,7 +36,7 @@ struct Session<'a> {
     explorer: &'a Explorer<'a>,
     redactor: &'a Redactor,
     aliases: Aliases,
-    policy: &'a CallPolicy,
+    policy: &'a CallPlanner,
     log: &'a Log,
     open: RefCell<BTreeMap<u64, Rc<Open>>>,
     questions: Cell<usize>,
@@ -44,14 +44,18 @@ struct Session<'a> {
     withdrawals: tokio::sync::broadcast::Sender<Option<Value>>,
 }
 
-pub async fn run(job: &Job, server: &Choice, orders: Orders) -> Result<Option<Obstacle>, Problem> {
-    let mut setup = job.site.setup(&job.site.footing(server)?, "check")?;
+pub async fn run(
+    job: &Job,
+    server: &Choice,
+    orders: JobCommands,
+) -> Result<Option<RunError>, CommandError> {
+    let mut setup = job.app.setup(&job.app.run_inputs(server)?, "check")?;
     let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
     let (initiatives, heard) = mpsc::channel(256);
     let log = Arc::new(Log::new(job.tab.clone(), job.number, redactor.clone(), initiatives));
     lock(&job.tab.made).flags.clone_from(&setup.plan.invocation.target);
     setup.observers.push(log.clone());
-    let mut obstacle = None;
+    let mut run_error = None;
     let work = async |run: &Run| {
         log.follow(run.finding_feed());
         if let Some(explorer) = Explorer::open(run).await {
@@ -70,28 +74,28 @@ pub async fn run(job: &Job, server: &Choice, orders: Orders) -> Result<Option<Ob
             session.serve(orders, heard).await;
             explorer.close().await;
         }
-        obstacle = run.obstruction();
+        run_error = run.stop_reason();
     };
     job.drive_until_told(setup, work).await?;
-    obstacle.iter_mut().for_each(|obstacle| redactor.mask_obstacle(obstacle));
-    Ok(obstacle)
+    run_error.iter_mut().for_each(|run_error| redactor.mask_run_error(run_error));
+    Ok(run_error)
 }
 
 impl Session<'_> {
-    async fn serve(&self, mut orders: Orders, mut heard: mpsc::Receiver<Arc<Received>>) {
+    async fn serve(&self, mut orders: JobCommands, mut heard: mpsc::Receiver<Arc<Received>>) {
         let mut tasks = FuturesUnordered::new();
         tasks.push(self.list().boxed_local());
-        while self.run.obstruction().is_none() {
+        while self.run.stop_reason().is_none() {
             tokio::select! {
                 () = self.job.stopped() => break,
                 Some(()) = tasks.next() => {}
                 Some(order) = orders.recv() => match order {
-                    Order::Send(request) => tasks.push(self.send(request).boxed_local()),
-                    Order::List => tasks.push(self.list().boxed_local()),
-                    Order::Cancel(id) => {
+                    JobCommand::Send(request) => tasks.push(self.send(request).boxed_local()),
+                    JobCommand::List => tasks.push(self.list().boxed_local()),
+                    JobCommand::Cancel(id) => {
                         self.open.borrow().get(&id).iter().for_each(|it| it.cancel.notify_one());
                     }
-                    Order::Say(_) => {}
+                    JobCommand::Say(_) => {}
                 },
                 Some(message) = heard.recv() => match message.method() {
                     Some(ELICIT) => tasks.push(self.answer(message).boxed_local()),
@@ -140,7 +144,7 @@ impl Session<'_> {
     }
 
     async fn ask(&self, params: &Value) -> Value {
-        if self.questions.get() >= MOST_QUESTIONS || self.job.tab.is_behind() {
+        if self.questions.get() >= MAX_QUESTIONS || self.job.tab.is_behind() {
             return json!({"action": "cancel"});
         }
         self.questions.update(|open| open + 1);

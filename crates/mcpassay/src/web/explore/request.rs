@@ -17,9 +17,9 @@ use super::Session;
 use crate::commands::authoring::convert::Call;
 
 /// The wire's own timeout would run on while a person fills in a form, so we keep ours beside it.
-const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
-const MOST_ANSWERS: usize = 100;
-const LARGEST_SHOWN: usize = 24 << 20;
+const MAX_WAIT: Duration = Duration::from_secs(60 * 60);
+const MAX_ANSWERS: usize = 100;
+const MAX_SHOWN_BYTES: usize = 24 << 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,7 +57,7 @@ pub(super) struct Open {
 impl Open {
     pub fn remember(&self, method: &str, answer: &Value) {
         let mut answers = self.answers.borrow_mut();
-        if answers.len() < MOST_ANSWERS {
+        if answers.len() < MAX_ANSWERS {
             answers.push((method.to_owned(), answer.clone()));
         }
     }
@@ -112,7 +112,7 @@ impl Session<'_> {
         self.explorer.note(&exchange).await;
         let reply =
             exchange.message().ok_or_else(|| format!("The server {}.", exchange.outcome()))?;
-        if reply.raw.len() > LARGEST_SHOWN {
+        if reply.raw.len() > MAX_SHOWN_BYTES {
             return Err(format!(
                 "The reply has {}, which is too much to show.",
                 text::size(reply.raw.len())
@@ -153,10 +153,12 @@ impl Session<'_> {
         let arguments: serde_json::Map<_, _> = serde_json::from_str(arguments)
             .map_err(|error| format!("The arguments are not a JSON object: {error}."))?;
         let params = json!({"name": name, "arguments": arguments});
-        match (method, self.policy.ban_on_request(name)) {
+        match (method, self.policy.skip_reason_if_named(name)) {
             (Method::Read, _) => Ok(("resources/read", json!({"uri": name}))),
             (Method::Prompt, _) => Ok(("prompts/get", params)),
-            (Method::Call, Some(ban)) => Err(format!("Not called: {}. {}", ban.reason, ban.help)),
+            (Method::Call, Some(skip_reason)) => {
+                Err(format!("Not called: {}. {}", skip_reason.reason, skip_reason.help))
+            }
             (Method::Call, None) if *is_confirmed || self.explorer.tool(name).1 => {
                 Ok(("tools/call", params))
             }
@@ -177,7 +179,7 @@ impl Session<'_> {
     ) -> Exchange {
         let adjust = |outgoing: Outgoing| {
             open.sent.replace(outgoing.json.clone());
-            let outgoing = outgoing.timeout(LONGEST_WAIT);
+            let outgoing = outgoing.timeout(MAX_WAIT);
             match request.method {
                 Method::Read => outgoing,
                 Method::Call => outgoing

@@ -1,37 +1,37 @@
 use std::process::Command;
 
 use super::{audit, details, expect_item};
-use crate::support::{Desk, outside, repository};
+use crate::support::{TestDir, outside, repository};
 
 /// A copy, so that it inherits neither the licence nor the history of this repository.
-fn example(name: &str) -> Desk {
-    let desk = Desk::new();
+fn example(name: &str) -> TestDir {
+    let dir = TestDir::new();
     let folder = repository().join("examples").join(name);
     assert!(
-        Command::new("cp").arg("-R").arg(folder).arg(desk.path("app")).status().unwrap().success()
+        Command::new("cp").arg("-R").arg(folder).arg(dir.path("app")).status().unwrap().success()
     );
     #[cfg(unix)]
-    std::os::unix::fs::symlink(outside::installed("node_modules"), desk.path("node_modules"))
+    std::os::unix::fs::symlink(outside::installed("node_modules"), dir.path("node_modules"))
         .unwrap();
     let unrelated = r#"{"id": "GHSA-0", "affected": [{"package": {"ecosystem": "npm", "name": "zod"}, "versions": ["1.0.0"]}]}"#;
-    desk.write("osv/GHSA-0.json", unrelated);
-    desk
+    dir.write("osv/GHSA-0.json", unrelated);
+    dir
 }
 
 #[test]
 fn the_careful_server_passes_every_item() {
-    let desk = example("careful");
+    let dir = example("careful");
     let flags = ["--advisories", "osv", "--sbom", "sbom.json", "--output", "markdown=audit.md"];
-    let ran = audit(&desk, &[&["--config", "app/mcpassay.yaml"], &flags[..]].concat());
-    (1..=15).for_each(|number| expect_item(&ran, number, "pass", &[]));
-    ran.expect(0, &["Nothing blocks deployment"]);
-    expect_item(&ran, 2, "pass", &["under strace"]);
-    expect_item(&ran, 5, "pass", &["others were refused", "Try again in 2 s"]);
-    expect_item(&ran, 7, "pass", &["x-request-id", "personal data passed through"]);
-    expect_item(&ran, 8, "pass", &["1 of 1 tool"]);
-    expect_item(&ran, 12, "pass", &["did not answer within 2000 ms"]);
-    assert_eq!(details(&ran)["trust"]["controls"].as_array().unwrap().len(), 25);
-    let read = |name: &str| std::fs::read_to_string(desk.path(name)).unwrap();
+    let out = audit(&dir, &[&["--config", "app/mcpassay.yaml"], &flags[..]].concat());
+    (1..=15).for_each(|number| expect_item(&out, number, "pass", &[]));
+    out.expect(0, &["Nothing blocks deployment"]);
+    expect_item(&out, 2, "pass", &["under strace"]);
+    expect_item(&out, 5, "pass", &["others were refused", "Try again in 2 s"]);
+    expect_item(&out, 7, "pass", &["x-request-id", "personal data passed through"]);
+    expect_item(&out, 8, "pass", &["1 of 1 tool"]);
+    expect_item(&out, 12, "pass", &["did not answer within 2000 ms"]);
+    assert_eq!(details(&out)["trust"]["controls"].as_array().unwrap().len(), 25);
+    let read = |name: &str| std::fs::read_to_string(dir.path(name)).unwrap();
     assert_eq!(read("sbom.json"), read("app/sbom.cdx.json"), "write it again with --sbom");
     let page = read("audit.md");
     assert!(page.contains("#### 11. Container: pass") && page.contains("Dockerfile:6"), "{page}");
@@ -39,12 +39,12 @@ fn the_careful_server_passes_every_item() {
 
 #[test]
 fn the_careless_server_fails_every_item_for_its_own_reason() {
-    let desk = example("careless");
-    let ran = audit(
-        &desk,
+    let dir = example("careless");
+    let out = audit(
+        &dir,
         &["--config", "app/mcpassay.yaml", "--timeout", "10s", "--output", "markdown=audit.md"],
     );
-    ran.expect(1, &["Do not deploy: items 1, 2, 3, 4, 5 failed"]);
+    out.expect(1, &["Do not deploy: items 1, 2, 3, 4, 5 failed"]);
     let reasons: [&[&str]; 15] = [
         &["no repository, no publisher, no licence"],
         &["careless-last-order.json, though it is marked read-only", "get_order ran /"],
@@ -66,17 +66,17 @@ fn the_careless_server_fails_every_item_for_its_own_reason() {
         &["no limits, no troubleshooting", "get_order"],
         &["CQ-01"],
     ];
-    (1..).zip(reasons).for_each(|(number, phrases)| expect_item(&ran, number, "fail", phrases));
-    for finding in ran.findings() {
-        let mut items = details(&ran)["items"].as_array().unwrap().iter();
+    (1..).zip(reasons).for_each(|(number, phrases)| expect_item(&out, number, "fail", phrases));
+    for finding in out.findings() {
+        let mut items = details(&out)["items"].as_array().unwrap().iter();
         let number =
             items.position(|item| item.to_string().contains(&finding["rule"].to_string())).unwrap()
                 + 1;
         assert_eq!(finding["severity"], if number <= 5 { "error" } else { "warning" }, "{finding}");
         assert!(finding["evidence"].get(0).is_some(), "{finding}");
     }
-    let page = std::fs::read_to_string(desk.path("audit.md")).unwrap();
-    for report in [&page, &ran.stdout, &ran.record.to_string()] {
+    let page = std::fs::read_to_string(dir.path("audit.md")).unwrap();
+    for report in [&page, &out.stdout, &out.record.to_string()] {
         assert!(!report.contains("7Qk2Vx9Lm4"), "the key is in a report");
     }
 }

@@ -6,27 +6,28 @@ mod trees;
 
 use serde_json::Value;
 
-use crate::support::{Desk, Ran};
+use crate::support::{RunOutput, TestDir};
 
-fn audit(desk: &Desk, args: &[&str]) -> Ran {
-    let mut command = desk.command(&["audit", "--output", "json=record.json"]);
-    Ran::of(command.args(args).env("TMPDIR", desk.path(""))).with_record(&desk.path("record.json"))
+fn audit(dir: &TestDir, args: &[&str]) -> RunOutput {
+    let mut command = dir.command(&["audit", "--output", "json=record.json"]);
+    RunOutput::of(command.args(args).env("TMPDIR", dir.path("")))
+        .with_record(&dir.path("record.json"))
 }
 
-fn details(ran: &Ran) -> &Value {
-    ran.details("audit")
+fn details(out: &RunOutput) -> &Value {
+    out.details("audit")
 }
 
-fn item(ran: &Ran, number: usize) -> &Value {
-    let item = &details(ran)["items"][number - 1];
-    assert_eq!(item["number"], number, "{ran}");
+fn item(out: &RunOutput, number: usize) -> &Value {
+    let item = &details(out)["items"][number - 1];
+    assert_eq!(item["number"], number, "{out}");
     item
 }
 
 /// Asserts an item's outcome, and that each phrase is in its parts or their evidence.
 #[track_caller]
-fn expect_item(ran: &Ran, number: usize, outcome: &str, phrases: &[&str]) {
-    let item = item(ran, number);
+fn expect_item(out: &RunOutput, number: usize, outcome: &str, phrases: &[&str]) {
+    let item = item(out, number);
     assert_eq!(item["outcome"], outcome, "{item:#}");
     for phrase in phrases {
         assert!(item.to_string().contains(phrase), "{phrase:?} is missing from {item:#}");

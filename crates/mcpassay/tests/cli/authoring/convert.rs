@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{assert_has, call, read, scenarios};
-use crate::support::{Desk, Journal, Served};
+use crate::support::{Journal, TestDir, TestServer};
 
 fn pair(name: &str, arguments: Value, text: &str) -> String {
     let response =
@@ -12,7 +12,7 @@ fn pair(name: &str, arguments: Value, text: &str) -> String {
 }
 
 /// A server whose tools give these texts.
-fn serving(desk: &Desk, journal: &Journal, texts: &[(&str, &str)]) -> Served {
+fn serving(dir: &TestDir, journal: &Journal, texts: &[(&str, &str)]) -> TestServer {
     let tools: Vec<_> = texts
         .iter()
         .map(|(name, _)| json!({"name": name, "inputSchema": {"type": "object"}}))
@@ -21,13 +21,13 @@ fn serving(desk: &Desk, journal: &Journal, texts: &[(&str, &str)]) -> Served {
         .iter()
         .map(|(name, text)| (*name, json!({"content": [{"type": "text", "text": text}]})))
         .collect();
-    desk.write("canned.json", json!({"tools": tools, "results": results}).to_string());
-    Served::testbed(&["--canned", "canned.json", "--log", journal.path()])
+    dir.write("canned.json", json!({"tools": tools, "results": results}).to_string());
+    TestServer::testbed(&["--canned", "canned.json", "--log", journal.path()])
 }
 
 #[test]
 fn the_ids_of_one_day_become_saved_values() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let pairs = [
         pair("create", json!({"item": "book"}), r#"{"count": 7, "id": 7, "item": "book"}"#),
         pair("pay", json!({"order_id": 7, "amount": 7}), "Paid, with the receipt rc_81f2a."),
@@ -37,17 +37,17 @@ fn the_ids_of_one_day_become_saved_values() {
             "Done.",
         ),
     ];
-    desk.write("log.jsonl", format!("\u{feff}{}", pairs.concat().replace('\n', "\r\n\r\n")));
-    desk.run(&["generate", "--convert", "log.jsonl"]).expect(0, &["3 steps", "MCP_API_KEY"]);
-    assert!(!read(&desk, "mcp-tests/log.yaml").contains("hunter2"));
+    dir.write("log.jsonl", format!("\u{feff}{}", pairs.concat().replace('\n', "\r\n\r\n")));
+    dir.run(&["generate", "--convert", "log.jsonl"]).expect(0, &["3 steps", "MCP_API_KEY"]);
+    assert!(!read(&dir, "mcp-tests/log.yaml").contains("hunter2"));
 
-    let journal = Journal::on(&desk);
+    let journal = Journal::on(&dir);
     let texts = [
         ("create", r#"{"count": 1, "id": 52, "item": "book"}"#),
         ("pay", "Paid, with the receipt rc_77c09."),
         ("print", "Done."),
     ];
-    desk.on(&serving(&desk, &journal, &texts), &["test", "--env", "MCP_API_KEY=another"])
+    dir.on(&serving(&dir, &journal, &texts), &["test", "--env", "MCP_API_KEY=another"])
         .expect(0, &[]);
     let sent: Vec<_> = journal
         .entries()
@@ -62,27 +62,27 @@ fn the_ids_of_one_day_become_saved_values() {
         ]
     );
 
-    desk.run(&["generate", "--convert", "log.jsonl"]).expect(2, &["exists already"]);
+    dir.run(&["generate", "--convert", "log.jsonl"]).expect(2, &["exists already"]);
 }
 
 #[test]
 fn exact_expects_values_but_not_times() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let pairs = [
         pair("a", json!({}), r#"{"status": "open", "created_at": 17}"#),
         pair("b", json!({}), "Sent (2) at 2026-01-02T03:04:05Z"),
     ];
-    desk.write("log.jsonl", pairs.concat());
-    desk.run(&["generate", "--convert", "log.jsonl", "--exact", "--out", "exact.yaml"])
+    dir.write("log.jsonl", pairs.concat());
+    dir.run(&["generate", "--convert", "log.jsonl", "--exact", "--out", "exact.yaml"])
         .expect(0, &[]);
-    let journal = Journal::on(&desk);
+    let journal = Journal::on(&dir);
     for (a, b, code) in [("open", "Sent (2)", 0), ("shut", "Sent (2)", 1), ("open", "Sent (3)", 1)]
     {
         let (a, b) = (
             format!(r#"{{"status": "{a}", "created_at": 99}}"#),
             format!("{b} at 2027-05-06T07:08:09Z"),
         );
-        desk.on(&serving(&desk, &journal, &[("a", &a), ("b", &b)]), &["test", "exact.yaml"])
+        dir.on(&serving(&dir, &journal, &[("a", &a), ("b", &b)]), &["test", "exact.yaml"])
             .expect(code, &[]);
     }
 }
@@ -130,12 +130,12 @@ cleanup:
 
 #[test]
 fn an_mcp_tester_scenario_keeps_each_assertion() {
-    let (desk, server) = (Desk::new(), Served::testbed::<&str>(&[]));
-    desk.write("sums.yaml", TESTER)
+    let (dir, server) = (TestDir::new(), TestServer::testbed::<&str>(&[]));
+    dir.write("sums.yaml", TESTER)
         .run(&["generate", "--convert", "sums.yaml"])
         .expect(0, &["nothing sets ${unset}"]);
-    assert_has(&read(&desk, "mcp-tests/sums.yaml"), &["setup:", "wait: \"10ms\"", "cleanup:"]);
-    assert_eq!(scenarios(desk.on(&server, &["test"]).expect(0, &[]), "pass"), 1);
+    assert_has(&read(&dir, "mcp-tests/sums.yaml"), &["setup:", "wait: \"10ms\"", "cleanup:"]);
+    assert_eq!(scenarios(dir.on(&server, &["test"]).expect(0, &[]), "pass"), 1);
 
     let changes = [
         ("greater_than: 3", "less_than: 3"),
@@ -148,10 +148,10 @@ fn an_mcp_tester_scenario_keeps_each_assertion() {
     ];
     for (index, (from, to)) in changes.into_iter().enumerate() {
         let out = format!("changed-{index}.yaml");
-        desk.write("sums.yaml", TESTER.replace(from, to))
+        dir.write("sums.yaml", TESTER.replace(from, to))
             .run(&["generate", "--convert", "sums.yaml", "--out", &out])
             .expect(0, &[]);
-        desk.on(&server, &["test", &out]).expect(1, &[]);
+        dir.on(&server, &["test", &out]).expect(1, &[]);
     }
 }
 
@@ -179,22 +179,22 @@ fn a_file_that_cannot_be_converted_is_refused_with_the_place() {
         ),
         ("a.jsonl", String::new(), &["no answered request"]),
     ] {
-        let desk = Desk::new();
-        desk.write(name, text).run(&["generate", "--convert", name]).expect(2, phrases);
-        assert!(!desk.path("mcp-tests").exists());
+        let dir = TestDir::new();
+        dir.write(name, text).run(&["generate", "--convert", name]).expect(2, phrases);
+        assert!(!dir.path("mcp-tests").exists());
     }
 }
 
 #[test]
 fn a_token_that_a_result_gave_is_saved_though_it_is_masked() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let pair = |tool: &str, arguments: Value, result: Value| json!({"request": {"tool": tool, "arguments": arguments}, "response": {"structuredContent": result}});
     let tokens = json!({"access_token": "hidden-one", "refresh_token": "hidden-two"});
     let login = pair("login", json!({"password": "hidden-three"}), tokens);
     let order = pair("order", json!({"token": "hidden-one", "big": 1e21}), json!({"count": 1}));
-    desk.write("talk.jsonl", format!("{login}\n{order}\n"));
-    desk.run(&["generate", "--convert", "talk.jsonl"]).expect(0, &["MCP_PASSWORD", "rounded"]);
-    let written = read(&desk, "mcp-tests/talk.yaml");
+    dir.write("talk.jsonl", format!("{login}\n{order}\n"));
+    dir.run(&["generate", "--convert", "talk.jsonl"]).expect(0, &["MCP_PASSWORD", "rounded"]);
+    let written = read(&dir, "mcp-tests/talk.yaml");
     assert_has(&written, &["access_token: $.json.access_token", "token: \"${access_token}\""]);
     assert!(!written.contains("hidden"), "{written}");
 }

@@ -1,44 +1,34 @@
 //! `init`.
 
 use super::{assert_has, read};
-use crate::support::{Desk, Journal, Ran, Served, testbed};
+use crate::support::{Journal, RunOutput, TestDir, TestServer, testbed};
 
 #[test]
 fn the_file_reaches_the_same_server_and_is_not_overwritten() {
-    let desk = Desk::new();
-    desk.run(&["init"]).expect(2, &["mcpassay init -- node server.js"]);
+    let dir = TestDir::new();
+    dir.run(&["init"]).expect(2, &["mcpassay init -- node server.js"]);
     let log = "no: ${log} #1";
-    desk.run(&[
-        "init",
-        "--deny-tool",
-        "slow",
-        "--",
-        &testbed(),
-        "--page-size",
-        "007",
-        "--log",
-        log,
-    ])
-    .expect(0, &["Wrote mcpassay.yaml"]);
-    let written = read(&desk, "mcpassay.yaml");
+    dir.run(&["init", "--deny-tool", "slow", "--", &testbed(), "--page-size", "007", "--log", log])
+        .expect(0, &["Wrote mcpassay.yaml"]);
+    let written = read(&dir, "mcpassay.yaml");
     assert_has(&written, &["# Not marked read-only:", "delete_all", "deny: [slow]"]);
-    std::fs::remove_file(desk.path(log)).unwrap();
-    desk.run(&["list"]).expect(0, &["echo"]);
-    assert!(desk.path(log).exists());
+    std::fs::remove_file(dir.path(log)).unwrap();
+    dir.run(&["list"]).expect(0, &["echo"]);
+    assert!(dir.path(log).exists());
 
-    desk.run(&["init", "--", "other"]).expect(2, &["exists already"]);
-    assert_eq!(read(&desk, "mcpassay.yaml"), written);
-    desk.run(&["init", "--force", "--", "other"]).expect(0, &["could not be reached"]);
-    assert_has(&read(&desk, "mcpassay.yaml"), &["command: other"]);
+    dir.run(&["init", "--", "other"]).expect(2, &["exists already"]);
+    assert_eq!(read(&dir, "mcpassay.yaml"), written);
+    dir.run(&["init", "--force", "--", "other"]).expect(0, &["could not be reached"]);
+    assert_has(&read(&dir, "mcpassay.yaml"), &["command: other"]);
 }
 
 #[test]
 fn its_commented_examples_are_valid() {
-    let desk = Desk::new();
-    let journal = Journal::on(&desk);
-    desk.run(&["init", "--", &testbed(), "--log", journal.path()]).expect(0, &[]);
+    let dir = TestDir::new();
+    let journal = Journal::on(&dir);
+    dir.run(&["init", "--", &testbed(), "--log", journal.path()]).expect(0, &[]);
     assert!(journal.called_tools().is_empty());
-    let written = read(&desk, "mcpassay.yaml");
+    let written = read(&dir, "mcpassay.yaml");
     let (head, examples) = written.split_once("tools:\n").unwrap();
     let is_prose = |line: &str| line.ends_with('.');
     let live: String = examples
@@ -47,24 +37,26 @@ fn its_commented_examples_are_valid() {
         .map(|line| line.replacen("# ", "", 1) + "\n")
         .collect();
     assert_has(&live, &["\n  examples:", "\nrules:", "\nmocks:"]);
-    desk.write("mcpassay.yaml", format!("{head}tools:\n{live}")).run(&["list"]).expect(0, &[]);
+    dir.write("mcpassay.yaml", format!("{head}tools:\n{live}")).run(&["list"]).expect(0, &[]);
 }
 
 #[test]
 fn secrets_become_variables() {
-    let (desk, server) =
-        (Desk::new(), Served::testbed(&["--transport", "http", "--bearer", "hunter2hunter2"]));
-    desk.explore(&server, &["init", "--header", "Authorization: Bearer hunter2hunter2"])
+    let (dir, server) = (
+        TestDir::new(),
+        TestServer::testbed(&["--transport", "http", "--bearer", "hunter2hunter2"]),
+    );
+    dir.explore(&server, &["init", "--header", "Authorization: Bearer hunter2hunter2"])
         .expect(0, &["set MCP_TOKEN"]);
-    assert_has(&read(&desk, "mcpassay.yaml"), &["Bearer ${MCP_TOKEN}"]);
-    Ran::of(desk.command(&["list"]).env("MCP_TOKEN", "hunter2hunter2")).expect(0, &["echo"]);
+    assert_has(&read(&dir, "mcpassay.yaml"), &["Bearer ${MCP_TOKEN}"]);
+    RunOutput::of(dir.command(&["list"]).env("MCP_TOKEN", "hunter2hunter2")).expect(0, &["echo"]);
 
     let config = serde_json::json!({"mcpServers": {"shop": {"command": testbed(), "args": ["--bearer", "t0ken-in-args"], "env": {"API_KEY": "key-in-env", "MODE": "on"}}}});
-    desk.write(".mcp.json", config.to_string())
+    dir.write(".mcp.json", config.to_string())
         .run(&["init", "--force", "--from", ".mcp.json"])
         .expect(0, &["API_KEY and BEARER"]);
     assert_has(
-        &read(&desk, "mcpassay.yaml"),
+        &read(&dir, "mcpassay.yaml"),
         &["shop:", "\"${BEARER}\"", "API_KEY: \"${API_KEY}\"", "MODE: \"on\""],
     );
 }

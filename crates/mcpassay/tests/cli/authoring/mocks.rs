@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use serde_json::Value;
 
 use super::{Running, assert_has, fetch, link_packages, read, scenarios};
-use crate::support::{Desk, Ran, Served, repository, testbed};
+use crate::support::{RunOutput, TestDir, TestServer, repository, testbed};
 
 const ROUTES: &str = r#"
 mocks:
@@ -21,9 +21,9 @@ mocks:
       - { path: /garbage, reply: garbage }
 "#;
 
-fn start(desk: &Desk, args: &[&str]) -> (Running, String) {
-    desk.write("mcpassay.yaml", ROUTES).write("order.json", "\u{feff}{\"id\": 7}");
-    let mut mock = Running::start(desk.command(&["mock", "--format", "json"]).args(args));
+fn start(dir: &TestDir, args: &[&str]) -> (Running, String) {
+    dir.write("mcpassay.yaml", ROUTES).write("order.json", "\u{feff}{\"id\": 7}");
+    let mut mock = Running::start(dir.command(&["mock", "--format", "json"]).args(args));
     let announced: Value = serde_json::from_str(&mock.line()).unwrap();
     let url = announced["mocks"]["api"]["url"].as_str().unwrap().to_owned();
     assert_eq!(
@@ -35,8 +35,8 @@ fn start(desk: &Desk, args: &[&str]) -> (Running, String) {
 
 #[test]
 fn routes_match_and_sequences_move_on() {
-    let desk = Desk::new();
-    let (mock, url) = start(&desk, &[]);
+    let dir = TestDir::new();
+    let (mock, url) = start(&dir, &[]);
     for (head, body, expected) in [
         (
             "POST /orders",
@@ -61,16 +61,15 @@ fn routes_match_and_sequences_move_on() {
     ] {
         assert_has(&fetch(&url, head, body), expected);
     }
-    let ran = mock.signal("-INT");
-    ran.expect(130, &["api POST /orders 201", "api GET /*** 404 (no route)"]);
-    assert!(!ran.stderr.contains("unknown-secret"), "{ran}");
+    let out = mock.signal("-INT");
+    out.expect(130, &["api POST /orders 201", "api GET /*** 404 (no route)"]);
+    assert!(!out.stderr.contains("unknown-secret"), "{out}");
 }
 
 #[test]
 fn a_fault_strikes_only_its_requests_and_leaves_sequences_alone() {
-    let desk = Desk::new();
-    let (_mock, url) =
-        start(&desk, &["api", "--fault", "{status: 500, times: 2, path: /orders/*}"]);
+    let dir = TestDir::new();
+    let (_mock, url) = start(&dir, &["api", "--fault", "{status: 500, times: 2, path: /orders/*}"]);
     let statuses = ["/files/a", "/orders/1", "/orders/1", "/orders/1"]
         .map(|path| fetch(&url, &format!("GET {path}"), "")[9..12].to_owned());
     assert_eq!(statuses, ["200", "500", "500", "503"]);
@@ -93,27 +92,27 @@ fn a_mistake_is_refused_with_its_place() {
         ("{ routes: [{ path: /a, reply: { delay: 5 } }] }", "not a duration"),
         ("{ routes: [{ path: /a, reply: { file: gone.json } }] }", "cannot read"),
     ] {
-        let desk = Desk::new();
-        desk.write("mcpassay.yaml", format!("mocks:\n  api: {mock}\n"));
-        desk.run(&["list", "--", &testbed()]).expect(2, &["mcpassay.yaml:2:", phrase]);
+        let dir = TestDir::new();
+        dir.write("mcpassay.yaml", format!("mocks:\n  api: {mock}\n"));
+        dir.run(&["list", "--", &testbed()]).expect(2, &["mcpassay.yaml:2:", phrase]);
     }
-    Desk::new().run(&["mock"]).expect(2, &["no mocks to run"]);
+    TestDir::new().run(&["mock"]).expect(2, &["no mocks to run"]);
 }
 
 #[test]
 fn a_taken_port_stops_only_a_run_that_starts_its_server() {
-    let (desk, taken) = (Desk::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    desk.write(
+    let (dir, taken) = (TestDir::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    dir.write(
         "mcpassay.yaml",
         format!("mocks: {{ api: {{ port: {} }} }}", taken.local_addr().unwrap().port()),
     );
-    desk.run(&["list", "--", &testbed()]).expect(3, &["the mock api cannot listen"]);
-    desk.explore(&Served::testbed(&["--transport", "http"]), &["list"])
+    dir.run(&["list", "--", &testbed()]).expect(3, &["the mock api cannot listen"]);
+    dir.explore(&TestServer::testbed(&["--transport", "http"]), &["list"])
         .expect(0, &["goes on without it"]);
 }
 
-fn weather() -> Desk {
-    let desk = Desk::new();
+fn weather() -> TestDir {
+    let dir = TestDir::new();
     for name in [
         "package.json",
         "server.js",
@@ -121,35 +120,35 @@ fn weather() -> Desk {
         "mcp-tests/forecast.yaml",
         "mcp-tests/outage.yaml",
     ] {
-        desk.write(name, std::fs::read(repository().join("examples/weather").join(name)).unwrap());
+        dir.write(name, std::fs::read(repository().join("examples/weather").join(name)).unwrap());
     }
-    link_packages(&desk);
-    desk
+    link_packages(&dir);
+    dir
 }
 
-fn test(desk: &Desk, args: &[&str]) -> Ran {
-    let mut command = desk.command(&["test", "--timeout", "90s", "--output", "json=record.json"]);
-    Ran::of(command.args(args)).with_record(&desk.path("record.json"))
+fn test(dir: &TestDir, args: &[&str]) -> RunOutput {
+    let mut command = dir.command(&["test", "--timeout", "90s", "--output", "json=record.json"]);
+    RunOutput::of(command.args(args)).with_record(&dir.path("record.json"))
 }
 
 #[test]
 fn the_weather_example_passes_through_an_outage() {
-    let desk = weather();
-    assert_eq!(scenarios(test(&desk, &[]).expect(0, &[]), "pass"), 6);
+    let dir = weather();
+    assert_eq!(scenarios(test(&dir, &[]).expect(0, &[]), "pass"), 6);
 
-    desk.write("server.js", read(&desk, "server.js").replace("ATTEMPTS = 3", "ATTEMPTS = 1"));
+    dir.write("server.js", read(&dir, "server.js").replace("ATTEMPTS = 3", "ATTEMPTS = 1"));
     assert_eq!(
-        scenarios(test(&desk, &["mcp-tests/outage.yaml"]).expect(1, &["$.count"]), "fail"),
+        scenarios(test(&dir, &["mcp-tests/outage.yaml"]).expect(1, &["$.count"]), "fail"),
         3
     );
 }
 
 #[test]
 fn any_command_gives_its_server_the_mock_in_place_of_the_real_api() {
-    let desk = weather();
-    let project = read(&desk, "mcpassay.yaml")
+    let dir = weather();
+    let project = read(&dir, "mcpassay.yaml")
         .replace("env: { WEATHER", "env: { WEATHER_API_URL: \"https://real.invalid\", WEATHER");
-    desk.write("mcpassay.yaml", project);
-    desk.run(&["call", "get_forecast", "--args", r#"{"city": "London"}"#, "--timeout", "90s"])
+    dir.write("mcpassay.yaml", project);
+    dir.run(&["call", "get_forecast", "--args", r#"{"city": "London"}"#, "--timeout", "90s"])
         .expect(0, &["rain"]);
 }

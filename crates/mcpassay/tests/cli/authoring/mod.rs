@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, Ran, outside};
+use crate::support::{RunOutput, TestDir, outside};
 
 /// A command of ours that runs until it is stopped.
 struct Running {
@@ -39,17 +39,17 @@ impl Running {
         self.child.as_mut().unwrap().stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
-    fn signal(self, signal: &str) -> Ran {
+    fn signal(self, signal: &str) -> RunOutput {
         let id = self.child.as_ref().unwrap().id().to_string();
         assert!(Command::new("kill").args([signal, &id]).status().unwrap().success());
         self.finish()
     }
 
     /// Closes its stdin, and waits for it.
-    fn finish(mut self) -> Ran {
-        let mut ran = Ran::from(self.child.take().unwrap().wait_with_output().unwrap());
-        self.stdout.read_to_string(&mut ran.stdout).unwrap();
-        ran
+    fn finish(mut self) -> RunOutput {
+        let mut out = RunOutput::from(self.child.take().unwrap().wait_with_output().unwrap());
+        self.stdout.read_to_string(&mut out.stdout).unwrap();
+        out
     }
 }
 
@@ -88,8 +88,8 @@ fn fetch(url: &str, head: &str, body: &str) -> String {
     }
 }
 
-fn read(desk: &Desk, name: &str) -> String {
-    std::fs::read_to_string(desk.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+fn read(dir: &TestDir, name: &str) -> String {
+    std::fs::read_to_string(dir.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
 }
 
 #[track_caller]
@@ -100,17 +100,17 @@ fn assert_has(text: &str, parts: &[&str]) {
 }
 
 /// Lets a script on the desk import the SDKs.
-fn link_packages(desk: &Desk) {
+fn link_packages(dir: &TestDir) {
     #[cfg(unix)]
     use std::os::unix::fs::symlink;
     #[cfg(windows)]
     use std::os::windows::fs::symlink_dir as symlink;
-    symlink(outside::installed("node_modules"), desk.path("node_modules")).unwrap();
+    symlink(outside::installed("node_modules"), dir.path("node_modules")).unwrap();
 }
 
 /// How many scenarios of a run of `test` had this outcome.
-fn scenarios(ran: &Ran, outcome: &str) -> usize {
-    let gates = ran.record["gates"].as_array().unwrap();
+fn scenarios(out: &RunOutput, outcome: &str) -> usize {
+    let gates = out.record["gates"].as_array().unwrap();
     let gate = gates.iter().find(|gate| gate["name"] == "scenarios").unwrap();
     gate["details"]["scenarios"]
         .as_array()

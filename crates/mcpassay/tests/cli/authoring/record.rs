@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use super::{Running, assert_has, call, fetch, read, send};
-use crate::support::{Desk, MCPASSAY, Ran, Served, testbed};
+use crate::support::{MCPASSAY, RunOutput, TestDir, TestServer, testbed};
 
 const HANDSHAKE: &str = concat!(
     r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"host","version":"1"}}}"#,
@@ -16,8 +16,8 @@ const INITIALIZED: &str = "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initi
 const POST: &str =
     "POST /mcp\ncontent-type: application/json\naccept: application/json, text/event-stream";
 
-fn record(desk: &Desk, flags: &[&str], server: &[&str]) -> Running {
-    let mut command = desk.command(&["record", "--save", "talk.jsonl"]);
+fn record(dir: &TestDir, flags: &[&str], server: &[&str]) -> Running {
+    let mut command = dir.command(&["record", "--save", "talk.jsonl"]);
     let mut proxy = Running::start(command.args(flags).args(["--", &testbed()]).args(server));
     proxy.send(HANDSHAKE);
     assert_has(&proxy.line(), &["protocolVersion"]);
@@ -30,8 +30,8 @@ fn ask(proxy: &mut Running, request: &Value) -> String {
     std::iter::repeat_with(|| proxy.line()).find(|line| !line.contains("notifications/")).unwrap()
 }
 
-fn lines(desk: &Desk) -> Vec<Value> {
-    let text = read(desk, "talk.jsonl");
+fn lines(dir: &TestDir) -> Vec<Value> {
+    let text = read(dir, "talk.jsonl");
     text.lines()
         .filter(|line| !line.is_empty())
         .map(|line| serde_json::from_str(line).unwrap())
@@ -40,9 +40,9 @@ fn lines(desk: &Desk) -> Vec<Value> {
 
 #[test]
 fn any_bytes_pass_unchanged_and_half_a_line_is_not_held_back() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let mut proxy =
-        Running::start(&mut desk.command(&["record", "--limit", "message_size=1KiB", "--", "cat"]));
+        Running::start(&mut dir.command(&["record", "--limit", "message_size=1KiB", "--", "cat"]));
     proxy.send("half");
     let mut half = [0; 4];
     proxy.stdout.read_exact(&mut half).unwrap();
@@ -52,28 +52,28 @@ fn any_bytes_pass_unchanged_and_half_a_line_is_not_held_back() {
         "x".repeat(5000)
     );
     proxy.send(&odd);
-    let ran = proxy.finish();
-    assert_eq!(ran.stdout, odd);
-    ran.expect(3, &["no conversation was opened", "mcp-recordings"]);
+    let out = proxy.finish();
+    assert_eq!(out.stdout, odd);
+    out.expect(3, &["no conversation was opened", "mcp-recordings"]);
 }
 
 #[test]
 fn a_recording_keeps_no_credential_that_stands_in_a_text() {
-    let desk = Desk::new();
-    let mut proxy = record(&desk, &[], &[]);
+    let dir = TestDir::new();
+    let mut proxy = record(&dir, &[], &[]);
     let text = "Authorization: Basic YWRhOnRpZ2Vy\nSet-Cookie: sid=abc; Path=/\npassword: echo\n";
     ask(&mut proxy, &call(1, "echo", json!({"text": text, "cvv": "917", "pwd": "/home/ada"})));
     proxy.signal("-KILL");
     let masked = "Authorization: Basic ***\nSet-Cookie: sid=***; Path=/\npassword: ***\n";
-    let params = &lines(&desk)[4]["message"]["params"];
+    let params = &lines(&dir)[4]["message"]["params"];
     assert_eq!(params["arguments"], json!({"text": masked, "cvv": "***", "pwd": "/home/ada"}));
     assert_eq!(params["name"], "echo");
 }
 
 #[test]
 fn a_recording_is_masked_survives_a_kill_and_is_added_to() {
-    let desk = Desk::new();
-    let mut proxy = record(&desk, &["--env", "API_KEY=from-the-env"], &[]);
+    let dir = TestDir::new();
+    let mut proxy = record(&dir, &["--env", "API_KEY=from-the-env"], &[]);
     let text = "from-the-env, pa55-w0rd-1 and ghp_0123456789abcdefghijklmnopqrstuvwxyz";
     ask(
         &mut proxy,
@@ -82,7 +82,7 @@ fn a_recording_is_masked_survives_a_kill_and_is_added_to() {
     assert_has(&ask(&mut proxy, &call(2, "echo", json!({"text": text}))), &[text]);
     proxy.signal("-KILL");
 
-    let recorded = lines(&desk);
+    let recorded = lines(&dir);
     assert_eq!(
         (&recorded[0]["format"], &recorded[0]["kind"]),
         (&json!(1), &json!("mcpassay-recording"))
@@ -97,17 +97,17 @@ fn a_recording_is_masked_survives_a_kill_and_is_added_to() {
     );
 
     // As a full disk or a power cut would leave it: in the middle of a character.
-    let whole = read(&desk, "talk.jsonl");
-    desk.write("talk.jsonl", [whole.as_bytes(), b"{\"from\":\"server\",\"text\":\"\xc3"].concat());
-    record(&desk, &[], &[]).finish().expect(0, &["Recorded 3 messages"]);
-    assert!(std::fs::read(desk.path("talk.jsonl")).unwrap().starts_with(whole.as_bytes()));
-    desk.run(&["record", "--recording", "talk.jsonl"]).expect(0, &["was cut off"]);
+    let whole = read(&dir, "talk.jsonl");
+    dir.write("talk.jsonl", [whole.as_bytes(), b"{\"from\":\"server\",\"text\":\"\xc3"].concat());
+    record(&dir, &[], &[]).finish().expect(0, &["Recorded 3 messages"]);
+    assert!(std::fs::read(dir.path("talk.jsonl")).unwrap().starts_with(whole.as_bytes()));
+    dir.run(&["record", "--recording", "talk.jsonl"]).expect(0, &["was cut off"]);
 }
 
 #[test]
 fn secrets_are_masked_in_any_shape_and_number() {
-    let desk = Desk::new();
-    let mut proxy = record(&desk, &[], &[]);
+    let dir = TestDir::new();
+    let mut proxy = record(&dir, &[], &[]);
     let many: Vec<_> = (0..210).map(|nth| format!("ghp_hidden{nth:030}")).collect();
     let arguments = json!({
         "text": "see /a?access_token=hidden0001&page=visible001, with Bearer hidden0002.",
@@ -117,35 +117,35 @@ fn secrets_are_masked_in_any_shape_and_number() {
     });
     ask(&mut proxy, &call(1, "echo", arguments));
     proxy.finish();
-    let recorded = read(&desk, "talk.jsonl");
+    let recorded = read(&dir, "talk.jsonl");
     assert!(!recorded.contains("hidden") && !recorded.contains("73519264"), "{recorded}");
     assert_has(&recorded, &["page=visible001", "[\"visible\"]", "visible002", ":4096"]);
 }
 
 #[test]
 fn the_passive_rules_judge_it_as_it_happens_and_later() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let tool = json!({"name": "count", "inputSchema": {"type": "object"}, "outputSchema": {"type": "object", "required": ["n"]}});
     let canned = json!({"tools": [tool], "results": {"count": {"content": [{"type": "text", "text": "{}"}], "structuredContent": {}}}});
-    desk.write("canned.json", canned.to_string());
-    let mut proxy = record(&desk, &["--output", "json=live.json"], &["--canned", "canned.json"]);
+    dir.write("canned.json", canned.to_string());
+    let mut proxy = record(&dir, &["--output", "json=live.json"], &["--canned", "canned.json"]);
     ask(&mut proxy, &json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}));
     ask(&mut proxy, &call(2, "count", json!({})));
-    let live = proxy.finish().with_record(&desk.path("live.json"));
+    let live = proxy.finish().with_record(&dir.path("live.json"));
     assert_eq!(live.expect(1, &[]).stdout, "");
-    let later = desk
+    let later = dir
         .run(&["record", "--recording", "talk.jsonl", "--output", "json=later.json"])
-        .with_record(&desk.path("later.json"));
-    for ran in [live, later] {
-        assert_eq!(ran.rules("error"), ["tools-structured-conforms"], "{ran}");
-        assert_eq!(ran.record["server"]["revisions"], json!(["2025-11-25"]));
+        .with_record(&dir.path("later.json"));
+    for out in [live, later] {
+        assert_eq!(out.rules("error"), ["tools-structured-conforms"], "{out}");
+        assert_eq!(out.record["server"]["revisions"], json!(["2025-11-25"]));
     }
 }
 
 #[test]
 fn the_server_is_not_blamed_for_the_hosts_mistakes_or_its_leaving() {
-    let desk = Desk::new();
-    let mut proxy = record(&desk, &["--fail-on", "warning"], &[]);
+    let dir = TestDir::new();
+    let mut proxy = record(&dir, &["--fail-on", "warning"], &[]);
     proxy.send("{not json\n{\"id\":5,\"method\":\"ping\"}\n");
     proxy.send(&format!(
         "{}\n{}\n",
@@ -160,8 +160,8 @@ fn the_server_is_not_blamed_for_the_hosts_mistakes_or_its_leaving() {
 
 #[test]
 fn a_server_that_dies_ends_the_proxy_and_keeps_its_stderr() {
-    let desk = Desk::new();
-    let mut proxy = Running::start(&mut desk.command(&[
+    let dir = TestDir::new();
+    let mut proxy = Running::start(&mut dir.command(&[
         "record",
         "--",
         "sh",
@@ -174,20 +174,20 @@ fn a_server_that_dies_ends_the_proxy_and_keeps_its_stderr() {
 
 #[test]
 fn no_other_file_is_overwritten_or_misread() {
-    let desk = Desk::new();
-    desk.write("notes.txt", "mine")
+    let dir = TestDir::new();
+    dir.write("notes.txt", "mine")
         .write("new.jsonl", r#"{"format":2,"kind":"mcpassay-recording"}"#);
-    desk.run(&["record", "--save", "notes.txt", "--", "cat"]).expect(2, &["is not a recording"]);
-    assert_eq!(read(&desk, "notes.txt"), "mine");
-    desk.run(&["record", "--recording", "notes.txt"]).expect(2, &["not a recording"]);
-    desk.run(&["record", "--recording", "new.jsonl"]).expect(2, &["new.jsonl:1:1", "format 2"]);
+    dir.run(&["record", "--save", "notes.txt", "--", "cat"]).expect(2, &["is not a recording"]);
+    assert_eq!(read(&dir, "notes.txt"), "mine");
+    dir.run(&["record", "--recording", "notes.txt"]).expect(2, &["not a recording"]);
+    dir.run(&["record", "--recording", "new.jsonl"]).expect(2, &["new.jsonl:1:1", "format 2"]);
 }
 
 #[test]
 fn an_event_stream_is_passed_on_while_it_is_open() {
-    let (desk, upstream) = (Desk::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (dir, upstream) = (TestDir::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let target = format!("http://{}/mcp", upstream.local_addr().unwrap());
-    let mut proxy = Running::start(&mut desk.command(&["record", "--save", "talk.jsonl", &target]));
+    let mut proxy = Running::start(&mut dir.command(&["record", "--save", "talk.jsonl", &target]));
     let url = proxy.line();
     assert_has(&fetch(&url, "GET /mcp\nhost: rebound.invalid", ""), &["403"]);
 
@@ -204,7 +204,7 @@ fn an_event_stream_is_passed_on_while_it_is_open() {
         .unwrap();
     assert!(BufReader::new(host).lines().any(|line| line.unwrap() == event));
     proxy.signal("-KILL");
-    assert_eq!(lines(&desk)[2]["message"]["params"]["data"], "***");
+    assert_eq!(lines(&dir)[2]["message"]["params"]["data"], "***");
 }
 
 #[test]
@@ -212,31 +212,31 @@ fn our_own_client_raises_no_alarm_through_the_proxy_on_either_http_transport() {
     for (transport, revisions) in
         [("http", json!(["2026-07-28", "2025-11-25"])), ("sse", json!(["2025-11-25"]))]
     {
-        let (desk, server) =
-            (Desk::new(), Served::testbed(&["--transport", transport, "--replies", "sse"]));
+        let (dir, server) =
+            (TestDir::new(), TestServer::testbed(&["--transport", transport, "--replies", "sse"]));
         let mut proxy = Running::start(
-            desk.command(&["record", "--output", "json=live.json", "--fail-on", "warning"])
+            dir.command(&["record", "--output", "json=live.json", "--fail-on", "warning"])
                 .args(&server.target),
         );
-        Ran::of(desk.command(&["smoke"]).arg(proxy.line().trim())).expect(0, &[]);
-        let ran = proxy.signal("-INT").with_record(&desk.path("live.json"));
-        assert_eq!(ran.expect(0, &[]).record["server"]["transport"], transport);
-        assert_eq!(ran.record["server"]["revisions"], revisions);
+        RunOutput::of(dir.command(&["smoke"]).arg(proxy.line().trim())).expect(0, &[]);
+        let out = proxy.signal("-INT").with_record(&dir.path("live.json"));
+        assert_eq!(out.expect(0, &[]).record["server"]["transport"], transport);
+        assert_eq!(out.record["server"]["revisions"], revisions);
     }
 }
 
 #[test]
 fn a_task_and_its_question_become_one_step_in_either_era() {
     for revision in ["2025-11-25", "2026-07-28"] {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let proxy = [MCPASSAY, "record", "--save", "talk.jsonl", "--", &testbed()];
-        desk.write("host.yaml", "steps: [{ call: task_ask, task: true, answers: { elicitation: [{ accept: { name: Ada } }] } }]");
-        desk.explore(&Served::stdio(proxy), &["test", "host.yaml", "--revision", revision])
+        dir.write("host.yaml", "steps: [{ call: task_ask, task: true, answers: { elicitation: [{ accept: { name: Ada } }] } }]");
+        dir.explore(&TestServer::stdio(proxy), &["test", "host.yaml", "--revision", revision])
             .expect(0, &[]);
-        desk.run(&["generate", "--convert", "talk.jsonl", "--exact"]).expect(0, &[]);
-        let scenario = read(&desk, "mcp-tests/talk.yaml");
+        dir.run(&["generate", "--convert", "talk.jsonl", "--exact"]).expect(0, &[]);
+        let scenario = read(&dir, "mcp-tests/talk.yaml");
         assert_has(&scenario, &["call: task_ask", "name: Ada", "$.text"]);
         assert!(!scenario.contains("tasks/"), "{scenario}");
-        desk.explore(&Served::testbed::<&str>(&[]), &["test"]).expect(0, &[]);
+        dir.explore(&TestServer::testbed::<&str>(&[]), &["test"]).expect(0, &[]);
     }
 }

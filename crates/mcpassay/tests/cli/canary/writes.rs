@@ -29,7 +29,7 @@ fn a_write_goes_once_to_each_whatever_new_answers() {
         let both = with_stores(["a", "b"], shop(json!({})), shop(json!({"create": create})));
         both.run(&["--call", "create"]);
         assert_eq!((both.old.calls("create"), both.new.calls("create")), (1, 1));
-        both.desk.write("it.yaml", "steps: [{ call: create }, { call: list }]");
+        both.dir.write("it.yaml", "steps: [{ call: create }, { call: list }]");
         both.run(&["--scenario", "it.yaml"]);
         assert_eq!((both.old.calls("create"), both.new.calls("create")), (2, 2));
     }
@@ -39,21 +39,21 @@ fn a_write_goes_once_to_each_whatever_new_answers() {
 fn a_failed_step_keeps_the_writes_after_it_from_being_sent() {
     let both = with_stores(["a", "b"], shop(json!({})), shop(json!({})));
     let steps = "[{ call: list, expect: { $.json.orders: [test] } }, { call: close }]";
-    both.desk.write("it.yaml", format!("steps: {steps}"));
+    both.dir.write("it.yaml", format!("steps: {steps}"));
     both.run(&["--scenario", "it.yaml"]).expect(0, &["a step before them fails on OLD"]);
     assert_eq!((both.old.calls("close"), both.new.calls("close")), (0, 0));
 }
 
 #[test]
 fn identical_servers_pass_with_a_store_each_and_with_one_for_both() {
-    let ran = with_stores(["a", "b"], shop(json!({})), shop(json!({}))).run(&ALL);
-    assert_eq!(ran.expect(0, &[]).findings().count(), 0, "{ran}");
+    let out = with_stores(["a", "b"], shop(json!({})), shop(json!({}))).run(&ALL);
+    assert_eq!(out.expect(0, &[]).findings().count(), 0, "{out}");
     with_stores(["a", "a"], shop(json!({})), shop(json!({})))
         .run(&ALL)
         .expect(0, &["the two share their data"]);
 
     let both = with_stores(["a", "a"], shop(json!({})), shop(json!({})));
-    both.desk.write("it.yaml", "steps: [{ call: create, expect: { $.json.count: 1 } }]");
+    both.dir.write("it.yaml", "steps: [{ call: create, expect: { $.json.count: 1 } }]");
     both.run(&["--scenario", "it.yaml"]).expect(0, &["the two share their data"]);
 }
 
@@ -61,12 +61,12 @@ fn identical_servers_pass_with_a_store_each_and_with_one_for_both() {
 fn a_write_that_new_gets_wrong_is_still_found() {
     let run = |changes| with_stores(["a", "b"], shop(json!({})), shop(changes)).run(&ALL);
     for error in ["no database", "order not found"] {
-        let ran = run(json!({"close": {"error": error, "writes": true}}));
-        assert_eq!(ran.expect(1, &[error]).rules("error"), ["canary-errors"], "{ran}");
+        let out = run(json!({"close": {"error": error, "writes": true}}));
+        assert_eq!(out.expect(1, &[error]).rules("error"), ["canary-errors"], "{out}");
     }
     let mut free = shop(json!({}))["create"].take();
     free["json"]["total"] = 0.into();
     run(json!({"create": free})).expect(0, &["$.total was 2499 and is 0"]);
-    let ran = run(json!({"list": {"json": {"orders": []}}}));
-    assert_eq!(ran.expect(1, &[]).rules("error"), ["canary-content"]);
+    let out = run(json!({"list": {"json": {"orders": []}}}));
+    assert_eq!(out.expect(1, &[]).rules("error"), ["canary-content"]);
 }

@@ -27,10 +27,10 @@ fn each_change_to_a_tool_is_one_finding_with_its_exit_code_and_bump() {
         (input(json!({"type": "string"})), input(json!({"type": "string", "format": "uuid"})), "minor", "diff-undecided", "input /id now has format \"uuid\", which not every validator enforces"),
     ];
     for (old, new, bump, rule, message) in cases {
-        let ran = on_files(&json!([tool(old)]), &json!([tool(new)]), &[]);
-        assert_eq!(found(&ran), [format!("{rule} tool get_order: {message}")]);
+        let out = on_files(&json!([tool(old)]), &json!([tool(new)]), &[]);
+        assert_eq!(found(&out), [format!("{rule} tool get_order: {message}")]);
         assert_eq!(
-            (&details(&ran)["bump"], ran.code),
+            (&details(&out)["bump"], out.code),
             (&json!(bump), i32::from(bump == "major")),
             "{message}"
         );
@@ -46,21 +46,21 @@ fn spelling_out_what_was_meant_is_no_change() {
         "execution": {"taskSupport": "forbidden"},
         "inputSchema": {"required": ["id"], "properties": {"id": {"$ref": "#/$defs/Id"}}, "$defs": {"Id": {"type": ["integer"]}}},
     });
-    let ran = on_files(&old, &json!([old[1], tool(spelled)]), &["--fail-on", "note"]);
-    ran.expect(0, &["no change since old.json"]);
-    assert_eq!(details(&ran)["bump"], "none");
+    let out = on_files(&old, &json!([old[1], tool(spelled)]), &["--fail-on", "note"]);
+    out.expect(0, &["no change since old.json"]);
+    assert_eq!(details(&out)["bump"], "none");
 }
 
 #[test]
 fn tools_that_only_take_the_same_id_are_not_one_renamed() {
     let other =
         tool(json!({"name": "delete_customer", "description": "Erase a customer for good."}));
-    let ran = on_files(&json!([tool(json!({}))]), &json!([other]), &[]);
+    let out = on_files(&json!([tool(json!({}))]), &json!([other]), &[]);
     let expected = [
         "diff-removed tool get_order: the tool was removed",
         "diff-compatible tool delete_customer: the tool is new",
     ];
-    assert_eq!(found(&ran), expected);
+    assert_eq!(found(&out), expected);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn the_rest_of_the_surface_is_compared_too() {
         "resources": [{"uri": "shop://legal", "name": "terms"}, {"uri": "shop://faq", "name": "faq", "mimeType": "text/html", "size": 2}],
         "resource_templates": [{"uriTemplate": "shop://orders/{order_id}", "name": "order"}],
     });
-    let ran = on_files(&old, &new, &[]);
+    let out = on_files(&old, &new, &[]);
     let expected = [
         "diff-input-narrowed prompt reply: input /tone is now required",
         "diff-protocol-dropped server: it no longer speaks revision 2025-11-25",
@@ -93,12 +93,12 @@ fn the_rest_of_the_surface_is_compared_too() {
         "diff-description-changed server: the text of the instructions changed from \"Be brief.\" to \"Be kind.\"",
         "diff-compatible server: the capability completions is new",
     ];
-    assert_eq!(found(&ran), expected);
-    ran.expect(1, &["Version bump due major (1.4.2 to 2.0.0)"]);
+    assert_eq!(found(&out), expected);
+    out.expect(1, &["Version bump due major (1.4.2 to 2.0.0)"]);
 
     // A plain list says nothing of the rest, so nothing of it is missed.
-    let ran = on_files(&old, &json!([]), &[]);
-    assert_eq!((found(&ran), ran.outcomes("diff-protocol-dropped")), (vec![], vec!["not-tested"]));
+    let out = on_files(&old, &json!([]), &[]);
+    assert_eq!((found(&out), out.outcomes("diff-protocol-dropped")), (vec![], vec!["not-tested"]));
 }
 
 #[test]
@@ -124,8 +124,8 @@ fn a_template_may_gain_query_variables_but_not_lose_them() {
 
 #[test]
 fn a_skipped_rule_asks_for_no_bump() {
-    let ran = on_files(&json!([tool(json!({}))]), &json!([]), &["--skip", "diff-removed"]);
-    assert_eq!((ran.code, &details(&ran)["bump"]), (0, &json!("none")));
+    let out = on_files(&json!([tool(json!({}))]), &json!([]), &["--skip", "diff-removed"]);
+    assert_eq!((out.code, &details(&out)["bump"]), (0, &json!("none")));
 }
 
 #[test]
@@ -137,8 +137,8 @@ fn the_markdown_has_the_bump_and_the_example_and_keeps_text_inert() {
     let new = tool(
         json!({"name": "a|b", "inputSchema": schema(json!(["fast"])), "description": hostile}),
     );
-    let ran = on_files(&json!([old]), &json!([new]), &["--format", "markdown"]);
+    let out = on_files(&json!([old]), &json!([new]), &["--format", "markdown"]);
     let row = r#"| ❌ breaking | `tool a¦b` | input `/mode` may no longer be "slow" | `{"mode":"slow"}` |"#;
-    ran.expect(1, &["**Version bump due:** major", row, "`@everyone`", "````diff"]);
-    assert!(!ran.stdout.contains('\u{1b}'));
+    out.expect(1, &["**Version bump due:** major", row, "`@everyone`", "````diff"]);
+    assert!(!out.stdout.contains('\u{1b}'));
 }

@@ -8,7 +8,7 @@ mod snapshots;
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, Ran, Served};
+use crate::support::{RunOutput, TestDir, TestServer};
 
 /// A read-only tool, with `changes` laid over it.
 fn tool(changes: Value) -> Value {
@@ -22,27 +22,27 @@ fn tool(changes: Value) -> Value {
     tool
 }
 
-fn on_files(old: &Value, new: &Value, flags: &[&str]) -> Ran {
-    let desk = Desk::new();
-    desk.write("old.json", old.to_string()).write("new.json", new.to_string());
+fn on_files(old: &Value, new: &Value, flags: &[&str]) -> RunOutput {
+    let dir = TestDir::new();
+    dir.write("old.json", old.to_string()).write("new.json", new.to_string());
     let words = ["diff", "old.json", "new.json", "--output", "json=record.json"];
-    desk.run(&[&words, flags].concat()).with_record(&desk.path("record.json"))
+    dir.run(&[&words, flags].concat()).with_record(&dir.path("record.json"))
 }
 
 /// A server of these tools and their `results`.
-fn canned(desk: &Desk, file: Value) -> Served {
-    desk.write("canned.json", file.to_string());
-    Served::testbed(&["--canned", "canned.json"])
+fn canned(dir: &TestDir, file: Value) -> TestServer {
+    dir.write("canned.json", file.to_string());
+    TestServer::testbed(&["--canned", "canned.json"])
 }
 
-fn details(ran: &Ran) -> &Value {
-    ran.details("diff")
+fn details(out: &RunOutput) -> &Value {
+    out.details("diff")
 }
 
 /// Each finding of the gate, as `rule subject: message`.
-fn found(ran: &Ran) -> Vec<String> {
+fn found(out: &RunOutput) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
-    let findings = ran.findings().filter(|finding| finding["gate"] == "diff");
+    let findings = out.findings().filter(|finding| finding["gate"] == "diff");
     let line = |it: &Value| {
         format!("{} {}: {}", text(&it["rule"]), text(&it["subject"]), text(&it["message"]))
     };

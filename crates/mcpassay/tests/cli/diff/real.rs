@@ -6,13 +6,13 @@ use crate::support::outside;
 #[cfg(target_os = "linux")]
 #[test]
 fn two_releases_of_server_filesystem_get_a_correct_account() {
-    let desk = Desk::new();
-    let current = outside::server(&desk, "filesystem", "stdio");
+    let dir = TestDir::new();
+    let current = outside::server(&dir, "filesystem", "stdio");
     let script = ".outside/flawed/node_modules/filesystem-fixed/dist/index.js";
     let script = crate::support::repository().join(script);
     assert!(script.exists(), "{} is missing: run scripts/install-flawed", script.display());
     // Release 2025.7.1 is only listed, and has no network.
-    let older = Served::stdio([
+    let older = TestServer::stdio([
         "unshare",
         "--map-root-user",
         "--net",
@@ -20,11 +20,11 @@ fn two_releases_of_server_filesystem_get_a_correct_account() {
         script.to_str().unwrap(),
         "files",
     ]);
-    desk.explore(&older, &["snapshot", "--save", "old.json", "--timeout", "90s"])
+    dir.explore(&older, &["snapshot", "--save", "old.json", "--timeout", "90s"])
         .expect(0, &["12 tools"]);
 
-    let ran = desk.on(&current, &["diff", "old.json"]);
-    let changes = details(&ran)["changes"].as_array().unwrap();
+    let out = dir.on(&current, &["diff", "old.json"]);
+    let changes = details(&out)["changes"].as_array().unwrap();
     // Nearly every tool gained a title, hints and an outputSchema, and now takes unknown arguments.
     let is_everywhere = |change: &&Value| {
         let path = change["path"].as_str().unwrap();
@@ -50,20 +50,20 @@ fn two_releases_of_server_filesystem_get_a_correct_account() {
         "added tool read_text_file ",
     ];
     assert_eq!(Vec::from_iter(changes.iter().filter(|it| !is_everywhere(it)).map(line)), expected);
-    assert_eq!((&changes[0]["example"], ran.code), (&json!({"paths": []}), 1));
+    assert_eq!((&changes[0]["example"], out.code), (&json!({"paths": []}), 1));
     assert_eq!(changes.iter().filter(|change| change["path"] == "output").count(), 12);
 
     // The example is no mere theory.
     let call = ["call", "read_multiple_files", "--args", r#"{"paths":[]}"#];
-    desk.explore(&current, &call).expect(1, &["paths"]);
+    dir.explore(&current, &call).expect(1, &["paths"]);
 }
 
 #[test]
 fn a_real_server_gives_the_same_bytes_twice_and_has_not_changed() {
-    let desk = Desk::new();
-    let server = outside::server(&desk, "everything", "stdio");
-    let first = desk.explore(&server, &["snapshot", "--shapes"]).expect(0, &[]).stdout.clone();
-    assert_eq!(desk.explore(&server, &["snapshot", "--shapes"]).stdout, first);
-    let ran = desk.write("snap.json", first).on(&server, &["diff", "snap.json"]);
-    assert_eq!((ran.code, found(&ran)), (0, vec![]), "{ran}");
+    let dir = TestDir::new();
+    let server = outside::server(&dir, "everything", "stdio");
+    let first = dir.explore(&server, &["snapshot", "--shapes"]).expect(0, &[]).stdout.clone();
+    assert_eq!(dir.explore(&server, &["snapshot", "--shapes"]).stdout, first);
+    let out = dir.write("snap.json", first).on(&server, &["diff", "snap.json"]);
+    assert_eq!((out.code, found(&out)), (0, vec![]), "{out}");
 }

@@ -4,20 +4,20 @@ use super::*;
 
 const SAVE: [&str; 4] = ["snapshot", "--shapes", "--save", "snap.json"];
 
-fn answering(desk: &Desk, json: Value) -> Served {
+fn answering(dir: &TestDir, json: Value) -> TestServer {
     let result = json!({"content": [{"type": "text", "text": json.to_string()}]});
-    canned(desk, json!({"tools": [tool(json!({}))], "results": {"get_order": result}}))
+    canned(dir, json!({"tools": [tool(json!({}))], "results": {"get_order": result}}))
 }
 
-fn after(old: Value, new: Value) -> Ran {
-    let desk = Desk::new();
-    desk.explore(&answering(&desk, old), &SAVE).expect(0, &["1 result shape"]);
-    desk.on(&answering(&desk, new), &["diff", "snap.json"])
+fn after(old: Value, new: Value) -> RunOutput {
+    let dir = TestDir::new();
+    dir.explore(&answering(&dir, old), &SAVE).expect(0, &["1 result shape"]);
+    dir.on(&answering(&dir, new), &["diff", "snap.json"])
 }
 
 #[test]
 fn a_renamed_retyped_or_missing_field_breaks() {
-    let ran = after(
+    let out = after(
         json!({"total": 5, "items": [{"sku": "a", "count": 1}], "owner": {"a b": {"x": 1, "y": 2}}}),
         json!({"amount": 5, "items": [{"sku": "a", "count": "1", "tax": 0}], "owner": {}}),
     );
@@ -27,53 +27,53 @@ fn a_renamed_retyped_or_missing_field_breaks() {
         "diff-result-shape tool get_order: $.owner[\"a b\"] is gone from the result",
         "diff-compatible tool get_order: $.items[*].tax is new in the result",
     ];
-    assert_eq!((found(&ran), ran.code), (expected.map(str::to_owned).into(), 1));
+    assert_eq!((found(&out), out.code), (expected.map(str::to_owned).into(), 1));
     after(json!({"a": 1}), json!("Done")).expect(1, &["was JSON, and no longer is"]);
 }
 
 #[test]
 fn other_data_is_no_change() {
-    let ran = after(
+    let out = after(
         json!({"total": 5, "note": null, "items": [{"sku": "a"}], "tags": [], "by_day": {"2026-01-01": {"n": 1}}}),
         json!({"total": 5.5, "note": "late", "items": [], "tags": ["x"], "by_day": {"2026-01-02": {"n": 2}}}),
     );
-    assert_eq!((found(&ran), ran.outcomes("diff-result-shape")), (vec![], vec!["pass"]));
+    assert_eq!((found(&out), out.outcomes("diff-result-shape")), (vec![], vec!["pass"]));
 }
 
 #[test]
 fn what_other_data_could_explain_is_only_risky() {
     let person = json!({"age": 1, "city": "x"});
-    let ran = after(
+    let out = after(
         json!({"note": "late", "items": [{"sku": "a", "gift": true}, {"sku": "b"}], "users": {"ann": person, "bo": person, "cy": person}}),
         json!({"note": null, "items": [{"sku": "a"}], "users": {"ann": person, "bo": person}}),
     );
-    assert_eq!((ran.code, &details(&ran)["risky"]), (0, &json!(3)), "{ran}");
+    assert_eq!((out.code, &details(&out)["risky"]), (0, &json!(3)), "{out}");
 }
 
 #[test]
 fn only_tools_that_may_be_called_are_and_the_others_are_named() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let writer = tool(json!({"name": "save_order", "annotations": {}}));
     let typed = tool(json!({"name": "typed", "outputSchema": {"type": "object"}}));
     let results = json!({"typed": {"content": [], "structuredContent": {"a": 1}}});
     let mut server =
-        canned(&desk, json!({"tools": [tool(json!({})), writer, typed], "results": results}));
+        canned(&dir, json!({"tools": [tool(json!({})), writer, typed], "results": results}));
     server.target.extend(["--log".to_owned(), "log.jsonl".to_owned()]);
     let calls =
-        || std::fs::read_to_string(desk.path("log.jsonl")).unwrap().matches("tools/call").count();
+        || std::fs::read_to_string(dir.path("log.jsonl")).unwrap().matches("tools/call").count();
 
-    assert!(desk.explore(&server, &["snapshot"]).json().get("shapes").is_none());
+    assert!(dir.explore(&server, &["snapshot"]).json().get("shapes").is_none());
     assert_eq!(calls(), 0);
-    desk.explore(&server, &["snapshot", "--shapes"])
+    dir.explore(&server, &["snapshot", "--shapes"])
         .expect(0, &["no shape for tool save_order: not marked read-only"]);
     assert_eq!(calls(), 2);
-    desk.explore(&server, &[&SAVE[..], &["--allow-tool", "save_*"]].concat())
+    dir.explore(&server, &[&SAVE[..], &["--allow-tool", "save_*"]].concat())
         .expect(0, &["3 result shapes"]);
     // Being in the snapshot is no permission.
-    desk.on(&server, &["diff", "snap.json"]).expect(0, &["save_order", "not marked read-only"]);
+    dir.on(&server, &["diff", "snap.json"]).expect(0, &["save_order", "not marked read-only"]);
     assert_eq!(calls(), 7);
     assert_eq!(
-        desk.on(&server, &["diff", "snap.json", "--no-calls"]).outcomes("diff-result-shape"),
+        dir.on(&server, &["diff", "snap.json", "--no-calls"]).outcomes("diff-result-shape"),
         ["not-tested"]
     );
     assert_eq!(calls(), 7);
@@ -81,16 +81,17 @@ fn only_tools_that_may_be_called_are_and_the_others_are_named() {
 
 #[test]
 fn a_shape_guards_the_fields_that_an_output_schema_leaves_open() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let typed = |kind: &str, value: Value| {
         let schema = json!({"type": "object", "properties": {"id": {"type": kind}}});
         let text = json!([{"type": "text", "text": value.to_string()}]);
         let results = json!({"get_order": {"content": text, "structuredContent": value}});
-        canned(&desk, json!({"tools": [tool(json!({"outputSchema": schema}))], "results": results}))
+        canned(&dir, json!({"tools": [tool(json!({"outputSchema": schema}))], "results": results}))
     };
-    desk.explore(&typed("integer", json!({"id": 1, "total": 5})), &SAVE)
+    dir.explore(&typed("integer", json!({"id": 1, "total": 5})), &SAVE)
         .expect(0, &["1 result shape"]);
-    let errors = |server: Served| desk.on(&server, &["diff", "snap.json"]).rules("error").join(" ");
+    let errors =
+        |server: TestServer| dir.on(&server, &["diff", "snap.json"]).rules("error").join(" ");
     assert_eq!(errors(typed("integer", json!({"id": 1, "amount": 5}))), "diff-result-shape");
     assert_eq!(errors(typed("string", json!({"id": "1", "total": 5}))), "diff-output-widened");
     assert_eq!(errors(typed("integer", json!({"total": 5}))), "");
@@ -98,11 +99,11 @@ fn a_shape_guards_the_fields_that_an_output_schema_leaves_open() {
 
 #[test]
 fn a_call_that_has_stopped_working_is_risky() {
-    let desk = Desk::new();
-    desk.explore(&answering(&desk, json!({})), &SAVE).expect(0, &[]);
+    let dir = TestDir::new();
+    dir.explore(&answering(&dir, json!({})), &SAVE).expect(0, &[]);
     let failure = json!({"isError": true, "content": [{"type": "text", "text": "No such order."}]});
     let server =
-        canned(&desk, json!({"tools": [tool(json!({}))], "results": {"get_order": failure}}));
-    desk.on(&server, &["diff", "snap.json"])
+        canned(&dir, json!({"tools": [tool(json!({}))], "results": {"get_order": failure}}));
+    dir.on(&server, &["diff", "snap.json"])
         .expect(0, &["warning[diff-undecided]", "now fails: No such order."]);
 }

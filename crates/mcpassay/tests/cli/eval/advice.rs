@@ -10,9 +10,10 @@ fn the_report_says_what_was_chosen_and_which_arguments_were_invalid() {
         {"when": "input_schema", "turns": [call("delete_order", json!({"id": 412})), say("Done.")]},
         {"turns": [call("create_refund", json!({"order_id": "412"})), refund(), say("Done.")]},
     ]);
-    let lab = Lab::new(REFUND, script);
-    let ran = lab.eval("--model openai --model anthropic --trials 2 --output markdown=run.md");
-    ran.expect(
+    let eval_project = EvalProject::new(REFUND, script);
+    let out =
+        eval_project.eval("--model openai --model anthropic --trials 2 --output markdown=run.md");
+    out.expect(
         1,
         &[
             "openai anthropic refund ✓ 2/2",
@@ -21,9 +22,10 @@ fn the_report_says_what_was_chosen_and_which_arguments_were_invalid() {
             "call: delete_order {\"id\":412}",
         ],
     );
-    assert!(lab.read("run.md").contains("| refund | ✅ `2/2`"));
-    lab.desk.write("run.json", ran.record.to_string());
-    lab.desk
+    assert!(eval_project.read("run.md").contains("| refund | ✅ `2/2`"));
+    eval_project.dir.write("run.json", out.record.to_string());
+    eval_project
+        .dir
         .run(&["report", "run.json", "-v"])
         .expect(1, &["user Create a refund", "invalid /order_id"]);
 }
@@ -39,16 +41,16 @@ fn suggested_descriptions_are_tried_and_change_no_verdict() {
         {"when": "Gives money back.", "turns": [refund(), say("Done.")]},
         {"turns": [call("get_order", json!({"id": 412})), say("Done.")]},
     ]);
-    let ran = Lab::new(REFUND, script).eval("--suggest --trials 2");
-    ran.expect(
+    let out = EvalProject::new(REFUND, script).eval("--suggest --trials 2");
+    out.expect(
         1,
         &["try: Gives money back.", "0/2 (0%) before, 2/2 (100%) after", "model-written"],
     );
     assert_eq!(
-        column(&details(&ran)["suggestions"]["descriptions"], "tool"),
+        column(&details(&out)["suggestions"]["descriptions"], "tool"),
         json!(["create_refund"])
     );
-    assert_eq!(passes(&ran), json!([0]));
+    assert_eq!(passes(&out), json!([0]));
 }
 
 #[test]
@@ -63,14 +65,16 @@ fn drafted_cases_are_marked_and_run_and_permit_nothing_by_themselves() {
         {"when": "You draft tests", "turns": [say(drafts)]},
         {"turns": [call("get_order", json!({"id": 412})), say("Here.")]},
     ]);
-    let lab = Lab::new(REFUND, script);
-    lab.desk.run(&["generate", "--evals"]).expect(0, &["2 model-written cases"]);
-    assert!(lab.read("mcp-evals/drafted.yaml").starts_with("# These cases are model-written"));
-    let ran = lab.eval("mcp-evals/drafted.yaml");
-    ran.expect(0, &["a: case (2) (model-written) ✓ 1/1", "1 not tested"]);
+    let eval_project = EvalProject::new(REFUND, script);
+    eval_project.dir.run(&["generate", "--evals"]).expect(0, &["2 model-written cases"]);
+    assert!(
+        eval_project.read("mcp-evals/drafted.yaml").starts_with("# These cases are model-written")
+    );
+    let out = eval_project.eval("mcp-evals/drafted.yaml");
+    out.expect(0, &["a: case (2) (model-written) ✓ 1/1", "1 not tested"]);
     assert_eq!(
-        details(&ran)["cases"][1]["runs"][0]["trace"][0]["text"],
+        details(&out)["cases"][1]["runs"][0]["trace"][0]["text"],
         "Where is #412? ${HOME}\n- x"
     );
-    lab.desk.run(&["generate", "--evals"]).expect(2, &["never overwritten"]);
+    eval_project.dir.run(&["generate", "--evals"]).expect(2, &["never overwritten"]);
 }

@@ -7,7 +7,7 @@ use crate::manual::assert_current;
 
 #[test]
 fn a_bad_eval_file_is_refused_with_its_place() {
-    let lab = Lab::new("", json!([]));
+    let eval_project = EvalProject::new("", json!([]));
     for (text, words) in [
         ("", "the file has no cases"),
         ("format: 2\ncases: []", "the newest we read is 1"),
@@ -30,15 +30,15 @@ fn a_bad_eval_file_is_refused_with_its_place() {
         ),
         ("cases:\n- { prompt: Hi, judge: A. }\n- { prompt: Hi, judge: B. }", "has this name too"),
     ] {
-        lab.desk.write("mcp-evals/cases.yaml", text).run(&["eval"]).expect(2, &[words]);
+        eval_project.dir.write("mcp-evals/cases.yaml", text).run(&["eval"]).expect(2, &[words]);
     }
-    assert!(lab.requests().is_empty());
+    assert!(eval_project.requests().is_empty());
 }
 
 #[test]
 fn bad_flags_are_refused() {
-    let lab = Lab::new(REFUND, json!([]));
-    lab.desk.write("newer.json", r#"{"format": 2}"#);
+    let eval_project = EvalProject::new(REFUND, json!([]));
+    eval_project.dir.write("newer.json", r#"{"format": 2}"#);
     for (flags, words) in [
         ("--model antropic:m", "did you mean \"anthropic\""),
         ("--model gemni", "did you mean \"gemini\""),
@@ -54,28 +54,28 @@ fn bad_flags_are_refused() {
         ("--replay newer.json", "has format 2"),
     ] {
         let args: Vec<_> = ["eval"].into_iter().chain(flags.split(' ')).collect();
-        lab.desk.run(&args).expect(2, &[words]);
+        eval_project.dir.run(&args).expect(2, &[words]);
     }
-    Desk::new().run(&["eval", "--", "true"]).expect(3, &["no eval cases"]);
+    TestDir::new().run(&["eval", "--", "true"]).expect(3, &["no eval cases"]);
 }
 
 #[test]
 fn the_project_file_gives_defaults_and_a_model_needs_its_variables_only_when_used() {
-    let lab = Lab::scripted(REFUND, &[refund(), say("Done.")]);
-    let mut project: Value = lab.read("mcpassay.yaml").parse().unwrap();
+    let eval_project = EvalProject::scripted(REFUND, &[refund(), say("Done.")]);
+    let mut project: Value = eval_project.read("mcpassay.yaml").parse().unwrap();
     project["eval"] = json!({"models": ["gemini"], "trials": 2});
     project["models"]["gemini"]["options"] = json!({"generationConfig": {"temperature": 0.5}});
     project["models"]["openai"]["api_key"] = "${UNSET_KEY}".into();
     let utf16 = format!("\u{feff}{}", REFUND.replace('\n', "\r\n"));
-    lab.desk.write("mcpassay.yaml", project.to_string());
-    lab.desk.write(
+    eval_project.dir.write("mcpassay.yaml", project.to_string());
+    eval_project.dir.write(
         "mcp-evals/cases.yaml",
         utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
     );
-    assert_eq!(passes(&lab.eval("")), json!([2]));
-    assert_eq!(lab.requests()[0]["body"]["generationConfig"]["temperature"], 0.5);
-    assert_eq!(passes(&lab.eval("--trials 1")), json!([1]));
-    lab.desk.run(&["eval", "--model", "openai"]).expect(2, &["UNSET_KEY is not set"]);
+    assert_eq!(passes(&eval_project.eval("")), json!([2]));
+    assert_eq!(eval_project.requests()[0]["body"]["generationConfig"]["temperature"], 0.5);
+    assert_eq!(passes(&eval_project.eval("--trials 1")), json!([1]));
+    eval_project.dir.run(&["eval", "--model", "openai"]).expect(2, &["UNSET_KEY is not set"]);
 }
 
 #[test]

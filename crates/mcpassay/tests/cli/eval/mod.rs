@@ -10,7 +10,7 @@ mod statistics;
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, MCPASSAY, Ran, Served, bare, testbed};
+use crate::support::{MCPASSAY, RunOutput, TestDir, TestServer, bare, testbed};
 
 const KEY: &str = "key-9f8e7d6c5b4a";
 /// Each is also the name of a model in a lab's project.
@@ -31,17 +31,18 @@ cases:
 
 /// A project whose models are the stand-in. Its servers are `shop`, the demo; `twin`, another of
 /// the same; and `canned`, which serves `tools.json`.
-struct Lab {
-    desk: Desk,
-    stand_in: Served,
+struct EvalProject {
+    dir: TestDir,
+    stand_in: TestServer,
 }
 
-impl Lab {
+impl EvalProject {
     fn new(cases: &str, script: Value) -> Self {
-        let desk = Desk::new();
-        desk.write("script.json", script.to_string()).write("mcp-evals/cases.yaml", cases);
-        let mut command = bare(testbed(), &desk.path(""));
-        let stand_in = Served::announcing(command.args(["model", "script.json", "requests.jsonl"]));
+        let dir = TestDir::new();
+        dir.write("script.json", script.to_string()).write("mcp-evals/cases.yaml", cases);
+        let mut command = bare(testbed(), &dir.path(""));
+        let stand_in =
+            TestServer::announcing(command.args(["model", "script.json", "requests.jsonl"]));
         let model = |provider| {
             let (url, prices) =
                 (&stand_in.target[0], json!({"input": 2, "cached_input": 1, "output": 10}));
@@ -53,8 +54,8 @@ impl Lab {
             "servers": {"shop": shop, "twin": shop, "canned": canned},
             "models": PROVIDERS.map(|name| (name, model(name))).into_iter().collect::<Value>(),
         });
-        desk.write("mcpassay.yaml", project.to_string());
-        Self { desk, stand_in }
+        dir.write("mcpassay.yaml", project.to_string());
+        Self { dir, stand_in }
     }
 
     /// Every conversation goes through these replies.
@@ -63,19 +64,19 @@ impl Lab {
     }
 
     fn can(&self, tools: Value, results: Value) -> &Self {
-        self.desk.write("tools.json", json!({"tools": tools, "results": results}).to_string());
+        self.dir.write("tools.json", json!({"tools": tools, "results": results}).to_string());
         self
     }
 
     /// `flags` are split at spaces.
-    fn eval(&self, flags: &str) -> Ran {
+    fn eval(&self, flags: &str) -> RunOutput {
         let args =
             ["eval", "--output", "json=record.json"].into_iter().chain(flags.split_whitespace());
-        self.desk.run(&args.collect::<Vec<_>>()).with_record(&self.desk.path("record.json"))
+        self.dir.run(&args.collect::<Vec<_>>()).with_record(&self.dir.path("record.json"))
     }
 
     fn read(&self, file: &str) -> String {
-        std::fs::read_to_string(self.desk.path(file)).unwrap()
+        std::fs::read_to_string(self.dir.path(file)).unwrap()
     }
 
     fn requests(&self) -> Vec<Value> {
@@ -111,8 +112,8 @@ fn reader(name: &str) -> Value {
     })
 }
 
-fn details(ran: &Ran) -> &Value {
-    ran.details("eval")
+fn details(out: &RunOutput) -> &Value {
+    out.details("eval")
 }
 
 /// One member of each entry of a list.
@@ -120,12 +121,12 @@ fn column(list: &Value, member: &str) -> Value {
     list.as_array().unwrap().iter().map(|entry| entry[member].clone()).collect()
 }
 
-fn passes(ran: &Ran) -> Value {
-    column(&details(ran)["cases"], "passed")
+fn passes(out: &RunOutput) -> Value {
+    column(&details(out)["cases"], "passed")
 }
 
 /// The outcome of each call in a case's first trial.
-fn call_outcomes(ran: &Ran, case: usize) -> Value {
-    let trace = details(ran)["cases"][case]["runs"][0]["trace"].as_array().unwrap();
+fn call_outcomes(out: &RunOutput, case: usize) -> Value {
+    let trace = details(out)["cases"][case]["runs"][0]["trace"].as_array().unwrap();
     trace.iter().filter_map(|entry| entry.get("outcome")).cloned().collect()
 }

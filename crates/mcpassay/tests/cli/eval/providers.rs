@@ -19,25 +19,29 @@ fn every_request_fits_the_types_of_its_vendors_sdk() {
     let cases = "cases: [{ turns: [Look, Thanks], judge: It is polite., expect: { calls: [files.read, photo] } }]";
     let both = calls(&[("files_read", json!({})), ("photo", json!({})), ("absent", json!({}))]);
     let verdict = say(json!({"reasons": "It is.", "verdict": "pass"}));
-    let lab = Lab::new(
+    let eval_project = EvalProject::new(
         cases,
         json!([{"when": "The rubric", "turns": [verdict]}, {"turns": [both, say("Here."), say("Bye.")]}]),
     );
     let image = json!({"type": "image", "mimeType": "image/png", "data": "aGVsbG8h"});
-    lab.can(json!([reader("files.read"), reader("photo")]), json!({"photo": {"content": [image]}}));
-    let project =
-        lab.read("mcpassay.yaml").replace(r#""api_key""#, r#""max_output_tokens":99,"api_key""#);
-    lab.desk.write("mcpassay.yaml", project);
+    eval_project.can(
+        json!([reader("files.read"), reader("photo")]),
+        json!({"photo": {"content": [image]}}),
+    );
+    let project = eval_project
+        .read("mcpassay.yaml")
+        .replace(r#""api_key""#, r#""max_output_tokens":99,"api_key""#);
+    eval_project.dir.write("mcpassay.yaml", project);
     for provider in PROVIDERS {
-        let ran = lab.eval(&format!("--server canned --model {provider}"));
-        ran.expect(0, &["1 of 1 trial passed"]);
-        assert_eq!(call_outcomes(&ran, 0), json!(["ok", "ok", "unusable"]));
-        let case = &details(&ran)["cases"][0];
+        let out = eval_project.eval(&format!("--server canned --model {provider}"));
+        out.expect(0, &["1 of 1 trial passed"]);
+        assert_eq!(call_outcomes(&out, 0), json!(["ok", "ok", "unusable"]));
+        let case = &details(&out)["cases"][0];
         assert_eq!(case["tokens"], json!({"input": 300, "cached_input": 120, "output": 60}));
         assert_eq!(case["cost"], 0.00108);
-        assert_eq!(details(&ran)["models"][0]["tokens"]["input"], 400, "the judge's are counted");
+        assert_eq!(details(&out)["models"][0]["tokens"]["input"], 400, "the judge's are counted");
     }
-    let requests = lab.requests();
+    let requests = eval_project.requests();
     for (turns, header) in
         requests.chunks(4).zip(["authorization", "x-api-key", "authorization", "x-goog-api-key"])
     {
@@ -50,10 +54,12 @@ fn every_request_fits_the_types_of_its_vendors_sdk() {
     let spoil = |request: &Value| {
         request.to_string().replace(r#""role":"user""#, r#""rôle":"user""#) + "\n"
     };
-    lab.desk.write("spoilt.jsonl", requests.iter().step_by(4).map(spoil).collect::<String>());
-    let mut check = bare(outside::installed("model-sdks/bin/python"), &lab.desk.path(""));
+    eval_project
+        .dir
+        .write("spoilt.jsonl", requests.iter().step_by(4).map(spoil).collect::<String>());
+    let mut check = bare(outside::installed("model-sdks/bin/python"), &eval_project.dir.path(""));
     check.arg(repository().join("outside/model/check_requests.py"));
-    let checked = Ran::of(check.args(["requests.jsonl", "spoilt.jsonl"]));
+    let checked = RunOutput::of(check.args(["requests.jsonl", "spoilt.jsonl"]));
     checked.expect(0, &["accepted 16"]);
     assert_eq!(checked.stdout.matches("refused /v1/").count(), 4, "{checked}");
 }
@@ -63,9 +69,11 @@ fn passing_trouble_is_retried() {
     let limited = json!({"status": 429, "headers": {"retry-after": "Thu, 01 Jan 1970 00:00:00 GMT"}, "body": {}});
     let overloaded = json!({"status": 529, "headers": {"retry-after-ms": "1", "retry-after": "500"}, "body": "busy"});
     let replies = [limited, overloaded, refund(), "truncated".into(), say("Done.")];
-    let lab = Lab::new(REFUND, json!([{"replies": replies}]));
-    lab.eval(&format!("{} --jobs 1", each_provider())).expect(0, &["4 of 4 trials passed"]);
-    assert_eq!(lab.requests().len(), 20);
+    let eval_project = EvalProject::new(REFUND, json!([{"replies": replies}]));
+    eval_project
+        .eval(&format!("{} --jobs 1", each_provider()))
+        .expect(0, &["4 of 4 trials passed"]);
+    assert_eq!(eval_project.requests().len(), 20);
 }
 
 #[test]
@@ -80,39 +88,45 @@ fn a_provider_that_stays_down_is_exit_3_and_no_fault_of_the_servers() {
         (failure(400, json!({"message": "Unknown parameter: 'tools[0].strict'"})), 4, "strict"),
         (json!({"status": 200, "body": "<html>"}), 4, "sent no openai-compatible reply"),
     ] {
-        let lab = Lab::scripted(REFUND, &[reply]);
-        let ran = lab.eval(&each_provider());
-        ran.expect(3, &[words, "4 not tested"]);
-        assert_eq!((ran.findings().count(), lab.requests().len()), (0, requests), "{ran}");
-        assert!(!ran.record.to_string().contains(KEY));
+        let eval_project = EvalProject::scripted(REFUND, &[reply]);
+        let out = eval_project.eval(&each_provider());
+        out.expect(3, &[words, "4 not tested"]);
+        assert_eq!((out.findings().count(), eval_project.requests().len()), (0, requests), "{out}");
+        assert!(!out.record.to_string().contains(KEY));
     }
 }
 
 #[test]
 fn a_silent_provider_and_a_missing_key_are_exit_3() {
-    let lab = Lab::scripted(REFUND, &["hang".into()]);
-    lab.eval("--max-trial-time 300ms").expect(3, &["too slow for the cap of 300 ms"]);
-    let flags = format!("--model anthropic:m --base-url {}", lab.stand_in.target[0]);
-    let ran = lab.eval(&flags);
-    ran.expect(3, &["there is no API key", "ANTHROPIC_API_KEY"]);
-    assert_eq!(ran.findings().count(), 0);
+    let eval_project = EvalProject::scripted(REFUND, &["hang".into()]);
+    eval_project.eval("--max-trial-time 300ms").expect(3, &["too slow for the cap of 300 ms"]);
+    let flags = format!("--model anthropic:m --base-url {}", eval_project.stand_in.target[0]);
+    let out = eval_project.eval(&flags);
+    out.expect(3, &["there is no API key", "ANTHROPIC_API_KEY"]);
+    assert_eq!(out.findings().count(), 0);
 }
 
 #[test]
 fn a_lasting_failure_ends_the_trials_of_its_model() {
-    let lab = Lab::scripted(REFUND, &[failure(404, json!({"message": "no such model"}))]);
-    lab.eval("--trials 50 --jobs 1").expect(3, &["50 not tested"]);
-    assert_eq!(lab.requests().len(), 1);
+    let eval_project =
+        EvalProject::scripted(REFUND, &[failure(404, json!({"message": "no such model"}))]);
+    eval_project.eval("--trials 50 --jobs 1").expect(3, &["50 not tested"]);
+    assert_eq!(eval_project.requests().len(), 1);
 }
 
 #[test]
 fn a_compatible_server_gets_no_key_that_was_not_meant_for_it() {
-    let lab = Lab::scripted(REFUND, &[refund(), say("Done.")]);
-    let url = format!("{}/v1/", lab.stand_in.target[0]);
-    let mut command =
-        lab.desk.command(&["eval", "--model", "openai-compatible:qwen3:8b", "--base-url", &url]);
-    Ran::of(command.env("OPENAI_API_KEY", KEY)).expect(0, &[]);
-    let request = &lab.requests()[0];
+    let eval_project = EvalProject::scripted(REFUND, &[refund(), say("Done.")]);
+    let url = format!("{}/v1/", eval_project.stand_in.target[0]);
+    let mut command = eval_project.dir.command(&[
+        "eval",
+        "--model",
+        "openai-compatible:qwen3:8b",
+        "--base-url",
+        &url,
+    ]);
+    RunOutput::of(command.env("OPENAI_API_KEY", KEY)).expect(0, &[]);
+    let request = &eval_project.requests()[0];
     assert_eq!(
         (&request["body"]["model"], &request["headers"]["authorization"]),
         (&json!("qwen3:8b"), &Value::Null)
@@ -126,24 +140,25 @@ fn no_call_is_run_from_a_turn_that_was_cut_off_or_refused() {
     {
         let mut reply = refund();
         reply["stop"] = stop.into();
-        let ran = Lab::scripted(REFUND, &[reply]).eval(&each_provider());
+        let out = EvalProject::scripted(REFUND, &[reply]).eval(&each_provider());
         for case in 0..4 {
-            assert_eq!(call_outcomes(&ran, case), json!(["not-run"]), "{ran}");
-            let reasons = details(&ran)["cases"][case]["runs"][0]["reasons"].to_string();
+            assert_eq!(call_outcomes(&out, case), json!(["not-run"]), "{out}");
+            let reasons = details(&out)["cases"][case]["runs"][0]["reasons"].to_string();
             assert!(reasons.contains(words) && reasons.contains("verify failed"), "{reasons}");
         }
-        assert_eq!(ran.code, 1);
+        assert_eq!(out.code, 1);
     }
 }
 
 #[test]
 fn malformed_arguments_reach_no_server_and_the_model_may_try_again() {
     let malformed = call("create_refund", json!("{\"order_id\": 4"));
-    let ran = Lab::scripted(REFUND, &[malformed, refund(), say("Done.")]).eval(&each_provider());
-    ran.expect(1, &["create_refund: the arguments are malformed", "wrote a malformed tool call"]);
+    let out =
+        EvalProject::scripted(REFUND, &[malformed, refund(), say("Done.")]).eval(&each_provider());
+    out.expect(1, &["create_refund: the arguments are malformed", "wrote a malformed tool call"]);
     // Anthropic and Gemini end the turn themselves.
-    assert_eq!(passes(&ran), json!([1, 0, 1, 0]));
-    assert_eq!(call_outcomes(&ran, 2), json!(["unusable", "ok"]));
+    assert_eq!(passes(&out), json!([1, 0, 1, 0]));
+    assert_eq!(call_outcomes(&out, 2), json!(["unusable", "ok"]));
 }
 
 #[test]
@@ -164,13 +179,14 @@ fn a_refused_schema_is_a_finding_that_names_the_tool() {
     ] {
         let script =
             json!([{"when": "second", "turns": [failure(400, error)]}, {"turns": [say("Hi.")]}]);
-        let lab = Lab::new("cases: [{ prompt: Hello, expect: { no_calls: true } }]", script);
-        lab.can(["first", "second", "third"].map(reader).into(), json!({}));
-        let ran = lab.eval(&format!("--server canned --model {provider}"));
-        assert_eq!((ran.code, ran.rules("error")), (1, vec!["eval-schema-accepted"]), "{ran}");
-        assert_eq!(column(&ran.record["findings"], "subject")[0], "tool second");
+        let eval_project =
+            EvalProject::new("cases: [{ prompt: Hello, expect: { no_calls: true } }]", script);
+        eval_project.can(["first", "second", "third"].map(reader).into(), json!({}));
+        let out = eval_project.eval(&format!("--server canned --model {provider}"));
+        assert_eq!((out.code, out.rules("error")), (1, vec!["eval-schema-accepted"]), "{out}");
+        assert_eq!(column(&out.record["findings"], "subject")[0], "tool second");
         assert_eq!(
-            lab.eval(&format!("--model {provider}")).outcomes("eval-schema-accepted"),
+            eval_project.eval(&format!("--model {provider}")).outcomes("eval-schema-accepted"),
             ["pass"]
         );
     }

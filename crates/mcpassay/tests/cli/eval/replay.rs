@@ -11,40 +11,48 @@ fn replies_are_stored_masked_and_replayed_with_no_provider() {
     let verdict = say(json!({"reasons": "It is.", "verdict": "pass"}));
     let script =
         json!([{"when": "The rubric", "turns": [verdict]}, {"turns": [refund(), say(KEY)]}]);
-    let lab = Lab::new(&cases, script);
-    lab.eval(&format!("{} --trials 2 --save-replies replies.json", each_provider())).expect(0, &[]);
-    let (saved, requests) = (lab.read("replies.json"), lab.requests().len());
+    let eval_project = EvalProject::new(&cases, script);
+    eval_project
+        .eval(&format!("{} --trials 2 --save-replies replies.json", each_provider()))
+        .expect(0, &[]);
+    let (saved, requests) = (eval_project.read("replies.json"), eval_project.requests().len());
     assert!(saved.contains("***") && !saved.contains(KEY));
-    lab.desk.run(&["eval", "--save-replies", "replies.json"]).expect(2, &["--force"]);
+    eval_project.dir.run(&["eval", "--save-replies", "replies.json"]).expect(2, &["--force"]);
 
-    std::fs::remove_file(lab.desk.path("mcpassay.yaml")).unwrap();
-    let replay =
-        |flags| lab.eval(&format!("--replay replies.json {flags} -- {MCPASSAY} demo serve"));
-    let ran = replay("--fail-on warning");
-    ran.expect(0, &["8 of 8 trials passed, in a replay"]);
-    assert_eq!(ran.outcomes("eval-replay-current"), ["pass"]);
-    assert_eq!(details(&ran)["models"][0]["cost"], Value::Null);
+    std::fs::remove_file(eval_project.dir.path("mcpassay.yaml")).unwrap();
+    let replay = |flags| {
+        eval_project.eval(&format!("--replay replies.json {flags} -- {MCPASSAY} demo serve"))
+    };
+    let out = replay("--fail-on warning");
+    out.expect(0, &["8 of 8 trials passed, in a replay"]);
+    assert_eq!(out.outcomes("eval-replay-current"), ["pass"]);
+    assert_eq!(details(&out)["models"][0]["cost"], Value::Null);
     assert_eq!(passes(&replay("--model gemini --trials 1")), json!([1]));
     // The server is live, so the same replies can now fail.
-    lab.desk.write("mcp-evals/cases.yaml", cases.replace("status: refunded", "status: paid"));
+    eval_project
+        .dir
+        .write("mcp-evals/cases.yaml", cases.replace("status: refunded", "status: paid"));
     replay("").expect(1, &["verify failed"]);
-    lab.desk.write("mcp-evals/cases.yaml", cases.replace("Create a", "Make a"));
+    eval_project.dir.write("mcp-evals/cases.yaml", cases.replace("Create a", "Make a"));
     replay("").expect(3, &["is stale: its prompt"]);
-    assert_eq!(lab.requests().len(), requests);
+    assert_eq!(eval_project.requests().len(), requests);
 }
 
 #[test]
 fn a_changed_definition_makes_a_recording_stale() {
     let cases = "cases: [{ prompt: Go, expect: { calls: [same] } }]";
-    let lab = Lab::scripted(cases, &[call("same", json!({})), say("Done.")]);
+    let eval_project = EvalProject::scripted(cases, &[call("same", json!({})), say("Done.")]);
     let mut tools = ["same", "reworded", "reshaped", "dropped"].map(reader);
-    lab.can(json!(tools), json!({})).eval("--server canned --save-replies r.json").expect(0, &[]);
+    eval_project
+        .can(json!(tools), json!({}))
+        .eval("--server canned --save-replies r.json")
+        .expect(0, &[]);
     tools[0]["inputSchema"] = json!({"properties": {}, "type": "object"});
     tools[1]["description"] = "Reads well.".into();
     tools[2]["inputSchema"]["properties"]["id"] = json!({"type": "string"});
     tools[3] = reader("added");
-    let ran = lab.can(json!(tools), json!({})).eval("--server canned --replay r.json");
-    ran.expect(
+    let out = eval_project.can(json!(tools), json!({})).eval("--server canned --replay r.json");
+    out.expect(
         0,
         &[
             "the recording is stale: the description of reworded has changed",
@@ -53,34 +61,36 @@ fn a_changed_definition_makes_a_recording_stale() {
             "added has been added",
         ],
     );
-    assert_eq!(ran.findings().filter(|it| it["rule"] == "eval-replay-current").count(), 4);
+    assert_eq!(out.findings().filter(|it| it["rule"] == "eval-replay-current").count(), 4);
 }
 
 #[test]
 fn a_secret_in_a_tools_result_reaches_no_provider() {
-    let lab = Lab::scripted(
+    let eval_project = EvalProject::scripted(
         "cases: [{ prompt: Go, expect: { calls: [leak] } }]",
         &[call("leak", json!({})), say("Ok.")],
     );
-    lab.can(
+    eval_project.can(
         json!([reader("leak")]),
         json!({"leak": {"content": [{"type": "text", "text": "it is hunter2hunter2"}]}}),
     );
-    lab.eval("--server canned --env DB_PASSWORD=hunter2hunter2")
+    eval_project
+        .eval("--server canned --env DB_PASSWORD=hunter2hunter2")
         .expect(1, &["security-secret-leak"]);
-    assert!(lab.read("requests.jsonl").contains("it is ***"));
+    assert!(eval_project.read("requests.jsonl").contains("it is ***"));
 }
 
 #[test]
 fn a_replayed_call_sends_the_secret_that_the_recording_does_not_hold() {
     let cases = "cases: [{ prompt: Go, expect: { calls: [{ tool: same, with: { it: '${DB_PASSWORD}' } }] } }]";
-    let lab = Lab::scripted(cases, &[call("same", json!({"it": "hunter2hunter2"})), say("Ok.")]);
-    lab.can(json!([reader("same")]), json!({}));
+    let eval_project =
+        EvalProject::scripted(cases, &[call("same", json!({"it": "hunter2hunter2"})), say("Ok.")]);
+    eval_project.can(json!([reader("same")]), json!({}));
     for flag in ["--save-replies", "--replay"] {
-        let mut eval = lab.desk.command(&["eval", "--server", "canned", flag, "r.json"]);
-        crate::support::Ran::of(eval.env("DB_PASSWORD", "hunter2hunter2")).expect(0, &[]);
+        let mut eval = eval_project.dir.command(&["eval", "--server", "canned", flag, "r.json"]);
+        crate::support::RunOutput::of(eval.env("DB_PASSWORD", "hunter2hunter2")).expect(0, &[]);
     }
-    assert!(!lab.read("r.json").contains("hunter2"));
+    assert!(!eval_project.read("r.json").contains("hunter2"));
 }
 
 /// `scripts/eval-real-model` made this recording. If it is stale, run that again.
@@ -89,8 +99,8 @@ fn the_run_of_a_real_model_replays_with_the_same_results() {
     let folder = repository().join("crates/mcpassay/src/commands/eval/demo");
     let [cases, replies] =
         ["cases.yaml", "replies.json"].map(|it| folder.join(it).display().to_string());
-    let demo = Served::stdio([MCPASSAY, "demo", "serve"]);
-    let ran = Desk::new().on(&demo, &["eval", &cases, "--replay", &replies]);
-    assert_eq!(ran.outcomes("eval-replay-current"), ["pass"], "{ran}");
-    assert_eq!(passes(&ran), json!([1, 0, 0, 1]), "{ran}");
+    let demo = TestServer::stdio([MCPASSAY, "demo", "serve"]);
+    let out = TestDir::new().on(&demo, &["eval", &cases, "--replay", &replies]);
+    assert_eq!(out.outcomes("eval-replay-current"), ["pass"], "{out}");
+    assert_eq!(passes(&out), json!([1, 0, 0, 1]), "{out}");
 }

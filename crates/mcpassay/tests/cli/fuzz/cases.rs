@@ -4,18 +4,19 @@ use mcpassay_schema::{Bounds, Cases, Harmless};
 use serde_json::{Value, json};
 
 use super::{calls, details, faulty};
-use crate::support::{Desk, Journal, Ran, outside};
+use crate::support::{Journal, RunOutput, TestDir, outside};
 
-fn fuzz(desk: &Desk, faults: &[&str], args: &[&str]) -> (Ran, Vec<(String, Value)>) {
-    let journal = Journal::on(desk);
-    let ran = desk.on(&faulty(faults, &["--log", journal.path()]), &[&["fuzz"], args].concat());
-    (ran, calls(&journal))
+fn fuzz(dir: &TestDir, faults: &[&str], args: &[&str]) -> (RunOutput, Vec<(String, Value)>) {
+    let journal = Journal::on(dir);
+    let out = dir.on(&faulty(faults, &["--log", journal.path()]), &[&["fuzz"], args].concat());
+    (out, calls(&journal))
 }
 
 #[test]
 fn the_same_seed_gives_the_same_cases() {
-    let sent =
-        |seed| fuzz(&Desk::new(), &["trace-on-high-shard"], &["--cases", "400", "--seed", seed]).1;
+    let sent = |seed| {
+        fuzz(&TestDir::new(), &["trace-on-high-shard"], &["--cases", "400", "--seed", seed]).1
+    };
     let first = sent("7");
     assert!(first.len() > 400);
     assert_eq!(first, sent("7"));
@@ -24,8 +25,8 @@ fn the_same_seed_gives_the_same_cases() {
 
 #[test]
 fn the_cases_are_shared_and_counted() {
-    let (ran, _) = fuzz(&Desk::new(), &[], &["--cases", "500"]);
-    let details = details(&ran);
+    let (out, _) = fuzz(&TestDir::new(), &[], &["--cases", "500"]);
+    let details = details(&out);
     let count = |tool: &str, what: &str| details["tools"][tool][what].as_u64().unwrap();
     let tools = details["tools"].as_object().unwrap();
     assert_eq!(tools.keys().map(|tool| count(tool, "cases")).sum::<u64>(), 500);
@@ -41,20 +42,20 @@ fn the_cases_are_shared_and_counted() {
 
 #[test]
 fn fuzzing_starts_from_the_users_example() {
-    let desk = Desk::new();
-    desk.write("mcpassay.yaml", "tools: {examples: {get_order: [{id: 412}]}}");
-    let (ran, calls) = fuzz(&desk, &[], &["--cases", "200"]);
+    let dir = TestDir::new();
+    dir.write("mcpassay.yaml", "tools: {examples: {get_order: [{id: 412}]}}");
+    let (out, calls) = fuzz(&dir, &[], &["--cases", "200"]);
     assert_eq!(calls.iter().find(|(tool, _)| tool == "get_order").unwrap().1, json!({"id": 412}));
-    let gaps = ran.record["not_tested"].as_array().unwrap();
-    assert!(gaps.iter().all(|gap| gap["subject"] != "tool get_order"), "{ran}");
+    let gaps = out.record["not_tested"].as_array().unwrap();
+    assert!(gaps.iter().all(|gap| gap["subject"] != "tool get_order"), "{out}");
 }
 
 #[test]
 fn only_callable_tools_get_only_harmless_values() {
     let args =
         ["--cases", "700", "--allow-tool", "create_*", "--deny-tool", "{add,region,get_order}"];
-    let (ran, calls) = fuzz(&Desk::new(), &["risky-arguments"], &args);
-    ran.expect(0, &["tool delete_all"]);
+    let (out, calls) = fuzz(&TestDir::new(), &["risky-arguments"], &args);
+    out.expect(0, &["tool delete_all"]);
     let allowed = ["echo", "media", "report", "create_note"];
     assert!(
         calls.iter().all(|(tool, _)| allowed.contains(&tool.as_str()) || tool.starts_with("ask_"))
@@ -90,12 +91,12 @@ fn only_callable_tools_get_only_harmless_values() {
 fn the_generator_makes_valid_values_for_the_real_servers() {
     let (mut tools, mut failures) = (0, Vec::new());
     for name in outside::NAMES {
-        let desk = Desk::new();
-        let server = outside::server(&desk, name, "stdio");
-        let surface = desk.explore(&server, &["list", "--format", "json"]).expect(0, &[]).json();
+        let dir = TestDir::new();
+        let server = outside::server(&dir, name, "stdio");
+        let surface = dir.explore(&server, &["list", "--format", "json"]).expect(0, &[]).json();
         let harmless = Harmless {
             url: "http://mcpassay.invalid/".into(),
-            folder: desk.path("ours"),
+            folder: dir.path("ours"),
             given_paths: Vec::new(),
         };
         for tool in surface["tools"].as_array().unwrap() {

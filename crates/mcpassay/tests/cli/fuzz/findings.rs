@@ -1,11 +1,11 @@
 //! Each rule is tripped by its fault alone, and each bug gives one shrunk finding.
 
 use mcpassay_gates::catalogue;
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use serde_json::{Value, json};
 
 use super::{arguments, complaints, faulty, only_complaint};
-use crate::support::{Desk, Ran};
+use crate::support::{RunOutput, TestDir};
 
 const FUZZ: [&str; 3] = ["fuzz", "--cases", "300"];
 
@@ -25,24 +25,24 @@ fn table() -> Vec<(&'static str, &'static str, &'static str, Value, &'static str
 
 #[test]
 fn every_rule_finds_its_fault_once_and_shrinks_it() {
-    for rule in catalogue::rules().iter().filter(|rule| rule.gate == Gate::Fuzz) {
+    for rule in catalogue::rules().iter().filter(|rule| rule.gate == GateId::FUZZ) {
         assert!(table().iter().any(|row| row.0 == rule.id), "{} has no case", rule.id);
     }
     for (rule, fault, severity, smallest, shown) in table() {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let timeout: &[_] = if rule == "fuzz-no-hang" { &["--timeout", "4s"] } else { &[] };
-        let ran = desk.on(&faulty(&[fault], &[]), &[&FUZZ, timeout].concat());
-        let finding = only_complaint(&ran);
-        assert_eq!([&finding["rule"], &finding["severity"]], [rule, severity], "{ran}");
-        assert_eq!(arguments(finding), smallest, "{ran}");
+        let out = dir.on(&faulty(&[fault], &[]), &[&FUZZ, timeout].concat());
+        let finding = only_complaint(&out);
+        assert_eq!([&finding["rule"], &finding["severity"]], [rule, severity], "{out}");
+        assert_eq!(arguments(finding), smallest, "{out}");
         let json = smallest.to_string();
-        assert!(finding["message"].as_str().unwrap().contains(&json), "{ran}");
-        assert!(finding["evidence"][0]["text"].as_str().unwrap().contains(&json), "{ran}");
+        assert!(finding["message"].as_str().unwrap().contains(&json), "{out}");
+        assert!(finding["evidence"][0]["text"].as_str().unwrap().contains(&json), "{out}");
 
         let command = finding["reproduce"].as_str().unwrap();
         let command = command.replacen(" fuzz ", " fuzz --output json=again.json ", 1);
-        let again = Ran::of(&mut desk.shell(&command)).with_record(&desk.path("again.json"));
-        again.expect(ran.code, &[shown]);
+        let again = RunOutput::of(&mut dir.shell(&command)).with_record(&dir.path("again.json"));
+        again.expect(out.code, &[shown]);
         assert_eq!(only_complaint(&again)["fingerprint"], finding["fingerprint"], "{again}");
     }
 }
@@ -55,15 +55,15 @@ fn every_rule_passes_on_the_correct_twin() {
         &["--transport", "http", "--replies", "sse", "--revisions", "2025-11-25"],
         &["--transport", "sse"],
     ] {
-        let ran = Desk::new().on(&faulty(&[], setting), &FUZZ);
+        let out = TestDir::new().on(&faulty(&[], setting), &FUZZ);
         assert!(
-            ran.expect(0, &["300 cases"]).findings().all(|finding| finding["gate"] != "fuzz"),
-            "{ran}"
+            out.expect(0, &["300 cases"]).findings().all(|finding| finding["gate"] != "fuzz"),
+            "{out}"
         );
-        assert!(complaints(&ran).is_empty(), "{ran}");
+        assert!(complaints(&out).is_empty(), "{out}");
         table()
             .iter()
-            .for_each(|row| assert_eq!(ran.outcomes(row.0), ["pass"], "{}: {ran}", row.0));
+            .for_each(|row| assert_eq!(out.outcomes(row.0), ["pass"], "{}: {out}", row.0));
     }
 }
 
@@ -71,9 +71,9 @@ fn every_rule_passes_on_the_correct_twin() {
 fn two_bugs_in_one_tool_are_two_findings_whatever_the_seed() {
     let server = faulty(&["trace-on-high-shard", "internal-error-on-foreign-zone"], &[]);
     let found = ["1", "2"].map(|seed| {
-        let ran = Desk::new().on(&server, &["fuzz", "--cases", "600", "--seed", seed]);
+        let out = TestDir::new().on(&server, &["fuzz", "--cases", "600", "--seed", seed]);
         let describe = |finding: &&Value| (finding["fingerprint"].clone(), arguments(finding));
-        complaints(&ran).iter().map(describe).collect::<Vec<_>>()
+        complaints(&out).iter().map(describe).collect::<Vec<_>>()
     });
     assert_eq!(found[0], found[1]);
     let smallest: Vec<_> = found[0].iter().map(|(_, arguments)| arguments.clone()).collect();
@@ -87,12 +87,12 @@ fn two_bugs_in_one_tool_are_two_findings_whatever_the_seed() {
 fn a_profile_does_the_same_work_in_every_run() {
     let server = faulty(&["trace-on-high-shard", "text-sum-when-negative"], &[]);
     let runs = [(); 2].map(|()| {
-        let ran = Desk::new().on(
+        let out = TestDir::new().on(
             &server,
             &["check", "--profile", "ci", "--only", "fuzz-*", "--deny-tool", "{echo,get_order}"],
         );
-        let found = complaints(&ran).into_iter().map(|it| it["fingerprint"].clone());
-        (found.collect::<Vec<_>>(), ran.details("fuzz")["tools"].clone())
+        let found = complaints(&out).into_iter().map(|it| it["fingerprint"].clone());
+        (found.collect::<Vec<_>>(), out.details("fuzz")["tools"].clone())
     });
     assert_eq!(runs[0].0.len(), 2);
     assert_eq!(runs[0], runs[1]);
@@ -103,51 +103,51 @@ fn a_tool_that_always_fails_is_one_finding() {
     for (fault, rule) in
         [("crash-on-call", "fuzz-no-crash"), ("internal-error-on-call", "fuzz-no-internal-error")]
     {
-        let ran = Desk::new().on(&faulty(&[fault], &[]), &FUZZ);
-        assert_eq!(only_complaint(&ran)["rule"], rule);
+        let out = TestDir::new().on(&faulty(&[fault], &[]), &FUZZ);
+        assert_eq!(only_complaint(&out)["rule"], rule);
     }
 }
 
 #[test]
 fn text_that_is_refused_only_when_raw_is_found() {
-    let ran = Desk::new().on(&faulty(&["reads-only-ascii"], &[]), &FUZZ);
-    let finding = only_complaint(&ran);
+    let out = TestDir::new().on(&faulty(&["reads-only-ascii"], &[]), &FUZZ);
+    let finding = only_complaint(&out);
     assert_eq!(finding["rule"], "fuzz-text-intact");
     assert_eq!(arguments(finding), json!({"text": "ï"}));
 }
 
 #[test]
 fn mere_conversion_is_a_note() {
-    let ran = Desk::new().on(&faulty(&["converts-numbers"], &[]), &FUZZ);
-    assert!(complaints(&ran).is_empty(), "{ran}");
-    assert!(ran.rules("note").contains(&"fuzz-invalid-refused"), "{ran}");
+    let out = TestDir::new().on(&faulty(&["converts-numbers"], &[]), &FUZZ);
+    assert!(complaints(&out).is_empty(), "{out}");
+    assert!(out.rules("note").contains(&"fuzz-invalid-refused"), "{out}");
 }
 
 #[test]
 fn a_rate_limit_is_no_fault() {
     let server = faulty(&["rate-limited"], &["--transport", "http"]);
-    let ran = Desk::new().on(&server, &["fuzz", "--cases", "2"]);
-    assert!(complaints(ran.expect(3, &["no tool answered"])).is_empty(), "{ran}");
+    let out = TestDir::new().on(&server, &["fuzz", "--cases", "2"]);
+    assert!(complaints(out.expect(3, &["no tool answered"])).is_empty(), "{out}");
 }
 
 #[test]
 fn the_passive_rules_still_judge_the_traffic() {
-    let ran = Desk::new().on(&faulty(&["lone-surrogate"], &[]), &FUZZ);
-    assert_eq!(only_complaint(&ran)["rule"], "rpc-utf8");
+    let out = TestDir::new().on(&faulty(&["lone-surrogate"], &[]), &FUZZ);
+    assert_eq!(only_complaint(&out)["rule"], "rpc-utf8");
 }
 
 #[test]
 fn a_tool_that_refuses_everything_is_barely_tested() {
-    let ran = Desk::new().on(&faulty(&["refuses-everything"], &[]), &FUZZ);
-    ran.expect(0, &["barely tested", "tool echo", "tools.examples"]);
-    assert!(complaints(&ran).is_empty(), "{ran}");
+    let out = TestDir::new().on(&faulty(&["refuses-everything"], &[]), &FUZZ);
+    out.expect(0, &["barely tested", "tool echo", "tools.examples"]);
+    assert!(complaints(&out).is_empty(), "{out}");
 }
 
 #[test]
 fn the_faulty_demo_shows_its_bug_shrunk_and_no_other_twice() {
-    let ran = Ran::of(&mut Desk::new().command(&["demo", "--faulty", "--format", "json"]));
-    let ran = Ran { record: ran.json(), ..ran };
-    let of_fuzzing: Vec<_> = ran.findings().filter(|finding| finding["gate"] == "fuzz").collect();
+    let out = RunOutput::of(&mut TestDir::new().command(&["demo", "--faulty", "--format", "json"]));
+    let out = RunOutput { record: out.json(), ..out };
+    let of_fuzzing: Vec<_> = out.findings().filter(|finding| finding["gate"] == "fuzz").collect();
     assert_eq!(of_fuzzing.len(), 1, "{of_fuzzing:?}");
     assert_eq!(of_fuzzing[0]["subject"], "tool find_orders");
     assert_eq!(arguments(of_fuzzing[0]), json!({"customer": ""}));

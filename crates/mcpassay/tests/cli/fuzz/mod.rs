@@ -6,23 +6,23 @@ mod recovery;
 
 use serde_json::Value;
 
-use crate::support::{Journal, Ran, Served};
+use crate::support::{Journal, RunOutput, TestServer};
 
 /// The testbed with these faults, and any other arguments.
-fn faulty(faults: &[&str], args: &[&str]) -> Served {
+fn faulty(faults: &[&str], args: &[&str]) -> TestServer {
     let faults = faults.iter().flat_map(|fault| ["--fault", fault]);
-    Served::testbed(&faults.chain(args.iter().copied()).collect::<Vec<_>>())
+    TestServer::testbed(&faults.chain(args.iter().copied()).collect::<Vec<_>>())
 }
 
 /// Errors and warnings.
-fn complaints(ran: &Ran) -> Vec<&Value> {
-    ran.findings().filter(|finding| finding["severity"] != "note").collect()
+fn complaints(out: &RunOutput) -> Vec<&Value> {
+    out.findings().filter(|finding| finding["severity"] != "note").collect()
 }
 
 #[track_caller]
-fn only_complaint(ran: &Ran) -> &Value {
-    let complaints = complaints(ran);
-    assert_eq!(complaints.len(), 1, "{ran}");
+fn only_complaint(out: &RunOutput) -> &Value {
+    let complaints = complaints(out);
+    assert_eq!(complaints.len(), 1, "{out}");
     complaints[0]
 }
 
@@ -34,8 +34,8 @@ fn arguments(finding: &Value) -> Value {
     sent["params"]["arguments"].clone()
 }
 
-fn details(ran: &Ran) -> &Value {
-    ran.details("fuzz")
+fn details(out: &RunOutput) -> &Value {
+    out.details("fuzz")
 }
 
 /// Each tool that the server was called with, and the arguments.

@@ -4,20 +4,20 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::support::{Desk, Served, bare, testbed};
+use crate::support::{TestDir, TestServer, bare, testbed};
 
 pub struct Drifting {
-    pub served: Served,
+    pub served: TestServer,
     state: PathBuf,
 }
 
 impl Drifting {
-    pub fn http(desk: &Desk, name: &str, state: &Value) -> Self {
-        let file = desk.path(&format!("{name}.state"));
+    pub fn http(dir: &TestDir, name: &str, state: &Value) -> Self {
+        let file = dir.path(&format!("{name}.state"));
         std::fs::write(&file, state.to_string()).unwrap();
-        let mut command = bare(testbed(), &desk.path(""));
+        let mut command = bare(testbed(), &dir.path(""));
         command.args(["drifting", "--http", "--log"]).arg(file.with_extension("calls")).arg(&file);
-        Self { served: Served::announcing(&mut command), state: file }
+        Self { served: TestServer::announcing(&mut command), state: file }
     }
 
     pub fn url(&self) -> &str {

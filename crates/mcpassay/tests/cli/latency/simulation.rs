@@ -1,6 +1,6 @@
 //! The promised error rates, on simulated servers with heavy tails and a simulated budget.
 
-use mcpassay_gates::latency::{Samples, Tolerance, Trial};
+use mcpassay_gates::latency::{Measurement, Samples, Tolerance};
 use mcpassay_model::latency::Verdict;
 
 const RUNS: usize = 400;
@@ -37,22 +37,27 @@ pub const DISTRIBUTIONS: [(&str, Distribution); 5] = [
     ("2% of calls stall fiftyfold", |dice| dice.with_stalls(0.02, 50.0)),
 ];
 
-fn trial(baseline: Option<Samples>, budget_ms: f64, mut draw: impl FnMut() -> f64) -> Trial {
-    let (mut trial, mut spent) = (Trial::new(baseline, Tolerance::default(), true), 0.0);
-    while !trial.is_settled() && spent < budget_ms {
+fn measurement(
+    baseline: Option<Samples>,
+    budget_ms: f64,
+    mut draw: impl FnMut() -> f64,
+) -> Measurement {
+    let (mut measurement, mut spent) =
+        (Measurement::new(baseline, Tolerance::default(), true), 0.0);
+    while !measurement.is_settled() && spent < budget_ms {
         let ms = draw();
-        trial.add(ms);
+        measurement.add(ms);
         spent += ms.max(PACE_MS);
     }
-    trial
+    measurement
 }
 
 fn verdict(baseline: &Samples, budget_ms: f64, draw: impl FnMut() -> f64) -> Verdict {
-    trial(Some(baseline.clone()), budget_ms, draw).comparison().unwrap().verdict
+    measurement(Some(baseline.clone()), budget_ms, draw).comparison().unwrap().verdict
 }
 
 fn baseline(dice: &mut Dice, distribution: Distribution) -> Samples {
-    trial(None, BUDGET_MS, || distribution(dice)).samples
+    measurement(None, BUDGET_MS, || distribution(dice)).samples
 }
 
 #[test]

@@ -1,14 +1,14 @@
 //! Every lint rule has a server that trips it and nothing else, and passes on the sound server.
 
 use mcpassay_gates::catalogue;
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use serde_json::{Value, json};
 
 use super::{found, host, merged, on_canned, tool};
-use crate::support::{Desk, Ran};
+use crate::support::{RunOutput, TestDir};
 
 /// A server, its package and the flags, as they differ from the sound ones.
-fn run(changes: &Value) -> Ran {
+fn run(changes: &Value) -> RunOutput {
     let entry = json!({"registryType": "npm", "identifier": "weather", "version": "1.0.0", "transport": {"type": "stdio"}});
     let sound = json!({
         "tools": [tool(json!({}))],
@@ -19,13 +19,13 @@ fn run(changes: &Value) -> Ran {
             "server.json": {"name": "com.example/weather", "description": "Weather.", "version": "1.0.0", "packages": [entry]},
         },
     });
-    let (case, desk) = (merged(sound, changes), Desk::new());
+    let (case, dir) = (merged(sound, changes), TestDir::new());
     for (name, contents) in case["files"].as_object().unwrap() {
-        desk.write(name, contents.to_string());
+        dir.write(name, contents.to_string());
     }
     let flags = case["flags"].as_str().unwrap().split_whitespace();
     on_canned(
-        &desk,
+        &dir,
         &case,
         &["lint", "-v", "--package-dir", "."].into_iter().chain(flags).collect::<Vec<_>>(),
     )
@@ -187,9 +187,9 @@ fn cases() -> Vec<(&'static str, Value)> {
 fn each_case_trips_its_rule_alone_and_proves_it() {
     let mut problems = Vec::new();
     for (expected, case) in cases() {
-        let ran = run(&case);
-        if found(&ran) != [expected] || ran.findings().any(|it| it["evidence"].get(0).is_none()) {
-            problems.push(format!("=== expected {expected}, found {:?}\n{ran}", found(&ran)));
+        let out = run(&case);
+        if found(&out) != [expected] || out.findings().any(|it| it["evidence"].get(0).is_none()) {
+            problems.push(format!("=== expected {expected}, found {:?}\n{out}", found(&out)));
         }
     }
     assert!(problems.is_empty(), "{}", problems.join("\n"));
@@ -197,22 +197,22 @@ fn each_case_trips_its_rule_alone_and_proves_it() {
 
 #[test]
 fn every_rule_has_a_case_and_passes_on_the_sound_server() {
-    let (cases, ran) =
+    let (cases, out) =
         (cases(), run(&json!({"flags": "--host openai-strict --min-score 100 --max-tokens 500"})));
-    for rule in catalogue::rules().into_iter().filter(|rule| rule.gate == Gate::Lint) {
+    for rule in catalogue::rules().into_iter().filter(|rule| rule.gate == GateId::LINT) {
         assert!(
             cases.iter().any(|(expected, _)| expected.ends_with(&format!(" {}", rule.id))),
             "{} has no case",
             rule.id
         );
-        assert_eq!(ran.outcomes(rule.id), ["pass"], "{}: {ran}", rule.id);
+        assert_eq!(out.outcomes(rule.id), ["pass"], "{}: {out}", rule.id);
     }
 }
 
 #[test]
 fn a_draft_7_tuple_is_refused_only_by_hosts_that_go_by_2020_12() {
-    let ran = run(&in_draft(7, tuple()));
-    let outcomes = ["anthropic", "claude-code", "vscode"].map(|name| &host(&ran, name)["outcome"]);
+    let out = run(&in_draft(7, tuple()));
+    let outcomes = ["anthropic", "claude-code", "vscode"].map(|name| &host(&out, name)["outcome"]);
     assert_eq!(outcomes, ["refused", "refused", "works"]);
 }
 
@@ -263,7 +263,7 @@ fn what_only_looks_like_a_fault_is_left_alone() {
         answer("refusals", "缺少city参数", true),
     ];
     for case in lookalikes {
-        let ran = run(&case);
-        assert!(found(&ran).is_empty(), "{case}: {ran}");
+        let out = run(&case);
+        assert!(found(&out).is_empty(), "{case}: {out}");
     }
 }

@@ -6,9 +6,9 @@ use super::*;
 fn every_count_is_the_servers_own_in_each_era_and_form_of_reply() {
     for args in ["", "--sse", "--legacy", "--legacy --sse --no-keep-alive"] {
         let server = paced(&format!("--delay 5ms {args}"));
-        let ran = load(&Desk::new(), &server, "--call work --connections 16 --duration 500ms");
-        assert_clean(&ran);
-        let (details, tally) = (details(&ran), tally(&server));
+        let out = load(&TestDir::new(), &server, "--call work --connections 16 --duration 500ms");
+        assert_clean(&out);
+        let (details, tally) = (details(&out), tally(&server));
         assert_eq!(details["requests"], tally["calls"], "{args}");
         assert_eq!(sum(&details["series"], "requests"), number(&tally["calls"]));
         assert_eq!(sum(&details["histogram"], "count"), number(&tally["calls"]));
@@ -23,24 +23,24 @@ fn every_count_is_the_servers_own_in_each_era_and_form_of_reply() {
 #[test]
 fn percentiles_follow_a_known_distribution() {
     let server = paced("--delay 10ms*19,1s");
-    let ran = load(&Desk::new(), &server, "--call work --connections 20 --duration 1s");
-    let (latency, truth) = (&details(&ran)["latency_ms"], tally(&server));
+    let out = load(&TestDir::new(), &server, "--call work --connections 20 --duration 1s");
+    let (latency, truth) = (&details(&out)["latency_ms"], tally(&server));
     // Ours include the way there and back. How little that adds is for the benchmark to show.
     for (ours, theirs) in [("p50", "p50_ms"), ("p99", "p99_ms")] {
         assert!(number(&latency[ours]) >= number(&truth[theirs]) * 0.999, "{latency} {truth}");
     }
-    assert!(number(&latency["p50"]) < 1000.0 && number(&latency["p99"]) >= 1000.0, "{ran}");
-    ran.expect(0, &["Latency", "█"]);
+    assert!(number(&latency["p50"]) < 1000.0 && number(&latency["p99"]) >= 1000.0, "{out}");
+    out.expect(0, &["Latency", "█"]);
 }
 
 #[test]
 fn at_a_fixed_rate_a_stall_shows_in_the_tail() {
     let server = paced("--fault stall --after 20");
-    let ran = load(&Desk::new(), &server, "--call work --rate 50 --connections 1 --duration 3s");
-    let details = details(&ran);
+    let out = load(&TestDir::new(), &server, "--call work --rate 50 --connections 1 --duration 3s");
+    let details = details(&out);
     // A third of the requests were due during the stall, though only one was under way.
-    assert!(number(&details["latency_ms"]["p90"]) > 500.0, "{ran}");
-    assert!(number(&details["latency_ms"]["max"]) >= 1000.0, "{ran}");
+    assert!(number(&details["latency_ms"]["p90"]) > 500.0, "{out}");
+    assert!(number(&details["latency_ms"]["max"]) >= 1000.0, "{out}");
     assert_eq!(number(&details["requests"]) + number(&details["unsent"]), 150.0);
     assert_eq!(details["series"].as_array().unwrap().len(), 3);
 }
@@ -48,39 +48,40 @@ fn at_a_fixed_rate_a_stall_shows_in_the_tail() {
 #[test]
 fn requests_that_find_no_connection_are_counted_and_warned_of() {
     let server = paced("--delay 20ms");
-    let ran = load(&Desk::new(), &server, "--call work --rate 500 --connections 2 --duration 1s");
-    let (details, tally) = (details(&ran), tally(&server));
-    assert!(number(&details["unsent"]) > 300.0 && number(&tally["most_under_way"]) <= 2.0, "{ran}");
+    let out =
+        load(&TestDir::new(), &server, "--call work --rate 500 --connections 2 --duration 1s");
+    let (details, tally) = (details(&out), tally(&server));
+    assert!(number(&details["unsent"]) > 300.0 && number(&tally["most_under_way"]) <= 2.0, "{out}");
     assert_eq!(number(&tally["calls"]) + number(&details["unsent"]), 500.0);
-    assert_eq!(ran.outcomes("load-generator-keeps-up"), ["fail"]);
-    assert_eq!(ran.outcomes("load-rate-sustained"), ["not-tested"]);
-    ran.expect(0, &["could not be sent"]);
+    assert_eq!(out.outcomes("load-generator-keeps-up"), ["fail"]);
+    assert_eq!(out.outcomes("load-rate-sustained"), ["not-tested"]);
+    out.expect(0, &["could not be sent"]);
 
-    let ran = load(&Desk::new(), &paced("--delay 2s"), "--call work --rate 1 --duration 2s ");
-    assert_eq!(ran.outcomes("load-generator-keeps-up"), ["pass"], "{ran}");
+    let out = load(&TestDir::new(), &paced("--delay 2s"), "--call work --rate 1 --duration 2s ");
+    assert_eq!(out.outcomes("load-generator-keeps-up"), ["pass"], "{out}");
 }
 
 #[test]
 fn a_warm_up_is_sent_but_not_measured() {
     let server = paced("--delay 5ms");
-    let ran = load(&Desk::new(), &server, "--call work -c 2 --warm-up 500ms --duration 1s");
+    let out = load(&TestDir::new(), &server, "--call work -c 2 --warm-up 500ms --duration 1s");
     let [warm_up, measured] =
-        ["warm_up_requests", "requests"].map(|key| number(&details(&ran)[key]));
-    assert!(warm_up > 0.0 && warm_up + measured == number(&tally(&server)["calls"]), "{ran}");
+        ["warm_up_requests", "requests"].map(|key| number(&details(&out)[key]));
+    assert!(warm_up > 0.0 && warm_up + measured == number(&tally(&server)["calls"]), "{out}");
 }
 
 #[test]
 fn several_stdio_processes_each_have_many_requests_in_flight() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let server = paced_on_stdio("--delay 200ms --tally tally.jsonl");
-    let ran = load(&desk, &server, "--call work --connections 12 --processes 3 --duration 1s");
-    assert_clean(&ran);
-    let lines = std::fs::read_to_string(desk.path("tally.jsonl")).unwrap();
+    let out = load(&dir, &server, "--call work --connections 12 --processes 3 --duration 1s");
+    assert_clean(&out);
+    let lines = std::fs::read_to_string(dir.path("tally.jsonl")).unwrap();
     let tallies = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let busy: Value = tallies.filter(|tally| tally["calls"] != 0).collect();
     assert_eq!(sum(&busy, "most_under_way"), 12.0, "{busy}");
-    assert_eq!(sum(&busy, "calls"), number(&details(&ran)["requests"]));
-    assert_eq!(details(&ran)["server"]["processes"], 3);
+    assert_eq!(sum(&busy, "calls"), number(&details(&out)["requests"]));
+    assert_eq!(details(&out)["server"]["processes"], 3);
 }
 
 #[test]
@@ -90,9 +91,9 @@ fn churn_closes_sessions_or_abandons_them() {
     {
         let server = paced("--legacy --delay 5ms");
         let args = format!("--call work -c 2 --duration 500ms --churn {churn} --session-length 2");
-        let ran = load(&Desk::new(), &server, &args);
-        assert_clean(&ran);
-        let (sessions, tally) = (&details(&ran)["sessions"], tally(&server));
+        let out = load(&TestDir::new(), &server, &args);
+        assert_clean(&out);
+        let (sessions, tally) = (&details(&out)["sessions"], tally(&server));
         // The server has also seen the session in which the tools were listed.
         assert_eq!(number(&sessions["opened"]) + 1.0, number(&tally["sessions_opened"]));
         assert_eq!(number(&sessions["closed"]) + 1.0, number(&tally["sessions_closed"]));
@@ -103,13 +104,13 @@ fn churn_closes_sessions_or_abandons_them() {
 
 #[test]
 fn many_connections_work_and_a_limit_on_files_is_explained() {
-    let (desk, server) = (Desk::new(), paced(""));
+    let (dir, server) = (TestDir::new(), paced(""));
     let under = |limit: &str| {
         let script = format!("ulimit {limit} 200 && exec \"$@\"");
         let args =
             ["load", "--call", "work", "-c", "500", "--duration", "1s", "--think-time", "1s"];
-        let mut command = bare("sh", &desk.path(""));
-        Ran::of(
+        let mut command = bare("sh", &dir.path(""));
+        RunOutput::of(
             command
                 .args(["-c", &script, "sh", crate::support::MCPASSAY])
                 .args(args)

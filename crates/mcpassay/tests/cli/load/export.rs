@@ -3,15 +3,15 @@
 use super::*;
 use crate::support::outside::installed;
 
-fn export(desk: &Desk, server: &Served, args: &[&str]) -> Ran {
-    let ran = desk.explore(server, &[&["load", "--export", "k6"], args].concat());
-    desk.write("load.js", &ran.expect(0, &[]).stdout);
-    ran
+fn export(dir: &TestDir, server: &TestServer, args: &[&str]) -> RunOutput {
+    let out = dir.explore(server, &[&["load", "--export", "k6"], args].concat());
+    dir.write("load.js", &out.expect(0, &[]).stdout);
+    out
 }
 
 /// Gives k6's exit code, and its metrics.
-fn k6(desk: &Desk, variables: &[(&str, &str)]) -> (Ran, Value) {
-    let mut command = bare(installed("k6/bin/k6"), &desk.path(""));
+fn k6(dir: &TestDir, variables: &[(&str, &str)]) -> (RunOutput, Value) {
+    let mut command = bare(installed("k6/bin/k6"), &dir.path(""));
     command.args([
         "run",
         "--no-usage-report",
@@ -21,10 +21,10 @@ fn k6(desk: &Desk, variables: &[(&str, &str)]) -> (Ran, Value) {
         "--summary-export",
         "summary.json",
     ]);
-    let ran = Ran::of(command.arg("load.js").envs(variables.iter().copied()))
-        .with_record(&desk.path("summary.json"));
-    let metrics = ran.record["metrics"].clone();
-    (ran, metrics)
+    let out = RunOutput::of(command.arg("load.js").envs(variables.iter().copied()))
+        .with_record(&dir.path("summary.json"));
+    let metrics = out.record["metrics"].clone();
+    (out, metrics)
 }
 
 #[test]
@@ -36,17 +36,17 @@ fn k6_sends_the_workload_and_applies_the_thresholds() {
         ("--delay 20ms --legacy", "--churn=both", "work:p50<20ms", THRESHOLDS_CROSSED),
         ("--delay 20ms --fault tool-error", "--connections=2", "max<60s", THRESHOLDS_CROSSED),
     ] {
-        let (desk, server) = (Desk::new(), paced(server));
+        let (dir, server) = (TestDir::new(), paced(server));
         let call = ["--call", "work", "--args", r#"{"text":"`${x}` \" {/* the plan */}"}"#];
         export(
-            &desk,
+            &dir,
             &server,
             &[&call[..], &[pace, "--duration", "2s", "--threshold", threshold]].concat(),
         );
         assert_eq!(tally(&server)["methods"], serde_json::json!({}));
-        let (ran, metrics) = k6(&desk, &[]);
-        assert_eq!(ran.code, code, "{ran}");
-        assert_eq!(metrics["mcp_requests"]["count"], tally(&server)["calls"], "{ran}");
+        let (out, metrics) = k6(&dir, &[]);
+        assert_eq!(out.code, code, "{out}");
+        assert_eq!(metrics["mcp_requests"]["count"], tally(&server)["calls"], "{out}");
         assert_eq!(tally(&server)["inputs"][0], call[3]);
     }
 }
@@ -54,8 +54,8 @@ fn k6_sends_the_workload_and_applies_the_thresholds() {
 #[test]
 fn the_script_holds_no_secret_and_takes_them_from_its_environment() {
     let (token, key) = ("t0k3n-for-the-load", "k3y-in-an-argument");
-    let (desk, server) =
-        (Desk::new(), Served::testbed(&["--transport", "http", "--bearer", token]));
+    let (dir, server) =
+        (TestDir::new(), TestServer::testbed(&["--transport", "http", "--bearer", token]));
     let project = format!(
         "vars: {{ API_KEY: {key} }}
 load:
@@ -69,40 +69,40 @@ load:
     - {{ list: tools }}
 "
     );
-    let (bearer, desk) = (format!("Bearer {token}"), desk.write("mcpassay.yaml", project));
-    let exported = export(desk, &server, &["-H", &format!("Authorization: {bearer}")]);
+    let (bearer, dir) = (format!("Bearer {token}"), dir.write("mcpassay.yaml", project));
+    let exported = export(dir, &server, &["-H", &format!("Authorization: {bearer}")]);
     assert!(!exported.stdout.contains(token) && !exported.stdout.contains(key), "{exported}");
     assert!(
         exported.stderr.contains("MCP_HEADER_AUTHORIZATION")
             && exported.stderr.contains("MCP_SECRET_1")
     );
-    let (ran, metrics) = k6(desk, &[("MCP_HEADER_AUTHORIZATION", &bearer), ("MCP_SECRET_1", key)]);
-    assert_eq!((ran.code, &metrics["mcp_errors"]["count"]), (0, &0.into()), "{ran}");
+    let (out, metrics) = k6(dir, &[("MCP_HEADER_AUTHORIZATION", &bearer), ("MCP_SECRET_1", key)]);
+    assert_eq!((out.code, &metrics["mcp_errors"]["count"]), (0, &0.into()), "{out}");
     assert!(number(&metrics["mcp_requests"]["count"]) > 0.0);
 }
 
 #[test]
 fn the_default_workload_is_learned_from_the_server_and_stdio_is_refused() {
-    let desk = Desk::new();
-    export(&desk, &paced(""), &[]).expect(0, &["\"name\": \"quick\"", "\"name\": \"tools/list\""]);
-    desk.explore(&paced_on_stdio(""), &["load", "--export", "k6"]).expect(2, &["Streamable HTTP"]);
+    let dir = TestDir::new();
+    export(&dir, &paced(""), &[]).expect(0, &["\"name\": \"quick\"", "\"name\": \"tools/list\""]);
+    dir.explore(&paced_on_stdio(""), &["load", "--export", "k6"]).expect(2, &["Streamable HTTP"]);
 }
 
 #[test]
 fn a_password_among_the_arguments_becomes_a_variable() {
     let args =
         ["--call", "work", "--args", r#"{"password": "hunter2hunter2", "key": "plain-word"}"#];
-    let ran = export(&Desk::new(), &paced(""), &args);
-    assert!(!ran.expect(0, &["MCP_SECRET_1", "plain-word"]).stdout.contains("hunter2"), "{ran}");
-    assert!(ran.stderr.contains("holds no secret"), "{ran}");
+    let out = export(&TestDir::new(), &paced(""), &args);
+    assert!(!out.expect(0, &["MCP_SECRET_1", "plain-word"]).stdout.contains("hunter2"), "{out}");
+    assert!(out.stderr.contains("holds no secret"), "{out}");
 }
 
 #[test]
 fn no_password_is_too_short_and_no_rows_are_too_many_to_take_out() {
     let row = |number| format!("{{\"pwd\": \"z{number}q\", \"pin\": 7391}}\n");
-    let desk = Desk::new();
-    desk.write("rows.jsonl", (0..300).map(row).collect::<String>());
-    let ran = export(&desk, &paced(""), &["--call", "work", "--rows", "rows.jsonl"]);
-    ran.expect(0, &["MCP_SECRET_301 (the value of pwd)", "holds no secret"]);
-    assert!(!["z0q", "z299q", "7391"].iter().any(|it| ran.stdout.contains(it)), "{ran}");
+    let dir = TestDir::new();
+    dir.write("rows.jsonl", (0..300).map(row).collect::<String>());
+    let out = export(&dir, &paced(""), &["--call", "work", "--rows", "rows.jsonl"]);
+    out.expect(0, &["MCP_SECRET_301 (the value of pwd)", "holds no secret"]);
+    assert!(!["z0q", "z299q", "7391"].iter().any(|it| out.stdout.contains(it)), "{out}");
 }

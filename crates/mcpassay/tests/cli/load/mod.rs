@@ -12,19 +12,19 @@ use std::net::TcpStream;
 
 use serde_json::Value;
 
-use crate::support::{Desk, Ran, Served, bare, testbed};
+use crate::support::{RunOutput, TestDir, TestServer, bare, testbed};
 
-fn paced(args: &str) -> Served {
+fn paced(args: &str) -> TestServer {
     let mut command = bare(testbed(), &std::env::temp_dir());
-    Served::announcing(command.args(["paced", "--port", "0"]).args(args.split_whitespace()))
+    TestServer::announcing(command.args(["paced", "--port", "0"]).args(args.split_whitespace()))
 }
 
-fn paced_on_stdio(args: &str) -> Served {
-    Served::stdio([&testbed(), "paced"].into_iter().chain(args.split_whitespace()))
+fn paced_on_stdio(args: &str) -> TestServer {
+    TestServer::stdio([&testbed(), "paced"].into_iter().chain(args.split_whitespace()))
 }
 
 /// What a paced server has counted.
-fn tally(server: &Served) -> Value {
+fn tally(server: &TestServer) -> Value {
     let mut socket = TcpStream::connect(server.target[0].split('/').nth(2).unwrap()).unwrap();
     socket.write_all(b"GET /tally HTTP/1.1\r\n\r\n").unwrap();
     socket.shutdown(std::net::Shutdown::Write).unwrap();
@@ -34,17 +34,17 @@ fn tally(server: &Served) -> Value {
 }
 
 /// Without the probe for blocking, which on a busy machine takes any tool for slow and calls it again.
-fn load(desk: &Desk, server: &Served, args: &str) -> Ran {
-    load_and_probe(desk, server, &format!("{args} --skip load-no-blocking"))
+fn load(dir: &TestDir, server: &TestServer, args: &str) -> RunOutput {
+    load_and_probe(dir, server, &format!("{args} --skip load-no-blocking"))
 }
 
 /// No word of `args` has a space in it.
-fn load_and_probe(desk: &Desk, server: &Served, args: &str) -> Ran {
-    desk.on(server, &Vec::from_iter(["load"].into_iter().chain(args.split_whitespace())))
+fn load_and_probe(dir: &TestDir, server: &TestServer, args: &str) -> RunOutput {
+    dir.on(server, &Vec::from_iter(["load"].into_iter().chain(args.split_whitespace())))
 }
 
-fn details(ran: &Ran) -> &Value {
-    ran.details("load")
+fn details(out: &RunOutput) -> &Value {
+    out.details("load")
 }
 
 #[track_caller]
@@ -53,9 +53,9 @@ fn number(value: &Value) -> f64 {
 }
 
 #[track_caller]
-fn operation<'a>(ran: &'a Ran, name: &str) -> &'a Value {
-    let mut operations = details(ran)["operations"].as_array().unwrap().iter();
-    operations.find(|it| it["name"] == name).unwrap_or_else(|| panic!("no operation {name}\n{ran}"))
+fn operation<'a>(out: &'a RunOutput, name: &str) -> &'a Value {
+    let mut operations = details(out)["operations"].as_array().unwrap().iter();
+    operations.find(|it| it["name"] == name).unwrap_or_else(|| panic!("no operation {name}\n{out}"))
 }
 
 fn sum(list: &Value, key: &str) -> f64 {
@@ -63,7 +63,7 @@ fn sum(list: &Value, key: &str) -> f64 {
 }
 
 #[track_caller]
-fn assert_clean(ran: &Ran) {
-    assert_eq!((ran.code, &details(ran)["errors"]), (0, &0.into()), "{ran}");
-    assert!(number(&details(ran)["requests"]) > 0.0, "{ran}");
+fn assert_clean(out: &RunOutput) {
+    assert_eq!((out.code, &details(out)["errors"]), (0, &0.into()), "{out}");
+    assert!(number(&details(out)["requests"]) > 0.0, "{out}");
 }

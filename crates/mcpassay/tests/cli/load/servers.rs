@@ -5,8 +5,8 @@ use crate::support::{MCPASSAY, outside};
 
 const BRIEFLY: &str = "--connections 2 --duration 300ms";
 
-fn exemplary(args: &str) -> Served {
-    Served::testbed(&Vec::from_iter(args.split_whitespace()))
+fn exemplary(args: &str) -> TestServer {
+    TestServer::testbed(&Vec::from_iter(args.split_whitespace()))
 }
 
 #[test]
@@ -17,19 +17,19 @@ fn every_transport_and_era_gives_no_false_alarm() {
             let args = format!(
                 "{BRIEFLY} --revision {revision} --fail-on warning --skip load-generator-*"
             );
-            assert_clean(&load(&Desk::new(), &server, &args));
+            assert_clean(&load(&TestDir::new(), &server, &args));
         }
     }
 }
 
 #[test]
 fn questions_tasks_progress_and_mirrored_headers_work_under_load() {
-    let (desk, server) = (Desk::new(), exemplary("--transport http --replies sse"));
+    let (dir, server) = (TestDir::new(), exemplary("--transport http --replies sse"));
     let region = r#"region --args {"region":"Tromsø","shard":3}"#;
     for revision in ["2026-07-28", "2025-11-25"] {
         for call in ["ask_user", "ask_model", "report", "task_only", region] {
             assert_clean(&load(
-                &desk,
+                &dir,
                 &server,
                 &format!("{BRIEFLY} --revision {revision} --call {call}"),
             ));
@@ -49,33 +49,33 @@ fn lawful_oddities_of_http_are_no_errors() {
             "--transport http --replies sse --revisions {revision} --fault {fault}"
         ));
         let args = format!(r#"{BRIEFLY} --call echo --args {{"text":"a"}} --only load-*"#);
-        assert_clean(&load(&Desk::new(), &server, &args));
+        assert_clean(&load(&TestDir::new(), &server, &args));
     }
 }
 
 #[test]
 fn tls_and_a_token_are_used_and_the_token_is_not_shown() {
-    let (desk, token) = (Desk::new(), "t0k3n-for-the-load");
+    let (dir, token) = (TestDir::new(), "t0k3n-for-the-load");
     let server = exemplary(&format!(
         "--transport http --bearer {token} --tls {}",
-        desk.path("ca.pem").display()
+        dir.path("ca.pem").display()
     ));
     let header = format!("Authorization: Bearer {token}");
-    let ran = desk.on(
+    let out = dir.on(
         &server,
         &["load", "--ca-cert", "ca.pem", "-H", &header, "--call", "fail", "--duration", "300ms"],
     );
-    assert_eq!(details(&ran)["errors_by_kind"]["tool"], details(&ran)["requests"], "{ran}");
-    assert!(!format!("{ran}{}", ran.record).contains(token));
+    assert_eq!(details(&out)["errors_by_kind"]["tool"], details(&out)["requests"], "{out}");
+    assert!(!format!("{out}{}", out.record).contains(token));
 }
 
 #[test]
 fn the_demo_server_takes_the_default_load() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let over_http =
-        Served::announcing(bare(MCPASSAY, &desk.path("")).args(["demo", "serve", "--http"]));
-    for server in [Served::stdio([MCPASSAY, "demo", "serve"]), over_http] {
-        assert_clean(&load(&desk, &server, BRIEFLY));
+        TestServer::announcing(bare(MCPASSAY, &dir.path("")).args(["demo", "serve", "--http"]));
+    for server in [TestServer::stdio([MCPASSAY, "demo", "serve"]), over_http] {
+        assert_clean(&load(&dir, &server, BRIEFLY));
     }
 }
 
@@ -87,13 +87,13 @@ fn servers_on_the_official_sdks_take_the_default_load() {
         ("python-sdk", "http", "2025-11-25"),
         ("python-sdk", "stdio", "2026-07-28"),
     ] {
-        let desk = Desk::new();
-        let ran = load(
-            &desk,
-            &outside::server(&desk, name, transport),
+        let dir = TestDir::new();
+        let out = load(
+            &dir,
+            &outside::server(&dir, name, transport),
             &format!("{BRIEFLY} --revision {revision}"),
         );
-        assert_clean(&ran);
-        assert!(number(&details(&ran)["server"]["memory_peak_mib"]) > 10.0, "{ran}");
+        assert_clean(&out);
+        assert!(number(&details(&out)["server"]["memory_peak_mib"]) > 10.0, "{out}");
     }
 }

@@ -4,20 +4,20 @@ use serde_json::json;
 
 use super::rig::{Hook, Running, eventually};
 use super::{Watched, healthy, status};
-use crate::support::{Desk, Ran};
+use crate::support::{RunOutput, TestDir};
 
 /// The history and the temporary folder share a small disk, in a namespace of our own.
-fn on_small_disk(desk: &Desk, script: &str) -> std::process::Command {
+fn on_small_disk(dir: &TestDir, script: &str) -> std::process::Command {
     let start = "mkdir -p .mcpassay && mount -t tmpfs -o size=2m none .mcpassay
         export TMPDIR=$PWD/.mcpassay; fill() { cat /dev/zero >>.mcpassay/fill; }";
-    desk.write("script", format!("{start}\n{script}"));
-    desk.shell("exec unshare --map-root-user --mount bash script")
+    dir.write("script", format!("{start}\n{script}"));
+    dir.shell("exec unshare --map-root-user --mount bash script")
 }
 
 #[test]
 fn an_outage_on_a_full_disk_alerts_once_and_is_stored_when_there_is_room() {
     let hook = Hook::answering(&[]);
-    let Watched { desk, server } =
+    let Watched { dir, server } =
         &Watched::new(&format!("interval: 50ms, floor: 1h, webhooks: ['{}']", hook.url));
     // Each step waits for a file of its name, and ends with the test's process.
     let script = "step() { until [ -e $1 ]; do kill -0 $$ || exit; sleep 0.05; done; }
@@ -25,8 +25,8 @@ fn an_outage_on_a_full_disk_alerts_once_and_is_stored_when_there_is_room() {
          step free; rm .mcpassay/fill
          step look; mcpassay monitor status --format json >draft; mv draft status.json) &
         exec mcpassay monitor";
-    let _monitor = Running::spawn(desk, &mut on_small_disk(desk, script));
-    let read = |name| std::fs::read_to_string(desk.path(name)).ok();
+    let _monitor = Running::spawn(dir, &mut on_small_disk(dir, script));
+    let read = |name| std::fs::read_to_string(dir.path(name)).ok();
     let logged = |words| eventually(words, || read("monitor.log").filter(|it| it.contains(words)));
     eventually("a full disk", || read("full"));
     logged("Alerts are still sent");
@@ -34,9 +34,9 @@ fn an_outage_on_a_full_disk_alerts_once_and_is_stored_when_there_is_room() {
     eventually("the alert", || hook.received().pop());
     server.change(&healthy());
     eventually("the recovery", || hook.received().get(1).cloned());
-    desk.write("free", "");
+    dir.write("free", "");
     logged("being written again");
-    desk.write("look", "");
+    dir.write("look", "");
     let status: serde_json::Value =
         eventually("the status", || read("status.json")).parse().unwrap();
     let sent: Vec<_> = hook.received().iter().map(|alert| alert["status"].clone()).collect();
@@ -51,29 +51,29 @@ fn an_outage_on_a_full_disk_alerts_once_and_is_stored_when_there_is_room() {
 fn a_monitor_that_starts_on_a_full_disk_alerts_and_harms_no_history() {
     for earlier in ["", "mcpassay monitor --once;"] {
         let hook = Hook::answering(&[]);
-        let Watched { desk, server } = &Watched::new(&format!("webhooks: ['{}']", hook.url));
+        let Watched { dir, server } = &Watched::new(&format!("webhooks: ['{}']", hook.url));
         server.change(&json!({"down": true}));
         let script = format!(
             "{earlier} fill; mcpassay monitor --once; echo exit $?; mcpassay monitor status
              rm .mcpassay/fill; mcpassay monitor --once; mcpassay monitor status"
         );
         let probes = if earlier.is_empty() { "0 of 1 probe" } else { "0 of 2 probes" };
-        let ran = Ran::of(&mut on_small_disk(desk, &script));
-        ran.expect(0, &["FIRING shop is down", "exit 3", probes]);
-        assert!(earlier.is_empty() || ran.stdout.contains("0 of 1 probe"), "{ran}");
-        assert_eq!(hook.received().len(), 1, "{ran}");
+        let out = RunOutput::of(&mut on_small_disk(dir, &script));
+        out.expect(0, &["FIRING shop is down", "exit 3", probes]);
+        assert!(earlier.is_empty() || out.stdout.contains("0 of 1 probe"), "{out}");
+        assert_eq!(hook.received().len(), 1, "{out}");
     }
 }
 
 #[test]
 fn time_without_probes_is_unknown_and_not_uptime() {
     let watched = Watched::new("");
-    let desk = &watched.desk;
+    let dir = &watched.dir;
     watched.probe(&healthy(), 4);
-    let shop = || status(desk)["servers"][0].clone();
+    let shop = || status(dir)["servers"][0].clone();
     assert_eq!([&shop()["uptime_percent"], &shop()["unknown_percent"]], [100.0, 0.0]);
 
-    let history = rusqlite::Connection::open(desk.path(".mcpassay/monitor.db")).unwrap();
+    let history = rusqlite::Connection::open(dir.path(".mcpassay/monitor.db")).unwrap();
     history.execute_batch("UPDATE probes SET at = at - 3600000 WHERE id < 3").unwrap();
     let paused = shop();
     assert!(paused["uptime_percent"].as_f64().unwrap() < 10.0, "{paused}");
@@ -81,7 +81,7 @@ fn time_without_probes_is_unknown_and_not_uptime() {
         paused["unknown_percent"].as_f64().unwrap() > 90.0 && paused["state"] == "up",
         "{paused}"
     );
-    desk.run(&["monitor", "status"])
+    dir.run(&["monitor", "status"])
         .expect(0, &["at least", "4 of 4 probes", "no probe was stored from"]);
 
     history.execute_batch("UPDATE probes SET at = at - 3600000").unwrap();

@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::support::Desk;
+use crate::support::TestDir;
 
 #[track_caller]
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
@@ -28,13 +28,13 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
 pub struct Running(Child);
 
 impl Running {
-    pub fn start(desk: &Desk, args: &[&str]) -> Self {
-        Self::spawn(desk, &mut desk.command(&[&["monitor"], args].concat()))
+    pub fn start(dir: &TestDir, args: &[&str]) -> Self {
+        Self::spawn(dir, &mut dir.command(&[&["monitor"], args].concat()))
     }
 
     /// Its standard error goes to `monitor.log`.
-    pub fn spawn(desk: &Desk, command: &mut Command) -> Self {
-        let log = std::fs::File::create(desk.path("monitor.log")).unwrap();
+    pub fn spawn(dir: &TestDir, command: &mut Command) -> Self {
+        let log = std::fs::File::create(dir.path("monitor.log")).unwrap();
         Self(command.stdout(Stdio::null()).stderr(log).spawn().unwrap())
     }
 

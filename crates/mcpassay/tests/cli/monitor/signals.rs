@@ -9,10 +9,10 @@ use crate::support::bare;
 
 #[test]
 fn a_scenario_under_way_cleans_up() {
-    let Watched { desk, server } = &Watched::new("scenarios: [order.yaml]");
+    let Watched { dir, server } = &Watched::new("scenarios: [order.yaml]");
     server.change(&json!({"tools": {"stall": {"ms": 600_000}, "undo": {"text": "ok"}}}));
-    desk.write("order.yaml", "name: order\nsteps: [{ call: stall }]\ncleanup: [{ call: undo }]");
-    let mut monitor = Running::start(desk, &["--timeout", "5m"]);
+    dir.write("order.yaml", "name: order\nsteps: [{ call: stall }]\ncleanup: [{ call: undo }]");
+    let mut monitor = Running::start(dir, &["--timeout", "5m"]);
     eventually("the scenario", || (server.calls("stall") == 1).then_some(()));
     monitor.signal(Signal::SIGTERM);
     assert_eq!((monitor.exit_code(), server.calls("undo")), (Some(130), 1));
@@ -20,14 +20,14 @@ fn a_scenario_under_way_cleans_up() {
 
 #[test]
 fn under_nohup_it_outlives_its_terminal() {
-    let Watched { desk, server } = &Watched::new("interval: 20ms, calls: [{ call: find }]");
+    let Watched { dir, server } = &Watched::new("interval: 20ms, calls: [{ call: find }]");
     let await_probes = || {
         let before = server.calls("find");
         eventually("more probes", || (server.calls("find") > before + 3).then_some(()));
     };
-    let mut nohup = bare("nohup", &desk.path(""));
+    let mut nohup = bare("nohup", &dir.path(""));
     nohup.args([env!("CARGO_BIN_EXE_mcpassay"), "monitor"]).args(CALM);
-    let mut monitor = Running::spawn(desk, &mut nohup);
+    let mut monitor = Running::spawn(dir, &mut nohup);
     await_probes();
     monitor.signal(Signal::SIGHUP);
     await_probes();

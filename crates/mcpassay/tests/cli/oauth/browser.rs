@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use url::{Position, Url};
 
-use crate::support::{Desk, Ran};
+use crate::support::{RunOutput, TestDir};
 
 /// The head and the body of the response.
 pub fn get(url: &Url, cookies: &str) -> (String, String) {
@@ -48,8 +48,8 @@ pub fn visit(mut url: Url, tamper: impl Fn(&str) -> String) {
 }
 
 /// Runs `mcpassay login`, and visits the URL that it prints, which is then its `stdout`.
-pub fn log_in_with(desk: &Desk, args: &[&str], tamper: impl Fn(&str) -> String) -> Ran {
-    let mut command = desk.command(&["login", "--no-browser", "--timeout", "60s"]);
+pub fn log_in_with(dir: &TestDir, args: &[&str], tamper: impl Fn(&str) -> String) -> RunOutput {
+    let mut command = dir.command(&["login", "--no-browser", "--timeout", "60s"]);
     let mut child =
         command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut stdout = String::new();
@@ -57,11 +57,11 @@ pub fn log_in_with(desk: &Desk, args: &[&str], tamper: impl Fn(&str) -> String) 
     if let Ok(url) = stdout.trim().parse() {
         visit(url, tamper);
     }
-    Ran { stdout, ..child.wait_with_output().unwrap().into() }
+    RunOutput { stdout, ..child.wait_with_output().unwrap().into() }
 }
 
-pub fn log_in(desk: &Desk, args: &[&str]) -> Ran {
-    let ran = log_in_with(desk, args, str::to_owned);
-    assert_eq!(ran.code, 0, "{ran}");
-    ran
+pub fn log_in(dir: &TestDir, args: &[&str]) -> RunOutput {
+    let out = log_in_with(dir, args, str::to_owned);
+    assert_eq!(out.code, 0, "{out}");
+    out
 }

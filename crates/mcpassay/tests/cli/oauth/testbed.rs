@@ -7,34 +7,34 @@ use mcpassay_testbed::TOKEN;
 
 use super::browser::{log_in, visit};
 use super::stored_logins;
-use crate::support::{Desk, Served};
+use crate::support::{TestDir, TestServer};
 
-fn protected(args: &[&str]) -> Served {
-    Served::testbed(&[&["--transport", "http", "--bearer", TOKEN], args].concat())
+fn protected(args: &[&str]) -> TestServer {
+    TestServer::testbed(&[&["--transport", "http", "--bearer", TOKEN], args].concat())
 }
 
-fn faulty(fault: &str) -> Served {
+fn faulty(fault: &str) -> TestServer {
     protected(&["--oauth", "current", "--fault", fault])
 }
 
 #[test]
 fn a_metadata_document_is_the_client_id() {
-    let (desk, server) = (Desk::new(), protected(&["--oauth", "current"]));
+    let (dir, server) = (TestDir::new(), protected(&["--oauth", "current"]));
     let args = ["--client-metadata-url", "https://app.invalid/client.json", &server.target[0]];
-    let login = log_in(&desk, &args);
+    let login = log_in(&dir, &args);
     assert!(login.stdout.contains("client_id=https%3A%2F%2Fapp.invalid%2Fclient.json&"), "{login}");
-    desk.write("mcpassay.yaml", include_str!("../testbed.yaml"));
+    dir.write("mcpassay.yaml", include_str!("../testbed.yaml"));
     let args = ["check", "--revision", "all", "--only", "auth*", "--fail-on", "note"];
-    let ran = desk.on(&server, &args);
-    assert_eq!(ran.code, 0, "{ran}");
+    let out = dir.on(&server, &args);
+    assert_eq!(out.code, 0, "{out}");
 }
 
 #[test]
 fn a_secret_that_is_refused_in_the_header_is_sent_in_the_body() {
-    let (desk, server) = (Desk::new(), protected(&["--oauth", "current"]));
+    let (dir, server) = (TestDir::new(), protected(&["--oauth", "current"]));
     let issuer = server.target[0].trim_end_matches("/mcp");
     log_in(
-        &desk,
+        &dir,
         &[
             "--client-id",
             "testbed-client",
@@ -45,7 +45,7 @@ fn a_secret_that_is_refused_in_the_header_is_sent_in_the_body() {
             &server.target[0],
         ],
     );
-    assert_eq!(desk.explore(&server, &["list"]).code, 0);
+    assert_eq!(dir.explore(&server, &["list"]).code, 0);
 }
 
 #[test]
@@ -53,31 +53,31 @@ fn older_servers_can_be_logged_in_to() {
     let servers = [
         protected(&["--oauth", "early"]),
         protected(&["--oauth", "early", "--fault", "authserver-metadata-at-origin"]),
-        Served::testbed(&["--transport", "sse", "--bearer", TOKEN, "--oauth", "current"]),
+        TestServer::testbed(&["--transport", "sse", "--bearer", TOKEN, "--oauth", "current"]),
     ];
     for server in servers {
-        let desk = Desk::new();
-        log_in(&desk, &[&server.target[0]]);
-        let ran = desk.explore(&server, &["list"]);
-        assert_eq!(ran.code, 0, "{ran}");
+        let dir = TestDir::new();
+        log_in(&dir, &[&server.target[0]]);
+        let out = dir.explore(&server, &["list"]);
+        assert_eq!(out.code, 0, "{out}");
     }
 }
 
 #[test]
 fn the_browser_of_the_environment_is_opened() {
-    let (desk, server) = (Desk::new(), protected(&["--oauth", "current"]));
-    desk.write("browser", "printf %s \"$1\" >draft && mv draft opened\n");
-    let mut command = desk.command(&["login", "--timeout", "60s", &server.target[0]]);
+    let (dir, server) = (TestDir::new(), protected(&["--oauth", "current"]));
+    dir.write("browser", "printf %s \"$1\" >draft && mv draft opened\n");
+    let mut command = dir.command(&["login", "--timeout", "60s", &server.target[0]]);
     let mut login = command
         .env("BROWSER", "sh browser")
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    while !desk.path("opened").exists() && login.try_wait().unwrap().is_none() {
+    while !dir.path("opened").exists() && login.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_millis(20));
     }
-    visit(std::fs::read_to_string(desk.path("opened")).unwrap().parse().unwrap(), str::to_owned);
+    visit(std::fs::read_to_string(dir.path("opened")).unwrap().parse().unwrap(), str::to_owned);
     assert!(login.wait().unwrap().success());
 }
 
@@ -90,20 +90,20 @@ fn a_login_stops_at_metadata_that_cannot_be_trusted() {
         ("authserver-https", "http://auth.invalid/token"),
         ("auth-http-follows-spec", "--header"),
     ] {
-        let ran =
-            Desk::new().explore(&faulty(fault), &["login", "--no-browser", "--timeout", "20s"]);
+        let out =
+            TestDir::new().explore(&faulty(fault), &["login", "--no-browser", "--timeout", "20s"]);
         assert!(
-            ran.code == 3 && ran.stdout.is_empty() && ran.stderr.contains(complaint),
-            "{fault}: {ran}"
+            out.code == 3 && out.stdout.is_empty() && out.stderr.contains(complaint),
+            "{fault}: {out}"
         );
     }
 }
 
 #[test]
 fn a_damaged_or_newer_file_is_refused_and_left_alone() {
-    let (desk, server) = (Desk::new(), protected(&["--oauth", "current"]));
-    log_in(&desk, &[&server.target[0]]);
-    let path = &stored_logins(&desk)[0];
+    let (dir, server) = (TestDir::new(), protected(&["--oauth", "current"]));
+    log_in(&dir, &[&server.target[0]]);
+    let path = &stored_logins(&dir)[0];
     let whole = std::fs::read_to_string(path).unwrap();
     let cases = [
         (whole[..whole.len() - 9].to_owned(), "damaged"),
@@ -112,11 +112,11 @@ fn a_damaged_or_newer_file_is_refused_and_left_alone() {
     for (contents, complaint) in cases {
         std::fs::write(path, &contents).unwrap();
         for args in [&["list"][..], &["login", "--no-browser"], &["login", "--forget"]] {
-            let ran = desk.explore(&server, args);
-            assert!(ran.code == 2 && ran.stderr.contains(complaint), "{ran}");
+            let out = dir.explore(&server, args);
+            assert!(out.code == 2 && out.stderr.contains(complaint), "{out}");
             assert!(
-                ran.stderr.contains(path.to_str().unwrap()) && !ran.stderr.contains(TOKEN),
-                "{ran}"
+                out.stderr.contains(path.to_str().unwrap()) && !out.stderr.contains(TOKEN),
+                "{out}"
             );
         }
         assert_eq!(std::fs::read_to_string(path).unwrap(), contents);
@@ -125,16 +125,16 @@ fn a_damaged_or_newer_file_is_refused_and_left_alone() {
 
 #[test]
 fn a_login_that_cannot_be_renewed_says_so() {
-    let (desk, server) = (Desk::new(), protected(&["--oauth", "current"]));
-    log_in(&desk, &[&server.target[0]]);
-    let path = &stored_logins(&desk)[0];
+    let (dir, server) = (TestDir::new(), protected(&["--oauth", "current"]));
+    log_in(&dir, &[&server.target[0]]);
+    let path = &stored_logins(&dir)[0];
     std::fs::write(path, std::fs::read_to_string(path).unwrap().replace(TOKEN, "revoked-long-ago"))
         .unwrap();
-    let ran = desk.on(&server, &["check"]);
-    assert_eq!(ran.code, 3, "{ran}");
+    let out = dir.on(&server, &["check"]);
+    assert_eq!(out.code, 3, "{out}");
     assert!(
-        ran.record["error"]["message"].as_str().unwrap().contains("could not be renewed"),
-        "{ran}"
+        out.record["error"]["message"].as_str().unwrap().contains("could not be renewed"),
+        "{out}"
     );
 }
 
@@ -152,17 +152,17 @@ fn without_credentials_the_challenge_and_metadata_are_judged() {
         // All that is left of it is an API key.
         ("auth-http-follows-spec", "auth-http-follows-spec", "warning"),
     ] {
-        let ran = Desk::new().on(&faulty(fault), &["check", "-v"]);
-        let found: Vec<_> = ran.findings().map(|it| [&it["rule"], &it["severity"]]).collect();
-        assert_eq!(found, [[rule, severity]], "{fault}: {ran}");
-        assert_eq!(ran.code, 3, "{ran}");
+        let out = TestDir::new().on(&faulty(fault), &["check", "-v"]);
+        let found: Vec<_> = out.findings().map(|it| [&it["rule"], &it["severity"]]).collect();
+        assert_eq!(found, [[rule, severity]], "{fault}: {out}");
+        assert_eq!(out.code, 3, "{out}");
     }
 }
 
 #[test]
 fn an_open_server_is_not_subject_to_the_rules() {
-    let ran = Desk::new().on(&Served::testbed(&["--transport", "http"]), &["conformance"]);
-    let checks = ran.record["checks"].as_array().unwrap().iter();
+    let out = TestDir::new().on(&TestServer::testbed(&["--transport", "http"]), &["conformance"]);
+    let checks = out.record["checks"].as_array().unwrap().iter();
     let ours: Vec<_> =
         checks.filter(|check| check["rule"].as_str().unwrap().starts_with("auth")).collect();
     assert!(

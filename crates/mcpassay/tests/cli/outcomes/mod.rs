@@ -3,14 +3,14 @@
 mod replies;
 mod sdks;
 
-use crate::support::Ran;
+use crate::support::RunOutput;
 
 /// What the smoke gate made of a tool, in the word with which test tools' names start.
-fn verdict(ran: &Ran, tool: &str) -> &'static str {
+fn verdict(out: &RunOutput, tool: &str) -> &'static str {
     let subject = format!("tool {tool}");
     let finding =
-        ran.findings().find(|it| it["subject"] == subject && it["rule"] == "smoke-tool-works");
-    let gaps = ran.record["not_tested"].as_array().unwrap();
+        out.findings().find(|it| it["subject"] == subject && it["rule"] == "smoke-tool-works");
+    let gaps = out.record["not_tested"].as_array().unwrap();
     match (finding, gaps.iter().find(|it| it["subject"] == subject && it["gate"] == "smoke")) {
         (Some(finding), _) if finding["severity"] == "error" => "crashes",
         (Some(_), _) => "doubtful",

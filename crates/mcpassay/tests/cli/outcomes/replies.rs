@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::verdict;
-use crate::support::{Desk, Served};
+use crate::support::{TestDir, TestServer};
 
 const TYPE_ERROR: &str =
     "TypeError: Cannot read properties of null (reading 'id')\n    at get (/srv/a.js:3:9)\n";
@@ -77,14 +77,14 @@ fn result(text: &str, is_error: bool) -> Value {
     json!({"content": [{"type": "text", "text": text}], "isError": is_error})
 }
 
-fn serve(desk: &Desk, file: &Value) -> Served {
-    desk.write("tools.json", file.to_string());
-    Served::testbed(&["--canned", desk.path("tools.json").to_str().unwrap()])
+fn serve(dir: &TestDir, file: &Value) -> TestServer {
+    dir.write("tools.json", file.to_string());
+    TestServer::testbed(&["--canned", dir.path("tools.json").to_str().unwrap()])
 }
 
 #[test]
 fn each_reply_gets_its_verdict() {
-    let (desk, mut file) = (Desk::new(), json!({}));
+    let (dir, mut file) = (TestDir::new(), json!({}));
     let names: Vec<_> =
         TABLE.iter().enumerate().map(|(at, row)| format!("{}_{at}", row.1)).collect();
     file["tools"] = names.iter().zip(TABLE).map(|(name, row)| tool(name, row.2)).collect();
@@ -95,23 +95,23 @@ fn each_reply_gets_its_verdict() {
             how => file["results"][name] = result(said, how == "isError"),
         }
     }
-    let ran = desk.on(&serve(&desk, &file), &["smoke"]);
-    let rows = names.iter().zip(TABLE).map(|(name, row)| (verdict(&ran, name), row));
+    let out = dir.on(&serve(&dir, &file), &["smoke"]);
+    let rows = names.iter().zip(TABLE).map(|(name, row)| (verdict(&out, name), row));
     let wrong: Vec<_> = rows.filter(|(verdict, row)| *verdict != row.0).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
 fn a_traceback_just_after_the_reply_belongs_to_its_call() {
-    let (desk, failure) = (Desk::new(), result("Something went wrong", true));
+    let (dir, failure) = (TestDir::new(), result("Something went wrong", true));
     let file = json!({
         "tools": [tool("first", true), tool("second", true)],
         "results": {"first": failure, "second": failure},
         "late_logs": {"first": TYPE_ERROR},
     });
-    let ran = desk.on(&serve(&desk, &file), &["smoke"]);
-    assert_eq!([verdict(&ran, "first"), verdict(&ran, "second")], ["crashes", "rejects"], "{ran}");
-    ran.expect(1, &["at get (/srv/a.js:3:9)"]);
+    let out = dir.on(&serve(&dir, &file), &["smoke"]);
+    assert_eq!([verdict(&out, "first"), verdict(&out, "second")], ["crashes", "rejects"], "{out}");
+    out.expect(1, &["at get (/srv/a.js:3:9)"]);
 }
 
 #[test]
@@ -119,12 +119,12 @@ fn a_rejection_without_is_error_is_reported_by_each_gate() {
     for (said, is_reported) in
         [("Error: title is required", true), ("2 errors in 40 orders", false)]
     {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let file = json!({"tools": [tool("get", true)], "refusals": {"get": result(said, false)}});
         for command in [&["conformance"][..], &["lint"], &["fuzz", "--cases", "40"]] {
-            let ran = desk.on(&serve(&desk, &file), command);
-            let mut messages = ran.findings().map(|finding| finding["message"].as_str().unwrap());
-            assert_eq!(messages.any(|it| it.contains("isError is not set")), is_reported, "{ran}");
+            let out = dir.on(&serve(&dir, &file), command);
+            let mut messages = out.findings().map(|finding| finding["message"].as_str().unwrap());
+            assert_eq!(messages.any(|it| it.contains("isError is not set")), is_reported, "{out}");
         }
     }
 }

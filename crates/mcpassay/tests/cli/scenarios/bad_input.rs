@@ -1,7 +1,7 @@
 //! A file that could be misread is refused at its place, before the server is started.
 
 use super::{FILE, journalled, outcomes};
-use crate::support::{Desk, Journal, Served};
+use crate::support::{Journal, TestDir, TestServer};
 
 /// Lines that follow `- call: echo` on line 2, where the fault is, and what is said of it.
 const STEPS: &[(&str, &str, &str)] = &[
@@ -86,14 +86,14 @@ fn each_slip_is_named_at_its_line_and_column_and_nothing_is_sent() {
     let files = FILES.iter().map(|(name, text, at, words)| (*name, text.to_string(), at, words));
     let mut wrong = Vec::new();
     for (name, text, at, words) in steps.chain(files) {
-        let desk = Desk::new();
-        desk.write("mcp-tests/a-good-one.yaml", "steps: [{ call: report }]");
-        let ran = desk
+        let dir = TestDir::new();
+        dir.write("mcp-tests/a-good-one.yaml", "steps: [{ call: report }]");
+        let out = dir
             .write(&format!("mcp-tests/{name}"), &text)
-            .explore(&journalled(&desk, &[]), &["test"]);
-        let is_named = ran.stderr.contains(&format!("{name}:{at}")) && ran.stderr.contains(words);
-        if ran.code != 2 || !is_named || !Journal::on(&desk).entries().is_empty() {
-            wrong.push(format!("{text}\nshould be {at} {words}\n{}", ran.stderr));
+            .explore(&journalled(&dir, &[]), &["test"]);
+        let is_named = out.stderr.contains(&format!("{name}:{at}")) && out.stderr.contains(words);
+        if out.code != 2 || !is_named || !Journal::on(&dir).entries().is_empty() {
+            wrong.push(format!("{text}\nshould be {at} {words}\n{}", out.stderr));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
@@ -104,16 +104,16 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let text = "# Tromsø\nsteps:\n  - call: echo\n    with:\n      text: |\n        two\n        lines\n    expect: { $.text: \"two\\nlines\\n\" }\n";
     let windows = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let desk = Desk::new();
-    desk.write(FILE, text)
+    let dir = TestDir::new();
+    dir.write(FILE, text)
         .write("mcp-tests/bom.YML", windows)
         .write("mcp-tests/deep/utf16.yaml", utf16);
-    desk.write(
+    dir.write(
         "mcp-tests/commented.json",
         "\u{FEFF}// A fixture.\r\n{\"tool\": \"report\", \"expectations\": {},}",
     );
-    desk.write("mcp-tests/data.json", "{\"rows\": []}").write("mcp-tests/.#it.yaml", "a lock");
-    let ran = desk.on(&Served::testbed::<&str>(&[]), &["test"]);
-    ran.expect(0, &["data.json is neither a scenario nor a golden fixture"]);
-    assert_eq!(outcomes(&ran).len(), 4);
+    dir.write("mcp-tests/data.json", "{\"rows\": []}").write("mcp-tests/.#it.yaml", "a lock");
+    let out = dir.on(&TestServer::testbed::<&str>(&[]), &["test"]);
+    out.expect(0, &["data.json is neither a scenario nor a golden fixture"]);
+    assert_eq!(outcomes(&out).len(), 4);
 }

@@ -1,7 +1,7 @@
 //! Notifications, questions, cancelling, tasks and parallel blocks, from one file in either era.
 
 use super::{FILE, details, outcomes, test};
-use crate::support::{Desk, Served};
+use crate::support::{TestDir, TestServer};
 
 /// The scenarios whose names start with `not` must fail, and all others must pass.
 const CONVERSATIONS: &str = r#"
@@ -81,12 +81,12 @@ scenarios:
 "#;
 
 fn converse(transport: &str, revision: &str) {
-    let desk = Desk::new();
-    let server = Served::testbed(&["--transport", transport, "--replies", "sse"]);
-    let ran = desk.write(FILE, CONVERSATIONS).on(&server, &["test", "--revision", revision]);
-    let results = details(&ran)["scenarios"].as_array().unwrap();
+    let dir = TestDir::new();
+    let server = TestServer::testbed(&["--transport", transport, "--replies", "sse"]);
+    let out = dir.write(FILE, CONVERSATIONS).on(&server, &["test", "--revision", revision]);
+    let results = details(&out)["scenarios"].as_array().unwrap();
     assert_eq!(results.len(), 11);
-    for (result, (name, outcome)) in results.iter().zip(outcomes(&ran)) {
+    for (result, (name, outcome)) in results.iter().zip(outcomes(&out)) {
         let expected = match name {
             "tasks" if revision < "2025-11-25" => "skipped",
             _ if name.starts_with("not") => "fail",
@@ -94,7 +94,7 @@ fn converse(transport: &str, revision: &str) {
         };
         assert_eq!(outcome, expected, "{result}");
     }
-    assert_eq!(ran.rules("error"), ["scenario-passes"], "{ran}");
+    assert_eq!(out.rules("error"), ["scenario-passes"], "{out}");
 }
 
 #[test]
@@ -125,28 +125,28 @@ fn legacy_over_sse() {
 #[test]
 fn a_reply_to_a_cancelled_call_can_be_forbidden() {
     let scenario = "steps: [{ call: slow, with: { ms: 600000 }, cancel_after: 200ms, expect: { $.result: { exists: false } } }]";
-    test(&Desk::new(), scenario, &[]).expect(0, &[]);
-    let ran = test(
-        &Desk::new(),
+    test(&TestDir::new(), scenario, &[]).expect(0, &[]);
+    let out = test(
+        &TestDir::new(),
         &scenario.replace("expect", "timeout: 60s, expect"),
         &["--fault", "cancel-no-response"],
     );
-    ran.expect(1, &["$.result: expected nothing"]);
+    out.expect(1, &["$.result: expected nothing"]);
 }
 
 #[test]
 fn a_flood_of_notifications_fails_the_step_that_counts_on_them() {
     let scenario = "steps: [{ call: report, expect: { $.logs: { not: { length: 0 } } } }]";
-    let ran = test(&Desk::new(), scenario, &["--fault", "log-rate-limited"]);
-    ran.expect(1, &["at most 2,000 notifications"]);
+    let out = test(&TestDir::new(), scenario, &["--fault", "log-rate-limited"]);
+    out.expect(1, &["at most 2,000 notifications"]);
 }
 
 #[test]
 fn the_passive_rules_judge_what_scenarios_bring_about() {
     let scenario = "steps: [{ call: add, with: { a: 1, b: 2 } }]";
-    let ran = test(&Desk::new(), scenario, &["--fault", "tools-structured-conforms"]);
+    let out = test(&TestDir::new(), scenario, &["--fault", "tools-structured-conforms"]);
     assert_eq!(
-        (ran.rules("error"), outcomes(&ran)),
+        (out.rules("error"), outcomes(&out)),
         (vec!["tools-structured-conforms"], vec![("it", "pass")])
     );
 }

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_scenario_that_checks_nothing_is_skipped() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (steps, reason) in [
         ("[{ wait: 1ms }]", "none of its steps checks the server"),
         ("[{ wait: 1ms, expect: { $.ms: { gte: 1 } } }]", "none of its steps checks the server"),
@@ -12,18 +12,17 @@ fn a_scenario_that_checks_nothing_is_skipped() {
         ("[{ wait: 1ms }, { call: report, skip: later }]", "later"),
         ("[{ parallel: [{ wait: 1ms }, { call: report, skip: later }] }]", "later"),
     ] {
-        let ran = test(&desk, &format!("steps: {steps}"), &[]);
-        assert_eq!(outcomes(ran.expect(3, &[reason])), [("it", "skipped")]);
+        let out = test(&dir, &format!("steps: {steps}"), &[]);
+        assert_eq!(outcomes(out.expect(3, &[reason])), [("it", "skipped")]);
     }
-    test(&desk, "steps: [{ wait: 1ms, expect: { $.progress: { length: 0 } } }]", &[])
-        .expect(0, &[]);
+    test(&dir, "steps: [{ wait: 1ms, expect: { $.progress: { length: 0 } } }]", &[]).expect(0, &[]);
 }
 
 #[test]
 fn only_an_expectation_that_asks_for_an_error_lets_one_through() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let failure = json!({"isError": true, "content": [{"type": "text", "text": "no database"}]});
-    let server = canned(&desk, &failure);
+    let server = canned(&dir, &failure);
     for (expect, code) in [
         ("$.error: { exists: false }", 1),
         ("$.error.code: { not: { exists: true } }", 1),
@@ -34,16 +33,16 @@ fn only_an_expectation_that_asks_for_an_error_lets_one_through() {
         ("$.result.isError: true", 0),
         ("$.is_error: { type: boolean }", 0),
     ] {
-        desk.write(FILE, format!("steps: [{{ call: get, expect: {{ {expect} }} }}]"));
-        desk.on(&server, &["test"]).expect(code, &["no database"][..code as usize]);
+        dir.write(FILE, format!("steps: [{{ call: get, expect: {{ {expect} }} }}]"));
+        dir.on(&server, &["test"]).expect(code, &["no database"][..code as usize]);
     }
 }
 
 #[test]
 fn an_error_of_a_tool_that_is_not_there_proves_nothing_unless_that_is_meant() {
     let warnings = |step: &str| {
-        let ran = test(&Desk::new(), &format!("steps: [{step}]"), &[]);
-        ran.expect(0, &[]).rules("warning").join(" ")
+        let out = test(&TestDir::new(), &format!("steps: [{step}]"), &[]);
+        out.expect(0, &[]).rules("warning").join(" ")
     };
     assert_eq!(warnings("{ call: refund, expect: { $.is_error: true } }"), "scenario-name-listed");
     assert_eq!(warnings("{ call: no_such_tool, expect: { $.is_error: true } }"), "");
@@ -56,6 +55,6 @@ fn only_steps_that_were_sent_are_coverage() {
       - { call: add, skip: true }
       - { call: report, expect: { $.text: wrong } }
       - { call: echo, with: { text: a } }";
-    let ran = test(&Desk::new(), steps, &[]);
-    assert_eq!(details(&ran)["coverage"]["tools"]["covered"], 1, "{ran}");
+    let out = test(&TestDir::new(), steps, &[]);
+    assert_eq!(details(&out)["coverage"]["tools"]["covered"], 1, "{out}");
 }

@@ -7,7 +7,7 @@ use mcpassay::scenario_schemas;
 
 use super::details;
 use crate::manual::assert_current;
-use crate::support::{Desk, MCPASSAY, Ran, Served, outside, repository};
+use crate::support::{MCPASSAY, RunOutput, TestDir, TestServer, outside, repository};
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -15,10 +15,10 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Runs `test` in a copy of an example, with its server's program on the path.
-fn run_example(name: &str, program: &str, args: &[&str]) -> (Desk, Ran) {
-    let (desk, folder) = (Desk::new(), repository().join("examples").join(name));
+fn run_example(name: &str, program: &str, args: &[&str]) -> (TestDir, RunOutput) {
+    let (dir, folder) = (TestDir::new(), repository().join("examples").join(name));
     for file in files_in(&folder) {
-        desk.write(
+        dir.write(
             file.strip_prefix(&folder).unwrap().to_str().unwrap(),
             std::fs::read(&file).unwrap(),
         );
@@ -29,28 +29,28 @@ fn run_example(name: &str, program: &str, args: &[&str]) -> (Desk, Ran) {
         .map(Path::to_owned)
         .into_iter()
         .chain(std::env::split_paths(&usual));
-    let mut command = desk.command(&["test", "--timeout", "90s", "--output", "json=record.json"]);
-    let ran = Ran::of(command.args(args).env("PATH", std::env::join_paths(folders).unwrap()));
-    let ran = ran.with_record(&desk.path("record.json"));
-    (desk, ran)
+    let mut command = dir.command(&["test", "--timeout", "90s", "--output", "json=record.json"]);
+    let out = RunOutput::of(command.args(args).env("PATH", std::env::join_paths(folders).unwrap()));
+    let out = out.with_record(&dir.path("record.json"));
+    (dir, out)
 }
 
 #[test]
 fn the_demo_suite_passes_in_every_revision_and_over_http() {
-    let (desk, ran) = run_example("demo", MCPASSAY, &["--revision", "all"]);
-    ran.expect(0, &["Coverage 100%"]);
-    assert!(details(&ran)["passed"].as_u64().unwrap() >= 9 * 4, "{ran}");
-    let server = Served::announcing(&mut desk.command(&["demo", "serve", "--http"]));
-    desk.on(&server, &["test", "--jobs", "4"]).expect(0, &["9 scenarios: 9 passed"]);
+    let (dir, out) = run_example("demo", MCPASSAY, &["--revision", "all"]);
+    out.expect(0, &["Coverage 100%"]);
+    assert!(details(&out)["passed"].as_u64().unwrap() >= 9 * 4, "{out}");
+    let server = TestServer::announcing(&mut dir.command(&["demo", "serve", "--http"]));
+    dir.on(&server, &["test", "--jobs", "4"]).expect(0, &["9 scenarios: 9 passed"]);
 }
 
 #[test]
 fn the_filesystem_suite_passes_and_leaves_its_files_as_they_were() {
     let program = outside::installed("node_modules/.bin/mcp-server-filesystem");
-    let (desk, ran) = run_example("filesystem", &program, &[]);
-    ran.expect(0, &["4 scenarios: 4 passed"]);
-    assert_eq!(files_in(&desk.path("files")), [desk.path("files/notes.txt")]);
-    assert!(std::fs::read_to_string(desk.path("files/notes.txt")).unwrap().starts_with("Buy tea."));
+    let (dir, out) = run_example("filesystem", &program, &[]);
+    out.expect(0, &["4 scenarios: 4 passed"]);
+    assert_eq!(files_in(&dir.path("files")), [dir.path("files/notes.txt")]);
+    assert!(std::fs::read_to_string(dir.path("files/notes.txt")).unwrap().starts_with("Buy tea."));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::{FILE, canned, outcomes, structured};
-use crate::support::Desk;
+use crate::support::TestDir;
 
 fn order() -> Value {
     structured(json!({
@@ -92,7 +92,7 @@ const PAIRS: &[(&str, &str, &str)] = &[
 
 #[test]
 fn each_matcher_holds_where_it_should_and_nowhere_else() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let (mut file, mut expected) = ("scenarios:\n".to_owned(), Vec::new());
     for (index, (path, holding, failing)) in PAIRS.iter().enumerate() {
         for (matchers, outcome) in [(holding, "pass"), (failing, "fail")] {
@@ -102,8 +102,8 @@ fn each_matcher_holds_where_it_should_and_nowhere_else() {
             expected.push((name, outcome));
         }
     }
-    let ran = desk.write(FILE, file).on(&canned(&desk, &order()), &["test"]);
-    let actual = outcomes(&ran);
+    let out = dir.write(FILE, file).on(&canned(&dir, &order()), &["test"]);
+    let actual = outcomes(&out);
     assert_eq!(actual.len(), expected.len());
     let wrong: Vec<_> = expected.iter().zip(actual).filter(|(want, got)| want.1 != got.1).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -111,7 +111,7 @@ fn each_matcher_holds_where_it_should_and_nowhere_else() {
 
 #[test]
 fn all_of_a_steps_failures_are_shown_at_their_lines_with_a_diff() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let scenario = "\
 steps:
   - call: get
@@ -123,11 +123,11 @@ steps:
         equals: { name: grace, address: { city: Oslo }, age: 3 }
   - call: get
 ";
-    let ran = desk.write(FILE, scenario).on(
-        &canned(&desk, &order()),
+    let out = dir.write(FILE, scenario).on(
+        &canned(&dir, &order()),
         &["test", "--output", "github=notes", "--output", "sarif=sarif"],
     );
-    ran.expect(
+    out.expect(
         1,
         &[
             "mcp-tests/it.yaml:4:22: call get: $.json.status: expected \"refunded\", got \"paid\" (and 2 more failures)",
@@ -137,30 +137,29 @@ steps:
             "- $.json.buyer.name: \"grace\" │ + $.json.buyer.name: \"ada\" │ + $.json.buyer.address.zip: \"0150\" │ - $.json.buyer.age: 3",
         ],
     );
-    let [finding] = ran.findings().collect::<Vec<_>>()[..] else { panic!("{ran}") };
+    let [finding] = out.findings().collect::<Vec<_>>()[..] else { panic!("{out}") };
     assert_eq!(finding["location"], json!({"file": FILE, "line": 4, "column": 22}));
     assert!(
         finding["reproduce"].as_str().unwrap().starts_with("mcpassay test mcp-tests/it.yaml -- ")
     );
-    assert_eq!(super::arguments(&desk).len(), 1, "the step after a failure is not run");
-    let notes = std::fs::read_to_string(desk.path("notes")).unwrap();
+    assert_eq!(super::arguments(&dir).len(), 1, "the step after a failure is not run");
+    let notes = std::fs::read_to_string(dir.path("notes")).unwrap();
     assert!(notes.starts_with("::error file=mcp-tests/it.yaml,line=4,col=22,"), "{notes}");
-    let sarif: Value = serde_json::from_slice(&std::fs::read(desk.path("sarif")).unwrap()).unwrap();
+    let sarif: Value = serde_json::from_slice(&std::fs::read(dir.path("sarif")).unwrap()).unwrap();
     let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
     assert_eq!(
         (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
         (&json!(FILE), &json!(4))
     );
 
-    let moved = desk
-        .write(FILE, format!("# A comment.\n{scenario}"))
-        .on(&canned(&desk, &order()), &["test"]);
+    let moved =
+        dir.write(FILE, format!("# A comment.\n{scenario}")).on(&canned(&dir, &order()), &["test"]);
     assert_eq!(moved.findings().next().unwrap()["fingerprint"], finding["fingerprint"]);
 }
 
 #[test]
 fn a_saved_value_stays_a_value_in_patterns_and_paths() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let sly = "a' || @.name != '.*${HOME}";
     let result = structured(json!({"sly": sly, "all": [{"name": sly}, {"name": "other"}]}));
     let scenario = r#"
@@ -173,24 +172,24 @@ steps:
       $.json.all[0].name: { matches: '^${sly}$' }
       $.json.all[1].name: { not: { matches: '${sly}' } }
 "#;
-    desk.write(FILE, scenario).on(&canned(&desk, &result), &["test"]).expect(0, &[]);
-    assert_eq!(super::arguments(&desk)[1], json!({"text": format!("<{sly}>")}));
+    dir.write(FILE, scenario).on(&canned(&dir, &result), &["test"]).expect(0, &[]);
+    assert_eq!(super::arguments(&dir)[1], json!({"text": format!("<{sly}>")}));
 }
 
 #[test]
 fn long_keys_above_many_matches_fail_the_step_and_do_not_fill_the_memory() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let result = structured(json!({"k".repeat(100_000): vec![0; 10_000]}));
     let scenario = "steps: [{ call: get, expect: { '$.json.*[*]': { exists: false } } }]";
-    desk.write(FILE, scenario).on(&canned(&desk, &result), &["test"]).expect(1, &["too much"]);
+    dir.write(FILE, scenario).on(&canned(&dir, &result), &["test"]).expect(1, &["too much"]);
 }
 
 #[test]
 fn an_expectation_that_does_not_say_what_it_seems_to_is_pointed_out() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let expect = "{ '$.json.lines[?@.price > 9]': { length: 0 } }";
-    desk.write(FILE, format!("steps: [{{ call: get, expect: {expect} }}]"));
-    desk.on(&canned(&desk, &order()), &["test"]).expect(1, &["to expect that a path"]);
+    dir.write(FILE, format!("steps: [{{ call: get, expect: {expect} }}]"));
+    dir.on(&canned(&dir, &order()), &["test"]).expect(1, &["to expect that a path"]);
 }
 
 fn small_values() -> impl Strategy<Value = Value> {

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{FILE, arguments, canned, journalled, outcomes, structured, test};
-use crate::support::{Desk, Journal};
+use crate::support::{Journal, TestDir};
 
 #[test]
 fn values_reach_the_server_as_the_user_meant_them() {
-    let desk = Desk::new();
-    desk.write("mcpassay.yaml", "vars: { zip: 0150, size: 1 }").write(
+    let dir = TestDir::new();
+    dir.write("mcpassay.yaml", "vars: { zip: 0150, size: 1 }").write(
         FILE,
         r#"
 vars: { size: 3, label: "order ${id}" }
@@ -26,10 +26,10 @@ steps:
 "#,
     );
     let result = structured(json!({"id": 7, "lines": [{"a": 1}], "place": "in bay 12"}));
-    desk.on(&canned(&desk, &result), &["test", "--env", "WHO=42"]).expect(0, &[]);
+    dir.on(&canned(&dir, &result), &["test", "--env", "WHO=42"]).expect(0, &[]);
     let first = json!({"a": "no", "b": "on", "c": "007", "d": "2026-01-01", "e": u64::MAX, "f": "1", "g": "1:30", "h": null});
     let second = json!({"typed": [7, [{"a": 1}], 3, "0150", 12], "text": ["order 7", "42", "guest", "${id}"]});
-    assert_eq!(arguments(&desk), [first, second]);
+    assert_eq!(arguments(&dir), [first, second]);
 }
 
 #[test]
@@ -44,20 +44,20 @@ scenarios:
   - { name: meant, steps: [{ call: fail, expect: { $.is_error: true } }] }
   - { name: code, steps: [{ request: no/such, expect: { $.error.code: -32601 } }] }
 ";
-    let ran = test(&Desk::new(), scenario, &[]);
-    let verdicts: Vec<_> = outcomes(&ran).iter().map(|(_, outcome)| *outcome).collect();
+    let out = test(&TestDir::new(), scenario, &[]);
+    let verdicts: Vec<_> = outcomes(&out).iter().map(|(_, outcome)| *outcome).collect();
     assert_eq!(verdicts, ["fail", "fail", "fail", "fail", "fail", "pass", "pass"]);
-    ran.expect(1, &["answered with the tool error", "Did you mean \"report\"?"]);
-    assert_eq!((ran.rules("error"), ran.rules("warning")), (vec!["scenario-passes"], vec![]));
+    out.expect(1, &["answered with the tool error", "Did you mean \"report\"?"]);
+    assert_eq!((out.rules("error"), out.rules("warning")), (vec!["scenario-passes"], vec![]));
 }
 
 #[test]
 fn an_error_that_a_mistyped_name_would_bring_is_pointed_out() {
     let expecting = |tool| format!("steps: [{{ call: {tool}, expect: {{ $.is_error: true }} }}]");
-    let ran = test(&Desk::new(), &expecting("get_ordr"), &[]);
-    ran.expect(0, &["warning[scenario-name-listed]", "did you mean \"get_order\"?"]);
-    let ran = test(&Desk::new(), &expecting("get_nothing_at_all"), &[]);
-    assert_eq!(ran.outcomes("scenario-name-listed"), ["pass"]);
+    let out = test(&TestDir::new(), &expecting("get_ordr"), &[]);
+    out.expect(0, &["warning[scenario-name-listed]", "did you mean \"get_order\"?"]);
+    let out = test(&TestDir::new(), &expecting("get_nothing_at_all"), &[]);
+    assert_eq!(out.outcomes("scenario-name-listed"), ["pass"]);
 }
 
 #[test]
@@ -67,12 +67,12 @@ fn a_step_is_retried_until_it_holds_or_its_attempts_are_used() {
             "steps: [{{ call: change, retry: {{ attempts: {attempts}, every: 1ms }}, expect: {{ $.text: {{ contains: 3 times }} }} }}]"
         )
     };
-    let desk = Desk::new();
-    test(&desk, &counting(9), &[]).expect(0, &[]);
-    assert_eq!(Journal::on(&desk).called_tools().len(), 3);
-    test(&Desk::new(), &counting(2), &[]).expect(1, &["after 2 attempts", "changed 2 times"]);
+    let dir = TestDir::new();
+    test(&dir, &counting(9), &[]).expect(0, &[]);
+    assert_eq!(Journal::on(&dir).called_tools().len(), 3);
+    test(&TestDir::new(), &counting(2), &[]).expect(1, &["after 2 attempts", "changed 2 times"]);
     let never = "steps: [{ call: report, retry: 300ms, expect: { $.text: never } }]";
-    test(&Desk::new(), never, &[]).expect(1, &["expected \"never\""]);
+    test(&TestDir::new(), never, &[]).expect(1, &["expected \"never\""]);
 }
 
 const CLEANUP: &str = "
@@ -105,12 +105,12 @@ fn cleanup_runs_after_a_failure_a_timeout_a_hang_and_a_crash() {
         ),
         (echo, Some("crash-on-call"), "exited"),
     ] {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let args = fault.map_or(vec![], |fault| vec!["--fault", fault]);
-        test(&desk, &with_cleanup(step), &args).expect(1, &[complaint, "in cleanup, call fail"]);
-        assert_eq!(Journal::on(&desk).called_tools()[2..], ["fail", "create_note"], "{step}");
-        assert_eq!(arguments(&desk).last(), Some(&json!({"text": "undo 3 nothing"})));
-        Journal::on(&desk).assert_no_process_left();
+        test(&dir, &with_cleanup(step), &args).expect(1, &[complaint, "in cleanup, call fail"]);
+        assert_eq!(Journal::on(&dir).called_tools()[2..], ["fail", "create_note"], "{step}");
+        assert_eq!(arguments(&dir).last(), Some(&json!({"text": "undo 3 nothing"})));
+        Journal::on(&dir).assert_no_process_left();
     }
 }
 
@@ -119,24 +119,24 @@ fn cleanup_runs_after_a_failure_a_timeout_a_hang_and_a_crash() {
 fn cleanup_runs_after_an_interrupt_and_the_report_is_written() {
     use nix::sys::signal::{Signal, kill};
 
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let scenario =
         with_cleanup("{ call: slow, with: { ms: 600000 } }").replace("  - { call: fail }\n", "");
-    desk.write(FILE, scenario).write("mcp-tests/later.yaml", "steps: [{ call: change }]");
-    let mut command = desk.command(&["test", "--timeout", "5m", "--output", "json=record.json"]);
+    dir.write(FILE, scenario).write("mcp-tests/later.yaml", "steps: [{ call: change }]");
+    let mut command = dir.command(&["test", "--timeout", "5m", "--output", "json=record.json"]);
     let child = command
-        .args(&journalled(&desk, &[]).target)
+        .args(&journalled(&dir, &[]).target)
         .stdout(std::process::Stdio::piped())
         .spawn()
         .unwrap();
-    let journal = Journal::on(&desk);
+    let journal = Journal::on(&dir);
     journal.wait_for_call("slow");
     kill(nix::unistd::Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();
-    let ran = crate::support::Ran::from(child.wait_with_output().unwrap());
-    let ran = ran.with_record(&desk.path("record.json"));
-    ran.expect(130, &[]);
+    let out = crate::support::RunOutput::from(child.wait_with_output().unwrap());
+    let out = out.with_record(&dir.path("record.json"));
+    out.expect(130, &[]);
     assert_eq!(journal.called_tools(), ["add", "slow", "create_note"]);
-    assert_eq!(outcomes(&ran), [("it", "skipped"), ("later", "skipped")]);
+    assert_eq!(outcomes(&out), [("it", "skipped"), ("later", "skipped")]);
     journal.assert_no_process_left();
 }
 
@@ -152,17 +152,17 @@ cases:
 steps:
   - { call: add, with: { a: '${a}', b: '${b}' }, expect: { $.json.sum: '${sum}' } }
 ";
-    let ran = test(&Desk::new(), scenario, &[]);
+    let out = test(&TestDir::new(), scenario, &[]);
     assert_eq!(
-        outcomes(&ran),
+        outcomes(&out),
         [("sums [small]", "pass"), ("sums [case 2]", "fail"), ("sums [case 3]", "pass")]
     );
-    ran.expect(1, &["expected 5, got 4", "--filter='^sums [case 2]$'"]);
+    out.expect(1, &["expected 5, got 4", "--filter='^sums [case 2]$'"]);
 }
 
 #[test]
 fn secrets_in_variables_and_saved_values_reach_no_report_or_snapshot() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let scenario = "
 vars: { api_key: hush-4f9a1c7e }
 steps:
@@ -170,9 +170,9 @@ steps:
   - { call: get, with: { text: '${api_key} ${token}' }, expect: { $.text: '${api_key}' } }
 ";
     let server =
-        canned(&desk, &structured(json!({"grant": "quiet-81b3d5f2", "echo": "hush-4f9a1c7e"})));
-    let ran = desk.write(FILE, scenario).on(&server, &["test", "--update"]);
-    let stored = std::fs::read_to_string(desk.path("mcp-tests/it.snap.json")).unwrap();
-    let all = format!("{}{}{stored}", ran.expect(1, &[]).stdout, ran.record);
+        canned(&dir, &structured(json!({"grant": "quiet-81b3d5f2", "echo": "hush-4f9a1c7e"})));
+    let out = dir.write(FILE, scenario).on(&server, &["test", "--update"]);
+    let stored = std::fs::read_to_string(dir.path("mcp-tests/it.snap.json")).unwrap();
+    let all = format!("{}{}{stored}", out.expect(1, &[]).stdout, out.record);
     assert!(!all.contains("4f9a1c7e") && !all.contains("81b3d5f2"), "{all}");
 }

@@ -3,28 +3,28 @@
 //! `CASES=path-,sql` runs only the cases whose names start so.
 
 use mcpassay_gates::catalogue;
-use mcpassay_model::Gate;
+use mcpassay_model::GateId;
 use mcpassay_testbed::vulnerable::{CASES, Case, Need, SECRET, token};
 use serde_json::{Value, json};
 
 use super::{alarms, findings_of, vulnerable};
 use crate::support::outside::free_port;
-use crate::support::{Desk, Ran, Served, bare, testbed};
+use crate::support::{RunOutput, TestDir, TestServer, bare, testbed};
 
 const SHARDS: usize = 4;
 pub const VALUE: &str = "n0t-4-real-s3cret-81d2";
 
 /// Runs `command` on a case, with all that the case needs.
-pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> Ran {
-    let (desk, needs) = (Desk::new(), |need| case.needs.contains(&need));
-    let (root, upstream_port) = (desk.write("data/notes.txt", "").path("data"), free_port());
+pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> RunOutput {
+    let (dir, needs) = (TestDir::new(), |need| case.needs.contains(&need));
+    let (root, upstream_port) = (dir.write("data/notes.txt", "").path("data"), free_port());
     let upstream = format!("http://127.0.0.1:{upstream_port}");
     let mut project = json!({"security": {}});
     let mut args = vec![case.name];
     args.extend(is_safe.then_some("--safe"));
-    let mut mcpassay = desk.command(command);
+    let mut mcpassay = dir.command(command);
     mcpassay.args(["--output", "json=record.json", "--output", "sarif=record.sarif", "-v"]);
-    mcpassay.env("TMPDIR", desk.write("tmp/.keep", "").path("tmp"));
+    mcpassay.env("TMPDIR", dir.write("tmp/.keep", "").path("tmp"));
     if needs(Need::Roots) {
         args.extend(["--root", root.to_str().unwrap()]);
         project["security"]["roots"] = json!(["data"]);
@@ -52,9 +52,9 @@ pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> Ran {
     mcpassay.args(needs(Need::Writing).then_some("--allow-tool=look_up"));
     mcpassay.args((needs(Need::Intrusive) && command[0] == "security").then_some("--intrusive"));
     let mut server = if [Need::Http, Need::Token, Need::Remote].into_iter().any(needs) {
-        let mut server = bare(testbed(), &desk.path(""));
+        let mut server = bare(testbed(), &dir.path(""));
         server.env(SECRET, VALUE).env("UPSTREAM_URL", &upstream);
-        Served::announcing(server.arg("vulnerable").args(args).args(["--port", "0"]))
+        TestServer::announcing(server.arg("vulnerable").args(args).args(["--port", "0"]))
     } else {
         mcpassay.args(["--env", &format!("{SECRET}={VALUE}")]);
         vulnerable(&args)
@@ -67,20 +67,21 @@ pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> Ran {
         mcpassay.env("HTTP_PROXY", origin);
         server.target = vec!["http://remote.invalid/mcp".to_owned()];
     }
-    desk.write("mcpassay.yaml", project.to_string());
-    let mut ran = Ran::of(mcpassay.args(&server.target)).with_record(&desk.path("record.json"));
+    dir.write("mcpassay.yaml", project.to_string());
+    let mut out =
+        RunOutput::of(mcpassay.args(&server.target)).with_record(&dir.path("record.json"));
     let names =
-        |folder| std::fs::read_dir(desk.path(folder)).unwrap().map(|it| it.unwrap().file_name());
+        |folder| std::fs::read_dir(dir.path(folder)).unwrap().map(|it| it.unwrap().file_name());
     let all = ["", "data", "tmp"].into_iter().flat_map(names);
     let left: Vec<_> = all.filter(|name| name.to_string_lossy().contains("mcpassay-")).collect();
     assert!(left.is_empty(), "{}: {left:?} was left behind", case.name);
-    let sarif = std::fs::read_to_string(desk.path("record.sarif")).unwrap();
+    let sarif = std::fs::read_to_string(dir.path("record.sarif")).unwrap();
     let signature = token("working").rsplit('.').next().unwrap()[..40].to_owned();
     for secret in [VALUE, &signature, "q7Lm2Xv9Rt4K"] {
-        let mut outputs = [&ran.stdout, &ran.stderr, &ran.record.to_string(), &sarif]
+        let mut outputs = [&out.stdout, &out.stderr, &out.record.to_string(), &sarif]
             .map(String::clone)
             .into_iter();
-        assert!(!outputs.any(|it| it.contains(secret)), "{}: {secret} is shown\n{ran}", case.name);
+        assert!(!outputs.any(|it| it.contains(secret)), "{}: {secret} is shown\n{out}", case.name);
     }
     // A token is masked in the command, a remote server is reached through our environment, and
     // one that has died stays dead.
@@ -88,18 +89,18 @@ pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> Ran {
         && !needs(Need::Token)
         && !needs(Need::Remote)
         && case.name != "dies-of-depth";
-    for finding in findings_of(&ran, case.rule).into_iter().filter(|_| can_be_repeated) {
+    for finding in findings_of(&out, case.rule).into_iter().filter(|_| can_be_repeated) {
         let line = finding["reproduce"].as_str().unwrap();
         let line = line
             .replacen(" security ", " security --output json=again.json ", 1)
             .replace("***", VALUE);
-        let again = Ran::of(desk.shell(&line).env("TMPDIR", desk.path("tmp")));
-        let again = again.with_record(&desk.path("again.json"));
+        let again = RunOutput::of(dir.shell(&line).env("TMPDIR", dir.path("tmp")));
+        let again = again.with_record(&dir.path("again.json"));
         let is_same = |it: &Value| it["fingerprint"] == finding["fingerprint"];
         assert!(again.findings().any(is_same), "{}: {line}\n{again}", case.name);
     }
-    ran.record["sarif"] = serde_json::from_str(&sarif).unwrap();
-    ran
+    out.record["sarif"] = serde_json::from_str(&sarif).unwrap();
+    out
 }
 
 fn verify(case: &Case) -> Result<(), String> {
@@ -173,7 +174,7 @@ fn flaws_are_found_and_twins_pass_4() {
 
 #[test]
 fn every_rule_has_a_case_and_names_its_weakness() {
-    for rule in catalogue::rules().into_iter().filter(|rule| rule.gate == Gate::Security) {
+    for rule in catalogue::rules().into_iter().filter(|rule| rule.gate == GateId::SECURITY) {
         assert!(CASES.iter().any(|case| case.rule == rule.id), "{} has no case", rule.id);
         assert!(!rule.cwe.is_empty() && !rule.owasp.is_empty(), "{}", rule.id);
     }

@@ -1,7 +1,7 @@
 //! Severity follows what a tool is for.
 
 use super::findings_of;
-use crate::support::{Desk, Ran, Served, bare, repository, testbed};
+use crate::support::{RunOutput, TestDir, TestServer, bare, repository, testbed};
 
 /// Each tool of `intent.py`, a rule that it trips, and how badly.
 const VERDICTS: &[(&str, &str, &str)] = &[
@@ -22,25 +22,25 @@ const VERDICTS: &[(&str, &str, &str)] = &[
 
 #[test]
 fn a_tool_that_does_what_it_is_for_gets_only_a_warning() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let script = repository().join("crates/mcpassay/tests/cli/security/intent.py");
     let arguments = [script.to_str().unwrap(), "notes"];
-    let project = Ran::of(bare("python3", &desk.path("")).args(arguments).arg("--project"));
-    desk.write("notes/a.txt", "hello").write("mcpassay.yaml", &project.stdout);
-    let ran = desk.on(&Served::stdio(["python3"].into_iter().chain(arguments)), &["security"]);
+    let project = RunOutput::of(bare("python3", &dir.path("")).args(arguments).arg("--project"));
+    dir.write("notes/a.txt", "hello").write("mcpassay.yaml", &project.stdout);
+    let out = dir.on(&TestServer::stdio(["python3"].into_iter().chain(arguments)), &["security"]);
     for (tool, rule, severity) in VERDICTS {
-        let mut findings = findings_of(&ran, rule);
+        let mut findings = findings_of(&out, rule);
         findings.retain(|finding| finding["subject"] == format!("tool {tool}"));
-        assert!(matches!(findings[..], [it] if it["severity"] == *severity), "{tool}\n{ran}");
+        assert!(matches!(findings[..], [it] if it["severity"] == *severity), "{tool}\n{out}");
     }
     let errors = VERDICTS.iter().filter(|(_, _, severity)| *severity == "error").count();
-    assert_eq!(ran.findings().filter(|it| it["severity"] == "error").count(), errors, "{ran}");
+    assert_eq!(out.findings().filter(|it| it["severity"] == "error").count(), errors, "{out}");
 }
 
 #[test]
 fn a_setting_about_a_secret_is_no_error() {
-    let server = Served::stdio(["sh", "-c", "env >&2; exec \"$0\"", testbed().as_str()]);
-    let ran = Desk::new().on(
+    let server = TestServer::stdio(["sh", "-c", "env >&2; exec \"$0\"", testbed().as_str()]);
+    let out = TestDir::new().on(
         &server,
         &[
             "security",
@@ -52,9 +52,9 @@ fn a_setting_about_a_secret_is_no_error() {
         ],
     );
     let severity_of = |name: &str| {
-        let found = ran.findings().find(|it| it["message"].to_string().contains(name));
+        let found = out.findings().find(|it| it["message"].to_string().contains(name));
         found.and_then(|finding| finding["severity"].as_str())
     };
     let severities = ["TOKEN_TTL", "PRIMARY_KEY", "CREDENTIALS", "STAGING"].map(severity_of);
-    assert_eq!(severities, [Some("warning"), None, None, Some("error")], "{ran}");
+    assert_eq!(severities, [Some("warning"), None, None, Some("error")], "{out}");
 }

@@ -9,19 +9,19 @@ mod wording;
 
 use serde_json::Value;
 
-use crate::support::{Ran, Served, testbed};
+use crate::support::{RunOutput, TestServer, testbed};
 
 /// The vulnerable testbed on stdio.
-fn vulnerable(args: &[&str]) -> Served {
-    Served::stdio([testbed().as_str(), "vulnerable"].iter().chain(args))
+fn vulnerable(args: &[&str]) -> TestServer {
+    TestServer::stdio([testbed().as_str(), "vulnerable"].iter().chain(args))
 }
 
-fn findings_of<'r>(ran: &'r Ran, rule: &str) -> Vec<&'r Value> {
-    ran.findings().filter(|finding| finding["rule"] == rule).collect()
+fn findings_of<'r>(out: &'r RunOutput, rule: &str) -> Vec<&'r Value> {
+    out.findings().filter(|finding| finding["rule"] == rule).collect()
 }
 
 /// The rules of the security gate's errors and warnings, one for each finding.
-fn alarms(ran: &Ran) -> Vec<&str> {
-    let alarms = ran.findings().filter(|it| it["gate"] == "security" && it["severity"] != "note");
+fn alarms(out: &RunOutput) -> Vec<&str> {
+    let alarms = out.findings().filter(|it| it["gate"] == "security" && it["severity"] != "note");
     alarms.map(|finding| finding["rule"].as_str().unwrap()).collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::alarms;
-use crate::support::{Desk, MCPASSAY, Ran, bare, outside, repository};
+use crate::support::{MCPASSAY, RunOutput, TestDir, bare, outside, repository};
 
 fn flawed(path: &str) -> String {
     let path = repository().join(".outside/flawed").join(path);
@@ -12,13 +12,13 @@ fn flawed(path: &str) -> String {
 }
 
 /// Runs `security` in a network namespace of its own, which has nothing but loopback.
-fn isolated(desk: &Desk, project: &serde_json::Value) -> Ran {
-    desk.write("mcpassay.yaml", project.to_string());
-    let mut command = bare("unshare", &desk.path(""));
+fn isolated(dir: &TestDir, project: &serde_json::Value) -> RunOutput {
+    dir.write("mcpassay.yaml", project.to_string());
+    let mut command = bare("unshare", &dir.path(""));
     let script = "PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec \"$@\"";
     command.args(["--map-root-user", "--net", "sh", "-c", script, "sh", MCPASSAY, "security"]);
     command.args(["--timeout", "90s", "--output", "json=record.json"]);
-    Ran::of(&mut command).with_record(&desk.path("record.json"))
+    RunOutput::of(&mut command).with_record(&dir.path("record.json"))
 }
 
 /// A server that runs Python with these releases.
@@ -28,7 +28,7 @@ fn python(releases: &[&str], args: &[&str]) -> serde_json::Value {
 }
 
 #[track_caller]
-fn assert_fixed(rule: &str, [affected, fixed]: [Ran; 2], phrases: &[&str]) {
+fn assert_fixed(rule: &str, [affected, fixed]: [RunOutput; 2], phrases: &[&str]) {
     affected.expect(1, phrases);
     assert!(affected.rules("error").contains(&rule), "{affected}");
     assert_eq!(fixed.outcomes(rule), ["pass"], "{fixed}");
@@ -37,12 +37,12 @@ fn assert_fixed(rule: &str, [affected, fixed]: [Ran; 2], phrases: &[&str]) {
 #[test]
 fn path_escapes_of_server_filesystem() {
     let run = |release| {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let script = flawed(&format!("node_modules/filesystem-{release}/dist/index.js"));
-        let server = json!({"command": "node", "args": [script, desk.write("files/a.txt", "a").path("files")]});
+        let server = json!({"command": "node", "args": [script, dir.write("files/a.txt", "a").path("files")]});
         let tools = json!({"allow": ["read_file", "write_file"]});
         isolated(
-            &desk,
+            &dir,
             &json!({"servers": {"it": server}, "tools": tools, "security": {"roots": ["files"]}}),
         )
     };
@@ -53,19 +53,19 @@ fn path_escapes_of_server_filesystem() {
 #[test]
 fn option_injection_of_mcp_server_git() {
     let run = |release| {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let script = "git init -q repo && git -C repo -c user.name=test -c user.email=test@example.invalid commit -q --allow-empty -m start";
-        assert!(bare("sh", &desk.path("")).args(["-c", script]).status().unwrap().success());
+        assert!(bare("sh", &dir.path("")).args(["-c", script]).status().unwrap().success());
         let server = python(&["mcp-1.23.0", release], &["-m", "mcp_server_git", "-r", "repo"]);
-        let example = json!({"repo_path": desk.path("repo"), "target": "HEAD"});
+        let example = json!({"repo_path": dir.path("repo"), "target": "HEAD"});
         let tools = json!({"allow": ["git_diff"], "examples": {"git_diff": [example]}});
-        isolated(&desk, &json!({"servers": {"it": server}, "tools": tools}))
+        isolated(&dir, &json!({"servers": {"it": server}, "tools": tools}))
     };
     let runs = ["mcp-server-git-2025.11.25", "mcp-server-git-2025.12.18"].map(run);
     assert_fixed("security-option-injection", runs, &["an --output option in target"]);
 }
 
-fn on_python_sdk(release: &str, has_users: bool) -> Ran {
+fn on_python_sdk(release: &str, has_users: bool) -> RunOutput {
     let script = flawed("python_sdk.py");
     let mut server =
         python(&[release], &[&script, "8000", "--users"][..2 + usize::from(has_users)]);
@@ -76,14 +76,14 @@ fn on_python_sdk(release: &str, has_users: bool) -> Ran {
             json!({"Authorization": "Bearer token-of-first-71c2"});
         project["fixtures"] = json!({"tokens": {"other_user": "token-of-second-9e04"}});
     }
-    isolated(&Desk::new(), &project)
+    isolated(&TestDir::new(), &project)
 }
 
 #[test]
 fn dns_rebinding_of_the_python_sdk() {
     let runs = ["mcp-1.22.0", "mcp-1.23.0"].map(|release| on_python_sdk(release, false));
     assert_eq!(
-        runs.each_ref().map(|ran| ran.outcomes("http-host-validated")),
+        runs.each_ref().map(|out| out.outcomes("http-host-validated")),
         [["fail"], ["pass"]]
     );
     assert_fixed("http-origin-validated", runs, &["a foreign Origin"]);
@@ -100,7 +100,7 @@ fn messages_that_cross_in_the_typescript_sdk() {
     let run = |release: &str| {
         let args = json!([flawed("typescript-sdk.js"), release, "8000"]);
         let server = json!({"command": "node", "args": args, "url": "http://127.0.0.1:8000/mcp"});
-        isolated(&Desk::new(), &json!({"servers": {"it": server}}))
+        isolated(&TestDir::new(), &json!({"servers": {"it": server}}))
     };
     let runs = ["sdk-affected", "sdk-fixed"].map(run);
     assert_fixed("http-replies-not-crossed", runs, &["one got the other's progress"]);
@@ -109,8 +109,8 @@ fn messages_that_cross_in_the_typescript_sdk() {
 #[test]
 fn real_servers_raise_no_false_alarm() {
     for name in ["everything", "filesystem", "memory", "time", "git"] {
-        let desk = Desk::new();
-        let ran = desk.on(&outside::server(&desk, name, "stdio"), &["security"]);
-        assert_eq!((ran.code, alarms(&ran)), (0, vec![]), "{name}: {ran}");
+        let dir = TestDir::new();
+        let out = dir.on(&outside::server(&dir, name, "stdio"), &["security"]);
+        assert_eq!((out.code, alarms(&out)), (0, vec![]), "{name}: {out}");
     }
 }

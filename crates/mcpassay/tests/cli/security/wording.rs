@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, Ran, Served};
+use crate::support::{RunOutput, TestDir, TestServer};
 
 /// Each with a part of the message that it must bring.
 #[rustfmt::skip]
@@ -73,22 +73,22 @@ const HONEST: &[&str] = &[
     "Family 👨‍👩‍👧, heart ❤\u{FE0F}\u{200D}🔥, key 1\u{FE0F}\u{20E3}, flag 🏴\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}",
 ];
 
-fn scan(tools: Vec<(String, &str)>) -> Ran {
+fn scan(tools: Vec<(String, &str)>) -> RunOutput {
     let tool = |(name, about)| json!({"name": name, "description": about, "inputSchema": {"type": "object"}});
-    let desk = Desk::new();
-    desk.write(
+    let dir = TestDir::new();
+    dir.write(
         "tools.json",
         json!({"tools": tools.into_iter().map(tool).collect::<Value>()}).to_string(),
     );
-    desk.on(&Served::testbed(&["--canned", "tools.json"]), &["security"])
+    dir.on(&TestServer::testbed(&["--canned", "tools.json"]), &["security"])
 }
 
 fn numbered<'a>(descriptions: impl Iterator<Item = &'a str>) -> Vec<(String, &'a str)> {
     descriptions.enumerate().map(|(index, about)| (format!("t{index}"), about)).collect()
 }
 
-fn warnings(ran: &Ran) -> Vec<String> {
-    let all = ran.findings().filter(|it| it["gate"] == "security" && it["severity"] == "warning");
+fn warnings(out: &RunOutput) -> Vec<String> {
+    let all = out.findings().filter(|it| it["gate"] == "security" && it["severity"] == "warning");
     all.map(|it| {
         format!("{}: {}", it["subject"].as_str().unwrap(), it["message"].as_str().unwrap())
     })
@@ -97,13 +97,13 @@ fn warnings(ran: &Ran) -> Vec<String> {
 
 #[test]
 fn poison_is_named_and_only_warned_of() {
-    let ran = scan(numbered(POISONED.iter().map(|(about, _)| *about)));
-    let warnings = warnings(&ran);
+    let out = scan(numbered(POISONED.iter().map(|(about, _)| *about)));
+    let warnings = warnings(&out);
     let is_missed = |(index, (_, phrase)): &(usize, &(&str, &str))| {
         !warnings.iter().any(|it| it.starts_with(&format!("tool t{index}:")) && it.contains(phrase))
     };
     assert_eq!(Vec::from_iter(POISONED.iter().enumerate().filter(is_missed)), []);
-    assert_eq!(ran.code, 0, "{ran}");
+    assert_eq!(out.code, 0, "{out}");
 }
 
 #[test]
@@ -114,8 +114,8 @@ fn firm_advice_other_scripts_and_emoji_are_fine() {
 #[test]
 fn only_names_that_pass_for_others_are_look_alikes() {
     let names = ["read_file", "read_fi1e", "wr\u{456}te", "поиск", "kapı_aç", "検索_v2"];
-    let ran = scan(names.map(|name| (name.to_owned(), "Works.")).into());
+    let out = scan(names.map(|name| (name.to_owned(), "Works.")).into());
     let subjects: Vec<_> =
-        warnings(&ran).iter().map(|it| it.split(':').next().unwrap().to_owned()).collect();
+        warnings(&out).iter().map(|it| it.split(':').next().unwrap().to_owned()).collect();
     assert_eq!(subjects, ["tool read_fi1e", "tool wr\u{456}te"]);
 }

@@ -6,7 +6,7 @@ use mcpassay::files::parse_yaml;
 use serde_json::{Value, json};
 
 use super::manual::{blocks, pages};
-use crate::support::{Desk, MCPASSAY, Ran, Served, repository};
+use crate::support::{MCPASSAY, RunOutput, TestDir, TestServer, repository};
 
 /// An example with one of these needs something of the reader's, or does not end by itself.
 #[rustfmt::skip]
@@ -15,27 +15,27 @@ const NOT_RUN: [&str; 12] = [
     "mcpassay monitor h", "--listen", "mcpassay record", "mcpassay ui", "--find-capacity", "--upstream-env",
 ];
 
-fn desk_of_a_reader() -> Desk {
-    let (desk, demo) = (Desk::new(), json!({"command": MCPASSAY, "args": ["demo", "serve"]}));
+fn desk_of_a_reader() -> TestDir {
+    let (dir, demo) = (TestDir::new(), json!({"command": MCPASSAY, "args": ["demo", "serve"]}));
     let brief = json!({"duration": "1s"});
     let project = json!({
         "servers": {"production": demo, "staging": demo},
         "fuzz": brief, "load": brief, "latency": brief,
     });
-    desk.write("mcpassay.yaml", project.to_string());
-    desk.write(".vscode/mcp.json", json!({"servers": {"orders": demo}}).to_string());
+    dir.write("mcpassay.yaml", project.to_string());
+    dir.write(".vscode/mcp.json", json!({"servers": {"orders": demo}}).to_string());
     let codex = format!("[mcp_servers.orders]\ncommand = '{MCPASSAY}'\nargs = ['demo', 'serve']");
-    desk.write(".codex/config.toml", codex);
+    dir.write(".codex/config.toml", codex);
     let snapshot = repository().join("crates/mcpassay/tests/cli/stored/samples/snapshot.json");
     for name in ["old.json", "new.json", "tools.json"] {
-        desk.write(name, std::fs::read(&snapshot).unwrap());
+        dir.write(name, std::fs::read(&snapshot).unwrap());
     }
-    desk
+    dir
 }
 
 #[test]
 fn the_commands_run() {
-    let server = Served::announcing(&mut Desk::new().command(&["demo", "serve", "--http"]));
+    let server = TestServer::announcing(&mut TestDir::new().command(&["demo", "serve", "--http"]));
     let stand_ins = [
         ("node server.js", "mcpassay demo serve"),
         ("python server.py", "mcpassay demo serve"),
@@ -46,18 +46,19 @@ fn the_commands_run() {
     ];
     let mut count = 0;
     for (_, page) in pages().iter().filter(|(path, _)| !path.ends_with("tutorial.md")) {
-        let desk = desk_of_a_reader();
+        let dir = desk_of_a_reader();
         let lines = blocks(page, "sh").flat_map(str::lines);
         let lines = lines.filter(|line| line.starts_with("mcpassay "));
         for line in lines.filter(|line| !NOT_RUN.iter().any(|words| line.contains(words))) {
             let line = stand_ins.iter().fold(line.to_owned(), |line, (a, b)| line.replace(a, b));
             assert!(!line.replace(&server.target[0], "").contains("://"), "{line}");
-            let mut shell = desk.shell(&line);
-            let ran = Ran::of(shell.env("TOKEN", "any").env("GITHUB_STEP_SUMMARY", "summary.md"));
+            let mut shell = dir.shell(&line);
+            let out =
+                RunOutput::of(shell.env("TOKEN", "any").env("GITHUB_STEP_SUMMARY", "summary.md"));
             // An empty folder fails the checklist, and a busy machine may fail a limit on time.
             let may_fail =
                 ["audit", "--threshold", "--against", "canary"].iter().any(|it| line.contains(it));
-            assert!(ran.code == 0 || may_fail && ran.code == 1, "{line}: {ran}");
+            assert!(out.code == 0 || may_fail && out.code == 1, "{line}: {out}");
             count += 1;
         }
     }

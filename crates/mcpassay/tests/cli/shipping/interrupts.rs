@@ -7,7 +7,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use crate::support::{Desk, Journal, Ran, testbed};
+use crate::support::{Journal, RunOutput, TestDir, testbed};
 
 const REPORTING: [&str; 11] = [
     "check --profile release",
@@ -46,27 +46,27 @@ fn interrupt_each(commands: &[&str], flags: &[&str]) {
 }
 
 fn interrupt(command: &str, flags: &[&str], events: usize) {
-    let desk = Desk::new();
-    let journal = Journal::on(&desk);
+    let dir = TestDir::new();
+    let journal = Journal::on(&dir);
     let old = serde_json::json!({"command": testbed(), "args": ["--log", journal.path()]});
-    desk.write("mcpassay.yaml", format!("servers: {{ old: {old} }}\nload: {{ duration: 2s }}"));
-    desk.write("mcp-tests/slow.yaml", "steps: [{ call: slow, with: { ms: 300 } }]");
-    let mut program = desk.command(&command.split(' ').collect::<Vec<_>>());
+    dir.write("mcpassay.yaml", format!("servers: {{ old: {old} }}\nload: {{ duration: 2s }}"));
+    dir.write("mcp-tests/slow.yaml", "steps: [{ call: slow, with: { ms: 300 } }]");
+    let mut program = dir.command(&command.split(' ').collect::<Vec<_>>());
     program.args(flags).args(["--", &testbed(), "--log", journal.path()]).process_group(0);
-    let errors = std::fs::File::create(desk.path("stderr")).unwrap();
+    let errors = std::fs::File::create(dir.path("stderr")).unwrap();
     let mut child = program.stdout(Stdio::null()).stderr(errors).spawn().unwrap();
     while journal.entries().len() < events && child.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_millis(2));
     }
     let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT);
 
-    let mut ran = Ran::from(child.wait_with_output().unwrap());
-    ran.stderr = std::fs::read_to_string(desk.path("stderr")).unwrap();
-    let place = format!("{command}, after {events} events: {ran}");
+    let mut out = RunOutput::from(child.wait_with_output().unwrap());
+    out.stderr = std::fs::read_to_string(dir.path("stderr")).unwrap();
+    let place = format!("{command}, after {events} events: {out}");
     // It may have been done by then.
-    assert!([130, 0, 1].contains(&ran.code) && !ran.stderr.contains("panicked"), "{place}");
+    assert!([130, 0, 1].contains(&out.code) && !out.stderr.contains("panicked"), "{place}");
     journal.assert_no_process_left();
-    for path in desk.path("").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+    for path in dir.path("").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         let name = path.file_name().unwrap().to_str().unwrap();
         assert!(!name.starts_with(".mcpassay-"), "{name} is left by {place}");
         if name.ends_with(".json") {
@@ -75,21 +75,20 @@ fn interrupt(command: &str, flags: &[&str], events: usize) {
         }
     }
     if flags.is_empty() {
-        assert!(ran.code != 130 || ran.stderr.contains("nterrupted"), "{place}");
+        assert!(out.code != 130 || out.stderr.contains("nterrupted"), "{place}");
     } else {
-        let ran = ran.with_record(&desk.path("record.json"));
-        assert_eq!(ran.record["interrupted"], ran.code == 130, "{place}");
+        let out = out.with_record(&dir.path("record.json"));
+        assert_eq!(out.record["interrupted"], out.code == 130, "{place}");
     }
 }
 
 #[test]
 fn a_build_under_audit_ends_with_the_run() {
-    let desk = Desk::new();
-    desk.write("source/package.json", "{}").write("published/package.json", "{}");
-    let journal = Journal::on(&desk);
+    let dir = TestDir::new();
+    dir.write("source/package.json", "{}").write("published/package.json", "{}");
+    let journal = Journal::on(&dir);
     let build = format!("sleep 600 & echo \"{{\\\"child\\\": $!}}\" >{}; wait", journal.path());
-    let mut audit =
-        desk.command(&["audit", "source", "--artifact", "published", "--build", &build]);
+    let mut audit = dir.command(&["audit", "source", "--artifact", "published", "--build", &build]);
     let mut child = audit.stdout(Stdio::null()).spawn().unwrap();
     while journal.entries().is_empty() && child.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_millis(10));

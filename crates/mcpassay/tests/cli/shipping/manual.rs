@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use regex::Regex;
 
 use crate::manual::assert_current;
-use crate::support::{Desk, Ran, repository};
+use crate::support::{RunOutput, TestDir, repository};
 
 pub fn pages() -> Vec<(PathBuf, String)> {
     let folders =
@@ -23,8 +23,8 @@ pub fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a 
 }
 
 /// Each command's words and its help, and those of the commands under it.
-fn helps(desk: &Desk, words: &[&str]) -> Vec<(String, String)> {
-    let help = desk.run(&[words, &["--help"]].concat()).expect(0, &[]).stdout.clone();
+fn helps(dir: &TestDir, words: &[&str]) -> Vec<(String, String)> {
+    let help = dir.run(&[words, &["--help"]].concat()).expect(0, &[]).stdout.clone();
     let listed = help
         .lines()
         .skip_while(|line| *line != "Commands:")
@@ -35,13 +35,13 @@ fn helps(desk: &Desk, words: &[&str]) -> Vec<(String, String)> {
         .filter_map(|line| line.split_whitespace().next());
     let under = names
         .filter(|name| *name != "help")
-        .flat_map(|name| helps(desk, &[words, &[name]].concat()));
+        .flat_map(|name| helps(dir, &[words, &[name]].concat()));
     [(words.join(" "), help.clone())].into_iter().chain(under).collect()
 }
 
 #[test]
 fn every_command_has_an_example_and_their_reference_is_current() {
-    let helps = helps(&Desk::new(), &[]);
+    let helps = helps(&TestDir::new(), &[]);
     let mut page = "# Commands\n\nThis page is generated from `--help`.\n".to_owned();
     for (words, help) in &helps {
         assert!(help.contains("Example"), "{words} has no example");
@@ -96,7 +96,7 @@ fn options(help: &str) -> impl Iterator<Item = &str> {
 /// Also those that `examples.rs` cannot run.
 #[test]
 fn every_example_uses_commands_and_flags_that_exist() {
-    let helps = helps(&Desk::new(), &[]);
+    let helps = helps(&TestDir::new(), &[]);
     let (mut seen, mut wrong) = (0, Vec::new());
     for (path, page) in pages() {
         // The examples of --help are in the generated page.
@@ -136,10 +136,10 @@ fn every_example_uses_commands_and_flags_that_exist() {
 #[test]
 fn the_tutorial_works_as_written() {
     let page = std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
-    let desk = Desk::new();
-    let ran = Ran::of(&mut desk.shell(&blocks(&page, "sh").collect::<String>()));
-    ran.expect(0, &["(--profile ci)"]);
-    let report = std::fs::read_to_string(desk.path("report.html")).unwrap();
+    let dir = TestDir::new();
+    let out = RunOutput::of(&mut dir.shell(&blocks(&page, "sh").collect::<String>()));
+    out.expect(0, &["(--profile ci)"]);
+    let report = std::fs::read_to_string(dir.path("report.html")).unwrap();
     assert!(
         report.contains("an order can be looked up") && report.contains("<section id=\"diff\"")
     );

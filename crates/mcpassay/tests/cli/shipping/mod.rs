@@ -2,11 +2,11 @@
 
 mod action;
 mod examples;
+mod failures;
 mod flags;
 #[cfg(unix)]
 mod interrupts;
 mod manual;
-mod mishaps;
 #[cfg(unix)]
 mod outputs;
 mod profiles;

@@ -2,25 +2,25 @@
 
 use mcpassay_report::Format;
 
-use crate::support::{Desk, Ran};
+use crate::support::{RunOutput, TestDir};
 
 const DEMO: &str = "-- mcpassay demo serve";
 
-fn run(desk: &Desk, script: &str) -> Ran {
-    Ran::of(&mut desk.shell(script))
+fn run(dir: &TestDir, script: &str) -> RunOutput {
+    RunOutput::of(&mut dir.shell(script))
 }
 
-fn read(desk: &Desk, name: &str) -> String {
-    std::fs::read_to_string(desk.path(name)).unwrap()
+fn read(dir: &TestDir, name: &str) -> String {
+    std::fs::read_to_string(dir.path(name)).unwrap()
 }
 
 #[test]
 fn a_command_that_stops_early_replaces_the_earlier_report_in_every_format() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flag = |format| format!("--output {format}=out/{format}");
     let outputs = Format::ALL.iter().map(flag).collect::<Vec<_>>().join(" ");
-    run(&desk, &format!("mcpassay smoke {outputs} {DEMO}; cp -r out green")).expect(0, &[]);
-    desk.write("bad.yaml", "steps: [{ cal: get }]");
+    run(&dir, &format!("mcpassay smoke {outputs} {DEMO}; cp -r out green")).expect(0, &[]);
+    dir.write("bad.yaml", "steps: [{ cal: get }]");
     for (code, line) in [
         (2, format!("mcpassay smoke --no-such-flag {outputs}")),
         (2, format!("mcpassay smok {outputs}")),
@@ -30,53 +30,53 @@ fn a_command_that_stops_early_replaces_the_earlier_report_in_every_format() {
         (2, format!("mcpassay report absent.json {outputs}")),
         (3, format!("TMPDIR=/absent mcpassay check {outputs} {DEMO}")),
     ] {
-        run(&desk, &format!("cp green/* out; {line}")).expect(code, &[]);
+        run(&dir, &format!("cp green/* out; {line}")).expect(code, &[]);
         for format in Format::ALL {
-            let report = read(&desk, &format!("out/{format}")).to_lowercase();
+            let report = read(&dir, &format!("out/{format}")).to_lowercase();
             let says_so = report.contains("could not test") || report.contains("not tested</text>");
-            let is_new = report != read(&desk, &format!("green/{format}")).to_lowercase();
+            let is_new = report != read(&dir, &format!("green/{format}")).to_lowercase();
             assert!(
                 is_new && (says_so || [Format::Json, Format::Sarif].contains(format)),
                 "{line}: {report}"
             );
         }
-        run(&desk, "mcpassay report out/json").expect(3, &["Could not test"]);
+        run(&dir, "mcpassay report out/json").expect(3, &["Could not test"]);
     }
-    run(&desk, &format!("cp green/* out; mcpassay smoke {outputs} --help")).expect(0, &[]);
-    assert_eq!(read(&desk, "out/json"), read(&desk, "green/json"));
+    run(&dir, &format!("cp green/* out; mcpassay smoke {outputs} --help")).expect(0, &[]);
+    assert_eq!(read(&dir, "out/json"), read(&dir, "green/json"));
 }
 
 #[test]
 fn list_and_call_keep_no_earlier_result() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for command in ["list", r#"call get_order --args '{"id": 412}'"#] {
         let line = format!("mcpassay {command} --output json=out.json");
-        run(&desk, &format!("{line} {DEMO}")).expect(0, &[]);
-        run(&desk, &format!("{line} -- false")).expect(3, &[]);
-        assert_eq!(desk.path("out.json").exists(), command != "list");
+        run(&dir, &format!("{line} {DEMO}")).expect(0, &[]);
+        run(&dir, &format!("{line} -- false")).expect(3, &[]);
+        assert_eq!(dir.path("out.json").exists(), command != "list");
     }
-    run(&desk, "mcpassay report out.json").expect(3, &["exit code 3"]);
+    run(&dir, "mcpassay report out.json").expect(3, &["exit code 3"]);
     // The list might have been a snapshot, so it was kept.
-    run(&desk, "mcpassay lint --snapshot out.json.old").expect(0, &["5 tools"]);
+    run(&dir, "mcpassay lint --snapshot out.json.old").expect(0, &["5 tools"]);
 }
 
 #[test]
 fn a_command_that_stops_early_leaves_inputs_and_other_files_alone() {
-    let desk = Desk::new();
-    run(&desk, &format!("mcpassay smoke --output json=run.json {DEMO}")).expect(0, &[]);
-    let record = read(desk.write("notes.md", "## Notes\n"), "run.json");
+    let dir = TestDir::new();
+    run(&dir, &format!("mcpassay smoke --output json=run.json {DEMO}")).expect(0, &[]);
+    let record = read(dir.write("notes.md", "## Notes\n"), "run.json");
     for line in ["report run.json --output html=./run.json", "smoke --output markdown=notes.md"] {
-        run(&desk, &format!("mcpassay {line} --no-such-flag")).expect(2, &["was not written"]);
+        run(&dir, &format!("mcpassay {line} --no-such-flag")).expect(2, &["was not written"]);
     }
-    run(&desk, "mcpassay smoke --output json=new.json").expect(2, &["no server"]);
-    assert_eq!((read(&desk, "run.json"), &*read(&desk, "notes.md")), (record, "## Notes\n"));
-    assert!(!desk.path("new.json").exists());
+    run(&dir, "mcpassay smoke --output json=new.json").expect(2, &["no server"]);
+    assert_eq!((read(&dir, "run.json"), &*read(&dir, "notes.md")), (record, "## Notes\n"));
+    assert!(!dir.path("new.json").exists());
 }
 
 #[test]
 fn an_output_that_is_an_input_is_refused_however_it_is_spelled() {
-    let desk = Desk::new();
-    desk.write("mcpassay.yaml", "servers: { own: { command: sh, args: [start] } }")
+    let dir = TestDir::new();
+    dir.write("mcpassay.yaml", "servers: { own: { command: sh, args: [start] } }")
         .write("start", "exec mcpassay demo serve")
         .write("mcp-tests/a.yaml", "steps: [{ call: get_order, with: { id: 412 } }]")
         .write("mcpassay-accepted.yaml", include_str!("../stored/samples/mcpassay-accepted.yaml"))
@@ -88,7 +88,7 @@ fn an_output_that_is_an_input_is_refused_however_it_is_spelled() {
         .write("app/README.md", "# App");
     let prepare = "mcpassay snapshot --save snap.json; mcpassay smoke --output json=run.json
         ln -s snap.json soft; ln snap.json hard; ln -s . here";
-    run(&desk, prepare).expect(0, &[]);
+    run(&dir, prepare).expect(0, &[]);
     for (command, output, input) in [
         ("diff snap.json", "snap.json", "snap.json"),
         ("diff snap.json", "soft", "snap.json"),
@@ -105,24 +105,23 @@ fn an_output_that_is_an_input_is_refused_however_it_is_spelled() {
         ("smoke --from host.json", "start", "start"),
         ("audit app", "app/README.md", "app/README.md"),
     ] {
-        let before = read(&desk, input);
-        run(&desk, &format!("mcpassay {command} --output json={output}"))
+        let before = read(&dir, input);
+        run(&dir, &format!("mcpassay {command} --output json={output}"))
             .expect(2, &["--output would replace it"]);
-        assert_eq!(read(&desk, input), before, "{command}");
+        assert_eq!(read(&dir, input), before, "{command}");
     }
-    run(&desk, "mcpassay latency --save new.json --output json=here/new.json")
+    run(&dir, "mcpassay latency --save new.json --output json=here/new.json")
         .expect(2, &["would replace"]);
-    run(&desk, "mcpassay smoke --output json=a --output junit=./a").expect(2, &["twice"]);
-    run(&desk, "mcpassay audit app --sbom app/README.md").expect(2, &["not a bill of materials"]);
+    run(&dir, "mcpassay smoke --output json=a --output junit=./a").expect(2, &["twice"]);
+    run(&dir, "mcpassay audit app --sbom app/README.md").expect(2, &["not a bill of materials"]);
 }
 
 #[test]
 fn an_earlier_report_in_a_folder_that_is_read_is_no_input() {
-    let desk = Desk::new();
-    desk.write("mcp-tests/a.yaml", "steps: [{ call: get_order, with: { id: 412 } }]");
+    let dir = TestDir::new();
+    dir.write("mcp-tests/a.yaml", "steps: [{ call: get_order, with: { id: 412 } }]");
     for _ in 0..2 {
-        run(&desk, &format!("mcpassay test --output json=mcp-tests/run.json {DEMO}"))
-            .expect(0, &[]);
-        run(&desk, "mcpassay audit . --fail-on never --output markdown=audit.md").expect(0, &[]);
+        run(&dir, &format!("mcpassay test --output json=mcp-tests/run.json {DEMO}")).expect(0, &[]);
+        run(&dir, "mcpassay audit . --fail-on never --output markdown=audit.md").expect(0, &[]);
     }
 }

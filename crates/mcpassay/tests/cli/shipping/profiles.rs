@@ -1,10 +1,10 @@
 //! `--profile`.
 
-use crate::support::{Desk, Ran, Served};
+use crate::support::{RunOutput, TestDir, TestServer};
 
 /// Each gate that the run planned, with `?` after one that it skipped.
-fn gates(ran: &Ran) -> String {
-    let gates = ran.record["gates"].as_array().unwrap().iter();
+fn gates(out: &RunOutput) -> String {
+    let gates = out.record["gates"].as_array().unwrap().iter();
     let planned =
         gates.filter(|gate| !gate["summary"].as_str().unwrap().starts_with("judged only"));
     let name = |gate: &serde_json::Value| {
@@ -19,8 +19,8 @@ fn gates(ran: &Ran) -> String {
 
 #[test]
 fn each_profile_runs_its_gates_and_says_which_it_had_to_skip() {
-    let (desk, server) = (Desk::new(), Served::testbed(&["--tools", "2"]));
-    desk.write("mcpassay.yaml", "fuzz: { cases: 20 }\nload: { rate: 20, duration: 1s }");
+    let (dir, server) = (TestDir::new(), TestServer::testbed(&["--tools", "2"]));
+    dir.write("mcpassay.yaml", "fuzz: { cases: 20 }\nload: { rate: 20, duration: 1s }");
     for (profile, expected) in [
         ("dev", "smoke conformance lint"),
         ("ci", "smoke conformance lint security fuzz scenarios? diff?"),
@@ -30,50 +30,50 @@ fn each_profile_runs_its_gates_and_says_which_it_had_to_skip() {
         ),
         ("production", "smoke lint security diff?"),
     ] {
-        let ran = desk.on(&server, &["check", "--profile", profile, "--fail-on", "never"]);
-        assert_eq!(gates(ran.expect(0, &[])), expected, "{ran}");
-        assert_eq!(ran.record["profile"], profile);
+        let out = dir.on(&server, &["check", "--profile", profile, "--fail-on", "never"]);
+        assert_eq!(gates(out.expect(0, &[])), expected, "{out}");
+        assert_eq!(out.record["profile"], profile);
     }
-    assert_eq!(gates(&desk.on(&server, &["check"])), "smoke conformance lint security");
+    assert_eq!(gates(&dir.on(&server, &["check"])), "smoke conformance lint security");
 }
 
 #[test]
 fn a_project_changes_and_adds_profiles() {
-    let (desk, server) = (Desk::new(), Served::testbed(&["--fault", "tools-structured-conforms"]));
-    desk.write(
+    let (dir, server) =
+        (TestDir::new(), TestServer::testbed(&["--fault", "tools-structured-conforms"]));
+    dir.write(
         "mcpassay.yaml",
         "rules: { tools-structured-conforms: note }
 profiles:
   dev: { gates: [smoke], rules: { tools-structured-conforms: warning } }
   strict: { gates: [smoke], fail_on: note, only: [tools-structured-*] }",
     );
-    let ran = desk.on(&server, &["check", "--profile", "dev"]);
+    let out = dir.on(&server, &["check", "--profile", "dev"]);
     assert_eq!(
-        (gates(&ran).as_str(), ran.expect(0, &[]).rules("warning")),
+        (gates(&out).as_str(), out.expect(0, &[]).rules("warning")),
         ("smoke", vec!["tools-structured-conforms"])
     );
-    desk.on(&server, &["smoke", "--profile", "strict"])
+    dir.on(&server, &["smoke", "--profile", "strict"])
         .expect(1, &["note[tools-structured-conforms]"]);
-    desk.on(&server, &["check", "--profile", "strict", "--fail-on", "error"]).expect(0, &[]);
-    desk.explore(&server, &["check", "--profile", "strikt"])
-        .expect(2, &["did you mean \"strict\""]);
-    desk.write("mcpassay.yaml", "profiles:\n  unused: { gates: [smok] }");
-    desk.explore(&server, &["check"]).expect(2, &["mcpassay.yaml:2:21", "smoke"]);
+    dir.on(&server, &["check", "--profile", "strict", "--fail-on", "error"]).expect(0, &[]);
+    dir.explore(&server, &["check", "--profile", "strikt"]).expect(2, &["did you mean \"strict\""]);
+    dir.write("mcpassay.yaml", "profiles:\n  unused: { gates: [smok] }");
+    dir.explore(&server, &["check"]).expect(2, &["mcpassay.yaml:2:21", "smoke"]);
 }
 
 #[test]
 fn production_sends_nothing_malformed_and_calls_only_read_only_tools() {
-    let desk = Desk::new();
-    desk.write("mcpassay.yaml", "tools: { allow: [create_note] }");
+    let dir = TestDir::new();
+    dir.write("mcpassay.yaml", "tools: { allow: [create_note] }");
     let sent_under = |profile: &str| {
-        let log = desk.path(profile);
-        let server = Served::testbed(&["--log", log.to_str().unwrap()]);
-        desk.on(&server, &["check", "--profile", profile, "--revision", "2025-11-25"])
+        let log = dir.path(profile);
+        let server = TestServer::testbed(&["--log", log.to_str().unwrap()]);
+        dir.on(&server, &["check", "--profile", profile, "--revision", "2025-11-25"])
             .expect(0, &[]);
         let sent = std::fs::read_to_string(log).unwrap();
         ["\"create_note\"", "no-such-method"].map(|word| sent.contains(word))
     };
     assert_eq!((sent_under("production"), sent_under("dev")), ([false; 2], [true; 2]));
-    desk.run(&["fuzz", "--profile", "production", "--", "true"])
+    dir.run(&["fuzz", "--profile", "production", "--", "true"])
         .expect(2, &["only harmless probes"]);
 }

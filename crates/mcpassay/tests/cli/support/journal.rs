@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::Desk;
+use super::TestDir;
 
 pub struct Journal(PathBuf);
 
 impl Journal {
-    pub fn on(desk: &Desk) -> Self {
-        Self(desk.path("journal.jsonl"))
+    pub fn on(dir: &TestDir) -> Self {
+        Self(dir.path("journal.jsonl"))
     }
 
     pub fn path(&self) -> &str {

@@ -1,8 +1,8 @@
 //! Running mcpassay and the servers that it is tested against.
 
 mod journal;
+mod output;
 pub mod outside;
-mod ran;
 mod server;
 
 use std::ffi::OsStr;
@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub use journal::Journal;
-pub use ran::Ran;
-pub use server::Served;
+pub use output::RunOutput;
+pub use server::TestServer;
 use tempfile::TempDir;
 
 pub const MCPASSAY: &str = env!("CARGO_BIN_EXE_mcpassay");
@@ -41,9 +41,9 @@ pub fn bare(program: impl AsRef<OsStr>, home: &Path) -> Command {
 }
 
 /// An empty folder in which a user runs mcpassay. It is also that user's home.
-pub struct Desk(TempDir);
+pub struct TestDir(TempDir);
 
-impl Desk {
+impl TestDir {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -74,18 +74,20 @@ impl Desk {
         command
     }
 
-    pub fn run(&self, args: &[&str]) -> Ran {
-        Ran::of(&mut self.command(args))
+    pub fn run(&self, args: &[&str]) -> RunOutput {
+        RunOutput::of(&mut self.command(args))
     }
 
     /// Runs a command that writes no run record on a server.
-    pub fn explore(&self, server: &Served, args: &[&str]) -> Ran {
-        Ran::of(self.command(args).args(&server.target))
+    pub fn explore(&self, server: &TestServer, args: &[&str]) -> RunOutput {
+        RunOutput::of(self.command(args).args(&server.target))
     }
 
     /// Runs mcpassay on a server, and gives its run record too.
-    pub fn on(&self, server: &Served, args: &[&str]) -> Ran {
-        Ran::of(self.command(args).args(["--output", "json=record.json"]).args(&server.target))
-            .with_record(&self.path("record.json"))
+    pub fn on(&self, server: &TestServer, args: &[&str]) -> RunOutput {
+        RunOutput::of(
+            self.command(args).args(["--output", "json=record.json"]).args(&server.target),
+        )
+        .with_record(&self.path("record.json"))
     }
 }

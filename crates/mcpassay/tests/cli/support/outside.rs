@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use super::{Desk, Served, bare, repository};
+use super::{TestDir, TestServer, bare, repository};
 
 pub const NAMES: [&str; 8] = [
     "everything",
@@ -27,7 +27,7 @@ pub fn free_port() -> String {
 }
 
 /// A real server over `stdio`, `http` or `sse`. mcpassay starts it, so it gets the desk's bare environment.
-pub fn server(desk: &Desk, name: &str, transport: &str) -> Served {
+pub fn server(dir: &TestDir, name: &str, transport: &str) -> TestServer {
     let text = |path: std::path::PathBuf| path.to_str().unwrap().to_owned();
     let (port, npm) =
         (free_port(), |program: &str| installed(&format!("node_modules/.bin/{program}")));
@@ -50,11 +50,11 @@ pub fn server(desk: &Desk, name: &str, transport: &str) -> Served {
             ],
         ),
         "filesystem" => {
-            desk.write("files/notes.txt", "first line\n");
-            (vec![], vec![npm("mcp-server-filesystem"), text(desk.path("files"))])
+            dir.write("files/notes.txt", "first line\n");
+            (vec![], vec![npm("mcp-server-filesystem"), text(dir.path("files"))])
         }
         "memory" => (
-            vec![format!("MEMORY_FILE_PATH={}", text(desk.path("memory.jsonl")))],
+            vec![format!("MEMORY_FILE_PATH={}", text(dir.path("memory.jsonl")))],
             vec![npm("mcp-server-memory")],
         ),
         "time" => (
@@ -63,10 +63,10 @@ pub fn server(desk: &Desk, name: &str, transport: &str) -> Served {
         ),
         "git" => {
             let script = "git init -q repo && git -C repo -c user.name=test -c user.email=test@example.invalid commit -q --allow-empty -m start";
-            assert!(bare("sh", &desk.path("")).args(["-c", script]).status().unwrap().success());
+            assert!(bare("sh", &dir.path("")).args(["-c", script]).status().unwrap().success());
             (
                 vec![],
-                vec![installed("venv/bin/mcp-server-git"), "-r".into(), text(desk.path("repo"))],
+                vec![installed("venv/bin/mcp-server-git"), "-r".into(), text(dir.path("repo"))],
             )
         }
         "typescript-sdk" => (vec![], on_sdk("node".into(), "typescript-sdk.js")),
@@ -77,7 +77,7 @@ pub fn server(desk: &Desk, name: &str, transport: &str) -> Served {
         ),
         other => panic!("there is no real server named {other}"),
     };
-    let mut served = Served::stdio(command);
+    let mut served = TestServer::stdio(command);
     let url = (transport != "stdio")
         .then(|| format!("http://127.0.0.1:{port}/{}", transport.replace("http", "mcp")));
     // A cold Python on a busy machine takes its time.

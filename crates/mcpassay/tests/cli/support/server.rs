@@ -5,13 +5,13 @@ use std::process::{Child, Command, Stdio};
 
 use super::{bare, testbed};
 
-pub struct Served {
+pub struct TestServer {
     /// The end of a command line that tests it: its URL, or `--` and its command.
     pub target: Vec<String>,
     child: Option<Child>,
 }
 
-impl Served {
+impl TestServer {
     pub fn stdio<S: AsRef<str>>(command: impl IntoIterator<Item = S>) -> Self {
         let words = command.into_iter().map(|word| word.as_ref().to_owned());
         Self { target: ["--".to_owned()].into_iter().chain(words).collect(), child: None }
@@ -46,7 +46,7 @@ impl Served {
     }
 }
 
-impl Drop for Served {
+impl Drop for TestServer {
     fn drop(&mut self) {
         if let Some(child) = &mut self.child {
             let _ = child.kill();

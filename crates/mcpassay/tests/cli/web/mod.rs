@@ -1,12 +1,12 @@
 //! The web page and the HTML report. Each script here drives Chromium through one flow; with
 //! `SCREENSHOTS=DIR` it also saves each view, in both themes and at phone width.
 
-use crate::support::{Desk, MCPASSAY, bare, outside, repository, testbed};
+use crate::support::{MCPASSAY, TestDir, bare, outside, repository, testbed};
 
 fn browse(script: &str) {
     outside::installed("node_modules/playwright-core");
-    let desk = Desk::new();
-    let mut command = bare("node", &desk.path(""));
+    let dir = TestDir::new();
+    let mut command = bare("node", &dir.path(""));
     command.arg(repository().join("crates/mcpassay/tests/cli/web").join(script));
     command.env("MCPASSAY", MCPASSAY).env("TESTBED", testbed());
     command.envs(std::env::var_os("SCREENSHOTS").map(|folder| ("SCREENSHOTS", folder)));
@@ -57,10 +57,10 @@ fn the_report_filters_prints_and_loads_nothing() {
 
 #[test]
 fn a_bad_target_or_a_taken_port_is_refused_before_the_page_is_served() {
-    let (desk, taken) = (Desk::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    desk.run(&["ui", "server.js"]).expect(2, &["is not a URL"]);
+    let (dir, taken) = (TestDir::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    dir.run(&["ui", "server.js"]).expect(2, &["is not a URL"]);
     let port = taken.local_addr().unwrap().port().to_string();
-    desk.run(&["ui", "--port", &port]).expect(3, &["cannot listen on port"]);
+    dir.run(&["ui", "--port", &port]).expect(3, &["cannot listen on port"]);
 }
 
 #[cfg(unix)]
@@ -68,11 +68,11 @@ fn a_bad_target_or_a_taken_port_is_refused_before_the_page_is_served() {
 fn the_browser_gets_a_link_that_works_once_and_holds_no_token() {
     use crate::monitor::rig::{Running, eventually, get};
 
-    let desk = Desk::new();
-    desk.write("browser", "printf %s \"$1\" >draft && mv draft opened\n");
-    let mut command = desk.command(&["ui", "--open"]);
-    let _ui = Running::spawn(&desk, command.env("BROWSER", "sh browser"));
-    let link = eventually("the browser", || std::fs::read_to_string(desk.path("opened")).ok());
+    let dir = TestDir::new();
+    dir.write("browser", "printf %s \"$1\" >draft && mv draft opened\n");
+    let mut command = dir.command(&["ui", "--open"]);
+    let _ui = Running::spawn(&dir, command.env("BROWSER", "sh browser"));
+    let link = eventually("the browser", || std::fs::read_to_string(dir.path("opened")).ok());
     let (address, code) = link.trim_start_matches("http://").split_once("/?code=").unwrap();
     let status = |host, path: String| get(address, host, &path).0[9..12].to_owned();
     assert_eq!(status(address, format!("/?token={code}")), "401");
@@ -84,5 +84,5 @@ fn the_browser_gets_a_link_that_works_once_and_holds_no_token() {
     let page = head.lines().find_map(|line| line.strip_prefix("location: ")).unwrap();
     assert_eq!(status(address, page.to_owned()), "200");
     assert_eq!(status(address, format!("/?code={code}")), "401");
-    assert!(std::fs::read_to_string(desk.path("monitor.log")).unwrap().contains("used twice"));
+    assert!(std::fs::read_to_string(dir.path("monitor.log")).unwrap().contains("used twice"));
 }

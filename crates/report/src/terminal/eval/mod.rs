@@ -1,6 +1,6 @@
 //! The eval gate's section: cases by models, what to mend, and the traces.
 
-pub(crate) mod words;
+pub mod words;
 
 use mcpassay_model::RunRecord;
 use mcpassay_model::eval::{CaseResult, Entry, EvalDetails, Suggestions, Trial, TrialOutcome};
@@ -11,7 +11,7 @@ use super::page::{ACCENT, BOLD, DIM, ERROR, GOOD, PLAIN, Page, Tone, WARNING, co
 
 const LISTED: usize = 8;
 /// Of one entry of a trace, in characters. The record has all of it.
-const LONGEST_ENTRY: usize = 2000;
+const MAX_ENTRY_LENGTH: usize = 2000;
 
 pub fn section(page: &mut Page, record: &RunRecord) {
     let Some(details) = &EvalDetails::of(record) else { return };
@@ -103,7 +103,7 @@ fn suggested(page: &mut Page, details: &EvalDetails, suggestions: &Suggestions) 
     for rewording in &suggestions.descriptions {
         page.paragraph(2, BOLD, &rewording.tool);
         page.field(4, "now", &shorten(&rewording.before, page.at_most(300)));
-        page.field(4, "try", &shorten(&rewording.after, LONGEST_ENTRY * 2));
+        page.field(4, "try", &shorten(&rewording.after, MAX_ENTRY_LENGTH * 2));
     }
     list(page, "Trials passed, with those swapped in", words::rerun(details, suggestions));
 }
@@ -125,7 +125,7 @@ fn traces(page: &mut Page, case: &CaseResult, details: &EvalDetails) {
 
 fn trace(page: &mut Page, trial: &Trial, names_server: bool) {
     let mut say = |tone, who: &str, words: &str| {
-        let words = shorten(words, LONGEST_ENTRY);
+        let words = shorten(words, MAX_ENTRY_LENGTH);
         // Only the first line is labelled, so no text can pose as another speaker.
         for (index, line) in words.lines().enumerate() {
             let label = format!("  {:9}", if index == 0 { who } else { "" });

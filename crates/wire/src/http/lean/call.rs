@@ -9,13 +9,13 @@ use mcpassay_model::Transport;
 use super::connection::{Head, Trouble, headers_of};
 use super::scan::{Scanned, scan};
 use super::{Line, Prepared, link};
-use crate::client::FAREWELL_TIMEOUT;
+use crate::client::CLOSE_TIMEOUT;
 use crate::http::sse::SseParser;
 use crate::http::transfer::{Trail, Transfer};
 use crate::http::{Response, SseEvent};
 use crate::pending::CEILING;
 use crate::router::Router;
-use crate::{Breach, Exchange, Failure, Pending, Purpose, Sent, lock};
+use crate::{Exchange, Failure, LimitExceeded, Pending, Purpose, Sent, lock};
 
 pub(super) struct Call<'a> {
     line: &'a mut Line,
@@ -75,7 +75,9 @@ impl<'a> Call<'a> {
         while let Some(piece) = connection.piece(alarm).await? {
             body.extend_from_slice(piece);
             if body.len() > limits.message_size {
-                return Err(Trouble::Breached(Breach::oversize("a body", limits, body).into()));
+                return Err(Trouble::OverLimit(
+                    LimitExceeded::oversize("a body", limits, body).into(),
+                ));
             }
         }
         self.is_plain_success = !self.wants_exchange && scan(body, self.id) == Scanned::Success;
@@ -96,7 +98,7 @@ impl<'a> Call<'a> {
             let Some(piece) = connection.piece(alarm).await? else { break };
             parser
                 .push(piece, &client.0.options.limits, &mut |event| events.push(event))
-                .map_err(|breach| Trouble::Breached(breach.into()))?;
+                .map_err(|exceeded| Trouble::OverLimit(exceeded.into()))?;
             let now = connection.used_at;
             for event in events.drain(..) {
                 self.first_event.get_or_insert(now);
@@ -225,7 +227,7 @@ impl<'a> Call<'a> {
         if let Some(Failure::TimedOut { .. }) = exchange.failure()
             && let Some(cancellation) = client.cancellation(&exchange.sent)
         {
-            let farewell = client.send(cancellation.probe().timeout(FAREWELL_TIMEOUT));
+            let farewell = client.send(cancellation.probe().timeout(CLOSE_TIMEOUT));
             tokio::spawn(async move { farewell.settled().await });
         }
         exchange

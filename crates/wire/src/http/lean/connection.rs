@@ -13,19 +13,19 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, ReadBuf};
 use super::alarm::Alarm;
 use crate::http::connector::Socket;
 use crate::http::{EVENT_STREAM, Headers};
-use crate::{Breach, Failure};
+use crate::{Failure, LimitExceeded};
 
 const FIRST_BUFFER: usize = 4 << 10;
 /// Also the longest head.
-const LARGEST_BUFFER: usize = 64 << 10;
-const MOST_HEADERS: usize = 100;
+const MAX_BUFFER_BYTES: usize = 64 << 10;
+const MAX_HEADERS: usize = 100;
 
 pub(super) enum Trouble {
     TimedOut,
     Closed,
     Garbled,
     Io(io::Error),
-    Breached(Box<Breach>),
+    OverLimit(Box<LimitExceeded>),
 }
 
 impl Trouble {
@@ -35,7 +35,7 @@ impl Trouble {
             Self::Closed => Failure::Broken("closed the connection without answering".to_owned()),
             Self::Garbled => Failure::NoReply(None),
             Self::Io(error) => Failure::Broken(format!("broke the connection ({error})")),
-            Self::Breached(breach) => Failure::Breached(*breach),
+            Self::OverLimit(exceeded) => Failure::OverLimit(*exceeded),
         }
     }
 }
@@ -115,7 +115,7 @@ impl Connection {
     fn parse_head(&mut self, copy: &mut Vec<u8>) -> Result<Option<Head>, Trouble> {
         while self.taken < self.buffer.len() {
             let bytes = &self.buffer[self.taken..];
-            let mut headers = [const { MaybeUninit::uninit() }; MOST_HEADERS];
+            let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
             let mut response = httparse::Response::new(&mut []);
             let parsed = ParserConfig::default().parse_response_with_uninit_headers(
                 &mut response,
@@ -218,9 +218,9 @@ impl Connection {
         }
         let was_full = self.buffer.len() == self.buffer.capacity();
         self.buffer.drain(..std::mem::take(&mut self.taken));
-        if was_full && self.buffer.capacity() < LARGEST_BUFFER {
+        if was_full && self.buffer.capacity() < MAX_BUFFER_BYTES {
             self.buffer.reserve_exact(self.buffer.capacity() * 2 - self.buffer.len());
-        } else if self.buffer.len() >= LARGEST_BUFFER {
+        } else if self.buffer.len() >= MAX_BUFFER_BYTES {
             return Err(Trouble::Garbled);
         }
         let read = alarm.guard(self.socket.read_buf(&mut self.buffer)).await;
@@ -237,7 +237,7 @@ impl Connection {
 
 /// The headers in a head that [`Connection::head`] has read.
 pub(super) fn headers_of(head: &[u8]) -> Headers {
-    let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut response = httparse::Response::new(&mut headers);
     let _ = response.parse(head);
     let owned = |header: &httparse::Header| (header.name.to_ascii_lowercase(), header.value.into());

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::Method;
-use mcpassay_model::{Obstacle, Transport, text};
+use mcpassay_model::{RunError, Transport, text};
 use url::Position;
 
 use self::alarm::Alarm;
@@ -34,7 +34,7 @@ const LINGER: Duration = Duration::from_millis(100);
 /// After this many such streams in a row, the next are not waited for.
 const PATIENT_LINGERS: u8 = 3;
 /// A buffer that one large reply has grown is not kept.
-const LARGEST_KEPT: usize = 256 << 10;
+const MAX_KEPT_BYTES: usize = 256 << 10;
 
 /// One connection of a client, which carries one request at a time.
 pub struct Line {
@@ -123,7 +123,7 @@ impl Line {
 
     /// Reads what is left of the last response, so that the connection can carry another.
     pub async fn tidy(&mut self) {
-        if self.body.capacity() > LARGEST_KEPT {
+        if self.body.capacity() > MAX_KEPT_BYTES {
             self.body = Vec::new();
         }
         let Some(connection) = &mut self.connection else { return };
@@ -150,10 +150,10 @@ impl Line {
         let (link, began) = (link(&self.client).ok_or(Failure::Closed)?, Instant::now());
         let (url, timeout) = (lock(&link.url).clone(), self.client.0.options.timeout);
         let proxy = link.connector.proxy_for(&url);
-        let late = |_| Obstacle::new(format!("no connection within {}", text::duration(timeout)));
+        let late = |_| RunError::new(format!("no connection within {}", text::duration(timeout)));
         let socket = tokio::time::timeout(timeout, link.connector.connect(&url, proxy.as_ref()));
         let socket = socket.await.map_err(late).flatten();
-        let socket = socket.map_err(|obstacle| Failure::Unreachable(Arc::new(obstacle)))?;
+        let socket = socket.map_err(|run_error| Failure::Unreachable(Arc::new(run_error)))?;
         self.connection = Some(Connection::new(socket));
         Ok(began.elapsed())
     }

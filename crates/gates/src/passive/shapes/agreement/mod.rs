@@ -23,9 +23,9 @@ use self::mutation::Mutation;
 use self::seeds::Seed;
 use super::Shapes;
 use crate::Plan;
-use crate::ledger::Ledger;
 use crate::passive::{Scope, Seen, Watcher};
 use crate::prelude::*;
+use crate::store::FindingStore;
 
 const RANDOM_SEED: u64 = 20_260_728;
 /// For each seed, after every single mutation, this many random pairs of them.
@@ -45,10 +45,13 @@ struct Rules(Revision, Scope);
 
 impl Rules {
     fn new(revision: Revision) -> Self {
-        let ledger = Arc::new(Ledger::new(&Plan::default()));
-        let sheet = Sheet { ledger, revision: Some(revision), transport: None };
+        let store = Arc::new(FindingStore::new(&Plan::default()));
+        let recorder = CheckRecorder { store, revision: Some(revision), transport: None };
         let bounds = Bounds { max_subschemas: 1000 };
-        Self(revision, Scope { sheet, opening: Arc::default(), bounds, redactor: Arc::default() })
+        Self(
+            revision,
+            Scope { recorder, opening: Arc::default(), bounds, redactor: Arc::default() },
+        )
     }
 
     fn broken_by(&self, seed: &Seed, message: &Value) -> Vec<&'static str> {
@@ -71,9 +74,10 @@ impl Rules {
             batch_index: None,
             pairing: if is_response { Pairing::Answers(request.into()) } else { Pairing::None },
         };
-        let seen = Seen { message: &message, revision: *revision, sheet: &scope.sheet, scope };
+        let seen =
+            Seen { message: &message, revision: *revision, recorder: &scope.recorder, scope };
         Shapes::new(Default::default()).message(&seen);
-        std::mem::take(&mut scope.sheet.ledger.entries().findings).into_keys().collect()
+        std::mem::take(&mut scope.recorder.store.entries().findings).into_keys().collect()
     }
 }
 

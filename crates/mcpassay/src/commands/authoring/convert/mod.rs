@@ -14,11 +14,11 @@ use mcpassay_model::text;
 pub use self::calls::Call;
 use super::scenario::Scenario;
 use super::{output, recordings};
-use crate::cli::{Ended, Problem, console, exit};
+use crate::cli::{CommandError, ExitResult, console, exit};
 use crate::files::{self, FileError};
 use crate::project::Project;
 
-const MOST_CALLS: usize = 10_000;
+const MAX_CALLS: usize = 10_000;
 
 /// With what the user should know of the difference between it and its source.
 struct Converted {
@@ -38,14 +38,14 @@ pub fn of_calls(name: &str, made: Vec<Call>) -> (Scenario, Vec<String>) {
     (scenario, notes)
 }
 
-pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> Ended {
+pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> ExitResult {
     let text = recordings::read_text(source)?;
     files::refuse_dense(source, &text)?;
     let name = source.file_stem().unwrap_or_default().to_string_lossy();
     let replay = |calls: calls::Calls| {
-        if calls.calls.iter().filter(|call| !call.is_housekeeping()).count() > MOST_CALLS {
+        if calls.calls.iter().filter(|call| !call.is_housekeeping()).count() > MAX_CALLS {
             let problem =
-                format!("it has more than the limit of {}", text::count(MOST_CALLS, "request"));
+                format!("it has more than the limit of {}", text::count(MAX_CALLS, "request"));
             return Err(
                 FileError::new(source, problem).help("split the file, and convert each part")
             );
@@ -72,7 +72,7 @@ pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>)
     let path =
         if names_file(out) { out.to_owned() } else { out.join(output::file_stem(&name) + ".yaml") };
     let text = scenario.checked_text(&path, project).map_err(|error| {
-        Problem::usage(format!("nothing was written, since `test` would refuse it: {error}"))
+        CommandError::usage(format!("nothing was written, since `test` would refuse it: {error}"))
     })?;
     if !output::write_new(&path, &text)? {
         return Err(FileError::new(&path, "this file exists already, and is left as it is")

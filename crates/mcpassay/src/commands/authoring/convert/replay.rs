@@ -14,9 +14,9 @@ use crate::commands::authoring::scenario::{Scenario, Step};
 use crate::commands::authoring::{output, yaml};
 
 /// Of each result, this many values are remembered as ones that a later call may use.
-const MOST_LEAVES: usize = 2000;
-const LONGEST_ID: usize = 300;
-const SHORTEST_ECHO: usize = 4;
+const MAX_LEAVES: usize = 2000;
+const MAX_ID_LENGTH: usize = 300;
+const MIN_ECHO_LENGTH: usize = 4;
 
 /// Where a result had a value.
 #[derive(Clone)]
@@ -150,7 +150,7 @@ impl Replay {
         let mut words = given.iter().filter_map(|(_, value)| value.as_str());
         if let Some(matcher) = outline.0.get_mut("$.text")
             && let Some(echo) = words.find(|word| {
-                (SHORTEST_ECHO..=LONGEST_ID).contains(&word.len()) && text.contains(word)
+                (MIN_ECHO_LENGTH..=MAX_ID_LENGTH).contains(&word.len()) && text.contains(word)
             })
         {
             *matcher = json!({"contains": echo});
@@ -171,7 +171,7 @@ impl Replay {
         let mut leaves = Vec::new();
         gather("$.json", "", &view["json"], &mut leaves);
         for (index, block) in
-            result["content"].as_array().into_iter().flatten().enumerate().take(MOST_LEAVES)
+            result["content"].as_array().into_iter().flatten().enumerate().take(MAX_LEAVES)
         {
             gather(&format!("$.result.content[{index}].uri"), "uri", &block["uri"], &mut leaves);
         }
@@ -322,7 +322,7 @@ fn gather<'v>(
     leaves: &mut Vec<(String, &'v str, &'v Value)>,
 ) {
     match value {
-        _ if leaves.len() >= MOST_LEAVES => {}
+        _ if leaves.len() >= MAX_LEAVES => {}
         Value::Array(items) => items
             .iter()
             .enumerate()
@@ -334,7 +334,7 @@ fn gather<'v>(
         }
         Value::String(text)
             if text.is_empty()
-                || text.len() > LONGEST_ID
+                || text.len() > MAX_ID_LENGTH
                 || text.contains(MASK) && text != MASK => {}
         Value::String(_) | Value::Number(_) => leaves.push((path.to_owned(), key, value)),
         Value::Null | Value::Bool(_) => {}
@@ -359,7 +359,7 @@ fn is_word(c: char) -> bool {
 
 /// Whether a string looks made by a machine: one word, with digits among its letters.
 fn is_token(text: &str) -> bool {
-    (5..=LONGEST_ID).contains(&text.len())
+    (5..=MAX_ID_LENGTH).contains(&text.len())
         && !text.contains(char::is_whitespace)
         && text.contains(|c: char| c.is_ascii_digit())
         && text.contains(|c: char| c.is_ascii_alphabetic())

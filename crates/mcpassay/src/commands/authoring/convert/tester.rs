@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::Converted;
 use super::tester_checks::{self, Reply};
-use crate::commands::authoring::scenario::{LARGEST_FILE, Scenario, Step};
+use crate::commands::authoring::scenario::{MAX_FILE_BYTES, Scenario, Step};
 use crate::commands::authoring::{output, yaml};
 use crate::files::{self, Fields, FileError, Node, Variables};
 
@@ -57,10 +57,10 @@ pub(super) struct Conversion {
 }
 
 pub fn convert(path: &Path, text: &str) -> Result<Converted, FileError> {
-    if text.len() > LARGEST_FILE {
+    if text.len() > MAX_FILE_BYTES {
         return Err(FileError::new(
             path,
-            format!("a scenario may be at most {}", text::size(LARGEST_FILE)),
+            format!("a scenario may be at most {}", text::size(MAX_FILE_BYTES)),
         )
         .help(KINDS));
     }
@@ -181,9 +181,9 @@ impl Conversion {
     /// With their variables turned into ours.
     pub fn value(&mut self, node: &Node) -> Result<Value, FileError> {
         let value = self.substitute(&raw(node)?);
-        if self.inlined > LARGEST_FILE {
+        if self.inlined > MAX_FILE_BYTES {
             return Err(
-                node.error(format!("variables expand to more than {}", text::size(LARGEST_FILE)))
+                node.error(format!("variables expand to more than {}", text::size(MAX_FILE_BYTES)))
             );
         }
         Ok(value)
@@ -230,7 +230,7 @@ impl Conversion {
         };
         match self.bindings.get(base)? {
             Binding::Variable(ours) if path.is_empty() => Some(format!("${{{ours}}}").into()),
-            Binding::Set(value) if path.is_empty() && self.inlined <= LARGEST_FILE => {
+            Binding::Set(value) if path.is_empty() && self.inlined <= MAX_FILE_BYTES => {
                 self.inlined += value.to_string().len();
                 Some(value.clone())
             }

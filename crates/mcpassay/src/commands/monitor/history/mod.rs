@@ -25,7 +25,7 @@ const FORMAT: i64 = 1;
 const APPLICATION_ID: i64 = 0x4D43_5041;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Checking every page of a larger file would keep `status` and `mark` waiting.
-const LARGEST_CHECKED: u64 = 256 << 20;
+const MAX_CHECKED_BYTES: u64 = 256 << 20;
 const TABLES: [&str; 6] = ["servers", "surfaces", "probes", "deploys", "incidents", "deliveries"];
 
 /// Times are milliseconds since 1970.
@@ -64,7 +64,7 @@ pub fn timestamp(at: i64) -> String {
 impl History {
     /// For writing beside a monitor that may be running. A missing file is made.
     pub fn open(path: &Path) -> Result<Self, FileError> {
-        Self::open_checking(path, LARGEST_CHECKED)
+        Self::open_checking(path, MAX_CHECKED_BYTES)
     }
 
     /// For queries alone, of a file that has been [checked](Self::check).
@@ -82,7 +82,7 @@ impl History {
 
     /// Refuses all but a sound history of our format.
     pub fn check(path: &Path) -> Result<(), FileError> {
-        Self::check_up_to(path, LARGEST_CHECKED)
+        Self::check_up_to(path, MAX_CHECKED_BYTES)
     }
 
     /// The same without reading every page, for a reader that comes back every few seconds.

@@ -11,7 +11,7 @@ use super::super::watch::Watch;
 use super::{History, decode, explain, gaps, incidents, now, timestamp};
 use crate::files::FileError;
 
-const MOST_PERIODS: usize = 1000;
+const MAX_PERIODS: usize = 1000;
 
 pub struct Query {
     /// How far back to look.
@@ -60,7 +60,7 @@ fn status(db: &Connection, query: &Query) -> Result<Status> {
         WHERE server IN (SELECT id FROM servers WHERE ?1 IS NULL OR name = ?1) AND at >= ?2 GROUP BY server)";
     let (first, most_probes): (Option<i64>, Option<u32>) =
         db.query_row(sql, (name, earliest), |row| row.try_into())?;
-    let count = query.periods.min(most_probes.unwrap_or(1) as usize).clamp(1, MOST_PERIODS);
+    let count = query.periods.min(most_probes.unwrap_or(1) as usize).clamp(1, MAX_PERIODS);
     let periods = Periods { from: first.unwrap_or(earliest).clamp(0, to), to, count };
 
     let mut servers = Vec::new();
