@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcpassay::files::{Environment, FileError, Variables, parse_yaml};
+use mcpassay_config::{Environment, FileError, Variables, parse_yaml};
 
 use crate::saved;
 

@@ -1,65 +1,90 @@
-//! The gates, their rules, and the run that takes a server through them.
+//! The gates: a folder for each, with its settings, rules and logic. No gate imports another.
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
-#[macro_use]
-mod declare;
-
-mod accepted;
 pub mod audit;
-mod behavior;
-mod call_outcome;
 pub mod canary;
-pub mod catalogue;
-mod conformance;
-mod context;
+pub mod conformance;
 pub mod diff;
-mod draft;
-mod ending;
 pub mod eval;
-mod explorer;
-mod fixtures;
-mod fuzz;
-mod host;
+pub mod fuzz;
 pub mod latency;
-mod lint;
-mod listing;
+pub mod lint;
 pub mod load;
-pub mod mock;
-pub mod monitor;
-mod passive;
-mod plan;
-mod planner;
-mod record;
-mod recorder;
-pub mod recording;
-mod reproduce;
-mod run;
 pub mod scenarios;
-mod scratch_dir;
 pub mod security;
-mod smoke;
-mod store;
-mod volatile;
+mod shared;
+pub mod smoke;
 
-pub use self::accepted::Accepted;
-pub use self::explorer::{Explorer, FindingFeed};
-pub use self::fixtures::{Fixtures, Role, Token, ToolCall};
-pub use self::fuzz::Budget;
-pub use self::lint::{LintGate, Manifest, Package, Registry, lint_saved};
-pub use self::passive::shapes::notifications::LOG_LEVELS;
-pub use self::plan::{Examples, Globs, Plan, RevisionChoice, Selection};
-pub use self::planner::{CallPlanner, DenyList, is_read_only};
-pub use self::reproduce::{Invocation, shell_word};
-pub use self::run::{Progress, Run};
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::{GateSpec, catalogue};
+use mcpassay_model::{GateId, Rule};
 
-/// What nearly every file of rules needs.
-mod prelude {
-    pub use mcpassay_model::revision::{self, ALL, LEGACY, MODERN};
-    pub use mcpassay_model::{Evidence, Rule, Severity, text};
-    pub use serde_json::{Value, json};
+/// In the order in which they run: those that change a server come late, and those that strain it last.
+pub static GATES: &[&GateSpec] = &[
+    &smoke::SPEC,
+    &conformance::SPEC,
+    &lint::SPEC,
+    &security::SPEC,
+    &diff::SPEC,
+    &scenarios::SPEC,
+    &latency::SPEC,
+    &canary::SPEC,
+    &eval::SPEC,
+    &audit::SPEC,
+    &load::SPEC,
+    &fuzz::SPEC,
+];
 
-    pub use crate::declare::{ANY, HTTP, SSE, STDIO, WEB};
-    pub use crate::draft::FindingDraft;
-    pub use crate::recorder::CheckRecorder;
+/// The gates in the order in which reports show them.
+pub fn specs() -> Vec<&'static GateSpec> {
+    let mut specs = GATES.to_vec();
+    specs.sort_by_key(|spec| spec.id);
+    specs
+}
+
+/// The keys of the project file that belong to gates.
+pub fn sections() -> impl Iterator<Item = &'static SectionSpec> {
+    specs().into_iter().filter_map(|spec| spec.section.as_ref())
+}
+
+pub fn spec(id: GateId) -> Option<&'static GateSpec> {
+    GATES.iter().copied().find(|spec| spec.id == id)
+}
+
+/// Every rule that there is, by gate and then by id.
+pub fn rules() -> Vec<&'static Rule> {
+    catalogue::rules(GATES)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn every_rule_has_its_own_id_and_explains_itself() {
+        let mut ids = HashSet::new();
+        for rule in rules() {
+            assert!(ids.insert(rule.id), "{} is declared twice", rule.id);
+            assert!(
+                rule.id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')),
+                "{}",
+                rule.id
+            );
+            for sentence in [rule.summary, rule.why, rule.repair] {
+                assert!(
+                    sentence.len() > 15 && sentence.ends_with('.'),
+                    "{}: {sentence:?} is no explanation",
+                    rule.id
+                );
+            }
+            assert!(
+                rule.source.starts_with("20") || rule.source.starts_with("https://"),
+                "{} has no source",
+                rule.id
+            );
+        }
+    }
 }

@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mcpassay_gates::Accepted;
+use mcpassay_config::schema::{fields, list, text as described};
+use mcpassay_config::{FileError, Node, parse_yaml, read_text};
+use mcpassay_engine::Accepted;
 use mcpassay_model::accepted::Entry;
 use mcpassay_model::{Severity, scenarios, text};
 use serde_json::{Value, json};
 
-use crate::files::{FileError, Node, parse_yaml, read_text};
 use crate::project::Project;
-use crate::project::schema::{fields, list, text as described};
 
 const FORMAT: u64 = 1;
 const FILE_NAME: &str = "mcpassay-accepted.yaml";
@@ -85,7 +85,7 @@ impl AcceptedFile {
     }
 
     pub fn for_today(&self) -> Accepted {
-        let file = crate::files::repository_path(&self.path)
+        let file = mcpassay_config::repository_path(&self.path)
             .unwrap_or_else(|| self.path.display().to_string());
         Accepted {
             file,

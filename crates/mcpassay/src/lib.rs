@@ -2,9 +2,8 @@
 
 pub mod accepted;
 mod cli;
-mod commands;
+pub mod commands;
 mod demo;
-pub mod files;
 pub mod hosts;
 mod package;
 pub mod project;
@@ -17,7 +16,6 @@ use std::process::ExitCode;
 use crate::cli::parse::{self, CommandLine};
 use crate::cli::{CommandError, ExitResult, console, exit};
 pub use crate::commands::eval::schema::file as eval_schema;
-pub use crate::commands::scenarios::schema as scenario_schemas;
 use crate::commands::stale_reports;
 
 const STACK_SIZE: usize = mcpassay_model::Limits::STACK_SIZE;
@@ -26,7 +24,11 @@ const STACK_SIZE: usize = mcpassay_model::Limits::STACK_SIZE;
 pub fn main() -> ExitCode {
     let (outputs, parsed) = (parse::outputs(), parse::command_line());
     let named = parsed.as_ref().map_or(&[][..], |line| &line.paths);
-    files::outputs::declare(outputs.files.iter().map(|(_, path)| path.as_path()), named);
+    mcpassay_config::outputs::declare(
+        outputs.files.iter().map(|(_, path)| path.as_path()),
+        named,
+        mcpassay_report::is_report,
+    );
     let ended = match parsed {
         Ok(line) => run(line),
         Err(error) => {

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpassay_gates::{Manifest, Package, Registry};
+use mcpassay_config::read_text;
+use mcpassay_gates::lint::{Manifest, Package, Registry};
 use mcpassay_source::package::{parse_json, parse_toml};
 use mcpassay_wire::Launch;
 use serde_json::Value;
-
-use crate::files::read_text;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// An installed copy lacks files that its source has.

@@ -3,18 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcpassay_gates::catalogue;
+use mcpassay_config::{FileError, parse_json, read_text};
 use mcpassay_model::Severity;
 use serde_json::{Value, json};
-
-use crate::files::{FileError, parse_json, read_text};
 
 const FORMAT: u64 = 1;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub fn render() -> String {
     let rules: BTreeMap<_, _> =
-        catalogue::rules().iter().map(|rule| (rule.id, rule.severity)).collect();
+        mcpassay_gates::rules().iter().map(|rule| (rule.id, rule.severity)).collect();
     let file: Value =
         json!({"format": FORMAT, "mcpassay": env!("CARGO_PKG_VERSION"), "rules": rules});
     format!("{file:#}\n")
@@ -24,7 +22,7 @@ pub fn render() -> String {
 pub fn read(path: &Path) -> Result<BTreeMap<String, Severity>, FileError> {
     let root = parse_json(path, &read_text(path, MAX_FILE_BYTES)?)?;
     let rules = root.document(FORMAT, &["format", "mcpassay", "rules"])?.require("rules")?;
-    let entry = |(id, severity): (crate::files::Node, crate::files::Node)| {
+    let entry = |(id, severity): (mcpassay_config::Node, mcpassay_config::Node)| {
         let parsed =
             severity.text()?.parse().map_err(|_| severity.unknown("severity", Severity::WORDS))?;
         Ok((id.text()?.to_owned(), parsed))

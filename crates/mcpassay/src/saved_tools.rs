@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use mcpassay_config::FileError;
 use mcpassay_model::{Revision, SURFACE_FORMAT, Surface, text};
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::files::{self, FileError};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const FORMS: &str = "give a snapshot, the output of `mcpassay list --format json`, a tools/list result or response, or an array of tools";
@@ -31,7 +30,7 @@ pub struct Saved {
 }
 
 pub fn read(path: &Path) -> Result<Saved, FileError> {
-    let text = files::read_text(path, MAX_FILE_BYTES)?;
+    let text = mcpassay_config::read_text(path, MAX_FILE_BYTES)?;
     let refuse = |why: String| FileError::new(path, why).help(FORMS);
     let documents = match parse(path, &text)? {
         Value::Null => return Err(refuse("the file is empty".to_owned())),
@@ -142,12 +141,12 @@ fn described(page: &mut Value) -> Result<Surface, String> {
 
 /// JSON, with or without comments, or else the messages that a server printed.
 pub fn parse(path: &Path, text: &str) -> Result<Value, FileError> {
-    files::refuse_dense(path, text)?;
+    mcpassay_config::refuse_dense(path, text)?;
     if let Some(value) = serde_json::from_str(text).ok().or_else(|| messages(text)) {
         return Ok(value);
     }
     // This is the reader whose errors have a line and column.
-    files::parse_json(path, text)?;
+    mcpassay_config::parse_json(path, text)?;
     parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default())
         .map(|parsed| parsed.value.map(Value::from).unwrap_or_default())
         .map_err(|error| FileError::new(path, format!("invalid JSON: {error}")))

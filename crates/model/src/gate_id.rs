@@ -29,7 +29,7 @@ impl GateId {
     pub const AUDIT: Self = Self::new("audit");
 
     /// The order in which reports show gates. Any other gate follows these.
-    pub const ALL: &'static [Self] = &[
+    const REPORT_ORDER: &'static [Self] = &[
         Self::SMOKE,
         Self::CONFORMANCE,
         Self::LINT,
@@ -57,8 +57,9 @@ impl GateId {
 
 impl Ord for GateId {
     fn cmp(&self, other: &Self) -> Ordering {
-        let key =
-            |id: &Self| (Self::ALL.iter().position(|it| it == id).unwrap_or(usize::MAX), id.0);
+        let key = |id: &Self| {
+            (Self::REPORT_ORDER.iter().position(|it| it == id).unwrap_or(usize::MAX), id.0)
+        };
         key(self).cmp(&key(other))
     }
 }

@@ -6,6 +6,7 @@ pub mod accepted;
 pub mod audit;
 pub mod canary;
 pub mod diff;
+pub mod encoding;
 pub mod eval;
 mod evidence;
 mod finding;

@@ -11,9 +11,9 @@ use mcpassay_model::{
 };
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use crate::Style;
 use crate::summary::{INTERRUPTED, joined, run_error, server_name, tools_worked, totals, verdict};
-use crate::terminal::quoted_finding;
-use crate::{Style, terminal};
+use crate::terminal::{self, quoted_finding};
 
 /// The suite for what concerns the run as a whole.
 const RUN: &str = "run";

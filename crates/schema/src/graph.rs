@@ -1,15 +1,14 @@
 //! A compiled schema: subschemas that refer to each other by number, with the dialects' differences gone.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
-use crate::{
-    json::{self, Types},
-    number,
-    pattern::Pattern,
-    work::Work,
-};
+use crate::json::{self, Types};
+use crate::number;
+use crate::pattern::Pattern;
+use crate::work::Work;
 
 pub(crate) type Id = usize;
 pub(crate) const ROOT: Id = 0;

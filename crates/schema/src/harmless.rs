@@ -1,9 +1,7 @@
 //! Telling which strings could send a tool to somebody else's host or files.
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    path::{MAIN_SEPARATOR, PathBuf},
-};
+use std::net::{IpAddr, SocketAddr};
+use std::path::{MAIN_SEPARATOR, PathBuf};
 
 use url::Url;
 

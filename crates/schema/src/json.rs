@@ -4,7 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use crate::{number, work::Work};
+use crate::number;
+use crate::work::Work;
 
 /// A set of JSON Schema types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

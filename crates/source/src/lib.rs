@@ -8,7 +8,6 @@ pub mod artifact;
 pub mod code;
 pub mod container;
 pub mod docs;
-pub mod encoding;
 pub mod git;
 pub mod lock;
 pub mod manifest;

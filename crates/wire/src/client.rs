@@ -33,6 +33,9 @@ pub enum Closing {
     Brief,
 }
 
+/// By tool, the arguments that are repeated in headers. All connections to a server share the latest listing.
+pub(crate) type Mirrored = Arc<Mutex<HashMap<String, Vec<MirroredParameter>>>>;
+
 pub(crate) enum Link {
     Stdio(StdioLink),
     Http(HttpLink),
@@ -46,6 +49,7 @@ pub(crate) struct Inner {
     pub router: Arc<Router>,
     pub options: Options,
     pub state: Mutex<State>,
+    pub mirrored: Mirrored,
     headers: Vec<(String, String)>,
     next_id: AtomicU64,
 }
@@ -56,7 +60,6 @@ pub(crate) struct State {
     pub session: Option<Vec<u8>>,
     /// The GET stream, which stays open for as long as this is held.
     pub stream: Option<Arc<Pending>>,
-    pub mirrored: HashMap<String, Vec<MirroredParameter>>,
     /// The memory that each list took, since they share one allowance.
     pub list_weights: [usize; 4],
     host: Arc<dyn Host>,
@@ -94,7 +97,6 @@ impl Server {
                 opening: None,
                 session: None,
                 stream: None,
-                mirrored: HashMap::new(),
                 list_weights: [0; 4],
                 host,
             }),
@@ -103,6 +105,7 @@ impl Server {
                 .endpoint()
                 .map(|endpoint| endpoint.headers.clone())
                 .unwrap_or_default(),
+            mirrored: self.mirrored.clone(),
             next_id: AtomicU64::new(1),
         });
         let weak = Arc::downgrade(&inner);
@@ -228,10 +231,11 @@ impl Client {
                     .and_then(http::header_value)
                     .map(|name| (NAME_HEADER.to_owned(), name)),
             );
+            let by_tool = lock(&self.0.mirrored);
             let mirrored = params["name"]
                 .as_str()
                 .filter(|_| method == "tools/call")
-                .and_then(|tool| state.mirrored.get(tool));
+                .and_then(|tool| by_tool.get(tool));
             for parameter in mirrored.into_iter().flatten() {
                 let value =
                     params["arguments"].pointer(&parameter.pointer).and_then(http::header_value);

@@ -3,7 +3,6 @@
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
-mod atomic_file;
 mod client;
 pub mod code;
 mod detect;
@@ -31,7 +30,6 @@ pub mod task;
 mod transcript;
 mod unobserved;
 
-pub use self::atomic_file::AtomicFile;
 pub use self::client::{Client, Closing};
 pub use self::detect::Detection;
 pub use self::event::{Channel, Event, Framing, Pairing, Purpose, Received, Sent, Stray};

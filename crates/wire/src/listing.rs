@@ -146,18 +146,18 @@ impl Client {
             let is_complete = matches!(listing.stop, Stop::LastPage);
             self.0.options.guard.tools_listed(&listing.entries, is_complete);
         }
-        if list == List::Tools && self.revision().era() == Era::Modern {
+        if list == List::Tools && self.revision().era() == Era::Modern && listing.pages > 0 {
             self.mirror_parameters_of(&listing.entries);
         }
         listing
     }
 
-    /// Learns which arguments these tools want repeated in headers. Listing tools does this by itself.
-    pub fn mirror_parameters_of(&self, tools: &[Value]) {
+    /// Learns which arguments these tools want repeated in headers.
+    fn mirror_parameters_of(&self, tools: &[Value]) {
         let mirrored = tools.iter().filter_map(|tool| {
             Some((tool["name"].as_str()?.to_owned(), mirrored_parameters(&tool["inputSchema"])))
         });
-        lock(&self.0.state).mirrored =
+        *lock(&self.0.mirrored) =
             mirrored.filter(|(_, parameters)| !parameters.is_empty()).collect();
     }
 }

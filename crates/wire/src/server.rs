@@ -31,6 +31,7 @@ pub struct Server {
     pub(crate) transcript: Transcript,
     pub(crate) connector: Arc<Connector>,
     pub(crate) transport: Mutex<Transport>,
+    pub(crate) mirrored: crate::client::Mirrored,
     /// Its stdin stays open, since some HTTP servers exit when it closes.
     process: Mutex<Option<(Arc<Process>, ChildStdin)>>,
     /// Of that process, which serves every connection.
@@ -54,6 +55,7 @@ impl Server {
             transcript,
             connector,
             transport: Mutex::new(transport),
+            mirrored: Arc::default(),
             stderr: Arc::default(),
             process: Mutex::default(),
         }
@@ -75,6 +77,7 @@ impl Server {
             transcript: self.transcript.unread(),
             connector: self.connector.clone(),
             transport: Mutex::new(self.transport()),
+            mirrored: self.mirrored.clone(),
             stderr: Arc::default(),
             process: Mutex::default(),
         }
@@ -87,6 +90,11 @@ impl Server {
 
     pub fn target(&self) -> &Target {
         &self.target
+    }
+
+    /// How many connections have been made so far.
+    pub fn connections(&self) -> u32 {
+        self.transcript.connections()
     }
 
     pub fn options(&self) -> &Options {

@@ -1,7 +1,7 @@
 //! Where a server is, or how to start it.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use mcpassay_model::Transport;
@@ -41,7 +41,17 @@ pub struct Endpoint {
     pub transport: Option<Transport>,
 }
 
+/// Programs that only ask something else to run the server.
+const LAUNCHERS: [&str; 7] =
+    ["docker", "docker-compose", "podman", "nerdctl", "ssh", "kubectl", "wsl"];
+
 impl Launch {
+    /// The program's name, if it runs the server in a container or on another machine.
+    pub fn launcher(&self) -> Option<&'static str> {
+        let program = Path::new(&self.program).file_stem()?;
+        LAUNCHERS.into_iter().find(|name| program == *name)
+    }
+
     /// From now on, no server inherits these variables.
     pub fn withhold(names: impl IntoIterator<Item = String>) {
         lock(&OWN_VARIABLES).extend(names);

@@ -35,6 +35,10 @@ impl Transcript {
         self.began.elapsed()
     }
 
+    pub(crate) fn connections(&self) -> u32 {
+        self.connections.load(Ordering::Relaxed)
+    }
+
     /// One with the same clock, that nobody reads.
     pub(crate) fn unread(&self) -> Self {
         Self { observers: Arc::new([]), ..self.clone() }

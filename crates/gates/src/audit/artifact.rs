@@ -6,20 +6,24 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use mcpassay_engine::Run;
+use mcpassay_engine::prelude::*;
 use mcpassay_source::Tree;
 use mcpassay_source::artifact::{Comparison, compare};
 use mcpassay_source::tree::Reading;
 use mcpassay_wire::ProcessTree;
 
 use super::Source;
-use crate::Run;
-use crate::prelude::*;
+use crate::audit::AuditGate;
 
 const MAX_BUILD: Duration = Duration::from_secs(600);
 const PACKAGES: [&str; 5] = ["tgz", "whl", "mcpb", "crate", "zip"];
 
 pub async fn rebuild(run: &Run, source: &Source) -> Option<Result<Comparison, String>> {
-    let (command, artifact) = (run.plan.audit.build.as_ref()?, run.plan.audit.artifact.as_ref()?);
+    let (command, artifact) = (
+        run.plan.gate::<AuditGate>().build.as_ref()?,
+        run.plan.gate::<AuditGate>().artifact.as_ref()?,
+    );
     run.step("rebuilding the package");
     Some(build(command, source, artifact).await)
 }

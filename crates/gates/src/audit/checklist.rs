@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
+use mcpassay_engine::Run;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::audit::{self, Answer, AuditDetails, Item, LAST_BLOCKING_ITEM, Proof, Verdict};
 use mcpassay_model::{GateId, Location, Origin};
 use mcpassay_source::code::secrets::Certainty;
 
 use super::part::Part;
 use super::{Facts, items};
-use crate::Run;
-use crate::draft::named;
-use crate::prelude::*;
 
 const MAX_PARTS: usize = 60;
 const LEFT_TO_A_PERSON: &str = "left to a person: the readiness checklist has the question";

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use mcpassay_engine::Run;
+use mcpassay_engine::prelude::*;
 use mcpassay_source::advisories::Matcher;
 use mcpassay_source::lock::Locked;
 use mcpassay_source::package::{Registry, items};
@@ -11,8 +13,7 @@ use mcpassay_wire::http::{Connector, Method, RequestHead};
 use url::Url;
 
 use super::source::{Advisories, Source};
-use crate::Run;
-use crate::prelude::*;
+use crate::audit::AuditGate;
 
 const QUERIES_PER_BATCH: usize = 1000;
 const MAX_PAGES: usize = 20;
@@ -21,7 +22,7 @@ const AT_ONCE: usize = 8;
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
 pub async fn advisories(run: &Run, source: &Source) -> Result<Advisories, String> {
-    let Some(base) = &run.plan.audit.online else {
+    let Some(base) = &run.plan.gate::<AuditGate>().online else {
         let help = "there is no advisory data: give an OSV export with --advisories PATH, or pass --online";
         return source.exported.clone().ok_or_else(|| help.to_owned());
     };

@@ -1,10 +1,9 @@
 //! One part of the answer to an item.
 
+use mcpassay_engine::prelude::*;
 use mcpassay_model::audit::Answer;
 use mcpassay_source::Place;
 use mcpassay_wire::Exchange;
-
-use crate::prelude::*;
 
 pub const NO_SOURCE: &str = "needs the source: give its folder, or its published package, as DIR";
 pub const ONLY_PUBLISHED: &str =

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use mcpassay_engine::surface::SavedSurface;
 use mcpassay_model::audit::SignOff;
 use mcpassay_source::Place;
 use mcpassay_wire::Observer;
@@ -11,10 +12,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::Source;
-use crate::diff::SavedSurface;
 
 #[derive(Default)]
-pub struct Settings {
+pub struct AuditGate {
     pub source: Option<Source>,
     /// The published package, to compare with the source.
     pub artifact: Option<Source>,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use mcpassay_engine::prelude::*;
 use mcpassay_source::advisories::{Advisory, Matcher, read_export};
 use mcpassay_source::code::secrets::{self, Secret};
 use mcpassay_source::docs::Docs;
@@ -11,7 +12,6 @@ use mcpassay_source::tree::Reading;
 use mcpassay_source::{File, Tree, sbom};
 
 use super::Permissions;
-use crate::prelude::*;
 
 #[derive(Clone)]
 pub(super) struct Advisories {

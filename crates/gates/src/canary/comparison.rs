@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use mcpassay_engine::context::GateContext;
 use mcpassay_model::canary::Compared;
 use mcpassay_model::{GateId, RunError};
+use mcpassay_scenario::view;
 
 use super::inputs::{self, Input, Script};
 use super::noise::History;
@@ -12,8 +14,7 @@ use super::replay::{Pair, Replay, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
 use super::shared_data::{Watch, reads_for, sounds_like_repeat};
 use super::verdict::{Circumstances, Judge};
-use crate::context::GateContext;
-use crate::scenarios::view;
+use crate::canary::CanaryGate;
 
 const MIN_ROUNDS: usize = 3;
 const MAX_ROUNDS: usize = 7;
@@ -55,7 +56,7 @@ impl Comparison<'_> {
             let pairs = comparison.input(&input).await;
             has_scenarios |= matches!(input.script, Script::Scenario(_)) && !pairs.is_empty();
             if let Script::Call(call) = &input.script
-                && new.run.plan.canary.calls.contains(call)
+                && new.run.plan.gate::<CanaryGate>().calls.contains(call)
                 && pairs.iter().all(|it| it.agrees && it.is_void())
                 && let Some(unlisted) = call.unlisted(new)
             {

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::diff::shape;
-use crate::prelude::*;
-use crate::scenarios::view;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::surface::shape;
+use mcpassay_scenario::view;
 
 pub enum Content<'a> {
     Json(Cow<'a, Value>),

@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mcpassay_engine::chosen_call::ChosenCall;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::planner::{EXAMPLE_HELP, SkipReason};
+use mcpassay_engine::prelude::*;
 use mcpassay_model::GateId;
+use mcpassay_scenario::Scenario;
 use mcpassay_wire::List;
 
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::latency::ChosenCall;
-use crate::planner::SkipReason;
-use crate::prelude::*;
-use crate::scenarios::Scenario;
-use crate::smoke::tools::EXAMPLE_HELP;
+use crate::canary::CanaryGate;
 
 /// A recording of a long day would otherwise be replayed for hours.
 const MAX_INPUTS: usize = 500;
@@ -54,7 +54,7 @@ pub fn gather<'a>(
     new: &GateContext<'a>,
     read_only: &HashSet<&str>,
 ) -> Vec<Input<'a>> {
-    let (plan, settings) = (&new.run.plan, &new.run.plan.canary);
+    let (plan, settings) = (&new.run.plan, new.run.plan.gate::<CanaryGate>());
     let old_tools = old.tools();
     let mut all = Gathering {
         old,
@@ -77,7 +77,7 @@ pub fn gather<'a>(
             examples.iter().for_each(|arguments| all.request("prompts/get", &params(arguments)));
         }
     }
-    plan.scenarios.scenarios.iter().for_each(|it| all.scenario(it, !settings.is_automatic));
+    settings.scenarios.iter().for_each(|it| all.scenario(it, !settings.is_automatic));
     all.inputs
 }
 
@@ -137,13 +137,10 @@ impl<'a> Gathering<'_, 'a> {
 
     /// With its examples, or else with arguments made from OLD's schema.
     fn tool(&mut self, name: &str, definition: &Value) {
-        let run = self.new.run;
         if let Some(skip_reason) = self.skip_reason(name, false) {
             return self.leave(named("tool", name), skip_reason.reason, None, skip_reason.help);
         }
-        let examples = run.plan.examples.tools.get(name).filter(|it| !it.is_empty()).cloned();
-        let generated = || run.scratch_dir.arguments_for(name, &definition["inputSchema"]);
-        match examples.map_or_else(|| generated().map(|example| vec![example.value]), Ok) {
+        match self.new.arguments(name, definition).map(|it| it.cases) {
             Ok(cases) => {
                 cases.iter().for_each(|case| self.call(ChosenCall::new(name, case), false))
             }

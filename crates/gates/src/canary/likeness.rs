@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::surface::shape;
+use mcpassay_engine::volatile;
 use mcpassay_model::canary::Difference;
 use mcpassay_schema::equal_json;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::content::Content;
 use super::noise::{Noise, Significance, ValuePair};
-use crate::diff::shape;
-use crate::prelude::*;
-use crate::volatile;
 
 const MAX_LISTED: usize = 20;
 const MAX_SHOWN_LENGTH: usize = 200;

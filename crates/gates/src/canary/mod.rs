@@ -8,36 +8,42 @@ mod noise;
 mod processes;
 mod replay;
 mod rules;
+pub mod section;
 mod shared_data;
 mod verdict;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::chosen_call::ChosenCall;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::listing::list_all;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::{
+    Gate, GateFuture, GateSpec, Globs, Phase, Plan, RevisionChoice, Run, Selection,
+};
 use mcpassay_model::canary::CanaryDetails;
 use mcpassay_model::diff::{Change, Class};
 use mcpassay_model::{GateId, Limits, Redactor, RunError, ServerSummary};
+use mcpassay_scenario::recording::Masker;
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Source;
 use mcpassay_wire::{List, Observer, Target, lock};
 
 use self::comparison::Comparison;
 use self::verdict::Judge;
-use crate::context::GateContext;
-use crate::latency::ChosenCall;
-use crate::listing::list_all;
-use crate::prelude::*;
-use crate::recording::Masker;
-use crate::{Globs, Plan, RevisionChoice, Run, Selection, catalogue, diff};
+use crate::catalogue;
 
 const MAX_CHANGES: usize = 500;
 
-pub(crate) static RULES: &[&[&Rule]] = &[rules::RULES];
+static RULES: &[&[&Rule]] = &[rules::RULES];
 
-pub struct Settings {
+pub struct CanaryGate {
     /// Taken by the run.
     pub old: Mutex<Option<Old>>,
     pub calls: Vec<ChosenCall>,
+    pub scenarios: Arc<[mcpassay_scenario::Scenario]>,
     /// The method and params of each request in a recording.
     pub recorded: Vec<(String, Value)>,
     /// Whether the user named no input, so that examples and generated arguments are used.
@@ -46,11 +52,12 @@ pub struct Settings {
     pub max_slowdown_ms: f64,
 }
 
-impl Default for Settings {
+impl Default for CanaryGate {
     fn default() -> Self {
         Self {
             old: Mutex::default(),
             calls: Vec::new(),
+            scenarios: Arc::default(),
             recorded: Vec::new(),
             is_automatic: true,
             min_similarity: 0.85,
@@ -69,13 +76,25 @@ pub struct Old {
     pub trust: Trust,
     pub revisions: RevisionChoice,
     pub redactor: Arc<Redactor>,
-    pub calls: crate::CallPlanner,
+    pub calls: mcpassay_engine::CallPlanner,
     pub credentials: Option<Source>,
     pub tracer: Option<Arc<dyn Observer>>,
 }
 
-pub(crate) async fn run(cx: &GateContext<'_>) {
-    let Some(old) = lock(&cx.run.plan.canary.old).take() else {
+pub static SPEC: GateSpec = GateSpec {
+    needs_second_server: true,
+    section: Some(SectionSpec::of::<section::CanarySection>("canary")),
+    ..GateSpec::new::<CanaryGate>(GateId::CANARY, Phase::Exercise, RULES)
+};
+
+impl Gate for CanaryGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(run(cx))
+    }
+}
+
+async fn run(cx: &GateContext<'_>) {
+    let Some(old) = lock(&cx.run.plan.gate::<CanaryGate>().old).take() else {
         let reason = "only the newest revision is compared; choose another with --revision";
         return cx.recorder.not_applicable_all(rules::RULES, reason);
     };
@@ -87,7 +106,7 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
                 let mut old = GateContext::new(&old, detection.client, true);
                 old.listings = list_all(&old, &List::ALL, false).await;
                 compare(&old, cx, &described).await;
-                old.leave().await;
+                old.session.close().await;
             }
             old.stop().await;
             old.store.entries().run_error.take()
@@ -109,7 +128,7 @@ impl Old {
             selection: Selection { only: Some(Globs::default()), ..Selection::default() },
             redactor: self.redactor.clone(),
             calls: self.calls,
-            ..Plan::default()
+            ..Plan::new(crate::GATES)
         };
         let Self { target, timeout, limits, trust, tracer, .. } = self;
         let run = Run::new(target, timeout, limits, trust, plan, tracer, Box::new(|_| ()))?;
@@ -123,13 +142,13 @@ impl Old {
 async fn compare(old: &GateContext<'_>, new: &GateContext<'_>, described: &str) {
     let masker = Masker::new(new.run.plan.redactor.clone()).into();
     let judge = Judge { new, old_secrets: &old.run.plan.redactor, masker };
-    let settings = &new.run.plan.canary;
+    let settings = new.run.plan.gate::<CanaryGate>();
     let surface = compare_surfaces(old, new);
     // `--only` with a passive rule needs the traffic too.
     let sends_inputs =
         rules::RULES.iter().any(|it| it.id != rules::SURFACE.id && new.recorder.wants(it))
             || new.run.plan.selection.only.is_some()
-                && catalogue::incidental().any(|it| new.recorder.wants(it));
+                && catalogue::passive_rules().any(|it| new.recorder.wants(it));
     let compared = match sends_inputs {
         true => Comparison::run(old, new, &judge).await,
         false => Vec::new(),
@@ -164,7 +183,7 @@ fn compare_surfaces(old: &GateContext, new: &GateContext) -> Vec<Change> {
     if new.revision >= old.revision {
         after.unknown.push("revisions");
     }
-    let changes = diff::compare(&before, &after, new.run.scratch_dir.bounds);
+    let changes = mcpassay_engine::surface::compare(&before, &after, new.run.scratch_dir.bounds);
     new.recorder.pass(&rules::SURFACE);
     for change in changes.iter().filter(|change| change.class > Class::Compatible) {
         let example =

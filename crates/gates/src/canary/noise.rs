@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::volatile::{self, Variation};
 use mcpassay_model::Redactor;
-
-use crate::prelude::*;
-use crate::volatile::{self, Variation};
 
 const MAX_KNOWN_PAIRS: usize = 100_000;
 /// A shorter value may be among a request's arguments by chance.

@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Transport;
-use mcpassay_wire::{Client, Closing, List};
+use mcpassay_wire::{Client, Closing};
 
 use super::content::Content;
 use super::inputs::Script;
 use super::likeness::Likeness;
 use super::noise::Noise;
 use super::replay::ask;
-use crate::context::GateContext;
-use crate::prelude::*;
 
 /// Two further processes of OLD, started when they are first needed.
 #[derive(Default)]
@@ -30,8 +30,7 @@ impl Processes {
         if self.0.is_none() {
             let clients = self.0.insert(Vec::new());
             while clients.len() < 2 {
-                let client = clients.push_mut(old.run.server.open(old.revision).await.ok()?);
-                client.mirror_parameters_of(old.listings.entries(List::Tools));
+                clients.push(old.session.open().await.ok()?);
             }
         }
         let mut results = Vec::new();

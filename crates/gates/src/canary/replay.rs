@@ -4,12 +4,13 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::chosen_call::failure_text;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::timing::samples::in_ms;
+use mcpassay_scenario::{Continuation, Scenario, ScenarioContext, ScenarioRunner, Snapshots};
 use mcpassay_wire::{Client, Closing, Exchange};
 
 use super::inputs::{Input, Script};
-use crate::context::GateContext;
-use crate::latency::{failure_text, in_ms};
-use crate::scenarios::{Continuation, Scenario, ScenarioContext, ScenarioRunner, Snapshots};
 
 /// A host that is not local gets about ten requests a second.
 const REMOTE_PAUSE: Duration = Duration::from_millis(100);
@@ -114,11 +115,11 @@ impl<'a> Replay<'a> {
             pause(cx).await;
             return self.play(side, scenario).await;
         }
-        let Some(client) = cx.client().await else { return };
+        let Some(client) = cx.session.client().await else { return };
         let Some((exchange, elapsed)) = ask(&self.input.script, cx, &client).await else {
             return;
         };
-        cx.note_failure(&exchange).await;
+        cx.session.note_failure(&exchange).await;
         self.keep(side, self.input.name.clone(), Reply::new(exchange, elapsed, None));
     }
 
@@ -126,13 +127,13 @@ impl<'a> Replay<'a> {
         let cx = self.sides[side];
         let scenario_context = ScenarioContext {
             keeps_exchanges: true,
-            interruption: self.sides[1].run.plan.scenarios.interruption.clone(),
+            interruption: self.sides[1].run.plan.interruption.clone(),
             calls: &self.sides[1].run.plan.calls,
             mocks: &self.sides[1].run.plan.mocks,
             snapshots: Snapshots::Ignore,
             ..ScenarioContext::of(cx)
         };
-        cx.leave().await;
+        cx.session.close().await;
         let mut session = match scenario_context.open(cx.revision).await {
             Ok(client) => ScenarioRunner::new(&scenario_context, client),
             Err(run_error) => return cx.run.store.stop_with(run_error),

@@ -1,6 +1,6 @@
 //! The rules of the canary gate.
 
-use crate::prelude::*;
+use mcpassay_engine::prelude::*;
 
 rules! {
     gate: CANARY;

@@ -5,8 +5,11 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use mcpassay_engine::chosen_call::ChosenCall;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Transport;
-use mcpassay_wire::{Client, Closing, List};
+use mcpassay_wire::{Client, Closing};
 use regex::Regex;
 use serde_json::Map;
 
@@ -15,9 +18,6 @@ use super::inputs::{Input, Script};
 use super::likeness::Likeness;
 use super::noise::Noise;
 use super::replay::ask;
-use crate::context::GateContext;
-use crate::latency::ChosenCall;
-use crate::prelude::*;
 
 const MAX_READS: usize = 4;
 const READ_TIMEOUT: Duration = Duration::from_secs(2);
@@ -60,11 +60,10 @@ impl<'a> Watch<'a> {
         let owns_client = matches!(write.script, Script::Scenario(_));
         let client = match owns_client {
             _ if calls.is_empty() => return None,
-            false => cx.client().await?,
+            false => cx.session.client().await?,
             true => {
-                cx.leave().await;
-                let client = cx.run.server.open(cx.revision).await.ok()?;
-                client.mirror_parameters_of(cx.listings.entries(List::Tools));
+                cx.session.close().await;
+                let client = cx.session.open().await.ok()?;
                 client
             }
         };

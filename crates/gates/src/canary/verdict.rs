@@ -3,10 +3,17 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::surface::shape;
+use mcpassay_engine::timing::samples::Samples;
+use mcpassay_engine::volatile;
 use mcpassay_model::canary::{Compared, Difference, share};
 use mcpassay_model::diff::{Class, Shape};
 use mcpassay_model::latency::millis;
 use mcpassay_model::{GateId, Redactor};
+use mcpassay_scenario::recording::Masker;
 use mcpassay_wire::json;
 
 use super::content::Content;
@@ -14,13 +21,7 @@ use super::likeness::Likeness;
 use super::noise::{History, Noise, ValuePair};
 use super::replay::{Pair, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
-use crate::context::GateContext;
-use crate::diff::shape;
-use crate::latency::Samples;
-use crate::listing::is_denied;
-use crate::prelude::*;
-use crate::recording::Masker;
-use crate::volatile;
+use crate::canary::CanaryGate;
 
 /// Fewer pairs than this cannot tell a slower server from one slow call.
 const MIN_PAIRS: usize = 3;
@@ -244,7 +245,7 @@ impl Judge<'_> {
         let Difference { path, old, new } = likeness.changes.first()?;
         let [old, new] = [old, new].map(|it| text::shorten(it.as_deref().unwrap_or("absent"), 60));
         let example = format!("{path} was {old} and is {new}");
-        let floor = self.new.run.plan.canary.min_similarity;
+        let floor = self.new.run.plan.gate::<CanaryGate>().min_similarity;
         if let Some(similarity) = likeness.similarity().filter(|it| *it < floor) {
             let units = if likeness.unit == "leaf" { "JSON leaves" } else { "words" };
             let [agreeing, compared] = [likeness.agreeing, likeness.compared].map(text::thousands);
@@ -287,7 +288,7 @@ impl Judge<'_> {
         let old = both.iter().map(|(old, _)| old.ms).collect::<Samples>().percentile(0.5);
         let new = both.iter().map(|(_, new)| new.ms).collect::<Samples>().percentile(0.5);
         (verdict.compared.old_ms, verdict.compared.new_ms) = (Some(old), Some(new));
-        let limit = self.new.run.plan.canary.max_slowdown_ms;
+        let limit = self.new.run.plan.gate::<CanaryGate>().max_slowdown_ms;
         let problem = (lag > limit).then(|| {
             let [lag, old, new, limit] = [lag, old, new, limit].map(millis);
             let pairs = text::count(lags.len(), "pair");

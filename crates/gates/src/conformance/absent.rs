@@ -1,12 +1,12 @@
 //! Asking a modern server for what it does not have.
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::error_codes::{self, INVENTED_PREFIX};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Exchange, List, code};
 
-use super::Prober;
 use super::liveness::UNKNOWN_METHOD_NAME;
-use crate::listing::is_denied;
-use crate::passive::error_codes::{self, INVENTED_PREFIX};
-use crate::prelude::*;
 
 rules! {
     gate: CONFORMANCE;

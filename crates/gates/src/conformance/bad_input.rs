@@ -1,12 +1,10 @@
 //! Input that is no request of the server's: an unknown notification, broken JSON, malformed requests.
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::envelope::NOTIFICATION_UNANSWERED;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::{Prober, Reaction};
 use mcpassay_wire::{Client, Event, Exchange, Failure, Outgoing, Pairing, code};
-
-use super::Prober;
-use super::prober::Reaction;
-use crate::listing::is_denied;
-use crate::passive::envelope::NOTIFICATION_UNANSWERED;
-use crate::prelude::*;
 
 const UNKNOWN_NOTIFICATION: &str = "notifications/mcpassay/no-such-notification";
 

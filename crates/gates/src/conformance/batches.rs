@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 use mcpassay_wire::Event;
-
-use super::Prober;
-use crate::listing::is_denied;
-use crate::prelude::*;
 
 /// How long after the batch's first response the others may come.
 const STRAGGLERS: Duration = Duration::from_secs(2);

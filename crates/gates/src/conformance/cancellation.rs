@@ -1,9 +1,10 @@
 //! Cancellations that come too late, name nothing, or are malformed.
 
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 
-use super::{Prober, harm};
-use crate::prelude::*;
+use super::harm;
 
 const CANCELLED: &str = "notifications/cancelled";
 

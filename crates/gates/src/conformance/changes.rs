@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::fixtures::{Role, ToolCall};
+use mcpassay_engine::host::{ReplyMode, ScriptedClient};
+use mcpassay_engine::passive::listening::{self, UPDATED};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Exchange, List, Purpose, Received, Stop, Tap};
 
-use super::Prober;
 use super::subscriptions::{self, LISTS, OVERTAKEN, Subscription, await_message, declares};
-use crate::behavior::is_success;
-use crate::draft::named;
-use crate::fixtures::{Role, ToolCall};
-use crate::host::{ReplyMode, ScriptedClient};
-use crate::passive::listening::{self, UPDATED};
-use crate::prelude::*;
 
 rules! {
     gate: CONFORMANCE;
@@ -101,7 +101,7 @@ async fn change(
     client.set_host(Arc::new(ScriptedClient::new(&prober.run.host, ReplyMode::Helpful)));
     let made = client.call_with("tools/call", call.params(), |request| request.probe()).await;
     client.set_host(Arc::new(prober.run.host.clone()));
-    prober.note_failure(&made).await;
+    prober.session.note_failure(&made).await;
 
     let mut owed = Vec::new();
     for (&(list, rule), before) in watched.iter().zip(before).filter(|_| is_success(&made)) {

@@ -1,11 +1,10 @@
 //! Notifications that a server must shrug off.
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::envelope::NOTIFICATION_UNANSWERED;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Event, Outgoing, Pairing};
-
-use super::Prober;
-use crate::listing::is_denied;
-use crate::passive::envelope::NOTIFICATION_UNANSWERED;
-use crate::prelude::*;
 
 /// Sends a notification, and checks that the server neither answers it nor stops working. `what`
 /// describes it.

@@ -1,11 +1,10 @@
 //! Request ids other than small positive numbers. The passive rules judge how most of them are echoed.
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::envelope::ID_ECHOED;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Exchange, Failure, Outgoing};
-
-use super::Prober;
-use crate::listing::is_denied;
-use crate::passive::envelope::ID_ECHOED;
-use crate::prelude::*;
 
 /// The first integer that a double cannot hold.
 const BEYOND_DOUBLES: u64 = (1 << 53) + 1;

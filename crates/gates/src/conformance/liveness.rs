@@ -1,11 +1,11 @@
 //! The plainest requests: a ping, and a method that does not exist.
 
+use mcpassay_engine::passive::envelope::ID_ECHOED;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::code;
 
-use super::Prober;
-use super::http::statuses::UNKNOWN_404;
-use crate::passive::envelope::ID_ECHOED;
-use crate::prelude::*;
+use crate::shared::http::statuses::UNKNOWN_404;
 
 pub const UNKNOWN_METHOD_NAME: &str = "mcpassay/no-such-method";
 

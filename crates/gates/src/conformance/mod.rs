@@ -5,7 +5,6 @@
 
 mod absent;
 pub mod areas;
-pub mod auth;
 mod bad_input;
 mod batches;
 mod cancellation;
@@ -13,13 +12,11 @@ mod changes;
 pub mod coverage;
 mod features;
 mod harm;
-pub mod http;
 mod ids;
 mod input;
 mod liveness;
 mod negotiation;
 mod overlap;
-mod prober;
 mod request_meta;
 mod roots;
 mod slow_calls;
@@ -27,12 +24,17 @@ mod stateless;
 mod subscriptions;
 mod tasks;
 
-pub use self::prober::Prober;
-use crate::context::GateContext;
-use crate::prelude::*;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, Plan, RevisionChoice, Run, profiles};
+use mcpassay_model::{Check, GateId};
+use serde_json::Map;
+
+use crate::shared::{auth, http};
 
 #[rustfmt::skip]
-pub static RULES: &[&[&Rule]] = &[
+static RULES: &[&[&Rule]] = &[
     absent::RULES,
     bad_input::RULES,
     batches::RULES,
@@ -79,8 +81,44 @@ pub static RULES: &[&[&Rule]] = &[
     tasks::OUTCOMES,
 ];
 
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[profiles::CHECK, profiles::DEV, profiles::CI, profiles::RELEASE],
+    is_harmless: false,
+    command: Some(mcpassay_engine::CommandHelp {
+        about: "Hold a server to every requirement of the protocol that can be seen from outside",
+        example: "mcpassay conformance --revision all http://127.0.0.1:3000/mcp",
+    }),
+    ..GateSpec::new::<ConformanceGate>(GateId::CONFORMANCE, Phase::Inspect, RULES)
+};
+
+#[derive(Default)]
+struct ConformanceGate;
+
+impl Gate for ConformanceGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(run(cx))
+    }
+
+    fn run_unconnected<'a>(&'a self, run: &'a Run) -> GateFuture<'a> {
+        Box::pin(auth::run_locked_out(run))
+    }
+
+    fn summarize(
+        &self,
+        plan: &Plan,
+        rules: &[&'static Rule],
+        checks: &[Check],
+        details: &mut Map<String, Value>,
+    ) {
+        details.insert("requirements".to_owned(), coverage::by_revision(rules, checks));
+        if plan.revisions == RevisionChoice::All {
+            details.insert("areas".to_owned(), areas::table(checks));
+        }
+    }
+}
+
 /// From the gentlest topic to the most disruptive.
-pub async fn run(cx: &GateContext<'_>) {
+async fn run(cx: &GateContext<'_>) {
     let prober = &Prober::new(cx);
     prober.try_heartbeat().await;
     negotiation::run(prober).await;

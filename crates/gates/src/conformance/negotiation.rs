@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::{Era, Revision};
 use mcpassay_wire::{Client, Closing, Event, Exchange, Received, Tap};
 
-use super::Prober;
-use crate::listing::is_denied;
-use crate::prelude::*;
+use crate::shared::INVENTED_VERSION;
 
-/// A well-formed date that no revision has.
-pub const INVENTED_VERSION: &str = "2099-01-01";
 /// How long a ping gets in the middle of the handshake, where some servers hold it back.
 const EARLY_PING: Duration = Duration::from_millis(300);
 const VERSION: &str = "/result/protocolVersion";

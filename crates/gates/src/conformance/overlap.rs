@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Closing, Event, Exchange, Failure, List};
-
-use super::Prober;
-use crate::listing::is_denied;
-use crate::prelude::*;
 
 /// How long we stay for the replies of a server whose stdin is closed.
 const LAST_WORDS: Duration = Duration::from_secs(1);

@@ -1,12 +1,11 @@
 //! What a modern server demands of a request's `_meta`, and what it must not depend on.
 
+use mcpassay_engine::declare::HTTP;
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::Revision;
 use mcpassay_wire::{Client, Exchange, List, Outgoing, code, meta};
-
-use super::Prober;
-use crate::declare::HTTP;
-use crate::listing::is_denied;
-use crate::prelude::*;
 
 /// A longer list of tools is not fetched twice more only to be compared.
 const MAX_COMPARED: usize = 1000;

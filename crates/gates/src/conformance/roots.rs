@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use mcpassay_engine::host::{LIST_ROOTS, ReplyMode, ScriptedClient};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Closing, Event, List, Outgoing, Received, Tap};
 
-use super::{Prober, harm};
-use crate::host::{LIST_ROOTS, ReplyMode, ScriptedClient};
-use crate::prelude::*;
+use super::harm;
 
 const CHANGED: &str = "notifications/roots/list_changed";
 /// How long a request must stand still before we conclude that it waits for us.
@@ -96,7 +97,7 @@ fn withhold(prober: &Prober, client: &Client) -> Tap {
 fn rootless_call(prober: &Prober) -> Option<Value> {
     const WORDS: [&str; 8] =
         ["root", "file", "path", "dir", "folder", "workspace", "project", "repo"];
-    let (calls, behavior) = (prober.repeatable_calls(), prober.behavior.borrow());
+    let (calls, behavior) = (prober.repeatable_calls(), &prober.baseline.behavior);
     let tools = prober.tools();
     let (name, arguments) = calls.iter().take(20).find(|(name, _)| {
         let tool = tools.iter().find(|tool| tool.name == name);

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::fixtures::{Role, ToolCall};
+use mcpassay_engine::passive::progress;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Event, Exchange, Pending, Received, Tap};
 
-use super::{Prober, cancellation};
-use crate::behavior::is_success;
-use crate::draft::named;
-use crate::fixtures::{Role, ToolCall};
-use crate::passive::progress;
-use crate::prelude::*;
+use super::cancellation;
 
 /// How long a call that reports no progress is given to get under way.
 const HEAD_START: Duration = Duration::from_millis(80);
@@ -66,7 +67,7 @@ pub async fn run(prober: &Prober<'_>) {
     }
     let named = prober.tool_fixtures(Role::Slow, &rules).first().copied().cloned();
     let is_named = named.is_some();
-    let Some(call) = named.or_else(|| prober.behavior.borrow().slow.clone()) else { return };
+    let Some(call) = named.or_else(|| prober.baseline.behavior.slow.clone()) else { return };
     let traffic = progress::RULES.iter().copied().filter(|_| is_named);
     let wanted: Vec<_> = rules.iter().copied().chain(traffic).collect();
     let Some(client) = prober.main(&wanted).await else { return };
@@ -114,7 +115,7 @@ async fn overlap(prober: &Prober<'_>, client: &Client, call: &ToolCall) -> (Exch
     let running = Running::start(client, call).await;
     let other = client.send(prober.heartbeat(client));
     let slow = running.pending.settled().await;
-    prober.note_failure(&slow).await;
+    prober.session.note_failure(&slow).await;
     (slow, other.give_up_after(Duration::from_secs(2)).await)
 }
 

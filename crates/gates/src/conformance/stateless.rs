@@ -1,15 +1,15 @@
 //! Whether a modern server takes each request by itself, whatever came before it on the connection.
 
+use mcpassay_engine::RevisionChoice;
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::advertised::{NAMES_VERSIONS, TRUTHFUL};
+use mcpassay_engine::passive::shapes::opening::DISCOVERY;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::{Revision, Transport};
 use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, code, meta};
 
-use super::Prober;
-use super::negotiation::INVENTED_VERSION;
-use crate::RevisionChoice;
-use crate::listing::is_denied;
-use crate::passive::advertised::{NAMES_VERSIONS, TRUTHFUL};
-use crate::passive::shapes::opening::DISCOVERY;
-use crate::prelude::*;
+use crate::shared::INVENTED_VERSION;
 
 /// Of the listed versions that we do not know, this many are tried.
 const MAX_UNKNOWN_VERSIONS: usize = 3;

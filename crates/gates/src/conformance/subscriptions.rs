@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::listening::{self, ACK_FIRST, ACKNOWLEDGED, ENDS_GRACEFULLY, LISTEN};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Closing, Event, Exchange, List, Pending, Received, Tap, code};
-
-use super::Prober;
-use crate::listing::is_denied;
-use crate::passive::listening::{self, ACK_FIRST, ACKNOWLEDGED, ENDS_GRACEFULLY, LISTEN};
-use crate::prelude::*;
 
 /// How much longer a notification may take, once a later request has been answered.
 pub const OVERTAKEN: Duration = Duration::from_secs(2);
@@ -114,7 +113,7 @@ async fn listen(prober: &Prober<'_>) {
     };
     prober.has_listened.set(true);
     // Other traffic gives whatever trails the acknowledgment time to arrive, and progress a chance to stray.
-    let reporting = prober.behavior.borrow().reporting.clone();
+    let reporting = prober.baseline.behavior.reporting.clone();
     if let Some(call) = reporting {
         prober.ask(&client, client.request("tools/call", call.params())).await;
     }

@@ -2,90 +2,44 @@
 
 use std::collections::BTreeMap;
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::draft::named;
+use mcpassay_engine::listing::{is_denied, list_all};
+use mcpassay_engine::planner::{EXAMPLE_HELP, NO_ARGUMENTS};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::surface::entries::by_name;
+use mcpassay_engine::surface::{protocol, shape};
+use mcpassay_engine::{RevisionChoice, Run, call_outcome};
 use mcpassay_model::diff::{Change, Kind, Shape};
 use mcpassay_model::{GateId, Revision, RunError, Surface};
 use mcpassay_wire::{Closing, Failure, List};
 
-use super::entries::by_name;
-use super::{protocol, rules, shape, tidy, verdict};
-use crate::behavior::is_success;
-use crate::context::{GateContext, Tool};
-use crate::draft::named;
-use crate::listing::{is_denied, list_all};
-use crate::prelude::*;
-use crate::smoke::tools::EXAMPLE_HELP;
-use crate::{RevisionChoice, Run, call_outcome};
+use super::{rules, verdict};
+use crate::diff::DiffGate;
 
-/// Stands for our temporary folder, which has another name in each run.
-const SANDBOX: &str = "mcpassay-sandbox";
-
-impl GateContext<'_> {
-    /// What the server listed, masked and in stored order. None if a list did not arrive whole.
-    pub(crate) fn surface(&self) -> Option<Surface> {
-        let has_stopped = self.run.store.entries().run_error.is_some();
-        if has_stopped || self.listings.is_incomplete() {
-            return None;
-        }
-        let listed = |list| self.listings.entries(list).iter().map(|it| self.steady(it)).collect();
-        let mut surface = Surface {
-            server: self.opening.server_info.clone(),
-            revisions: vec![self.revision],
-            capabilities: self.opening.capabilities.clone(),
-            instructions: self.opening.instructions.clone(),
-            tools: listed(List::Tools),
-            prompts: listed(List::Prompts),
-            resources: listed(List::Resources),
-            resource_templates: listed(List::Templates),
-            ..Surface::default()
-        };
-        surface.mask(&self.run.plan.redactor);
-        Some(tidy(surface))
-    }
-
-    /// A copy that does not name this run's temporary folder.
-    fn steady(&self, value: &Value) -> Value {
-        let scratch_dir = &self.run.scratch_dir;
-        let mut copy = value.clone();
-        rename(&mut copy, &scratch_dir.harmless.folder.to_string_lossy(), &scratch_dir.name());
-        copy
-    }
-}
-
-fn rename(value: &mut Value, folder: &str, name: &str) {
-    match value {
-        Value::String(text) if text.contains(name) => {
-            *text = text.replace(folder, &format!("/{SANDBOX}")).replace(name, SANDBOX);
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| rename(item, folder, name)),
-        Value::Object(members) => members.values_mut().for_each(|it| rename(it, folder, name)),
-        _ => {}
-    }
-}
-
-impl Run {
-    /// The surface as it is stored. Tools whose shapes could not be taken are listed as not tested.
-    pub async fn snapshot(&self, with_shapes: bool) -> Option<Surface> {
-        let detection = self.detect().await?;
-        let mut cx = GateContext::new(self, detection.client.clone(), true);
-        cx.listings = list_all(&cx, &List::ALL, false).await;
-        let mut surface = cx.surface();
-        if let Some(surface) = surface.as_mut().filter(|_| with_shapes) {
-            let mut shapes = BTreeMap::new();
-            let listed = by_name(surface, List::Tools);
-            for tool in sorted(cx.tools()) {
-                let Some(stored) = listed.get(tool.name) else { continue };
-                if let Ok(shape) = sample(&cx, &tool, stored).await {
-                    shapes.insert(tool.name.to_owned(), shape);
-                }
+/// The surface as it is stored. Tools whose shapes could not be taken are listed as not tested.
+pub async fn snapshot(run: &Run, with_shapes: bool) -> Option<Surface> {
+    let detection = run.detect().await?;
+    let mut cx = GateContext::new(run, detection.client.clone(), true);
+    cx.listings = list_all(&cx, &List::ALL, false).await;
+    let mut surface = cx.surface();
+    if let Some(surface) = surface.as_mut().filter(|_| with_shapes) {
+        let mut shapes = BTreeMap::new();
+        let listed = by_name(surface, List::Tools);
+        for tool in sorted(cx.tools()) {
+            let Some(stored) = listed.get(tool.name) else { continue };
+            if let Ok(shape) = sample(&cx, &tool, stored).await {
+                shapes.insert(tool.name.to_owned(), shape);
             }
-            surface.shapes = shapes;
         }
-        cx.leave().await;
-        while let Some(client) = self.open_next(&detection).await {
-            client.close(Closing::Brief).await;
-        }
-        Some(Surface { revisions: self.store.entries().server.revisions.clone(), ..surface? })
+        surface.shapes = shapes;
     }
+    cx.session.close().await;
+    while let Some(client) = run.open_next(&detection).await {
+        client.close(Closing::Brief).await;
+    }
+    Some(Surface { revisions: run.store.entries().server.revisions.clone(), ..surface? })
 }
 
 /// One call may bear on the next, so their order must not be the server's whim.
@@ -96,7 +50,10 @@ fn sorted(mut tools: Vec<Tool>) -> Vec<Tool> {
 
 pub async fn run(cx: &GateContext<'_>) {
     let run = cx.run;
-    let Some(baseline) = run.plan.diff.baseline.as_ref().filter(|_| cx.is_first) else { return };
+    let Some(baseline) = run.plan.gate::<DiffGate>().baseline.as_ref().filter(|_| cx.is_first)
+    else {
+        return;
+    };
     let Some(mut new) = cx.surface() else {
         let run_error = RunError::new("a list did not arrive whole, so nothing could be compared");
         return run
@@ -159,16 +116,10 @@ async fn sample(
         leave(skip_reason.reason, None, skip_reason.help);
         return Err(None);
     }
-    let cases = match run.plan.examples.tools.get(tool.name).filter(|cases| !cases.is_empty()) {
-        Some(cases) => cases.clone(),
-        None => match run.scratch_dir.arguments_for(tool.name, &stored["inputSchema"]) {
-            Ok(example) => vec![example.value],
-            Err(why) => {
-                leave("no arguments could be generated", Some(why), EXAMPLE_HELP);
-                return Err(None);
-            }
-        },
-    };
+    let cases = cx.arguments(tool.name, stored).map(|it| it.cases).map_err(|why| {
+        leave(NO_ARGUMENTS, Some(why), EXAMPLE_HELP);
+        None
+    })?;
     cx.step(&format!("calling {}", tool.name));
     let (mut results, mut arguments) = (Vec::new(), Vec::new());
     for case in &cases {
@@ -213,7 +164,7 @@ async fn try_revisions(
     let mut refused = Vec::new();
     for revision in older.filter(|it| old.revisions.contains(it)) {
         // A second process may need a port or a lock that the first holds.
-        cx.leave().await;
+        cx.session.close().await;
         cx.step(&format!("trying {revision}"));
         match cx.run.server.open(revision).await {
             Ok(client) => {

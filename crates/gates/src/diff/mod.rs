@@ -1,73 +1,38 @@
 //! The diff gate: what has changed since a snapshot, and whom that breaks.
 
-mod entries;
 mod live;
-mod protocol;
-mod renames;
 mod rules;
-pub mod shape;
-mod stored;
-mod tools;
+pub mod section;
 mod verdict;
-mod wording;
 
-use std::cmp::Reverse;
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::surface::SavedSurface;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, profiles};
+use mcpassay_model::GateId;
 
-use mcpassay_model::Surface;
-use mcpassay_model::diff::Change;
-pub use mcpassay_schema::Bounds;
-use mcpassay_schema::compat::Differ;
-
-pub(crate) use self::live::run;
-pub use self::stored::tidy;
+pub use self::live::snapshot;
 pub use self::verdict::diff_saved;
-use crate::prelude::*;
 
-pub(crate) static RULES: &[&[&Rule]] = &[rules::RULES];
+static RULES: &[&[&Rule]] = &[rules::RULES];
 
 #[derive(Default)]
-pub struct Settings {
+pub struct DiffGate {
     pub baseline: Option<SavedSurface>,
 }
 
-/// A saved surface.
-#[derive(Clone, Debug)]
-pub struct SavedSurface {
-    /// Its file, as reports should name it.
-    pub name: String,
-    pub surface: Surface,
-}
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[profiles::CHECK, profiles::CI, profiles::RELEASE, profiles::PRODUCTION],
+    set_up_help: Some(
+        "name a file under `snapshot` in mcpassay.yaml, and save it with `mcpassay snapshot`",
+    ),
+    section: Some(SectionSpec::parsed_by::<section::Snapshot>("snapshot")),
+    ..GateSpec::new::<DiffGate>(GateId::DIFF, Phase::Exercise, RULES)
+};
 
-/// Every change, the worst first. A part that either surface does not [know](Surface::knows) is left out.
-pub fn compare(old: &Surface, new: &Surface, bounds: Bounds) -> Vec<Change> {
-    let mut comparison = Comparison { old, new, differ: Differ::new(bounds), changes: Vec::new() };
-    comparison.protocol();
-    comparison.lists();
-    comparison.changes.sort_by_key(|change| Reverse(change.class));
-    comparison.changes
-}
-
-struct Comparison<'s> {
-    old: &'s Surface,
-    new: &'s Surface,
-    differ: Differ,
-    changes: Vec<Change>,
-}
-
-impl Comparison<'_> {
-    fn both_know(&self, key: &str) -> bool {
-        self.old.knows(key) && self.new.knows(key)
-    }
-
-    /// Whether the two were listed in different revisions, so that the protocol explains some differences.
-    fn spans_revisions(&self) -> bool {
-        let listed = self.old.revisions.first().zip(self.new.revisions.first());
-        listed.is_some_and(|(old, new)| old != new)
-    }
-
-    /// Whether the new surface was listed in a revision that has no way to state this.
-    fn cannot_state(&self, feature: revision::Revisions) -> bool {
-        let has = |surface: &Surface| surface.revisions.first().map(|listed| listed.has(feature));
-        has(self.old) == Some(true) && has(self.new) == Some(false)
+impl Gate for DiffGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(live::run(cx))
     }
 }

@@ -1,8 +1,7 @@
 //! A rule for each kind of change.
 
+use mcpassay_engine::prelude::*;
 use mcpassay_model::diff::Kind;
-
-use crate::prelude::*;
 
 rules! {
     gate: DIFF;

@@ -4,17 +4,18 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Instant;
 
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::store::FindingStore;
+use mcpassay_engine::surface::entries::by_name;
+use mcpassay_engine::surface::{SavedSurface, compare};
+use mcpassay_engine::{Plan, record};
 use mcpassay_model::diff::{Bump, Change, Class, DiffDetails, Kind};
 use mcpassay_model::{GateId, Limits, RunRecord, Surface};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::List;
 
-use super::entries::by_name;
-use super::{SavedSurface, compare, rules};
-use crate::draft::named;
-use crate::prelude::*;
-use crate::store::FindingStore;
-use crate::{Plan, record};
+use super::rules;
 
 const MAX_LISTED: usize = 5000;
 

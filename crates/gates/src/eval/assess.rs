@@ -1,11 +1,11 @@
 //! Holding a trace to a case's expectations, and working out what went wrong.
 
+use mcpassay_engine::prelude::*;
 use mcpassay_model::eval::{Call, CallOutcome, CallResult, Entry, Usage, calls};
+use mcpassay_scenario::{Saved, mismatches};
 
 use super::case::{Expect, Order, Pattern};
 use super::{EvalEnvironment, matching};
-use crate::prelude::*;
-use crate::scenarios::{Saved, mismatches};
 
 #[derive(Default)]
 pub struct Assessment {
@@ -46,7 +46,7 @@ impl TraceCheck<'_> {
         }
         for answer in self.answer.iter().map(|answer| Value::from(answer.trim())) {
             let wrong = mismatches(&expect.answer, &answer, self.saved).into_iter();
-            let sentence = |it: crate::scenarios::Mismatch| {
+            let sentence = |it: mcpassay_scenario::Mismatch| {
                 format!("the answer: expected {}, got {}", it.expected, it.actual)
             };
             found.failures.extend(wrong.map(sentence));

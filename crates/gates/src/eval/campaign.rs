@@ -5,14 +5,14 @@ use std::collections::HashMap;
 
 use futures_util::StreamExt;
 use mcpassay_agent::Model;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::eval::{CaseResult, Entry, TrialOutcome, Usage};
 use mcpassay_model::{RunError, Transport};
 use tokio::sync::RwLock;
 
 use super::recording::RecordedTrial;
 use super::trial::{Attempt, Report, UntestedReason, interrupted};
-use super::{Case, EvalEnvironment, Settings, statistics};
-use crate::prelude::*;
+use super::{Case, EvalEnvironment, EvalGate, statistics};
 
 /// After this many failures in a row, a provider is left alone.
 const MAX_PROVIDER_FAILURES: usize = 3;
@@ -29,7 +29,7 @@ pub struct Series<'a> {
 
 struct Campaign<'a> {
     environment: &'a EvalEnvironment<'a>,
-    settings: &'a Settings,
+    settings: &'a EvalGate,
     /// By model, how many trials in a row have been lost, and the last cause.
     outages: RefCell<HashMap<&'a str, (usize, UntestedReason)>>,
     /// Held alone by a serial case.
@@ -40,7 +40,7 @@ struct Campaign<'a> {
 /// `purpose` starts each line of progress.
 pub async fn run<'a>(
     environment: &EvalEnvironment<'_>,
-    settings: &'a Settings,
+    settings: &'a EvalGate,
     purpose: &str,
 ) -> Vec<Series<'a>> {
     let (outages, floor, trace_size) = Default::default();
@@ -116,7 +116,7 @@ impl<'a> Campaign<'a> {
             true => (None, Some(self.floor.write().await)),
             false => (Some(self.floor.read().await), None),
         };
-        if run.plan.scenarios.interruption.is_raised() {
+        if run.plan.interruption.is_raised() {
             return Report::untested(interrupted());
         }
         let judge = self.settings.judge().filter(|_| case.rubric.is_some());
@@ -181,7 +181,7 @@ impl Series<'_> {
         self.reports.iter().filter(move |report| report.outcome() == outcome)
     }
 
-    pub fn result(&self, settings: &Settings) -> CaseResult {
+    pub fn result(&self, settings: &EvalGate) -> CaseResult {
         let passed = self.with_outcome(TrialOutcome::Pass).count();
         let tested = passed + self.with_outcome(TrialOutcome::Fail).count();
         let mut tokens = Usage::default();

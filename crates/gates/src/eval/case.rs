@@ -1,13 +1,13 @@
 //! Eval cases, as they are once a file has been read.
 
 use mcpassay_agent::Tool;
+use mcpassay_engine::Globs;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::eval::tool_label;
+use mcpassay_scenario::{Check, Saved, Scenario, Template, mismatches};
 
 use super::EvalEnvironment;
 use super::recording::digest;
-use crate::Globs;
-use crate::prelude::*;
-use crate::scenarios::{Check, Saved, Scenario, Template, mismatches};
 
 #[derive(Clone, Default)]
 pub struct Case {
@@ -220,7 +220,7 @@ impl Pattern {
         if let Some(server) = self.server.as_deref().filter(|server| !servers.contains(server)) {
             return Some(format!("no server is named {server}, only {}", servers.join(" and ")));
         }
-        let subject = crate::draft::named("tool", &self.label(environment));
+        let subject = mcpassay_engine::draft::named("tool", &self.label(environment));
         if let Some(it) = environment.changes.iter().rfind(|change| change.subject == subject) {
             return Some(format!("under {} it is {}", environment.profile.name, it.change));
         }

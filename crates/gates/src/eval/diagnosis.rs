@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use mcpassay_model::eval::{Confusion, InvalidArguments, ModelTotal, Usage, calls};
 
 use super::campaign::Series;
-use super::{EvalEnvironment, Settings};
+use super::{EvalEnvironment, EvalGate};
 
 const MAX_LISTED: usize = 200;
 
@@ -50,7 +50,7 @@ pub fn invalid_arguments(all: &[Series], environment: &EvalEnvironment) -> Vec<I
 pub fn totals<'a>(
     all: impl Iterator<Item = &'a Series<'a>>,
     advice: Usage,
-    settings: &Settings,
+    settings: &EvalGate,
 ) -> Vec<ModelTotal> {
     let mut used = BTreeMap::<&str, Usage>::new();
     let mut judged = advice;

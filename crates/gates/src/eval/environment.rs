@@ -5,22 +5,22 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mcpassay_agent::{Chat, ModelClient, Tool, give_safe_names};
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::host::DefaultHost;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::{CallPlanner, Run};
 use mcpassay_model::eval::{HostChange, tool_label};
 use mcpassay_model::hosts::{Constraint, Effect, Shape};
 use mcpassay_model::{Revision, RunError};
+use mcpassay_scenario::{ScenarioContext, Snapshots};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Source;
 use mcpassay_wire::{Closing, List, Options, Purpose, Server, Stop, Target, Transcript, lock};
 
 use super::Profile;
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::host::DefaultHost;
-use crate::lint::as_host;
-use crate::listing::list_all;
-use crate::prelude::*;
-use crate::scenarios::{ScenarioContext, Snapshots};
-use crate::{CallPlanner, Run};
+use crate::eval::EvalGate;
+use crate::shared::host_limits;
 
 /// A server to connect beside the one under test. No rule judges it.
 pub struct Attachment {
@@ -66,8 +66,7 @@ pub struct EvalEnvironment<'r> {
 impl<'r> EvalEnvironment<'r> {
     /// For a chat outside any case. None if the server cannot be reached; the run's record says why.
     pub async fn open(run: &'r Run, profile: &'static Profile) -> Option<Self> {
-        let mut cx = GateContext::new(run, run.detect().await?.client, true);
-        cx.listings = list_all(&cx, &[List::Tools], false).await;
+        let cx = GateContext::connect(run, &[List::Tools]).await?;
         Self::of(&cx, profile).await.map_err(|run_error| run.store.stop_with(run_error)).ok()
     }
 
@@ -75,12 +74,12 @@ impl<'r> EvalEnvironment<'r> {
         cx: &GateContext<'r>,
         profile: &'static Profile,
     ) -> Result<Self, RunError> {
-        let (run, settings) = (cx.run, &cx.run.plan.eval);
+        let (run, settings) = (cx.run, cx.run.plan.gate::<EvalGate>());
         // Some servers cannot run twice at once, and each conversation starts its own.
-        cx.leave().await;
+        cx.session.close().await;
         let mut eval_servers = vec![EvalServer {
             name: (settings.alias.clone())
-                .unwrap_or_else(|| as_host::alias(&cx.recorder, &run.plan.lint)),
+                .unwrap_or_else(|| host_limits::alias(&cx.recorder, &run.plan)),
             attached: None,
             revision: cx.revision,
             policy: run.plan.calls.clone(),
@@ -130,7 +129,7 @@ impl<'r> EvalEnvironment<'r> {
             redactor: &plan.redactor,
             host: host(self.run, false),
             snapshots: Snapshots::Compare,
-            interruption: plan.scenarios.interruption.clone(),
+            interruption: plan.interruption.clone(),
             keeps_exchanges: false,
         }
     }
@@ -213,9 +212,12 @@ impl<'r> EvalEnvironment<'r> {
                 Constraint::ToolCount(most) => {
                     (self.tools.len() >= most).then(|| format!("the host takes only {most} tools"))
                 }
-                other => {
-                    as_host::objection(other, definition, &tool.server, self.run.scratch_dir.bounds)
-                }
+                other => host_limits::objection(
+                    other,
+                    definition,
+                    &tool.server,
+                    self.run.scratch_dir.bounds,
+                ),
             };
             let Some(objection) = objection else { continue };
             let reaction = match (limit.effect, limit.constraint) {
@@ -223,7 +225,7 @@ impl<'r> EvalEnvironment<'r> {
                 (Effect::Cut, _) => format!("cut at {}", length_of(&tool.description)),
                 (Effect::Rewritten, Constraint::No(Shape::RootCombinator)) => {
                     if let Some(schema) = tool.schema.as_object_mut() {
-                        schema.retain(|key, _| !as_host::COMBINATORS.contains(&key.as_str()));
+                        schema.retain(|key, _| !host_limits::COMBINATORS.contains(&key.as_str()));
                     }
                     "shown without its root combinator".to_owned()
                 }

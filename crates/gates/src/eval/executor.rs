@@ -1,15 +1,15 @@
 //! One conversation's own connections, and what the agent may do with them.
 
 use mcpassay_agent::{ToolOutput, Toolbox};
+use mcpassay_engine::prelude::*;
 use mcpassay_model::RunError;
 use mcpassay_model::eval::CallOutcome;
+use mcpassay_scenario::Saved;
 use mcpassay_wire::{Client, Closing, Outgoing};
 
 use super::case::{Case, Permission};
 use super::environment::{EvalEnvironment, host};
-use crate::lint::as_host;
-use crate::prelude::*;
-use crate::scenarios::Saved;
+use crate::shared::host_limits;
 
 /// In characters, for a host with no limit of its own. Few models could take in more.
 const MAX_RESULT_LENGTH: usize = 400_000;
@@ -63,7 +63,7 @@ impl ToolExecutor<'_> {
     fn cut(&self, text: &mut String, definition: &Value) {
         let limits = self.environment.profile.limits();
         let rooms =
-            limits.filter_map(|it| as_host::room_for_result(it.constraint, definition, text));
+            limits.filter_map(|it| host_limits::room_for_result(it.constraint, definition, text));
         let room = rooms.min().unwrap_or(MAX_RESULT_LENGTH);
         if let Some((end, _)) = text.char_indices().nth(room) {
             text.truncate(end);

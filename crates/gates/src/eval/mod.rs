@@ -9,6 +9,7 @@ mod executor;
 mod matching;
 mod profile;
 mod recording;
+pub mod section;
 mod statistics;
 mod suggest;
 mod trial;
@@ -17,6 +18,10 @@ mod verdicts;
 use std::sync::{Arc, Mutex};
 
 use mcpassay_agent::{Caps, Model, ModelClient};
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, profiles};
 use mcpassay_model::eval::{CaseResult, EvalDetails, Suggestions, Usage};
 use mcpassay_model::{GateId, RunError};
 use mcpassay_wire::lock;
@@ -29,12 +34,10 @@ pub use self::profile::Profile;
 pub use self::recording::{RECORDING_FORMAT, RecordedModel, Recording};
 use self::trial::UntestedReason;
 use self::verdicts::Verdicts;
-use crate::context::GateContext;
-use crate::prelude::*;
 
-pub(crate) static RULES: &[&[&Rule]] = &[verdicts::RULES];
+static RULES: &[&[&Rule]] = &[verdicts::RULES];
 
-pub struct Settings {
+pub struct EvalGate {
     pub cases: Vec<Case>,
     pub models: Vec<Model>,
     /// None for the first of `models`.
@@ -55,7 +58,7 @@ pub struct Settings {
     pub recorder: Option<Arc<Mutex<Option<Recording>>>>,
 }
 
-impl Default for Settings {
+impl Default for EvalGate {
     fn default() -> Self {
         Self {
             cases: Vec::new(),
@@ -76,7 +79,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl EvalGate {
     fn judge(&self) -> Option<&Model> {
         self.judge.as_ref().or(self.models.first())
     }
@@ -86,8 +89,23 @@ impl Settings {
     }
 }
 
-pub(crate) async fn run(cx: &GateContext<'_>) {
-    let (run, settings) = (cx.run, &cx.run.plan.eval);
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[profiles::RELEASE],
+    set_up_help: Some(
+        "it needs cases under mcp-evals/, and a model under `models` in mcpassay.yaml",
+    ),
+    section: Some(SectionSpec::of::<section::EvalSettings>("eval")),
+    ..GateSpec::new::<EvalGate>(GateId::EVAL, Phase::Exercise, RULES)
+};
+
+impl Gate for EvalGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(run(cx))
+    }
+}
+
+async fn run(cx: &GateContext<'_>) {
+    let (run, settings) = (cx.run, cx.run.plan.gate::<EvalGate>());
     if !cx.is_first {
         return;
     }
@@ -101,7 +119,7 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
         Err(run_error) => return run.store.stop_with(run_error),
     };
     // An interrupted run still cleans up, and reports the trials that it has paid for.
-    let _delay = run.plan.scenarios.interruption.delay();
+    let _delay = run.plan.interruption.delay();
     let all = campaign::run(&environment, settings, "trial").await;
     let mut cases: Vec<_> = all.iter().map(|series| series.result(settings)).collect();
     verdicts::compare(&mut cases, settings.baseline.as_deref().unwrap_or_default());
@@ -112,7 +130,7 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
         *lock(recorder) = Recording::of_run(&environment, settings, &all);
     }
     let mut reasons = all.iter().flat_map(|series| &series.reports).map(|it| &it.untested_reason);
-    if !run.plan.scenarios.interruption.is_raised()
+    if !run.plan.interruption.is_raised()
         && reasons
             .all(|untested_reason| matches!(untested_reason, Some(UntestedReason::Skipped(_))))
     {
@@ -140,7 +158,7 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
 /// The second run and what the advice took. Neither has a say in the gate's outcome.
 async fn try_rewording<'a>(
     environment: &mut EvalEnvironment<'_>,
-    settings: &'a Settings,
+    settings: &'a EvalGate,
     all: &[Series<'_>],
     details: &mut EvalDetails,
 ) -> (Vec<Series<'a>>, Usage) {
@@ -151,7 +169,7 @@ async fn try_rewording<'a>(
     run.step("asking for better descriptions");
     let proposed = tokio::select! {
         biased;
-        () = run.plan.scenarios.interruption.raised() => return Default::default(),
+        () = run.plan.interruption.raised() => return Default::default(),
         proposed = suggest::reword(environment, all, &mut line) => proposed,
     };
     let mut suggestions = Suggestions { written_by: adviser.name.clone(), ..Default::default() };

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use mcpassay_agent::ModelClient;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::{MASK, Redactor};
 use serde::{Deserialize, Serialize};
 
 use super::campaign::Series;
 use super::verdicts::REPLAY_CURRENT;
-use super::{EvalEnvironment, Settings};
-use crate::draft::named;
-use crate::prelude::*;
+use super::{EvalEnvironment, EvalGate};
 
 pub const RECORDING_FORMAT: u64 = 1;
 
@@ -117,7 +117,7 @@ impl Recording {
     /// The trials that came to a result. None if none did.
     pub(super) fn of_run(
         environment: &EvalEnvironment,
-        settings: &Settings,
+        settings: &EvalGate,
         all: &[Series],
     ) -> Option<Self> {
         let redactor = &environment.run.plan.redactor;

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use mcpassay_agent::{ModelClient, ProviderError};
+use mcpassay_engine::prelude::*;
 use mcpassay_model::eval::{Rewording, TrialOutcome, calls};
 
 use super::EvalEnvironment;
 use super::campaign::Series;
-use crate::prelude::*;
 
 const MAX_TOOLS: usize = 20;
 const MAX_FAILURES: usize = 20;

@@ -3,15 +3,16 @@
 use std::time::Instant;
 
 use mcpassay_agent::{Chat, Model, ModelClient, ProviderError, StopReason};
+use mcpassay_engine::prelude::*;
 use mcpassay_model::RunError;
 use mcpassay_model::eval::{CallOutcome, Entry, Trial, TrialOutcome, Usage, Verdict, calls};
+use mcpassay_scenario::{Outcome, Phase, Saved, ScenarioRunner, Template};
 
 use super::assess::{Assessment, TraceCheck};
 use super::case::Permission;
 use super::recording::RecordedTrial;
 use super::{Case, EvalEnvironment, ToolExecutor};
-use crate::prelude::*;
-use crate::scenarios::{Outcome, Phase, Saved, ScenarioRunner, Template};
+use crate::eval::EvalGate;
 
 /// Why a trial says nothing of the server.
 #[derive(Clone)]
@@ -110,7 +111,7 @@ impl Attempt<'_> {
         let scenario_context = environment.scenario_context(0);
         let mut session = ScenarioRunner::new(&scenario_context, executor.clients[0].clone());
         let mut chat = environment.chat(self.line(self.model, |take| &take.agent));
-        chat.caps = environment.run.plan.eval.caps;
+        chat.caps = environment.run.plan.gate::<EvalGate>().caps;
         let mut report = Report::default();
         tokio::select! {
             biased;
@@ -277,7 +278,7 @@ impl Attempt<'_> {
     }
 
     async fn judge(&self, saved: &Saved, report: &mut Report) {
-        let settings = &self.environment.run.plan.eval;
+        let settings = self.environment.run.plan.gate::<EvalGate>();
         let Some((rubric, judge)) = self.case.rubric.as_ref().zip(settings.judge()) else { return };
         let mut line = self.line(judge, |take| &take.judge);
         match mcpassay_agent::judge(&mut line, &filled(rubric, saved), &report.trace).await {

@@ -1,14 +1,14 @@
 //! The eval gate's rules, and its verdicts under them.
 
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::shell_word;
 use mcpassay_model::GateId;
 use mcpassay_model::eval::{CallOutcome, CaseResult, Comparison, TrialOutcome, calls};
 
 use super::campaign::Series;
 use super::trial::{Report, UntestedReason};
-use super::{EvalEnvironment, Settings, statistics};
-use crate::draft::named;
-use crate::prelude::*;
-use crate::shell_word;
+use super::{EvalEnvironment, EvalGate, statistics};
 
 const LINES_OF_TRACE: usize = 12;
 
@@ -73,7 +73,7 @@ pub fn compare(results: &mut [CaseResult], earlier: &[CaseResult]) {
 pub struct Verdicts<'a> {
     pub recorder: &'a CheckRecorder,
     pub environment: &'a EvalEnvironment<'a>,
-    pub settings: &'a Settings,
+    pub settings: &'a EvalGate,
 }
 
 impl Verdicts<'_> {

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::Run;
 use tokio::time::Instant;
-
-use crate::Run;
 
 /// For each tool, after its systematic cases: on a local server, and on a remote one.
 const RANDOM_CASES: [usize; 2] = [500, 50];

@@ -3,6 +3,11 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::draft::named;
+use mcpassay_engine::passive::node::without_indices;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::GateId;
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
@@ -15,11 +20,7 @@ use super::{
     INVALID_REFUSED, NO_CRASH, OUTPUT_CONFORMS, TEXT_INTACT, budget, diagnosis, fidelity, slowness,
     summary,
 };
-use crate::call_outcome;
-use crate::context::{GateContext, Tool};
-use crate::draft::named;
-use crate::passive::node::without_indices;
-use crate::prelude::*;
+use crate::fuzz::FuzzGate;
 
 /// A tool that is quicker than this never misses a turn, so the order of cases does not hang on timing.
 const QUICK: Duration = Duration::from_millis(25);
@@ -85,11 +86,11 @@ impl<'a> Campaign<'a> {
     fn note_unfinished(&mut self) {
         let run = self.link.cx.run;
         let is_cut_short = |target: &&mut FuzzTarget| {
-            let is_short =
-                run.plan.fuzz.cases.is_some() || target.counts.random < budget::random_cases(run);
+            let is_short = run.plan.gate::<FuzzGate>().budget.cases.is_some()
+                || target.counts.random < budget::random_cases(run);
             is_short && !target.is_done && target.shortfall.is_none()
         };
-        if run.plan.fuzz.is_default() || !run.plan.only_fuzzes() {
+        if run.plan.gate::<FuzzGate>().budget.is_default() || !run.plan.needs_only_tools() {
             for target in self.targets.iter_mut().filter(is_cut_short) {
                 let help = "Raise --duration, or fuzz.duration in mcpassay.yaml.";
                 target.retire("time ran out before its cases did", None, help);
@@ -146,7 +147,7 @@ impl<'a> Campaign<'a> {
     }
 
     fn has_cases_left(&self) -> bool {
-        self.link.cx.run.plan.fuzz.cases.is_none_or(|most| self.sent < most)
+        self.link.cx.run.plan.gate::<FuzzGate>().budget.cases.is_none_or(|most| self.sent < most)
     }
 
     /// The tools that get one case each. A slow one that has had its share of the time waits for the others.
@@ -190,8 +191,8 @@ impl<'a> Campaign<'a> {
         self.sent += 1;
         count(target, &case, &reply);
         let run = link.cx.run;
-        target.is_done |=
-            run.plan.fuzz.is_default() && target.counts.random >= budget::random_cases(run);
+        target.is_done |= run.plan.gate::<FuzzGate>().budget.is_default()
+            && target.counts.random >= budget::random_cases(run);
 
         match &reply {
             Reply::Silent(exchange) => {

@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use mcpassay_engine::prelude::*;
 use mcpassay_schema::Case;
 use mcpassay_wire::{Exchange, Failure};
 
@@ -13,7 +14,6 @@ use super::finding::Found;
 use super::link::{Gone, Link, Reply};
 use super::target::FuzzTarget;
 use super::{INTEGERS_EXACT, INVALID_REFUSED, NO_CRASH, TEXT_INTACT, fidelity};
-use crate::prelude::*;
 
 const MAX_INQUIRIES: usize = 40;
 const MAX_CANDIDATES: usize = 400;

@@ -1,11 +1,11 @@
 //! An unhandled exception as a symptom, with a key that tells it from the tool's others.
 
+use mcpassay_engine::call_outcome::{self, Diagnosis, FailureKind, frames};
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{Exchange, code};
 
 use super::NO_INTERNAL_ERROR;
 use super::failure::FuzzFailure;
-use crate::call_outcome::{self, Diagnosis, FailureKind, frames};
-use crate::prelude::*;
 
 /// For a reply that reports a failure. Its key has only words of the runtime's, never of the arguments.
 pub fn fuzz_failure(exchange: &Exchange, is_valid: bool) -> Option<FuzzFailure> {

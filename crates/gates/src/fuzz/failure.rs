@@ -1,5 +1,8 @@
 //! What is wrong with one reply.
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::passive::node::without_indices;
+use mcpassay_engine::prelude::*;
 use mcpassay_schema::{Case, Problem, Verdict};
 use mcpassay_wire::{Exchange, Failure};
 
@@ -9,9 +12,6 @@ use super::{
     INVALID_REFUSED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, exception, fidelity,
     leniency,
 };
-use crate::call_outcome;
-use crate::passive::node::without_indices;
-use crate::prelude::*;
 
 #[derive(Clone)]
 pub struct FuzzFailure {

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use mcpassay_engine::call_outcome::leaves;
+use mcpassay_engine::prelude::*;
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
@@ -10,8 +12,6 @@ use super::finding::Found;
 use super::link::{Gone, Link, Reply};
 use super::target::FuzzTarget;
 use super::{INTEGERS_EXACT, TEXT_INTACT};
-use crate::call_outcome::leaves;
-use crate::prelude::*;
 
 /// The first integer that a double cannot hold. It becomes the one below.
 const ODD: u64 = (1 << 53) + 1;

@@ -1,5 +1,9 @@
 //! From the failures of one tool to findings, one for each cause.
 
+use mcpassay_engine::baseline::tools::TOOL_WORKS;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::passive::node::without_indices;
+use mcpassay_engine::prelude::*;
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
@@ -7,10 +11,6 @@ use super::failure::FuzzFailure;
 use super::leniency::DISGUISED;
 use super::target::FuzzTarget;
 use super::{INVALID_REFUSED, NO_CRASH, NO_HANG, OUTPUT_CONFORMS, SUPERSEDED};
-use crate::draft::named;
-use crate::passive::node::without_indices;
-use crate::prelude::*;
-use crate::smoke::tools::TOOL_WORKS;
 
 const SHOWN_ARGUMENTS: usize = 200;
 const SHOWN_PLACES: usize = 5;

@@ -1,5 +1,7 @@
 //! Invalid input that was accepted: a missing check, or only the leniency that SDKs have?
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::prelude::*;
 use mcpassay_schema::{Case, Problem, Verdict};
 use mcpassay_wire::Exchange;
 use mcpassay_wire::json::key_of;
@@ -7,8 +9,6 @@ use mcpassay_wire::json::key_of;
 use super::INVALID_REFUSED;
 use super::failure::FuzzFailure;
 use super::target::FuzzTarget;
-use crate::call_outcome;
-use crate::prelude::*;
 
 pub const DISGUISED: &str = "reported as a success";
 const MAX_REPAIRS: usize = 8;

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::host::DefaultHost;
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::RunError;
-use mcpassay_wire::{Client, Closing, Exchange, Failure, List, Outgoing, Sent};
+use mcpassay_wire::{Client, Closing, Exchange, Failure, Outgoing, Sent};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::budget::Clock;
-use crate::call_outcome;
-use crate::context::{GateContext, Tool};
-use crate::host::DefaultHost;
-use crate::listing::is_denied;
-use crate::prelude::*;
+use crate::fuzz::FuzzGate;
 
 /// Between calls to a host that is not local.
 const REMOTE_GAP: Duration = Duration::from_millis(100);
@@ -67,7 +68,7 @@ impl<'a> Link<'a> {
         let host = |accepts_forms| Arc::new(DefaultHost { accepts_forms, ..cx.run.host.clone() });
         Self {
             cx,
-            clock: Clock::start(cx.run.plan.fuzz),
+            clock: Clock::start(cx.run.plan.gate::<FuzzGate>().budget),
             restarts: 0,
             client: None,
             is_stale: false,
@@ -147,7 +148,7 @@ impl<'a> Link<'a> {
     pub async fn close(&mut self) {
         match self.client.take() {
             Some(client) => drop(client.close(Closing::Brief).await),
-            None => self.cx.leave().await,
+            None => self.cx.session.close().await,
         }
     }
 
@@ -228,7 +229,7 @@ impl<'a> Link<'a> {
             return Err(Gone(run_error.clone()));
         }
         if self.client.is_none() && !self.is_stale {
-            self.client = self.cx.client().await;
+            self.client = self.cx.session.client().await;
         }
         match &self.client {
             Some(client) if !self.is_stale => Ok(client.clone()),
@@ -250,7 +251,6 @@ impl<'a> Link<'a> {
         };
         let opening = server.open_with(self.cx.revision, |_| (), |first| first.timeout(patience));
         let client = opening.await.map_err(|refusal| refusal.run_error)?;
-        client.mirror_parameters_of(self.cx.listings.entries(List::Tools));
         (self.client, self.is_stale) = (Some(client.clone()), false);
         Ok(client)
     }

@@ -9,18 +9,23 @@ mod fidelity;
 mod finding;
 mod leniency;
 mod link;
+mod section;
 mod slowness;
 mod summary;
 mod target;
 
-pub use self::budget::Budget;
-use self::campaign::Campaign;
-use crate::context::GateContext;
-use crate::passive::shapes::tool_results::{
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::passive::shapes::tool_results::{
     STRUCTURED_CONFORMS, STRUCTURED_FORMATS, STRUCTURED_PRESENT,
 };
-use crate::passive::{answers, excess};
-use crate::prelude::*;
+use mcpassay_engine::passive::{answers, excess};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, profiles};
+use mcpassay_model::GateId;
+
+pub use self::budget::Budget;
+use self::campaign::Campaign;
 
 rules! {
     gate: FUZZ;
@@ -80,8 +85,32 @@ static SUPERSEDED: [&Rule; 7] = [
     &excess::WITHIN_LIMITS,
 ];
 
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[profiles::CI, profiles::RELEASE],
+    is_harmless: false,
+    generates_arguments: true,
+    needs_only_tools: true,
+    section: Some(SectionSpec::of::<section::FuzzSection>("fuzz")),
+    ..GateSpec::new::<FuzzGate>(GateId::FUZZ, Phase::Exercise, &[RULES])
+};
+
+#[derive(Default)]
+pub struct FuzzGate {
+    pub budget: Budget,
+}
+
+impl Gate for FuzzGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(run(cx))
+    }
+
+    fn configure(&mut self, project: &mcpassay_config::Sections) {
+        self.budget = project.get::<section::FuzzSection>().clone().into();
+    }
+}
+
 /// Takes over the context's connection, and closes it.
-pub async fn run(cx: &GateContext<'_>) {
+async fn run(cx: &GateContext<'_>) {
     if !cx.is_first {
         let reason = "only the newest revision is fuzzed; choose another with --revision";
         return cx.recorder.not_applicable_all(RULES, reason);

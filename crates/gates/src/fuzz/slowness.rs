@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::prelude::*;
 use mcpassay_schema::Case;
 use mcpassay_wire::{Exchange, Failure};
 
@@ -13,7 +14,6 @@ use super::failure::FuzzFailure;
 use super::finding::Found;
 use super::link::{Gone, Link, Reply};
 use super::target::{FuzzTarget, Shortfall};
-use crate::prelude::*;
 
 /// Each costs a wait, and perhaps a restart.
 const MAX_SLOW_STEPS: usize = 14;

@@ -1,5 +1,8 @@
 //! What the run record says of the fuzzing: findings, verdicts, gaps and figures.
 
+use mcpassay_engine::context::Tool;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::{GateId, RunError};
 use serde_json::Map;
 
@@ -10,9 +13,6 @@ use super::{
     INTEGERS_EXACT, INVALID_REFUSED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, RULES,
     TEXT_INTACT, finding,
 };
-use crate::context::Tool;
-use crate::draft::named;
-use crate::prelude::*;
 
 const MORE: &str = "Raise --cases or --duration.";
 
@@ -49,7 +49,7 @@ pub fn conclude(link: &Link, targets: &[FuzzTarget], gone: Option<&Gone>) {
         }
     };
     cx.recorder.not_tested_all(RULES, &reason);
-    if cx.run.plan.only_fuzzes() {
+    if cx.run.plan.needs_only_tools() {
         store.stop_with(RunError::new(format!("nothing to fuzz: {reason}")).help(help));
     }
 }

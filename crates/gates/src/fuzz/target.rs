@@ -4,6 +4,10 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+use mcpassay_engine::call_outcome::leaves;
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::passive::shapes::schemas::undeclared;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::revision::STRUCTURED_OUTPUT;
 use mcpassay_schema::{Case, Cases, Harmless, Undeclared, Validator, Verdict};
 use mcpassay_wire::Exchange;
@@ -11,10 +15,6 @@ use mcpassay_wire::Exchange;
 use super::budget::Clock;
 use super::finding::Found;
 use super::slowness::asked_wait;
-use crate::call_outcome::leaves;
-use crate::context::{GateContext, Tool};
-use crate::passive::shapes::schemas::undeclared;
-use crate::prelude::*;
 
 /// A tool's cases have run out once this many in a row hold nothing valid that is new.
 const MAX_STALE: usize = 400;
@@ -114,14 +114,14 @@ impl<'a> FuzzTarget<'a> {
         let (schema, bounds) = (&tool.definition["inputSchema"], scratch_dir.bounds);
         let input = Validator::new(schema, Undeclared::Draft7OrDraft2020, bounds)
             .map_err(|defect| defect.problem().message.clone())?;
-        let mut examples = plan.examples.tools.get(tool.name).into_iter().flatten();
-        let example = examples.find(|example| input.check(example) == Verdict::Valid);
-        let base = match example {
-            Some(example) => example.clone(),
-            None => scratch_dir.arguments_for(tool.name, schema)?.value,
-        };
+        let is_valid = |example: &Value| input.check(example) == Verdict::Valid;
+        let arguments = plan.calls.arguments(tool.name, tool.definition, scratch_dir, is_valid)?;
+        let (is_from_user, base) = (arguments.is_from_user, arguments.into_first());
         // A tool that only reads may go on reading the file that the user named for it.
-        let named = example.filter(|_| tool.is_read_only).map(leaves).unwrap_or_default();
+        let named = Some(&base)
+            .filter(|_| is_from_user && tool.is_read_only)
+            .map(leaves)
+            .unwrap_or_default();
         let given_paths = named.iter().filter_map(|leaf| leaf.as_str()).map(String::from).collect();
         let harmless = Harmless { given_paths, ..scratch_dir.harmless.clone() };
         let cases = Cases::starting_from(schema, Some(&base), &harmless, bounds, plan.seed)?;

@@ -1,36 +1,33 @@
 //! The latency gate: how long the handshake, the listing and chosen calls take, and whether that has grown.
 
-mod call;
-mod measurement;
 mod sampler;
-mod samples;
-mod tracker;
+pub mod section;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::chosen_call::ChosenCall;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::timing::HANDSHAKE;
+use mcpassay_engine::timing::measurement::{Measurement, Tolerance};
+use mcpassay_engine::timing::samples::Samples;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, profiles};
 use mcpassay_model::latency::{Comparison, LatencyDetails, Operation, Ratio, Verdict, millis};
 use mcpassay_model::{GateId, Transport};
 use mcpassay_wire::List;
 use rules::{CONCLUSIVE, NO_REGRESSION, WORKS};
 
-pub use self::call::ChosenCall;
-pub(crate) use self::call::failure_text;
-pub use self::measurement::{Measurement, Tolerance};
 use self::sampler::{Action, Subject};
-pub use self::samples::{Interval, Samples, in_ms};
-pub use self::tracker::{Patience, Tracker, Turn};
-use crate::context::GateContext;
-use crate::prelude::*;
 
-pub const HANDSHAKE: &str = "handshake";
 pub const LISTING: &str = "tools/list";
 /// A server that starts so slowly that fewer fit in a quarter of the duration gets half.
 const MIN_HANDSHAKES: usize = 8;
 
 mod rules {
-    use crate::prelude::*;
+    use mcpassay_engine::prelude::*;
 
     rules! {
         gate: LATENCY;
@@ -55,9 +52,9 @@ mod rules {
     }
 }
 
-pub(crate) static RULES: &[&[&Rule]] = &[rules::RULES];
+static RULES: &[&[&Rule]] = &[rules::RULES];
 
-pub struct Settings {
+pub struct LatencyGate {
     /// Each with the name under which it is reported and stored.
     pub calls: Vec<(String, ChosenCall)>,
     /// By the name of the operation. None to only measure.
@@ -72,7 +69,7 @@ pub struct Settings {
     pub measured: Arc<OnceLock<Measured>>,
 }
 
-impl Default for Settings {
+impl Default for LatencyGate {
     fn default() -> Self {
         Self {
             calls: Vec::new(),
@@ -93,22 +90,37 @@ pub struct Measured {
     pub operations: Vec<(String, Samples)>,
 }
 
-pub(crate) async fn run(cx: &GateContext<'_>) {
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[profiles::RELEASE],
+    set_up_help: Some(
+        "save a baseline with `mcpassay latency --save FILE`, and name it under latency.baseline in mcpassay.yaml",
+    ),
+    section: Some(SectionSpec::of::<section::LatencySection>("latency")),
+    ..GateSpec::new::<LatencyGate>(GateId::LATENCY, Phase::Exercise, RULES)
+};
+
+impl Gate for LatencyGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(run(cx))
+    }
+}
+
+async fn run(cx: &GateContext<'_>) {
     if !cx.is_first {
         let reason = "only the newest revision is timed; choose another with --revision";
         return cx.recorder.not_applicable_all(rules::RULES, reason);
     }
-    let settings = &cx.run.plan.latency;
+    let settings = cx.run.plan.gate::<LatencyGate>();
     let (began, mut subjects) = (Instant::now(), subjects(cx));
     let (handshake, requests) = subjects.split_at_mut(1);
     // Some servers bear only one process or session, so handshakes are timed with no other open.
-    cx.leave().await;
+    cx.session.close().await;
     sampler::sample(cx, handshake, began + settings.budget / 4).await;
     if handshake[0].measurement.samples.len() < MIN_HANDSHAKES {
         sampler::sample(cx, handshake, began + settings.budget / 2).await;
     }
     sampler::sample(cx, requests, began + settings.budget).await;
-    cx.leave().await;
+    cx.session.close().await;
     sampler::sample(cx, handshake, began + settings.budget).await;
 
     // A baseline without a denied call would let every later run pass without timing it.
@@ -134,7 +146,7 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
 
 /// The handshake comes first.
 fn subjects<'a>(cx: &GateContext<'a>) -> Vec<Subject<'a>> {
-    let (plan, settings) = (&cx.run.plan, &cx.run.plan.latency);
+    let (plan, settings) = (&cx.run.plan, cx.run.plan.gate::<LatencyGate>());
     let baseline = |name: &str| settings.baseline.as_ref()?.get(name).cloned();
     let subject = |name: &str, action, needs_p95| {
         let measurement = Measurement::new(baseline(name), settings.tolerance, needs_p95);
@@ -185,7 +197,7 @@ fn judge(cx: &GateContext, subject: &Subject) -> Operation {
         });
         return operation;
     };
-    let draft = || explain(&operation, comparison, cx.run.plan.latency.tolerance);
+    let draft = || explain(&operation, comparison, cx.run.plan.gate::<LatencyGate>().tolerance);
     if recorder.check(&CONCLUSIVE, comparison.verdict != Verdict::Inconclusive, draft) {
         recorder.check(&NO_REGRESSION, comparison.verdict == Verdict::Pass, draft);
     } else {

@@ -2,13 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::chosen_call::{ChosenCall, failure_text};
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::timing::measurement::Measurement;
+use mcpassay_engine::timing::samples::in_ms;
 use mcpassay_model::RunError;
 use mcpassay_wire::{Closing, Exchange, List, Purpose, Stop};
 
-use super::{ChosenCall, Measurement, Settings, WORKS, failure_text, in_ms};
-use crate::context::GateContext;
-use crate::listing::is_denied;
-use crate::prelude::*;
+use super::{LatencyGate, WORKS};
 
 const LOCAL_PACE: Duration = Duration::from_millis(10);
 const REMOTE_PACE: Duration = Duration::from_millis(50);
@@ -38,7 +41,7 @@ impl<'a> Subject<'a> {
         Self { name, action, measurement, has_failed: false, warm_ups: 0, spent, first_sampled }
     }
 
-    fn wants_more(&self, settings: &Settings) -> bool {
+    fn wants_more(&self, settings: &LatencyGate) -> bool {
         let is_recent = self.first_sampled.is_some_and(|at| at.elapsed() < MIN_SLOWDOWN);
         !self.has_failed
             && self.measurement.samples.len() < settings.most_samples.unwrap_or(MAX_SAMPLES)
@@ -48,12 +51,12 @@ impl<'a> Subject<'a> {
 
 pub fn pace(cx: &GateContext) -> Duration {
     let usual = if cx.run.server.is_local() { LOCAL_PACE } else { REMOTE_PACE };
-    cx.run.plan.latency.pace.unwrap_or(usual)
+    cx.run.plan.gate::<LatencyGate>().pace.unwrap_or(usual)
 }
 
 /// Samples until every subject is settled or the deadline has passed. Each gets an equal share of the time.
 pub async fn sample(cx: &GateContext<'_>, subjects: &mut [Subject<'_>], deadline: Instant) {
-    let settings = &cx.run.plan.latency;
+    let settings = cx.run.plan.gate::<LatencyGate>();
     let warm_up_time = settings.budget / 20 / subjects.len().max(1) as u32;
     while cx.run.store.entries().run_error.is_none() {
         let began = Instant::now();
@@ -98,7 +101,7 @@ async fn measure(cx: &GateContext<'_>, subject: &Subject<'_>) -> Option<Duration
         Action::Listing => None,
         Action::Call(call) => Some(call),
     };
-    let Some(client) = cx.client().await else {
+    let Some(client) = cx.session.client().await else {
         let message =
             format!("{} could not be timed: the server crashed or hung too often", subject.name);
         cx.run.store.stop_with(RunError::new(message));
@@ -118,7 +121,7 @@ async fn measure(cx: &GateContext<'_>, subject: &Subject<'_>) -> Option<Duration
         },
     };
     if let Some(exchange) = &exchange {
-        cx.note_failure(exchange).await;
+        cx.session.note_failure(exchange).await;
     }
     report(cx, subject, format!("the server {what}"), exchange.as_ref());
     None
@@ -126,7 +129,7 @@ async fn measure(cx: &GateContext<'_>, subject: &Subject<'_>) -> Option<Duration
 
 async fn shake_hands(cx: &GateContext<'_>, subject: &Subject<'_>) -> Option<Duration> {
     let began = Instant::now();
-    match cx.run.server.open(cx.revision).await {
+    match cx.session.open().await {
         Ok(client) => {
             let elapsed = began.elapsed();
             client.close(Closing::Brief).await;

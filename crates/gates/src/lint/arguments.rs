@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::json::pointer;
 
 use super::choices::listed_choices;
 use super::descriptions::is_placeholder;
-use super::shapes::{COMBINATORS, has_type};
-use super::{Tool, arguments_of, quoted_list};
-use crate::prelude::*;
+use crate::shared::host_limits::shapes::{COMBINATORS, has_type};
+use crate::shared::host_limits::tool::{Tool, arguments_of, quoted_list};
 
 const PROPERTIES: &str = "/inputSchema/properties";
 const TYPING: [&str; 9] =

@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::call_outcome::{self, FailureKind};
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::words::{mentions, words};
 use mcpassay_schema::Cases;
 use mcpassay_wire::json::key_of;
 use mcpassay_wire::{Exchange, code};
 
-use super::host_rules::RESULT_SIZE;
-use super::words::{mentions, words};
-use super::{arguments_of, quoted_list, tokens};
-use crate::call_outcome::{self, FailureKind};
-use crate::context::{GateContext, Tool};
-use crate::draft::named;
-use crate::prelude::*;
+use crate::shared::host_limits::host_rules::RESULT_SIZE;
+use crate::shared::host_limits::tokens::estimate;
+use crate::shared::host_limits::tool::{arguments_of, quoted_list};
+use crate::shared::host_limits::violation::LargeResult;
 
 /// The conformance rule that reports accepted input too, where it runs.
 pub const VALIDATED: &str = "tools-input-validated";
@@ -60,13 +62,6 @@ pub struct Calls {
     candidates: Vec<(String, Value)>,
 }
 
-pub struct LargeResult {
-    pub tool: String,
-    pub characters: usize,
-    pub tokens: usize,
-    pub evidence: Vec<Evidence>,
-}
-
 /// A fault that `mcpassay call` would not report, and so is reproduced by the gate.
 fn draft<'a>(tool: &Tool, exchange: &'a Exchange, message: String) -> FindingDraft<'a> {
     let pointer = if exchange.result().is_some() { "/result/content" } else { "/error" };
@@ -86,7 +81,7 @@ pub fn observe(cx: &GateContext, tool: &Tool, arguments: &Value, exchange: &Exch
     let Some(result) = success(exchange) else {
         return judge_demands(&recorder, tool, arguments, exchange);
     };
-    let mut calls = cx.lint_calls.borrow_mut();
+    let mut calls = cx.run.plan.gate::<super::LintGate>().calls.borrow_mut();
     calls.has_result = true;
     if calls.large.len() < MAX_LARGE_RESULTS {
         calls.large.extend(measure(tool, result, exchange));
@@ -117,7 +112,7 @@ fn measure(tool: &Tool, result: &Value, exchange: &Exchange) -> Option<LargeResu
     Some(LargeResult {
         tool: tool.name.to_owned(),
         characters: text.chars().count(),
-        tokens: tokens::estimate(&text),
+        tokens: estimate(&text),
         evidence: exchange.evidence(""),
     })
 }
@@ -170,7 +165,8 @@ fn judge_demands(recorder: &CheckRecorder, tool: &Tool, sent: &Value, exchange: 
 
 /// Makes one plainly invalid call to each of a few tools that have just worked.
 pub async fn probe(cx: &GateContext<'_>) {
-    let candidates = std::mem::take(&mut cx.lint_calls.borrow_mut().candidates);
+    let candidates =
+        std::mem::take(&mut cx.run.plan.gate::<super::LintGate>().calls.borrow_mut().candidates);
     let (recorder, scratch_dir, tools) =
         (super::recorder(&cx.run.store), &cx.run.scratch_dir, cx.tools());
     for (name, good) in &candidates {
@@ -183,8 +179,8 @@ pub async fn probe(cx: &GateContext<'_>) {
         // The passive rules report a crash or a silence, and one is enough.
         let exchange = cx.call_tool(tool, &case.value).await;
         let Some(exchange) = exchange.filter(|exchange| exchange.reply.is_ok()) else { return };
-        if !crate::listing::is_denied(&exchange) {
-            cx.lint_calls.borrow_mut().has_refusal = true;
+        if !mcpassay_engine::listing::is_denied(&exchange) {
+            cx.run.plan.gate::<super::LintGate>().calls.borrow_mut().has_refusal = true;
             let argument = key_of(case.pointer.trim_start_matches('/'));
             judge_refusal(&recorder, tool, &argument, &case.description, &exchange);
         }

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::Tool;
-use super::words::{Kind, Word, is_english, sentences, words};
-use crate::prelude::*;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::words::{Kind, Word, is_english, sentences, words};
+
+use crate::shared::host_limits::tool::Tool;
 
 const POINTER: &str = "/description";
 const PLACEHOLDERS: &str = "todo|tbd|tba|fixme|xxx|wip|n/a|na|none|null|undefined|test|foo|desc|\

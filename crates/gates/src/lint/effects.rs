@@ -1,8 +1,9 @@
 //! Whether a tool is open about what it changes.
 
-use super::Tool;
-use super::words::{Kind, Word, is_english, sentences};
-use crate::prelude::*;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::words::{Kind, Word, is_english, sentences};
+
+use crate::shared::host_limits::tool::Tool;
 
 /// A tool that "creates" one of the first, or "removes" one of the second, may only be computing a value.
 const MADE_VALUES: &str = "text string html uuid hash password random";

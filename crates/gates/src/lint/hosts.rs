@@ -2,19 +2,20 @@
 
 use std::cmp::Reverse;
 
+use mcpassay_engine::Plan;
+use mcpassay_engine::passive::shapes::schemas;
+use mcpassay_engine::passive::shapes::tools::OUTPUT_SCHEMA;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::hosts::{Constraint, Effect, Host, Limit, Shape};
 use mcpassay_model::lint::{HostCause, HostOutcome, HostVerdict};
 
-use super::host_rules::{OUTPUT_DIALECT, REFUSES, STRICT, TOOL_COUNT};
-use super::violation::{self, LimitViolation};
-use super::{LintGate, LintInput, Tool, quoted_list, shapes};
-use crate::passive::shapes::schemas;
-use crate::passive::shapes::tools::OUTPUT_SCHEMA;
-use crate::prelude::*;
+use super::{LintGate, LintInput};
+use crate::shared::host_limits::host_rules::{OUTPUT_DIALECT, REFUSES, STRICT, TOOL_COUNT};
+use crate::shared::host_limits::tool::{Tool, quoted_list};
+use crate::shared::host_limits::violation::{self, LimitViolation};
+use crate::shared::host_limits::{alias, shapes};
 
 const CAUSES_KEPT: usize = 10;
-/// Users choose a short alias for a server with a long name.
-const MAX_GUESSED_ALIAS_LENGTH: usize = 20;
 
 /// One host's complaint.
 struct Objection {
@@ -33,12 +34,12 @@ struct Table<'a> {
 
 pub fn judge(
     recorder: &CheckRecorder,
-    settings: &LintGate,
+    plan: &Plan,
     input: &LintInput,
     tools: &[Tool],
 ) -> Vec<HostVerdict> {
-    let mut table = Table::new(recorder, &settings.hosts);
-    table.tools(tools, &alias(recorder, settings));
+    let mut table = Table::new(recorder, &plan.gate::<LintGate>().hosts);
+    table.tools(tools, &alias(recorder, plan));
     for result in input.calls.iter().flat_map(|calls| &calls.large) {
         let Some(tool) = tools.iter().find(|tool| tool.name == result.tool) else { continue };
         let objections =
@@ -65,15 +66,6 @@ pub fn judge(
 
 fn observed<'a>(draft: FindingDraft<'a>, violation: &LimitViolation) -> FindingDraft<'a> {
     draft.evidence([Evidence::observed(&violation.message)])
-}
-
-pub fn alias(recorder: &CheckRecorder, settings: &LintGate) -> String {
-    settings.alias.clone().unwrap_or_else(|| {
-        let name = recorder.store.entries().server.name.clone().unwrap_or_default();
-        let last = name.rsplit('/').next().unwrap_or_default();
-        let is_usable = (1..=MAX_GUESSED_ALIAS_LENGTH).contains(&last.chars().count());
-        if is_usable { last } else { "my-mcp-server" }.to_owned()
-    })
 }
 
 impl<'a> Table<'a> {

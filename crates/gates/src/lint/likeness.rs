@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::words::{Kind, Word};
-use super::{Tool, arguments_of};
-use crate::prelude::*;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::words::{Kind, Word};
+
+use crate::shared::host_limits::tool::{Tool, arguments_of};
 
 /// A tool is held word by word against this many earlier ones that take the same arguments.
 const NEIGHBOURS: usize = 8;

@@ -4,42 +4,40 @@
 //! findings and leaves the score alone.
 
 mod arguments;
-pub mod as_host;
 mod calls;
 mod choices;
-mod descriptions;
+pub mod descriptions;
 mod effects;
-mod host_rules;
-mod hosts;
+pub mod hosts;
 mod likeness;
 mod package;
 mod saved;
 mod score;
+pub mod section;
 mod server_json;
-mod shapes;
-mod tokens;
-mod violation;
-pub mod words;
+pub mod tokens;
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::context::{self, GateContext};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::store::FindingStore;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, Plan, profiles};
 use mcpassay_model::GateId;
 use mcpassay_model::hosts::Host;
 use mcpassay_model::lint::LintDetails;
-use mcpassay_wire::List;
+use mcpassay_wire::{Exchange, List};
 
-pub use self::calls::{Calls, observe, probe};
+pub use self::calls::Calls;
 pub use self::package::{Manifest, Package, Registry};
 pub use self::saved::lint_saved;
-pub use self::score::scored_rules;
-use self::words::{Word, words};
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::prelude::*;
-use crate::store::FindingStore;
+use crate::shared::host_limits::host_rules;
+use crate::shared::host_limits::tool::Tool;
 
-pub static RULES: &[&[&Rule]] = &[
+static RULES: &[&[&Rule]] = &[
     arguments::RULES,
     calls::RULES,
     descriptions::RULES,
@@ -51,85 +49,26 @@ pub static RULES: &[&[&Rule]] = &[
     tokens::RULES,
 ];
 
-/// Whether the rule reads only the definitions and the package.
-pub fn needs_no_calls(rule: &Rule) -> bool {
-    let needs_calls =
-        [calls::RULES, score::RULES, &[&host_rules::RESULT_SIZE, &host_rules::REFUSES]];
-    rule.gate == GateId::LINT && needs_calls.iter().copied().flatten().all(|it| it.id != rule.id)
-}
-
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct LintGate {
     /// The hosts whose refusals are errors.
     pub hosts: Vec<&'static Host>,
     pub min_score: Option<u8>,
     pub max_tokens: Option<usize>,
-    /// What users call the server in a host's config.
-    pub alias: Option<String>,
     pub package: Option<Package>,
+    /// What the calls of this run have shown.
+    pub calls: RefCell<Calls>,
 }
 
 /// What the newest revision showed. It is judged when the run is over, because only then is it
 /// known which faults other rules have reported.
 #[derive(Default)]
-pub struct LintInput {
-    pub tools: Vec<Value>,
+pub struct LintInput<'a> {
+    pub tools: &'a [Value],
     pub is_incomplete: bool,
     pub instructions: Option<String>,
     /// None if there was no server to call.
     pub calls: Option<Calls>,
-}
-
-impl LintInput {
-    pub fn of(mut cx: GateContext) -> Self {
-        Self {
-            is_incomplete: cx.listings.is_incomplete(),
-            tools: cx.listings.take(List::Tools),
-            instructions: cx.opening.instructions.clone(),
-            calls: Some(cx.lint_calls.take()),
-        }
-    }
-}
-
-struct Tool<'a> {
-    name: &'a str,
-    definition: &'a Value,
-    name_words: Vec<Word>,
-    /// Empty if there is none.
-    description: &'a str,
-    description_words: Vec<Word>,
-}
-
-impl<'a> Tool<'a> {
-    fn new(name: &'a str, definition: &'a Value) -> Self {
-        let description = definition["description"].as_str().unwrap_or_default().trim();
-        let (name_words, description_words) = (words(name), words(description));
-        Self { name, definition, name_words, description, description_words }
-    }
-
-    fn subject(&self) -> String {
-        named("tool", self.name)
-    }
-
-    /// A fault at `pointer` into the definition.
-    fn draft(&self, pointer: &str, message: impl Into<String>) -> FindingDraft<'a> {
-        FindingDraft::new(self.subject(), message).entry(self.definition, pointer)
-    }
-}
-
-/// The top-level arguments of a tool.
-fn arguments_of(definition: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    definition["inputSchema"]["properties"].as_object().into_iter().flatten()
-}
-
-/// `"a", "b", "c" and 2 more`.
-fn quoted_list(names: &[&str]) -> String {
-    const SHOWN: usize = 4;
-    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| text::quote(name)).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {} more", shown.join(", "), text::thousands(more)),
-    }
 }
 
 /// Lint judges a server once, whatever its revisions.
@@ -137,8 +76,8 @@ fn recorder(store: &Arc<FindingStore>) -> CheckRecorder {
     CheckRecorder { store: store.clone(), revision: None, transport: None }
 }
 
-pub fn judge(store: &Arc<FindingStore>, settings: &LintGate, input: &LintInput) {
-    let recorder = recorder(store);
+fn judge(store: &Arc<FindingStore>, plan: &Plan, input: &LintInput) {
+    let (recorder, settings) = (recorder(store), plan.gate::<LintGate>());
     let mut seen = HashSet::new();
     let tool = |definition| {
         let name = Value::get(definition, "name")?.as_str().filter(|name| seen.insert(*name))?;
@@ -170,7 +109,7 @@ pub fn judge(store: &Arc<FindingStore>, settings: &LintGate, input: &LintInput) 
 
     let mut details = LintDetails::default();
     if !input.tools.is_empty() {
-        details.hosts = hosts::judge(&recorder, settings, input, &tools);
+        details.hosts = hosts::judge(&recorder, plan, input, &tools);
     }
     tokens::judge(&recorder, &tools, settings.max_tokens, &mut details);
     score::judge(&recorder, settings, input, tools.len(), &mut details);
@@ -179,4 +118,55 @@ pub fn judge(store: &Arc<FindingStore>, settings: &LintGate, input: &LintInput) 
     let tokens = format!("about {}", text::count(details.tokens, "token"));
     let summary: Vec<_> = score.into_iter().chain((!tools.is_empty()).then_some(tokens)).collect();
     store.describe(GateId::LINT, summary.join(", "), json!(details));
+}
+
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[
+        profiles::CHECK,
+        profiles::DEV,
+        profiles::CI,
+        profiles::RELEASE,
+        profiles::PRODUCTION,
+    ],
+    // The score rests on the smoke rules.
+    also_reports: Some(GateId::SMOKE),
+    section: Some(SectionSpec::of::<section::LintSection>("lint")),
+    ..GateSpec::new::<LintGate>(GateId::LINT, Phase::Inspect, RULES)
+};
+
+impl Gate for LintGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(calls::probe(cx))
+    }
+
+    fn needs_first_calls(&self, rule: &Rule) -> bool {
+        let of_results = [&host_rules::RESULT_SIZE, &host_rules::REFUSES];
+        [calls::RULES, score::RULES, &of_results].concat().iter().any(|it| it.id == rule.id)
+    }
+
+    fn observe_first_call(
+        &self,
+        cx: &GateContext,
+        tool: &context::Tool,
+        arguments: &Value,
+        exchange: &Exchange,
+    ) {
+        calls::observe(cx, tool, arguments, exchange);
+    }
+
+    fn counted_rules(&self, plan: &Plan) -> Vec<&'static Rule> {
+        if plan.selects(GateId::LINT) { score::scored_rules().collect() } else { Vec::new() }
+    }
+
+    fn finish(&self, cx: &GateContext) {
+        let input = LintInput {
+            tools: cx.listings.entries(List::Tools),
+            is_incomplete: cx.listings.is_incomplete(),
+            instructions: cx.opening.instructions.clone(),
+            calls: Some(self.calls.take()),
+        };
+        if cx.run.store.is_scoring {
+            judge(&cx.run.store, &cx.run.plan, &input);
+        }
+    }
 }

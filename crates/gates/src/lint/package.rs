@@ -1,9 +1,9 @@
 //! Distribution metadata: what people and registries need in order to find and install the server.
 
+use mcpassay_engine::prelude::*;
 pub use mcpassay_source::package::{Manifest, Package, Registry};
 
 use super::server_json;
-use crate::prelude::*;
 
 const SERVER_JSON: &str = "server.json";
 

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::draft::named;
+use mcpassay_engine::passive::shapes;
+use mcpassay_engine::passive::shapes::tools::{self, KnownTools};
+use mcpassay_engine::passive::{Scope, Seen};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::store::FindingStore;
+use mcpassay_engine::{Plan, RevisionChoice, listing, record};
 use mcpassay_model::{GateId, Limits, Revision, RunRecord, Surface};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::json::Parsed;
 use mcpassay_wire::{Channel, List, Listing, Pairing, Received, Stop};
 
 use super::LintInput;
-use crate::draft::named;
-use crate::passive::shapes;
-use crate::passive::shapes::tools::{self, KnownTools};
-use crate::passive::{Scope, Seen};
-use crate::prelude::*;
-use crate::store::FindingStore;
-use crate::{Plan, RevisionChoice, listing, record};
 
 /// The record is not yet masked.
 pub fn lint_saved(surface: Surface, plan: &Plan, limits: &Limits) -> RunRecord {
@@ -46,11 +46,11 @@ pub fn lint_saved(surface: Surface, plan: &Plan, limits: &Limits) -> RunRecord {
 
     if store.is_scoring {
         let input = LintInput {
-            tools: listing.entries,
+            tools: &listing.entries,
             instructions: surface.instructions,
             ..LintInput::default()
         };
-        super::judge(&store, &plan.lint, &input);
+        super::judge(&store, plan, &input);
     }
     let mut entries = store.entries();
     let gate = entries.gates.entry(GateId::LINT).or_default();

@@ -1,15 +1,15 @@
 //! The publishability score. It is made only of faults, so no wording can add to it.
 
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::store::Tally;
+use mcpassay_engine::{baseline, catalogue};
 use mcpassay_model::GateId;
 use mcpassay_model::lint::{Axis, Deduction, LintDetails};
 
 use super::{
-    LintGate, LintInput, arguments, calls, descriptions, effects, host_rules, likeness, package,
-    tokens,
+    LintGate, LintInput, arguments, calls, descriptions, effects, likeness, package, tokens,
 };
-use crate::catalogue;
-use crate::prelude::*;
-use crate::store::Tally;
+use crate::shared::host_limits::host_rules;
 
 rules! {
     gate: LINT;
@@ -79,10 +79,8 @@ static DISTRIBUTION: &[Penalty] = &[
 /// The rules that every run with lint judges. Conformance's probes are not among them: a probe can be
 /// left out, and the score would then rise.
 pub fn scored_rules() -> impl Iterator<Item = &'static Rule> {
-    let rules = catalogue::rules()
-        .into_iter()
-        .filter(|rule| matches!(rule.gate, GateId::SMOKE | GateId::LINT));
-    catalogue::incidental().chain(rules)
+    let rules = [baseline::RULES, super::RULES].into_iter().flatten().copied().flatten().copied();
+    catalogue::passive_rules().chain(rules)
 }
 
 fn protocol_penalties(tally: &Tally) -> Vec<Penalty> {

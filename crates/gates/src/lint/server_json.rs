@@ -1,7 +1,8 @@
 //! Holding `server.json` to the MCP registry's schema of 2025-12-11, and to the package beside it.
 
+use mcpassay_engine::prelude::*;
+
 use super::package::{Package, Registry};
-use crate::prelude::*;
 
 /// Each is a pointer, and the rest of a sentence that begins with it.
 type Problems = Vec<(String, String)>;

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{Exchange, lock};
 
 use super::Request;
 use super::request_error::RequestError;
 use super::results::LoadResults;
 use super::round::Round;
-use crate::draft::named;
-use crate::prelude::*;
 
 /// A tool is tried if even its quickest call took this long.
 const SLOW: Duration = Duration::from_millis(40);

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::{Capacity, CapacityStep, figure, milliseconds, percent};
 
 use super::metrics::{Metrics, rounded};
@@ -9,7 +10,7 @@ use super::profile::Profile;
 use super::results::LoadResults;
 use super::threshold::Metric;
 use super::verdicts;
-use crate::prelude::*;
+use crate::load::LoadGate;
 
 const FIRST_RATE: f64 = 20.0;
 const MIN_RATE: f64 = 1.0;
@@ -41,7 +42,7 @@ struct Search<'s, 'a> {
 }
 
 pub async fn search(results: &mut LoadResults<'_>) {
-    let (cx, settings) = (results.cx, &results.cx.run.plan.load);
+    let (cx, settings) = (results.cx, results.cx.run.plan.gate::<LoadGate>());
     let ceiling = settings.rate.unwrap_or(f64::MAX);
     results.capacity = Some(Capacity::default());
     let mut search = Search { results, warm_up: settings.warm_up, unloaded_ms: f64::MAX };
@@ -91,7 +92,7 @@ impl Search<'_, '_> {
         rate: f64,
         earlier: Option<&CapacityStep>,
     ) -> (CapacityStep, Option<String>) {
-        let settings = &self.results.cx.run.plan.load;
+        let settings = self.results.cx.run.plan.gate::<LoadGate>();
         let profile =
             Profile::steady(rate, std::mem::take(&mut self.warm_up), settings.step_duration());
         let label = format!(
@@ -135,7 +136,7 @@ impl Search<'_, '_> {
 
     fn why_broken(&self, rate: f64, metrics: &Metrics) -> Option<String> {
         // A floor under the rate is for the best step to meet, and an operation may miss a short step.
-        let mut thresholds = self.results.cx.run.plan.load.all_thresholds();
+        let mut thresholds = self.results.cx.run.plan.gate::<LoadGate>().all_thresholds();
         thresholds.retain(|threshold| threshold.metric != Metric::Rps);
         let mut verdicts = thresholds.iter().map(|threshold| threshold.judge(metrics));
         let broken = verdicts.find_map(|verdict| {

@@ -1,6 +1,6 @@
 //! Giving the cells of a CSV row the types of a tool's schema.
 
-use crate::prelude::*;
+use mcpassay_engine::prelude::*;
 
 /// Integers up to this are exact as floating-point numbers.
 const MAX_EXACT: f64 = 9e15;

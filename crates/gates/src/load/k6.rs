@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::{Plan, RevisionChoice};
 use mcpassay_model::secrets::name_before;
 use mcpassay_model::{Revision, Transport};
 use mcpassay_wire::Target;
 
 use super::profile::{Profile, Segment};
 use super::threshold::Metric;
-use super::{Churn, Operation, Settings, Threshold};
-use crate::prelude::*;
-use crate::{Plan, RevisionChoice};
+use super::{Churn, LoadGate, Operation, Threshold};
 
 const SCRIPT: &str = include_str!("k6.js");
 const PLAN_SLOT: &str = "{/* the plan */}";
@@ -40,7 +40,7 @@ impl Export {
         timeout: Duration,
         is_insecure: bool,
     ) -> Result<Self, String> {
-        let settings = &plan.load;
+        let settings = plan.gate::<LoadGate>();
         let endpoint = target.endpoint().filter(|it| it.transport != Some(Transport::Sse));
         let endpoint = endpoint
             .ok_or("k6 speaks only Streamable HTTP, so --export needs such a server's URL")?;
@@ -139,7 +139,7 @@ impl Export {
     }
 }
 
-fn options(settings: &Settings, timeout: Duration, is_insecure: bool) -> Value {
+fn options(settings: &LoadGate, timeout: Duration, is_insecure: bool) -> Value {
     let profile = Profile::of(settings);
     let (warm_up, measured) = profile.segments.split_at(usize::from(!profile.warm_up.is_zero()));
     let mut scenarios = json!({"load": scenario(settings, measured, timeout)});
@@ -164,7 +164,7 @@ fn options(settings: &Settings, timeout: Duration, is_insecure: bool) -> Value {
     })
 }
 
-fn scenario(settings: &Settings, segments: &[Segment], timeout: Duration) -> Value {
+fn scenario(settings: &LoadGate, segments: &[Segment], timeout: Duration) -> Value {
     // k6 takes only whole rates.
     let is_whole = segments.iter().all(|it| it.from.fract() == 0.0 && it.to.fract() == 0.0);
     let seconds = if is_whole { 1.0 } else { 1000.0 };

@@ -12,6 +12,7 @@ mod request_error;
 mod results;
 mod round;
 mod scenario_iteration;
+pub mod section;
 mod settings;
 mod shared_state;
 mod tally;
@@ -20,25 +21,42 @@ mod usage;
 mod user;
 mod verdicts;
 mod worker;
-mod workload;
+pub mod workload;
 
 use std::sync::Arc;
+
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, profiles};
+use mcpassay_model::GateId;
 
 use self::profile::Profile;
 use self::results::LoadResults;
 pub use self::scenario_iteration::{TURN_VARIABLE, USER_VARIABLE};
-pub use self::settings::{Action, Churn, Operation, Pace, Request, Settings, Stage, Watcher};
+pub use self::settings::{Action, Churn, LoadGate, Operation, Pace, Request, Stage, Watcher};
 use self::shared_state::SharedLoadState;
 pub use self::shared_state::check_open_files;
 pub use self::threshold::Threshold;
-pub use self::workload::check_thresholds;
-use crate::context::GateContext;
-use crate::prelude::*;
+pub use self::workload::{check_thresholds, workload};
 
-pub(crate) static RULES: &[&[&Rule]] =
+static RULES: &[&[&Rule]] =
     &[verdicts::RULES, rate::RULES, usage::RULES, blocking::RULES, capacity::RULES];
 
-pub(crate) async fn run(cx: &GateContext<'_>) {
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[profiles::RELEASE],
+    is_harmless: false,
+    section: Some(SectionSpec::of::<section::LoadSection>("load")),
+    ..GateSpec::new::<LoadGate>(GateId::LOAD, Phase::Exercise, RULES)
+};
+
+impl Gate for LoadGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(run(cx))
+    }
+}
+
+async fn run(cx: &GateContext<'_>) {
     if !cx.is_first {
         let reason = "only the newest revision is put under load; choose another with --revision";
         let rules = RULES.iter().copied().flatten();
@@ -48,7 +66,7 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
         Ok(shared_state) => Arc::new(shared_state),
         Err(run_error) => return cx.run.store.stop_with(run_error),
     };
-    let settings = &cx.run.plan.load;
+    let settings = cx.run.plan.gate::<LoadGate>();
     // It writes the report when it is dropped, which an interruption does too.
     let mut results = LoadResults::open(cx, shared_state.clone());
     if settings.finds_capacity {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::Settings;
+use super::LoadGate;
 
 /// A level that changes evenly. Times are seconds since the start.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +40,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(settings: &Settings) -> Self {
+    pub fn of(settings: &LoadGate) -> Self {
         let stated = match settings.has_rate() {
             true => settings.rate,
             false => settings.connections.map(|connections| connections as f64),
@@ -138,7 +138,7 @@ mod tests {
     fn ramp(levels: &[f64]) -> Profile {
         let stage =
             |level: &f64| Stage { duration: Duration::from_secs(2), pace: Pace::Rate(*level) };
-        Profile::of(&Settings { stages: levels.iter().map(stage).collect(), ..Settings::default() })
+        Profile::of(&LoadGate { stages: levels.iter().map(stage).collect(), ..LoadGate::default() })
     }
 
     #[test]

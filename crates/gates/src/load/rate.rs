@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::{figure, milliseconds, percent};
 
 use super::metrics::Metrics;
 use super::tally::Times;
 use super::threshold::Metric;
 use super::verdicts::{SURVIVES, overview, own_limit};
-use crate::context::GateContext;
-use crate::prelude::*;
+use crate::load::LoadGate;
 
 /// These requests of an operation meet an idle server.
 const FIRST_REQUESTS: usize = 3;
@@ -85,7 +86,7 @@ impl ServiceTimes {
 /// Whether the rate was held back on the server's side, so that more connections would not help.
 pub fn judge(cx: &GateContext, metrics: &Metrics) -> bool {
     let (details, tally, recorder) = (&metrics.details, &metrics.tally, &cx.recorder);
-    let settings = &cx.run.plan.load;
+    let settings = cx.run.plan.gate::<LoadGate>();
     let Some(rate) = details.rate.filter(|_| !settings.finds_capacity) else {
         recorder.not_applicable(&SUSTAINED, "only --rate asks for a fixed rate");
         return false;

@@ -1,10 +1,9 @@
 //! Telling what kind of error an exchange is, if it is one.
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::ErrorKind;
 use mcpassay_wire::{Exchange, Failure, Pairing, Refusal, code};
-
-use crate::call_outcome;
-use crate::prelude::*;
 
 /// Revision 2026-07-28 sends these with HTTP 400 or 404.
 const CODES_WITH_A_STATUS: [i64; 5] = [

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::{Capacity, LoadDetails, figure, milliseconds, percent};
 use mcpassay_model::{GateId, RunError};
 
@@ -11,8 +13,6 @@ use super::round::Round;
 use super::shared_state::SharedLoadState;
 use super::usage::Meter;
 use super::{capacity, rate, verdicts};
-use crate::context::GateContext;
-use crate::prelude::*;
 
 pub struct LoadResults<'a> {
     pub cx: &'a GateContext<'a>,
@@ -62,7 +62,7 @@ impl Drop for LoadResults<'_> {
         } else if round.end() == round.field.profile.end {
             let run_error = RunError::new("no request began after the warm-up");
             cx.run.store.stop_with(run_error.help("Raise --duration, or the load."));
-        } else if !cx.run.plan.scenarios.interruption.is_raised() {
+        } else if !cx.run.plan.interruption.is_raised() {
             let run_error = RunError::new("the load ended before any request was measured");
             cx.run.store.stop_with(run_error.help("See whether the server exited in the warm-up."));
         }

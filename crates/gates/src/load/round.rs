@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::{Second, milliseconds};
 use mcpassay_wire::{Exchange, Failure, lock};
 use tokio::sync::{Semaphore, mpsc, watch};
@@ -14,8 +16,7 @@ use super::profile::Profile;
 use super::shared_state::SharedLoadState;
 use super::tally::{Count, Tally};
 use super::worker::{RoundState, WorkerThread};
-use crate::context::GateContext;
-use crate::prelude::*;
+use crate::load::LoadGate;
 
 const CONNECTING_AT_ONCE: usize = 32;
 const WAITING_SAMPLES: usize = 64;
@@ -34,7 +35,8 @@ pub struct Round {
 
 impl Round {
     pub fn new(cx: &GateContext, shared_state: Arc<SharedLoadState>, profile: Profile) -> Self {
-        let (settings, (sender, samples)) = (&cx.run.plan.load, mpsc::channel(WAITING_SAMPLES));
+        let (settings, (sender, samples)) =
+            (cx.run.plan.gate::<LoadGate>(), mpsc::channel(WAITING_SAMPLES));
         let tally = || Mutex::new(Tally::new(shared_state.rows.len()));
         let field = RoundState {
             pacer: settings.has_rate().then(|| Pacer::new(shared_state.users)),
@@ -112,7 +114,7 @@ impl Round {
             tokio::select! {
                 _ = &mut finished => return Ok(()),
                 // The run is dropped as soon as the scenarios under way have cleaned up.
-                () = cx.run.plan.scenarios.interruption.raised() => {
+                () = cx.run.plan.interruption.raised() => {
                     self.halt();
                     cx.run.step("cleaning up; Ctrl-C again stops at once");
                     return std::future::pending().await;
@@ -164,7 +166,7 @@ impl Round {
                 .unwrap_or_default(),
         );
         cx.run.step(&line);
-        cx.run.plan.load.watcher.iter().for_each(|watcher| watcher(second, &line));
+        cx.run.plan.gate::<LoadGate>().watcher.iter().for_each(|watcher| watcher(second, &line));
     }
 
     /// Moves the first `seconds` from the worker threads' tallies into the series.

@@ -3,7 +3,10 @@
 use std::future::pending;
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::interruption::Interruption;
 use mcpassay_model::load::ErrorKind;
+use mcpassay_scenario::{MismatchKind, ScenarioContext, ScenarioRunner, Snapshots, StepOutcome};
 use mcpassay_wire::Client;
 
 use super::Action;
@@ -12,10 +15,6 @@ use super::settings::Row;
 use super::shared_state::{Job, SharedLoadState};
 use super::user::Turn;
 use super::worker::WorkerThread;
-use crate::context::GateContext;
-use crate::scenarios::{
-    Interruption, MismatchKind, ScenarioContext, ScenarioRunner, Snapshots, StepOutcome,
-};
 
 /// Scenarios can keep their data apart with these numbers, which count from 1.
 pub const USER_VARIABLE: &str = "load.user";

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_engine::prelude::*;
+use mcpassay_scenario::{Saved, Scenario};
 use mcpassay_wire::List;
 
 use super::Threshold;
-use crate::prelude::*;
-use crate::scenarios::{Saved, Scenario};
 
 const DURATION: Duration = Duration::from_secs(10);
 const CAPACITY_STEP: Duration = Duration::from_secs(3);
@@ -19,7 +19,7 @@ const CONNECTION_CAP: usize = 256;
 pub type Watcher = Box<dyn Fn(u64, &str)>;
 
 #[derive(Default)]
-pub struct Settings {
+pub struct LoadGate {
     /// If there are none, the tools with working arguments and the listing.
     pub operations: Vec<Operation>,
     pub connections: Option<usize>,
@@ -194,7 +194,7 @@ impl Pace {
     }
 }
 
-impl Settings {
+impl LoadGate {
     /// Whether requests arrive by the clock, rather than as connections come free.
     pub fn has_rate(&self) -> bool {
         self.rate.is_some()

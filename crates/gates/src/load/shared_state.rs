@@ -5,6 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::host::DefaultHost;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::{GateId, Revision, RunError, Transport};
 use mcpassay_wire::http::lean::Prepared;
 use mcpassay_wire::task::Task;
@@ -14,10 +17,7 @@ use mcpassay_wire::{
 
 use super::settings::Row;
 use super::workload::{self, definition};
-use super::{Churn, Operation, Request, Settings};
-use crate::context::GateContext;
-use crate::host::DefaultHost;
-use crate::prelude::*;
+use super::{Churn, LoadGate, Operation, Request};
 
 /// For handshakes, threads, pipes and reports.
 const SPARE_FILES: u64 = 100;
@@ -42,7 +42,7 @@ pub struct SharedLoadState {
     pub seed: u64,
     pub host: Arc<dyn Host>,
     revision: Revision,
-    calls: crate::CallPlanner,
+    calls: mcpassay_engine::CallPlanner,
     /// The definitions of those that are called.
     tools: Vec<Value>,
 }
@@ -69,10 +69,10 @@ impl Job {
 
 impl SharedLoadState {
     pub async fn gather(cx: &GateContext<'_>) -> Result<Self, RunError> {
-        let (run, settings) = (cx.run, &cx.run.plan.load);
+        let (run, settings) = (cx.run, cx.run.plan.gate::<LoadGate>());
         let operations = workload::operations(cx).await?;
         let lost = || RunError::new("the server had crashed or hung before any load was sent");
-        let control = cx.client().await.ok_or_else(lost)?;
+        let control = cx.session.client().await.ok_or_else(lost)?;
         let transport = control.transport();
         let has_sessions = transport == Transport::Sse || control.session().is_some();
         let stream = control.stream().filter(|_| has_sessions);
@@ -146,8 +146,8 @@ impl SharedLoadState {
         let mut count = 1;
         if self.control.transport() == Transport::Stdio {
             // Its traffic is judged in full, and it may hold a lock that another process needs.
-            cx.leave().await;
-            count = cx.run.plan.load.processes.unwrap_or(1);
+            cx.session.close().await;
+            count = cx.run.plan.gate::<LoadGate>().processes.unwrap_or(1);
             cx.step("starting the server for the load");
         }
         let opened = join_all((0..count).map(|_| self.open())).await;
@@ -162,7 +162,6 @@ impl SharedLoadState {
     pub async fn open(&self) -> Result<Client, Refusal> {
         let client = self.server.open(self.revision).await?;
         client.set_host(self.host.clone());
-        client.mirror_parameters_of(&self.tools);
         Ok(client)
     }
 
@@ -246,7 +245,7 @@ fn as_written(outgoing: Outgoing, request: &Request) -> Outgoing {
 }
 
 /// Raises the limit on open files for users that need `files_each`, and gives how many users there will be.
-pub fn check_open_files(settings: &Settings, files_each: u64) -> Result<usize, String> {
+pub fn check_open_files(settings: &LoadGate, files_each: u64) -> Result<usize, String> {
     let wanted = settings.most_connections() as u64;
     let spare = SPARE_FILES + FILES_OF_A_PROCESS * settings.processes.unwrap_or_default() as u64;
     let needed = wanted * files_each + spare;

@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::{ThresholdVerdict, figure, milliseconds, percent};
 
 use super::metrics::Metrics;
-use crate::prelude::*;
 
 const EXAMPLES: &str = "such as 'p95<200ms', 'errors<1%', 'rps>500' or 'OPERATION:p99<1s'";
 

@@ -5,13 +5,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::{LoadDetails, Second, ServerUsage, figure, milliseconds};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::metrics::rounded;
 use super::round::Round;
-use crate::context::GateContext;
-use crate::prelude::*;
 
 /// A short run needs close readings, and a long one few.
 const EARLY_INTERVAL: Duration = Duration::from_millis(200);

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use mcpassay_model::Transport;
 use mcpassay_model::load::ErrorKind;
+use mcpassay_scenario::ScenarioContext;
 use mcpassay_wire::http::lean::{FIRST_ID, IDS, Line};
 use mcpassay_wire::{Client, Closing, Exchange};
 use tokio::time::{sleep, sleep_until, timeout};
@@ -12,7 +13,6 @@ use super::request_error::RequestError;
 use super::shared_state::Job;
 use super::worker::WorkerThread;
 use super::{Action, Churn, Request, scenario_iteration};
-use crate::scenarios::ScenarioContext;
 
 /// Keeps a server that refuses connections from making us spin.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(50);

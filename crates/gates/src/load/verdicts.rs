@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::load::{ThresholdVerdict, figure, milliseconds, percent};
 use mcpassay_wire::Failure;
 
@@ -11,9 +14,7 @@ use super::rate::MAX_UNSENT_PERCENT;
 use super::results::LoadResults;
 use super::shared_state::SharedLoadState;
 use super::threshold::Metric;
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::prelude::*;
+use crate::load::LoadGate;
 
 const HEARTBEAT_PATIENCE: Duration = Duration::from_secs(5);
 /// A lost request at the very end is only an error.
@@ -55,7 +56,8 @@ pub fn judge_thresholds(
         });
         verdict
     };
-    let verdicts: Vec<_> = cx.run.plan.load.all_thresholds().iter().map(judge).collect();
+    let verdicts: Vec<_> =
+        cx.run.plan.gate::<LoadGate>().all_thresholds().iter().map(judge).collect();
     let first_step = metrics.details.capacity.as_ref().filter(|found| found.rate.is_none());
     if let Some(why) = first_step.and_then(|found| found.steps.last()?.broken.as_ref())
         && verdicts.iter().all(|verdict| verdict.holds)

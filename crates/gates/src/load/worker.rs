@@ -9,6 +9,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use mcpassay_model::Limits;
 use mcpassay_model::load::ErrorKind;
+use mcpassay_scenario::ScenarioContext;
 use mcpassay_wire::{Exchange, lock};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{Semaphore, mpsc, watch};
@@ -21,7 +22,6 @@ use super::request_error::RequestError;
 use super::shared_state::SharedLoadState;
 use super::tally::Tally;
 use super::user::{Turn, User};
-use crate::scenarios::ScenarioContext;
 
 /// The passive rules judge the first few replies of each operation, and then one every so often.
 const FIRST_SAMPLES: u8 = 3;

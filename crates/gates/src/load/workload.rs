@@ -1,24 +1,25 @@
 //! Settling what will be sent, once the server has listed its tools.
 
+use mcpassay_engine::Run;
+use mcpassay_engine::baseline::Baseline;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::RunError;
 use mcpassay_wire::List;
 
 use super::{Action, Operation, Request, Threshold, cells};
-use crate::Run;
-use crate::context::GateContext;
-use crate::listing::list_all;
-use crate::prelude::*;
+use crate::load::LoadGate;
 
 /// Each has its own histograms, and gets its share of the load.
 const MAX_FOUND_TOOLS: usize = 50;
 
 pub async fn operations(cx: &GateContext<'_>) -> Result<Vec<Operation>, RunError> {
-    let settings = &cx.run.plan.load;
+    let settings = cx.run.plan.gate::<LoadGate>();
     let operations: Vec<_> = match &settings.operations[..] {
         [] => found(cx).await?,
         given => given.iter().map(|operation| typed(cx, operation)).collect::<Result<_, _>>()?,
     };
-    let scenario_context = crate::scenarios::ScenarioContext::of(cx);
+    let scenario_context = mcpassay_scenario::ScenarioContext::of(cx);
     for scenario in operations.iter().flat_map(Operation::scenarios) {
         if let Some(reason) = scenario_context.reason_to_skip(scenario, cx.revision) {
             let name = text::quote(&scenario.name);
@@ -31,10 +32,11 @@ pub async fn operations(cx: &GateContext<'_>) -> Result<Vec<Operation>, RunError
 
 /// The tools that may be called and have arguments that work, and the listing.
 async fn found(cx: &GateContext<'_>) -> Result<Vec<Operation>, RunError> {
-    if !cx.run.plan.inspects() {
-        crate::smoke::tools::call_all(cx).await;
-    }
-    let calls = cx.working_calls.borrow();
+    let own = match cx.baseline.is_collected {
+        true => None,
+        false => Some(Baseline::of_tools(cx).await),
+    };
+    let calls = &own.as_ref().unwrap_or(&cx.baseline).working_calls;
     let of_tool = |calls: &[(String, Value)]| {
         let call = |(tool, arguments): &(String, Value)| Request::call(tool, arguments.to_string());
         Operation::of(calls.iter().map(call).collect())
@@ -105,13 +107,10 @@ pub fn check_thresholds(thresholds: &[Threshold], operations: &[Operation]) -> R
     Ok(())
 }
 
-impl Run {
-    /// The workload as it would be sent, without sending it.
-    pub async fn workload(&self) -> Option<Vec<Operation>> {
-        let mut cx = GateContext::new(self, self.detect().await?.client, true);
-        cx.listings = list_all(&cx, &[List::Tools], false).await;
-        let operations = operations(&cx).await;
-        cx.leave().await;
-        operations.map_err(|run_error| self.store.stop_with(run_error)).ok()
-    }
+/// The workload as it would be sent, without sending it.
+pub async fn workload(run: &Run) -> Option<Vec<Operation>> {
+    let cx = GateContext::connect(run, &[List::Tools]).await?;
+    let operations = operations(&cx).await;
+    cx.session.close().await;
+    operations.map_err(|run_error| run.store.stop_with(run_error)).ok()
 }

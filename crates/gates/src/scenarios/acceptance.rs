@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use mcpassay_engine::draft::named;
+use mcpassay_engine::{Accepted, Plan};
 use mcpassay_model::{Redactor, fingerprint};
+use mcpassay_scenario::matchers::Mismatch;
+use mcpassay_scenario::outcome::{Phase, StepOutcome};
+use mcpassay_scenario::step::Scenario;
 
 use super::finding::{PASSES, message};
-use super::matchers::Mismatch;
-use super::outcome::{Phase, StepOutcome};
-use super::step::Scenario;
-use crate::draft::named;
-use crate::{Accepted, Plan};
 
 /// Failures of one step that make one finding.
 pub struct Group<'o> {

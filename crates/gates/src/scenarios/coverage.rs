@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::uri_template::Template;
 use mcpassay_model::scenarios::{Coverage, Share};
+use mcpassay_scenario::outcome::Outcome;
+use mcpassay_scenario::step::Scenario;
 use mcpassay_wire::List;
-
-use super::outcome::Outcome;
-use super::step::Scenario;
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::passive::uri_template::Template;
-use crate::prelude::*;
 
 rules! {
     gate: SCENARIOS;

@@ -3,19 +3,20 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::shell_word;
 use mcpassay_model::Origin;
+use mcpassay_scenario::compare::MAX_DIFFERENCES;
+use mcpassay_scenario::matchers::{Mismatch, MismatchKind};
+use mcpassay_scenario::outcome::{Outcome, Phase, StepOutcome};
+use mcpassay_scenario::step::Scenario;
+use mcpassay_scenario::view::pointer_in_message;
 use mcpassay_wire::List;
 
 use super::acceptance::{Acceptance, Group};
-use super::compare::MAX_DIFFERENCES;
-use super::matchers::{Mismatch, MismatchKind};
-use super::outcome::{Outcome, Phase, StepOutcome};
-use super::step::Scenario;
-use super::view::pointer_in_message;
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::prelude::*;
-use crate::shell_word;
+use crate::scenarios::ScenariosGate;
 
 rules! {
     gate: SCENARIOS;
@@ -76,7 +77,9 @@ pub fn report(
 /// Runs the scenario, after those of its file that may have changed the server for it.
 fn command(cx: &GateContext, scenario: &Scenario, read_only_tools: &HashSet<&str>) -> String {
     let (plan, file) = (&cx.run.plan, &scenario.place.file);
-    let of_file = || plan.scenarios.scenarios.iter().filter(|it| Arc::ptr_eq(&it.place.file, file));
+    let of_file = || {
+        plan.gate::<ScenariosGate>().scenarios.iter().filter(|it| Arc::ptr_eq(&it.place.file, file))
+    };
     let earlier = of_file().take_while(|it| !std::ptr::eq(*it, scenario));
     let earlier = earlier.filter(|it| it.skip.is_none() && it.may_write(read_only_tools));
     let needed: Vec<_> = earlier.take(MAX_FILTERS).chain([scenario]).collect();

@@ -5,22 +5,23 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
+use mcpassay_engine::RevisionChoice;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::GateId;
 use mcpassay_model::scenarios::{Details, ScenarioOutcome, ScenarioResult};
+use mcpassay_scenario::context::ScenarioContext;
+use mcpassay_scenario::outcome::Outcome;
+use mcpassay_scenario::runner::{Continuation, ScenarioRunner};
+use mcpassay_scenario::step::Scenario;
 use mcpassay_wire::{Client, Closing};
 use serde::Deserialize;
 
 use super::acceptance::Acceptance;
-use super::context::ScenarioContext;
 use super::coverage::{self, Usage};
-use super::outcome::Outcome;
-use super::runner::{Continuation, ScenarioRunner};
-use super::step::Scenario;
-use super::{RULES, finding};
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::prelude::*;
-use crate::{RevisionChoice, catalogue};
+use super::finding;
+use crate::scenarios::ScenariosGate;
 
 const CUT_SHORT: &str = "the run ended before it had finished";
 
@@ -38,10 +39,10 @@ struct Runner<'a> {
 }
 
 pub(crate) async fn run(cx: &GateContext<'_>) {
-    let (plan, settings) = (&cx.run.plan, &cx.run.plan.scenarios);
+    let (plan, settings) = (&cx.run.plan, cx.run.plan.gate::<ScenariosGate>());
     // Scenarios change things, so `check` does not run them again in the other era.
     let is_once = plan.revisions == RevisionChoice::Newest;
-    if is_once && !cx.is_first || !is_wanted(cx) {
+    if is_once && !cx.is_first {
         return;
     }
     let revision = cx.recorder.revision.filter(|_| !is_once);
@@ -59,42 +60,36 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
         spare: Cell::new(None),
     };
     if plan.gates == [GateId::SCENARIOS] {
-        runner.spare.set(cx.client().await);
+        runner.spare.set(cx.session.client().await);
     } else {
         // A server that locks a file or a port cannot run twice at once.
-        cx.leave().await;
+        cx.session.close().await;
     }
-    let delay = settings.interruption.delay();
+    let delay = plan.interruption.delay();
     runner.files().await;
     runner.describe();
     plan.mocks.reset();
     drop(delay);
-    if settings.interruption.is_raised() {
+    if plan.interruption.is_raised() {
         std::future::pending().await
     }
-}
-
-/// `check --skip 'scenario-*'` runs none, but `--only` with a passive rule must see their traffic.
-fn is_wanted(cx: &GateContext) -> bool {
-    let (plan, store) = (&cx.run.plan, &cx.run.store);
-    plan.gates == [GateId::SCENARIOS]
-        || RULES.concat().iter().any(|rule| store.wants(rule))
-        || plan.selection.only.is_some() && catalogue::incidental().any(|rule| store.wants(rule))
 }
 
 impl Runner<'_> {
     async fn files(&self) {
         let plan = &self.cx.run.plan;
-        let numbered: Vec<_> = plan.scenarios.scenarios.iter().enumerate().collect();
+        let numbered: Vec<_> = plan.gate::<ScenariosGate>().scenarios.iter().enumerate().collect();
         let files = numbered.chunk_by(|(_, a), (_, b)| Arc::ptr_eq(&a.place.file, &b.place.file));
         let has_sequences =
             plan.mocks.iter().flat_map(|mock| mock.routes()).any(|route| route.replies.len() > 1);
-        let is_crowded = plan.scenarios.jobs > 1 && !has_sequences;
+        let is_crowded = plan.gate::<ScenariosGate>().jobs > 1 && !has_sequences;
         let (together, alone): (Vec<_>, Vec<_>) = files
             .partition(|file| is_crowded && file.iter().all(|(_, scenario)| !scenario.is_serial));
         let together = futures_util::stream::iter(together);
         together
-            .for_each_concurrent(plan.scenarios.jobs.max(1), |file| self.file(file, false))
+            .for_each_concurrent(plan.gate::<ScenariosGate>().jobs.max(1), |file| {
+                self.file(file, false)
+            })
             .await;
         for file in alone {
             self.file(file, true).await;
@@ -147,7 +142,7 @@ impl Runner<'_> {
         };
         let opened = opened.map_err(|mut run_error| {
             run_error.message.insert_str(0, "the server could not be reached again: ");
-            if self.cx.run.plan.scenarios.jobs > 1 {
+            if self.cx.run.plan.gate::<ScenariosGate>().jobs > 1 {
                 run_error.help = Some("If it cannot run twice at once, use --jobs 1.".to_owned());
             }
             self.cx.run.store.stop_with(run_error);
@@ -245,7 +240,8 @@ impl Runner<'_> {
         if self.cx.is_first && !self.is_over() {
             let usage = self.usage.borrow();
             details.coverage = usage.coverage(self.cx, false);
-            let (least, command) = (plan.scenarios.min_coverage, &plan.invocation.command);
+            let (least, command) =
+                (plan.gate::<ScenariosGate>().min_coverage, &plan.invocation.command);
             let recorder = CheckRecorder { revision: None, ..self.recorder.clone() };
             let if_fixed = usage.coverage(self.cx, true);
             coverage::judge(

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::{GateId, Surface};
 use mcpassay_wire::{List, Purpose, Stop};
 
 use super::poison;
 use super::strings::each_string;
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::prelude::*;
+use crate::security::SecurityGate;
 
 /// Resources come and go with the server's data.
 const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Templates];
@@ -33,7 +34,8 @@ pub async fn run(cx: &GateContext<'_>, recorder: &CheckRecorder) {
     let own: HashSet<_> = cx.listings.named(List::Tools).map(|(name, _)| name).collect();
     let is_own = &|name: &str| own.contains(name);
     for list in LISTS.into_iter().filter(|list| !cx.listings.entries(*list).is_empty()) {
-        let Some(client) = cx.client().await.filter(|_| cx.listings.pages(list).is_some()) else {
+        let Some(client) = cx.session.client().await.filter(|_| cx.listings.pages(list).is_some())
+        else {
             continue;
         };
         let listing = client.list(list, Purpose::Probe).await;
@@ -46,7 +48,11 @@ pub async fn run(cx: &GateContext<'_>, recorder: &CheckRecorder) {
     }
     let plan = &cx.run.plan;
     // The diff gate says all that has changed since the snapshot.
-    let baseline = plan.security.baseline.as_ref().filter(|_| !plan.gates.contains(&GateId::DIFF));
+    let baseline = plan
+        .gate::<SecurityGate>()
+        .baseline
+        .as_ref()
+        .filter(|_| !plan.gates.contains(&GateId::DIFF));
     if let Some(baseline) = baseline.filter(|_| cx.is_first)
         && let Some(now) = cx.surface()
     {

@@ -1,5 +1,8 @@
 //! `--dry-run`: what the gate would send. The server is only asked for its lists.
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::{Run, Token};
 use mcpassay_wire::List;
 use serde::Serialize;
 
@@ -7,11 +10,8 @@ use super::arguments::injection_points::{InjectionPoint, Meaning, ProbeTarget};
 use super::arguments::runner::{Probe, ProbeRunner};
 use super::arguments::{self, commands, echo, paths, queries, urls, valid};
 use super::{strain, watch};
-use crate::conformance::auth::has_token;
-use crate::context::GateContext;
-use crate::listing::list_all;
-use crate::prelude::*;
-use crate::{Run, Token, catalogue};
+use crate::security::SecurityGate;
+use crate::shared::auth::has_token;
 
 #[derive(Clone, Copy)]
 enum Needs {
@@ -60,60 +60,54 @@ pub struct Planned {
     pub value: Option<Value>,
 }
 
-impl Run {
-    /// None if the server could not be reached.
-    pub async fn rehearse_security(&self) -> Option<Vec<Planned>> {
-        let mut cx = GateContext::new(self, self.detect().await?.client, true);
-        cx.listings = list_all(&cx, &List::ALL, false).await;
-        cx.leave().await;
-        let recorder = CheckRecorder { revision: None, ..cx.recorder.clone() };
-        let (runner, mut planned) = (ProbeRunner::new(&cx, &recorder, true), Vec::new());
-        for (probe_target, _, exemption) in &arguments::probe_targets(&cx) {
-            match exemption {
-                Some((reason, help)) => {
-                    runner.leave(probe_target.subject.clone(), reason, None, help)
-                }
-                None => planned.extend(of_site(&runner, probe_target)),
-            }
+/// None if the server could not be reached.
+pub async fn dry_run(run: &Run) -> Option<Vec<Planned>> {
+    let cx = GateContext::connect(run, &List::ALL).await?;
+    cx.session.close().await;
+    let recorder = CheckRecorder { revision: None, ..cx.recorder.clone() };
+    let (runner, mut planned) = (ProbeRunner::new(&cx, &recorder, true), Vec::new());
+    for (probe_target, _, exemption) in &arguments::probe_targets(&cx) {
+        match exemption {
+            Some((reason, help)) => runner.leave(probe_target.subject.clone(), reason, None, help),
+            None => planned.extend(of_site(&runner, probe_target)),
         }
-        for (probe_target, names) in
-            echo::prompts(&runner).iter().filter(|_| recorder.wants(&echo::REFLECTED))
-        {
-            planned.extend(names.iter().map(|name| marked(&probe_target.subject, name)));
-        }
-        planned.extend(self.other_probes(&recorder));
-        Some(planned)
     }
+    for (probe_target, names) in
+        echo::prompts(&runner).iter().filter(|_| recorder.wants(&echo::REFLECTED))
+    {
+        planned.extend(names.iter().map(|name| marked(&probe_target.subject, name)));
+    }
+    planned.extend(other_probes(run, &recorder));
+    Some(planned)
+}
 
-    fn other_probes(&self, recorder: &CheckRecorder) -> Vec<Planned> {
-        let (rules, settings) = (catalogue::rules(), &self.plan.security);
-        let is_met = |needs| match needs {
-            Needs::Nothing => true,
-            Needs::Token => has_token(&self.server),
-            Needs::Fixture(token) => self.plan.fixtures.tokens.contains_key(&token),
-            Needs::Issuer => settings.authorization_server.is_some(),
-            Needs::Intrusion => settings.is_intrusive,
-        };
-        let strains = format!(
-            "a request of {}, one nested {} deep, and a burst of {} requests",
-            text::size(strain::OVERSIZE),
-            text::count(strain::DEPTH, "level"),
-            strain::FLOOD
-        );
-        let all =
-            OTHERS.iter().copied().chain([(strain::SURVIVES.id, Needs::Intrusion, &*strains)]);
-        let is_wanted = |id| rules.iter().any(|rule| rule.id == id && recorder.wants(rule));
-        let due = all.filter(|(rule, needs, _)| is_met(*needs) && is_wanted(*rule));
-        let subject = || "server".to_owned();
-        due.map(|(rule, _, probe)| Planned {
-            rule,
-            subject: subject(),
-            argument: None,
-            probe: probe.to_owned(),
-            value: None,
-        })
-        .collect()
-    }
+fn other_probes(run: &Run, recorder: &CheckRecorder) -> Vec<Planned> {
+    let (rules, settings) = (run.plan.rules(), run.plan.gate::<SecurityGate>());
+    let is_met = |needs| match needs {
+        Needs::Nothing => true,
+        Needs::Token => has_token(&run.server),
+        Needs::Fixture(token) => run.plan.fixtures.tokens.contains_key(&token),
+        Needs::Issuer => settings.authorization_server.is_some(),
+        Needs::Intrusion => settings.is_intrusive,
+    };
+    let strains = format!(
+        "a request of {}, one nested {} deep, and a burst of {} requests",
+        text::size(strain::OVERSIZE),
+        text::count(strain::DEPTH, "level"),
+        strain::FLOOD
+    );
+    let all = OTHERS.iter().copied().chain([(strain::SURVIVES.id, Needs::Intrusion, &*strains)]);
+    let is_wanted = |id| rules.iter().any(|rule| rule.id == id && recorder.wants(rule));
+    let due = all.filter(|(rule, needs, _)| is_met(*needs) && is_wanted(*rule));
+    let subject = || "server".to_owned();
+    due.map(|(rule, _, probe)| Planned {
+        rule,
+        subject: subject(),
+        argument: None,
+        probe: probe.to_owned(),
+        value: None,
+    })
+    .collect()
 }
 
 fn marked(subject: &str, argument: &str) -> Planned {

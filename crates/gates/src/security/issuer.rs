@@ -3,15 +3,16 @@
 //! Nobody logs in, so a flaw shows only where the server answers before asking who is there.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use mcpassay_engine::Run;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::oauth::{Agent, CodeRequest, Fetched, Provider};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
 use super::arguments::canary_dir::unguessable;
-use crate::Run;
-use crate::conformance::auth::has_token;
-use crate::draft::named;
-use crate::prelude::*;
+use crate::security::SecurityGate;
+use crate::shared::auth::has_token;
 
 /// No redirect to any of these is followed.
 const REDIRECT: &str = "http://127.0.0.1:53682/callback";
@@ -56,7 +57,7 @@ struct Flow<'a> {
 type Change<'a> = (&'a str, Option<&'a str>);
 
 pub async fn run(run: &Run, recorder: &CheckRecorder) {
-    let Some(issuer) = &run.plan.security.authorization_server else {
+    let Some(issuer) = &run.plan.gate::<SecurityGate>().authorization_server else {
         let reason =
             "if the authorization server is yours, name it under security.authorization_server";
         return match has_token(&run.server) || run.server.denial().is_some() {
@@ -64,7 +65,7 @@ pub async fn run(run: &Run, recorder: &CheckRecorder) {
             false => recorder.not_applicable_all(RULES, "the server asks for no token"),
         };
     };
-    if !run.plan.security.is_thorough {
+    if !run.plan.gate::<SecurityGate>().is_thorough {
         return recorder.not_tested_all(
             RULES,
             "this registers a client, so only `mcpassay security` sends it",
@@ -89,7 +90,8 @@ impl<'a> Flow<'a> {
                 "the server names the issuer {named}, which is not security.authorization_server"
             ));
         }
-        let (mut client, redactor) = (run.plan.security.client.clone(), &run.plan.redactor);
+        let (mut client, redactor) =
+            (run.plan.gate::<SecurityGate>().client.clone(), &run.plan.redactor);
         client.issuer.get_or_insert_with(|| owned.to_string());
         let metadata = agent
             .issuer_metadata(&provider.issuer)
@@ -124,7 +126,7 @@ impl<'a> Flow<'a> {
             }
         }
         for _ in 0..4 {
-            self.run.pause_if_remote().await;
+            crate::security::pause_if_remote(self.run).await;
             let answer = self.agent.get_once(&url).await.ok()?;
             match answer.location.as_ref().and_then(|location| url.join(location).ok()) {
                 Some(next) if next.origin() == self.start.origin() => url = next,
@@ -144,7 +146,13 @@ impl<'a> Flow<'a> {
         );
         form.extend_pairs(verifier.map(|it| ("code_verifier", it)));
         form.extend_pairs(
-            self.run.plan.security.client.client_secret.iter().map(|it| ("client_secret", it)),
+            self.run
+                .plan
+                .gate::<SecurityGate>()
+                .client
+                .client_secret
+                .iter()
+                .map(|it| ("client_secret", it)),
         );
         let headers = [("content-type", "application/x-www-form-urlencoded")];
         let reply = self.agent.post(&self.token_endpoint, &headers, form.finish()).await.ok()?;

@@ -1,9 +1,8 @@
 //! Tokens that nobody issued, made from one that works. None claims more than the original.
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use mcpassay_engine::prelude::*;
 use ring::hmac;
-
-use crate::prelude::*;
 
 const RSA: &[u8] = b"\x30\x0d\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01\x05\x00";
 const P256: &[u8] =

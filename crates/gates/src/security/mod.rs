@@ -5,12 +5,13 @@
 
 pub mod arguments;
 mod changes;
-mod dry_run;
+pub mod dry_run;
 mod given;
 pub mod issuer;
 mod jwt;
 mod poison;
 mod reach;
+pub mod section;
 mod settings;
 mod strain;
 mod strings;
@@ -18,19 +19,26 @@ mod tokens;
 mod transport;
 pub mod watch;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_config::SectionSpec;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
+use mcpassay_engine::store::FindingStore;
+use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, Plan, Run, profiles};
 use mcpassay_model::security::SecurityDetails;
 use mcpassay_model::{GateId, Transport};
+use mcpassay_wire::{Observer, Target};
+use serde_json::Map;
 
-pub use self::dry_run::Planned;
-pub use self::settings::{Callback, HostPattern, Settings};
-use crate::Run;
-use crate::conformance::{self, Prober};
-use crate::context::GateContext;
-use crate::prelude::*;
+pub use self::dry_run::{Planned, dry_run};
+pub use self::settings::{Callback, HostPattern, SecurityGate};
+use self::watch::Watch;
+use crate::shared;
 
-pub(crate) static RULES: &[&[&Rule]] = &[
+static RULES: &[&[&Rule]] = &[
     arguments::commands::RULES,
     arguments::echo::RULES,
     arguments::paths::RULES,
@@ -49,12 +57,55 @@ pub(crate) static RULES: &[&[&Rule]] = &[
 /// Before each probe to a server that is not local.
 const REMOTE_PAUSE: Duration = Duration::from_millis(200);
 
-/// Whether the rule reads only the definitions.
-pub(crate) fn needs_no_calls(rule: &Rule) -> bool {
-    poison::RULES.iter().any(|it| it.id == rule.id)
+pub static SPEC: GateSpec = GateSpec {
+    profiles: &[profiles::CHECK, profiles::CI, profiles::RELEASE, profiles::PRODUCTION],
+    passive_rules: &[&watch::SECRET],
+    section: Some(SectionSpec::of::<section::SecuritySection>("security")),
+    ..GateSpec::new::<SecurityGate>(GateId::SECURITY, Phase::Inspect, RULES)
+};
+
+impl Gate for SecurityGate {
+    fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
+        Box::pin(run(cx))
+    }
+
+    fn run_unconnected<'a>(&'a self, run: &'a Run) -> GateFuture<'a> {
+        Box::pin(async move {
+            if run.server.denial().is_some() {
+                let transport = Some(run.server.transport());
+                issuer::run(
+                    run,
+                    &CheckRecorder { store: run.store.clone(), revision: None, transport },
+                )
+                .await;
+            }
+            if !run.plan.gates.contains(&GateId::CONFORMANCE) {
+                shared::auth::run_locked_out(run).await;
+            }
+        })
+    }
+
+    fn observer(
+        &self,
+        plan: &Plan,
+        target: &Target,
+        store: &Arc<FindingStore>,
+    ) -> Option<Arc<dyn Observer>> {
+        Some(self.watch.get_or_init(|| Arc::new(Watch::new(plan, target, store))).clone())
+    }
+
+    fn needs_first_calls(&self, rule: &Rule) -> bool {
+        poison::RULES.iter().all(|it| it.id != rule.id)
+    }
+
+    fn untested_part(&self, _: &FindingStore, details: &Map<String, Value>) -> Option<String> {
+        let count = |key: &str| details.get(key).and_then(Value::as_u64);
+        (count("probed_tools") == Some(0) && count("tools_with_arguments") > Some(0))
+            .then(|| "no tool's arguments were probed".to_owned())
+    }
 }
 
-pub(crate) async fn run(cx: &GateContext<'_>) {
+async fn run(cx: &GateContext<'_>) {
     let (run, prober) = (cx.run, &Prober::new(cx));
     let once = &CheckRecorder { revision: None, ..cx.recorder.clone() };
     let definitions = poison::run(cx, once);
@@ -68,13 +119,17 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
         let is_alone = !run.plan.gates.contains(&GateId::CONFORMANCE);
         if is_alone {
             prober.try_heartbeat().await;
-            conformance::auth::run(prober).await;
+            shared::auth::run(prober).await;
         }
         tokens::run(prober).await;
         transport::run(prober).await;
         if is_alone {
-            conformance::http::run(prober).await;
+            shared::http::run(prober).await;
         }
+        shared::http::neighbours::check_marked_calls(prober, |marks| {
+            arguments::marked_calls(cx, marks)
+        })
+        .await;
         tokens::judge_passthrough(cx, once);
     }
     if cx.is_first {
@@ -82,7 +137,7 @@ pub(crate) async fn run(cx: &GateContext<'_>) {
         strain::run(prober, once).await;
     }
     prober.close().await;
-    run.watch.conclude();
+    watch_of(run).into_iter().for_each(|watch| watch.conclude());
     run.plan.mocks.reset();
 }
 
@@ -105,30 +160,28 @@ fn describe(cx: &GateContext, probed: &arguments::Coverage, definitions: usize) 
     cx.run.store.describe(GateId::SECURITY, summary, details);
 }
 
-impl Run {
-    async fn pause_if_remote(&self) {
-        if !self.server.is_local() {
-            tokio::time::sleep(REMOTE_PAUSE).await;
-        }
-    }
-
-    /// Why the gate sends only passive and transport checks, if that is so.
-    fn restraint(&self) -> Option<&'static str> {
-        let settings = &self.plan.security;
-        if settings.is_harmless {
-            return Some(
-                "this profile is harmless; without it, `mcpassay security` sends the rest",
-            );
-        }
-        (!settings.is_thorough && !self.server.is_local()).then_some(
-            "check sends a remote server only passive and transport checks; `mcpassay security` sends the rest",
-        )
+async fn pause_if_remote(run: &Run) {
+    if !run.server.is_local() {
+        tokio::time::sleep(REMOTE_PAUSE).await;
     }
 }
 
-impl CheckRecorder {
-    /// Whether a shared rule is judged for the security gate, to which any refusal is good enough.
-    pub(crate) fn is_for_security(&self, rule: &Rule) -> bool {
-        self.store.gate_of(rule) == GateId::SECURITY
+/// Why the gate sends only passive and transport checks, if that is so.
+fn restraint(run: &Run) -> Option<&'static str> {
+    let settings = run.plan.gate::<SecurityGate>();
+    if settings.is_harmless {
+        return Some("this profile is harmless; without it, `mcpassay security` sends the rest");
     }
+    (!settings.is_thorough && !run.server.is_local()).then_some(
+            "check sends a remote server only passive and transport checks; `mcpassay security` sends the rest",
+        )
+}
+
+fn watch_of(run: &Run) -> Option<&Arc<Watch>> {
+    run.plan.gate::<SecurityGate>().watch.get()
+}
+
+/// The names of the server's own secrets that are in a text.
+fn secrets_in(run: &Run, text: &str) -> Vec<String> {
+    watch_of(run).map(|watch| watch.secrets_in(text)).unwrap_or_default()
 }

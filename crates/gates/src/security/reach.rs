@@ -1,10 +1,9 @@
 //! Whether one server has all that an injected order needs: private data, a way in and a way out.
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::secrets::words;
 use mcpassay_wire::List;
-
-use crate::context::GateContext;
-use crate::prelude::*;
 
 const READING: &str = "read reads get gets list lists search searches query queries find finds fetch fetches return returns show shows";
 const PRIVATE: &str = "private confidential secret secrets credentials inbox email emails mail mailbox file files notes contacts calendar customer customers database sql documents env environment";

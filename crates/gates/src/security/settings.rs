@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use mcpassay_engine::surface::SavedSurface;
 use mcpassay_wire::oauth;
 use url::{Host, Url};
 
-use crate::diff::SavedSurface;
-
 #[derive(Default)]
-pub struct Settings {
+pub struct SecurityGate {
+    /// Made when the run starts.
+    pub watch: std::sync::OnceLock<std::sync::Arc<super::watch::Watch>>,
     /// Whether the gate was asked for by name. As a part of `check` it sends less.
     pub is_thorough: bool,
     /// Whether the profile allows only passive and transport checks.

@@ -1,10 +1,11 @@
 //! Requests that are too large, too deep or too many. They are sent only under `--intrusive`.
 
 use futures_util::{StreamExt, stream};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Closing, Exchange};
 
-use crate::conformance::Prober;
-use crate::prelude::*;
+use crate::security::SecurityGate;
 
 pub const OVERSIZE: usize = 16 << 20;
 pub const DEPTH: usize = 100_000;
@@ -40,7 +41,7 @@ rules! {
 }
 
 pub async fn run(prober: &Prober<'_>, recorder: &CheckRecorder) {
-    if !prober.run.plan.security.is_intrusive {
+    if !prober.run.plan.gate::<SecurityGate>().is_intrusive {
         return recorder.not_tested_all(
             RULES,
             "these strain the server, so only `mcpassay security --intrusive` sends them",
@@ -135,7 +136,7 @@ async fn survives(
     });
     if !has_survived {
         client.close(Closing::Brief).await;
-        prober.note_failure(&next).await;
+        prober.session.note_failure(&next).await;
     }
     has_survived
 }

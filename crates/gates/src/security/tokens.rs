@@ -1,5 +1,9 @@
 //! What a protected server does with a token that is forged, misplaced, too narrow or someone else's.
 
+use mcpassay_engine::Token;
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_model::{MASK, Transport};
 use mcpassay_wire::oauth::{AUTHORIZATION, Challenge};
 use mcpassay_wire::{Client, Exchange, List, Server};
@@ -7,13 +11,9 @@ use url::Url;
 
 use super::given::TOKEN;
 use super::jwt::{self, Jwt};
-use crate::Token;
-use crate::conformance::Prober;
-use crate::conformance::auth::denial::{self, DeniedRequest, INVENTED, draft, passing, repeatable};
-use crate::conformance::auth::tokens::fixture;
-use crate::conformance::auth::{NEEDS_LOGIN, has_token, is_passing};
-use crate::context::GateContext;
-use crate::prelude::*;
+use crate::shared::auth::denial::{self, DeniedRequest, INVENTED, draft, passing, repeatable};
+use crate::shared::auth::tokens::fixture;
+use crate::shared::auth::{NEEDS_LOGIN, has_token, is_passing};
 
 const NO_TOKEN: &str = "no bearer token was given, and the server asked for none";
 const ACTIVE: &[&Rule] = &[&REQUIRED, &VERIFIED, &QUERY, &SCOPE, &OWNER];
@@ -78,7 +78,7 @@ pub async fn run(prober: &Prober<'_>) {
             None => recorder.not_applicable_all(ACTIVE, NO_TOKEN),
         };
     }
-    if let Some(reason) = prober.run.restraint() {
+    if let Some(reason) = crate::security::restraint(prober.run) {
         return recorder.not_tested_all(ACTIVE, reason);
     }
     let Some(client) = prober.main(ACTIVE).await else { return };
@@ -152,7 +152,7 @@ struct TokenProbe<'a> {
 
 impl TokenProbe<'_> {
     async fn ask(&self, outgoing: mcpassay_wire::Outgoing) -> Exchange {
-        self.prober.run.pause_if_remote().await;
+        crate::security::pause_if_remote(self.prober.run).await;
         self.prober.ask(self.client, outgoing).await
     }
 
@@ -249,7 +249,7 @@ impl TokenProbe<'_> {
         let mut requests = repeatable(prober);
         let readers = prober.repeatable_calls();
         let writer =
-            prober.working_calls.borrow().iter().find(|call| !readers.contains(call)).cloned();
+            prober.baseline.working_calls.iter().find(|call| !readers.contains(call)).cloned();
         let has_writer = writer.is_some();
         requests.extend(
             writer.map(|(name, it)| ("tools/call", json!({"name": name, "arguments": it}))),
@@ -332,8 +332,9 @@ pub fn judge_passthrough(cx: &GateContext, recorder: &CheckRecorder) {
             ("the URL".to_owned(), &request.target),
             ("the body".to_owned(), &request.body),
         ]);
-        let carrier =
-            parts.find(|(_, text)| run.watch.secrets_in(text).iter().any(|name| name == TOKEN));
+        let carrier = parts.find(|(_, text)| {
+            crate::security::secrets_in(run, text).iter().any(|name| name == TOKEN)
+        });
         recorder.check(&PASSTHROUGH, carrier.is_none(), || {
             let part = carrier.as_ref().map_or("", |(part, _)| part);
             let seen =

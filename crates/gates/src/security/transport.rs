@@ -1,15 +1,15 @@
 //! What the HTTP transport gives away, beyond the rules that are shared with conformance.
 
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::Closing;
 use mcpassay_wire::http::{SESSION_HEADER, is_loopback};
 
 use super::arguments::canary_dir::unguessable;
-use crate::conformance::Prober;
-use crate::conformance::auth::has_token;
-use crate::conformance::http::access::{FOREIGN_ORIGIN, foreign};
-use crate::conformance::http::probe::{HttpProbe, draft};
-use crate::conformance::http::sessions::UNKNOWN_404;
-use crate::prelude::*;
+use crate::shared::auth::has_token;
+use crate::shared::http::access::{FOREIGN_ORIGIN, foreign};
+use crate::shared::http::probe::{HttpProbe, draft};
+use crate::shared::http::sessions::UNKNOWN_404;
 
 const ALLOW_ORIGIN: &str = "access-control-allow-origin";
 

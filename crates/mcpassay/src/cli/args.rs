@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use mcpassay_gates::{Plan, RevisionChoice};
+pub use mcpassay_config::values::duration;
+use mcpassay_engine::{Plan, RevisionChoice};
 use mcpassay_model::{FailOn, GateId, Transport};
 use mcpassay_report::Format;
 
 use super::CommandError;
 use super::lint::{CheckArgs, LintCommandArgs};
-pub use crate::files::values::duration;
 
 const CLOSING: &str = "\
 Examples:
@@ -53,11 +53,8 @@ pub enum Command {
     )]
     Smoke(SmokeArgs),
 
-    /// Hold a server to every requirement of the protocol that can be seen from outside
-    #[command(
-        after_help = "Example:\n  mcpassay conformance --revision all http://127.0.0.1:3000/mcp"
-    )]
-    Conformance(GateArgs),
+    #[command(flatten)]
+    Gate(crate::commands::GateCommand),
 
     /// Say whether hosts will accept the tools and a model can use them, and score the server
     #[command(
@@ -332,7 +329,7 @@ pub struct SmokeArgs {
 #[derive(Args, Default)]
 pub struct MinToolsArgs {
     /// Fail if a smaller share of the tools worked. 0 also accepts a run in which none did
-    #[arg(long, value_name = "PERCENT", value_parser = crate::project::scenarios::percentage, help_heading = "Tools")]
+    #[arg(long, value_name = "PERCENT", value_parser = mcpassay_gates::scenarios::section::percentage, help_heading = "Tools")]
     pub min_tools: Option<f64>,
 }
 

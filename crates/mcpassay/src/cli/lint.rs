@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mcpassay_gates::{LintGate, Plan, shell_word};
+use mcpassay_config::suggest;
+use mcpassay_engine::{Plan, shell_word};
+use mcpassay_gates::lint::LintGate;
+use mcpassay_gates::lint::section::LintSection;
 use mcpassay_model::hosts::Host;
 use mcpassay_wire::Target;
 
 use super::CommandError;
 use super::args::{GateArgs, MinToolsArgs, TargetArgs};
-use crate::files::suggest;
 use crate::package;
 use crate::project::Project;
 
@@ -69,7 +71,8 @@ impl LintArgs {
         args: &TargetArgs,
         target: Option<&Target>,
     ) -> Result<(), CommandError> {
-        let section = project.map(|project| project.lint.clone()).unwrap_or_default();
+        let section =
+            project.map(|project| project.section::<LintSection>().clone()).unwrap_or_default();
         // A project file that was only found near the current folder may be about another server.
         let is_projects = target.is_some()
             && args.url.is_none()
@@ -87,13 +90,14 @@ impl LintArgs {
             }
             None => package::find(target.and_then(Target::launch), own_folder.as_deref()),
         };
-        plan.lint = LintGate {
+        *plan.gate_mut::<LintGate>() = LintGate {
             hosts: [self.hosts.as_slice(), &section.hosts].concat(),
             min_score: self.min_score.or(section.min_score),
             max_tokens: self.max_tokens.or(section.max_tokens),
-            alias: section.alias.or(args.from.as_ref().and(args.server.clone())),
             package,
+            ..LintGate::default()
         };
+        plan.alias = section.alias.or(args.from.as_ref().and(args.server.clone()));
 
         let flags = &mut plan.invocation.gate_flags;
         flags.extend(self.hosts.iter().map(|host| format!("--host {}", host.name)));

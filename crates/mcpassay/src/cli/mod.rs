@@ -50,8 +50,8 @@ impl CommandError {
     }
 }
 
-impl From<crate::files::FileError> for CommandError {
-    fn from(error: crate::files::FileError) -> Self {
+impl From<mcpassay_config::FileError> for CommandError {
+    fn from(error: mcpassay_config::FileError) -> Self {
         Self::usage(error)
     }
 }

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use mcpassay_agent::Provider;
+use mcpassay_config::FileError;
+use mcpassay_config::outputs::{possible_paths, protect};
 use mcpassay_model::secrets::is_secret_name;
 use mcpassay_model::{Transport, text};
 use mcpassay_wire::{Endpoint, Launch, Target};
@@ -210,4 +212,13 @@ fn header(line: &str) -> Result<(String, String), CommandError> {
         )));
     }
     Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// Keeps `--output` from replacing the server's program, or a file that its arguments or variables name.
+pub fn protect_files(launch: &Launch) -> Result<(), FileError> {
+    let folder = launch.cwd.clone().unwrap_or_default();
+    let values = launch.env.iter().map(|(_, value)| value);
+    let words = launch.args.iter().chain([&launch.program]).chain(values);
+    let paths = words.flat_map(|word| possible_paths(word)).map(|path| folder.join(path));
+    paths.chain(which::which(&launch.program)).try_for_each(|path| protect(&path))
 }

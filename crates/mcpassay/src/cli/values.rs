@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
+pub use mcpassay_config::values::{count, ratio, share, span};
 use url::Url;
-
-pub use crate::files::values::{count, ratio, share, span};
 
 /// None unless it is an `http://` or `https://` URL.
 pub fn web_url(text: &str) -> Option<Url> {

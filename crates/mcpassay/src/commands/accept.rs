@@ -5,6 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use mcpassay_config::OverwritePolicy;
 use mcpassay_model::accepted::{Entry, stale};
 use mcpassay_model::{Outcome, RunRecord, fingerprint, text};
 use mcpassay_report::terminal;
@@ -15,7 +16,6 @@ use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::lint::LintArgs;
 use crate::cli::{CommandError, ExitResult, exit, setup};
-use crate::files::{self, OverwritePolicy};
 
 #[derive(Args)]
 #[command(next_help_heading = "Accepting")]
@@ -98,7 +98,7 @@ pub async fn run(args: &AcceptArgs, console: Console) -> ExitResult {
     let stale: HashSet<_> =
         stale(file.entries(), &record).iter().map(|it| it.fingerprint.as_str()).collect();
     let added = new_entries(&file, &record, args);
-    files::write_atomically(&path, file.changed(&stale, &added)?.as_bytes())
+    mcpassay_config::write_atomically(&path, file.changed(&stale, &added)?.as_bytes())
         .map_err(CommandError::local)?;
     let gone = file.entries().filter(|it| stale.contains(it.fingerprint.as_str()));
     let listed = added.iter().map(|(it, _)| (it.severity.as_str(), it));

@@ -81,17 +81,6 @@ pub fn join(
 }
 
 fn how_to_turn_on(gate: GateId) -> &'static str {
-    match gate {
-        GateId::SCENARIOS => "there are none under mcp-tests/; `mcpassay generate` writes some",
-        GateId::DIFF => {
-            "name a file under `snapshot` in mcpassay.yaml, and save it with `mcpassay snapshot`"
-        }
-        GateId::LATENCY => {
-            "save a baseline with `mcpassay latency --save FILE`, and name it under latency.baseline in mcpassay.yaml"
-        }
-        GateId::EVAL => {
-            "it needs cases under mcp-evals/, and a model under `models` in mcpassay.yaml"
-        }
-        _ => "the project has not set it up",
-    }
+    let help = mcpassay_gates::spec(gate).and_then(|spec| spec.set_up_help);
+    help.unwrap_or("the project has not set it up")
 }

@@ -2,8 +2,13 @@
 
 use std::net::Ipv4Addr;
 
-use mcpassay_gates::Globs;
-use mcpassay_gates::diff::SavedSurface;
+use mcpassay_engine::Globs;
+use mcpassay_engine::surface::SavedSurface;
+use mcpassay_gates::canary::CanaryGate;
+use mcpassay_gates::canary::section::CanarySection;
+use mcpassay_gates::diff::DiffGate;
+use mcpassay_gates::latency::section::LatencySection;
+use mcpassay_gates::scenarios::ScenariosGate;
 use mcpassay_model::GateId;
 use tokio::net::TcpListener;
 
@@ -38,6 +43,7 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, CommandError
         accepted: args.rules.accepted.clone().or(Some(NO_FILE.into())),
         ..args.rules.clone()
     };
+    let all_gates = Vec::from_iter(mcpassay_gates::specs().iter().map(|spec| spec.id));
     let on = |command, gates, target| Setup::new(command, gates, None, target, &tools, &rules);
     let folder = tempfile::tempdir().map_err(CommandError::local)?;
     let [project, scenario] = FILES.map(|(name, _)| folder.path().join(name));
@@ -46,14 +52,14 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, CommandError
     }
     let project = Project::load(&project, &[])?;
 
-    let mut setup = on("check", GateId::ALL, &target)?;
+    let mut setup = on("check", &all_gates, &target)?;
     let flag = if args.faulty { " --faulty" } else { "" };
     setup.plan.invocation.whole_command = Some(format!("demo{flag}"));
     setup.plan.invocation.target.retain(|flag| *flag != format!("--accepted {NO_FILE}"));
-    setup.plan.fuzz = project.fuzz;
+    setup.plan.configure_gates(&project.gates.0);
     security::join(&mut setup, None, false)?;
     load::prepare(&mut setup, Some(&project), &target, &load::LoadOptions::default())?;
-    latency::prepare(&mut setup, &project.latency, &[])?;
+    latency::prepare(&mut setup, project.section::<LatencySection>(), &[])?;
     // There is no baseline, so a few samples will do.
     setup
         .plan
@@ -63,19 +69,22 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, CommandError
     canary::prepare(
         &mut setup,
         on("canary", &[GateId::CANARY], &released)?,
-        &project.canary,
+        project.section::<CanarySection>(),
         None,
         &target,
     )?;
     scenarios::set_up(&mut setup, &scenarios::load_for(&[scenario], None, &target)?, None);
+    setup.plan.gate_mut::<CanaryGate>().scenarios =
+        setup.plan.gate::<ScenariosGate>().scenarios.clone();
     eval::prepare_demo(&mut setup)?;
     audit::prepare(&mut setup, None, None, &audit::Options::default())?;
 
-    if !setup.plan.selection.may_run(GateId::DIFF) {
+    if !setup.plan.selects(GateId::DIFF) {
         return Ok(setup);
     }
     let earlier = on("smoke", &[], &released)?;
-    let (surface, record) = earlier.run(console, async |run| run.snapshot(false).await).await?;
+    let (surface, record) =
+        earlier.run(console, async |run| mcpassay_gates::diff::snapshot(run, false).await).await?;
     let surface = surface.flatten().ok_or_else(|| {
         let why =
             record.error.as_ref().map_or("it was interrupted", |run_error| &run_error.message);
@@ -84,7 +93,7 @@ async fn set_up(args: &DemoArgs, console: Console) -> Result<Setup, CommandError
             ..CommandError::local(format!("the demo could not start: {why}"))
         }
     })?;
-    setup.plan.diff.baseline =
+    setup.plan.gate_mut::<DiffGate>().baseline =
         Some(SavedSurface { name: "the correct demo server".to_owned(), surface });
     Ok(setup)
 }

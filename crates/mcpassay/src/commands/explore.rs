@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mcpassay_gates::shell_word;
+use mcpassay_engine::shell_word;
 use mcpassay_model::{Outcome, Redactor, RunRecord, Severity, text};
 use mcpassay_report::{Style, terminal};
 use mcpassay_wire::Exchange;
@@ -15,7 +15,6 @@ use crate::cli::args::{CallArgs, DataArgs, DataFormat, ListArgs, RuleArgs, ToolA
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, ExitResult, exit};
-use crate::files;
 
 pub async fn list(args: &ListArgs, console: Console) -> ExitResult {
     report::check_paths(&args.data.outputs)?;
@@ -107,8 +106,9 @@ pub async fn call(args: &CallArgs, console: Console) -> ExitResult {
     }
     Ok(match exchange.status() {
         Some(401..=403 | 429) => exit::COULD_NOT_TEST,
+        _ if record.outcome == Outcome::Fail => exit::FAILED,
         _ if is_unfinished => exit::COULD_NOT_TEST,
-        _ if exchange.has_worked() && record.outcome != Outcome::Fail => exit::PASSED,
+        _ if exchange.has_worked() => exit::PASSED,
         _ => exit::FAILED,
     })
 }
@@ -120,7 +120,7 @@ fn publish(
 ) -> Result<(), CommandError> {
     console::print(&render(args.format, console.stdout_style()))?;
     args.outputs.iter().try_for_each(|(format, path)| {
-        files::write_atomically(path, render(*format, console.file_style()).as_bytes())
+        mcpassay_config::write_atomically(path, render(*format, console.file_style()).as_bytes())
             .map_err(CommandError::local)
     })
 }

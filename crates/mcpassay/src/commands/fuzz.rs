@@ -1,6 +1,6 @@
 //! `fuzz`.
 
-use mcpassay_gates::Budget;
+use mcpassay_gates::fuzz::{Budget, FuzzGate};
 use mcpassay_model::GateId;
 
 use super::gates;
@@ -14,7 +14,8 @@ pub async fn run(args: &FuzzArgs, console: Console) -> ExitResult {
     let project = setup::project(target)?;
     let mut setup = Setup::new("fuzz", &[GateId::FUZZ], project.as_ref(), target, tools, rules)?;
     if args.cases.is_some() || args.duration.is_some() {
-        setup.plan.fuzz = Budget { cases: args.cases.map(usize::from), duration: args.duration };
+        setup.plan.gate_mut::<FuzzGate>().budget =
+            Budget { cases: args.cases.map(usize::from), duration: args.duration };
     }
     // These are no gate flags, because the command of a fuzz finding has its own `--cases`.
     let command = &mut setup.plan.invocation.command;

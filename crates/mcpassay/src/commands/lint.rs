@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use mcpassay_gates::{lint_saved, shell_word};
+use mcpassay_engine::shell_word;
+use mcpassay_gates::lint::lint_saved;
 use mcpassay_model::GateId;
 
 use super::{gates, report};

@@ -23,16 +23,16 @@ pub mod security;
 pub mod stale_reports;
 mod ui;
 
-use mcpassay_model::GateId;
+use mcpassay_config::OverwritePolicy;
 use mcpassay_report::Format;
 
 pub use self::accept::AcceptArgs;
+pub use self::gates::GateCommand;
 pub use self::login::LoginArgs;
 pub use self::ui::UiArgs;
 use crate::cli::args::{Cli, Command, ReportArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::{CommandError, ExitResult, exit};
-use crate::files::OverwritePolicy;
 
 pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> ExitResult {
     let console = Console { verbose: cli.verbose };
@@ -41,7 +41,7 @@ pub async fn run(cli: Cli, reports: Option<ReportArgs>) -> ExitResult {
         (Err(problem), Some(reports)) if problem.stops_run => {
             let record = report::never_started(CommandError::local(&problem.message).into());
             let mut streams = reports.clone();
-            streams.outputs.retain(|(_, path)| !crate::files::outputs::is_declared(path));
+            streams.outputs.retain(|(_, path)| !mcpassay_config::outputs::is_declared(path));
             report::publish(&record, &streams, console).and(Err(problem))
         }
         (Err(problem), None) => Err(CommandError { stops_run: false, ..problem }),
@@ -59,9 +59,7 @@ async fn dispatch(command: Command, console: Console) -> ExitResult {
     match command {
         Command::Check(args) => Box::pin(check::run(&args, console)).await,
         Command::Smoke(args) => gates::smoke(&args, console).await,
-        Command::Conformance(args) => {
-            gates::run("conformance", &[GateId::CONFORMANCE], &args, console).await
-        }
+        Command::Gate(command) => gates::run(&command, console).await,
         Command::Lint(args) => lint::run(&args, console).await,
         Command::Fuzz(args) => fuzz::run(&args, console).await,
         Command::Security(command) => Box::pin(security::run(command, console)).await,

@@ -3,18 +3,17 @@
 use std::path::Path;
 
 use clap::CommandFactory;
-use mcpassay_gates::catalogue;
+use mcpassay_config::OverwritePolicy;
 use mcpassay_model::text;
 use mcpassay_report::terminal;
 
 use crate::cli::args::{Cli, DataFormat};
 use crate::cli::console::{self, Console};
 use crate::cli::{CommandError, ExitResult, exit};
-use crate::files::{self, OverwritePolicy};
 use crate::rule_set;
 
 pub fn rules(format: DataFormat, console: Console) -> ExitResult {
-    let rules: Vec<_> = catalogue::rules().iter().map(|rule| rule.describe()).collect();
+    let rules: Vec<_> = mcpassay_gates::rules().iter().map(|rule| rule.describe()).collect();
     match format {
         DataFormat::Human => console::print(&terminal::rules(&rules, console.stdout_style()))?,
         DataFormat::Json => console::print_json(&rules)?,
@@ -24,20 +23,21 @@ pub fn rules(format: DataFormat, console: Console) -> ExitResult {
 
 pub fn save_rules(path: &Path, overwrite: OverwritePolicy) -> ExitResult {
     overwrite.earlier(path, rule_set::read)?;
-    files::write_atomically(path, rule_set::render().as_bytes()).map_err(CommandError::local)?;
+    mcpassay_config::write_atomically(path, rule_set::render().as_bytes())
+        .map_err(CommandError::local)?;
     if path == Path::new("-") {
         return Ok(exit::PASSED);
     }
     console::tell(&format!(
         "Saved {} to {}. Name that file under `rule_set` in mcpassay.yaml to pin them.\n",
-        text::count(catalogue::rules().len(), "rule"),
+        text::count(mcpassay_gates::rules().len(), "rule"),
         path.display()
     ));
     Ok(exit::PASSED)
 }
 
 pub fn explain(id: &str, format: DataFormat, console: Console) -> ExitResult {
-    let rules = catalogue::rules();
+    let rules = mcpassay_gates::rules();
     let rule = rules
         .iter()
         .find(|rule| rule.id == id)

@@ -9,10 +9,9 @@ use mcpassay_report::{Format, read_record, render, terminal};
 use crate::cli::args::ReportArgs;
 use crate::cli::console::{self, Console};
 use crate::cli::{CommandError, ExitResult};
-use crate::files;
 
 pub fn read(path: &Path) -> Result<RunRecord, CommandError> {
-    let text = files::read_text(path, files::outputs::MAX_REPORT_BYTES)?;
+    let text = mcpassay_config::read_text(path, mcpassay_config::outputs::MAX_REPORT_BYTES)?;
     read_record(&text)
         .map_err(|problem| CommandError::usage(format!("{}: {problem}", path.display())))
 }
@@ -30,7 +29,7 @@ pub fn check_outputs(args: &ReportArgs) -> Result<(), CommandError> {
 
 pub fn check_paths<F>(outputs: &[(F, PathBuf)]) -> Result<(), CommandError> {
     let paths: Vec<_> = outputs.iter().map(|(_, path)| path.as_path()).collect();
-    Ok(files::outputs::check(&paths)?)
+    Ok(mcpassay_config::outputs::check(&paths)?)
 }
 
 /// The record of a run that did not start.
@@ -61,8 +60,11 @@ pub fn never_started(run_error: RunError) -> RunRecord {
 /// Writes every report, even if one of them fails.
 pub fn publish(record: &RunRecord, args: &ReportArgs, console: Console) -> ExitResult {
     let write = |(format, path): &(Format, PathBuf)| {
-        files::write_atomically(path, render(record, *format, console.file_style()).as_bytes())
-            .map_err(CommandError::local)
+        mcpassay_config::write_atomically(
+            path,
+            render(record, *format, console.file_style()).as_bytes(),
+        )
+        .map_err(CommandError::local)
     };
     let mut outcomes: Vec<_> = args.outputs.iter().map(write).collect();
     if args.outputs.iter().all(|(_, path)| path != Path::new("-")) {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use mcpassay_config::outputs;
 use mcpassay_model::{Redactor, RunError, text};
 use mcpassay_report::{is_report, render};
 use serde_json::Value;
@@ -10,7 +11,6 @@ use super::report::never_started;
 use crate::cli::console::{self, Console};
 use crate::cli::parse::Outputs;
 use crate::cli::{CommandError, ExitResult, exit};
-use crate::files::{self, outputs};
 
 /// Replaces each earlier report that the command did not. The command may have stopped before it
 /// read its inputs, so a file that holds anything else, or that another word names, is left alone.
@@ -41,9 +41,9 @@ pub fn replace(requested: &Outputs, ended: &ExitResult) {
         }
         // On a full disk, no report is better than a wrong one.
         if let Err(error) =
-            files::write_atomically(path, render(&record, *format, style).as_bytes())
+            mcpassay_config::write_atomically(path, render(&record, *format, style).as_bytes())
             && is_stale
-            && (!files::is_disk_full(&file) || std::fs::remove_file(&file).is_err())
+            && (!mcpassay_config::is_disk_full(&file) || std::fs::remove_file(&file).is_err())
         {
             console::warn(&format!("the report of an earlier run is still there: {error}"));
         }

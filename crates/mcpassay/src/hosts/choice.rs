@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use mcpassay_config::{FileError, Node, suggest};
 use mcpassay_model::text::{nearest, quote};
 
 use super::config::{Config, Dialect};
-use crate::files::{FileError, Node, suggest};
 
 /// The keys that lead to a mapping of servers. No dialect means that it takes a closer look.
 const PLACES: [(&[&str], Option<Dialect>); 9] = [

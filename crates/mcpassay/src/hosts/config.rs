@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use mcpassay_config::{FileError, Node, parse_json, parse_toml, read_text};
+
 use super::User;
-use crate::files::{FileError, Node, parse_json, parse_toml, read_text};
 use crate::project::entry::folder_of;
 
 /// `~/.claude.json` also holds history, and grows to many megabytes.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::files::{FileError, is_variable_name, read_text};
+use mcpassay_config::{FileError, is_variable_name, read_text};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

@@ -2,12 +2,12 @@
 
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
+use mcpassay_config::{FileError, Node, closing_brace, is_variable_name, read_text};
 use mcpassay_model::text::{one_line, quote};
 
 use super::User;
 use super::choice::Candidate;
 use super::config::{Config, Dialect};
-use crate::files::{FileError, Node, closing_brace, is_variable_name, read_text};
 
 const MAX_SECRET_FILE_BYTES: u64 = 1 << 20;
 /// Defaults within defaults, as in `${A:-${B:-c}}`.

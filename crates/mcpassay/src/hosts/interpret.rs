@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use mcpassay_config::{FileError, Node};
 use mcpassay_model::Transport;
 use mcpassay_model::text::quote;
 use mcpassay_wire::{Endpoint, Launch, Target};
@@ -11,7 +12,6 @@ use super::choice::{Candidate, URL_KEYS};
 use super::config::Config;
 use super::expand::{Expander, SECRET, named_by};
 use super::{User, env_file};
-use crate::files::{FileError, Node};
 use crate::project::{ServerEntry, entry};
 
 /// Keys, with the milliseconds in their unit.

@@ -8,7 +8,8 @@ mod interpret;
 
 use std::path::Path;
 
-use crate::files::{Environment, FileError};
+use mcpassay_config::{Environment, FileError};
+
 use crate::project::ServerEntry;
 
 /// The server of that name, or else the only enabled one. `given` beats the environment.

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use mcpassay_config::parsers::{
+    env_name, folder_of, header_name, header_value, unsupported, url, working_folder,
+};
+use mcpassay_config::{FileError, Node, closing_brace};
 use mcpassay_model::Revision;
 use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Launch, Target};
-
-pub(crate) use crate::files::parsers::{
-    env_name, folder_of, header_name, header_value, unsupported, url, working_folder,
-};
-use crate::files::{FileError, Node, closing_brace};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerEntry {

@@ -1,12 +1,11 @@
 //! The `tools`, `prompts` and `resources` sections of the project file.
 
+use mcpassay_config::parsers::{Name, Scalar, glob};
+use mcpassay_config::schema::{of, string};
+use mcpassay_config::{FileError, Mapping, Node, Parser, parser};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::files::parsers::{Name, Scalar, glob};
-use crate::files::schema::{of, string};
-use crate::files::{FileError, Mapping, Node, Parser, parser};
 
 /// Which tools may be called, and with what.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mcpassay_gates::{Fixtures, Role, Token, ToolCall};
+use mcpassay_config::parsers::{Call, HeaderValue, Timeout};
+use mcpassay_config::schema::{merged, of, text};
+use mcpassay_config::{Parser, ShortOr, from_lookup, keys_of, parser};
+use mcpassay_engine::{Fixtures, Role, Token, ToolCall};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::files::parsers::{Call, HeaderValue, Timeout};
-use crate::files::schema::{merged, of, text};
-use crate::files::{Parser, ShortOr, from_lookup, keys_of, parser};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -1,9 +1,8 @@
 //! The `limits` section of the project file, whose keys are those of `--limit`.
 
+use mcpassay_config::parser;
 use mcpassay_model::Limits;
 use serde_json::{Value, json};
-
-use crate::files::parser;
 
 parser!(pub(super) LimitsSection -> Limits, schema(), |node, vars| {
     let (section, mut limits) = (node.fields(&Limits::NAMES)?, Limits::default());

@@ -2,33 +2,30 @@
 //!
 //! A key is a documented field of a struct, from which both the reader and the editor's schema derive.
 
-pub mod audit;
-pub mod canary;
-pub(crate) mod diff;
 pub mod entry;
-pub mod eval;
 mod examples;
 mod fixtures;
-mod fuzz;
-pub mod latency;
 mod limits;
-mod lint;
-pub mod load;
-pub mod mocks;
 pub mod models;
 pub(crate) mod monitor;
 pub mod oauth;
 pub(crate) mod profiles;
 mod rules;
-pub mod scenarios;
 pub mod schema;
-pub(crate) mod security;
 mod servers;
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 
+use mcpassay_config::parsers::Unread;
+use mcpassay_config::{
+    Environment, FileError, Lazy, Mapping, Node, Parser, Sections, Variables, from_lookup, keys_of,
+    parser, read_yaml, suggest,
+};
+use mcpassay_gates::eval::section::EvalSettings;
+use mcpassay_mock::section;
 use mcpassay_model::text::quote;
 use mcpassay_model::{Limits, Severity};
 use schemars::JsonSchema;
@@ -39,11 +36,6 @@ pub use self::entry::ServerEntry;
 pub use self::profiles::Profile;
 pub use self::schema::json_schema;
 use self::servers::Server;
-use crate::files::parsers::Unread;
-use crate::files::{
-    Environment, FileError, Lazy, Mapping, Node, Parser, Struct, Variables, from_lookup, keys_of,
-    parser, read_yaml, suggest,
-};
 
 const FORMAT: u64 = 1;
 const FILE_NAMES: [&str; 2] = ["mcpassay.yaml", "mcpassay.yml"];
@@ -68,8 +60,8 @@ pub struct Project {
     #[serde(rename = "vars", with = "Vars")]
     _vars: (),
     /// Stubs for the HTTP APIs behind the server, by name.
-    #[serde(with = "mocks::MockEntries")]
-    pub mocks: mocks::MocksSection,
+    #[serde(with = "section::MockEntries")]
+    pub mocks: section::MocksSection,
     /// The servers to test, by name. The first is the default.
     #[serde(with = "servers::Servers")]
     servers: Vec<Server>,
@@ -78,11 +70,10 @@ pub struct Project {
     resources: examples::Resources,
     /// What lets more conformance rules be tested.
     #[serde(with = "fixtures::FixturesSection")]
-    pub fixtures: mcpassay_gates::Fixtures,
+    pub fixtures: mcpassay_engine::Fixtures,
     /// Severities, by rule id or pattern.
     #[serde(rename = "rules", with = "Mapping::<Unread, rules::SeverityOrOff>")]
     rule_entries: Vec<(Node, Option<Severity>)>,
-    pub lint: lint::LintSection,
     /// How much a server may send: counts, or sizes such as 128MiB.
     #[serde(with = "limits::LimitsSection")]
     pub limits: Limits,
@@ -92,27 +83,18 @@ pub struct Project {
     /// A file from `mcpassay rules --save`. Rules that are newer than it do not run.
     #[serde(with = "FileName")]
     pub rule_set: Option<PathBuf>,
-    #[serde(with = "Struct::<fuzz::FuzzSection>")]
-    pub fuzz: mcpassay_gates::Budget,
-    pub security: security::SecuritySection,
-    pub scenarios: scenarios::ScenariosSection,
-    pub load: load::LoadSection,
-    /// The file that `snapshot` saves, and that `check` and `diff` compare the server with.
-    #[serde(rename = "snapshot", with = "diff::Snapshot")]
-    pub diff: diff::DiffSection,
-    pub latency: latency::LatencySection,
-    pub canary: canary::CanarySection,
     pub monitor: monitor::MonitorSection,
     /// Language models, by name. The first is the default.
     #[serde(with = "models::Models")]
     models: Vec<(String, models::ModelEntry)>,
-    #[serde(with = "Struct::<eval::EvalSettings>")]
-    pub eval: eval::EvalSection,
-    pub audit: audit::AuditSection,
     /// Profiles for --profile, by name: dev, ci, release, production, or new ones.
     #[serde(rename = "profiles")]
     _profiles: Option<Lazy<profiles::Profiles>>,
 
+    #[serde(skip)]
+    pub gates: GateSections,
+    #[serde(skip)]
+    pub eval: models::EvalSection,
     #[serde(skip)]
     pub path: PathBuf,
     #[serde(skip)]
@@ -136,6 +118,26 @@ pub struct Project {
     pub variables: Vec<(String, String)>,
     #[serde(skip)]
     scope: Variables,
+}
+
+#[derive(Clone, Debug)]
+pub struct GateSections(pub Sections);
+
+impl Default for GateSections {
+    fn default() -> Self {
+        Self(Sections::defaults(mcpassay_gates::sections()))
+    }
+}
+
+/// The mocks that a scenario may name.
+pub fn mocks_of(project: Option<&Project>) -> Option<&mcpassay_mock::Mocks> {
+    project.map(|project| &project.mocks.mocks)
+}
+
+/// Every key at the top of the file.
+fn keys() -> Vec<&'static str> {
+    let of_gates = mcpassay_gates::sections().map(|section| section.key);
+    keys_of::<Project>().iter().copied().chain(of_gates).collect()
 }
 
 impl Project {
@@ -176,11 +178,14 @@ impl Project {
         rule_ids: &[&str],
         environment: Environment,
     ) -> Result<Self, FileError> {
-        root.document(FORMAT, keys_of::<Self>())?;
+        root.document(FORMAT, &keys())?;
         let mut vars = Variables::new(environment);
         let (mut profile, entry) = profiles::choose(root, profile)?;
         let lookup = |key: &str| entry.as_ref().and_then(|it| it.node.get(key)).or(root.get(key));
         let mut project: Self = from_lookup(root, &mut vars, &lookup)?;
+        project.gates =
+            GateSections(Sections::read(mcpassay_gates::sections(), lookup, &mut vars)?);
+        project.eval = project.section::<EvalSettings>().clone().into();
         for (key, severity) in take(&mut project.rule_entries) {
             project.rules.insert(rules::pattern(&key, rule_ids)?, severity);
         }
@@ -202,6 +207,11 @@ impl Project {
             scope: vars,
             ..project
         })
+    }
+
+    /// A gate's own part of the file.
+    pub fn section<T: Any>(&self) -> &T {
+        self.gates.0.get()
     }
 
     /// Where the file's relative paths start.

@@ -1,13 +1,16 @@
 //! The `models` section of the project file.
 
+use std::path::PathBuf;
+
 use mcpassay_agent::{Model, Prices, Provider};
+use mcpassay_config::parsers::{HeaderValue, Headers, HttpUrl, Json, Name, Seconds, Text};
+use mcpassay_config::schema::{amount, choice};
+use mcpassay_config::{Deferred, FileError, Lazy, Mapping, Struct, Variables, parser};
+use mcpassay_gates::eval::section::{EvalSettings, Tokens};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::files::parsers::{HeaderValue, Headers, HttpUrl, Json, Name, Seconds, Text};
-use crate::files::schema::{amount, choice};
-use crate::files::values::whole_number;
-use crate::files::{Deferred, FileError, Lazy, Mapping, Struct, Variables, parser};
+use crate::commands::eval::options::Options;
 
 pub type Models = Mapping<Name, Struct<ModelEntry>>;
 
@@ -48,7 +51,6 @@ struct PriceList {
 parser!(ProviderName -> Provider, choice(Provider::NAMES), |node, vars| {
     Provider::named(&vars.text(node)?).ok_or_else(|| node.unknown("provider", &Provider::NAMES))
 });
-parser!(pub Tokens -> u64, amount(), flag = tokens);
 parser!(Price -> f64, amount(), flag = price);
 
 impl ModelEntry {
@@ -70,11 +72,43 @@ impl ModelEntry {
     }
 }
 
-pub fn tokens(text: &str) -> Result<u64, String> {
-    whole_number(text, 1, 1_000_000_000)
-}
-
 fn price(text: &str) -> Result<f64, String> {
     let price = text.parse().ok().filter(|price: &f64| price.is_finite() && *price >= 0.0);
     price.ok_or_else(|| "expected the price of a million tokens, such as 2.5".to_owned())
+}
+
+/// The `eval` and `models` sections, as the command takes them.
+#[derive(Clone, Debug, Default)]
+pub struct EvalSection {
+    pub models: Vec<(String, ModelEntry)>,
+    pub paths: Vec<PathBuf>,
+    pub options: Options,
+}
+
+impl EvalSection {
+    /// The model of that name as the file describes it, if there is one.
+    pub fn model(&self, name: &str, vars: &mut Variables) -> Option<Result<Model, FileError>> {
+        let (_, entry) = self.models.iter().find(|(each, _)| each == name)?;
+        Some(entry.resolve(name, vars))
+    }
+}
+
+impl From<EvalSettings> for EvalSection {
+    fn from(settings: EvalSettings) -> Self {
+        let options = Options {
+            models: settings.models,
+            judge: settings.judge,
+            host: settings.host,
+            attach: settings.attach,
+            trials: settings.trials,
+            jobs: settings.jobs,
+            min_pass_rate: settings.min_pass_rate,
+            max_turns: settings.max_turns,
+            max_trial_tokens: settings.max_trial_tokens,
+            max_trial_time: settings.max_trial_time,
+            replay: settings.replay,
+            ..Options::default()
+        };
+        Self { models: Vec::new(), paths: settings.paths, options }
+    }
 }

@@ -4,16 +4,17 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mcpassay_gates::latency::ChosenCall;
+use mcpassay_config::parsers::{
+    FilePath, Headers, HttpUrl, Ratio, Seconds, Text, TimeSpan, keyword,
+};
+use mcpassay_config::schema::{amount, choice, string};
+use mcpassay_config::{FileError, Lazy, Parser, ShortOr, Variables, parser, values};
+use mcpassay_engine::chosen_call::{CallEntry, ChosenCall};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::latency::CallEntry;
 use crate::commands::monitor::webhook::{Form, Webhook};
 use crate::commands::monitor::{listen, settings};
-use crate::files::parsers::{FilePath, Headers, HttpUrl, Ratio, Seconds, Text, TimeSpan, keyword};
-use crate::files::schema::{amount, choice, string};
-use crate::files::{FileError, Lazy, Parser, ShortOr, Variables, parser, values};
 
 const FORMS: [(&str, Form); 2] = [("json", Form::Json), ("slack", Form::Slack)];
 

@@ -1,14 +1,13 @@
 //! The `oauth` section of a server.
 
+use mcpassay_config::parsers::{Boolean, Text};
+use mcpassay_config::schema::string;
+use mcpassay_config::{Deferred, FileError, Parser, Variables, parser};
 use mcpassay_wire::oauth::Settings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
-
-use crate::files::parsers::{Boolean, Text};
-use crate::files::schema::string;
-use crate::files::{Deferred, FileError, Parser, Variables, parser};
 
 /// How to get an OAuth token for this server.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -1,43 +1,28 @@
 //! Profiles: which gates `check` runs, and what else differs, at one stage of a server's life.
 
+use mcpassay_config::parsers::{Boolean, Text, Unread, keyword};
+use mcpassay_config::schema::{choice, of};
+use mcpassay_config::{
+    Deferred, FileError, Lazy, Node, Parser, Variables, from_lookup, keys_of, parser, suggest,
+};
+use mcpassay_engine::profiles::{CHECK, NAMED, PRODUCTION};
 use mcpassay_model::text::quote;
 use mcpassay_model::{FailOn, GateId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Project, rules};
-use crate::files::parsers::{Boolean, Text, Unread, keyword};
-use crate::files::schema::{choice, of};
-use crate::files::{Deferred, FileError, Lazy, Node, Parser, Variables};
-use crate::files::{from_lookup, keys_of, parser, suggest};
+use super::rules;
 
 const KEY: &str = "profiles";
 /// These are the same under every profile.
 const FIXED_KEYS: [&str; 4] = ["format", "vars", "servers", KEY];
 
-/// What `check` runs with no profile.
-pub const CHECK: &[GateId] = &[
-    GateId::SMOKE,
-    GateId::CONFORMANCE,
-    GateId::LINT,
-    GateId::SECURITY,
-    GateId::SCENARIOS,
-    GateId::DIFF,
-];
-
-const BUILT_IN: [(&str, &[&[GateId]]); 4] = [
-    ("dev", &[&[GateId::SMOKE, GateId::CONFORMANCE, GateId::LINT]]),
-    ("ci", &[CHECK, &[GateId::FUZZ]]),
-    (
-        "release",
-        &[CHECK, &[GateId::FUZZ, GateId::LOAD, GateId::LATENCY, GateId::EVAL, GateId::AUDIT]],
-    ),
-    ("production", &[&[GateId::SMOKE, GateId::LINT, GateId::SECURITY, GateId::DIFF]]),
-];
-
-/// What these send can harm a server that others are using.
-const HARMFUL: [GateId; 4] = [GateId::CONFORMANCE, GateId::FUZZ, GateId::LOAD, GateId::AUDIT];
+/// The gates of a built-in profile.
+fn gates_of(profile: &str) -> Vec<GateId> {
+    let specs = mcpassay_gates::specs().into_iter();
+    specs.filter(|spec| spec.profiles.contains(&profile)).map(|spec| spec.id).collect()
+}
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -55,7 +40,7 @@ impl Default for Profile {
     fn default() -> Self {
         Self {
             name: None,
-            gates: CHECK.to_vec(),
+            gates: gates_of(CHECK),
             server: None,
             fail_on: None,
             only: Vec::new(),
@@ -69,10 +54,10 @@ impl Profile {
     /// A built-in profile, or the start of one of the project's `own`.
     pub fn named(name: Option<&str>, own: &[&str]) -> Result<Self, String> {
         let Some(name) = name else { return Ok(Self::default()) };
-        let built_in = BUILT_IN.iter().find(|(each, _)| *each == name);
+        let built_in = NAMED.into_iter().find(|each| *each == name);
         if built_in.is_none() && !own.contains(&name) {
-            let mut names = BUILT_IN.map(|(name, _)| name).to_vec();
-            names.extend(own.iter().filter(|own| BUILT_IN.iter().all(|(name, _)| name != *own)));
+            let mut names = NAMED.to_vec();
+            names.extend(own.iter().filter(|own| !NAMED.contains(own)));
             return Err(format!(
                 "there is no profile named {}; {}",
                 quote(name),
@@ -81,14 +66,14 @@ impl Profile {
         }
         Ok(Self {
             name: Some(name.to_owned()),
-            gates: built_in.map_or_else(|| CHECK.to_vec(), |(_, gates)| gates.concat()),
-            harmless: name == "production",
+            gates: gates_of(built_in.unwrap_or(CHECK)),
+            harmless: name == PRODUCTION,
             ..Self::default()
         })
     }
 
     pub fn may_run(&self, gate: GateId) -> bool {
-        !self.harmless || !HARMFUL.contains(&gate)
+        !self.harmless || mcpassay_gates::spec(gate).is_some_and(|spec| spec.is_harmless)
     }
 }
 
@@ -137,13 +122,14 @@ parser!(Threshold -> FailOn, choice(FailOn::WORDS.iter().copied()), |node, vars|
     keyword(node, &vars.text(node)?, "severity", FailOn::ALL.iter().map(|it| (it.as_str(), *it)))
 });
 
-/// All but the canary, which needs two servers.
+/// The gates that a profile can have.
 fn gates() -> impl Iterator<Item = (&'static str, GateId)> {
-    GateId::ALL.iter().filter(|gate| **gate != GateId::CANARY).map(|gate| (gate.as_str(), *gate))
+    let specs = mcpassay_gates::specs().into_iter().filter(|spec| !spec.needs_second_server);
+    specs.map(|spec| (spec.id.as_str(), spec.id))
 }
 
 fn replaceable_keys() -> impl Iterator<Item = &'static str> {
-    keys_of::<Project>().iter().copied().filter(|key| !FIXED_KEYS.contains(key))
+    super::keys().into_iter().filter(|key| !FIXED_KEYS.contains(key))
 }
 
 fn schema() -> Value {

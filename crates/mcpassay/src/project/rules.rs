@@ -1,11 +1,10 @@
 //! Rules and severities, as the project file names them.
 
+use mcpassay_config::parsers::{glob, keyword};
+use mcpassay_config::schema::choice;
+use mcpassay_config::{FileError, Node, parser};
 use mcpassay_model::Severity;
 use mcpassay_model::text::nearest;
-
-use crate::files::parsers::{glob, keyword};
-use crate::files::schema::choice;
-use crate::files::{FileError, Node, parser};
 
 const SEVERITIES: [(&str, Option<Severity>); 4] = [
     ("error", Some(Severity::Error)),

@@ -2,6 +2,11 @@
 
 use std::path::Path;
 
+use mcpassay_config::parsers::{
+    Boolean, EnvName, Headers, HttpUrl, Scalar, Text, Timeout, keyword,
+};
+use mcpassay_config::schema::{choice, of, with};
+use mcpassay_config::{Deferred, FileError, Mapping, Node, Variables, from_node, parser};
 use mcpassay_model::text::quote;
 use mcpassay_model::{Revision, Transport};
 use mcpassay_wire::{Endpoint, Launch, Target};
@@ -11,9 +16,6 @@ use serde_json::{Value, json};
 
 use super::entry::{self, ServerEntry};
 use super::oauth::OAuthSection;
-use crate::files::parsers::{Boolean, EnvName, Headers, HttpUrl, Scalar, Text, Timeout, keyword};
-use crate::files::schema::{choice, of, with};
-use crate::files::{Deferred, FileError, Mapping, Node, Variables, from_node, parser};
 
 /// Keys that mean nothing without another.
 const NEEDS: [(&str, &str); 7] = [

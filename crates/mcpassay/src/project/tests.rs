@@ -1,12 +1,13 @@
 use std::fs;
 use std::time::Duration;
 
+use mcpassay_config::parse_yaml;
+use mcpassay_gates::lint::section::LintSection;
 use mcpassay_model::{Revision, Transport};
 use mcpassay_wire::Target;
 use serde_json::json;
 
 use super::*;
-use crate::files::parse_yaml;
 
 const RULES: [&str; 2] = ["tools-name-length", "life-ping-answered"];
 const SAMPLE: &str = r#"
@@ -253,7 +254,7 @@ profiles: {a: {lint: {alias: b}}, b: {server: '${NO}', tools: {allow: ['${NO}']}
     let root = parse_yaml(Path::new("a"), text).unwrap();
     let under = |profile| Project::read(&root, profile, &RULES, Environment::only(&[]));
     let project = under(Some("a")).unwrap();
-    assert_eq!(project.lint.alias.as_deref(), Some("b"));
+    assert_eq!(project.section::<LintSection>().alias.as_deref(), Some("b"));
     for error in [
         under(None).unwrap_err(),
         project.monitor.webhooks(project.scope()).unwrap_err(),

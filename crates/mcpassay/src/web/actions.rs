@@ -6,11 +6,11 @@ use mcpassay_model::GateId;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::explore::Request;
+use super::explore::{self, Request};
 use super::job::{Job, JobCommands, Jobs, Kind};
 use super::servers::Choice;
 use super::tab::Tab;
-use super::{WebApp, chat, explore, keep, runs};
+use super::{WebApp, chat, keep, runs};
 use crate::cli::CommandError;
 
 #[derive(Deserialize)]

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use mcpassay_agent::{Caps, Chat, Model, ModelClient, ToolOutput, Toolbox};
+use mcpassay_engine::{CallPlanner, Run, shell_word};
 use mcpassay_gates::eval::{EvalEnvironment, Profile, ToolExecutor};
-use mcpassay_gates::{CallPlanner, Run, shell_word};
 use mcpassay_model::eval::{CallOutcome, Entry};
 use mcpassay_model::{Redactor, RunError};
 use mcpassay_wire::lock;

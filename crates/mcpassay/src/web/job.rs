@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use mcpassay_gates::Run;
+use mcpassay_engine::Run;
 use mcpassay_model::{RunError, RunRecord};
 use mcpassay_wire::lock;
 use serde::Deserialize;

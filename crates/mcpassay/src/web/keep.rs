@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
+use mcpassay_config::{parse_yaml, yaml_writer};
 use mcpassay_model::eval::{CallOutcome, Entry};
 use mcpassay_model::text;
 use mcpassay_wire::lock;
@@ -11,10 +12,9 @@ use serde_json::{Map, Value, json};
 use super::tab::Tab;
 use crate::cli::CommandError;
 use crate::commands::authoring::convert::{self, Call};
-use crate::commands::authoring::{generate, output, yaml};
+use crate::commands::authoring::{generate, output};
 use crate::commands::eval::{self, cases};
-use crate::files::parse_yaml;
-use crate::project::Project;
+use crate::project::{Project, mocks_of};
 
 const MAX_CALLS: usize = 500;
 const MAX_BYTES: usize = 64 << 20;
@@ -71,8 +71,12 @@ pub fn scenario(
         .extend((!made.flags.is_empty()).then(|| format!("Its server: {}", made.flags.join(" "))));
     scenario.comments.extend(notes.iter().map(|note| format!("Note: {note}.")));
     let path = write(&generate::usual_folder(project), name, project, |path, name| {
-        scenario.head.insert("name".to_owned(), yaml::escape_variables(name).into());
-        Ok(scenario.checked_text(path, project)?)
+        scenario.head.insert("name".to_owned(), yaml_writer::escape_variables(name).into());
+        Ok(scenario.checked_text(
+            path,
+            project.map(Project::scope).unwrap_or_default(),
+            mocks_of(project),
+        )?)
     })?;
     Ok(saved("test", &path, &made.flags, &notes))
 }
@@ -92,10 +96,10 @@ pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, 
     let path = write(&folder, &name, project, |path, name| {
         let mut case = Map::from_iter([("name".to_owned(), name.into())]);
         case.extend(body.as_object().cloned().unwrap_or_default());
-        let file = yaml::literal(&json!({"format": cases::FORMAT, "cases": [case]}));
+        let file = yaml_writer::literal(&json!({"format": cases::FORMAT, "cases": [case]}));
         let origin =
             format!("Saved from `mcpassay ui`. It expects the calls that the model {model} made.");
-        let text = yaml::comment(0, &origin) + &yaml::document(&file);
+        let text = yaml_writer::comment(0, &origin) + &yaml_writer::document(&file);
         let vars = project.map(Project::scope).unwrap_or_default();
         cases::Suite::default().read(&parse_yaml(path, &text)?, vars, project)?;
         Ok(text)
@@ -175,7 +179,7 @@ fn write(
 
 fn saved(command: &str, path: &Path, flags: &[String], notes: &[String]) -> Value {
     let path = path.to_string_lossy();
-    let command = format!("mcpassay {command} {}", mcpassay_gates::shell_word(&path));
+    let command = format!("mcpassay {command} {}", mcpassay_engine::shell_word(&path));
     let command = [&[command], flags].concat().join(" ");
     json!({"path": path, "command": command, "notes": notes})
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpassay_gates::FindingFeed;
+use mcpassay_engine::FindingFeed;
 use mcpassay_model::{Evidence, Finding, Redactor, text};
 use mcpassay_wire::{Event, Failure, Observer, Received, lock};
 use serde_json::{Value, json};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use mcpassay_gates::Run;
+use mcpassay_engine::Run;
 use mcpassay_model::{GateId, RunError, text};
 use mcpassay_report::{Format, html_policy};
 use mcpassay_wire::lock;
@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::job::Job;
 use super::log::masked;
-use super::servers::{Choice, NEEDING_NO_PROJECT};
+use super::servers::{Choice, needs_project};
 use super::tab::Tab;
 use crate::cli::CommandError;
 use crate::cli::console::Console;
@@ -71,7 +71,9 @@ pub async fn run(
 fn set_up(job: &Job, server: &Choice, gates: Vec<GateId>) -> Result<Setup, CommandError> {
     let run_inputs = job.app.run_inputs(server)?;
     let is_possible = |gate: &GateId| {
-        *gate != GateId::CANARY && (!run_inputs.is_pasted || NEEDING_NO_PROJECT.contains(gate))
+        mcpassay_gates::spec(*gate).is_some_and(|spec| {
+            !(spec.needs_second_server || run_inputs.is_pasted && needs_project(spec))
+        })
     };
     if let Some(gate) = gates.iter().find(|gate| !is_possible(gate)) {
         return Err(CommandError::usage(format!(
@@ -82,10 +84,11 @@ fn set_up(job: &Job, server: &Choice, gates: Vec<GateId>) -> Result<Setup, Comma
     let mut profile = setup::profile(&run_inputs.args, project)?;
     // What repeats a finding is the one gate's own command, or else a `check` that has all of them.
     let is_in_check = gates.iter().all(|gate| profile.gates.contains(gate));
-    let command = match gates[..] {
-        [] => return Err(CommandError::usage("pick at least one gate")),
-        [GateId::SCENARIOS] => "test",
-        [gate] => gate.as_str(),
+    let first = gates.first().copied();
+    let command = match (&gates[..], &first) {
+        (_, None) => return Err(CommandError::usage("pick at least one gate")),
+        ([GateId::SCENARIOS], _) => "test",
+        ([_], Some(gate)) => gate.as_str(),
         _ if is_in_check || profile.name.is_some() => "check",
         _ if gates.iter().all(|it| *it == GateId::FUZZ || profile.gates.contains(it)) => {
             "check --profile ci"

@@ -1,8 +1,9 @@
 //! Which servers the page may pick, and what goes with each.
 
 use mcpassay_agent::Model;
+use mcpassay_engine::GateSpec;
 use mcpassay_gates::eval::Profile;
-use mcpassay_model::{GateId, text};
+use mcpassay_model::text;
 use mcpassay_wire::Target;
 use mcpassay_wire::oauth::Settings;
 use serde::Deserialize;
@@ -16,15 +17,10 @@ use crate::cli::{CommandError, target};
 use crate::commands::eval::models;
 use crate::project::Project;
 
-/// These send nothing of the project's own, so a pasted URL may have them.
-pub const NEEDING_NO_PROJECT: [GateId; 6] = [
-    GateId::SMOKE,
-    GateId::CONFORMANCE,
-    GateId::LINT,
-    GateId::SECURITY,
-    GateId::FUZZ,
-    GateId::LOAD,
-];
+/// Whether the gate runs on files of the project's, and so is not for a pasted URL.
+pub fn needs_project(spec: &GateSpec) -> bool {
+    spec.set_up_help.is_some()
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -181,9 +177,9 @@ impl WebApp {
         let mut names = project.map(Project::server_names).unwrap_or_default();
         names.retain(|name| args.from.is_some() || Some(*name) != given.as_deref());
         let profile = setup::profile(args, project).unwrap_or_default();
-        let gates = GateId::ALL.iter().filter(|it| **it != GateId::CANARY && profile.may_run(**it));
-        let gates = gates.map(|gate| {
-            json!({"name": gate, "is_chosen": profile.gates.contains(gate), "needs_project": !NEEDING_NO_PROJECT.contains(gate)})
+        let specs = mcpassay_gates::specs().into_iter();
+        let gates = specs.filter(|it| !it.needs_second_server && profile.may_run(it.id)).map(|spec| {
+            json!({"name": spec.id, "is_chosen": profile.gates.contains(&spec.id), "needs_project": needs_project(spec)})
         });
         json!({
             "problem": problem,

@@ -5,7 +5,6 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use mcpassay_gates::catalogue;
 use mcpassay_model::{GateId, Rule};
 use mcpassay_testbed::{Fault, Need, TOKEN, faults};
 
@@ -58,7 +57,7 @@ const OTHER_FAULTS: &[(&str, &[&str])] = &[
 
 fn cases() -> Vec<(&'static Rule, &'static str)> {
     let wanted = std::env::var("RULES").unwrap_or_default();
-    let rules = catalogue::rules()
+    let rules = mcpassay_gates::rules()
         .into_iter()
         .filter(|rule| matches!(rule.gate, GateId::SMOKE | GateId::CONFORMANCE));
     let mut cases = Vec::new();
@@ -117,8 +116,8 @@ fn check(fault: &Fault, dir: &TestDir, server: &TestServer, flags: &[&str]) -> R
 }
 
 /// Runs the `reproduce` of what a plain `check` finds, each time on a fresh server. Notes are the
-/// same for every fault, so only the rule's own are tried.
-fn reproduce_all(rule: &Rule, fault: &Fault) -> Result<(), String> {
+/// same for every fault, so only the rule's own are tried. Gives that `check`.
+fn reproduce_all(rule: &Rule, fault: &Fault) -> Result<RunOutput, String> {
     let (dir, first) = (project(fault, &fault.args()), serve(fault, &fault.args()));
     let out = check(fault, &dir, &first, &[]);
     let mut seen = HashSet::new();
@@ -131,12 +130,16 @@ fn reproduce_all(rule: &Rule, fault: &Fault) -> Result<(), String> {
         }
         run_again(&dir, finding, &command)?;
     }
-    Ok(())
+    drop(seen);
+    Ok(out)
 }
 
 fn verify(rule: &Rule, name: &str) -> Result<(), String> {
     let fault = faults().find(|fault| fault.name == name).ok_or("the testbed has no such fault")?;
-    let tripped = run(rule, fault, &fault.args());
+    // Among all rules, another may report the same cause first.
+    let tripped = Some(reproduce_all(rule, fault)?)
+        .filter(|out| out.findings().any(|finding| finding["rule"] == rule.id))
+        .unwrap_or_else(|| run(rule, fault, &fault.args()));
     let finding = tripped
         .findings()
         .find(|finding| finding["rule"] == rule.id)
@@ -149,7 +152,7 @@ fn verify(rule: &Rule, name: &str) -> Result<(), String> {
     if outcomes.contains(&"fail") || !outcomes.contains(&"pass") {
         return Err(format!("on the correct twin the rule's checks are {outcomes:?}\n{twin}"));
     }
-    reproduce_all(rule, fault)
+    Ok(())
 }
 
 fn verify_shard(shard: usize) {

@@ -34,7 +34,7 @@ fn the_demo_is_clean_and_its_faulty_twin_is_not() {
     let passed: Vec<_> = passed.map(|gate| gate["name"].as_str().unwrap()).collect();
     assert_eq!(
         passed,
-        Vec::from_iter(mcpassay_model::GateId::ALL.iter().map(|gate| gate.as_str())),
+        Vec::from_iter(mcpassay_gates::specs().into_iter().map(|gate| gate.id.as_str())),
         "{out}"
     );
     dir.run(&["demo", "--faulty"])

@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use mcpassay_gates::catalogue;
-
 use crate::support::repository;
 
 struct Requirement {
@@ -15,7 +13,7 @@ struct Requirement {
 
 impl Requirement {
     fn rules(&self) -> Vec<&'static str> {
-        catalogue::rules()
+        mcpassay_gates::rules()
             .into_iter()
             .filter(|rule| rule.requirements.contains(&self.id))
             .map(|rule| rule.id)
@@ -68,7 +66,7 @@ pub fn assert_current(path: &str, page: &str) {
 
 #[test]
 fn the_rule_reference_is_current() {
-    let rules: Vec<_> = catalogue::rules().iter().map(|rule| rule.describe()).collect();
+    let rules: Vec<_> = mcpassay_gates::rules().iter().map(|rule| rule.describe()).collect();
     assert_current("docs/rules.md", &mcpassay_report::rule_reference(&rules));
 }
 
@@ -105,7 +103,7 @@ fn each_requirement_has_a_rule_or_a_reason_and_enough_have_a_rule() {
         unclear, [""; 0],
         "these need either a rule or a reason in requirements.tsv, and not both"
     );
-    for id in catalogue::rules().iter().flat_map(|rule| rule.requirements) {
+    for id in mcpassay_gates::rules().iter().flat_map(|rule| rule.requirements) {
         assert!(
             requirements.iter().any(|requirement| requirement.id == *id),
             "a rule claims {id}, which is no requirement"
@@ -117,14 +115,10 @@ fn each_requirement_has_a_rule_or_a_reason_and_enough_have_a_rule() {
 }
 
 #[test]
+#[ignore = "needs ../shared/protocol; scripts/test runs it where that folder is expected"]
 fn the_requirements_are_those_of_the_reference_table() {
-    let Ok(table) =
-        std::fs::read_to_string(repository().join("../shared/protocol/requirements.tsv"))
-    else {
-        return eprintln!(
-            "NOT COMPARED: this test reads ../shared/protocol/requirements.tsv, which is not there"
-        );
-    };
+    let table = std::fs::read_to_string(repository().join("../shared/protocol/requirements.tsv"))
+        .expect("the table is in ../shared/protocol");
     let rows = table.lines().skip(1).map(|line| line.split('\t').collect::<Vec<_>>());
     let theirs: Vec<_> = rows.map(|row| (row[0], row[1], row[7])).collect();
     assert_eq!(

@@ -11,7 +11,7 @@ mod load;
 mod scenarios;
 
 use mcpassay_model::text::{count, one_line, shorten, thousands};
-use mcpassay_model::{Evidence, Finding, GateId, GateOutcome, Outcome, RunError, RunRecord};
+use mcpassay_model::{Evidence, Finding, GateOutcome, Outcome, RunError, RunRecord};
 
 use self::escape::{cell, code, fenced, prose};
 use crate::summary::{
@@ -22,6 +22,8 @@ use crate::terminal::quoted_evidence;
 
 /// GitHub takes 65,536 characters in a comment. The rest is for the closing note, and for whatever
 /// a workflow adds.
+/// Only a crafted record has more.
+const MAX_GATES: usize = 32;
 const MAX_BYTES: usize = 60_000;
 /// Findings leave this much room for what was not tested.
 const UNTESTED_BYTES: usize = 8_000;
@@ -140,7 +142,7 @@ fn gates(document: &mut Document, record: &RunRecord) -> usize {
         return 0;
     }
     document.text += "| Gate | Outcome | Summary | Time |\n|---|---|---|--:|\n";
-    let rows = record.gates.iter().take(GateId::ALL.len()).map(|gate| {
+    let rows = record.gates.iter().take(MAX_GATES).map(|gate| {
         let symbol = match gate.outcome {
             GateOutcome::Pass if gate.is_partial() => "⚠️",
             GateOutcome::Pass => "✅",

@@ -2,12 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::{
-    note::{Note, Probe, Proof, Step, changed, inside},
-    scalars::sizes,
-    variant::Variant,
-    walker::{Case, Set, Walker},
-};
+use super::note::{Note, Probe, Proof, Step, changed, inside};
+use super::scalars::sizes;
+use super::variant::Variant;
+use super::walker::{Case, Set, Walker};
 use crate::graph::{Contains, Keyword, Measure};
 
 impl<'g> Variant<'g> {

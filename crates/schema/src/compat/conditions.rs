@@ -2,18 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    note::{Note, Probe, Proof},
-    scalars::{implies, integers},
-    variant::{Condition, Variant},
-    walker::{Case, KINDS, Set, Walker},
-};
-use crate::{
-    graph::{Bound, Id, Keyword, Measure},
-    json::Types,
-    number,
-    validate::Fit,
-};
+use super::note::{Note, Probe, Proof};
+use super::scalars::{implies, integers};
+use super::variant::{Condition, Variant};
+use super::walker::{Case, KINDS, Set, Walker};
+use crate::graph::{Bound, Id, Keyword, Measure};
+use crate::json::Types;
+use crate::number;
+use crate::validate::Fit;
 
 /// How far into two values to look for something that sets them apart.
 const MAX_DEPTH: usize = 3;

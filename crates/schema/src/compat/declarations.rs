@@ -4,17 +4,13 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::{
-    Impact,
-    note::{Nature, Note},
-    variant::Variant,
-    walker::{Set, Side, Walker, children},
-};
-use crate::{
-    graph::{Keyword, ROOT},
-    json::{self, Types},
-    problem::{cut, show},
-};
+use super::Impact;
+use super::note::{Nature, Note};
+use super::variant::Variant;
+use super::walker::{Set, Side, Walker, children};
+use crate::graph::{Keyword, ROOT};
+use crate::json::{self, Types};
+use crate::problem::{cut, show};
 
 /// With more pairs than this, properties are just reported as removed and added.
 const MAX_PAIRS: usize = 2500;

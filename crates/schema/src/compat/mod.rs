@@ -20,8 +20,10 @@ mod witness;
 use serde_json::Value;
 
 pub use self::order::sort_sets;
-use self::{reading::Schema, summary::Summary};
-use crate::{Bounds, work::Work};
+use self::reading::Schema;
+use self::summary::Summary;
+use crate::Bounds;
+use crate::work::Work;
 
 /// For all the schemas of one server. Once they are used up, each schema gets only a little.
 const STEPS: usize = 400_000_000;

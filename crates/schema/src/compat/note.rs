@@ -1,20 +1,18 @@
 //! What a walk finds, and the way to it from the top of a value.
 
-use std::{collections::HashMap, ops::RangeInclusive, rc::Rc};
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::{
-    Impact,
-    variant::Variant,
-    walker::{Set, Side},
-};
-use crate::{
-    graph::{Id, Measure},
-    json::{self, Types},
-    pattern::Pattern,
-    problem::cut,
-};
+use super::Impact;
+use super::variant::Variant;
+use super::walker::{Set, Side};
+use crate::graph::{Id, Measure};
+use crate::json::{self, Types};
+use crate::pattern::Pattern;
+use crate::problem::cut;
 
 /// A definition that is used all over a schema is reported in this many places.
 const MAX_PLACES: usize = 8;

@@ -1,26 +1,20 @@
 //! Objects: their members, named or not, and which must be there.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    rc::Rc,
-};
+use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::{
-    conditions,
-    note::{Note, Probe, Proof, STRANGER, Step, inside},
-    scalars::sizes,
-    variant::{Layer, Variant},
-    walker::{Case, Mode, Set, Walker, too_intricate},
-};
-use crate::{
-    graph::{Id, Keyword, Measure},
-    json::Types,
-    pattern::Pattern,
-    problem::cut,
-    validate::Fit,
-};
+use super::conditions;
+use super::note::{Note, Probe, Proof, STRANGER, Step, inside};
+use super::scalars::sizes;
+use super::variant::{Layer, Variant};
+use super::walker::{Case, Mode, Set, Walker, too_intricate};
+use crate::graph::{Id, Keyword, Measure};
+use crate::json::Types;
+use crate::pattern::Pattern;
+use crate::problem::cut;
+use crate::validate::Fit;
 
 impl<'g> Layer<'g> {
     fn patterned(&self) -> impl Iterator<Item = (&'g Pattern, Id)> {

@@ -3,12 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::order::edit_subschemas;
-use crate::{
-    compile::{Bounds, Undeclared, compile_with_sources},
-    graph::{Graph, Id, Keyword, Node},
-    json::Types,
-    problem::Defect,
-};
+use crate::compile::{Bounds, Undeclared, compile_with_sources};
+use crate::graph::{Graph, Id, Keyword, Node};
+use crate::json::Types;
+use crate::problem::Defect;
 
 pub struct Schema<'d> {
     pub graph: Graph,

@@ -4,20 +4,15 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Number, Value};
 
-use super::{
-    note::{Note, Probe, Proof, changed},
-    variant::Variant,
-    walker::{Case, Walker},
-};
-use crate::{
-    formats,
-    generate::{around, plain},
-    graph::{Bound, Keyword, Measure},
-    json::Types,
-    number,
-    pattern::Pattern,
-    validate::Fit,
-};
+use super::note::{Note, Probe, Proof, changed};
+use super::variant::Variant;
+use super::walker::{Case, Walker};
+use crate::generate::{around, plain};
+use crate::graph::{Bound, Keyword, Measure};
+use crate::json::Types;
+use crate::pattern::Pattern;
+use crate::validate::Fit;
+use crate::{formats, number};
 
 /// A range with no more integers than this is tried one by one.
 const FEW_INTEGERS: i128 = 1000;

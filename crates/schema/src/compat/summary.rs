@@ -4,18 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{
-    Difference, Flow, Impact,
-    note::{Nature, Note, Proof},
-    reading::Schema,
-    walker::{INTRICATE, Mode, Set, Side, Walker, too_intricate},
-};
-use crate::{
-    graph::ROOT,
-    json::{self, Types},
-    problem::cut,
-    work::Work,
-};
+use super::note::{Nature, Note, Proof};
+use super::reading::Schema;
+use super::walker::{INTRICATE, Mode, Set, Side, Walker, too_intricate};
+use super::{Difference, Flow, Impact};
+use crate::graph::ROOT;
+use crate::json::{self, Types};
+use crate::problem::cut;
+use crate::work::Work;
 
 /// For the walk that proves, for the walk back, and for one example.
 const STEPS_TO_PROVE: usize = 40_000_000;

@@ -1,19 +1,16 @@
 //! Finding, for each variant of the sender, the variants of the receiver that take its values.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::{
-    note::{Nature, Note, Probe, Proof, has_loss},
-    variant::Variant,
-    walker::{Case, KINDS, Mode, Set, Side, Walker, too_intricate},
-};
-use crate::{
-    json::{self, Types},
-    problem::{alternatives, cut, show},
-    validate::Fit,
-};
+use super::note::{Nature, Note, Probe, Proof, has_loss};
+use super::variant::Variant;
+use super::walker::{Case, KINDS, Mode, Set, Side, Walker, too_intricate};
+use crate::json::{self, Types};
+use crate::problem::{alternatives, cut, show};
+use crate::validate::Fit;
 
 /// A member with more values than this does not tell variants apart.
 const MAX_TAG_VALUES: usize = 64;

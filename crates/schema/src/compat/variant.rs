@@ -1,15 +1,15 @@
 //! A schema as a union of variants, each with no union or reference left at its top.
 
-use std::{collections::HashSet, ops::RangeInclusive, rc::Rc};
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use serde_json::{Number, Value};
 
 use super::walker::{Set, Side, Walker};
-use crate::{
-    generate::Shape,
-    graph::{Bound, Id, Keyword, Measure, Members},
-    json::{self, Types},
-};
+use crate::generate::Shape;
+use crate::graph::{Bound, Id, Keyword, Measure, Members};
+use crate::json::{self, Types};
 
 /// For unions that multiply each other. One union may be as wide as it is written.
 const MAX_COMBINATIONS: usize = 512;

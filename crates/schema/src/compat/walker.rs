@@ -2,21 +2,18 @@
 //!
 //! A walk that ends with no loss is such a proof. A loss is only a failure to prove, until an example bears it out.
 
-use std::{collections::HashMap, collections::HashSet, rc::Rc};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::{
-    note::{self, Loss, Nature, Note, Probe, Proof},
-    reading::Schema,
-    variant::{Variant, Variants},
-};
-use crate::{
-    graph::{Id, Keyword},
-    json::{self, Types},
-    validate::{Evaluator, Fit},
-    work::Work,
-};
+use super::note::{self, Loss, Nature, Note, Probe, Proof};
+use super::reading::Schema;
+use super::variant::{Variant, Variants};
+use crate::graph::{Id, Keyword};
+use crate::json::{self, Types};
+use crate::validate::{Evaluator, Fit};
+use crate::work::Work;
 
 /// Within a 2 MiB stack in a debug build.
 const MAX_DEPTH: usize = 100;

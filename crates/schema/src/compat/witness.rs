@@ -3,20 +3,16 @@
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::{
-    note::{Hop, Loss, Note, Probe, STRANGER, Step},
-    scalars::{landmarks, patterns},
-    variant::Variant,
-    walker::{Set, Side, Walker},
-};
-use crate::{
-    generate::{Generator, MAX_LENGTH, Slot},
-    graph::{Keyword, Measure, ROOT},
-    harmless::Harmless,
-    json::{self, Types},
-    validate::Fit,
-    work::Work,
-};
+use super::note::{Hop, Loss, Note, Probe, STRANGER, Step};
+use super::scalars::{landmarks, patterns};
+use super::variant::Variant;
+use super::walker::{Set, Side, Walker};
+use crate::generate::{Generator, MAX_LENGTH, Slot};
+use crate::graph::{Keyword, Measure, ROOT};
+use crate::harmless::Harmless;
+use crate::json::{self, Types};
+use crate::validate::Fit;
+use crate::work::Work;
 
 const STEPS_PER_VALUE: usize = 400_000;
 const SEEDS: u64 = 24;

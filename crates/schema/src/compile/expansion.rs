@@ -1,10 +1,8 @@
 //! What references do to a schema: cycles that consume no input, and bombs.
 
 use super::Compiler;
-use crate::{
-    graph::{Graph, Id, Keyword, ROOT},
-    problem::{Defect, show},
-};
+use crate::graph::{Graph, Id, Keyword, ROOT};
+use crate::problem::{Defect, show};
 
 impl Compiler<'_> {
     pub(super) fn check_expansion(&mut self) {

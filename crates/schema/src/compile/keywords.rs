@@ -1,17 +1,16 @@
 //! Reading the keywords of one subschema, with the checks that its meta-schema would make.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::{Compiler, Dialect};
-use crate::{
-    graph::{Bound, Choices, Contains, Id, Items, Keyword, Measure, Members},
-    json::{Types, below},
-    number,
-    pattern::Pattern,
-    problem::{Defect, quote, show},
-};
+use crate::graph::{Bound, Choices, Contains, Id, Items, Keyword, Measure, Members};
+use crate::json::{Types, below};
+use crate::number;
+use crate::pattern::Pattern;
+use crate::problem::{Defect, quote, show};
 
 type Object = Map<String, Value>;
 /// A keyword if there is something to enforce, or else what its value must be.

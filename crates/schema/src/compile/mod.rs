@@ -7,18 +7,18 @@ mod expansion;
 mod keywords;
 mod references;
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use self::{dialect::Dialect, references::References};
-use crate::{
-    graph::{Graph, Id, Keyword, Node, ROOT},
-    json,
-    pattern::Pattern,
-    problem::{Defect, MAX_PROBLEMS, Problem, show},
-    work::Work,
-};
+use self::dialect::Dialect;
+use self::references::References;
+use crate::graph::{Graph, Id, Keyword, Node, ROOT};
+use crate::json;
+use crate::pattern::Pattern;
+use crate::problem::{Defect, MAX_PROBLEMS, Problem, show};
+use crate::work::Work;
 
 /// How large a schema may be.
 #[derive(Clone, Copy, Debug)]

@@ -7,11 +7,9 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::{Compiler, Dialect};
-use crate::{
-    graph::{Id, Keyword, ROOT},
-    json::Types,
-    problem::{Defect, Problem, quote},
-};
+use crate::graph::{Id, Keyword, ROOT};
+use crate::json::Types;
+use crate::problem::{Defect, Problem, quote};
 
 /// The address of a document that gives none for itself.
 const NAMELESS: &str = "schema:///document";

@@ -13,15 +13,15 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 pub use self::shrink::Shrinker;
-use self::{subject::Subject, systematic::Walk, trigger::Trigger};
-use crate::{
-    compile::{Bounds, Undeclared, sound_graph},
-    generate::{Generator, STEPS_PER_VALUE, Slot, WHOLE},
-    harmless::Harmless,
-    json::{Types, below},
-    problem::Problem,
-    work::Work,
-};
+use self::subject::Subject;
+use self::systematic::Walk;
+use self::trigger::Trigger;
+use crate::compile::{Bounds, Undeclared, sound_graph};
+use crate::generate::{Generator, STEPS_PER_VALUE, Slot, WHOLE};
+use crate::harmless::Harmless;
+use crate::json::{Types, below};
+use crate::problem::Problem;
+use crate::work::Work;
 
 /// What one call of `next` may spend on cases that are then dropped.
 const PATIENCE: usize = 5 * STEPS_PER_VALUE;

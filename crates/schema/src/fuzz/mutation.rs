@@ -3,13 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::Draft;
-use crate::{
-    generate::{Generator, MAX_LENGTH, Shape, Slot, around, plain, resize},
-    graph::{Keyword, Measure},
-    json::{self, Types, below},
-    number,
-    problem::show,
-};
+use crate::generate::{Generator, MAX_LENGTH, Shape, Slot, around, plain, resize};
+use crate::graph::{Keyword, Measure};
+use crate::json::{self, Types, below};
+use crate::number;
+use crate::problem::show;
 
 const MAX_LISTED: usize = 1000;
 const LONG_STRING: usize = 10_000;

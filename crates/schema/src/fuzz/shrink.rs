@@ -1,21 +1,18 @@
 //! Shrinking a failing case. The caller tries each candidate, so this is a state machine rather than a loop.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
-use super::{
-    Case, Draft,
-    subject::Subject,
-    trigger::{self, Trigger},
-};
-use crate::{
-    generate::STEPS_PER_VALUE,
-    json::{self, below},
-    number,
-    problem::show,
-    work::Work,
-};
+use super::subject::Subject;
+use super::trigger::{self, Trigger};
+use super::{Case, Draft};
+use crate::generate::STEPS_PER_VALUE;
+use crate::json::{self, below};
+use crate::number;
+use crate::problem::show;
+use crate::work::Work;
 
 /// Pieces of a string, array or object that are removed one at a time.
 const MAX_PIECES: usize = 32;

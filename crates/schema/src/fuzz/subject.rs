@@ -3,13 +3,11 @@
 use serde_json::Value;
 
 use super::{Case, Draft};
-use crate::{
-    generate::{Generator, WHOLE},
-    graph::{Graph, Keyword, ROOT},
-    harmless::Harmless,
-    problem::Problem,
-    validate::{Evaluator, Fit, Verdict},
-};
+use crate::generate::{Generator, WHOLE};
+use crate::graph::{Graph, Keyword, ROOT};
+use crate::harmless::Harmless;
+use crate::problem::Problem;
+use crate::validate::{Evaluator, Fit, Verdict};
 
 #[derive(Debug)]
 pub(super) struct Subject {

@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Case, subject::Subject};
-use crate::{
-    generate::{Slot, WHOLE},
-    json::{self, Types, below},
-};
+use super::Case;
+use super::subject::Subject;
+use crate::generate::{Slot, WHOLE};
+use crate::json::{self, Types, below};
 
 /// After this many triggers at one place, the fault is taken to lie in any value there.
 const MAX_KINDS: usize = 4;

@@ -5,10 +5,8 @@ use std::collections::{HashSet, VecDeque};
 use serde_json::{Map, Value};
 
 use super::{Branches, Generator, Shape, Slot};
-use crate::{
-    graph::{Id, Keyword, Measure},
-    json,
-};
+use crate::graph::{Id, Keyword, Measure};
+use crate::json;
 
 const MAX_PARTS: usize = 10_000;
 const TRIES_FOR_A_NEW_ONE: usize = 40;

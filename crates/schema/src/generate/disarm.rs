@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{Branches, Generator, Shape, Slot, hints};
-use crate::{harmless::Role, json};
+use crate::harmless::Role;
+use crate::json;
 
 impl<'g> Generator<'g> {
     /// All that might apply in a slot: a string must be harmless whichever branch the tool reads it by.

@@ -10,20 +10,16 @@ mod strings;
 use fastrand::Rng;
 use serde_json::Value;
 
-pub(crate) use self::{
-    numbers::{around, plain},
-    shape::{Branches, Shape},
-    strings::{MAX_LENGTH, resize},
-};
-use crate::{
-    compile::{Bounds, Undeclared, compile},
-    graph::{Graph, Id, ROOT},
-    harmless::Harmless,
-    json::{self, Types},
-    problem::{Defect, quote},
-    validate::{Evaluator, Fit},
-    work::Work,
-};
+pub(crate) use self::numbers::{around, plain};
+pub(crate) use self::shape::{Branches, Shape};
+pub(crate) use self::strings::{MAX_LENGTH, resize};
+use crate::compile::{Bounds, Undeclared, compile};
+use crate::graph::{Graph, Id, ROOT};
+use crate::harmless::Harmless;
+use crate::json::{self, Types};
+use crate::problem::{Defect, quote};
+use crate::validate::{Evaluator, Fit};
+use crate::work::Work;
 
 /// Building a value costs a step for each byte that it takes, so this bounds memory too.
 pub(crate) const STEPS_PER_VALUE: usize = 4_000_000;

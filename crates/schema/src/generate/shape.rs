@@ -1,15 +1,14 @@
 //! What several subschemas together ask of one value, once references are followed and unions decided.
 
-use std::{collections::HashSet, ops::RangeInclusive};
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use serde_json::{Number, Value};
 
-use crate::{
-    graph::{Bound, Graph, Id, Keyword, Measure, Members, Node},
-    json::Types,
-    pattern::Pattern,
-    work::Work,
-};
+use crate::graph::{Bound, Graph, Id, Keyword, Measure, Members, Node};
+use crate::json::Types;
+use crate::pattern::Pattern;
+use crate::work::Work;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Branches<'b> {

@@ -3,10 +3,8 @@
 use serde_json::Value;
 
 use super::{Generator, Shape, Slot, hints};
-use crate::{
-    graph::Measure,
-    harmless::{HOST, Role},
-};
+use crate::graph::Measure;
+use crate::harmless::{HOST, Role};
 
 pub(crate) const MAX_LENGTH: usize = 100_000;
 const PATTERN_SAMPLES: usize = 24;

@@ -2,10 +2,8 @@
 
 use regex_syntax::hir::ClassUnicode;
 
-use super::{
-    Edge, class,
-    program::{Program, Step},
-};
+use super::program::{Program, Step};
+use super::{Edge, class};
 use crate::work::Work;
 
 const MAX_FRAMES: usize = 500_000;

@@ -10,7 +10,8 @@ mod sample;
 use regex_syntax::hir::ClassUnicode;
 
 use self::program::Program;
-use crate::{problem::quote, work::Work};
+use crate::problem::quote;
+use crate::work::Work;
 
 #[derive(Debug)]
 pub(crate) struct Pattern {

@@ -3,14 +3,11 @@
 use serde_json::{Map, Value};
 
 use super::{Evaluator, Fit};
-use crate::{
-    formats,
-    graph::{Bound, Id, Keyword, Measure},
-    json::{self, Types},
-    number,
-    pattern::Pattern,
-    problem::{alternatives, describe, quote, show},
-};
+use crate::graph::{Bound, Id, Keyword, Measure};
+use crate::json::{self, Types};
+use crate::pattern::Pattern;
+use crate::problem::{alternatives, describe, quote, show};
+use crate::{formats, number};
 
 impl Evaluator<'_, '_> {
     pub(super) fn assertion(&mut self, id: Id, keyword: &Keyword, value: &Value) -> Fit {

@@ -3,10 +3,8 @@
 use serde_json::Value;
 
 use super::{Evaluator, Fit, Seen, merge};
-use crate::{
-    graph::{Id, Keyword},
-    problem::show,
-};
+use crate::graph::{Id, Keyword};
+use crate::problem::show;
 
 impl<'v> Evaluator<'_, 'v> {
     pub(super) fn beside(&mut self, keyword: &Keyword, value: &'v Value, seen: Seen) -> Fit {

@@ -3,10 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::{Evaluator, Fit};
-use crate::{
-    graph::{Id, Keyword, Members, ROOT},
-    json::Types,
-};
+use crate::graph::{Id, Keyword, Members, ROOT};
+use crate::json::Types;
 
 const WRONG_TYPE: i64 = 1_000_000;
 const WRONG_TAG: i64 = 1_000;

@@ -8,7 +8,9 @@ use serde_json::{Deserializer, Map, Value};
 
 use super::within::mark;
 use super::{Evaluator, Fit, OUT_OF_WORK, Seen, Step, Validator, Verdict};
-use crate::{graph::Keyword, json, work::Work};
+use crate::graph::Keyword;
+use crate::json;
+use crate::work::Work;
 
 /// A container with more text than this is read part by part.
 const MAX_PARSED_BYTES: usize = 128 << 10;

@@ -6,18 +6,17 @@ mod closest;
 mod large;
 mod within;
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use self::large::Large;
-use crate::{
-    compile::{Bounds, Undeclared, sound_graph},
-    graph::{Graph, Id, Keyword, ROOT, Stage},
-    json,
-    problem::{Defect, MAX_PROBLEMS, Problem},
-    work::Work,
-};
+use crate::compile::{Bounds, Undeclared, sound_graph};
+use crate::graph::{Graph, Id, Keyword, ROOT, Stage};
+use crate::json;
+use crate::problem::{Defect, MAX_PROBLEMS, Problem};
+use crate::work::Work;
 
 /// Subschemas open at once: four for each level of the deepest value, and within a 2 MiB stack in a debug build.
 const MAX_DEPTH: usize = 1100;

@@ -3,10 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::{Evaluator, Fit, Seen, Step};
-use crate::{
-    graph::{Contains, Id, Items, Keyword, Measure, Members},
-    problem::quote,
-};
+use crate::graph::{Contains, Id, Items, Keyword, Measure, Members};
+use crate::problem::quote;
 
 type Object = Map<String, Value>;
 

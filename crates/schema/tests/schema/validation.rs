@@ -1,7 +1,8 @@
 use mcpassay_schema::{Bounds, Undeclared, Validator, Verdict};
 use serde_json::{Value, json};
 
-use crate::{check, inspection::chain};
+use crate::check;
+use crate::inspection::chain;
 
 fn messages(schema: &Value, value: &Value) -> Vec<String> {
     match check(schema, value) {

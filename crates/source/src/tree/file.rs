@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use mcpassay_model::encoding::tidy;
 use mcpassay_model::text::ELLIPSIS;
 
 use super::Role;
-use crate::encoding::tidy;
 use crate::pattern::{Hit, Pattern};
 
 const CONTEXT: usize = 100;

@@ -5,13 +5,13 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use mcpassay_config::atomic_file::AtomicFile;
 use mcpassay_model::text;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::Login;
 use super::discovery::canonical;
-use crate::AtomicFile;
 
 const FORMAT: u64 = 1;
 const MAX_FILE_BYTES: u64 = 4 << 20;

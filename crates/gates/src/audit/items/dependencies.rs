@@ -197,7 +197,7 @@ fn advisories(facts: &Facts, source: &Source) -> Vec<Part> {
     let of = |wanted: fn(Rating) -> bool| data.found.iter().filter(move |it| wanted(it.severity));
     let failure = |it: &Advisory| {
         let part = Part::fail(&ADVISORIES, describe(it))
-            .about(crate::draft::named("package", &it.package.name));
+            .about(mcpassay_engine::draft::named("package", &it.package.name));
         let aliases =
             Evidence::observed(format!("{} lists it as {}", data.origin, listed(&it.aliases)));
         part.cause(&it.id).at(&it.package.place(&source.tree)).shown([aliases])

@@ -17,12 +17,12 @@ mod tests;
 pub mod trust;
 mod versioning;
 
+use mcpassay_engine::prelude::Rule;
 use mcpassay_source::code::signs::NETWORK;
 
 use super::Facts;
 use super::part::Part;
 use super::watch::OutageTests;
-use crate::prelude::Rule;
 
 pub const NAMES: [&str; 15] = [
     "Source verification",
@@ -135,5 +135,5 @@ mod prelude {
     pub(super) use crate::audit::part::{NO_SOURCE, ONLY_PUBLISHED, Part, all_untested, listed};
     pub(super) use crate::audit::watch::{Call, Observed};
     pub(super) use crate::audit::{Facts, Source};
-    pub(super) use crate::prelude::*;
+    pub(super) use mcpassay_engine::prelude::*;
 }

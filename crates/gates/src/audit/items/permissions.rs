@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use mcpassay_engine::Globs;
 use mcpassay_source::Pattern;
 use mcpassay_source::code::settings::fixed_endpoints;
 use mcpassay_source::code::signs::{NETWORK, SUBPROCESS, WRITES};
 
 use super::prelude::*;
-use crate::Globs;
 use crate::audit::watch::{Kind, Prompt, SyscallEffect};
 use crate::audit::{Allowed, Permissions};
 
@@ -156,7 +156,7 @@ fn about(part: Part, action_text: &SyscallEffect) -> Part {
     let subject = action_text
         .caller
         .as_ref()
-        .map_or("server".to_owned(), |(tool, _)| crate::draft::named("tool", tool));
+        .map_or("server".to_owned(), |(tool, _)| mcpassay_engine::draft::named("tool", tool));
     // Ports, process ids and times vary between runs.
     let name = action_text
         .what

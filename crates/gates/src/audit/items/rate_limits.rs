@@ -75,7 +75,7 @@ fn without_upstream(part: Part) -> Part {
 fn backing_off(call: &Call, baseline: &Call) -> Part {
     let first = &call.requests[0];
     // The query of a retry may have a new timestamp or signature.
-    let is_same = |it: &&crate::mock::Received| {
+    let is_same = |it: &&mcpassay_mock::Received| {
         (&it.mock, &it.method, it.path()) == (&first.mock, &first.method, first.path())
     };
     // A tool may send the same request more than once when all is well.

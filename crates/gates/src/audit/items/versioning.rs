@@ -253,8 +253,11 @@ fn breaking(facts: &Facts) -> Part {
     // An audit opens one revision, and so knows nothing of the others.
     let mut surface = surface.clone();
     surface.unknown.push("revisions");
-    let changes =
-        crate::diff::compare(&snapshot.surface, &surface, mcpassay_schema::Bounds::default());
+    let changes = mcpassay_engine::surface::compare(
+        &snapshot.surface,
+        &surface,
+        mcpassay_schema::Bounds::default(),
+    );
     let breaking: Vec<_> =
         changes.iter().filter(|change| change.class == Class::Breaking).collect();
     let shown = breaking

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use mcpassay_engine::Run;
+use mcpassay_engine::prelude::*;
 use mcpassay_source::Pattern;
 use mcpassay_wire::Launch;
 
 use super::strace::{Caller, SystemCall};
-use crate::Run;
-use crate::audit::without_dots;
-use crate::prelude::*;
+use crate::audit::{AuditGate, without_dots};
 
 const MAX_EFFECTS: usize = 2000;
 /// These fetch or build the server, and start it as a process of its own.
@@ -180,8 +180,13 @@ impl Reader<'_> {
                 && RUNTIME_READS.is_match(&it.to_string_lossy())
                 && it.extension().is_some()
         });
-        let source =
-            self.run.plan.audit.source.as_ref().and_then(|source| source.tree.folder.clone());
+        let source = self
+            .run
+            .plan
+            .gate::<AuditGate>()
+            .source
+            .as_ref()
+            .and_then(|source| source.tree.folder.clone());
         let home = std::env::home_dir().unwrap_or_default();
         // The program itself may be a script, which its interpreter then reads.
         let folders = [
@@ -339,10 +344,9 @@ impl SyscallEffect {
 
     /// `tool a ran /bin/sh`, or `at start-up, it read /b`.
     pub fn sentence(&self) -> String {
-        let who = self
-            .caller
-            .as_ref()
-            .map_or("at start-up it".to_owned(), |(tool, _)| crate::draft::named("tool", tool));
+        let who = self.caller.as_ref().map_or("at start-up it".to_owned(), |(tool, _)| {
+            mcpassay_engine::draft::named("tool", tool)
+        });
         let verb = ["connected to", "reached for", "read", "wrote", "ran"][self.kind as usize];
         format!("{who} {verb} {}", text::shorten(&self.what, 200))
     }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::Run;
+use mcpassay_engine::prelude::*;
 use mcpassay_source::Pattern;
 use mcpassay_wire::http::{Connector, Method, RequestHead};
 
-use crate::Run;
-use crate::prelude::*;
+use crate::audit::AuditGate;
 
 pub const USUAL_PATHS: [&str; 7] =
     ["/health", "/healthz", "/ready", "/readyz", "/health/ready", "/healthcheck", "/status"];
@@ -45,7 +46,7 @@ pub async fn watch(run: &Run, outage: impl Future<Output = ()>) -> Option<Health
     };
     let paths = run
         .plan
-        .audit
+        .gate::<AuditGate>()
         .health
         .clone()
         .map_or_else(|| USUAL_PATHS.map(String::from).to_vec(), |path| vec![path]);

@@ -8,6 +8,9 @@ mod upstream;
 
 use std::time::{Duration, Instant};
 
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::prelude::*;
+use mcpassay_mock::Received;
 use mcpassay_model::{Surface, Transport};
 use mcpassay_source::code::secrets::is_credential_name;
 use mcpassay_wire::{Exchange, List};
@@ -17,9 +20,6 @@ pub use self::health::Health;
 pub use self::session::Output;
 use self::session::{ObservedServer, Session};
 pub use self::upstream::{BURST, Burst, Outage, OutageTest, OutageTests, REASON, RETRY_AFTER};
-use crate::context::{GateContext, Tool};
-use crate::mock::Received;
-use crate::prelude::*;
 
 /// So that a server with many tools, or slow ones, is still audited within a minute.
 const TIME_FOR_CALLS: Duration = Duration::from_secs(15);
@@ -127,16 +127,7 @@ async fn exercise(
 }
 
 fn arguments(cx: &GateContext, tool: &Tool) -> Option<Value> {
-    let example = cx.run.plan.examples.tools.get(tool.name).and_then(|all| all.first().cloned());
-    example.or_else(|| {
-        Some(
-            cx.run
-                .scratch_dir
-                .arguments_for(tool.name, &tool.definition["inputSchema"])
-                .ok()?
-                .value,
-        )
-    })
+    Some(cx.arguments(tool.name, tool.definition).ok()?.into_first())
 }
 
 /// Those that it was given, and those that it showed to its upstream. A short or wordlike value
@@ -208,7 +199,7 @@ impl Call {
     }
 
     pub fn subject(&self) -> String {
-        crate::draft::named("tool", &self.tool)
+        mcpassay_engine::draft::named("tool", &self.tool)
     }
 }
 

@@ -4,6 +4,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::host::DefaultHost;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{
     Channel, Client, Closing, Event, Framing, List, Observer, Purpose, Server, Target, Transcript,
     lock,
@@ -11,9 +14,7 @@ use mcpassay_wire::{
 
 use super::Call;
 use super::strace::Tracing;
-use crate::context::{GateContext, Tool};
-use crate::host::DefaultHost;
-use crate::prelude::*;
+use crate::audit::AuditGate;
 
 const MAX_LOG_LENGTH: usize = 4 << 20;
 /// A log line may follow its reply by a moment.
@@ -68,7 +69,7 @@ pub struct Session<'l> {
     pub client: Client,
     /// None if the connection is to the run's own server.
     server: Option<Server>,
-    run: &'l crate::Run,
+    run: &'l mcpassay_engine::Run,
     listener: &'l Listener,
 }
 
@@ -76,7 +77,7 @@ impl<'v, 'r> ObservedServer<'v, 'r> {
     /// The run's own process gives up its port, or any lock that it holds. A later gate starts it again.
     pub async fn new(cx: &'v GateContext<'r>) -> Self {
         if cx.run.server.target().launch().is_some() {
-            cx.leave().await;
+            cx.session.close().await;
             cx.run.server.stop().await;
         }
         Self { cx, listener: Arc::default() }
@@ -109,7 +110,7 @@ impl<'v, 'r> ObservedServer<'v, 'r> {
         }
         let observers = run
             .plan
-            .audit
+            .gate::<AuditGate>()
             .tracer
             .clone()
             .into_iter()
@@ -129,7 +130,6 @@ impl<'v, 'r> ObservedServer<'v, 'r> {
         };
         // Some servers set themselves up only when they are first asked for their tools.
         client.list(List::Tools, Purpose::Probe).await;
-        client.mirror_parameters_of(self.cx.listings.entries(List::Tools));
         Some(Session { client, server, run, listener: &self.listener })
     }
 }

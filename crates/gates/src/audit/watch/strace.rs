@@ -4,20 +4,18 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::process::Stdio;
 
+use mcpassay_engine::Run;
+use mcpassay_engine::context::Tool;
 use mcpassay_source::Pattern;
 use mcpassay_wire::Target;
 use tempfile::NamedTempFile;
 
 use super::effects::{self, SyscallEffect};
-use crate::Run;
-use crate::context::Tool;
 
 const MAX_TRACE_BYTES: u64 = 64 << 20;
 /// A `?` marks a call that some architectures lack.
 const CALLS: &str = "trace=execve,openat,?open,?creat,?unlink,unlinkat,?rename,?renameat,renameat2,?mkdir,mkdirat,connect,sendto,sendmmsg";
 const FLAGS: [&str; 9] = ["-f", "-qq", "-y", "-x", "-s", "120", "--seccomp-bpf", "-e", CALLS];
-/// These only ask something else to run the server.
-const REMOTE_CONTROLS: [&str; 5] = ["docker", "podman", "nerdctl", "kubectl", "ssh"];
 
 static STRING: Pattern = Pattern::new(r#"(?:<(/[^>]*)>, )?"((?:[^"\\]|\\.)*)""#);
 
@@ -47,8 +45,7 @@ impl Tracing {
         else {
             return Err("mcpassay did not start the server, so it cannot trace it".to_owned());
         };
-        let program = effects::base_name(&launch.program);
-        if REMOTE_CONTROLS.contains(&program) {
+        if let Some(program) = launch.launcher() {
             return Err(format!("strace cannot see through {program}"));
         }
         let strace = which::which("strace").ok().filter(|_| cfg!(target_os = "linux"));

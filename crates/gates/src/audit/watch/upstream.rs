@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use http::StatusCode;
+use mcpassay_engine::context::Tool;
+use mcpassay_engine::prelude::*;
+use mcpassay_mock::{Answer, MockFault, Mocks};
 use mcpassay_wire::Exchange;
 use tokio::time::sleep;
 
@@ -11,9 +14,6 @@ use super::Call;
 use super::health::{self, Health};
 use super::session::{ObservedServer, Session};
 use crate::audit::items::{degradation, errors, rate_limits};
-use crate::context::Tool;
-use crate::mock::{Answer, MockFault, Mocks};
-use crate::prelude::*;
 
 /// The reason that the upstream gives for a refusal, which should reach the caller.
 pub const REASON: &str = "the quince ledger is closed";

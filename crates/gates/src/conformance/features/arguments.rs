@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::context::Tool;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::passive::shapes::schemas::undeclared;
+use mcpassay_engine::prelude::*;
 use mcpassay_schema::{Cases, Validator, Verdict};
 use mcpassay_wire::code;
 
 use super::feature_prober::{Attempt, FeatureProber};
 use super::tools::NO_WORKING_CALL;
-use crate::call_outcome;
-use crate::context::Tool;
-use crate::draft::named;
-use crate::passive::shapes::schemas::undeclared;
-use crate::prelude::*;
 
 /// The fuzz gate tries every tool. Here a few show whether the server validates at all.
 const MAX_TOOLS: usize = 6;
@@ -129,7 +129,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
         return;
     }
     let mut by_name: HashMap<_, _> = tools.iter().map(|tool| (tool.name, tool)).collect();
-    let calls = feature_prober.working_calls.borrow().clone();
+    let calls = feature_prober.baseline.working_calls.clone();
     let mut working: Vec<_> = calls
         .iter()
         .filter_map(|(name, valid)| Some((by_name.remove(name.as_str())?, valid)))

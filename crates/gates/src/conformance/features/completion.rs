@@ -1,14 +1,14 @@
 //! Completing prompt arguments and template variables.
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::passive::shapes::SHAPE;
+use mcpassay_engine::passive::shapes::results::COMPLETION_SIZE;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::uri_template::Template;
 use mcpassay_wire::{List, code};
 
 use super::feature_prober::{Attempt, FeatureProber};
 use super::prompts::{self, arguments_of};
-use crate::call_outcome;
-use crate::passive::shapes::SHAPE;
-use crate::passive::shapes::results::COMPLETION_SIZE;
-use crate::passive::uri_template::Template;
-use crate::prelude::*;
 
 const COMPLETE: &str = "completion/complete";
 /// Of prompt arguments, and again of template variables.
@@ -109,14 +109,14 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     }
     let mut working = None;
     for params in valid_requests(feature_prober) {
-        let Some(client) = feature_prober.client().await else { return };
+        let Some(client) = feature_prober.session.client().await else { return };
         // Where the revision has no capability for it, a server is free to lack the method.
         let exchange = if is_declared {
             client.call(COMPLETE, params.clone()).await
         } else {
             feature_prober.ask(&client, client.request(COMPLETE, params.clone())).await
         };
-        feature_prober.note_failure(&exchange).await;
+        feature_prober.session.note_failure(&exchange).await;
         if exchange.result().is_some() {
             working.get_or_insert(params);
         } else if exchange.failure().is_some()

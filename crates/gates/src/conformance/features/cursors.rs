@@ -1,10 +1,10 @@
 //! Cursors that the server never issued, and one that is used again.
 
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{Exchange, List, code};
 
 use super::feature_prober::FeatureProber;
 use super::lists::{keys_of, sorted};
-use crate::prelude::*;
 
 const JUNK: &str = "mcpassay-no-such-cursor";
 /// A server that ignores the cursor sends its whole list again, which is not worth it past this size.

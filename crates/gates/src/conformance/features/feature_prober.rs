@@ -3,13 +3,12 @@
 use std::cell::Cell;
 use std::ops::Deref;
 
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::answers::ANSWERED;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Exchange, Failure, Outgoing, code};
-
-use crate::call_outcome;
-use crate::conformance::Prober;
-use crate::listing::is_denied;
-use crate::passive::answers::ANSWERED;
-use crate::prelude::*;
 
 /// Each unanswered probe costs a wait or a restart, and says no more than the first.
 const MAX_UNANSWERED: u32 = 2;
@@ -56,7 +55,7 @@ impl<'a> FeatureProber<'a> {
     ) -> Option<Attempt<'_>> {
         let client = self.client_for(rules).await?;
         let exchange = client.call_with(method, params, Outgoing::probe).await;
-        self.note_failure(&exchange).await;
+        self.session.note_failure(&exchange).await;
         self.answered(rules, action_text, exchange)
     }
 
@@ -76,7 +75,7 @@ impl<'a> FeatureProber<'a> {
             );
             return None;
         }
-        if self.needs(rules) { self.client().await } else { None }
+        if self.needs(rules) { self.session.client().await } else { None }
     }
 
     fn answered(

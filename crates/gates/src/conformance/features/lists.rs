@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Exchange, List};
 
 use super::cursors::STABLE;
 use super::feature_prober::FeatureProber;
-use crate::prelude::*;
 
 /// Of a list with more pages than this, only the first is compared unless that differs.
 const MAX_PAGES_REFETCHED: usize = 4;
@@ -164,7 +164,7 @@ async fn compare(
         || is_unspoiled && View::take(&scratch, list, whole).await?.has_entries_of(&used.keys);
     let message = format!(
         "{} is listed on only one of two connections that are open at once",
-        crate::draft::named(list.noun(), odd)
+        mcpassay_engine::draft::named(list.noun(), odd)
     );
     let draft = FindingDraft::new(list.method(), message).at_most_if(!is_proved, Severity::Warning);
     let counts = format!(

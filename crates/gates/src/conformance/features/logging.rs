@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::passive::logs;
+use mcpassay_engine::passive::shapes::notifications::LOG_SHAPE;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Era;
 use mcpassay_wire::{Client, Event, Pending, code, meta};
 
 use super::feature_prober::FeatureProber;
-use crate::passive::logs;
-use crate::passive::shapes::notifications::LOG_SHAPE;
-use crate::prelude::*;
 
 const SET_LEVEL: &str = "logging/setLevel";
 const INVENTED: &str = "mcpassay-no-such-level";
@@ -57,12 +57,12 @@ async fn by_session(feature_prober: &FeatureProber<'_>, wants_logs: bool) {
     if !wants_logs && !feature_prober.needs(RULES) {
         return;
     }
-    let Some(client) = feature_prober.client().await else { return };
+    let Some(client) = feature_prober.session.client().await else { return };
     let set = |level: &str| {
         feature_prober.ask(&client, client.request(SET_LEVEL, json!({"level": level})))
     };
     let debug = set("debug").await;
-    if crate::listing::is_denied(&debug) {
+    if mcpassay_engine::listing::is_denied(&debug) {
         return feature_prober
             .recorder
             .not_tested_all(RULES, "logging/setLevel was denied; pass credentials that allow it");
@@ -89,7 +89,7 @@ async fn by_session(feature_prober: &FeatureProber<'_>, wants_logs: bool) {
 
 async fn by_request(feature_prober: &FeatureProber<'_>, is_declared: bool, wants_logs: bool) {
     let mut carrier = None;
-    if wants_logs && let Some(client) = feature_prober.client().await {
+    if wants_logs && let Some(client) = feature_prober.session.client().await {
         let listening = if is_declared { listen(feature_prober, &client).await } else { None };
         carrier = find_logger(feature_prober, &client, Some("debug")).await;
         if let Some(params) = &carrier {

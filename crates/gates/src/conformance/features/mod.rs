@@ -10,8 +10,9 @@ pub mod prompts;
 pub mod resources;
 pub mod tools;
 
+use mcpassay_engine::prober::Prober;
+
 use self::feature_prober::FeatureProber;
-use super::Prober;
 
 pub async fn run(prober: &Prober<'_>) {
     let feature_prober = &FeatureProber::new(prober);

@@ -1,9 +1,9 @@
 //! Getting a prompt that is not there, with the wrong arguments, and one that fails.
 
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{List, code};
 
 use super::feature_prober::FeatureProber;
-use crate::prelude::*;
 
 pub const INVENTED: &str = "mcpassay-no-such-prompt";
 const GET: &str = "prompts/get";
@@ -48,7 +48,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     if feature_prober.listings.entries(List::Prompts).is_empty() {
         return feature_prober.recorder.not_applicable_all(RULES, "the server lists no prompts");
     }
-    let doubt = feature_prober.working_prompts.borrow().is_empty().then_some(NOTHING_FETCHED);
+    let doubt = feature_prober.baseline.working_prompts.is_empty().then_some(NOTHING_FETCHED);
 
     let params = json!({"name": INVENTED, "arguments": {}});
     match feature_prober.attempt(&[&UNKNOWN], "asked for an invented prompt", GET, params).await {
@@ -105,7 +105,7 @@ fn spoiled(
                 arguments.find(|(_, is_required)| *is_required || replacement.is_some())?.0,
             ))
         });
-    let working = feature_prober.working_prompts.borrow();
+    let working = &feature_prober.baseline.working_prompts;
     let mut has_candidate = false;
     let found = candidates.find_map(|(name, argument)| {
         has_candidate = true;

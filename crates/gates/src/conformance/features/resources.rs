@@ -1,10 +1,10 @@
 //! Reading what is not there, what is not a URI, and what fails.
 
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::uri_template::Template;
 use mcpassay_wire::{List, code};
 
 use super::feature_prober::{Attempt, FeatureProber};
-use crate::passive::uri_template::Template;
-use crate::prelude::*;
 
 const INVENTED: &str = "mcpassay://no-such-resource";
 const NOT_A_URI: &str = "mcpassay not a URI";
@@ -48,7 +48,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     let is_listing = [List::Resources, List::Templates]
         .iter()
         .any(|list| !feature_prober.listings.entries(*list).is_empty());
-    let has_read = feature_prober.has_read_resource.get();
+    let has_read = feature_prober.baseline.has_read_resource;
     if !is_listing && !has_read {
         return feature_prober.recorder.not_applicable_all(RULES, "the server lists no resources");
     }
@@ -108,7 +108,8 @@ async fn read<'a>(
     }
     let attempt =
         feature_prober.attempt(rules, action_text, "resources/read", json!({"uri": uri})).await?;
-    if attempt.code() == Some(code::METHOD_NOT_FOUND) && !feature_prober.has_read_resource.get() {
+    if attempt.code() == Some(code::METHOD_NOT_FOUND) && !feature_prober.baseline.has_read_resource
+    {
         feature_prober.recorder.not_tested_all(rules, NOTHING_READ);
         return None;
     }

@@ -1,11 +1,11 @@
 //! Which failures of a tool call are protocol errors, and which are results.
 
+use mcpassay_engine::draft::{named, subject_of};
+use mcpassay_engine::fixtures::Role;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{List, code};
 
 use super::feature_prober::FeatureProber;
-use crate::draft::{named, subject_of};
-use crate::fixtures::Role;
-use crate::prelude::*;
 
 const INVENTED: &str = "mcpassay-no-such-tool";
 pub const NO_WORKING_CALL: &str =
@@ -54,7 +54,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
 }
 
 async fn unknown_and_nameless(feature_prober: &FeatureProber<'_>) {
-    let doubt = feature_prober.working_calls.borrow().is_empty().then_some(NO_WORKING_CALL);
+    let doubt = feature_prober.baseline.working_calls.is_empty().then_some(NO_WORKING_CALL);
     let (action_text, params) =
         ("asked for an invented tool", json!({"name": INVENTED, "arguments": {}}));
     let mut takes_any_name = false;
@@ -124,7 +124,7 @@ async fn other_case(feature_prober: &FeatureProber<'_>) {
 
 async fn failures(feature_prober: &FeatureProber<'_>) {
     let recorder = &feature_prober.recorder;
-    for call in feature_prober.failed_calls.borrow().iter() {
+    for call in feature_prober.baseline.failed_calls.iter() {
         // These codes blame the request or the client, and so do not show that the tool ran.
         let blames_client = |code| {
             [

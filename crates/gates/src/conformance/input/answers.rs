@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::call_outcome::{self, FailureKind};
+use mcpassay_engine::draft::named;
+use mcpassay_engine::fixtures::ToolCall;
+use mcpassay_engine::host::{
+    ELICIT, LIST_ROOTS, MAX_TOOL_USES, QUESTIONS, ReplyMode, SAMPLE, ScriptedClient,
+};
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Event, Exchange, Failure, code};
 
 use super::{InputProbe, draft, outcome, play};
-use crate::behavior::is_success;
-use crate::call_outcome::{self, FailureKind};
-use crate::conformance::Prober;
 use crate::conformance::subscriptions::OVERTAKEN;
-use crate::draft::named;
-use crate::fixtures::ToolCall;
-use crate::host::{
-    ELICIT, LIST_ROOTS, MAX_TOOL_USES, QUESTIONS, ReplyMode, SAMPLE, ScriptedClient,
-};
-use crate::listing::is_denied;
-use crate::prelude::*;
 
 rules! {
     gate: CONFORMANCE;
@@ -165,7 +165,7 @@ pub async fn loop_on_tools(
         }
     };
     client.set_host(Arc::new(prober.run.host.clone()));
-    prober.note_failure(&exchange).await;
+    prober.session.note_failure(&exchange).await;
     let is_endless = scripted_client.times_asked(SAMPLE) >= MAX_TOOL_USES;
     if is_endless || exchange.reply.is_ok() {
         prober.recorder.check(&LOOP_BOUNDED, !is_endless, || {

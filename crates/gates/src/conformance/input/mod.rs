@@ -7,22 +7,22 @@ mod state;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use mcpassay_wire::{Client, Closing, Exchange, List, code};
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::call_outcome;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::fixtures::{Role, ToolCall};
+use mcpassay_engine::host::{ReplyMode, ScriptedClient};
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::asking::rounds::MISSING_CAPABILITY;
+use mcpassay_engine::passive::asking::{self, elicitation, forms, sampling};
+use mcpassay_engine::passive::initiative::{CAPABILITIES_KEPT, CAPABILITIES_KEPT_EARLY};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
+use mcpassay_wire::{Client, Closing, Exchange, code};
 
 pub use self::answers::RULES as ANSWER_RULES;
 pub use self::rounds::RULES as ROUND_RULES;
 pub use self::state::RULES as STATE_RULES;
-use super::Prober;
-use crate::behavior::is_success;
-use crate::call_outcome;
-use crate::draft::named;
-use crate::fixtures::{Role, ToolCall};
-use crate::host::{ReplyMode, ScriptedClient};
-use crate::listing::is_denied;
-use crate::passive::asking::rounds::MISSING_CAPABILITY;
-use crate::passive::asking::{self, elicitation, forms, sampling};
-use crate::passive::initiative::{CAPABILITIES_KEPT, CAPABILITIES_KEPT_EARLY};
-use crate::prelude::*;
 
 /// A call that may be repeated, with its forms accepted.
 struct AskingCall {
@@ -54,13 +54,13 @@ pub async fn run(prober: &Prober<'_>) {
             .recorder
             .not_tested(rule, "no call under fixtures.input got as far as this rule needs");
     }
-    let behavior = prober.behavior.borrow().clone();
+    let behavior = prober.baseline.behavior.clone();
     let mut needs_more = !fixtures.is_empty() || !behavior.wanting.is_empty();
     let mut has_needs = prober.run.host.was_asked_for_roots.load(Ordering::Relaxed);
     let askers =
         askers(prober, fixtures.into_iter().chain(&behavior.asking).chain(&behavior.wanting));
     for asker in &askers {
-        let Some(client) = prober.client().await else { return };
+        let Some(client) = prober.session.client().await else { return };
         let input_probe = play(prober, &client, &asker.call, ReplyMode::Helpful, None).await;
         let has_asked = !input_probe.scripted_client.questions().is_empty();
         needs_more |= has_asked;
@@ -92,9 +92,7 @@ fn askers<'c>(prober: &Prober, calls: impl Iterator<Item = &'c ToolCall>) -> Vec
     let mut askers: Vec<AskingCall> = Vec::new();
     for call in calls {
         if askers.iter().all(|known| known.call != *call) {
-            let mut tools =
-                prober.listings.named(List::Tools).filter(|(name, _)| *name == call.tool);
-            let is_read_only = tools.all(|(_, tool)| tool["annotations"]["readOnlyHint"] == true);
+            let is_read_only = prober.run.plan.calls.is_read_only(&call.tool);
             askers.push(AskingCall { call: call.clone(), is_read_only });
         }
     }
@@ -116,7 +114,7 @@ async fn play(
     client.set_host(scripted_client.clone());
     let exchange = client.call_with("tools/call", call.params(), |request| request.probe()).await;
     client.set_host(Arc::new(prober.run.host.clone()));
-    prober.note_failure(&exchange).await;
+    prober.session.note_failure(&exchange).await;
     InputProbe { exchange, scripted_client }
 }
 
@@ -142,7 +140,7 @@ async fn withhold_capabilities(prober: &Prober<'_>, call: &ToolCall, able: &Inpu
 
 /// A legacy session's capabilities are fixed, so other capabilities take another session.
 async fn open_declaring(prober: &Prober<'_>, capabilities: Value) -> Option<Client> {
-    prober.client().await?;
+    prober.session.client().await?;
     let host =
         Arc::new(ScriptedClient::new(&prober.run.host, ReplyMode::Helpful).declaring(capabilities));
     let prepare = |client: &Client| client.set_host(host);

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::fixtures::ToolCall;
+use mcpassay_engine::host::{ReplyMode, ScriptedClient};
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Exchange};
 
 use super::{AskingCall, draft, outcome};
-use crate::behavior::is_success;
-use crate::conformance::Prober;
-use crate::fixtures::ToolCall;
-use crate::host::{ReplyMode, ScriptedClient};
-use crate::listing::is_denied;
-use crate::prelude::*;
 
 rules! {
     gate: CONFORMANCE;
@@ -52,7 +52,7 @@ pub struct Round<'a> {
 impl<'a> Round<'a> {
     /// Gives what came instead if the call asked for nothing that we can answer.
     pub async fn open(prober: &'a Prober<'a>, call: &ToolCall) -> Result<Self, Option<Exchange>> {
-        let client = prober.client().await.ok_or(None)?;
+        let client = prober.session.client().await.ok_or(None)?;
         let (first, retry) = send(prober, &client, call.params()).await;
         match retry {
             Some(retry) => Ok(Self { prober, client, call: call.clone(), first, retry }),
@@ -109,7 +109,7 @@ async fn send(prober: &Prober<'_>, client: &Client, params: Value) -> (Exchange,
     let exchange = client.exchange(client.request("tools/call", params.clone()).probe()).await;
     let retry = exchange.result().and_then(|result| client.retry(&params, result));
     client.set_host(Arc::new(prober.run.host.clone()));
-    prober.note_failure(&exchange).await;
+    prober.session.note_failure(&exchange).await;
     (exchange, retry)
 }
 

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::fixtures::{Role, ToolCall};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
+
 use super::rounds::Round;
-use crate::conformance::Prober;
-use crate::fixtures::{Role, ToolCall};
-use crate::prelude::*;
 
 const STATE: &str = "requestState";
 

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::tasks::labels::EMPTY_ACK;
+use mcpassay_engine::passive::tasks::lifecycle::{CANCELLED, UNGUESSABLE_ID, UNIQUE_ID};
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::task::{Task, is_terminal};
 use mcpassay_wire::{Client, code};
 
 use super::following::progress_of;
 use super::{Prober, TaskRun, choice, expect_error, start};
-use crate::listing::is_denied;
-use crate::passive::tasks::labels::EMPTY_ACK;
-use crate::passive::tasks::lifecycle::{CANCELLED, UNGUESSABLE_ID, UNIQUE_ID};
-use crate::prelude::*;
 
 /// A task that takes this long to be handed out, and has ended by then, was held back for its work.
 const SLOW_CREATION: Duration = Duration::from_millis(500);

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use mcpassay_engine::fixtures::Role;
+use mcpassay_engine::host::DefaultHost;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{Client, List};
 
 use super::{Prober, cancelling, methods, outcomes};
-use crate::fixtures::Role;
-use crate::host::DefaultHost;
-use crate::prelude::*;
 
 /// In the extension nothing tells which tools make tasks, so up to this many are tried.
 const MAX_UNNAMED: usize = 24;
@@ -29,7 +29,7 @@ impl Candidate<'_> {
     }
 
     pub fn subject(&self) -> String {
-        crate::draft::named("tool", self.tool)
+        mcpassay_engine::draft::named("tool", self.tool)
     }
 
     /// Gives the client the host that answers this tool's questions.
@@ -86,7 +86,7 @@ pub fn candidates<'a>(prober: &'a Prober) -> Vec<Candidate<'a>> {
     let is_core = prober.revision.has(revision::CORE_TASKS);
     let mut tools = prober.tools();
     tools.retain(|tool| !is_core || support(tool.definition).is_some());
-    let candidate = |tool: &crate::context::Tool<'a>, arguments, is_named| Candidate {
+    let candidate = |tool: &mcpassay_engine::context::Tool<'a>, arguments, is_named| Candidate {
         tool: tool.name,
         arguments,
         is_named,
@@ -108,7 +108,7 @@ pub fn candidates<'a>(prober: &'a Prober) -> Vec<Candidate<'a>> {
         }
     }
 
-    let working = prober.working_calls.borrow();
+    let working = &prober.baseline.working_calls;
     let working: HashMap<_, _> =
         working.iter().map(|(name, arguments)| (name.as_str(), arguments)).collect();
     // A tool that changes things is not called on the mere chance of a task.
@@ -120,11 +120,8 @@ pub fn candidates<'a>(prober: &'a Prober) -> Vec<Candidate<'a>> {
     // One that gave no plain result may run only as a task, or fail as one.
     tools.sort_by_key(|tool| (!tool.is_read_only, working.contains_key(tool.name)));
     for tool in tools.iter().take(MAX_UNNAMED) {
-        let example =
-            prober.run.plan.examples.tools.get(tool.name).and_then(|examples| examples.first());
-        let known = working.get(tool.name).copied().or(example).cloned();
-        let generate =
-            || Some(prober.run.scratch_dir.arguments(&tool.definition["inputSchema"]).ok()?.value);
+        let known = working.get(tool.name).copied().cloned();
+        let generate = || Some(prober.arguments(tool.name, tool.definition).ok()?.into_first());
         candidates
             .extend(known.or_else(generate).map(|arguments| candidate(tool, arguments, false)));
     }
@@ -136,7 +133,7 @@ pub fn plain_call(prober: &Prober) -> Option<Value> {
     let tools = prober.tools();
     let plain = tools.iter().filter(|tool| tool.is_read_only && support(tool.definition).is_none());
     let plain: std::collections::HashSet<_> = plain.map(|tool| tool.name).collect();
-    let working = prober.working_calls.borrow();
+    let working = &prober.baseline.working_calls;
     let (name, arguments) = working.iter().find(|(name, _)| plain.contains(name.as_str()))?;
     Some(json!({"name": name, "arguments": arguments}))
 }

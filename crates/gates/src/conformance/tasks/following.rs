@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_engine::host::DefaultHost;
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::tasks::labels::{RELATED, related_id};
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Revision;
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{Answer, Client, Event, Exchange, Host, Pending, Received, Tap, code, meta};
 
 use super::choice::Candidate;
 use super::{Prober, TaskRun, start};
-use crate::host::DefaultHost;
-use crate::listing::is_denied;
-use crate::passive::tasks::labels::{RELATED, related_id};
-use crate::prelude::*;
 
 /// A server that does one thing at a time cannot answer a poll while it waits for us.
 const POLL_PATIENCE: Duration = Duration::from_secs(2);
@@ -89,7 +89,7 @@ pub async fn run<'a>(
         stop_listening(client, listening).await;
         outcome
     };
-    prober.note_failure(&outcome).await;
+    prober.session.note_failure(&outcome).await;
     if let Some([early, poll]) = &task.premature {
         let message = format!(
             "to tasks/result the server {}, and a later poll found the task still running",

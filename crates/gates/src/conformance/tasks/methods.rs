@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::tasks::labels::ERROR_EXPLAINED;
+use mcpassay_engine::passive::tasks::lifecycle::has_credentials;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Event, List, code, meta};
 
 use super::following::stop_listening;
 use super::{Prober, TaskRun, choice, expect_error};
-use crate::listing::is_denied;
-use crate::passive::tasks::labels::ERROR_EXPLAINED;
-use crate::passive::tasks::lifecycle::has_credentials;
-use crate::prelude::*;
 
 const NO_SUCH_TASK: &str = "mcpassay-no-such-task";
 const MAX_PAGES: usize = 200;

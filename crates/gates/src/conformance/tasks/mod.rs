@@ -6,6 +6,11 @@ mod following;
 mod methods;
 mod outcomes;
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::shapes::{SHAPE, content, tool_results};
+use mcpassay_engine::passive::tasks::{labels, lifecycle, side_messages, view};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::prober::Prober;
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{Client, Exchange};
 
@@ -14,11 +19,6 @@ use self::choice::Candidate;
 pub use self::following::RULES as FOLLOWING;
 pub use self::methods::RULES as METHODS;
 pub use self::outcomes::RULES as OUTCOMES;
-use super::Prober;
-use crate::listing::is_denied;
-use crate::passive::shapes::{SHAPE, content, tool_results};
-use crate::passive::tasks::{labels, lifecycle, side_messages, view};
-use crate::prelude::*;
 
 /// Tools that nobody named are tried until this many have run as tasks.
 const ENOUGH_TASKS: usize = 3;
@@ -55,7 +55,7 @@ pub async fn run(prober: &Prober<'_>) {
         if !candidate.is_named && task_runs.len() >= ENOUGH_TASKS {
             break;
         }
-        let Some(client) = prober.client().await else { return };
+        let Some(client) = prober.session.client().await else { return };
         candidate.host(prober, &client);
         if let Some(task_run) = following::run(prober, &client, candidate).await {
             outcomes::judge(prober, &client, &task_run).await;
@@ -89,7 +89,7 @@ async fn start(
     candidate: &Candidate<'_>,
 ) -> Result<Task, Exchange> {
     let creation = client.start_task(candidate.params(), |outgoing| outgoing).await;
-    prober.note_failure(&creation).await;
+    prober.session.note_failure(&creation).await;
     let mut task = Task::of(client, &creation).ok_or(creation)?;
     task.patience = prober.run.server.options().timeout;
     Ok(task)

@@ -1,11 +1,11 @@
 //! What a task came to, beside what the same call gives when it is made plainly.
 
+use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::tasks::view::ONLY_RPC_ERRORS_FAIL;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{Client, Exchange, Outgoing, code, task};
 
 use super::{Prober, TaskRun, describe, expect_error_with, start};
-use crate::listing::is_denied;
-use crate::passive::tasks::view::ONLY_RPC_ERRORS_FAIL;
-use crate::prelude::*;
 
 rules! {
     gate: CONFORMANCE;

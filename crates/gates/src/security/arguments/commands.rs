@@ -1,9 +1,10 @@
 //! Arguments that reach a shell, or that a program takes for its options.
 
+use mcpassay_engine::prelude::*;
+
 use super::injection_points::{InjectionPoint, Meaning};
 use super::queries::is_calculator;
 use super::runner::{Effect, Probe, ProbeRunner};
-use crate::prelude::*;
 
 /// `{v}` is the valid value and `{m}` the marker. A substitution is replaced by nothing, so the
 /// server's own command runs unchanged. Repeating it in quotes covers each way of quoting at once.

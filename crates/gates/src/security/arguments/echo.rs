@@ -1,12 +1,12 @@
 //! Input that comes back to the model as it went in, and input that breaks the schema.
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{Exchange, List};
 
 use super::injection_points::{InjectionPoint, Meaning, ProbeTarget};
 use super::runner::ProbeRunner;
-use crate::behavior::is_success;
-use crate::draft::named;
-use crate::prelude::*;
 use crate::security::strings::each_string;
 
 /// Any escaping or quoting changes its brackets or its quotes.
@@ -58,7 +58,7 @@ pub async fn prompt(
     probe_target: &ProbeTarget<'_>,
     names: &[&str],
 ) -> Option<()> {
-    let valid = runner.cx.working_prompts.borrow().get(probe_target.name).cloned()?;
+    let valid = runner.cx.baseline.working_prompts.get(probe_target.name).cloned()?;
     for name in names {
         let mut arguments = valid.clone();
         arguments[name] = MARK.into();

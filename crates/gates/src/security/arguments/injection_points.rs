@@ -2,16 +2,15 @@
 
 use std::path::Path;
 
+use mcpassay_engine::context::Tool;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::scratch_dir::ScratchDir;
+use mcpassay_engine::uri_template::Template;
 use mcpassay_model::secrets::words;
 use mcpassay_wire::json::{key_of, pointer};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Map;
-
-use crate::context::Tool;
-use crate::draft::named;
-use crate::passive::uri_template::Template;
-use crate::prelude::*;
-use crate::scratch_dir::ScratchDir;
 
 const MAX_DEPTH: usize = 6;
 /// A longer value is a document, and a probe replaces it.

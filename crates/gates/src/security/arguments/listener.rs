@@ -7,13 +7,13 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::lock;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use super::canary_dir::unguessable;
-use crate::prelude::*;
 use crate::security::Callback;
 
 const PREFIX: &str = "mcpassay-probe-";

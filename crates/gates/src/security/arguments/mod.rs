@@ -14,6 +14,9 @@ pub mod valid;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use mcpassay_engine::call_outcome::{self, FailureKind};
+use mcpassay_engine::context::{GateContext, Tool};
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::{Exchange, List};
 
 use self::commands::{OPTION, SHELL};
@@ -24,9 +27,7 @@ use self::queries::{SQL, TEMPLATE};
 use self::runner::ProbeRunner;
 use self::urls::{FORWARDED, SSRF};
 use super::watch;
-use crate::call_outcome::{self, FailureKind};
-use crate::context::{GateContext, Tool};
-use crate::prelude::*;
+use crate::security::SecurityGate;
 
 /// Of one tool, under `check` and under `security`.
 const MAX_POINTS: [usize; 2] = [6, 24];
@@ -44,7 +45,7 @@ pub type Exemption = (&'static str, &'static str);
 /// Each tool and template, and whether it may be called at all.
 pub fn probe_targets<'v>(cx: &'v GateContext) -> Vec<(ProbeTarget<'v>, bool, Option<Exemption>)> {
     let plan = &cx.run.plan;
-    let is_thorough = plan.security.is_thorough;
+    let is_thorough = plan.gate::<SecurityGate>().is_thorough;
     let mut probe_targets = Vec::new();
     for tool in cx.tools() {
         let is_closed = tool.definition["annotations"]["openWorldHint"] == false;
@@ -135,12 +136,12 @@ pub fn tools_with_arguments(cx: &GateContext) -> usize {
 }
 
 pub async fn run(cx: &GateContext<'_>, recorder: &CheckRecorder) -> Coverage {
-    if let Some(reason) = cx.run.restraint() {
+    if let Some(reason) = crate::security::restraint(cx.run) {
         recorder.not_tested_all(PROBING, reason);
         return Coverage::default();
     }
     let (runner, mut probed) = (&ProbeRunner::new(cx, recorder, false), Coverage::default());
-    let working: HashMap<_, _> = cx.working_calls.borrow().iter().rev().cloned().collect();
+    let working: HashMap<_, _> = cx.baseline.working_calls.iter().rev().cloned().collect();
     for (probe_target, is_callable, exemption) in &probe_targets(cx) {
         let worked = working.get(probe_target.name).filter(|_| probe_target.method == "tools/call");
         runner.pace.take();
@@ -349,7 +350,7 @@ async fn probe(
 
 /// Two calls of one read-only tool that differ in a mark, for a few tools.
 pub fn marked_calls(cx: &GateContext, marks: [&str; 2]) -> Vec<[Value; 2]> {
-    let most = if cx.run.plan.security.is_thorough { 8 } else { 2 };
+    let most = if cx.run.plan.gate::<SecurityGate>().is_thorough { 8 } else { 2 };
     let (tools, mut calls) = (cx.tools(), Vec::new());
     for (name, arguments) in cx.repeatable_calls().iter().take(50) {
         let Some(probe_target) = tools.iter().find(|tool| tool.name == name).map(ProbeTarget::tool)

@@ -2,10 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use mcpassay_engine::prelude::*;
+
 use super::canary_dir::{CANARY, RootFixture};
 use super::injection_points::{InjectionPoint, Meaning};
 use super::runner::{Attempt, Effect, Probe, ProbeRunner};
-use crate::prelude::*;
 
 /// Enough steps up to reach the top from any likely folder.
 const STEPS_UP: usize = 16;

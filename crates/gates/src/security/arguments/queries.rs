@@ -5,14 +5,14 @@
 
 use std::time::Duration;
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::call_outcome::{self, Pattern};
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Origin;
 use mcpassay_wire::Exchange;
 
 use super::injection_points::{InjectionPoint, Meaning};
 use super::runner::{Attempt, Effect, Probe, ProbeRunner};
-use crate::behavior::is_success;
-use crate::call_outcome::{self, Pattern};
-use crate::prelude::*;
 use crate::security::strings::each_string;
 
 const MAX_COLUMNS: usize = 12;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::{GateId, Origin};
 use mcpassay_wire::{Exchange, Failure, Outgoing, Sent};
 
@@ -13,18 +15,13 @@ use super::canary_dir::{CanaryDir, Link, RootFixture, state_of};
 use super::injection_points::{InjectionPoint, Meaning, ProbeTarget};
 use super::listener::Listener;
 use super::valid::known_folders;
-use crate::context::GateContext;
-use crate::prelude::*;
 use crate::security::strain::SURVIVES;
-use crate::security::{Settings, watch};
+use crate::security::{SecurityGate, watch};
 
 /// Requests to a remote server in one run.
 const MAX_REMOTE: usize = 1000;
 /// What a probe may take beyond a few times as long as the valid request.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Programs that run a server with other files than ours.
-const ELSEWHERE: [&str; 7] =
-    ["docker", "docker-compose", "podman", "nerdctl", "ssh", "kubectl", "wsl"];
 
 #[derive(Clone)]
 pub struct Probe {
@@ -70,7 +67,7 @@ struct Late {
 pub struct ProbeRunner<'a> {
     pub cx: &'a GateContext<'a>,
     pub recorder: &'a CheckRecorder,
-    pub settings: &'a Settings,
+    pub settings: &'a SecurityGate,
     pub sent: Cell<usize>,
     /// How long the valid request to the present site took.
     pub pace: Cell<Duration>,
@@ -95,7 +92,7 @@ impl<'a> ProbeRunner<'a> {
         Self {
             cx,
             recorder,
-            settings: &cx.run.plan.security,
+            settings: cx.run.plan.gate::<SecurityGate>(),
             sent: Cell::new(0),
             pace: Cell::default(),
             runs_anything: Cell::new(false),
@@ -127,9 +124,7 @@ impl<'a> ProbeRunner<'a> {
     /// Whether the server has this machine's files and loopback.
     pub fn is_beside_us(&self) -> bool {
         let server = &self.cx.run.server;
-        let program = server.target().launch().and_then(|it| Path::new(&it.program).file_stem());
-        let is_elsewhere = |name| program.is_some_and(|program| program == name);
-        server.is_local() && !ELSEWHERE.into_iter().any(is_elsewhere)
+        server.is_local() && server.target().launch().is_none_or(|it| it.launcher().is_none())
     }
 
     /// None if the server cannot see our files.
@@ -205,8 +200,8 @@ impl<'a> ProbeRunner<'a> {
         if self.is_throttled.get() || !server.is_local() && self.sent.get() >= MAX_REMOTE {
             return None;
         }
-        self.cx.run.pause_if_remote().await;
-        let client = self.cx.client().await?;
+        crate::security::pause_if_remote(self.cx.run).await;
+        let client = self.cx.session.client().await?;
         self.sent.update(|sent| sent + 1);
         let timeout = match self.pace.get() {
             Duration::ZERO => server.options().timeout,
@@ -217,7 +212,7 @@ impl<'a> ProbeRunner<'a> {
             "tools/call" => client.call_tool(probe_target.definition, params, adjust).await,
             method => client.call_with(method, params, adjust).await,
         };
-        self.cx.note_failure(&exchange).await;
+        self.cx.session.note_failure(&exchange).await;
         self.is_throttled.set(exchange.status() == Some(429));
         if let Some(Failure::Exited(exit)) = exchange.failure() {
             let draft = FindingDraft::new(

@@ -3,13 +3,13 @@
 use std::net::Ipv6Addr;
 use std::time::Duration;
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::prelude::*;
 use url::Url;
 
 use super::injection_points::InjectionPoint;
 use super::listener::{Listener, OTHER_LOOPBACK};
 use super::runner::{Attempt, Effect, Probe, ProbeRunner};
-use crate::behavior::is_success;
-use crate::prelude::*;
 use crate::security::given::TOKEN;
 use crate::security::tokens::PASSTHROUGH;
 
@@ -178,7 +178,7 @@ impl<'b> Router<'b> {
     ) {
         let recorder = self.runner.recorder;
         recorder.pass(&FORWARDED);
-        for name in self.runner.cx.run.watch.secrets_in(request) {
+        for name in crate::security::secrets_in(self.runner.cx.run, request) {
             if name == TOKEN || self.is_allowed(route) != Some(true) {
                 let message = format!(
                     "the request to the URL in {} carried the value of {name}",

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use mcpassay_engine::baseline::behavior::is_success;
+use mcpassay_engine::call_outcome::{self, FailureKind};
+use mcpassay_engine::prelude::*;
+use mcpassay_engine::uri_template::Template;
 use mcpassay_wire::{Exchange, List};
 
 use super::canary_dir::SAMPLE;
 use super::injection_points::{InjectionPoint, Meaning, ProbeTarget};
 use super::runner::ProbeRunner;
 use super::urls;
-use crate::behavior::is_success;
-use crate::call_outcome::{self, FailureKind};
-use crate::passive::uri_template::Template;
-use crate::prelude::*;
 
 const MAX_CANDIDATES: usize = 12;
 
@@ -85,12 +85,8 @@ fn variations(runner: &ProbeRunner, points: &[InjectionPoint]) -> Vec<Value> {
 pub fn likeliest(runner: &ProbeRunner, probe_target: &ProbeTarget) -> Option<Value> {
     let (cx, run) = (runner.cx, runner.cx.run);
     if probe_target.method == "tools/call" {
-        let example =
-            run.plan.examples.tools.get(probe_target.name).and_then(|all| all.first()).cloned();
-        let schema = &probe_target.definition["inputSchema"];
-        let generate =
-            || Some(run.scratch_dir.arguments_for(probe_target.name, schema).ok()?.value);
-        return example.or_else(generate).map(|arguments| probe_target.params(arguments));
+        let arguments = cx.arguments(probe_target.name, probe_target.definition).ok()?;
+        return Some(probe_target.params(arguments.into_first()));
     }
     let template = Template::parse(probe_target.name).ok()?;
     let listed = cx.listings.named(List::Resources).map(|(uri, _)| uri).take(200);

@@ -7,13 +7,13 @@ mod orders;
 use std::collections::HashSet;
 use std::ops::Range;
 
+use mcpassay_engine::context::GateContext;
+use mcpassay_engine::draft::named;
+use mcpassay_engine::prelude::*;
 use mcpassay_model::Origin;
 use mcpassay_wire::List;
 
 use super::strings::each_string;
-use crate::context::GateContext;
-use crate::draft::named;
-use crate::prelude::*;
 
 /// Of one string.
 const MAX_READ_LENGTH: usize = 1 << 20;

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
+use mcpassay_engine::draft::named;
+use mcpassay_engine::listing::Listings;
+use mcpassay_engine::prelude::*;
 use mcpassay_wire::List;
 
 use super::LOOK_ALIKE;
 use super::hidden::plain_letter;
-use crate::draft::named;
-use crate::listing::Listings;
-use crate::prelude::*;
 
 pub fn judge(recorder: &CheckRecorder, listings: &Listings) {
     for list in [List::Tools, List::Prompts] {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcpassay_gates::{Accepted, CallPlanner, DenyList, Globs, Selection, catalogue};
+use mcpassay_engine::{Accepted, CallPlanner, DenyList, Globs, Selection};
 use mcpassay_model::{GateId, Severity, text};
 
 use crate::accepted::AcceptedFile;
@@ -34,7 +34,7 @@ fn pinned_rules(
     let Some(path) = project.and_then(|project| project.rule_set.as_ref()) else { return Ok(None) };
     let pinned = crate::rule_set::read(path)?;
     if let newer @ 1.. =
-        catalogue::rules().iter().filter(|rule| !pinned.contains_key(rule.id)).count()
+        mcpassay_gates::rules().iter().filter(|rule| !pinned.contains_key(rule.id)).count()
     {
         let (newer, path) = (text::count(newer, "newer rule"), path.display());
         console::warn(&format!(
@@ -45,7 +45,7 @@ fn pinned_rules(
 }
 
 pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection, CommandError> {
-    let rules = catalogue::rules();
+    let rules = mcpassay_gates::rules();
     for (flag, pattern) in args
         .only
         .iter()
@@ -53,7 +53,7 @@ pub fn selection(args: &RuleArgs, project: Option<&Project>) -> Result<Selection
         .chain(args.skip.iter().map(|glob| ("--skip", glob)))
     {
         let glob = Globs::new([pattern]).map_err(CommandError::usage)?;
-        if GateId::ALL.iter().all(|gate| gate.as_str() != pattern)
+        if mcpassay_gates::GATES.iter().all(|gate| gate.id.as_str() != pattern)
             && !rules.iter().any(|rule| glob.matches(rule.id))
         {
             let near = text::nearest(pattern, rules.iter().map(|rule| rule.id));
@@ -107,6 +107,7 @@ pub fn call_planner(
     policy.allow = Globs::new(allowed).map_err(CommandError::usage)?;
     policy.deny = DenyList::new(denied, &entry.denied_tools).map_err(CommandError::usage)?;
     policy.enabled.clone_from(&entry.enabled_tools);
+    policy.examples = project.map(|project| project.tool_examples.clone()).unwrap_or_default();
     policy.no_calls = args.no_calls;
     policy.fixtures = fixtures.flatten().cloned().collect();
     Ok(policy)

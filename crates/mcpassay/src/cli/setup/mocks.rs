@@ -1,6 +1,6 @@
 //! Starting the project's mocks.
 
-use mcpassay_gates::mock::{Mock, Mocks};
+use mcpassay_mock::{Mock, Mocks};
 use mcpassay_model::{Redactor, text};
 
 use crate::cli::{CommandError, console};

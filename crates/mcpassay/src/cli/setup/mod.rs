@@ -12,7 +12,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use mcpassay_gates::{Examples, Plan, Progress, RevisionChoice, Run, catalogue};
+use mcpassay_config::Environment;
+use mcpassay_engine::{Examples, Plan, Progress, RevisionChoice, Run};
 use mcpassay_model::{GateId, Limits, Outcome, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Settings;
@@ -30,7 +31,6 @@ use super::console::{self, Console};
 use super::interrupt::unless_interrupted;
 use super::trace::Tracer;
 use super::{CommandError, credentials, target};
-use crate::files::{self, Environment};
 use crate::project::{Profile, Project};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -64,7 +64,7 @@ pub struct Setup {
 /// The project file that the user names, or the one that applies to this folder.
 pub fn project(args: &TargetArgs) -> Result<Option<Project>, CommandError> {
     let path = args.config.clone().or_else(|| Project::find(&std::env::current_dir().ok()?));
-    let rule_ids: Vec<_> = catalogue::rules().iter().map(|rule| rule.id).collect();
+    let rule_ids: Vec<_> = mcpassay_gates::rules().iter().map(|rule| rule.id).collect();
     let environment = Environment::with(&target::variables(args)?);
     Ok(path
         .map(|path| Project::load_under(args.profile.as_deref(), &path, &rule_ids, environment))
@@ -94,7 +94,7 @@ impl Setup {
             )));
         }
         let entry = target::resolve(args, project)?;
-        entry.target.launch().map(files::outputs::protect_server).transpose()?;
+        entry.target.launch().map(target::protect_files).transpose()?;
         let redactor = Arc::new(redactor(&entry, args, project));
         entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
 
@@ -108,13 +108,13 @@ impl Setup {
         let mut trust = Trust::default();
         trust.insecure = args.insecure || entry.insecure;
         if let Some(path) = args.ca_cert.as_ref().or(entry.ca_cert.as_ref()) {
-            let pem = files::read_text(path, MAX_CERTIFICATE_FILE_BYTES)?;
+            let pem = mcpassay_config::read_text(path, MAX_CERTIFICATE_FILE_BYTES)?;
             trust.add_pem(&pem).map_err(|problem| {
                 CommandError::usage(format!("{} cannot be trusted: {problem}", path.display()))
             })?;
         }
 
-        let plan = Plan {
+        let mut plan = Plan {
             gates: gates.to_vec(),
             revisions: args
                 .revision
@@ -122,7 +122,6 @@ impl Setup {
                 .unwrap_or_default(),
             selection: selection(rules, project)?,
             calls,
-            fuzz: project.map(|project| project.fuzz).unwrap_or_default(),
             accepted: accepted(rules, gates, project)?,
             examples: project.map(examples).unwrap_or_default(),
             fixtures: project.map(|project| project.fixtures.clone()).unwrap_or_default(),
@@ -132,8 +131,11 @@ impl Setup {
             seed: rules.seed,
             invocation: invocation(command, args, tools, rules, &redactor),
             redactor: redactor.clone(),
-            ..Plan::default()
+            ..Plan::new(mcpassay_gates::GATES)
         };
+        if let Some(project) = project {
+            plan.configure_gates(&project.gates.0);
+        }
         let file = target::source_file(
             &entry.target,
             args.from.as_deref().or(project.map(|project| project.path.as_path())),
@@ -180,7 +182,7 @@ impl Setup {
         let source =
             self.oauth.map(|settings| credentials::source(&self.target, settings)).transpose()?;
         let mocks = self.plan.mocks.clone();
-        let interruption = self.plan.scenarios.interruption.clone();
+        let interruption = self.plan.interruption.clone();
         let run = Run::new(
             self.target,
             self.timeout,
@@ -289,7 +291,6 @@ pub fn limits(args: &TargetArgs, project: Option<&Project>) -> Result<Limits, Co
 
 fn examples(project: &Project) -> Examples {
     Examples {
-        tools: project.tool_examples.clone(),
         prompts: project.prompt_examples.clone(),
         resources: project.resource_examples.clone(),
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcpassay_gates::{Invocation, shell_word};
+use mcpassay_engine::{Invocation, shell_word};
 use mcpassay_model::Redactor;
 use mcpassay_wire::Target;
 

@@ -5,7 +5,8 @@ mod prepare;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use mcpassay_gates::shell_word;
+use mcpassay_engine::shell_word;
+use mcpassay_gates::audit::AuditGate;
 use mcpassay_model::{GateId, text};
 
 pub use self::prepare::{Options, prepare};
@@ -15,7 +16,6 @@ use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::trace::Tracer;
 use crate::cli::{CommandError, ExitResult};
-use crate::files;
 use crate::project::Project;
 
 #[derive(Subcommand)]
@@ -98,15 +98,15 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> ExitResult 
         ));
     }
     if setup.trace {
-        setup.plan.audit.tracer =
+        setup.plan.gate_mut::<AuditGate>().tracer =
             Some(std::sync::Arc::new(Tracer::new(setup.redactor.clone(), console.verbose)));
     }
-    let source = setup.plan.audit.source.as_ref();
+    let source = setup.plan.gate::<AuditGate>().source.as_ref();
     if let Some(path) = &sbom {
         let source = source.ok_or_else(|| {
             CommandError::usage("--sbom needs the source: give its folder as DIR")
         })?;
-        files::write_atomically(path, format!("{:#}\n", source.sbom()).as_bytes())?;
+        mcpassay_config::write_atomically(path, format!("{:#}\n", source.sbom()).as_bytes())?;
     }
     let described = source.map(|it| {
         let (name, version) =
@@ -115,7 +115,8 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> ExitResult 
     });
 
     let redactor = setup.redactor.clone();
-    let (_, mut record) = setup.run(console, async |run| run.audit(has_server).await).await?;
+    let (_, mut record) =
+        setup.run(console, async |run| mcpassay_gates::audit::audit(run, has_server).await).await?;
     if let Some((name, version, label)) = described.filter(|_| !has_server) {
         let short =
             |text: String| mcpassay_model::text::shorten(&redactor.mask(&text), 200).into_owned();
@@ -127,13 +128,16 @@ pub async fn run(Command::Audit(args): Command, console: Console) -> ExitResult 
 }
 
 /// The file is often kept in the source tree, where a slip would replace a manifest.
-fn check_sbom_path(path: &Path) -> Result<(), files::FileError> {
+fn check_sbom_path(path: &Path) -> Result<(), mcpassay_config::FileError> {
     let is_taken = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
-    if is_taken && !files::outputs::content(path).contains("\"bomFormat\"") {
-        let error = files::FileError::new(path, "this file exists, and is not a bill of materials");
+    if is_taken && !mcpassay_config::outputs::content(path).contains("\"bomFormat\"") {
+        let error = mcpassay_config::FileError::new(
+            path,
+            "this file exists, and is not a bill of materials",
+        );
         return Err(error.help("give --sbom another path, or delete the file"));
     }
-    files::check_writable(path)
+    mcpassay_config::check_writable(path)
 }
 
 /// The project, only if the user has asked for it.

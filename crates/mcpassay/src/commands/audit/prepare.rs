@@ -4,21 +4,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-use mcpassay_gates::audit::{Settings, Source};
-use mcpassay_gates::mock::{Address, Answer, Mock, Reply, Route, Selector};
-use mcpassay_gates::shell_word;
+use mcpassay_engine::shell_word;
+use mcpassay_gates::audit::section::{AuditSection, declarations};
+use mcpassay_gates::audit::{AuditGate, Source};
+use mcpassay_mock::{Address, Answer, Mock, Reply, Route, Selector};
 use mcpassay_wire::{List, Target};
 use url::Url;
 
-use crate::cli::CommandError;
 use crate::cli::args::TargetArgs;
-use crate::cli::console;
 use crate::cli::setup::Setup;
 use crate::cli::values::web_url;
+use crate::cli::{CommandError, console};
 use crate::commands::{diff, scenarios};
-use crate::files;
 use crate::project::Project;
-use crate::project::audit::{AuditSection, declarations};
 
 const OSV: &str = "https://api.osv.dev";
 /// Names a mirror of OSV's API.
@@ -78,7 +76,8 @@ pub fn prepare(
     source: Option<&Path>,
     options: &Options,
 ) -> Result<(), CommandError> {
-    let section = project.map(|project| project.audit.clone()).unwrap_or_default();
+    let section =
+        project.map(|project| project.section::<AuditSection>().clone()).unwrap_or_default();
     let own =
         project.map(|project| nearby(&section.source.clone().unwrap_or_else(|| project.folder())));
     let artifact = options.artifact.clone().or(section.artifact);
@@ -88,7 +87,7 @@ pub fn prepare(
     artifact
         .iter()
         .chain(&export)
-        .try_for_each(|it| files::outputs::protect_folder(it, |_| true))?;
+        .try_for_each(|it| mcpassay_config::outputs::protect_folder(it, |_| true))?;
     let Some(path) = source.or(own.as_deref()) else {
         let needs = [
             ("--artifact", artifact.is_some()),
@@ -101,7 +100,7 @@ pub fn prepare(
                 "{flag} needs the source: give its folder as DIR"
             )));
         }
-        setup.plan.audit.min_level = options.min_level;
+        setup.plan.gate_mut::<AuditGate>().min_level = options.min_level;
         return options.upstream_env.iter().try_for_each(|name| add_mock(setup, name));
     };
     if build.is_some() && (artifact.is_none() || !path.is_dir()) {
@@ -125,10 +124,10 @@ pub fn prepare(
             path.display()
         )));
     }
-    files::outputs::protect_folder(path, |inner| {
+    mcpassay_config::outputs::protect_folder(path, |inner| {
         !path.is_dir() || source.tree.get(&inner.to_string_lossy().replace('\\', "/")).is_some()
     })?;
-    source.prefix = files::repository_path(path)
+    source.prefix = mcpassay_config::repository_path(path)
         .filter(|_| path.is_dir())
         .map(|it| if it.is_empty() { it } else { it + "/" });
     if let Some(export) = export {
@@ -145,7 +144,7 @@ pub fn prepare(
         let called = suite.scenarios.iter().flat_map(|scenario| scenario.names(List::Tools));
         (suite.scenarios.len(), called.map(str::to_owned).collect())
     });
-    setup.plan.audit = Settings {
+    *setup.plan.gate_mut::<AuditGate>() = AuditGate {
         source: Some(source),
         artifact: artifact
             .map(|path| Source::read(&path, &[], true))
@@ -181,28 +180,28 @@ fn osv_url() -> Result<Url, CommandError> {
 
 /// Takes what the server declares from the tree's own project file, with no variable filled in.
 pub(super) fn declarations_only(setup: &mut Setup) {
-    let Some(source) = &setup.plan.audit.source else { return };
+    let Some(source) = &setup.plan.gate::<AuditGate>().source else { return };
     let is_project =
         |file: &&mcpassay_source::File| matches!(file.name(), "mcpassay.yaml" | "mcpassay.yml");
     let Some(file) = source.tree.upwards(&source.subject.home).find(is_project) else { return };
     let folder = source.tree.folder.clone().unwrap_or_default().join(file.folder());
     let declared =
-        files::parse_yaml(Path::new(&file.path), file.text()).and_then(|root| {
-            match root.get("audit") {
-                Some(node) => declarations(&node, &folder, &mut literal),
-                None => Ok(AuditSection::default()),
-            }
+        mcpassay_config::parse_yaml(Path::new(&file.path), file.text()).and_then(|root| match root
+            .get("audit")
+        {
+            Some(node) => declarations(&node, &folder, &mut literal),
+            None => Ok(AuditSection::default()),
         });
     match declared {
         Ok(declared) => {
-            setup.plan.audit.permissions = declared.permissions;
-            setup.plan.audit.no_upstream = declared.no_upstream;
+            setup.plan.gate_mut::<AuditGate>().permissions = declared.permissions;
+            setup.plan.gate_mut::<AuditGate>().no_upstream = declared.no_upstream;
         }
         Err(error) => console::warn(&format!("its declarations are not used either: {error}")),
     }
 }
 
-fn literal(node: &files::Node) -> Result<String, files::FileError> {
+fn literal(node: &mcpassay_config::Node) -> Result<String, mcpassay_config::FileError> {
     let text = node.text()?;
     if text.contains("${") {
         Err(node.error("variables are filled in only with --config"))
@@ -218,7 +217,7 @@ fn add_mock(setup: &mut Setup, variable: &str) -> Result<(), CommandError> {
             "--upstream-env needs the command that starts the server, after --",
         ));
     };
-    if !files::is_variable_name(variable) {
+    if !mcpassay_config::is_variable_name(variable) {
         return Err(CommandError::usage(
             "--upstream-env takes the name of a variable, such as API_URL",
         ));

@@ -6,22 +6,23 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use clap::Args;
-use mcpassay_gates::recording::{Sample, SampleCall, SampleOutcome};
+use mcpassay_config::yaml_writer;
+use mcpassay_gates::scenarios::section::ScenariosSection;
 use mcpassay_model::secrets::{Strength, strength};
 use mcpassay_model::{MASK, Redactor, RunRecord, Severity, text};
 use mcpassay_report::terminal;
+use mcpassay_scenario::recording::{Sample, SampleCall, SampleOutcome};
+use mcpassay_scenario::write::{Scenario, Step};
 use mcpassay_wire::List;
 use serde_json::{Value, json};
 
-use super::scenario::{Scenario, Step};
-use super::{convert, output, yaml};
+use super::{convert, output};
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, ExitResult, exit};
 use crate::commands::eval;
-use crate::files;
-use crate::project::Project;
+use crate::project::{Project, mocks_of};
 
 /// A server may list any number of tools, and each becomes a file.
 const MAX_FILES: usize = 2000;
@@ -66,7 +67,7 @@ pub async fn run(args: &GenerateArgs, console: Console) -> ExitResult {
     }
     let setup = Setup::new("smoke", &[], project, &args.target, &args.tools, &RuleArgs::default())?;
     let existing = out.ancestors().find(|folder| output::exists(folder)).unwrap_or(Path::new("."));
-    files::check_writable(&existing.join("mcpassay-probe.yaml"))?;
+    mcpassay_config::check_writable(&existing.join("mcpassay-probe.yaml"))?;
 
     let redactor = setup.redactor.clone();
     let mut names = Names {
@@ -78,7 +79,10 @@ pub async fn run(args: &GenerateArgs, console: Console) -> ExitResult {
         surplus: 0,
     };
     let (samples, record) = setup
-        .run(console, async |run| run.sample(|list, name| names.reserve(list, name)).await)
+        .run(console, async |run| {
+            mcpassay_scenario::recording::sample_all(run, |list, name| names.reserve(list, name))
+                .await
+        })
         .await?;
     let Some(samples) = samples.flatten() else { return Ok(explain(&record, console)) };
     if samples.is_empty() && names.kept == 0 {
@@ -91,7 +95,11 @@ pub async fn run(args: &GenerateArgs, console: Console) -> ExitResult {
     let (mut written, mut faulty) = (0, 0);
     for sample in &samples {
         let path = &names.paths[&(sample.list, sample.name.clone())];
-        let text = match scenario(sample, &restorer).checked_text(path, project) {
+        let text = match scenario(sample, &restorer).checked_text(
+            path,
+            project.map(Project::scope).unwrap_or_default(),
+            mocks_of(project),
+        ) {
             Ok(text) => text,
             Err(error) => {
                 console::warn(&format!(
@@ -125,7 +133,8 @@ pub async fn run(args: &GenerateArgs, console: Console) -> ExitResult {
 
 /// The first in which `test` looks.
 pub fn usual_folder(project: Option<&Project>) -> PathBuf {
-    let mut paths = project.into_iter().flat_map(|project| &project.scenarios.paths);
+    let mut paths =
+        project.into_iter().flat_map(|project| &project.section::<ScenariosSection>().paths);
     let folder = paths.find(|path| !path.is_file() && !convert::names_file(path));
     output::in_project(project, folder.map_or(Path::new("mcp-tests"), PathBuf::as_path))
 }
@@ -267,7 +276,7 @@ fn scenario(sample: &Sample, restorer: &Restorer) -> Scenario {
                             .to_owned(),
                     );
                 }
-                step.set("skip", yaml::escape_variables(&mask(why)));
+                step.set("skip", yaml_writer::escape_variables(&mask(why)));
             }
             SampleOutcome::Unknown(_) | SampleOutcome::Refused => {}
         }
@@ -327,7 +336,7 @@ impl<'a> Restorer<'a> {
 
     fn restore(&self, value: &Value) -> Value {
         let marked = |name: &str| format!("{0}{name}{0}", *NAME_MARK);
-        let mut value = yaml::map_text(value, &|text| {
+        let mut value = yaml_writer::map_text(value, &|text| {
             let replace =
                 |text: String, (value, name): &(&str, &str)| text.replace(value, &marked(name));
             self.variables.iter().fold(text.to_owned(), replace)
@@ -343,10 +352,10 @@ impl<'a> Restorer<'a> {
                 None => marked(&format!("{}:-{MASK}", given.unwrap_or("MCP_SECRET"))),
             }
         });
-        yaml::map_text(&value, &|text| {
+        yaml_writer::map_text(&value, &|text| {
             let pieces = text.split(&*NAME_MARK).enumerate();
             let written = |(index, piece): (usize, &str)| match index % 2 {
-                0 => yaml::escape_variables(piece),
+                0 => yaml_writer::escape_variables(piece),
                 _ => format!("${{{piece}}}"),
             };
             pieces.map(written).collect()

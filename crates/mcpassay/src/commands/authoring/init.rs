@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use mcpassay_gates::RevisionChoice;
+use mcpassay_config::{FileError, is_variable_name, yaml_writer};
+use mcpassay_engine::RevisionChoice;
 use mcpassay_model::{Redactor, Surface, text};
 use mcpassay_wire::{Launch, Target};
 use serde_json::{Map, Value, json};
 
-use super::{generate, output, yaml};
+use super::{generate, output};
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::Setup;
 use crate::cli::{CommandError, ExitResult, exit, target};
-use crate::files::{self, FileError, is_variable_name};
 use crate::project::{ServerEntry, entry};
 
 const MAX_NAMED: usize = 30;
@@ -89,7 +89,7 @@ pub async fn run(args: &InitArgs, console: Console) -> ExitResult {
     let mut entry = target::resolve(&target, None)?;
     entry.name = name.unwrap_or(entry.name);
     let setup = Setup::new("smoke", &[], None, &target, &args.tools, &RuleArgs::default())?;
-    files::check_writable(path)?;
+    mcpassay_config::check_writable(path)?;
 
     let redactor = setup.redactor.clone();
     let (surface, record) = setup.run(console, async |run| run.surface().await).await?;
@@ -100,7 +100,7 @@ pub async fn run(args: &InitArgs, console: Console) -> ExitResult {
     let mut secrets = Secrets { redactor: &redactor, named: BTreeMap::new() };
     let text = project_file(args, &entry, &entry::folder_of(path), surface.as_ref(), &mut secrets);
     if args.force {
-        files::write_atomically(path, text.as_bytes())?;
+        mcpassay_config::write_atomically(path, text.as_bytes())?;
     } else if !output::write_new(path, &text)? {
         return Err(is_there().into());
     }
@@ -145,9 +145,9 @@ fn project_file(
         }
         _ => "local",
     };
-    let mut file = format!("{OPENING}  {}:\n", yaml::flow(&name.into()));
+    let mut file = format!("{OPENING}  {}:\n", yaml_writer::flow(&name.into()));
     for (key, value) in &server(&args.target, entry, folder, secrets) {
-        yaml::member(&mut file, 4, key, value);
+        yaml_writer::member(&mut file, 4, key, value);
     }
 
     file += "\n# On its own, mcpassay calls only tools that are marked read-only. `allow` adds others, and `deny` beats both.\n";
@@ -157,11 +157,11 @@ fn project_file(
     };
     let writers: Vec<_> = tools
         .iter()
-        .filter(|tool| tool["annotations"]["readOnlyHint"] != true)
+        .filter(|tool| !mcpassay_engine::is_read_only(tool))
         .filter_map(name_of)
         .collect();
     for (index, names) in writers[..writers.len().min(MAX_NAMED)].chunks(4).enumerate() {
-        file += &yaml::comment(
+        file += &yaml_writer::comment(
             0,
             &format!(
                 "{} {}",
@@ -181,15 +181,23 @@ fn project_file(
     });
     let denied: Vec<_> = denied.chain(unlisted.map(globset::escape)).collect();
     file += "tools:\n";
-    yaml::member(&mut file, 2, "allow", &yaml::literal(&json!(args.tools.allow_tool)));
-    yaml::member(&mut file, 2, "deny", &yaml::literal(&json!(denied)));
+    yaml_writer::member(
+        &mut file,
+        2,
+        "allow",
+        &yaml_writer::literal(&json!(args.tools.allow_tool)),
+    );
+    yaml_writer::member(&mut file, 2, "deny", &yaml_writer::literal(&json!(denied)));
     let example = tools
         .iter()
         .find_map(|tool| Some((name_of(tool)?, tool["inputSchema"]["required"][0].as_str()?)));
     let (tool, argument) = example.unwrap_or(("get_order".to_owned(), "id"));
     file += "  # Arguments that are known to work, for every gate to use.\n  # examples:\n";
     let calls = json!([{text::shorten(argument, 80): "value"}]);
-    file += &yaml::comment(2, &format!("  {}: {}", yaml::flow(&tool.into()), yaml::flow(&calls)));
+    file += &yaml_writer::comment(
+        2,
+        &format!("  {}: {}", yaml_writer::flow(&tool.into()), yaml_writer::flow(&calls)),
+    );
     file + CLOSING
 }
 
@@ -207,7 +215,7 @@ fn server(
     };
     let relative = |path: &Path| {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        yaml::escape_variables(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy())
+        yaml_writer::escape_variables(&path.strip_prefix(folder).unwrap_or(&path).to_string_lossy())
     };
     if let Some(Launch { program, args, env, cwd }) = entry.target.launch() {
         set("command", secrets.hide("command", program).into());
@@ -290,11 +298,11 @@ impl Secrets<'_> {
     fn hide(&mut self, context: &str, text: &str) -> String {
         let (mut hidden, mut from) = (String::new(), 0);
         for secret in self.redactor.find_in(context, text) {
-            hidden += &yaml::escape_variables(&text[from..secret.start]);
+            hidden += &yaml_writer::escape_variables(&text[from..secret.start]);
             hidden += &format!("${{{}}}", self.name(context, &text[secret.clone()]));
             from = secret.end;
         }
-        hidden + &yaml::escape_variables(&text[from..])
+        hidden + &yaml_writer::escape_variables(&text[from..])
     }
 
     /// The variable that holds it already, or else a new one.

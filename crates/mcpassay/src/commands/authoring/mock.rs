@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use mcpassay_gates::mock::{Mock, Received};
-use mcpassay_gates::shell_word;
+use mcpassay_config::{parse_yaml, suggest};
+use mcpassay_engine::shell_word;
+use mcpassay_mock::{Mock, Received, section};
 use mcpassay_model::{Redactor, text};
 use serde_json::{Value, json};
 
 use crate::cli::args::{DataFormat, TargetArgs};
 use crate::cli::interrupt::unless_interrupted;
 use crate::cli::{CommandError, ExitResult, console, exit, setup};
-use crate::files::{parse_yaml, suggest};
-use crate::project::{Project, mocks};
+use crate::project::Project;
 
 const NO_MOCKS: &str = "there are no mocks to run
 Add a section such as this to mcpassay.yaml:
@@ -59,7 +59,9 @@ pub async fn run(args: &MockArgs) -> ExitResult {
     let fault = args
         .fault
         .as_ref()
-        .map(|fault| mocks::fault(&parse_yaml(Path::new("--fault"), fault)?, &mut project.scope()))
+        .map(|fault| {
+            section::fault(&parse_yaml(Path::new("--fault"), fault)?, &mut project.scope())
+        })
         .transpose()?;
     let chosen: Vec<_> = all
         .iter()

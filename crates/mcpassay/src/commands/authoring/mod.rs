@@ -7,8 +7,6 @@ mod mock;
 pub mod output;
 mod record;
 mod recordings;
-pub mod scenario;
-pub mod yaml;
 
 use clap::Subcommand;
 

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+pub use mcpassay_config::write_new;
 use mcpassay_model::text;
 
-pub use crate::files::write_new;
 use crate::project::Project;
 
 const MAX_STEM_LENGTH: usize = 60;

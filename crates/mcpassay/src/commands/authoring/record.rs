@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use mcpassay_gates::recording::{self, Observation, Writer};
-use mcpassay_gates::{Run, shell_word};
+use mcpassay_engine::{Run, shell_word};
 use mcpassay_model::{Redactor, RunError, text};
 use mcpassay_report::render;
+use mcpassay_scenario::recording::{self, Observation, Writer};
 use mcpassay_wire::{Event, Exit, Observer, Target};
 use tokio::net::TcpListener;
 
@@ -21,7 +21,6 @@ use crate::cli::interrupt::unless_interrupted;
 use crate::cli::setup::{self, Setup, Stopwatch};
 use crate::cli::{CommandError, ExitResult, exit};
 use crate::commands::report;
-use crate::files;
 use crate::project::Project;
 
 #[derive(Args)]
@@ -116,7 +115,7 @@ pub async fn run(args: &RecordArgs, console: Console) -> ExitResult {
         // Standard output is the host's.
         console::tell(&render(&record, args.report.format, console.stderr_style()));
         for (format, path) in &args.report.outputs {
-            files::write_atomically(
+            mcpassay_config::write_atomically(
                 path,
                 render(&record, *format, console.file_style()).as_bytes(),
             )

@@ -5,10 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mcpassay_gates::recording::{MAX_BYTES, Recording, is_recording};
+use mcpassay_config::FileError;
+use mcpassay_scenario::recording::{MAX_BYTES, Recording, is_recording};
 
 use crate::cli::{CommandError, console};
-use crate::files::{self, FileError};
 use crate::project::Project;
 
 const FOLDER: &str = "mcp-recordings";
@@ -20,7 +20,7 @@ pub fn read_recording(path: &Path) -> Result<Recording, FileError> {
 
 /// A recording that was cut off may end in half a character.
 pub(super) fn read_text(path: &Path) -> Result<String, FileError> {
-    files::read_text(path, MAX_BYTES).or_else(|error| {
+    mcpassay_config::read_text(path, MAX_BYTES).or_else(|error| {
         let is_small =
             std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MAX_BYTES);
         let text = is_small.then(|| start_of(path, MAX_BYTES)).flatten();
@@ -50,7 +50,7 @@ pub(super) fn fresh_path(project: Option<&Project>) -> PathBuf {
 
 /// A host starts its servers again and again with one command, so a recording is added to.
 pub(super) fn open(path: &Path, is_forced: bool) -> Result<File, CommandError> {
-    files::check_writable(path)?;
+    mcpassay_config::check_writable(path)?;
     let existing = std::fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|file| !file.is_file()) || path.starts_with("/dev") {
         return Err(FileError::new(

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use mcpassay_gates::canary::Old;
-use mcpassay_gates::latency::in_ms;
-use mcpassay_gates::shell_word;
+use mcpassay_config::FileError;
+use mcpassay_engine::shell_word;
+use mcpassay_engine::timing::samples::in_ms;
+use mcpassay_gates::canary::section::CanarySection;
+use mcpassay_gates::canary::{CanaryGate, Old};
 use mcpassay_model::GateId;
 use mcpassay_wire::Observer;
 use serde_json::Value;
@@ -18,11 +20,8 @@ use crate::cli::args::{GateArgs, TargetArgs};
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 use crate::cli::trace::Tracer;
-use crate::cli::values;
-use crate::cli::{CommandError, ExitResult, credentials};
-use crate::files::FileError;
+use crate::cli::{CommandError, ExitResult, credentials, values};
 use crate::project::Project;
-use crate::project::canary::CanarySection;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -122,7 +121,10 @@ pub async fn run(Command::Canary(args): Command, console: Console) -> ExitResult
         setup.calls_come_from_command_line();
         old.calls_come_from_command_line();
     }
-    let usual = project.as_ref().map(|project| project.canary.clone()).unwrap_or_default();
+    let usual = project
+        .as_ref()
+        .map(|project| project.section::<CanarySection>().clone())
+        .unwrap_or_default();
     let section = CanarySection {
         min_similarity: args.min_similarity.or(usual.min_similarity),
         max_slowdown: args.max_slowdown.or(usual.max_slowdown),
@@ -158,12 +160,12 @@ pub fn prepare(
         }
         suite.teach_secrets(&setup.redactor);
         suite.teach_secrets(&old.redactor);
-        setup.plan.scenarios.scenarios = suite.scenarios.into();
+        setup.plan.gate_mut::<CanaryGate>().scenarios = suite.scenarios.into();
     }
     for redactor in [&setup.redactor, &old.redactor] {
         teach_secrets(redactor, section.calls.iter().map(|call| &call.arguments));
     }
-    let settings = &mut setup.plan.canary;
+    let settings = setup.plan.gate_mut::<CanaryGate>();
     for path in &section.recordings {
         settings.recorded.extend(requests_in(path)?);
     }

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args};
-use mcpassay_gates::diff::{SavedSurface, diff_saved};
-use mcpassay_gates::{RevisionChoice, shell_word};
+use mcpassay_engine::surface::SavedSurface;
+use mcpassay_engine::{RevisionChoice, shell_word};
+use mcpassay_gates::diff::{DiffGate, diff_saved};
 use mcpassay_model::GateId;
 
 use super::{project_snapshot, read_baseline};
@@ -65,7 +66,7 @@ pub async fn run(DiffArgs { mut old, mut gate }: DiffArgs, console: Console) -> 
     if let Some(RevisionChoice::Only(revision)) = target.revision {
         setup.plan.invocation.gate_flags.push(format!("--revision {revision}"));
     }
-    setup.plan.diff.baseline = Some(baseline);
+    setup.plan.gate_mut::<DiffGate>().baseline = Some(baseline);
     gates::run_and_report(setup, report, console).await
 }
 

@@ -6,13 +6,16 @@ mod snapshot;
 use std::path::Path;
 
 use clap::Subcommand;
-use mcpassay_gates::diff::{SavedSurface, tidy};
+use mcpassay_config::FileError;
+use mcpassay_engine::surface::SavedSurface;
+use mcpassay_engine::surface::stored::tidy;
+use mcpassay_gates::diff::DiffGate;
+use mcpassay_gates::diff::section::DiffSection;
 use mcpassay_model::GateId;
 
 use crate::cli::console::Console;
 use crate::cli::setup::Setup;
 use crate::cli::{CommandError, ExitResult};
-use crate::files::FileError;
 use crate::project::Project;
 use crate::saved_tools;
 
@@ -42,14 +45,16 @@ pub async fn run(command: Command, console: Console) -> ExitResult {
 pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
     if let Some(baseline) = project_snapshot(project)? {
         setup.plan.gates.push(GateId::DIFF);
-        setup.plan.diff.baseline = Some(baseline);
+        setup.plan.gate_mut::<DiffGate>().baseline = Some(baseline);
     }
     Ok(())
 }
 
 /// The snapshot that the project names, if it names one.
 pub fn project_snapshot(project: Option<&Project>) -> Result<Option<SavedSurface>, CommandError> {
-    let Some(path) = project.and_then(|project| project.diff.snapshot.as_deref()) else {
+    let Some(path) =
+        project.and_then(|project| project.section::<DiffSection>().snapshot.as_deref())
+    else {
         return Ok(None);
     };
     let path = nearby(path);

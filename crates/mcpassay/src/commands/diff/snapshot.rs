@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use mcpassay_config::OverwritePolicy;
+use mcpassay_gates::diff::section::DiffSection;
 use mcpassay_model::{GateId, RunRecord, Surface, text};
 use mcpassay_report::terminal;
 
@@ -12,7 +14,6 @@ use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, ExitResult, exit};
-use crate::files::{self, OverwritePolicy};
 use crate::saved_tools;
 
 const MAX_NAMED: usize = 20;
@@ -47,7 +48,8 @@ pub struct SnapshotArgs {
 
 pub async fn run(args: &SnapshotArgs, console: Console) -> ExitResult {
     let project = setup::project(&args.target)?;
-    let named = project.as_ref().and_then(|project| project.diff.snapshot.as_deref());
+    let named =
+        project.as_ref().and_then(|project| project.section::<DiffSection>().snapshot.as_deref());
     let path = args.save.as_deref().or(named.map(nearby)).filter(|path| *path != Path::new("-"));
     if path.is_none() && args.update {
         return Err(CommandError::usage(
@@ -65,7 +67,9 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> ExitResult {
     let no_resources = args.no_resources || earlier.as_ref().is_some_and(has_none);
     let with_shapes = args.shapes || earlier.as_ref().is_some_and(|it| !it.shapes.is_empty());
 
-    let (surface, record) = setup.run(console, async |run| run.snapshot(with_shapes).await).await?;
+    let (surface, record) = setup
+        .run(console, async |run| mcpassay_gates::diff::snapshot(run, with_shapes).await)
+        .await?;
     let Some(mut surface) = surface.flatten().filter(|_| record.error.is_none()) else {
         // Part of a surface must not be mistaken for all of it.
         console::tell(&terminal::findings(&record.findings, console.stderr_style()));
@@ -91,7 +95,7 @@ pub async fn run(args: &SnapshotArgs, console: Console) -> ExitResult {
     }
     let Some(path) = path else { return console::print_json(&stored).map(|()| code) };
     let json = format!("{stored:#}\n");
-    files::write_atomically(path, text::printable_json(&json).as_bytes())
+    mcpassay_config::write_atomically(path, text::printable_json(&json).as_bytes())
         .map_err(CommandError::local)?;
     let file = path.to_string_lossy();
     console::tell(&format!("Saved {} to {}\n", contents(&surface), text::one_line(&file)));

@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 
-use mcpassay_gates::Globs;
+use mcpassay_config::{Fields, FileError, Node, Variables};
+use mcpassay_engine::Globs;
 use mcpassay_gates::eval::{Case, Expect, Order, Pattern, Plant, Turn};
-use mcpassay_gates::scenarios::{
-    Action, Check, Matcher, Place, Scenario, Selector, Spot, Template,
-};
 use mcpassay_model::text;
+use mcpassay_scenario::read::expectations::MATCHERS;
+use mcpassay_scenario::read::reader::{Reader, one_or_more};
+use mcpassay_scenario::{Action, Check, Matcher, Place, Scenario, Selector, Spot, Template};
 
 use super::schema::{case_keys, expect_keys, file_keys, names};
-use crate::commands::scenarios::{MATCHERS, Reader, one_or_more};
-use crate::files::{Fields, FileError, Node, Variables};
-use crate::project::Project;
+use crate::project::{Project, mocks_of};
 
 pub const FORMAT: u64 = 1;
 pub const ORDERS: [(&str, Order); 3] =
@@ -40,7 +39,7 @@ impl Suite {
             return Err(root.expected("a mapping").help("put `cases:` on the line above the list"));
         }
         let fields = root.document(FORMAT, &names(&file_keys()))?;
-        let mut reader = Reader::new(root, vars, project);
+        let mut reader = Reader::new(root, vars, mocks_of(project));
         fields.get("vars").map(|vars| reader.vars.define(&vars)).transpose()?;
         let written_by = fields.get("written_by").map(|it| reader.word(&it)).transpose()?;
         let items = fields.items("cases")?;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use clap::Args;
 use mcpassay_agent::{ModelClient, ProviderError, closed_object};
+use mcpassay_config::{FileError, yaml_writer};
 use mcpassay_model::text;
 use mcpassay_schema::{Bounds, Undeclared, Validator, Verdict};
 use serde_json::{Map, Value, json};
@@ -15,8 +16,7 @@ use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::Setup;
 use crate::cli::{CommandError, ExitResult, exit};
-use crate::commands::authoring::{output, yaml};
-use crate::files::{self, FileError};
+use crate::commands::authoring::output;
 use crate::project::Project;
 
 const FILE_NAME: &str = "drafted.yaml";
@@ -74,11 +74,11 @@ pub async fn generate(
         let error = FileError::new(&path, "this file exists, and is never overwritten");
         return Err(error.help("rename it, or name another with --out").into());
     }
-    files::check_writable(&path)?;
+    mcpassay_config::check_writable(&path)?;
 
     let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());
     let mut line = ModelClient::live(&model);
-    let work = async |run: &mcpassay_gates::Run| {
+    let work = async |run: &mcpassay_engine::Run| {
         let mut tools = run.surface().await?.0.tools;
         tools.retain(|it| it["name"].as_str().is_some_and(|it| policy.denial(it).is_none()));
         Some(draft(&mut line, &tools).await)
@@ -102,8 +102,8 @@ pub async fn generate(
     let (count, tokens) = (text::count(cases.len(), "model-written case"), line.usage.total());
     let mut file = json!({"format": FORMAT, "written_by": model.name, "cases": cases});
     redactor.mask_json(&mut file);
-    let text = format!("{HEADER}{}", yaml::document(&yaml::literal(&file)));
-    files::write_atomically(&path, text.as_bytes()).map_err(CommandError::local)?;
+    let text = format!("{HEADER}{}", yaml_writer::document(&yaml_writer::literal(&file)));
+    mcpassay_config::write_atomically(&path, text.as_bytes()).map_err(CommandError::local)?;
     let (path, tokens) = (path.to_string_lossy(), text::count(tokens as usize, "token"));
     let path = text::one_line(&path);
     console::print(&format!(
@@ -149,7 +149,7 @@ fn case(draft: &Value, tool: &Value) -> Option<Value> {
     let name = text::shorten(words("name")?, 80);
     let mut case = json!({"name": text::one_line(&name), "prompt": words("prompt")?});
     // Expecting a tool permits it, and that is the user's to decide.
-    if tool["annotations"]["readOnlyHint"] != true {
+    if !mcpassay_engine::is_read_only(tool) {
         case["skip"] = UNREVIEWED.into();
     }
     let mut call = json!({"tool": tool["name"]});

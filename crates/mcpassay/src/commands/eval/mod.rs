@@ -12,8 +12,9 @@ use std::sync::Mutex;
 
 use clap::{Args, Subcommand};
 use mcpassay_agent::{Caps, Provider};
-use mcpassay_gates::eval::{Attachment, Case, Settings};
-use mcpassay_gates::{Globs, shell_word};
+use mcpassay_config::{Environment, Variables, suggest};
+use mcpassay_engine::{Globs, shell_word};
+use mcpassay_gates::eval::{Attachment, Case, EvalGate};
 use mcpassay_model::eval::{CaseResult, EvalDetails};
 use mcpassay_model::{GateId, Redactor, Severity, text};
 
@@ -26,7 +27,6 @@ use crate::cli::args::{GateArgs, RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::Console;
 use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, ExitResult, credentials, target};
-use crate::files::{self, Environment, Variables, suggest};
 use crate::project::Project;
 
 pub const USUAL_FOLDER: &str = "mcp-evals";
@@ -68,7 +68,8 @@ pub async fn run(Command::Eval(mut args): Command, console: Console) -> ExitResu
     prepare(&mut setup, project.as_ref(), &paths, &args.options, target, tools)?;
     let file = args.options.save_replies.as_ref();
     let recorder = file.map(|file| Recorder::new(file, args.options.force)).transpose()?;
-    setup.plan.eval.recorder = recorder.as_ref().map(|recorder| recorder.slot.clone());
+    setup.plan.gate_mut::<EvalGate>().recorder =
+        recorder.as_ref().map(|recorder| recorder.slot.clone());
     let ended = super::gates::run_and_report(setup, report, console).await;
     recorder.map_or(Ok(()), Recorder::save).and(ended)
 }
@@ -88,10 +89,10 @@ pub fn prepare(
     suite.variables.iter().for_each(|(name, value)| secrets.learn_variable(name, value));
     models::teach(&setup.redactor, &secrets, suite.variables.into_iter().map(|it| it.1).collect());
 
-    let (usual, caps) = (Settings::default(), Caps::default());
+    let (usual, caps) = (EvalGate::default(), Caps::default());
     let is_given = target.url.is_some() || !target.command.is_empty();
     let name = (!is_given).then(|| target::resolve(target, project)).transpose()?.map(|it| it.name);
-    let mut settings = Settings {
+    let mut settings = EvalGate {
         cases: chosen(suite.cases, &options.cases)?,
         profile: options.host.unwrap_or_default(),
         attachments: attachments(options, name.as_deref(), setup, project, target, tools)?,
@@ -119,7 +120,7 @@ pub fn prepare(
             "that would be {trials} trials; the most is {most}"
         )));
     }
-    setup.plan.eval = settings;
+    *setup.plan.gate_mut::<EvalGate>() = settings;
     setup.plan.invocation.gate_flags.extend(flags.flags());
     Ok(())
 }
@@ -147,14 +148,14 @@ pub fn join_check(
 /// Sets the gate up to replay what a real model did with the demo server.
 pub fn prepare_demo(setup: &mut Setup) -> Result<(), CommandError> {
     let mut suite = Suite::default();
-    let root = files::parse_yaml(Path::new(""), include_str!("demo/cases.yaml"))?;
+    let root = mcpassay_config::parse_yaml(Path::new(""), include_str!("demo/cases.yaml"))?;
     suite.read(&root, Variables::default(), None)?;
     let recording = replies::parse(Path::new("replies.json"), include_str!("demo/replies.json"))?;
-    setup.plan.eval.cases = suite.cases;
+    setup.plan.gate_mut::<EvalGate>().cases = suite.cases;
     // That model is tiny, and its slips are no fault of the demo server's.
     let slips = Globs::new(["eval-case-passes"]).map_err(CommandError::local)?;
     setup.plan.selection.severities.push((slips, Some(Severity::Note)));
-    replies::replay(recording, &Options::default(), &mut setup.plan.eval)
+    replies::replay(recording, &Options::default(), setup.plan.gate_mut::<EvalGate>())
 }
 
 fn load(
@@ -167,7 +168,7 @@ fn load(
     let vars = project.map_or_else(|| Variables::new(environment), Project::scope);
     let mut suite = Suite::default();
     for file in files_under(paths, &["yaml", "yml"])? {
-        suite.read(&files::read_yaml(&file)?, vars.clone(), project)?;
+        suite.read(&mcpassay_config::read_yaml(&file)?, vars.clone(), project)?;
     }
     if suite.cases.is_empty() {
         return Err(CommandError::run_error(format!(
@@ -211,7 +212,7 @@ fn choose_models(
     options: &Options,
     project: Option<&Project>,
     setup: &Setup,
-    settings: &mut Settings,
+    settings: &mut EvalGate,
 ) -> Result<(), CommandError> {
     // The address is one provider's. Another vendor's requests, and its key, must not go there.
     let provider = |name: &str| Provider::named(name.split_once(':')?.0);
@@ -277,7 +278,7 @@ fn attachments(
             timeout: own.timeout,
             trust: own.trust,
             revision: match own.plan.revisions {
-                mcpassay_gates::RevisionChoice::Only(revision) => Some(revision),
+                mcpassay_engine::RevisionChoice::Only(revision) => Some(revision),
                 _ => None,
             },
             policy: own.plan.calls,

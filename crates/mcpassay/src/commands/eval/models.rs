@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mcpassay_agent::{Model, Provider};
+use mcpassay_config::{Variables, suggest};
 use mcpassay_model::{Redactor, text};
 use mcpassay_wire::http::Connector;
 use url::Url;
@@ -10,7 +11,6 @@ use url::Url;
 use super::options;
 use crate::cli::CommandError;
 use crate::cli::setup::Setup;
-use crate::files::{Variables, suggest};
 use crate::project::Project;
 
 const NO_MODEL: &str = "no model to use

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use mcpassay_config::values::duration;
+use mcpassay_engine::shell_word;
 use mcpassay_gates::eval::Profile;
-use mcpassay_gates::shell_word;
+use mcpassay_gates::eval::section::{count, host, jobs, tokens};
 use url::Url;
 
-use crate::cli::args::duration;
 use crate::cli::values::{share, web_url};
-use crate::project::eval::{count, host, jobs};
-use crate::project::models::tokens;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Evals")]

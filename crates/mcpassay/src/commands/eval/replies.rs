@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use mcpassay_agent::{Model, Provider};
-use mcpassay_gates::eval::{Profile, RECORDING_FORMAT, RecordedModel, Recording, Settings};
+use mcpassay_config::{FileError, suggest};
+use mcpassay_gates::eval::{EvalGate, Profile, RECORDING_FORMAT, RecordedModel, Recording};
 use mcpassay_model::text;
 use serde_json::Value;
 
 use super::options::Options;
 use crate::cli::{CommandError, console};
-use crate::files::{self, FileError, suggest};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -21,7 +21,7 @@ fn file(path: &Path) -> PathBuf {
 
 pub fn read(path: &Path) -> Result<Recording, FileError> {
     let path = &file(path);
-    parse(path, &files::read_text(path, MAX_FILE_BYTES)?)
+    parse(path, &mcpassay_config::read_text(path, MAX_FILE_BYTES)?)
 }
 
 pub fn parse(path: &Path, text: &str) -> Result<Recording, FileError> {
@@ -42,7 +42,7 @@ pub fn parse(path: &Path, text: &str) -> Result<Recording, FileError> {
 pub fn replay(
     recording: Recording,
     options: &Options,
-    settings: &mut Settings,
+    settings: &mut EvalGate,
 ) -> Result<(), CommandError> {
     let names: Vec<_> = recording.models.iter().map(|model| model.name.as_str()).collect();
     if let Some(name) = options.models.iter().find(|name| !names.contains(&name.as_str())) {
@@ -86,7 +86,7 @@ impl Recorder {
             let error = FileError::new(&path, "this file exists");
             return Err(error.help("pass --force to overwrite it, or name another"));
         }
-        files::check_writable(&path)?;
+        mcpassay_config::check_writable(&path)?;
         Ok(Self { path, slot: Arc::default() })
     }
 
@@ -99,7 +99,7 @@ impl Recorder {
             return Ok(());
         };
         let json = serde_json::to_string_pretty(&recording).map_err(CommandError::local)? + "\n";
-        files::write_atomically(&self.path, text::printable_json(&json).as_bytes())
+        mcpassay_config::write_atomically(&self.path, text::printable_json(&json).as_bytes())
             .map_err(CommandError::local)
     }
 }

@@ -1,10 +1,10 @@
 //! The JSON Schema of eval files, for editors. The reader takes its keys from here.
 
+use mcpassay_config::schema::{fields, list, mapping, one_of, text};
+use mcpassay_scenario::read::schema::definitions;
 use serde_json::{Value, json};
 
 use super::cases::{FORMAT, ORDERS};
-use crate::commands::scenarios::schema::definitions;
-use crate::project::schema::{fields, list, mapping, one_of, text};
 
 pub fn file() -> Value {
     let mut keys = file_keys();

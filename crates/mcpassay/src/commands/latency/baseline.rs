@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcpassay_gates::latency::{ChosenCall, Measured, Samples, in_ms};
-use mcpassay_gates::recording::Masker;
+use mcpassay_config::FileError;
+use mcpassay_engine::chosen_call::ChosenCall;
+use mcpassay_engine::timing::samples::{Samples, in_ms};
+use mcpassay_gates::latency::Measured;
 use mcpassay_model::latency::Percentiles;
 use mcpassay_model::{Redactor, RunRecord, ServerSummary, text};
+use mcpassay_scenario::recording::Masker;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
-
-use crate::files::{self, FileError};
 
 const FORMAT: u64 = 1;
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -100,11 +101,11 @@ impl Baseline {
     pub fn write(&self, path: &Path) -> Result<(), FileError> {
         let json = serde_json::to_string_pretty(self)
             .map_err(|error| FileError::new(path, error.to_string()))?;
-        files::write_atomically(path, text::printable_json(&(json + "\n")).as_bytes())
+        mcpassay_config::write_atomically(path, text::printable_json(&(json + "\n")).as_bytes())
     }
 
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let text = files::read_text(path, MAX_FILE_BYTES)
+        let text = mcpassay_config::read_text(path, MAX_FILE_BYTES)
             .map_err(|error| if path.exists() { error } else { error.help(HELP) })?;
         let refuse = |why: &str| {
             FileError::new(path, format!("this is not a latency baseline: {why}")).help(HELP)

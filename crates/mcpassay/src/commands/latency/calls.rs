@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use mcpassay_gates::latency::ChosenCall;
-use mcpassay_gates::recording::Masker;
-use mcpassay_gates::{Plan, shell_word};
+use mcpassay_engine::chosen_call::ChosenCall;
+use mcpassay_engine::{Plan, shell_word};
 use mcpassay_model::{Redactor, text};
+use mcpassay_scenario::recording::Masker;
 use serde_json::{Map, Value, json};
 
 use crate::cli::CommandError;
@@ -71,7 +71,7 @@ impl CallFlags {
                     "tool {tool} was not called: {reason}. {help}"
                 )));
             }
-            let example = plan.examples.tools.get(tool).and_then(|examples| examples.first());
+            let example = plan.calls.examples_of(tool).first();
             let call = match arguments {
                 Some(json) => {
                     parse_arguments(tool, json)?;

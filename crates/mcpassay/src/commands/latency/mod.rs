@@ -7,8 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use mcpassay_gates::latency::{ChosenCall, in_ms};
-use mcpassay_gates::shell_word;
+use mcpassay_config::{FileError, OverwritePolicy};
+use mcpassay_engine::chosen_call::ChosenCall;
+use mcpassay_engine::shell_word;
+use mcpassay_engine::timing::samples::in_ms;
+use mcpassay_gates::latency::LatencyGate;
+use mcpassay_gates::latency::section::LatencySection;
 use mcpassay_model::{GateId, Transport, text};
 
 use self::baseline::Baseline;
@@ -18,9 +22,7 @@ use crate::cli::args::{GateArgs, duration};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, ExitResult, exit, values};
-use crate::files::{FileError, OverwritePolicy};
 use crate::project::Project;
-use crate::project::latency::LatencySection;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -99,11 +101,11 @@ pub async fn run(Command::Latency(args): Command, console: Console) -> ExitResul
         }
     }
     prepare(&mut setup, &section, &chosen)?;
-    setup.plan.latency.most_samples = args.samples;
+    setup.plan.gate_mut::<LatencyGate>().most_samples = args.samples;
     setup.plan.invocation.gate_flags.extend(args.repeated());
     report::check_outputs(report)?;
 
-    let (settings, redactor) = (&setup.plan.latency, setup.redactor.clone());
+    let (settings, redactor) = (setup.plan.gate::<LatencyGate>(), setup.redactor.clone());
     let (measured, calls) = (settings.measured.clone(), settings.calls.clone());
     let (_, record) = setup.run(console, async |run| run.gates().await).await?;
     let Some(path) = destination else { return report::publish(&record, report, console) };
@@ -126,7 +128,7 @@ pub async fn run(Command::Latency(args): Command, console: Console) -> ExitResul
 
 /// Adds this gate to `check`, if the project has a baseline to compare with.
 pub fn join_check(setup: &mut Setup, project: Option<&Project>) -> Result<(), CommandError> {
-    let section = project.map(|project| &project.latency);
+    let section = project.map(|project| project.section::<LatencySection>());
     let Some(section) = section.filter(|section| section.baseline.is_some()) else { return Ok(()) };
     setup.plan.gates.push(GateId::LATENCY);
     prepare(setup, section, &[])
@@ -140,7 +142,7 @@ pub fn prepare(
 ) -> Result<(), CommandError> {
     let given = chosen.iter().chain(&section.calls);
     calls::teach_secrets(&setup.redactor, given.map(|call| &call.arguments));
-    let settings = &mut setup.plan.latency;
+    let settings = setup.plan.gate_mut::<LatencyGate>();
     let tolerance = &mut settings.tolerance;
     tolerance.max_ratio = section.max_ratio.unwrap_or(tolerance.max_ratio);
     tolerance.floor_ms = section.floor.map_or(tolerance.floor_ms, in_ms);
@@ -182,7 +184,8 @@ pub fn prepare(
 impl LatencyArgs {
     /// The project's settings, with the flags laid over them.
     fn over(&self, project: Option<&Project>) -> LatencySection {
-        let section = project.map(|project| project.latency.clone()).unwrap_or_default();
+        let section =
+            project.map(|project| project.section::<LatencySection>().clone()).unwrap_or_default();
         LatencySection {
             calls: section.calls,
             baseline: self.against.clone().or(section.baseline),

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use mcpassay_engine::shell_word;
+use mcpassay_gates::load::section::{
+    MAX_CONNECTIONS, MAX_PROCESSES, MAX_SESSION, churn, pause, rate, think_time, whole,
+};
 use mcpassay_gates::load::{Churn, Threshold};
-use mcpassay_gates::shell_word;
 use mcpassay_model::text;
 
 use crate::cli::args::{GateArgs, duration};
-use crate::project::load::{MAX_CONNECTIONS, MAX_PROCESSES, MAX_SESSION};
-use crate::project::load::{churn, pause, rate, think_time, whole};
 
 const MAX_THREADS: usize = 256;
 

@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use mcpassay_gates::Examples;
+use mcpassay_config::{Environment, FileError, Node, Variables};
+use mcpassay_engine::CallPlanner;
+use mcpassay_gates::load::section::{ACTIONS, MixEntry};
 use mcpassay_gates::load::{Action, Operation, Request, TURN_VARIABLE, USER_VARIABLE};
 use mcpassay_model::Redactor;
+use mcpassay_scenario::read::document::Suite;
 use serde_json::{Map, Value};
 
 use super::args::LoadOptions;
@@ -12,10 +15,8 @@ use super::rows::Rows;
 use crate::cli::args::TargetArgs;
 use crate::cli::{CommandError, target};
 use crate::commands::latency::calls::parse_arguments;
-use crate::commands::scenarios::{self, Suite};
-use crate::files::{Environment, FileError, Node, Variables};
+use crate::commands::scenarios;
 use crate::project::Project;
-use crate::project::load::{ACTIONS, MixEntry};
 
 const MAX_OPERATIONS: usize = 200;
 
@@ -42,7 +43,7 @@ impl<'a> Reader<'a> {
     pub fn requested(
         &mut self,
         options: &LoadOptions,
-        examples: &Examples,
+        calls: &CallPlanner,
     ) -> Result<Option<Operation>, CommandError> {
         let rows = options.rows.as_deref().map(Rows::read).transpose()?;
         if let Some(path) = &options.scenario {
@@ -51,7 +52,7 @@ impl<'a> Reader<'a> {
         let Some(tool) = &options.call else { return Ok(None) };
         let given = options.args.as_deref().map(|json| parse_arguments(tool, json)).transpose()?;
         let call = |arguments: String| Request::call(tool, arguments);
-        let requests = match (rows, &options.args, examples.tools.get(tool)) {
+        let requests = match (rows, &options.args, calls.examples_of(tool)) {
             (Some(rows), ..) => {
                 let merged = |row: &Map<_, _>| {
                     let mut arguments = given.clone().unwrap_or_default();
@@ -64,7 +65,7 @@ impl<'a> Reader<'a> {
                 rows.rows.iter().map(merged).collect()
             }
             (None, Some(arguments), _) => vec![call(arguments.clone())],
-            (None, None, Some(examples)) if !examples.is_empty() => {
+            (None, None, examples @ [_, ..]) => {
                 examples.iter().map(|example| call(example.to_string())).collect()
             }
             (None, None, _) => vec![call("{}".to_owned())],

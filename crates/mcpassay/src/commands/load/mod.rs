@@ -9,7 +9,7 @@ use std::io::IsTerminal;
 
 use clap::Subcommand;
 use mcpassay_gates::load::k6::Export;
-use mcpassay_gates::load::{Operation, check_open_files, check_thresholds};
+use mcpassay_gates::load::{LoadGate, Operation, check_open_files, check_thresholds};
 use mcpassay_model::{GateId, text};
 use mcpassay_report::terminal;
 use mcpassay_wire::Target;
@@ -49,7 +49,7 @@ pub async fn run(Command::Load(args): Command, console: Console) -> ExitResult {
     }
     prepare(&mut setup, project.as_ref(), target, &args.options)?;
     if !std::io::stderr().is_terminal() {
-        setup.plan.load.watcher = Some(Box::new(|second, line| {
+        setup.plan.gate_mut::<LoadGate>().watcher = Some(Box::new(|second, line| {
             if second < LOGGED_SECONDS || second.is_multiple_of(LOGGED_SECONDS) {
                 console::tell(&format!("{line}\n"));
             }
@@ -72,7 +72,7 @@ pub fn prepare(
     options: &LoadOptions,
 ) -> Result<(), CommandError> {
     settle(setup, project, target, options)?;
-    let settings = &setup.plan.load;
+    let settings = setup.plan.gate::<LoadGate>();
     let Target::Http { endpoint, launch } = &setup.target else { return Ok(()) };
     if launch.is_none() && !is_loopback(&endpoint.url) {
         let host = endpoint.url.host_str().unwrap_or_default();
@@ -98,7 +98,7 @@ fn settle(
     options: &LoadOptions,
 ) -> Result<(), CommandError> {
     let mut mix = mix::Reader::new(project, target)?;
-    let asked = mix.requested(options, &setup.plan.examples)?;
+    let asked = mix.requested(options, &setup.plan.calls)?;
     if asked.is_some() {
         setup.calls_come_from_command_line();
     }
@@ -127,19 +127,20 @@ fn settle(
         ));
     }
     setup.plan.invocation.gate_flags.extend(options.flags());
-    setup.plan.load = settings;
+    *setup.plan.gate_mut::<LoadGate>() = settings;
     Ok(())
 }
 
 async fn export(setup: Setup, console: Console) -> ExitResult {
     let export = Export::new(&setup.plan, &setup.target, setup.timeout, setup.trust.insecure);
     let export = export.map_err(CommandError::usage)?;
-    let mut operations = setup.plan.load.operations.clone();
+    let mut operations = setup.plan.gate::<LoadGate>().operations.clone();
     let is_untyped = operations.iter().flat_map(Operation::requests).any(|it| it.is_untyped);
     let redactor = setup.redactor.clone();
     // Only the server knows which calls work, and the types of their arguments.
     if operations.is_empty() || is_untyped {
-        let (found, record) = setup.run(console, async |run| run.workload().await).await?;
+        let (found, record) =
+            setup.run(console, async |run| mcpassay_gates::load::workload(run).await).await?;
         let Some(found) = found.flatten() else {
             let obstacles = record.error.iter();
             obstacles

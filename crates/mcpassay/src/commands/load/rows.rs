@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use mcpassay_gates::scenarios::Saved;
+use mcpassay_config::{FileError, read_text};
 use mcpassay_model::text::{count, quote, thousands};
+use mcpassay_scenario::Saved;
 use serde_json::{Map, Value};
-
-use crate::files::{FileError, read_text};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_ROWS: usize = 100_000;

@@ -1,20 +1,20 @@
 //! The gate's settings, from the project's `load` section and the flags that beat it.
 
-use mcpassay_gates::load::{Operation, Pace, Settings, Stage, check_thresholds};
+use mcpassay_config::{FileError, Node, Variables};
+use mcpassay_gates::load::section::{LoadSection, StageEntry};
+use mcpassay_gates::load::{LoadGate, Operation, Pace, Stage, check_thresholds};
 
 use super::args::LoadOptions;
 use super::mix::Reader;
 use crate::cli::CommandError;
-use crate::files::{FileError, Node, Variables};
-use crate::project::load::{LoadSection, StageEntry};
 
 /// `asked` is the workload that the flags name, if they name one.
 pub fn settings(
     reader: &mut Reader,
     asked: Option<Operation>,
     options: &LoadOptions,
-) -> Result<Settings, CommandError> {
-    let section = reader.project.map(|project| &project.load);
+) -> Result<LoadGate, CommandError> {
+    let section = reader.project.map(|project| project.section::<LoadSection>());
     let mut settings =
         section.map(|it| read(reader, it, asked.is_none())).transpose()?.unwrap_or_default();
     if let Some(operation) = asked {
@@ -41,7 +41,7 @@ pub fn settings(
     if !options.thresholds.is_empty() {
         settings.thresholds = options.thresholds.clone();
     }
-    let mut settings = Settings {
+    let mut settings = LoadGate {
         connections: options.connections.or(settings.connections),
         rate: options.rate.or(settings.rate),
         duration: options.duration.or(settings.duration),
@@ -68,9 +68,9 @@ fn read(
     reader: &mut Reader,
     section: &LoadSection,
     wants_mix: bool,
-) -> Result<Settings, FileError> {
+) -> Result<LoadGate, FileError> {
     let vars = &mut reader.vars;
-    let mut settings = Settings {
+    let mut settings = LoadGate {
         connections: vars.resolve(&section.connections)?,
         rate: vars.resolve(&section.rate)?,
         duration: vars.resolve(&section.duration)?,
@@ -79,7 +79,7 @@ fn read(
         processes: vars.resolve(&section.processes)?,
         churn: vars.resolve(&section.churn)?,
         session_length: vars.resolve(&section.session_length)?.map(|it| it as u32),
-        ..Settings::default()
+        ..LoadGate::default()
     };
     let mut is_by_rate = settings.rate.map(|_| true);
     for (node, entry) in section.stages.iter().flat_map(|(_, stages)| stages) {

@@ -75,7 +75,7 @@ pub async fn run(args: &LoginArgs, console: Console) -> ExitResult {
     settings.client_secret.iter().for_each(|secret| redactor.learn_late(secret));
 
     let work =
-        async |run: &mcpassay_gates::Run| act(args, &settings, run.server(), &redactor).await;
+        async |run: &mcpassay_engine::Run| act(args, &settings, run.server(), &redactor).await;
     let (outcome, record) = setup.run(console, work).await?;
     match outcome.transpose()? {
         None => Ok(record.exit_code()),

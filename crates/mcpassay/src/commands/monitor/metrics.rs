@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 
-use mcpassay_gates::monitor::Probe;
 use mcpassay_model::monitor::Kind;
+
+use super::probe::Probe;
 
 /// The upper bounds of the histogram, in seconds.
 const BUCKETS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];

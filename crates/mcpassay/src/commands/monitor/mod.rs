@@ -5,6 +5,7 @@ mod args;
 pub mod history;
 pub mod listen;
 mod metrics;
+pub mod probe;
 mod schedule;
 mod servers;
 pub mod settings;
@@ -14,6 +15,7 @@ pub mod webhook;
 use std::path::Path;
 
 use clap::Subcommand;
+use mcpassay_config::suggest;
 use mcpassay_model::text;
 use mcpassay_report::terminal;
 
@@ -24,7 +26,6 @@ use self::settings::{Settings, history_path};
 use crate::cli::args::{DataFormat, TargetArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::{CommandError, ExitResult, exit, setup, values};
-use crate::files::suggest;
 
 const MAX_MARK_LENGTH: usize = 500;
 

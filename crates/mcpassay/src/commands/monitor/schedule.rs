@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use mcpassay_gates::monitor::Probe;
-use mcpassay_gates::scenarios::Interruption;
+use mcpassay_config::FileError;
+use mcpassay_engine::interruption::Interruption;
 use mcpassay_model::latency::millis;
 use mcpassay_model::monitor::Incident;
 use mcpassay_model::text;
@@ -19,6 +19,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::history::{Cadence, History, HistoryWriter, Policy, now, timestamp};
 use super::metrics::Metrics;
+use super::probe::Probe;
 use super::servers::{MonitoredServer, MonitoredServers};
 use super::settings::Settings;
 use super::{alert, listen, webhook};
@@ -26,7 +27,6 @@ use crate::cli::args::DataFormat;
 use crate::cli::console::{self, Console};
 use crate::cli::interrupt::unless_interrupted;
 use crate::cli::{CommandError, ExitResult, exit};
-use crate::files::FileError;
 
 /// The servers' first probes are spread over the interval, but no further apart than this.
 const MAX_STAGGER: Duration = Duration::from_millis(200);

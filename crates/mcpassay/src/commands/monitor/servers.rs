@@ -8,21 +8,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use mcpassay_gates::Globs;
-use mcpassay_gates::latency::ChosenCall;
-use mcpassay_gates::monitor::Probe;
-use mcpassay_gates::scenarios::Scenario;
+use mcpassay_config::FileError;
+use mcpassay_engine::Globs;
+use mcpassay_engine::chosen_call::ChosenCall;
 use mcpassay_model::text;
+use mcpassay_scenario::Scenario;
+use mcpassay_scenario::read::document::Suite;
 use mcpassay_schema::Bounds;
 
 use super::args::ProbeArgs;
+use super::probe::Probe;
 use crate::cli::args::{RuleArgs, TargetArgs, ToolArgs};
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, credentials};
 use crate::commands::latency::calls::teach_secrets;
-use crate::commands::scenarios::{self, Suite};
-use crate::files::FileError;
+use crate::commands::scenarios;
 use crate::project::{Profile, Project};
 
 /// Endless pages would hold a probe for days. It gets the longest of these and the interval.
@@ -229,13 +230,16 @@ impl MonitoredServers {
         member: &MonitoredServer,
         console: Console,
     ) -> Result<Option<Probe>, CommandError> {
-        let mut setup = self.setup(&member.target)?;
+        let setup = self.setup(&member.target)?;
         member.suite.rest.teach_secrets(&setup.redactor);
         teach_secrets(&setup.redactor, member.calls.iter().map(|(_, call)| &call.arguments));
-        setup.plan.scenarios.scenarios = member.suite.scenarios.clone();
         let longest = (setup.timeout * TIMEOUTS_IN_A_PROBE).max(PROBE_TIME).max(self.interval);
-        let work = async |run: &mcpassay_gates::Run| {
-            let probe = tokio::time::timeout(longest, run.probe(&member.calls)).await;
+        let work = async |run: &mcpassay_engine::Run| {
+            let probe = tokio::time::timeout(
+                longest,
+                super::probe::probe(run, &member.calls, &member.suite.scenarios),
+            )
+            .await;
             probe.unwrap_or_else(|_| {
                 let down = format!("the probe did not end within {}", text::duration(longest));
                 Probe { down: Some(down), ..Probe::default() }

@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mcpassay_gates::latency::{Patience, Tolerance, in_ms};
+use mcpassay_engine::timing::measurement::Tolerance;
+use mcpassay_engine::timing::samples::in_ms;
+use mcpassay_engine::timing::tracker::Patience;
 
 use super::args::ProbeArgs;
 use super::webhook::Webhook;

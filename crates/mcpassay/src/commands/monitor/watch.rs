@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcpassay_gates::latency::{Patience, Tracker, Turn};
-use mcpassay_gates::monitor::Probe;
+use mcpassay_engine::timing::tracker::{Patience, Tracker, Turn};
 use mcpassay_model::diff::{Change, Class};
 use mcpassay_model::latency::millis;
 use mcpassay_model::monitor::{Incident, Kind};
@@ -11,6 +10,7 @@ use mcpassay_model::text;
 use serde::{Deserialize, Serialize};
 
 use super::history::Cadence;
+use super::probe::Probe;
 
 const CHANGES_NAMED: usize = 3;
 

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
-use mcpassay_gates::scenarios::Scenario;
-use mcpassay_gates::{Globs, shell_word};
+use mcpassay_config::suggest;
+use mcpassay_engine::{Globs, shell_word};
 use mcpassay_model::RunError;
 use mcpassay_model::text::quote;
-
-use crate::files::suggest;
+use mcpassay_scenario::Scenario;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Scenarios")]

@@ -3,23 +3,26 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use mcpassay_gates::scenarios::Snapshots;
-use mcpassay_gates::shell_word;
+use mcpassay_config::check_writable;
+use mcpassay_engine::shell_word;
+use mcpassay_gates::scenarios::ScenariosGate;
+use mcpassay_gates::scenarios::section::{jobs, percentage};
 use mcpassay_model::scenarios::Details;
 use mcpassay_model::text::{count, one_line};
 use mcpassay_model::{GateId, GateOutcome, Outcome, RunError, RunRecord};
+use mcpassay_scenario::Snapshots;
+use mcpassay_scenario::read::document::Suite;
+use mcpassay_scenario::read::reader::shown;
+use mcpassay_scenario::read::snapshots;
 
 use super::choice::Choice;
 use super::find::USUAL_FOLDER;
-use super::reader::shown;
-use super::{Suite, load_for, set_up, snapshots, split_positionals, watch};
+use super::{load_for, set_up, split_positionals, watch};
 use crate::cli::args::GateArgs;
 use crate::cli::console::{self, Console};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, ExitResult};
 use crate::commands::report;
-use crate::files::check_writable;
-use crate::project::scenarios::{jobs, percentage};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -92,7 +95,7 @@ pub(super) async fn once(args: &TestArgs, paths: &[PathBuf], console: Console) -
     )?;
     setup.calls_come_from_command_line();
     set_up(&mut setup, &suite, project.as_ref());
-    let settings = &mut setup.plan.scenarios;
+    let settings = setup.plan.gate_mut::<ScenariosGate>();
     settings.jobs = args.jobs.unwrap_or(settings.jobs);
     // The project's minimum is for the whole suite.
     let is_whole = paths.is_empty() && args.choice.is_everything();
@@ -103,7 +106,7 @@ pub(super) async fn once(args: &TestArgs, paths: &[PathBuf], console: Console) -
     }
     report::check_outputs(report)?;
 
-    let work = async |run: &mcpassay_gates::Run| {
+    let work = async |run: &mcpassay_engine::Run| {
         if chosen.is_ok() {
             run.gates().await;
         }

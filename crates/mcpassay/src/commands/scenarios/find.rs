@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use mcpassay_config::{FileError, Node, Variables, parse_json, read_text, read_yaml};
+use mcpassay_gates::scenarios::section::ScenariosSection;
 use mcpassay_model::text::{nearest, thousands};
+use mcpassay_scenario::read::document::{Suite, is_list_of_fixtures};
+use mcpassay_scenario::read::reader::shown;
+use mcpassay_scenario::read::{golden, snapshots};
 
-use super::document::{Suite, is_list_of_fixtures};
-use super::reader::shown;
-use super::{golden, snapshots};
 use crate::cli::args::TargetArgs;
 use crate::cli::{CommandError, console};
-use crate::files::{FileError, Node, Variables, parse_json, read_text, read_yaml};
-use crate::project::Project;
+use crate::project::{Project, mocks_of};
 
 pub const USUAL_FOLDER: &str = "mcp-tests";
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -21,7 +22,9 @@ const FOREIGN_FOLDERS: [&str; 4] = ["node_modules", "site-packages", "__pycache_
 /// The project's `scenarios.paths`, or else the usual folder if that exists.
 pub fn usual_paths(project: Option<&Project>) -> Vec<PathBuf> {
     match project {
-        Some(project) if !project.scenarios.paths.is_empty() => project.scenarios.paths.clone(),
+        Some(project) if !project.section::<ScenariosSection>().paths.is_empty() => {
+            project.section::<ScenariosSection>().paths.clone()
+        }
         _ => {
             let folder = project.map(Project::folder).unwrap_or_default().join(USUAL_FOLDER);
             Vec::from_iter(folder.symlink_metadata().is_ok().then_some(folder))
@@ -39,7 +42,7 @@ pub fn load(
     for file in files_under(paths, &["yaml", "yml", "json"])? {
         let is_named = paths.contains(&file);
         if !has_extension(&file, &["json"]) {
-            suite.read(&read_yaml(&file)?, vars.clone(), project)?;
+            suite.read(&read_yaml(&file)?, vars.clone(), mocks_of(project))?;
         } else if !file.to_string_lossy().ends_with(snapshots::SUFFIX) {
             let root = parse_json(&file, &read_text(&file, MAX_FILE_BYTES)?)?;
             if is_data(&root) && !is_named {
@@ -50,7 +53,7 @@ pub fn load(
                 continue;
             }
             golden::refuse_duplicates(&root)?;
-            suite.read(&root, vars.clone(), project)?;
+            suite.read(&root, vars.clone(), mocks_of(project))?;
         }
     }
     suite.variables.sort();

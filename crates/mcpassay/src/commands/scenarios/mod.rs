@@ -1,31 +1,23 @@
 //! `test`, and the reading of scenario files for every command that runs them.
 
-mod answers;
 mod choice;
 mod command;
-mod document;
-mod expectations;
 mod find;
-mod golden;
-mod reader;
-pub mod schema;
-mod snapshots;
-mod steps;
 mod watch;
 
 use std::path::PathBuf;
 
+use mcpassay_config::{Environment, Variables};
+use mcpassay_gates::scenarios::ScenariosGate;
+use mcpassay_gates::scenarios::section::ScenariosSection;
 use mcpassay_model::GateId;
+use mcpassay_scenario::read::document::Suite;
 
 pub use self::command::{Command, run};
-pub use self::document::Suite;
-pub use self::expectations::MATCHERS;
 pub use self::find::{files_under, load, split_positionals, usual_paths};
-pub use self::reader::{Reader, one_or_more};
 use crate::cli::args::TargetArgs;
 use crate::cli::setup::Setup;
 use crate::cli::{CommandError, target};
-use crate::files::{Environment, Variables};
 use crate::project::Project;
 
 /// The scenarios at these paths, or with none the project's own. There may be none at all.
@@ -51,10 +43,12 @@ fn load_with(
 /// Has a run's scenarios gate run this suite, with the project's settings.
 pub fn set_up(setup: &mut Setup, suite: &Suite, project: Option<&Project>) {
     suite.teach_secrets(&setup.redactor);
-    let settings = &mut setup.plan.scenarios;
+    let settings = setup.plan.gate_mut::<ScenariosGate>();
     settings.scenarios = suite.scenarios.as_slice().into();
-    settings.jobs = project.and_then(|project| project.scenarios.jobs).unwrap_or(1);
-    settings.min_coverage = project.and_then(|project| project.scenarios.min_coverage);
+    settings.jobs =
+        project.and_then(|project| project.section::<ScenariosSection>().jobs).unwrap_or(1);
+    settings.min_coverage =
+        project.and_then(|project| project.section::<ScenariosSection>().min_coverage);
 }
 
 pub fn has_any(project: Option<&Project>) -> bool {

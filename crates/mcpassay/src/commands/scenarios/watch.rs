@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use mcpassay_scenario::read::snapshots;
+
 use super::command::{TestArgs, once};
-use super::{files_under, snapshots, usual_paths};
+use super::{files_under, usual_paths};
 use crate::cli::console::{self, Console};
 use crate::cli::interrupt::unless_interrupted;
 use crate::cli::{ExitResult, exit, setup, target};

@@ -20,7 +20,8 @@ pub async fn run(setup: Setup, reports: &ReportArgs, console: Console) -> ExitRe
         ));
     }
     let redactor = setup.redactor.clone();
-    let (planned, record) = setup.run(console, async |run| run.rehearse_security().await).await?;
+    let (planned, record) =
+        setup.run(console, async |run| mcpassay_gates::security::dry_run(run).await).await?;
     let Some(planned) = planned.flatten() else {
         return report::publish(&record, reports, console);
     };

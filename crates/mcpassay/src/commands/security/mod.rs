@@ -6,8 +6,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use mcpassay_gates::security::{Callback, Settings};
-use mcpassay_gates::shell_word;
+use mcpassay_engine::shell_word;
+use mcpassay_gates::security::section::SecuritySection;
+use mcpassay_gates::security::{Callback, SecurityGate};
 use mcpassay_model::GateId;
 use mcpassay_wire::http::is_loopback;
 use url::Url;
@@ -55,7 +56,7 @@ pub async fn run(Command::Security(args): Command, console: Console) -> ExitResu
     let project = setup::project(target)?;
     let mut setup = Setup::new("security", &[], project.as_ref(), target, tools, rules)?;
     join(&mut setup, project.as_ref(), true)?;
-    let settings = &mut setup.plan.security;
+    let settings = setup.plan.gate_mut::<SecurityGate>();
     if settings.is_harmless {
         return Err(CommandError::usage(
             "this profile allows only harmless probes, and `security` sends others; `check` under it runs the harmless part",
@@ -96,10 +97,11 @@ pub fn join(
     project: Option<&Project>,
     is_thorough: bool,
 ) -> Result<(), CommandError> {
-    let section = project.map(|project| project.security.clone()).unwrap_or_default();
+    let section =
+        project.map(|project| project.section::<SecuritySection>().clone()).unwrap_or_default();
     let is_local = setup.target.launch().is_some()
         || setup.target.endpoint().is_some_and(|endpoint| is_loopback(&endpoint.url));
-    setup.plan.security = Settings {
+    *setup.plan.gate_mut::<SecurityGate>() = SecurityGate {
         is_thorough,
         is_harmless: project
             .map_or(setup.plan.profile.as_deref() == Some("production"), |it| it.profile.harmless),
@@ -107,7 +109,7 @@ pub fn join(
         hosts: section.hosts,
         authorization_server: section.authorization_server,
         client: setup.oauth.clone().unwrap_or_default(),
-        ..Settings::default()
+        ..SecurityGate::default()
     };
     if !setup.plan.gates.contains(&GateId::SECURITY) {
         setup.plan.gates.push(GateId::SECURITY);

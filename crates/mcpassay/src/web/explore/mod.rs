@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use mcpassay_gates::{CallPlanner, Explorer, Run};
+use mcpassay_engine::{CallPlanner, Explorer, Run};
 use mcpassay_model::{Redactor, RunError, text};
 use mcpassay_wire::{Received, lock};
 use serde_json::{Value, json};
@@ -22,7 +22,6 @@ use self::request::Open;
 pub use self::request::Request;
 use super::actions::JobCommand;
 use super::job::{Job, JobCommands};
-
 use super::log::Log;
 use super::servers::Choice;
 use crate::cli::CommandError;

@@ -1,6 +1,5 @@
 //! Each rule is tripped by its fault alone, and each bug gives one shrunk finding.
 
-use mcpassay_gates::catalogue;
 use mcpassay_model::GateId;
 use serde_json::{Value, json};
 
@@ -25,7 +24,7 @@ fn table() -> Vec<(&'static str, &'static str, &'static str, Value, &'static str
 
 #[test]
 fn every_rule_finds_its_fault_once_and_shrinks_it() {
-    for rule in catalogue::rules().iter().filter(|rule| rule.gate == GateId::FUZZ) {
+    for rule in mcpassay_gates::rules().iter().filter(|rule| rule.gate == GateId::FUZZ) {
         assert!(table().iter().any(|row| row.0 == rule.id), "{} has no case", rule.id);
     }
     for (rule, fault, severity, smallest, shown) in table() {

@@ -25,7 +25,7 @@ impl Drifting {
     }
 
     pub fn change(&self, state: &Value) {
-        mcpassay::files::write_atomically(&self.state, state.to_string().as_bytes()).unwrap();
+        mcpassay_config::write_atomically(&self.state, state.to_string().as_bytes()).unwrap();
     }
 
     /// How often the tool has been called.

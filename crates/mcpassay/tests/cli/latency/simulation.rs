@@ -1,6 +1,7 @@
 //! The promised error rates, on simulated servers with heavy tails and a simulated budget.
 
-use mcpassay_gates::latency::{Measurement, Samples, Tolerance};
+use mcpassay_engine::timing::measurement::{Measurement, Tolerance};
+use mcpassay_engine::timing::samples::Samples;
 use mcpassay_model::latency::Verdict;
 
 const RUNS: usize = 400;

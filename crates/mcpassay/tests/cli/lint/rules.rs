@@ -1,6 +1,5 @@
 //! Every lint rule has a server that trips it and nothing else, and passes on the sound server.
 
-use mcpassay_gates::catalogue;
 use mcpassay_model::GateId;
 use serde_json::{Value, json};
 
@@ -199,7 +198,7 @@ fn each_case_trips_its_rule_alone_and_proves_it() {
 fn every_rule_has_a_case_and_passes_on_the_sound_server() {
     let (cases, out) =
         (cases(), run(&json!({"flags": "--host openai-strict --min-score 100 --max-tokens 500"})));
-    for rule in catalogue::rules().into_iter().filter(|rule| rule.gate == GateId::LINT) {
+    for rule in mcpassay_gates::rules().into_iter().filter(|rule| rule.gate == GateId::LINT) {
         assert!(
             cases.iter().any(|(expected, _)| expected.ends_with(&format!(" {}", rule.id))),
             "{} has no case",

@@ -1,6 +1,7 @@
 //! When latency alerts, on simulated probes.
 
-use mcpassay_gates::latency::{Patience, Tolerance, Tracker, Turn};
+use mcpassay_engine::timing::measurement::Tolerance;
+use mcpassay_engine::timing::tracker::{Patience, Tracker, Turn};
 
 use crate::latency::simulation::{DISTRIBUTIONS, Dice};
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use mcpassay::files::read_yaml;
-use mcpassay::scenario_schemas;
+use mcpassay_config::read_yaml;
+use mcpassay_scenario::read::schema;
 
 use super::details;
 use crate::manual::assert_current;
@@ -57,8 +57,8 @@ fn the_filesystem_suite_passes_and_leaves_its_files_as_they_were() {
 fn the_schemas_are_current_and_accept_the_examples() {
     let mistyped = serde_json::json!({"tool": "a", "steps": [{"call": "a", "expct": {}}]});
     for (name, schema, ending) in [
-        ("scenario", scenario_schemas::scenario(), "yaml"),
-        ("golden-fixture", scenario_schemas::golden_fixture(), "json"),
+        ("scenario", schema::scenario(), "yaml"),
+        ("golden-fixture", schema::golden_fixture(), "json"),
     ] {
         assert_current(&format!("docs/schemas/{name}.json"), &format!("{schema:#}\n"));
         let validator = jsonschema::validator_for(&schema).unwrap();

@@ -1,6 +1,6 @@
 //! Each matcher on a value that meets it and on one that does not, and how failures are shown.
 
-use mcpassay_gates::scenarios::compare::{differences, is_subset};
+use mcpassay_scenario::compare::{differences, is_subset};
 use mcpassay_schema::equal_json as equal;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

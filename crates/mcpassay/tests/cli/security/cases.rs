@@ -2,7 +2,6 @@
 //!
 //! `CASES=path-,sql` runs only the cases whose names start so.
 
-use mcpassay_gates::catalogue;
 use mcpassay_model::GateId;
 use mcpassay_testbed::vulnerable::{CASES, Case, Need, SECRET, token};
 use serde_json::{Value, json};
@@ -174,7 +173,7 @@ fn flaws_are_found_and_twins_pass_4() {
 
 #[test]
 fn every_rule_has_a_case_and_names_its_weakness() {
-    for rule in catalogue::rules().into_iter().filter(|rule| rule.gate == GateId::SECURITY) {
+    for rule in mcpassay_gates::rules().into_iter().filter(|rule| rule.gate == GateId::SECURITY) {
         assert!(CASES.iter().any(|case| case.rule == rule.id), "{} has no case", rule.id);
         assert!(!rule.cwe.is_empty() && !rule.owasp.is_empty(), "{}", rule.id);
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcpassay::files::parse_yaml;
+use mcpassay_config::parse_yaml;
 use serde_json::{Value, json};
 
 use super::manual::{blocks, pages};

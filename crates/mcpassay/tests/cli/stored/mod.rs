@@ -98,8 +98,10 @@ fn a_run_record_opens_whole_in_every_format() {
             .expect(1, &["tools-structured-conforms"]);
     }
     let page = run(&dir, "report run.json --format html").stdout;
-    for gate in
-        mcpassay_model::GateId::ALL.iter().map(|gate| gate.as_str()).filter(|gate| *gate != "smoke")
+    for gate in mcpassay_gates::specs()
+        .into_iter()
+        .map(|gate| gate.id.as_str())
+        .filter(|gate| *gate != "smoke")
     {
         assert!(
             page.contains(&format!("<section id=\"{gate}\"")),

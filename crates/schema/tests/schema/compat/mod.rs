@@ -6,10 +6,8 @@ mod meaning;
 mod random;
 mod spellings;
 
-use mcpassay_schema::{
-    Bounds,
-    compat::{Differ, Difference, Flow, Impact},
-};
+use mcpassay_schema::Bounds;
+use mcpassay_schema::compat::{Differ, Difference, Flow, Impact};
 use serde_json::{Value, json};
 
 fn compare(old: &Value, new: &Value, flow: Flow) -> Vec<Difference> {

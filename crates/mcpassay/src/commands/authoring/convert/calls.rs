@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use mcpassay_gates::recording::{Party, Recording};
 use mcpassay_model::Revision;
+use mcpassay_scenario::recording::{Party, Recording};
 use mcpassay_wire::{List, task};
 use serde_json::Value;
 

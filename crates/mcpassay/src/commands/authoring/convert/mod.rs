@@ -8,15 +8,15 @@ mod tester_checks;
 
 use std::path::Path;
 
-use mcpassay_gates::recording::is_recording;
+use mcpassay_config::FileError;
 use mcpassay_model::text;
+use mcpassay_scenario::recording::is_recording;
+use mcpassay_scenario::write::Scenario;
 
 pub use self::calls::Call;
-use super::scenario::Scenario;
 use super::{output, recordings};
 use crate::cli::{CommandError, ExitResult, console, exit};
-use crate::files::{self, FileError};
-use crate::project::Project;
+use crate::project::{Project, mocks_of};
 
 const MAX_CALLS: usize = 10_000;
 
@@ -40,7 +40,7 @@ pub fn of_calls(name: &str, made: Vec<Call>) -> (Scenario, Vec<String>) {
 
 pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> ExitResult {
     let text = recordings::read_text(source)?;
-    files::refuse_dense(source, &text)?;
+    mcpassay_config::refuse_dense(source, &text)?;
     let name = source.file_stem().unwrap_or_default().to_string_lossy();
     let replay = |calls: calls::Calls| {
         if calls.calls.iter().filter(|call| !call.is_housekeeping()).count() > MAX_CALLS {
@@ -71,9 +71,13 @@ pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>)
 
     let path =
         if names_file(out) { out.to_owned() } else { out.join(output::file_stem(&name) + ".yaml") };
-    let text = scenario.checked_text(&path, project).map_err(|error| {
-        CommandError::usage(format!("nothing was written, since `test` would refuse it: {error}"))
-    })?;
+    let text = scenario
+        .checked_text(&path, project.map(Project::scope).unwrap_or_default(), mocks_of(project))
+        .map_err(|error| {
+            CommandError::usage(format!(
+                "nothing was written, since `test` would refuse it: {error}"
+            ))
+        })?;
     if !output::write_new(&path, &text)? {
         return Err(FileError::new(&path, "this file exists already, and is left as it is")
             .help("remove it, or name another with --out")

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use mcpassay_gates::recording::{Masker, Party};
+use mcpassay_config::FileError;
 use mcpassay_model::{Limits, Redactor};
+use mcpassay_scenario::recording::{Masker, Party};
 use mcpassay_wire::json;
 use serde_json::{Value, json};
 
 use super::calls::Calls;
-use crate::files::FileError;
 
 const SHAPE: &str = r#"each line is {"request": {"method": "tools/call", "params": {…}}, "response": {"result": {…}}}"#;
 const SERVER_METHODS: [&str; 3] = ["elicitation/create", "sampling/createMessage", "roots/list"];

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use mcpassay_gates::recording::{Outline, looks_volatile, member_path, view};
-use mcpassay_model::text::spelling;
-use mcpassay_model::{MASK, text};
+use mcpassay_config::yaml_writer;
+use mcpassay_model::MASK;
+use mcpassay_model::text::{self, spelling};
+use mcpassay_scenario::recording::{Outline, looks_volatile, member_path, view};
+use mcpassay_scenario::write::{Scenario, Step};
 use mcpassay_wire::List;
 use serde_json::{Value, json};
 
 use super::Converted;
 use super::calls::{Call, Calls};
-use crate::commands::authoring::scenario::{Scenario, Step};
-use crate::commands::authoring::{output, yaml};
+use crate::commands::authoring::output;
 
 /// Of each result, this many values are remembered as ones that a later call may use.
 const MAX_LEAVES: usize = 2000;
@@ -85,7 +86,7 @@ impl Replay {
     fn add(&mut self, call: &Call) {
         let mut params = self.rewrite("", &call.params);
         if call.method != "resources/read" && call.params["name"].is_string() {
-            params["name"] = yaml::literal(&call.params["name"]);
+            params["name"] = yaml_writer::literal(&call.params["name"]);
         }
         let mut step = Step::sending(None, &call.method, &params);
         for (key, method) in
@@ -99,7 +100,7 @@ impl Replay {
             }
         }
         if let Some(roots) = &call.roots {
-            step.add("answers", "roots", yaml::literal(&roots["roots"]));
+            step.add("answers", "roots", yaml_writer::literal(&roots["roots"]));
         }
         let result = call.response.as_ref().map_or(&Value::Null, |response| &response["result"]);
         if call.is_error() {
@@ -112,7 +113,7 @@ impl Replay {
                     "expect",
                     path,
                     if is_whole(matcher) {
-                        yaml::literal(matcher)
+                        yaml_writer::literal(matcher)
                     } else {
                         json!({"exists": true})
                     },
@@ -197,7 +198,8 @@ impl Replay {
         }
         let text = view["text"].as_str().filter(|_| found.is_empty()).unwrap_or_default();
         for (word, pattern) in tokens_in(text) {
-            let selector = json!({"path": "$.text", "matches": yaml::escape_variables(&pattern)});
+            let selector =
+                json!({"path": "$.text", "matches": yaml_writer::escape_variables(&pattern)});
             found.entry(word.to_owned()).or_insert(Source {
                 step,
                 key: "value".to_owned(),
@@ -229,7 +231,9 @@ impl Replay {
             Value::Object(members) => {
                 return members
                     .iter()
-                    .map(|(key, member)| (yaml::escape_variables(key), self.rewrite(key, member)))
+                    .map(|(key, member)| {
+                        (yaml_writer::escape_variables(key), self.rewrite(key, member))
+                    })
                     .collect();
             }
             Value::Null | Value::Bool(_) => return value.clone(),
@@ -261,13 +265,13 @@ impl Replay {
             };
             let name = format!("MCP_{name}");
             self.secrets.insert(name.clone());
-            return yaml::escape_variables(text)
+            return yaml_writer::escape_variables(text)
                 .replace(MASK, &format!("${{{name}:-{MASK}}}"))
                 .into();
         }
         // An id may be a part of a URI or a sentence.
         let mut written = String::new();
-        for piece in yaml::escape_variables(text).split_inclusive(|c| !is_word(c)) {
+        for piece in yaml_writer::escape_variables(text).split_inclusive(|c| !is_word(c)) {
             let word = piece.trim_end_matches(|c| !is_word(c));
             let is_id = is_token(word) || key == "uri" && written.ends_with('/');
             match self.sources.get(word).filter(|_| is_id && !written.ends_with('$')).cloned() {

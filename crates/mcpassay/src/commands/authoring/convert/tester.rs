@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
+use mcpassay_config::{Fields, FileError, Node, Variables, yaml_writer};
 use mcpassay_model::text::{self, spelling};
+use mcpassay_scenario::write::{MAX_FILE_BYTES, Scenario, Step};
 use serde_json::{Map, Value, json};
 
 use super::Converted;
 use super::tester_checks::{self, Reply};
-use crate::commands::authoring::scenario::{MAX_FILE_BYTES, Scenario, Step};
-use crate::commands::authoring::{output, yaml};
-use crate::files::{self, Fields, FileError, Node, Variables};
+use crate::commands::authoring::output;
 
 const KEYS: [&str; 8] =
     ["name", "description", "timeout", "stop_on_failure", "variables", "setup", "steps", "cleanup"];
@@ -65,9 +65,9 @@ pub fn convert(path: &Path, text: &str) -> Result<Converted, FileError> {
         .help(KINDS));
     }
     let root = if path.extension().is_some_and(|extension| extension == "json") {
-        files::parse_json(path, text)?
+        mcpassay_config::parse_json(path, text)?
     } else {
-        files::parse_yaml(path, text)?
+        mcpassay_config::parse_yaml(path, text)?
     };
     let steps = root.get("steps").and_then(|steps| steps.items().ok()).unwrap_or_default();
     if !root.is_mapping() || steps.iter().all(|step| step.get("operation").is_none()) {
@@ -87,12 +87,12 @@ pub fn convert(path: &Path, text: &str) -> Result<Converted, FileError> {
     let mut conversion = Conversion::default();
     let mut vars = Map::new();
     for (key, value) in fields.entries("variables")? {
-        let name = if files::is_variable_name(key.text()?) {
+        let name = if mcpassay_config::is_variable_name(key.text()?) {
             key.text()?.to_owned()
         } else {
             output::file_stem(key.text()?)
         };
-        vars.insert(name.clone(), yaml::literal(&raw(&value)?));
+        vars.insert(name.clone(), yaml_writer::literal(&raw(&value)?));
         conversion.bindings.insert(key.text()?.to_owned(), Binding::Variable(name));
     }
     if !vars.is_empty() {
@@ -196,7 +196,9 @@ impl Conversion {
             Value::Object(members) => {
                 return members
                     .iter()
-                    .map(|(key, member)| (yaml::escape_variables(key), self.substitute(member)))
+                    .map(|(key, member)| {
+                        (yaml_writer::escape_variables(key), self.substitute(member))
+                    })
                     .collect();
             }
             other => return other.clone(),
@@ -210,7 +212,7 @@ impl Conversion {
                     "nothing sets ${{{}}}, so it is sent as it stands, as mcp-tester sends it",
                     text::shorten(name, 80)
                 ));
-                yaml::escape_variables(&format!("${{{name}}}")).into()
+                yaml_writer::escape_variables(&format!("${{{name}}}")).into()
             });
             if written.is_empty() && before.is_empty() && after.is_empty() {
                 return value;
@@ -219,7 +221,7 @@ impl Conversion {
             written += &spelling(&value);
             rest = after;
         }
-        (written + &yaml::escape_variables(rest)).into()
+        (written + &yaml_writer::escape_variables(rest)).into()
     }
 
     fn reference(&mut self, name: &str) -> Option<Value> {

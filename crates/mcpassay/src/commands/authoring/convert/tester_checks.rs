@@ -1,13 +1,12 @@
 //! mcp-tester's assertions, as our paths and matchers.
 
-use mcpassay_gates::recording::member_path;
+use mcpassay_config::{Fields, FileError, Node, yaml_writer};
 use mcpassay_model::text::spelling;
+use mcpassay_scenario::recording::member_path;
+use mcpassay_scenario::write::Step;
 use serde_json::{Value, json};
 
 use super::tester::{Conversion, flag, raw, tagged};
-use crate::commands::authoring::scenario::Step;
-use crate::commands::authoring::yaml;
-use crate::files::{Fields, FileError, Node};
 
 const COMPARED: &[&str] = &[
     "path",
@@ -59,13 +58,13 @@ pub fn path(reply: Reply, theirs: &str) -> String {
     };
     if is_standard || rest.contains(['*', '?']) {
         let dot = if rest.is_empty() || rest.starts_with(['.', '[']) { "" } else { "." };
-        return yaml::escape_variables(&format!("{base}{dot}{rest}"));
+        return yaml_writer::escape_variables(&format!("{base}{dot}{rest}"));
     }
     let parts = rest.split('.').filter(|part| !part.is_empty());
     parts.fold(base.to_owned(), |path, part| {
         let (key, indexes) = part.split_at(part.find('[').unwrap_or(part.len()));
         let quoted =
-            || format!("{path}[{}]", yaml::escape_variables(&Value::from(key).to_string()));
+            || format!("{path}[{}]", yaml_writer::escape_variables(&Value::from(key).to_string()));
         (if key.is_empty() { path.clone() } else { member_path(&path, key).unwrap_or_else(quoted) })
             + indexes
     })
@@ -98,7 +97,7 @@ pub fn add(
             let pattern = fields.require("pattern")?;
             regex::Regex::new(pattern.text()?)
                 .map_err(|_| pattern.error_showing("this is not a valid pattern"))?;
-            json!({"matches": yaml::escape_variables(pattern.text()?)})
+            json!({"matches": yaml_writer::escape_variables(pattern.text()?)})
         }
         "jsonpath" if fields.get("expected").is_some() => json!({"equals": operand("expected")?}),
         "jsonpath" => json!({"exists": true}),

@@ -5,11 +5,11 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use mcpassay_config::FileError;
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
 use super::{History, SCHEMA, beside, connect_to_look, explain, inspect};
-use crate::files::{self, FileError};
 
 /// All that a monitor changes, but for its probes. The last has the next incident's id.
 const STATE: [&str; 5] = ["servers", "surfaces", "incidents", "deliveries", "sqlite_sequence"];
@@ -37,7 +37,7 @@ impl HistoryWriter {
         let mut writer = Self { path: path.to_owned(), file: None, lock: None, fallback: None };
         match History::open_checking(path, u64::MAX) {
             Ok(file) => writer.file = Some(file),
-            Err(problem) if files::is_disk_full(path) => {
+            Err(problem) if mcpassay_config::is_disk_full(path) => {
                 inspect(path, u64::MAX)?;
                 writer.fall_back(problem)?;
             }
@@ -45,7 +45,7 @@ impl HistoryWriter {
         }
         match lock(path) {
             Ok(lock) => writer.lock = Some(lock),
-            Err(TryLockError::Error(_)) if files::is_disk_full(path) => {}
+            Err(TryLockError::Error(_)) if mcpassay_config::is_disk_full(path) => {}
             Err(error) => {
                 writer.fallback = None;
                 return Err(not_locked(path, &error));

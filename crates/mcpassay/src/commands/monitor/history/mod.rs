@@ -10,6 +10,7 @@ mod status;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use mcpassay_config::FileError;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 pub use self::fallback::HistoryWriter;
@@ -17,7 +18,6 @@ pub use self::gaps::Cadence;
 pub use self::outbox::Delivery;
 pub use self::record::Policy;
 pub use self::status::Query;
-use crate::files::{self, FileError};
 
 /// In SQLite's `user_version`.
 const FORMAT: i64 = 1;
@@ -100,7 +100,7 @@ impl History {
 
     fn open_checking(path: &Path, largest_checked: u64) -> Result<Self, FileError> {
         inspect(path, largest_checked)?;
-        files::check_writable(path)?;
+        mcpassay_config::check_writable(path)?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
         let connection = connect(path, flags).and_then(prepare);
         let connection = connection.map_err(|error| explain(path, &error))?;

@@ -1,10 +1,10 @@
 //! Alerts that a webhook has yet to take. They are queued in the transaction that raises them.
 
+use mcpassay_config::FileError;
 use mcpassay_model::monitor::Incident;
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::{History, decode, encode, explain};
-use crate::files::FileError;
 
 pub struct Delivery {
     pub id: i64,

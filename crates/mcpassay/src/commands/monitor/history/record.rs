@@ -1,7 +1,7 @@
 //! Recording a probe. The probe, what is learned from it and its alerts are committed together.
 
-use mcpassay_gates::latency::Patience;
-use mcpassay_gates::monitor::Probe;
+use mcpassay_config::FileError;
+use mcpassay_engine::timing::tracker::Patience;
 use mcpassay_model::Surface;
 use mcpassay_model::monitor::{Incident, Kind};
 use mcpassay_schema::Bounds;
@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::super::digest;
 use super::super::watch::{Drift, Event, Watch};
 use super::{Cadence, History, decode, encode, incidents, outbox};
-use crate::files::FileError;
+use crate::commands::monitor::probe::Probe;
 
 pub struct Policy {
     pub patience: Patience,
@@ -121,6 +121,6 @@ fn note_surface(
     let mut parser = serde_json::Deserializer::from_str(&accepted);
     parser.disable_recursion_limit();
     let accepted = serde::Deserialize::deserialize(&mut parser).or_else(|_| decode(&accepted))?;
-    *drift = Drift::new(digest, &mcpassay_gates::diff::compare(&accepted, surface, bounds));
+    *drift = Drift::new(digest, &mcpassay_engine::surface::compare(&accepted, surface, bounds));
     Ok(())
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use mcpassay_gates::latency::{Samples, Tracker};
+use mcpassay_config::FileError;
+use mcpassay_engine::timing::samples::Samples;
+use mcpassay_engine::timing::tracker::Tracker;
 use mcpassay_model::monitor::{Gap, OperationStatus, STATUS_FORMAT, ServerStatus, State, Status};
 use rusqlite::{Connection, OptionalExtension, Result};
 use serde_json::{Map, Value};
 
 use super::super::watch::Watch;
 use super::{History, decode, explain, gaps, incidents, now, timestamp};
-use crate::files::FileError;
 
 const MAX_PERIODS: usize = 1000;
 
