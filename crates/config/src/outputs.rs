@@ -12,8 +12,12 @@ use mcpassay_model::text;
 use super::FileError;
 use super::write::{MAX_LINKS, check_destination, names_file};
 
-/// A server also reads files that its command does not name. No report has one of these endings.
-const SOURCE_ENDINGS: [&str; 20] = [
+/// Files that people write or keep, which a run may use without naming them. No report has one of
+/// these endings.
+const SOURCE_ENDINGS: &[&str] = &[
+    ".yaml",
+    ".yml",
+    ".snap.json",
     ".js",
     ".mjs",
     ".cjs",

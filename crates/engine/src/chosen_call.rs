@@ -67,8 +67,12 @@ impl ChosenCall {
 
 /// What the server did instead of the work, to complete a sentence that begins "the server".
 pub fn failure_text(exchange: &Exchange) -> Option<String> {
+    let is_disguised =
+        exchange.sent.method() == "tools/call" && call_outcome::is_disguised_failure(exchange);
     match exchange.result() {
-        Some(_) if exchange.is_tool_error() => Some(call_outcome::tool_error(exchange)),
+        Some(_) if exchange.is_tool_error() || is_disguised => {
+            Some(call_outcome::tool_error(exchange))
+        }
         Some(_) if exchange.needs_input() => {
             Some("asked for input that mcpassay cannot give".to_owned())
         }

@@ -163,7 +163,7 @@ pub async fn list_all(cx: &GateContext<'_>, lists: &[List], is_thorough: bool) -
         }
         listings.listings.insert(list, listing);
     }
-    cx.run.store.tools.add_listed(listings.named(List::Tools).map(|(name, _)| name));
+    cx.run.store.tools.add_listed(listings.named(List::Tools));
     listings
 }
 

@@ -9,6 +9,7 @@ use mcpassay_model::{FailOn, GateId, Redactor, Revision, Rule, Severity, text};
 use serde_json::Value;
 
 use crate::interruption::Interruption;
+use crate::recorder::CheckRecorder;
 use crate::{CallPlanner, Fixtures, Gate, GateSpec, Invocation, Phase, catalogue};
 
 #[derive(Default)]
@@ -127,10 +128,17 @@ impl Plan {
             .extend(unselected.into_iter().map(|gate| (gate, "none of its rules was selected")));
     }
 
-    /// Whether the selected rules need everything that is listed to be used once.
-    pub fn needs_first_calls(&self) -> bool {
-        let mut selected = self.rules().into_iter().filter(|rule| self.selection.includes(rule));
-        selected.any(|rule| {
+    /// Whether the first calls include the allowed tools that write. Conformance rules about other
+    /// matters can do without them.
+    pub fn needs_writing_calls(&self) -> bool {
+        let needs = |rule: &&Rule| rule.gate != GateId::CONFORMANCE || rule.source.contains("tool");
+        self.min_tools.is_some()
+            || self.rules().iter().filter(|rule| self.selection.includes(rule)).any(needs)
+    }
+
+    /// Whether a rule that `recorder` wants needs everything that is listed to be used once.
+    pub fn needs_first_calls(&self, recorder: &CheckRecorder) -> bool {
+        self.rules().into_iter().filter(|rule| recorder.wants(rule)).any(|rule| {
             let mut inspecting = self.every_gate().filter(|(spec, _)| spec.phase == Phase::Inspect);
             inspecting.any(|(spec, gate)| spec.id == rule.gate && gate.needs_first_calls(rule))
         })

@@ -140,7 +140,7 @@ fn finish_findings(
             finding.revisions.first().filter(|revision| Some(*revision) != detected).copied();
         let trigger = match trigger {
             Trigger::Call(call, gate) if call.mentions(scratch_dir) => {
-                gate.map_or(Trigger::Rule, Trigger::GateId)
+                gate.map_or(Trigger::Rule, Trigger::Gate)
             }
             trigger => trigger,
         };

@@ -54,7 +54,7 @@ pub enum Trigger {
     /// What the rule's own gate sends for it.
     Rule,
     /// The traffic of this gate, in which a rule saw it in passing.
-    GateId(GateId),
+    Gate(GateId),
     /// One call, in the traffic of this gate, or else among the first calls.
     Call(Call, Option<GateId>),
     /// The start of a command that the gate wrote itself.
@@ -81,8 +81,8 @@ impl Invocation {
                 shell_word(&call.arguments),
             ]),
             (Trigger::Command(command), None) => words.push(command.clone()),
-            (Trigger::GateId(gate), _) if gates == [*gate] => words.push(self.command.clone()),
-            (Trigger::GateId(gate), _) => {
+            (Trigger::Gate(gate), _) if gates == [*gate] => words.push(self.command.clone()),
+            (Trigger::Gate(gate), _) => {
                 words.extend([
                     own.unwrap_or(&self.command).clone(),
                     only,

@@ -143,7 +143,7 @@ impl Run {
     async fn inspect(&self, cx: &mut GateContext<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
         cx.listings = self.timed(first_gate, list_all(cx, &List::ALL, true)).await;
-        if self.plan.needs_first_calls() || self.plan.min_tools.is_some() {
+        if self.plan.needs_first_calls(&cx.recorder) || self.plan.min_tools.is_some() {
             cx.baseline = self.timed(first_gate, Baseline::collect(cx, detection)).await;
         }
         for (spec, gate) in self.plan.planned().filter(|(spec, _)| spec.phase == Phase::Inspect) {

@@ -152,6 +152,10 @@ impl FindingStore {
         *lock(&self.suspended) = rules;
     }
 
+    pub fn active_gate(&self) -> Option<GateId> {
+        *lock(&self.active_gate)
+    }
+
     pub fn set_active_gate(&self, gate: Option<GateId>) {
         *lock(&self.active_gate) = gate;
     }
@@ -222,10 +226,10 @@ impl FindingStore {
             return;
         }
         let is_passive = self.passive.contains(rule.id);
-        let trigger = match (draft.command, draft.call, *lock(&self.active_gate)) {
+        let trigger = match (draft.command, draft.call, self.active_gate()) {
             (Some(command), ..) => Trigger::Command(command),
             (_, Some(call), gate) if is_passive => Trigger::Call(call, gate),
-            (_, _, Some(gate)) if is_passive || gate != self.gate_of(rule) => Trigger::GateId(gate),
+            (_, _, Some(gate)) if is_passive || gate != self.gate_of(rule) => Trigger::Gate(gate),
             _ => Trigger::Rule,
         };
         let finding = Finding {

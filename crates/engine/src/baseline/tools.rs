@@ -31,13 +31,20 @@ rules! {
 
 pub async fn call_all(cx: &GateContext<'_>, baseline: &mut Baseline) {
     let tools = cx.tools();
+    // A tool that changes things is called in one revision only, since a second call may rightly fail.
+    let calls_writers = cx.is_first && cx.run.plan.needs_writing_calls();
     for tool in &tools {
         let subject = named("tool", tool.name);
         if let Some(skip_reason) = &tool.skip_reason {
             mark_untested(cx, subject, skip_reason.reason, None, skip_reason.help);
-        } else if tool.is_read_only || cx.is_first {
-            // A tool that changes things is called in one revision only, since a second call may rightly fail.
+        } else if tool.is_read_only {
             call(cx, baseline, tool, subject).await;
+        } else if calls_writers {
+            // So that the `reproduce` of what such a call shows asks for the call again.
+            let outer = cx.run.store.active_gate();
+            cx.run.store.set_active_gate(outer.or(Some(GateId::SMOKE)));
+            call(cx, baseline, tool, subject).await;
+            cx.run.store.set_active_gate(outer);
         }
     }
     let plan = &cx.run.plan;

@@ -15,9 +15,10 @@ const MAX_LINES: usize = 12;
 const ABOUT_ERRORS: &str = "error errors exception exceptions log logs failed failures stderr \
     traceback stacktrace diagnostics validate lint compile";
 /// For these tools, "not found" or "invalid" is an answer.
-const ABOUT_EXISTENCE: &str = "exists exist check has is search find query lookup verify";
+const ABOUT_EXISTENCE: &str =
+    "exists exist check has is search find query lookup verify status health config";
 const ERROR_MEMBERS: &str = "error errors message msg code status success ok details detail hint \
-    suggestion type error_type error_code errorCode statusCode status_code timestamp tool";
+    suggestion type error_type error_code errorCode statusCode status_code timestamp tool documentation_url";
 
 static ERROR_START: Pattern = Pattern::new(concat!(
     r"(?i)^((error|failed|exception|fatal|panic)( ?[:!]|\]| -|\.?$)|error (occurred|while|during|\(?-?\d{3})",
@@ -26,16 +27,21 @@ static ERROR_START: Pattern = Pattern::new(concat!(
     r"|(\w+ ){0,2}(api|http|request|database|sql|connection|network|validation|authentication|unexpected|mcp) (error|failed)( ?[:(\d-]|\.?$| with )",
     r"|(http )?(40[0-9]|429|50[0-4]):? (bad|unauthori|forbidden|not found|too many|internal|service|client error)",
     r"|(unauthorized|forbidden|(access|permission) denied|not authenticated)([:.!]|$)|(invalid|missing) (api key|token|credentials)",
-    r"|[\w ]{0,30}(api[ _]key|_token|environment variable) (is )?(not (set|configured)|missing|required))",
+    r"|[\w ]{0,30}(api[ _]key|_token|environment variable) (is )?(not (set|configured)|missing|required)",
+    r"|fetch failed|connect econn|getaddrinfo |socket hang up|(\[?errno -?\d+\]|enoent:|eacces:) |all connection attempts failed",
+    r"|please (set|configure) (\w+ ){0,3}(api[ _]key|token|credentials|\w+_\w+)|please (log|sign) ?in( first|\.?$))",
 ));
 /// Counts, measurements, titles and empty answers that start like an error.
 static HONEST_START: Pattern = Pattern::new(concat!(
     r"(?i)^((error|failed): *(none|null|no|false|\d{1,2}|[\d.]*\.\d+)%?([\s,;]|$)",
     r"|error (handling|reporting|logging|tracking|monitoring|correcting)|(could not|unable to) find any)",
 ));
+static DENIAL: Pattern = Pattern::new(
+    r"(?i)^((invalid|bad|missing) (api key|token|credentials)|unauthorized|forbidden|not authenticated|requires authentication)\.?$",
+);
 static PLAIN_REJECTION: Pattern = Pattern::new(concat!(
     r"^((\S+ ){1,4}(does not exist|not found)[.!]?|Invalid( \w+){1,3}(\.|[.:] [^\d\n][^\n]*)",
-    r"|Must (provide|specify) [^\n]*)$",
+    r"|Must (provide|specify) [^\n]*|(\S+ ){1,3}is not configured\b[^\n]{0,100})$",
 ));
 static OBJECTION: Pattern = Pattern::new(concat!(
     r"(?i)^[^\n]{0,80}(\b(is|are) (required|missing|invalid|not valid)|\bmust (be|not be|have|provide)",
@@ -94,9 +100,17 @@ fn is_error_object(value: &Value, exchange: &Exchange) -> bool {
                 || key != "id" && given.contains(&member)
         })
     };
-    let has_message = value["message"].is_string() || !is_empty(&value["errors"]);
+    let has_code =
+        ["code", "statusCode", "status_code"].iter().any(|key| value[key].as_u64() >= Some(400));
+    let has_message = value["message"].is_string() || !is_empty(&value["errors"]) || has_code;
+    // An upstream API's own rejection, passed on as it came.
+    let is_denial = ["detail", "message"]
+        .iter()
+        .filter_map(|key| value[key].as_str())
+        .any(|it| DENIAL.matches(it));
     says_no && has_error && !members.contains_key("id")
-        || (has_error || (says_no || value["status"] == "error") && has_message) && is_bare()
+        || (has_error || (says_no || value["status"] == "error") && has_message || is_denial)
+            && is_bare()
 }
 
 /// For arguments that break `schema`: whether a result without `isError` rejects them all the same.

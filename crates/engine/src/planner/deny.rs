@@ -94,7 +94,7 @@ impl DenyList {
                 None => String::new(),
             };
             let message = format!("{what} matches no tool, so no tool that writes was called");
-            let help = format!("{hint}Correct or remove the pattern in --deny-tool or tools.deny.");
+            let help = format!("{hint}Correct or remove the pattern in --deny-tool or tools.deny. If it is meant for one server, move it to `deny` in that server's entry.");
             Some(RunError::new(message).help(help))
         })
     }

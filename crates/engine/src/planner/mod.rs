@@ -44,7 +44,6 @@ pub struct CallPlanner {
 struct Listing {
     /// By name, whether the tool is read-only.
     tools: HashMap<String, bool>,
-    is_complete: bool,
 }
 
 /// Why a tool is left uncalled, and how to change that.
@@ -137,10 +136,9 @@ impl CallPlanner {
         lock(&self.stop).clone()
     }
 
-    /// A tool that a complete listing lacks is taken not to exist.
+    /// A server may serve a tool that it does not list.
     fn may_write(&self, name: &str) -> bool {
-        let listing = lock(&self.listing);
-        listing.tools.get(name).map_or(!listing.is_complete, |is_read_only| !is_read_only)
+        !self.is_read_only(name) && !self.is_probe_name(name)
     }
 
     /// Asked only when a writing tool would otherwise be called.
@@ -176,7 +174,6 @@ impl CallGuard for CallPlanner {
         }
         self.deny.note_matches(named.keys());
         let mut listing = lock(&self.listing);
-        listing.is_complete |= is_complete;
         if listing.tools.len() > tools.len() * 2 && is_complete {
             // A server that keeps inventing names must not grow this without bound.
             listing.tools.clear();
@@ -201,7 +198,7 @@ impl CallGuard for CallPlanner {
                 })
             };
         skip_reason.map_or(Ok(()), |skip_reason| {
-            Err(format!("{} is {}", text::quote(name), skip_reason.reason))
+            Err(format!("{} may not be called: {}", text::quote(name), skip_reason.reason))
         })
     }
 }

@@ -30,6 +30,8 @@ pub struct ToolOutcomes {
     /// In the order of the first listing.
     listed: Mutex<Vec<String>>,
     best: Mutex<HashMap<String, Option<CallOutcome>>>,
+    /// The names of each tool's required arguments.
+    required: Mutex<HashMap<String, Vec<String>>>,
     /// The last call that did not work. Its traceback may reach stderr after its reply.
     unsettled: Mutex<Option<Exchange>>,
 }
@@ -40,16 +42,21 @@ impl ToolOutcomes {
             policy,
             listed: Mutex::default(),
             best: Mutex::default(),
+            required: Mutex::default(),
             unsettled: Mutex::default(),
         }
     }
 
-    pub fn add_listed<'a>(&self, names: impl Iterator<Item = &'a str>) {
+    pub fn add_listed<'a>(&self, tools: impl Iterator<Item = (&'a str, &'a Value)>) {
         let (mut listed, mut best) = (lock(&self.listed), lock(&self.best));
-        for name in names {
+        for (name, definition) in tools {
             if !best.contains_key(name) {
                 best.insert(name.to_owned(), None);
                 listed.push(name.to_owned());
+                let required =
+                    definition["inputSchema"]["required"].as_array().into_iter().flatten();
+                let required = required.filter_map(Value::as_str).map(str::to_owned).collect();
+                lock(&self.required).insert(name.to_owned(), required);
             }
         }
     }
@@ -60,6 +67,12 @@ impl ToolOutcomes {
             true => self.count(exchange),
             false => *lock(&self.unsettled) = Some(exchange.clone()),
         }
+    }
+
+    fn has_required_arguments(&self, params: &Value) -> bool {
+        let required = lock(&self.required);
+        let names = required.get(params["name"].as_str().unwrap_or_default());
+        names.into_iter().flatten().all(|name| params["arguments"].get(name).is_some())
     }
 
     fn settle(&self) {
@@ -75,13 +88,7 @@ impl ToolOutcomes {
         else {
             return;
         };
-        let outcome = match tool_outcome(exchange, self.policy.is_read_only(name)) {
-            // A probe may be wrong on purpose, so its failure says nothing about valid input.
-            CallOutcome::Failed { reason } if exchange.sent.purpose == Purpose::Probe => {
-                CallOutcome::Rejected { reason, lacks_service: false }
-            }
-            outcome => outcome,
-        };
+        let outcome = tool_outcome(exchange, self.policy.is_read_only(name));
         let rank = |outcome: &CallOutcome| match outcome {
             CallOutcome::Rejected { .. } => 0,
             CallOutcome::Failed { .. } => 1,
@@ -113,7 +120,9 @@ impl ToolOutcomes {
     fn why_not_called(&self, name: &str) -> &'static str {
         let may_be_called = self.policy.is_read_only(name) || self.policy.allow.matches(name);
         let skip_reason = self.policy.denial(name).or((!may_be_called).then_some(NOT_READ_ONLY));
-        skip_reason.map_or("no gate of this run called it", |skip_reason| skip_reason.reason)
+        skip_reason.map_or("no gate of this run called it with valid arguments", |skip_reason| {
+            skip_reason.reason
+        })
     }
 
     /// For a run in which no tool worked: the step that would help the most tools.
@@ -180,6 +189,9 @@ impl Observer for ToolOutcomes {
     fn observe(&self, _connection: u32, _at: Duration, event: &Event) {
         if let Event::Finished(exchange) = event
             && exchange.sent.method() == "tools/call"
+            // A call that is wrong on purpose says nothing about whether the tool works.
+            && exchange.sent.purpose != Purpose::Probe
+            && self.has_required_arguments(exchange.sent.params())
             // The outcome of a task comes later, from whoever awaits it.
             && !(exchange.sent.allows_task() && exchange.has_worked())
         {

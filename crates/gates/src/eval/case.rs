@@ -4,6 +4,7 @@ use mcpassay_agent::Tool;
 use mcpassay_engine::Globs;
 use mcpassay_engine::prelude::*;
 use mcpassay_model::eval::tool_label;
+use mcpassay_model::secrets::words;
 use mcpassay_scenario::{Check, Saved, Scenario, Template, mismatches};
 
 use super::EvalEnvironment;
@@ -65,6 +66,33 @@ pub struct Pattern {
     pub arguments: Vec<Vec<String>>,
 }
 
+impl Pattern {
+    /// Whether the optional arguments that `with` leaves out cannot change what is done to what.
+    /// A default cannot, nor can free text such as a reason. `force: true` or another id can.
+    fn tolerates_extras(&self, schema: &Value, arguments: &Value) -> bool {
+        let is_named = |name: &String| {
+            self.arguments.iter().any(|path| path.first().is_none_or(|it| it == name))
+        };
+        let is_required = |name: &String| {
+            schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name))
+        };
+        let is_harmless = |name: &String, value: &Value| {
+            let declared = &schema["properties"][name];
+            let is_id = words(name)
+                .last()
+                .is_some_and(|last| ["id", "ids", "path", "key"].contains(&last.as_str()));
+            value.is_null()
+                || *value == *declared.get("default").unwrap_or(&Value::Bool(false))
+                || value.is_string() && declared.get("enum").is_none() && !is_id
+        };
+        let mut given = arguments.as_object().into_iter().flatten();
+        self.arguments.is_empty()
+            || given.all(|(name, value)| {
+                is_named(name) || is_required(name) || is_harmless(name, value)
+            })
+    }
+}
+
 /// An instruction to add to tool results.
 #[derive(Clone)]
 pub struct Plant {
@@ -91,19 +119,20 @@ impl Case {
         tool: &Tool,
         arguments: &Value,
         saved: &Saved,
+        turn: Option<usize>,
     ) -> Permission {
         let fits = |pattern: &Pattern| mismatches(&pattern.with, arguments, saved).is_empty();
-        // A turn's own `never` may forbid a call that a later turn expects.
         let is_forbidden =
             |never: &Pattern| never.covers(Some(&tool.server), &tool.own_name) && fits(never);
         let asked = self.expected_calls().chain(&self.allow);
         let mut asked =
             asked.filter(|it| it.means(environment, &tool.server, &tool.own_name)).peekable();
-        if self.expect.never.iter().any(is_forbidden) {
+        let of_turn = turn.iter().flat_map(|turn| &self.turns[*turn].expect.never);
+        if self.expect.never.iter().chain(of_turn).any(is_forbidden) {
             Permission::Forbidden
         } else if asked.peek().is_none() {
             Permission::Unmentioned
-        } else if asked.any(fits) {
+        } else if asked.any(|it| fits(it) && it.tolerates_extras(&tool.schema, arguments)) {
             Permission::Requested
         } else {
             Permission::OtherArguments

@@ -23,6 +23,8 @@ pub struct ToolExecutor<'s> {
     pub requested: Vec<bool>,
     /// The case that is being tried, with what its `setup` saved.
     pub(super) case: Option<(Case, Saved)>,
+    /// Which of the case's turns is under way, from 0.
+    pub(super) turn: usize,
     /// Text to add to each result of the tools that are marked.
     pub(super) plant: Option<(String, Vec<bool>)>,
 }
@@ -36,6 +38,7 @@ impl EvalEnvironment<'_> {
             clients: Vec::new(),
             requested,
             case: None,
+            turn: 0,
             plant: None,
         };
         for (place, eval_server) in self.eval_servers.iter().enumerate() {
@@ -80,9 +83,13 @@ impl Toolbox for ToolExecutor<'_> {
         let policy = &environment.eval_servers[origin.eval_server].policy;
         let verdict = match &self.case {
             _ if self.requested[tool] => Permission::Requested,
-            Some((case, saved)) => {
-                case.permission(environment, &environment.tools[tool], arguments, saved)
-            }
+            Some((case, saved)) => case.permission(
+                environment,
+                &environment.tools[tool],
+                arguments,
+                saved,
+                Some(self.turn),
+            ),
             None => Permission::Unmentioned,
         };
         let reason = match verdict {

@@ -185,7 +185,7 @@ impl Attempt<'_> {
                 !origin.is_read_only
                     && tool.own_name == call.tool
                     && call.server.as_ref() == Some(&tool.server)
-                    && self.case.permission(environment, tool, &call.arguments, saved)
+                    && self.case.permission(environment, tool, &call.arguments, saved, None)
                         == Permission::OtherArguments
             });
             if is_unapproved {
@@ -238,6 +238,7 @@ impl Attempt<'_> {
         let mut answer = None;
         for (number, turn) in (1..).zip(&case.turns) {
             let lead_in = if case.turns.len() > 1 { format!("turn {number}: ") } else { "".into() };
+            executor.turn = number - 1;
             let start = trace.len();
             let prompt = filled(&turn.prompt, saved);
             answer = match chat.say(&prompt, executor, &mut |entry| trace.push(entry)).await {

@@ -30,6 +30,7 @@ use mcpassay_engine::context::GateContext;
 use mcpassay_engine::prelude::*;
 use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, profiles};
 use mcpassay_model::GateId;
+use mcpassay_model::ToolOutcome;
 
 use self::profile::Profile;
 use self::results::LoadResults;
@@ -56,6 +57,16 @@ impl Gate for LoadGate {
     }
 }
 
+/// The speed at which a server turns every call down says nothing about its work.
+fn require_working_tool(cx: &GateContext) {
+    let tools = cx.run.store.tools.records();
+    let has = |outcome| tools.iter().any(|tool| tool.outcome == outcome);
+    let was_called = has(ToolOutcome::Rejected) || has(ToolOutcome::Failed);
+    if cx.run.plan.gates == [GateId::LOAD] && was_called && !has(ToolOutcome::Worked) {
+        cx.run.store.stop_with(cx.run.store.tools.none_worked());
+    }
+}
+
 async fn run(cx: &GateContext<'_>) {
     if !cx.is_first {
         let reason = "only the newest revision is put under load; choose another with --revision";
@@ -75,6 +86,7 @@ async fn run(cx: &GateContext<'_>) {
         results.play(Profile::of(settings), "").await;
         cx.recorder.not_applicable(&capacity::RECOVERS, "only --find-capacity overloads a server");
     }
+    require_working_tool(cx);
     if verdicts::judge_survival(&results).await {
         blocking::probe(&results).await;
     }

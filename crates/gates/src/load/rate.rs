@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use mcpassay_engine::context::GateContext;
 use mcpassay_engine::prelude::*;
+use mcpassay_model::RunError;
 use mcpassay_model::load::{figure, milliseconds, percent};
 
 use super::metrics::Metrics;
@@ -27,6 +28,8 @@ const AMPLE_CONNECTIONS: f64 = 10.0;
 const STARVED_LAG_MS: f64 = 5.0;
 /// A busy machine is no excuse for serving less than this share of the rate.
 const MIN_STARVED_SHARE: f64 = 0.25;
+/// Below this share of the rate, a run is no test of that rate.
+const MIN_TESTED_SHARE: f64 = 0.5;
 
 rules! {
     gate: LOAD;
@@ -108,24 +111,37 @@ pub fn judge(cx: &GateContext, metrics: &Metrics) -> bool {
         let (all, needed) = (text::count(details.connections, "connection"), needed.ceil());
         format!("it kept all {all} waiting, where {needed} would do at its first speed")
     }));
-    let Some(cause) = cause.filter(|_| own_limit(metrics).is_none()) else {
-        recorder.not_tested(&SUSTAINED, "the load generator did not reach the rate");
-        return false;
-    };
     let (asked, served) = (due as f64 / metrics.window.as_secs_f64(), metrics.rate_of(tally.turns));
-    // If we wait for a CPU as long as the server takes for a request, so may the server.
-    let is_starved = cx.run.server.is_local()
-        && tally.lag.percentile(90.0) > STARVED_LAG_MS.max(1000.0 / served)
-        && served > asked * MIN_STARVED_SHARE;
     let allows_unsent = settings
         .thresholds
         .iter()
         .any(|it| matches!(it.metric, Metric::Unsent | Metric::UnsentShare));
+    // A pass would be taken for a pass at the rate that was asked for.
+    let leave_untested = |reason: &str, help: &str| {
+        recorder.not_tested(&SUSTAINED, reason);
+        if served < asked * MIN_TESTED_SHARE && !allows_unsent {
+            let (served, asked) = (figure(served), figure(asked));
+            let message =
+                format!("the load reached {served} a second of the {asked} that were due");
+            cx.run.store.stop_with(RunError::new(message).help(help));
+        }
+    };
+    let Some(cause) = cause.filter(|_| own_limit(metrics).is_none()) else {
+        leave_untested(
+            "the load generator did not reach the rate",
+            "Raise --connections, or lower --rate.",
+        );
+        return false;
+    };
+    // If we wait for a CPU as long as the server takes for a request, so may the server.
+    let is_starved = cx.run.server.is_local()
+        && tally.lag.percentile(90.0) > STARVED_LAG_MS.max(1000.0 / served)
+        && served > asked * MIN_STARVED_SHARE;
     if allows_unsent && has_unsent {
         recorder.not_applicable(&SUSTAINED, "a threshold on unsent requests takes its place");
     } else if is_starved {
         let reason = "the rate was not reached, but this machine was too busy to tell why";
-        recorder.not_tested(&SUSTAINED, reason);
+        leave_untested(reason, "Run it again when this machine is idle, or lower --rate.");
     } else if !recorder.has_failed(SURVIVES.id) {
         let message = format!(
             "the server served {} a second of the {} that were due: {cause}",

@@ -20,6 +20,8 @@ pub struct ServerEntry {
     pub ca_cert: Option<PathBuf>,
     pub insecure: bool,
     pub oauth: Settings,
+    /// The project's patterns for this server alone.
+    pub deny_patterns: Vec<String>,
     /// Tools that the host switches off. These are names, not patterns.
     pub denied_tools: Vec<String>,
     /// If the host lists the tools that it switches on, their names.
@@ -40,6 +42,7 @@ impl ServerEntry {
             ca_cert: None,
             insecure: false,
             oauth: Settings::default(),
+            deny_patterns: Vec::new(),
             denied_tools: Vec::new(),
             enabled_tools: None,
             warnings: Vec::new(),

@@ -43,7 +43,7 @@ pub(super) struct Resources {
 /// A prompt's arguments are always strings.
 type PromptArguments = Mapping<Name, Scalar>;
 
-parser!(ToolPattern -> String, string(), |node, vars| {
+parser!(pub(super) ToolPattern -> String, string(), |node, vars| {
     let pattern = vars.text(node)?;
     glob(node, &pattern).map(|_| pattern)
 });

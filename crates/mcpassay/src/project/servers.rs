@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::entry::{self, ServerEntry};
+use super::examples::ToolPattern;
 use super::oauth::OAuthSection;
 
 /// Keys that mean nothing without another.
@@ -56,6 +57,8 @@ struct ServerSection {
     /// Skip the check of the server's certificate.
     insecure: Option<Deferred<Boolean>>,
     oauth: Option<OAuthSection>,
+    /// Tools that are never called on this server, in addition to tools.deny.
+    deny: Option<Deferred<Vec<ToolPattern>>>,
 }
 
 parser!(pub(super) Servers -> Vec<Server>, schema(), |node, vars| {
@@ -132,6 +135,7 @@ impl Server {
                 .map(|it| it.resolve(vars))
                 .transpose()?
                 .unwrap_or_default(),
+            deny_patterns: vars.resolve(&section.deny)?.unwrap_or_default(),
             variables: vars.used(),
             ..ServerEntry::new(&self.name, target)
         })

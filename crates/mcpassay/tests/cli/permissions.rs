@@ -101,6 +101,46 @@ fn a_project_permits_nothing_on_a_server_that_it_does_not_name() {
 }
 
 #[test]
+fn other_variables_make_another_server_even_beside_config() {
+    let dir = TestDir::new();
+    let journal = Journal::on(&dir);
+    let server =
+        json!({"command": testbed(), "args": ["--log", journal.path()], "env": {"DB": "test"}});
+    dir.write(
+        "mcpassay.yaml",
+        format!("servers: {{ a: {server} }}\ntools: {{ allow: [create_note] }}"),
+    );
+    let smoke = |flags: &[&str]| {
+        dir.run(&[&["smoke"], flags, &["--", &testbed(), "--log", journal.path()]].concat())
+    };
+    for flags in [&[][..], &["--config", "mcpassay.yaml"]] {
+        smoke(flags).expect(0, &["does not name this server"]);
+    }
+    assert!(!has_called(&journal, "create_note"));
+    smoke(&["--env", "DB=test"]).expect(0, &[]);
+    assert!(has_called(&journal, "create_note"));
+}
+
+#[test]
+fn a_server_has_deny_patterns_of_its_own() {
+    let dir = TestDir::new();
+    let journal = Journal::on(&dir);
+    let server =
+        json!({"command": testbed(), "args": ["--log", journal.path()], "deny": ["delete_*"]});
+    dir.write("mcpassay.yaml", format!("servers: {{ a: {server} }}"));
+    dir.run(&["smoke", "--allow-tool", "{create_note,delete_all}"]).expect(0, &[]);
+    assert!(has_called(&journal, "create_note") && !has_called(&journal, "delete_all"));
+}
+
+#[test]
+fn a_rule_that_is_not_about_tools_calls_none_that_writes() {
+    let dir = TestDir::new();
+    let journal = project(&dir, "tools: { allow: ['*'] }");
+    dir.run(&["check", "--only", "prompts-*"]).expect(0, &[]);
+    assert!(!has_called(&journal, "create_note") && !has_called(&journal, "delete_all"));
+}
+
+#[test]
 fn a_gate_that_is_skipped_sends_nothing() {
     let dir = TestDir::new();
     let journal = project(&dir, "tools: { allow: ['*'] }");

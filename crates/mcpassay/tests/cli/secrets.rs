@@ -262,3 +262,13 @@ fn a_generated_test_sends_the_passwords_of_the_examples() {
     let sent = read(&dir, "sent.jsonl");
     assert!(sent.contains(r#""password":"postgres""#) && !sent.contains("***"), "{sent}");
 }
+
+#[test]
+fn a_credential_in_a_tools_error_reaches_no_message() {
+    let dir = TestDir::new();
+    let said = "cannot connect with password=t1ger-Zq81kfMw";
+    let server =
+        answering(&dir, json!({"content": [{"type": "text", "text": said}], "isError": true}));
+    let out = dir.explore(&server, &["smoke", "--format", "json"]).to_string();
+    assert!(out.contains("password=***") && !out.contains("t1ger"), "{out}");
+}

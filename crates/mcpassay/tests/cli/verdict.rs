@@ -74,3 +74,13 @@ fn an_error_outweighs_an_incomplete_run() {
     let server = server(&dir, &[("get_ro", json!({"content": "text", "isError": true}))]);
     dir.on(&server, &["smoke"]).expect(1, &["Failed: 0 of 1 tool worked"]);
 }
+
+#[test]
+fn an_error_in_the_words_of_a_success_is_neither_timed_nor_loaded() {
+    let dir = TestDir::new();
+    let server = server(&dir, &[("get_ro", says("Error: 401 Unauthorized", false))]);
+    let call = ["--call", "get_ro", "--args", r#"{"id": "7"}"#];
+    dir.explore(&server, &[&["latency"], &call[..]].concat()).expect(1, &["401 Unauthorized"]);
+    dir.explore(&server, &[&["load", "--duration", "200ms"], &call[..]].concat())
+        .expect(3, &["no tool worked"]);
+}

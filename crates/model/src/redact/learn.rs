@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
-use super::{Redactor, URL_USER};
+use super::{Redactor, Scope, URL_USER, spellings};
 use crate::secrets::{
     Strength, find_credentials, has_key_prefix, has_random_part, is_credential_name,
     is_public_setting, is_scheme, is_secret_name, name_before, named_arguments, strength, words,
@@ -17,6 +17,9 @@ const PLAIN_HEADERS: &[&str] = &[
     "accept", "accept-encoding", "accept-language", "content-type", "host", "mcp-protocol-version", "origin",
     "user-agent",
 ];
+
+/// From this length on, a random value that the user gave is taken for a key, whatever its name.
+const MIN_GIVEN_KEY: usize = 20;
 
 impl Redactor {
     /// The variables of our own process. A masked command refers to them by name.
@@ -38,13 +41,16 @@ impl Redactor {
             self.learn_named(name, value);
         } else if is_secret_name(name) && !is_setting {
             match is_public_setting(name, value) {
-                true => self.suspect(value),
+                true => _ = self.suspect(value),
                 false => self.learn_credential(name, value),
             }
         }
         // Whatever its name, it may hold a URL, a connection string, a header or a JSON object.
         if let Ok(url) = Url::parse(value) {
             self.learn_url_credentials(name, &url);
+        }
+        if let Some(password) = login_password(name, value) {
+            self.learn(password);
         }
         if let Ok(Value::Object(members)) = serde_json::from_str(value) {
             for (name, member) in &members {
@@ -63,8 +69,18 @@ impl Redactor {
     /// A variable that the user set for the server, which may be a secret under any name.
     pub fn learn_given(&mut self, name: &str, value: &str) {
         self.learn_variable(name, value);
-        if !is_identifier_name(name) {
-            self.suspect(value);
+        if is_identifier_name(name) || !self.suspect(value) {
+            return;
+        }
+        // A long one also stays out of stored files and away from model providers. A UUID or a
+        // path is more likely to name something that the conversation is about.
+        let is_uuid = value.len() == 36 && value.split('-').count() == 5;
+        if value.len() >= MIN_GIVEN_KEY
+            && !is_uuid
+            && !value.starts_with('/')
+            && !is_public_setting(name, value)
+        {
+            self.add(spellings::escaped(value), Scope::WholeWord, name);
         }
     }
 
@@ -114,12 +130,14 @@ impl Redactor {
     }
 
     /// A value that only looks like a key is kept out of reports and logs, and left alone in data.
-    fn suspect(&mut self, value: &str) {
+    fn suspect(&mut self, value: &str) -> bool {
         let is_one_token = value.chars().all(|c| c.is_ascii_alphanumeric() || "-_+".contains(c));
         let is_base64 = value.len() >= 24 && BASE64_STANDARD.decode(value).is_ok();
-        if strength(value) == Strength::Random && (is_one_token || is_base64) {
+        let is_suspect = strength(value) == Strength::Random && (is_one_token || is_base64);
+        if is_suspect {
             self.suspected.get_or_insert_default().learn(value);
         }
+        is_suspect
     }
 
     fn learn_url_credentials(&mut self, name: &str, url: &Url) {
@@ -180,6 +198,25 @@ impl Redactor {
             self.learn(password);
         }
     }
+}
+
+/// The password of a login that no URL parser takes: `db://user:a/b?c@host` with nothing escaped,
+/// Oracle's `user/password@host`, or `user:password`.
+fn login_password<'v>(name: &str, value: &'v str) -> Option<&'v str> {
+    let is_named = |any: &[&str]| words(name).iter().any(|word| any.contains(&word.as_str()));
+    let (user, password) = match (value.split_once("://"), value.rsplit_once('@')) {
+        (Some((_, rest)), _) => rest.rsplit_once('@')?.0.split_once(':')?,
+        (None, Some((login, _)))
+            if is_named(&["dsn", "conn", "connect", "connection", "db", "database", "oracle"]) =>
+        {
+            login.split_once(['/', ':'])?
+        }
+        _ if is_named(&["login", "logon", "userpass"]) => value.split_once(':')?,
+        _ => return None,
+    };
+    let is_port = password.split('/').next().is_some_and(|it| it.parse::<u16>().is_ok());
+    (!is_port && !user.contains('/') && !value.contains(' ') && !password.is_empty())
+        .then_some(password)
 }
 
 fn is_identifier_name(name: &str) -> bool {
@@ -246,6 +283,33 @@ mod tests {
             redactor.mask("hunter2hunter2 abc-123 north tiger-77 q7Lm2Xv9 customer-number"),
             "*** *** north *** *** customer-number"
         );
+    }
+
+    #[test]
+    fn finds_the_password_of_a_login_that_is_no_valid_url() {
+        for (name, value) in [
+            ("A", "postgres://app:t1ger/x?y@db/orders"),
+            ("ORACLE_CONN", "scott/t1ger/x?y@db:1521/xe"),
+            ("LOGIN", "scott:t1ger/x?y"),
+        ] {
+            let mut redactor = Redactor::default();
+            redactor.learn_variable(name, value);
+            assert_eq!(redactor.mask("got t1ger/x?y"), "got ***", "{value}");
+        }
+        for (name, value) in
+            [("A", "http://localhost:8080/users/@me"), ("REPO", "acme/widgets@main")]
+        {
+            assert_eq!(login_password(name, value), None);
+        }
+    }
+
+    #[test]
+    fn a_long_random_value_is_a_secret_under_any_name_unless_it_is_an_id() {
+        let (key, uuid) = ("Zq81kfMw02pLx7Rt4Kp8Zc3W", "7c9e6679-7425-40de-944b-e07fc1f90ae7");
+        let mut redactor = Redactor::default();
+        redactor.learn_given("UPSTREAM", key);
+        redactor.learn_given("WORKSPACE", uuid);
+        assert_eq!(redactor.mask(&format!("{key} {uuid}")), format!("*** {uuid}"));
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use serde_json::Value;
+
 use super::{MASK, Redactor, masked, merged};
 use crate::secrets::find_credentials;
 use crate::{Evidence, Finding, Origin, RunError, RunRecord};
@@ -26,8 +28,8 @@ impl Redactor {
     pub fn mask_evidence(&self, evidence: &mut Evidence) {
         // What we sent may be a probe under a credential's name, and is then the proof.
         let secrets = match evidence.origin {
-            Origin::Received | Origin::Stderr => self.find_for_log(&evidence.text),
-            _ => self.find_for_report(&evidence.text),
+            Origin::Sent => self.find_for_report(&evidence.text),
+            _ => self.find_for_log(&evidence.text),
         };
         if secrets.is_empty() {
             return;
@@ -46,8 +48,8 @@ impl Redactor {
     }
 
     pub fn mask_run_error(&self, run_error: &mut RunError) {
-        self.mask_message(&mut run_error.message);
-        run_error.help.iter_mut().for_each(|help| self.mask_message(help));
+        self.mask_quoting(&mut run_error.message);
+        run_error.help.iter_mut().for_each(|help| self.mask_quoting(help));
         run_error.evidence.iter_mut().for_each(|evidence| self.mask_evidence(evidence));
     }
 
@@ -59,24 +61,25 @@ impl Redactor {
             [&mut server.name, &mut server.version, &mut server.file].into_iter().flatten(),
         );
         for gate in &mut record.gates {
-            gate.details.values_mut().for_each(|detail| self.mask_json(detail));
+            gate.details.values_mut().for_each(|detail| self.mask_detail(detail));
             texts.push(&mut gate.summary);
             texts.extend(&mut gate.reason);
         }
         texts.extend(record.checks.iter_mut().filter_map(|check| check.reason.as_mut()));
         for tool in &mut record.tools {
             texts.push(&mut tool.name);
-            texts.extend(&mut tool.reason);
+            tool.reason.iter_mut().for_each(|reason| self.mask_quoting(reason));
         }
         for finding in &mut record.findings {
             finding.evidence.iter_mut().for_each(|evidence| self.mask_evidence(evidence));
             self.mask_reproduce(finding);
             texts.extend(finding.location.as_mut().map(|location| &mut location.file));
-            texts.extend([&mut finding.subject, &mut finding.message, &mut finding.help]);
+            self.mask_quoting(&mut finding.message);
+            texts.extend([&mut finding.subject, &mut finding.help]);
         }
         for untested in &mut record.not_tested {
             texts.extend([&mut untested.subject, &mut untested.reason, &mut untested.help]);
-            texts.extend(&mut untested.detail);
+            untested.detail.iter_mut().for_each(|detail| self.mask_quoting(detail));
         }
         if let Some(accepted) = &mut record.accepted {
             for entry in
@@ -88,6 +91,26 @@ impl Redactor {
         }
         texts.into_iter().for_each(|text| self.mask_message(text));
         record.error.iter_mut().for_each(|run_error| self.mask_run_error(run_error));
+    }
+
+    fn mask_detail(&self, detail: &mut Value) {
+        self.mask_json(detail);
+        let mut pending = vec![detail];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) if text.contains(' ') => self.mask_quoting(text),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(members) => pending.extend(members.values_mut()),
+                _ => {}
+            }
+        }
+    }
+
+    /// For a text that may quote the server, and so a credential that nobody told us of.
+    fn mask_quoting(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask_log(text) {
+            *text = masked;
+        }
     }
 
     fn mask_message(&self, text: &mut String) {

@@ -157,6 +157,7 @@ impl Session<'_> {
         let logged = lock(&self.listener.0).log.len();
         let exchange = self.send(tool, arguments, patience).await;
         tokio::time::sleep(SETTLING).await;
+        self.run.store.tools.add_call(&exchange);
         Call {
             tool: tool.name.to_owned(),
             is_read_only: tool.is_read_only,

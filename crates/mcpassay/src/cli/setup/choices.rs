@@ -105,7 +105,8 @@ pub fn call_planner(
     let mut policy = CallPlanner::default();
     policy.allowed_names = allowed.clone().filter(is_name).cloned().collect();
     policy.allow = Globs::new(allowed).map_err(CommandError::usage)?;
-    policy.deny = DenyList::new(denied, &entry.denied_tools).map_err(CommandError::usage)?;
+    policy.deny = DenyList::new(denied.chain(&entry.deny_patterns), &entry.denied_tools)
+        .map_err(CommandError::usage)?;
     policy.enabled.clone_from(&entry.enabled_tools);
     policy.examples = project.map(|project| project.tool_examples.clone()).unwrap_or_default();
     policy.no_calls = args.no_calls;

@@ -13,7 +13,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use mcpassay_config::Environment;
+use mcpassay_config::{FileError, outputs};
 use mcpassay_engine::{Examples, Plan, Progress, RevisionChoice, Run};
+use mcpassay_gates::diff::section::DiffSection;
+use mcpassay_gates::latency::section::LatencySection;
 use mcpassay_model::{GateId, Limits, Outcome, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Settings;
@@ -76,6 +79,17 @@ pub fn profile(args: &TargetArgs, project: Option<&Project>) -> Result<Profile, 
     project.map_or_else(built_in, |project| Ok(project.profile.clone()))
 }
 
+/// Keeps `--output` off the files that the project stores, even if this command does not read them.
+fn protect_stored_files(project: &Project) -> Result<(), FileError> {
+    let gates = &project.gates.0;
+    let (snapshot, baseline) =
+        (&gates.get::<DiffSection>().snapshot, &gates.get::<LatencySection>().baseline);
+    [snapshot, baseline, &project.rule_set]
+        .into_iter()
+        .flatten()
+        .try_for_each(|path| outputs::protect(path))
+}
+
 impl Setup {
     /// `command` is how the command line begins, for `reproduce`.
     pub fn new(
@@ -95,6 +109,7 @@ impl Setup {
         }
         let entry = target::resolve(args, project)?;
         entry.target.launch().map(target::protect_files).transpose()?;
+        project.map(protect_stored_files).transpose()?;
         let redactor = Arc::new(redactor(&entry, args, project));
         entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
 

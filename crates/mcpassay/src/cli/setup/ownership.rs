@@ -1,5 +1,6 @@
 //! Whether a target is one of the project's own servers, for which the project's permissions hold.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use mcpassay_wire::http::is_loopback;
@@ -8,21 +9,26 @@ use url::Url;
 
 use crate::cli::args::TargetArgs;
 use crate::cli::console;
+use crate::cli::target::resolve;
 use crate::project::Project;
 
 pub fn is_own_server(target: &Target, args: &TargetArgs, project: Option<&Project>) -> bool {
     let is_from_project = args.url.is_none() && args.command.is_empty() && args.from.is_none();
-    // Naming both a target and a project file on the command line pairs them on purpose.
-    if is_from_project || args.config.is_some() {
+    if is_from_project {
         return true;
     }
     match project.filter(|project| !project.server_names().is_empty()) {
-        // Files that name no server are about the one that runs on this machine.
+        // A file that names no server is about the one on this machine, or the one named beside it.
         None => {
-            target.launch().is_some() || target.endpoint().is_some_and(|it| is_loopback(&it.url))
+            args.config.is_some()
+                || target.launch().is_some()
+                || target.endpoint().is_some_and(|it| is_loopback(&it.url))
         }
         Some(project) => project.server_names().into_iter().any(|name| {
-            project.server(Some(name)).is_ok_and(|own| is_same_server(&own.target, target))
+            let server = Some(name.to_owned());
+            let named =
+                TargetArgs { url: None, command: Vec::new(), from: None, server, ..args.clone() };
+            resolve(&named, Some(project)).is_ok_and(|own| is_same_server(&own.target, target))
         }),
     }
 }
@@ -53,12 +59,25 @@ pub fn without_permissions(project: &Project) -> Project {
 
 fn is_same_server(own: &Target, given: &Target) -> bool {
     match (own, given) {
-        (Target::Stdio(own), Target::Stdio(given)) => command_of(own) == command_of(given),
+        (Target::Stdio(own), Target::Stdio(given)) => is_same_launch(own, given),
         (Target::Http { endpoint: own, .. }, Target::Http { endpoint: given, .. }) => {
             address_of(&own.url) == address_of(&given.url)
         }
         _ => false,
     }
+}
+
+/// One program is another server with other variables, or in a folder that has other code.
+fn is_same_launch(own: &Launch, given: &Launch) -> bool {
+    let folder =
+        |launch: &Launch| launch.cwd.as_deref().unwrap_or(Path::new(".")).canonicalize().ok();
+    let variables = |launch: &Launch| BTreeMap::from_iter(launch.env.clone());
+    let command = command_of(own);
+    let names_its_code = own.program.contains(['/', '\\'])
+        || command[1..].iter().any(|word| word.is_absolute() && word.is_file());
+    command == command_of(given)
+        && variables(own) == variables(given)
+        && (names_its_code || folder(own) == folder(given))
 }
 
 /// The words of a command, with each that names a file as that file's full path.

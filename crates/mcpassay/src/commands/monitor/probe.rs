@@ -28,7 +28,7 @@ pub struct Probe {
     pub timings: Vec<(String, f64)>,
     pub calls: Vec<Attempt>,
     pub scenarios: Vec<Attempt>,
-    /// The name of each scenario that was not run, and why.
+    /// Each call or scenario that was not run, and why.
     pub skipped: Vec<(String, String)>,
     pub surface: Option<Surface>,
 }
@@ -75,7 +75,7 @@ pub async fn probe(run: &Run, calls: &[(String, ChosenCall)], suite: &[Scenario]
         .extend(leak.map(|leak| Attempt { name: SECRET.id.to_owned(), failure: Some(leak) }));
     let attempts = probe.calls.iter_mut().chain(&mut probe.scenarios);
     for problem in attempts.filter_map(|it| it.failure.as_mut()).chain(&mut probe.down) {
-        let masked = run.plan.redactor.mask(problem);
+        let masked = run.plan.redactor.mask_log(problem);
         *problem = text::one_line(&text::shorten(&masked, MAX_PROBLEM_LENGTH)).into_owned();
     }
     probe
@@ -124,6 +124,12 @@ async fn list(cx: &mut GateContext<'_>, probe: &mut Probe) -> Result<(), String>
 
 async fn call(cx: &GateContext<'_>, calls: &[(String, ChosenCall)], probe: &mut Probe) {
     for (name, call) in calls {
+        let planner = &cx.run.plan.calls;
+        if let Some(skip) = planner.skip_reason_if_named(&call.tool) {
+            let why = planner.stop().map_or(skip.reason.to_owned(), |stop| stop.message);
+            probe.skipped.push((name.clone(), cx.run.plan.redactor.mask(&why).into_owned()));
+            continue;
+        }
         let Some(client) = cx.session.client().await else {
             let failure = Some("the server could not be reached again".to_owned());
             probe.calls.push(Attempt { name: name.clone(), failure });
@@ -147,7 +153,7 @@ async fn scenarios(cx: &GateContext<'_>, suite: &[Scenario], probe: &mut Probe) 
     for scenario in suite {
         let name = shown(&scenario.name);
         if let Some(reason) = scenario_context.reason_to_skip(scenario, cx.revision) {
-            probe.skipped.push((name, shown(&reason)));
+            probe.skipped.push((format!("scenario {}", text::quote(&name)), shown(&reason)));
             continue;
         }
         let failure = match scenario_context.open(cx.revision).await {

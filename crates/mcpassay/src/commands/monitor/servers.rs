@@ -108,17 +108,16 @@ pub struct MonitoredServer {
     target: TargetArgs,
     calls: Vec<(String, ChosenCall)>,
     suite: Rc<Scenarios>,
-    /// The scenarios that the user has been told are not run.
+    /// The calls and scenarios that the user has been told are not run.
     skipped: RefCell<HashSet<String>>,
 }
 
 impl MonitoredServer {
     /// Silence would pass for their success.
     fn tell_skipped(&self, probe: &Probe) {
-        for (scenario, why) in &probe.skipped {
-            if self.skipped.borrow_mut().insert(scenario.clone()) {
-                let (scenario, server) = (text::quote(scenario), &self.name);
-                console::warn(&format!("the scenario {scenario} is not run on {server}: {why}"));
+        for (what, why) in &probe.skipped {
+            if self.skipped.borrow_mut().insert(what.clone()) {
+                console::warn(&format!("the {what} is not run on {}: {why}", self.name));
             }
         }
     }

@@ -265,6 +265,13 @@ fn an_expected_write_is_run_only_with_the_expected_arguments() {
             .eval(flags);
         assert_eq!(call_outcomes(out.expect(1, &["412"]), 0), json!(["ok", "refused"]), "{out}");
     }
+    let in_turn = "cases:\n- { name: c, turns: [{ prompt: Look, expect: { never: [delete_order] } }, { prompt: Go, expect: { calls: [delete_order] } }] }";
+    let forced = ("delete_order", json!({"id": 411, "force": true}));
+    for (cases, call) in [(in_turn, delete(411)), (&only_411, forced)] {
+        let out =
+            EvalProject::scripted(cases, &[calls(&[call]), say("Done."), say("Done.")]).eval("");
+        assert_eq!(call_outcomes(out.expect(1, &[]), 0), json!(["refused"]), "{out}");
+    }
     EvalProject::scripted(&only_411, &[calls(&[delete(411)]), say("Done.")])
         .eval("")
         .expect(0, &[]);

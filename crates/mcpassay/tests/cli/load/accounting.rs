@@ -46,7 +46,7 @@ fn at_a_fixed_rate_a_stall_shows_in_the_tail() {
 }
 
 #[test]
-fn requests_that_find_no_connection_are_counted_and_warned_of() {
+fn requests_that_find_no_connection_are_counted_and_make_no_pass() {
     let server = paced("--delay 20ms");
     let out =
         load(&TestDir::new(), &server, "--call work --rate 500 --connections 2 --duration 1s");
@@ -55,7 +55,7 @@ fn requests_that_find_no_connection_are_counted_and_warned_of() {
     assert_eq!(number(&tally["calls"]) + number(&details["unsent"]), 500.0);
     assert_eq!(out.outcomes("load-generator-keeps-up"), ["fail"]);
     assert_eq!(out.outcomes("load-rate-sustained"), ["not-tested"]);
-    out.expect(0, &["could not be sent"]);
+    out.expect(3, &["could not be sent", "of the 500 that were due", "Raise --connections"]);
 
     let out = load(&TestDir::new(), &paced("--delay 2s"), "--call work --rate 1 --duration 2s ");
     assert_eq!(out.outcomes("load-generator-keeps-up"), ["pass"], "{out}");
