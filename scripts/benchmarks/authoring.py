@@ -67,7 +67,7 @@ def record() -> None:
         row("A tool call over stdio, direct: median", call_us([TESTBED]), "µs")
         row("The same through `record`", call_us(proxy), "µs")
         tee = f'tee "$0/in" | "{TESTBED}" | tee "$0/out"'
-        row("The same through `tee`, which neither masks nor judges", call_us(["sh", "-c", tee, folder]), "µs")
+        row("The same through `tee`, which neither masks nor checks", call_us(["sh", "-c", tee, folder]), "µs")
 
 
 def mock() -> None:

@@ -1,4 +1,4 @@
-//! Telling from a provider's error whether it refuses a tool's definition, and whose.
+//! Telling from a provider's error whether it rejects a tool's definition, and whose.
 
 use crate::Tool;
 

@@ -29,8 +29,8 @@ pub struct ProviderError {
     pub help: Option<String>,
     /// No other request would fare better, as without a key.
     pub is_lasting: bool,
-    /// The place of the tool whose definition the provider refuses, if that is the trouble.
-    pub refused_tool: Option<usize>,
+    /// The place of the tool whose definition the provider rejects, if that is the trouble.
+    pub rejected_tool: Option<usize>,
     /// The provider's own words, if it called the request bad.
     complaint: Option<String>,
 }
@@ -44,7 +44,7 @@ impl fmt::Display for ProviderError {
 impl ProviderError {
     pub(crate) fn new(model: &Model, trouble: impl fmt::Display) -> Self {
         let message = format!("model {}: {trouble}", model.name);
-        Self { message, help: None, is_lasting: false, refused_tool: None, complaint: None }
+        Self { message, help: None, is_lasting: false, rejected_tool: None, complaint: None }
     }
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
@@ -127,7 +127,7 @@ impl<'m> ModelClient<'m> {
         Ok(turn)
     }
 
-    /// Names the tool that the provider refuses: from its words, or else by leaving tools out.
+    /// Names the tool that the provider rejects: from its words, or else by leaving tools out.
     async fn with_blame(&mut self, error: ProviderError, request: Request<'_>) -> ProviderError {
         // Once a turn has come, the same tools have been accepted.
         let is_suspect = |words: &&str| {
@@ -136,35 +136,35 @@ impl<'m> ModelClient<'m> {
                 && blame::is_about_a_definition(words)
         };
         let Some(words) = error.complaint.as_deref().filter(is_suspect) else { return error };
-        let refused_tool = match blame::named_tool(words, request.tools) {
+        let rejected_tool = match blame::named_tool(words, request.tools) {
             Some(tool) => Some(tool),
             None => self.bisect(request).await,
         };
-        ProviderError { refused_tool, is_lasting: refused_tool.is_some(), ..error }
+        ProviderError { rejected_tool, is_lasting: rejected_tool.is_some(), ..error }
     }
 
-    /// A tool that is refused by itself, in a request that is accepted without it.
+    /// A tool that is rejected by itself, in a request that is accepted without it.
     async fn bisect(&mut self, request: Request<'_>) -> Option<usize> {
-        let mut is_refused = async |tools| match self.send(Request { tools, ..request }).await {
+        let mut is_rejected = async |tools| match self.send(Request { tools, ..request }).await {
             Ok(reply) => {
                 self.usage += self.dialect().turn(&reply)?.usage;
                 Some(false)
             }
             Err(error) => error.complaint.map(|_| true),
         };
-        if is_refused(&[]).await? {
+        if is_rejected(&[]).await? {
             return None;
         }
         let mut suspects = 0..request.tools.len();
         while suspects.len() > 1 {
             let middle = suspects.start + suspects.len() / 2;
-            if is_refused(&request.tools[suspects.start..middle]).await? {
+            if is_rejected(&request.tools[suspects.start..middle]).await? {
                 suspects.end = middle;
             } else {
                 suspects.start = middle;
             }
         }
-        is_refused(&request.tools[suspects.clone()]).await?.then_some(suspects.start)
+        is_rejected(&request.tools[suspects.clone()]).await?.then_some(suspects.start)
     }
 
     async fn send(&self, request: Request<'_>) -> Result<Value, ProviderError> {

@@ -26,7 +26,7 @@ pub struct Tool {
 }
 
 pub trait Toolbox {
-    /// Runs or refuses the tool at this place in the chat's list.
+    /// Runs or rejects the tool at this place in the chat's list.
     fn call(&mut self, tool: usize, arguments: &Value) -> impl Future<Output = ToolOutput>;
 }
 
@@ -49,7 +49,7 @@ impl Image {
         format!("data:{};base64,{}", self.media_type, self.base64)
     }
 
-    /// One that a provider would refuse must not cost the whole request.
+    /// One that a provider would reject must not cost the whole request.
     fn of(media_type: &Value, data: &Value) -> Option<Self> {
         let media_type = media_type.as_str().filter(|it| IMAGE_TYPES.contains(it))?;
         let is_base64 = |data: &&str| {
@@ -94,7 +94,7 @@ impl ToolOutput {
         self.outcome != CallOutcome::Ok
     }
 
-    /// Never blank, which some providers refuse.
+    /// Never blank, which some providers reject.
     pub(crate) fn words(&self) -> &str {
         if self.text.trim().is_empty() { "(no text)" } else { &self.text }
     }

@@ -33,7 +33,7 @@ pub use self::parser::{Deferred, Lazy, Mapping, Parser, ShortOr, Struct};
 pub use self::read::read_text;
 pub use self::repository::repository_path;
 pub use self::section::{SectionSpec, Sections};
-pub use self::syntax::{parse_json, parse_toml, refuse_dense};
+pub use self::syntax::{parse_json, parse_toml, reject_dense};
 pub use self::variables::{Environment, Variables, closing_brace, is_variable_name};
 pub use self::write::{check_writable, is_disk_full, write_atomically, write_new};
 pub use self::yaml::{parse_yaml, read_yaml};

@@ -33,7 +33,7 @@ impl Source {
         }
     }
 
-    /// Names what copying from a web page or a chat has left at or just before a fault.
+    /// Names what copying from a web page or a chat has left at or just before a problem.
     pub fn paste_advice(&self, at: usize) -> Option<&'static str> {
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(at));
         let mut nearby = before.rsplit('\n').take(2).chain(after.lines().take(1));

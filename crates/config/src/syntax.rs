@@ -17,9 +17,9 @@ use super::{FileError, Node};
 /// Each takes a hundred bytes or more once it is parsed.
 const MAX_VALUES: usize = 2_000_000;
 
-/// Refuses JSON that would take far more memory than its size suggests. Each of several lines of
+/// Rejects JSON that would take far more memory than its size suggests. Each of several lines of
 /// JSON counts by itself.
-pub fn refuse_dense(path: &Path, text: &str) -> Result<(), FileError> {
+pub fn reject_dense(path: &Path, text: &str) -> Result<(), FileError> {
     let (mut values, mut depth, mut in_string) = (0, 0usize, false);
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
@@ -46,7 +46,7 @@ pub fn refuse_dense(path: &Path, text: &str) -> Result<(), FileError> {
 
 /// JSON with comments and trailing commas. An empty text gives a null.
 pub fn parse_json(path: &Path, text: &str) -> Result<Node, FileError> {
-    refuse_dense(path, text)?;
+    reject_dense(path, text)?;
     let source = Source::new(path, text, false);
     // With JSON5's escapes, `C:\srv` would silently lose its backslash.
     let options = ParseOptions {
@@ -89,7 +89,7 @@ fn from_json(source: &Arc<Source>, value: &Value) -> Node {
 }
 
 pub fn parse_toml(path: &Path, text: &str) -> Result<Node, FileError> {
-    refuse_dense(path, text)?;
+    reject_dense(path, text)?;
     let source = Source::new(path, text, false);
     let table = DeTable::parse(text).map_err(|error| {
         let at = error.span().unwrap_or_default().start;

@@ -40,7 +40,7 @@ fn reads_text_however_it_was_saved() {
 }
 
 #[test]
-fn refuses_what_is_not_a_small_text_file() {
+fn rejects_what_is_not_a_small_text_file() {
     for (bytes, expected) in [
         (&b"a\r\nb: caf\xE9\n"[..], ":2:7: this is not UTF-8"),
         (b"a\0:\0 \0b\0", ":1:2: this is not UTF-8"),
@@ -145,7 +145,7 @@ fn a_no_break_space_is_named_where_it_stands_for_a_space() {
 }
 
 #[test]
-fn bombs_are_refused() {
+fn bombs_are_rejected() {
     let levels = |level: fn(usize) -> String| (1..12).map(level).collect::<String>();
     let aliases = levels(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
     let variables = levels(|n| format!("  a{n}: {}\n", format!("${{a{}}}", n - 1).repeat(9)));

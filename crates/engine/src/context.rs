@@ -146,7 +146,7 @@ impl<'a> GateContext<'a> {
         self.ignores_unknown_methods.get()
     }
 
-    /// Whether a plain call to the tool would be refused.
+    /// Whether a plain call to the tool would be rejected.
     pub fn needs_task(&self, tool: &Tool) -> bool {
         tool.definition["execution"]["taskSupport"] == "required"
             && self.revision.has(revision::CORE_TASKS)

@@ -22,7 +22,7 @@ pub struct FindingDraft<'a> {
 }
 
 impl<'a> FindingDraft<'a> {
-    /// Faults of one rule with the same subject and [`cause`](Self::cause) are one finding.
+    /// Problems of one rule with the same subject and [`cause`](Self::cause) are one finding.
     pub fn new(subject: impl Into<String>, message: impl Into<String>) -> Self {
         let (subject, message) = (subject.into(), message.into());
         Self {
@@ -39,12 +39,12 @@ impl<'a> FindingDraft<'a> {
         }
     }
 
-    /// A fault of the server as a whole.
+    /// A problem of the server as a whole.
     pub fn server(message: impl Into<String>) -> Self {
         Self::new("server", message)
     }
 
-    /// Tells this apart from other faults of the same rule and subject. It must not vary between runs.
+    /// Tells this apart from other problems of the same rule and subject. It must not vary between runs.
     pub fn cause(mut self, cause: impl Into<String>) -> Self {
         self.cause = cause.into();
         self

@@ -33,8 +33,8 @@ rules! {
     }
 }
 
-/// For a stdio server whose stdin was closed. None if it was in no state to be judged.
-pub fn judge(recorder: &CheckRecorder, ending: Option<Ending>) {
+/// For a stdio server whose stdin was closed. None if it was in no state to be checked.
+pub fn check(recorder: &CheckRecorder, ending: Option<Ending>) {
     let Some(ending) = ending else {
         let reason = "the server was stuck or dead before the end, which is reported above";
         return recorder.not_tested_all(&[&EXITS_ON_EOF, &CLEAN_EXIT, &NO_ORPHANS], reason);
@@ -48,7 +48,7 @@ pub fn judge(recorder: &CheckRecorder, ending: Option<Ending>) {
             .evidence([Evidence::observed("closed stdin, waited, then sent SIGTERM")])
     });
     if !has_exited {
-        return judge_termination(recorder, &ending);
+        return check_termination(recorder, &ending);
     }
     if let Some(exit) = &ending.exit {
         recorder.check(&CLEAN_EXIT, exit.is_success(), || {
@@ -73,7 +73,7 @@ pub fn judge(recorder: &CheckRecorder, ending: Option<Ending>) {
 }
 
 /// For a process that was sent SIGTERM.
-pub fn judge_termination(recorder: &CheckRecorder, ending: &Ending) {
+pub fn check_termination(recorder: &CheckRecorder, ending: &Ending) {
     recorder.check(&STOPS_ON_SIGTERM, !ending.ignored_terminate, || {
         FindingDraft::server("the server ignored SIGTERM and had to be killed")
             .evidence([Evidence::observed("sent SIGTERM, waited, then sent SIGKILL")])

@@ -68,13 +68,13 @@ rules! {
         source: "2026-07-28/server/utilities/pagination#response-format",
         covers: [],
         expects: "Following `nextCursor` leads to a last page.",
-        why: "A client that follows a looping cursor never finishes, and one whose next page is refused has only part of the list.",
+        why: "A client that follows a looping cursor never finishes, and one whose next page is rejected has only part of the list.",
         repair: "Accept every cursor that you hand out, and leave `nextCursor` out of the last page. An empty string is a cursor too.",
     }
     TOOL_NAMES_UNIQUE: "tools-name-unique", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#tool-names",
         expects: "No two tools share a name.",
-        why: "A call names its tool and nothing else, so only one of them can be reached. Model APIs refuse the duplicate.",
+        why: "A call names its tool and nothing else, so only one of them can be reached. Model APIs reject the duplicate.",
         repair: "Rename one of the tools, or stop listing it twice.",
     }
     PROMPT_NAMES_UNIQUE: "prompts-name-unique", Warning, ALL, ANY => {
@@ -150,12 +150,12 @@ pub async fn list_all(cx: &GateContext<'_>, lists: &[List], is_thorough: bool) -
             cx.session.note_failure(exchange).await;
         }
         if is_declared {
-            judge_served(cx, list, &listing);
+            check_served(cx, list, &listing);
         }
         if !is_unknown {
-            judge_declared(&cx.recorder, list, is_declared, &listing);
+            check_declared(&cx.recorder, list, is_declared, &listing);
         }
-        judge_unique(&cx.recorder, list, &listing);
+        check_unique(&cx.recorder, list, &listing);
         // Nothing obliges a server to have a list of templates.
         let is_absent = matches!(&listing.stop, Stop::Failed(exchange) if !is_declared || list == List::Templates && exchange.error().is_some());
         if is_absent {
@@ -167,7 +167,7 @@ pub async fn list_all(cx: &GateContext<'_>, lists: &[List], is_thorough: bool) -
     listings
 }
 
-fn judge_served(cx: &GateContext, list: List, listing: &Listing) {
+fn check_served(cx: &GateContext, list: List, listing: &Listing) {
     let recorder = &cx.recorder;
     let served = match (list, cx.revision.era()) {
         (List::Tools, Era::Modern) => Some(&TOOLS_SERVED),
@@ -242,7 +242,7 @@ fn judge_served(cx: &GateContext, list: List, listing: &Listing) {
     }
 }
 
-fn judge_declared(recorder: &CheckRecorder, list: List, is_declared: bool, listing: &Listing) {
+fn check_declared(recorder: &CheckRecorder, list: List, is_declared: bool, listing: &Listing) {
     let rule = match list {
         List::Tools => &TOOLS_DECLARED,
         List::Resources | List::Templates => &RESOURCES_DECLARED,
@@ -259,13 +259,13 @@ fn judge_declared(recorder: &CheckRecorder, list: List, is_declared: bool, listi
     });
 }
 
-pub fn judge_unique(recorder: &CheckRecorder, list: List, listing: &Listing) {
+pub fn check_unique(recorder: &CheckRecorder, list: List, listing: &Listing) {
     let rule = match list {
         List::Tools => &TOOL_NAMES_UNIQUE,
         List::Prompts => &PROMPT_NAMES_UNIQUE,
         List::Resources | List::Templates => return,
     };
-    // A list that loops repeats its entries, which is the same fault.
+    // A list that loops repeats its entries, which is the same problem.
     if !matches!(listing.stop, Stop::LastPage) {
         return;
     }
@@ -284,7 +284,7 @@ pub fn judge_unique(recorder: &CheckRecorder, list: List, listing: &Listing) {
     }
 }
 
-/// Whether the request was turned away for its credentials or its rate, which is no fault of the server's.
+/// Whether the request was turned away for its credentials or its rate, which is no problem of the server's.
 pub fn is_denied(exchange: &Exchange) -> bool {
     matches!(exchange.status(), Some(401 | 402 | 403 | 429))
 }

@@ -57,7 +57,7 @@ impl<'a> Prober<'a> {
         }
     }
 
-    /// Whether any of these rules is to be judged here. Include the passive rules that need the traffic.
+    /// Whether any of these rules is to be checked here. Include the passive rules that need the traffic.
     pub fn wants(&self, rules: &[&Rule]) -> bool {
         let wanted = rules.iter().find(|rule| self.recorder.wants(rule));
         wanted.inspect(|rule| self.step(rule.id)).is_some()

@@ -183,7 +183,7 @@ fn checks(
             _ if incidental.contains(rule.id) => {
                 (CheckOutcome::NotApplicable, "the server sent nothing that this rule is about")
             }
-            _ => (CheckOutcome::NotTested, "a fault that is reported above kept it from running"),
+            _ => (CheckOutcome::NotTested, "an error that is reported above kept it from running"),
         };
         let verdict = |revision| entries.checks.get(&(rule.id, revision)).cloned();
         let mut push = |revision, (outcome, reason)| {
@@ -203,12 +203,12 @@ fn checks(
             .iter()
             .copied()
             .filter(|revision| {
-                // A saved list has no transport, and only the rules that had something to judge.
+                // A saved list has no transport, and only the rules that had something to check.
                 let has_verdict = || verdict(Some(*revision)).is_some();
                 transport.map_or_else(has_verdict, |transport| rule.applies(*revision, transport))
             })
             .collect();
-        // Some gates judge the server once, whatever its revisions.
+        // Some gates check the server once, whatever its revisions.
         let is_once = !incidental.contains(rule.id) && verdict(None).is_some();
         for revision in applicable.iter().copied().map(Some) {
             match verdict(revision) {
@@ -275,7 +275,7 @@ fn gate_record(
                 checks.iter().filter(|it| it.gate == gate && it.outcome == CheckOutcome::NotTested);
             let reason = untested.find_map(|check| check.reason.as_deref());
             let reason =
-                reason.unwrap_or("none of its rules was selected, or had anything to judge");
+                reason.unwrap_or("none of its rules was selected, or had anything to check");
             (GateOutcome::Skipped, Some(reason.to_owned()))
         }
         _ => (GateOutcome::Pass, None),

@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 
 use crate::baseline::Baseline;
 use crate::context::GateContext;
-use crate::ending::judge_termination;
+use crate::ending::check_termination;
 use crate::host::DefaultHost;
 use crate::listing::list_all;
-use crate::passive::Judge;
+use crate::passive::PassiveChecker;
 use crate::planner::outcomes::check_minimum;
 use crate::recorder::CheckRecorder;
 use crate::scratch_dir::ScratchDir;
@@ -34,7 +34,7 @@ pub struct Run {
     pub store: Arc<FindingStore>,
     pub scratch_dir: Arc<ScratchDir>,
     pub host: DefaultHost,
-    pub judge: Arc<Judge>,
+    pub checker: Arc<PassiveChecker>,
     progress: Progress,
 }
 
@@ -52,7 +52,8 @@ impl Run {
         plan.skip_unselected_gates();
         let store = Arc::new(FindingStore::new(&plan));
         let scratch_dir = Arc::new(ScratchDir::new(&limits, !plan.gates.is_empty())?);
-        let judge = Arc::new(Judge::new(store.clone(), scratch_dir.bounds, plan.redactor.clone()));
+        let checker =
+            Arc::new(PassiveChecker::new(store.clone(), scratch_dir.bounds, plan.redactor.clone()));
         let host = DefaultHost {
             scratch_dir: scratch_dir.clone(),
             accepts_forms: false,
@@ -62,7 +63,7 @@ impl Run {
         // The gates' observers come first, since one teaches the redactor the keys that it sees.
         let of_gates =
             plan.every_gate().filter_map(|(_, gate)| gate.observer(&plan, &target, &store));
-        let own: [Arc<dyn Observer>; 2] = [judge.clone(), store.tools.clone()];
+        let own: [Arc<dyn Observer>; 2] = [checker.clone(), store.tools.clone()];
         let transcript = Transcript::new(of_gates.chain(own).chain(tracer).collect());
         let server = Server::new(
             target,
@@ -75,7 +76,7 @@ impl Run {
             },
             transcript,
         );
-        Ok(Self { server, plan, store, scratch_dir, host, judge, progress })
+        Ok(Self { server, plan, store, scratch_dir, host, checker, progress })
     }
 
     pub fn server(&self) -> &Server {
@@ -139,7 +140,7 @@ impl Run {
         self.host.offers_root.store(self.plan.offers_root(), Ordering::Relaxed);
     }
 
-    /// Lists everything, uses each thing once, runs the gates that build on that, and judges the end.
+    /// Lists everything, uses each thing once, runs the gates that build on that, and checks the end.
     async fn inspect(&self, cx: &mut GateContext<'_>, detection: &Detection) {
         let first_gate = self.plan.gates.first().copied();
         cx.listings = self.timed(first_gate, list_all(cx, &List::ALL, true)).await;
@@ -217,10 +218,10 @@ impl Run {
         Some((exchange, tools.iter().map(|tool| tool.0.to_owned()).collect()))
     }
 
-    /// Stops an HTTP server that we started, and judges how it takes that.
+    /// Stops an HTTP server that we started, and checks how it takes that.
     pub async fn stop(&self) {
-        self.judge.flush();
-        // A token that died in mid-run is the cause of whatever refusal followed.
+        self.checker.flush();
+        // A token that died in mid-run is the cause of whatever rejection followed.
         if let Some(trouble) =
             self.server.login_trouble().filter(|_| self.server.denial().is_some())
         {
@@ -229,7 +230,7 @@ impl Run {
         if let Some(ending) = self.server.stop().await.filter(|ending| ending.exit.is_none()) {
             let revision = self.store.entries().server.revisions.last().copied();
             if revision.is_some() {
-                judge_termination(
+                check_termination(
                     &CheckRecorder { store: self.store.clone(), revision, transport: None },
                     &ending,
                 );
@@ -239,7 +240,7 @@ impl Run {
 
     /// The record so far, not yet masked. Any child that is still running is stopped.
     pub fn finish(self, interrupted: bool) -> RunRecord {
-        self.judge.flush();
+        self.checker.flush();
         self.has_stopped();
         self.store.entries().server.transport = Some(self.server.transport());
         record::assemble(&self.store, &self.plan, &self.scratch_dir.name(), interrupted)
@@ -322,7 +323,7 @@ impl Run {
                         if is_advertised(revision) {
                             "advertised, but could not be opened"
                         } else {
-                            "neither accepted nor refused"
+                            "neither accepted nor rejected"
                         },
                         Some(refusal.run_error.message),
                         help,

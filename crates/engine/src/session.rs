@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpassay_model::Revision;
-use mcpassay_wire::{Client, Closing, Exchange, Failure, Refusal, Sent};
+use mcpassay_wire::{Client, Closing, Exchange, Failure, Rejection, Sent};
 
 use crate::draft::subject_of;
 use crate::passive::excess::NO_CRASH;
@@ -48,7 +48,7 @@ impl<'a> Session<'a> {
     }
 
     /// A further connection in the same revision, which for stdio is a further process.
-    pub async fn open(&self) -> Result<Client, Refusal> {
+    pub async fn open(&self) -> Result<Client, Rejection> {
         self.run.server.open(self.revision).await
     }
 
@@ -134,6 +134,6 @@ impl<'a> Session<'a> {
         let is_checked = is_healthy && ending::RULES.iter().any(|rule| self.recorder.counts(rule));
         self.run.step(&format!("{} closing", self.revision));
         let ending = client.close(if is_checked { Closing::Patient } else { Closing::Brief }).await;
-        ending::judge(&self.recorder, ending.filter(|_| is_checked));
+        ending::check(&self.recorder, ending.filter(|_| is_checked));
     }
 }

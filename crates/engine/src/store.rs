@@ -25,7 +25,7 @@ const MAX_UNTESTED: usize = 20_000;
 /// An outcome, and the reason if it is neither a pass nor a failure.
 type Verdict = (CheckOutcome, Option<String>);
 
-/// Every fault, whatever the user selected or capped: by rule and subject, its own severity and its message.
+/// Every problem, whatever the user selected or capped: by rule and subject, its own severity and its message.
 pub type Tally = HashMap<&'static str, BTreeMap<String, (Severity, String)>>;
 
 pub struct FindingStore {
@@ -37,9 +37,9 @@ pub struct FindingStore {
     gates: Vec<GateId>,
     selection: Selection,
     findings_per_rule: usize,
-    /// The rules that this run judges, each with the severity that the user set for it, if any.
+    /// The rules that this run checks, each with the severity that the user set for it, if any.
     wanted: HashMap<&'static str, Option<Severity>>,
-    /// Rules whose verdicts are dropped for now, because a gate judges the same things itself.
+    /// Rules whose verdicts are dropped for now, because a gate checks the same things itself.
     suspended: Mutex<&'static [&'static Rule]>,
     /// The gate whose traffic is being sent. None during the listing and the first calls.
     active_gate: Mutex<Option<GateId>>,
@@ -126,7 +126,7 @@ impl FindingStore {
         self.wants(rule) || self.scored.contains(rule.id)
     }
 
-    /// Counts a fault for the score and the host table, without reporting it.
+    /// Counts a problem for the score and the host table, without reporting it.
     pub fn tally(&self, rule: &'static Rule, draft: &FindingDraft) {
         let mut entries = self.entries();
         let faults = entries.tally.entry(rule.id).or_default();

@@ -117,7 +117,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_bad_syntax() {
+    fn rejects_bad_syntax() {
         for template in
             ["x://{id", "x://id}", "x://{}", "x://{a b}", "x://{a:path}", "x://a b", "x://{{a}}"]
         {

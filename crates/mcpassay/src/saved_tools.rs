@@ -56,7 +56,7 @@ pub fn read(path: &Path) -> Result<Saved, FileError> {
             problem =
                 format!("the file holds an error, not a list of tools: {}", text::show(error));
         }
-        // A message or a file of ours has what the server sent, and no client would mend that.
+        // A message or a file of ours has what the server sent, and no client would fix that.
         let is_verbatim = ["jsonrpc", "revisions"].iter().any(|key| document.get(key).is_some());
         let mut page = document.get_mut("result").map(Value::take).unwrap_or(document);
         let mut tools = match if page.is_array() {
@@ -141,7 +141,7 @@ fn described(page: &mut Value) -> Result<Surface, String> {
 
 /// JSON, with or without comments, or else the messages that a server printed.
 pub fn parse(path: &Path, text: &str) -> Result<Value, FileError> {
-    mcpassay_config::refuse_dense(path, text)?;
+    mcpassay_config::reject_dense(path, text)?;
     if let Some(value) = serde_json::from_str(text).ok().or_else(|| messages(text)) {
         return Ok(value);
     }

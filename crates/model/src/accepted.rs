@@ -64,6 +64,6 @@ pub struct Acceptance {
     pub matched: Vec<Entry>,
     /// Those that were found again after their last day, and so count.
     pub expired: Vec<Entry>,
-    /// Those whose rule was judged without finding them.
+    /// Those whose rule was checked without finding them.
     pub stale: Vec<Entry>,
 }

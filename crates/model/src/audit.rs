@@ -99,7 +99,7 @@ pub struct Control {
 }
 
 impl AuditDetails {
-    /// None if the gate did not get as far as judging.
+    /// None if the gate did not get as far as checking.
     pub fn of(record: &RunRecord) -> Option<Self> {
         Self::deserialize(&record.gate(GateId::AUDIT)?.details).ok()
     }

@@ -82,7 +82,7 @@ pub struct ToolTokens {
 }
 
 impl LintDetails {
-    /// None if the gate did not get as far as judging.
+    /// None if the gate did not get as far as checking.
     pub fn of(record: &RunRecord) -> Option<Self> {
         Self::deserialize(&record.gate(GateId::LINT)?.details)
             .ok()

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::rule::keywords;
 use crate::{GateId, RunRecord, text};
 
-/// After a search for capacity, these are the figures of the best step.
+/// After a search for capacity, these are the metrics of the best step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LoadDetails {
@@ -37,7 +37,7 @@ pub struct LoadDetails {
     pub thresholds: Vec<ThresholdVerdict>,
     pub histogram: Vec<Bucket>,
     pub series: Vec<Second>,
-    /// How many replies the passive rules judged.
+    /// How many replies the passive rules checked.
     pub judged_replies: u64,
     pub sessions: Option<Sessions>,
     /// Only for a server that we started.

@@ -35,7 +35,7 @@ keywords! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub format: u32,
-    /// The period that the figures cover. It starts no earlier than its first probe.
+    /// The period that the metrics cover. It starts no earlier than its first probe.
     pub from: String,
     pub to: String,
     /// When each period of the trends starts. They are of equal length.

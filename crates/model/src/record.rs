@@ -151,7 +151,7 @@ pub struct GateRecord {
     pub name: GateId,
     pub outcome: GateOutcome,
     pub reason: Option<String>,
-    /// The gate's figures as one line for people, such as `5 tools, 2 prompts, started in 80 ms`.
+    /// The gate's metrics as one line for people, such as `5 tools, 2 prompts, started in 80 ms`.
     #[serde(default)]
     pub summary: String,
     #[serde(default)]
@@ -161,7 +161,7 @@ pub struct GateRecord {
 
 impl GateRecord {
     /// The summary of a gate that is in a record only because its passive rules found something.
-    pub const UNPLANNED: &str = "judged only by what the other gates saw";
+    pub const UNPLANNED: &str = "checked only by what the other gates saw";
 
     /// Whether it passed without testing what it is mainly for. `reason` says what that is.
     pub fn is_partial(&self) -> bool {
@@ -193,7 +193,7 @@ pub struct Untested {
     pub subject: String,
     /// The same words for every subject with the same cause, so that reports can group them.
     pub reason: String,
-    /// What is particular to this subject, such as the words of a refusal.
+    /// What is particular to this subject, such as the words of a rejection.
     pub detail: Option<String>,
     /// How to have it tested.
     pub help: String,

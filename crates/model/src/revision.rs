@@ -129,7 +129,7 @@ pub const VERSION_HEADER: Revisions = Revisions::since(V2025_06_18);
 pub const STREAM_POLLING: Revisions = Revisions::only(V2025_11_25);
 /// A response stream should stay open until its response.
 pub const UNBROKEN_STREAMS: Revisions = Revisions::between(V2025_03_26, V2025_06_18);
-/// A foreign `Origin` must get 403, where any refusal did before.
+/// A foreign `Origin` must get 403, where any rejection did before.
 pub const ORIGIN_403: Revisions = Revisions::since(V2025_11_25);
 /// Keeping to the negotiated version and capabilities is a MUST, where it was a SHOULD.
 pub const STRICT_NEGOTIATION: Revisions = Revisions::since(V2025_06_18).while_legacy();

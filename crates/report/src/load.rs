@@ -1,9 +1,9 @@
-//! The load gate's figures in words and tables, for the terminal and for Markdown.
+//! The load gate's metrics in words and tables, for the terminal and for Markdown.
 
 use mcpassay_model::load::{Capacity, Latency, LoadDetails, figure, milliseconds, percent};
 use mcpassay_model::text::{count, thousands};
 
-/// The first column holds names, and the others figures.
+/// The first column holds names, and the others metrics.
 pub type Table = Vec<Vec<String>>;
 
 pub fn pace(details: &LoadDetails) -> String {

@@ -15,7 +15,7 @@ const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// GitHub drops a result that has no file.
 const FALLBACK_FILE: &str = "mcpassay.yaml";
-/// GitHub refuses a run with more results, or a longer description.
+/// GitHub rejects a run with more results, or a longer description.
 const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION_LENGTH: usize = 1000;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

@@ -232,7 +232,7 @@ pub fn web_link(address: &str) -> Option<&str> {
 }
 
 /// The steps from the repository's root to the server's file. Of a path that lies elsewhere only
-/// the name is kept, since code hosts refuse the rest.
+/// the name is kept, since code hosts reject the rest.
 pub fn file_steps(server: &ServerSummary) -> Option<Vec<&str>> {
     let file = server.file.as_deref()?;
     let mut steps: Vec<_> =

@@ -79,7 +79,7 @@ impl Link {
             changing.into_iter().filter(|list| capabilities[list]["listChanged"] == true);
         let filter: Value = changing.map(|list| (format!("{list}ListChanged"), true)).collect();
         if self.client.revision().era() == Era::Modern && filter != json!({}) {
-            // If it is refused, the step that waits for a change fails, and says so.
+            // If it is rejected, the step that waits for a change fails, and says so.
             let _ = self.open_subscription(filter).await;
         }
     }

@@ -34,11 +34,11 @@ impl<'a> Matching<'a> {
 
     pub fn all(&mut self, checks: &[Check], value: &Value, spot: &Spot) {
         for check in checks {
-            self.judge(&ValueCheck { check, value, spot, is_selection: false });
+            self.check(&ValueCheck { check, value, spot, is_selection: false });
         }
     }
 
-    fn judge(&mut self, trial: &ValueCheck) {
+    fn check(&mut self, trial: &ValueCheck) {
         if let Err(Unsaved(name)) = self.apply(trial) {
             self.unfit(trial, format!("{name} was never saved"));
         }
@@ -134,7 +134,7 @@ impl<'a> Matching<'a> {
                 _ => {
                     let value = &matched.iter().map(|(_, value)| (*value).clone()).collect();
                     let spot = &selector.below(trial.spot);
-                    self.judge(&ValueCheck { check, value, spot, is_selection: true });
+                    self.check(&ValueCheck { check, value, spot, is_selection: true });
                 }
             }
         }
@@ -227,7 +227,7 @@ impl<'a> Matching<'a> {
 
     fn not(&mut self, trial: &ValueCheck, checks: &[Check]) {
         let mut inner = Matching::new(self.saved);
-        checks.iter().for_each(|check| inner.judge(&ValueCheck { check, ..*trial }));
+        checks.iter().for_each(|check| inner.check(&ValueCheck { check, ..*trial }));
         let doubt = inner.found.iter().find(|mismatch| mismatch.nature != MismatchKind::Differs);
         if doubt.is_some() || inner.found.is_empty() {
             let mismatch = self.fail(trial);

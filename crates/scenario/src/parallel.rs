@@ -37,7 +37,7 @@ impl ScenarioRunner<'_> {
         self.close_branches(is_apart).await;
         have_passed && {
             self.inbox = None;
-            self.judge(step, &mut attempt).await;
+            self.check(step, &mut attempt).await;
             self.conclude(outcome, attempt)
         }
     }

@@ -244,7 +244,7 @@ async fn call(
         if let Some(limit) = step.timeout.max(request.cancel_after) {
             outgoing = outgoing.timeout(limit + SHORT_WAIT);
         }
-        // What the user makes wrong on purpose is for the user to judge.
+        // What the user makes wrong on purpose is for the user to check.
         if step.invites_error() || request.is_raw { outgoing.probe() } else { outgoing }
     };
     let revision = client.revision();

@@ -204,7 +204,7 @@ impl<'a> ScenarioRunner<'a> {
                     ))
                 }
             };
-            self.judge(step, &mut attempt).await;
+            self.check(step, &mut attempt).await;
             let is_hopeless = attempt.failures.is_empty() || self.client().failure().is_some();
             let pause = step.retry.filter(|retry| {
                 !is_hopeless
@@ -302,7 +302,7 @@ impl<'a> ScenarioRunner<'a> {
     }
 
     /// Applies the step's expectations, saves its values, and holds it to its snapshot.
-    pub(super) async fn judge(&mut self, step: &Step, attempt: &mut Attempt) {
+    pub(super) async fn check(&mut self, step: &Step, attempt: &mut Attempt) {
         let is_void = |failure: &Mismatch| {
             matches!(failure.nature, MismatchKind::Unanswered | MismatchKind::Unfit)
         };
@@ -326,7 +326,7 @@ impl<'a> ScenarioRunner<'a> {
         if let Some(snapshot) = &step.snapshot {
             let is_sound = attempt.failures.is_empty();
             if !attempt.failures.iter().any(|failure| failure.nature == MismatchKind::Error) {
-                attempt.failures.extend(snapshot.judge(
+                attempt.failures.extend(snapshot.check(
                     &attempt.view,
                     &self.saved,
                     self.scenario_context,

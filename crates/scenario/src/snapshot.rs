@@ -90,7 +90,7 @@ fn without_secrets(mut value: Value, scenario_context: &ScenarioContext) -> Valu
 
 impl Snapshot {
     /// `is_sound` tells whether the step has passed so far. One that has not is never stored.
-    pub(super) fn judge(
+    pub(super) fn check(
         &self,
         view: &Value,
         saved: &Saved,

@@ -87,7 +87,7 @@ pub struct Request {
 #[derive(Clone, Debug)]
 pub struct MockOrder {
     pub name: String,
-    /// None leaves the fault as it is, and `Some(None)` ends it.
+    /// None leaves the problem as it is, and `Some(None)` ends it.
     pub fault: Option<Option<MockFault>>,
     pub clears_requests: bool,
 }

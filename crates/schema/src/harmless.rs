@@ -7,7 +7,7 @@ use url::Url;
 
 pub(crate) const HOST: &str = "mcpassay.invalid";
 const LOOPBACK: [&str; 4] = ["127.0.0.1", "::1", "127.0.0.1/32", "::1/128"];
-/// Endings that mark a dotted name as a host's rather than a file's. Two-letter ones are judged apart.
+/// Endings that mark a dotted name as a host's rather than a file's. Two-letter ones are checked apart.
 const DOMAINS: [&str; 22] = [
     "com",
     "org",

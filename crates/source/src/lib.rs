@@ -1,4 +1,4 @@
-//! Reading a source tree or a package. It yields facts, each with its place, and judges nothing.
+//! Reading a source tree or a package. It yields facts, each with its place, and checks nothing.
 //! Nothing that is read is executed.
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.

@@ -27,7 +27,7 @@ pub(crate) const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a stdio server gets to exit by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Closing {
-    /// Long enough to judge it by.
+    /// Long enough to check it by.
     Patient,
     /// Just long enough to tidy up.
     Brief,
@@ -409,7 +409,7 @@ impl Client {
         ending
     }
 
-    /// Answers a request of the server's. Modern servers may not send any, but a fault should not stall the run.
+    /// Answers a request of the server's. Modern servers may not send any, but a problem should not stall the run.
     fn respond(&self, request: &Received) {
         let (Some(method), Some(id)) = (request.method(), request.json().get("id")) else { return };
         if method.starts_with("notifications/")

@@ -7,7 +7,7 @@ pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 /// Retired in 2026-07-28.
 pub const RESOURCE_NOT_FOUND: i64 = -32002;
-/// Over HTTP in 2026-07-28, a request that lacks a mirrored value is refused for its headers first.
+/// Over HTTP in 2026-07-28, a request that lacks a mirrored value is rejected for its headers first.
 pub const HEADER_MISMATCH: i64 = -32020;
 pub const MISSING_CAPABILITY: i64 = -32021;
 pub const UNSUPPORTED_VERSION: i64 = -32022;

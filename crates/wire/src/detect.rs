@@ -7,8 +7,8 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Client, Closing, Exchange, Failure, Opening, Pending, Purpose, Refusal, Server, diagnose, lock,
-    meta,
+    Client, Closing, Exchange, Failure, Opening, Pending, Purpose, Rejection, Server, diagnose,
+    lock, meta,
 };
 
 /// How long a server that has read `server/discover` may say nothing before we try `initialize` too.
@@ -51,7 +51,7 @@ impl Server {
         }
     }
 
-    async fn open_exactly(&self, revision: Revision) -> Result<Detection, Refusal> {
+    async fn open_exactly(&self, revision: Revision) -> Result<Detection, Rejection> {
         let detection = match revision.era() {
             Era::Modern => self.open(revision).await.map(detected)?,
             Era::Legacy => self.open_legacy(Some(revision)).await?,
@@ -76,7 +76,7 @@ impl Server {
             .into())
     }
 
-    async fn open_newest(&self) -> Result<Detection, Refusal> {
+    async fn open_newest(&self) -> Result<Detection, Rejection> {
         let client = self.connect(Revision::NEWEST).await?;
         let discovery = client.send(client.opener(Revision::NEWEST));
         let asked_at = discovery.sent().at;
@@ -124,7 +124,7 @@ impl Server {
         }
     }
 
-    async fn open_legacy(&self, forced: Option<Revision>) -> Result<Detection, Refusal> {
+    async fn open_legacy(&self, forced: Option<Revision>) -> Result<Detection, Rejection> {
         let wanted = forced.unwrap_or(Revision::NEWEST_LEGACY);
         let refusal = match self.open(wanted).await {
             Ok(client) => return Ok(detected(client)),
@@ -134,7 +134,7 @@ impl Server {
         if forced.is_none()
             && let Some(error) = exchange.error()
         {
-            // Some servers refuse a revision that they do not know, instead of offering their own.
+            // Some servers reject a revision that they do not know, instead of offering their own.
             let older =
                 mcpassay_model::revision::LEGACY.iter().rev().filter(|older| *older < wanted);
             let words = text::shorten(&error.to_string(), 2000).to_lowercase();

@@ -6,7 +6,7 @@ use mcpassay_model::{Evidence, Revision, RunError, Transport, text};
 use url::Url;
 
 use crate::http::{Method, Response};
-use crate::{Closing, Endpoint, Exchange, Failure, Refusal, Server, Target, Transcript};
+use crate::{Closing, Endpoint, Exchange, Failure, Rejection, Server, Target, Transcript};
 
 const USUAL_PATHS: [&str; 3] = ["/mcp", "/sse", "/"];
 const GUESS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -61,10 +61,10 @@ fn by_status(exchange: &Exchange, response: &Response) -> Option<RunError> {
         || matches!(&exchange.reply, Err(Failure::NoReply(Some(body))) if body.raw.trim_ascii_start().starts_with(b"<"));
     let path = head.url.path();
     let (message, help) = match response.status {
-        401 if has_credentials => (format!("the server refused the credentials (HTTP {status})"), "Check that the token is current, and that it is meant for this server. With OAuth, `mcpassay login` gets a new one.".to_owned()),
+        401 if has_credentials => (format!("the server rejected the credentials (HTTP {status})"), "Check that the token is current, and that it is meant for this server. With OAuth, `mcpassay login` gets a new one.".to_owned()),
         401 => (format!("the server wants credentials (HTTP {status})"), format!("Run `mcpassay login {}` if it uses OAuth, or else pass them with --header 'Authorization: Bearer TOKEN'.", &head.url[..url::Position::AfterPath])),
         403 | 421 => (
-            format!("the server refused access (HTTP {status})"),
+            format!("the server rejected access (HTTP {status})"),
             format!("Check the credentials and their scope, and that the server allows the host name {}.", head.url.host_str()?),
         ),
         407 => (format!("the proxy wants credentials (HTTP {status})"), "Put them in the proxy variable, as in http://user:password@proxy:3128.".to_owned()),
@@ -88,7 +88,7 @@ fn by_status(exchange: &Exchange, response: &Response) -> Option<RunError> {
 }
 
 /// If the path looks wrong, tries the usual ones on the same origin and names the one that speaks MCP.
-pub async fn with_path_advice(server: &Server, refusal: Refusal) -> RunError {
+pub async fn with_path_advice(server: &Server, refusal: Rejection) -> RunError {
     let looks_wrong = refusal.exchange.as_ref().is_some_and(|exchange| {
         matches!(exchange.failure(), Some(Failure::NoReply(_)))
             && matches!(exchange.status(), Some(200 | 400 | 404 | 405 | 501))

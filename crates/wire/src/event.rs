@@ -33,14 +33,14 @@ pub enum Event {
     Closed,
 }
 
-/// Why something was sent, which decides how its answer is judged.
+/// Why something was sent, which decides how its answer is checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// A correct message, which the server must deal with.
     Ordinary,
-    /// Finding out what the server speaks. It is judged only if the server takes it up.
+    /// Finding out what the server speaks. It is checked only if the server takes it up.
     Detection,
-    /// A test, perhaps wrong on purpose. Whoever sent it judges a refusal or a silence.
+    /// A test, perhaps wrong on purpose. Whoever sent it checks a rejection or a silence.
     Probe,
 }
 

@@ -144,7 +144,7 @@ impl Exchange {
         self.message()?.json().get("error").filter(|_| self.result().is_none())
     }
 
-    /// A code in quotes is read too, so that this one fault does not make every code wrong.
+    /// A code in quotes is read too, so that this one problem does not make every code wrong.
     pub fn error_code(&self) -> Option<i64> {
         let code = &self.error()?["code"];
         code.as_i64().or_else(|| code.as_str()?.parse().ok())

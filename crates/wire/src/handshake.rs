@@ -49,13 +49,13 @@ impl Opening {
 
 /// Why a connection could not be opened.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct Rejection {
     pub run_error: RunError,
     /// None if nothing could be sent.
     pub exchange: Option<Box<Exchange>>,
 }
 
-impl From<RunError> for Refusal {
+impl From<RunError> for Rejection {
     fn from(run_error: RunError) -> Self {
         Self { run_error, exchange: None }
     }
@@ -63,7 +63,7 @@ impl From<RunError> for Refusal {
 
 impl Server {
     /// A fresh connection, ready for requests. A legacy server may offer another revision than was asked.
-    pub async fn open(&self, revision: Revision) -> Result<Client, Refusal> {
+    pub async fn open(&self, revision: Revision) -> Result<Client, Rejection> {
         match self.open_with(revision, |_| (), |outgoing| outgoing).await {
             Err(refusal)
                 if revision.era() == Era::Modern
@@ -84,7 +84,7 @@ impl Server {
         revision: Revision,
         prepare: impl FnOnce(&Client),
         adjust: impl FnOnce(Outgoing) -> Outgoing,
-    ) -> Result<Client, Refusal> {
+    ) -> Result<Client, Rejection> {
         let client = self.connect(revision).await?;
         prepare(&client);
         let exchange = client.exchange(adjust(client.opener(revision))).await;
@@ -114,7 +114,7 @@ impl Client {
         opener.purpose(Purpose::Detection)
     }
 
-    /// Takes on what the server answered to an [`opener`](Self::opener). False if it refused.
+    /// Takes on what the server answered to an [`opener`](Self::opener). False if it rejected.
     pub fn accept(&self, exchange: &Exchange) -> bool {
         let Some(opening) = Opening::of(exchange) else { return false };
         let is_modern = opening.revision.map(Revision::era) == Some(Era::Modern);
@@ -155,10 +155,10 @@ impl Client {
         lock(&self.0.state).stream.clone()
     }
 
-    pub(crate) async fn give_up(&self, exchange: Exchange) -> Refusal {
+    pub(crate) async fn give_up(&self, exchange: Exchange) -> Rejection {
         let run_error = diagnose::explain(&exchange, self.stderr());
         self.close(Closing::Brief).await;
-        Refusal { run_error, exchange: Some(Box::new(exchange)) }
+        Rejection { run_error, exchange: Some(Box::new(exchange)) }
     }
 
     /// Opens the stream of HTTP+SSE, and learns from it where to post.
@@ -188,7 +188,7 @@ impl Client {
         let mut url = lock(&link.url);
         *url = url.join(named.trim()).ok().filter(|endpoint| endpoint.origin() == url.origin()).ok_or_else(|| {
             RunError::new(format!("the server's endpoint event names {}, which is not on its own origin", text::quote(&named)))
-                .help("Credentials would follow it there, so clients refuse it. Send a relative path.")
+                .help("Credentials would follow it there, so clients reject it. Send a relative path.")
                 .evidence([event.evidence()])
         })?;
         lock(&self.0.state).stream = Some(stream);

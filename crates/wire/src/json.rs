@@ -56,7 +56,7 @@ pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Parsed, SyntaxError> {
     let text = replace_invalid_utf8(bytes);
     let parsed = parse_text(&text, limits).or_else(|error| {
         let in_range = clamp_numbers(&text);
-        let (offset, mended) = match mend_surrogates(in_range.as_deref().unwrap_or(&text)) {
+        let (offset, mended) = match fix_surrogates(in_range.as_deref().unwrap_or(&text)) {
             Some((offset, mended)) => (Some(offset), mended),
             None => (None, in_range.ok_or(error)?),
         };
@@ -108,7 +108,7 @@ fn replace_invalid_utf8(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// JSON's grammar allows half a surrogate pair, which JavaScript writes when it cuts an emoji in two.
-fn mend_surrogates(text: &str) -> Option<(usize, String)> {
+fn fix_surrogates(text: &str) -> Option<(usize, String)> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut mended: Option<(usize, String)> = None;
     let mut from = 0;

@@ -1,5 +1,5 @@
 //! An MCP client from the bytes up. It can send anything, and it carries on past what a typed
-//! client would refuse, because those are the faults that we look for.
+//! client would reject, because those are the problems that we look for.
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
@@ -35,7 +35,7 @@ pub use self::detect::Detection;
 pub use self::event::{Channel, Event, Framing, Pairing, Purpose, Received, Sent, Stray};
 pub use self::exchange::{Exchange, Failure, LimitExceeded};
 pub use self::guard::{CallGuard, Permit};
-pub use self::handshake::{Opening, Refusal};
+pub use self::handshake::{Opening, Rejection};
 pub use self::host::{Answer, Host};
 pub use self::listing::{List, Listing, Stop};
 pub use self::outgoing::Outgoing;

@@ -62,12 +62,12 @@ pub struct Listing {
 #[derive(Debug)]
 pub enum Stop {
     LastPage,
-    /// This page was refused, went unanswered, or had no array of entries.
+    /// This page was rejected, went unanswered, or had no array of entries.
     Failed(Box<Exchange>),
     /// This page handed out a cursor that an earlier one had.
     Looped(Vec<Evidence>),
     OverLimit(LimitExceeded),
-    /// The lists do not fit in the memory that we allow ourselves, which may be no fault of theirs.
+    /// The lists do not fit in the memory that we allow ourselves, which may be no problem of theirs.
     TooLarge(Vec<Evidence>),
 }
 

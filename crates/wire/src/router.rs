@@ -146,9 +146,9 @@ impl Router {
     /// Takes a whole HTTP body or an event's data. Gives it back if it is not a message.
     pub fn receive_bytes(&self, raw: Bytes, channel: &Channel) -> Option<Arc<Stray>> {
         // An error status often comes with JSON of the web framework's own, which has an `error` too.
-        let is_refusal = channel.response().is_some_and(|response| !response.is_success());
+        let is_rejection = channel.response().is_some_and(|response| !response.is_success());
         let is_reply = |value: &Value| {
-            if is_refusal {
+            if is_rejection {
                 value["error"].get("code").is_some() && is_message(value)
             } else {
                 is_message(value)
@@ -285,7 +285,7 @@ impl Router {
         if let Some(slot) = carrier
             .or_else(|| self.find_open(|sent| near(sent) || id.is_none() && sent.is_malformed()))
         {
-            // An HTTP refusal may come before the body was read, and so before its id was known.
+            // An HTTP rejection may come before the body was read, and so before its id was known.
             let is_unread =
                 message.channel.response().is_some_and(|response| !response.is_success())
                     && message.json()["error"]["code"] != code::METHOD_NOT_FOUND;

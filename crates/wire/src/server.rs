@@ -61,7 +61,7 @@ impl Server {
         }
     }
 
-    /// The same server with no transcript, for traffic too heavy to judge. It goes where `client`
+    /// The same server with no transcript, for traffic too heavy to check. It goes where `client`
     /// was redirected to, and leaves the process of an HTTP server to this one.
     pub fn unobserved(&self, client: &Client) -> Self {
         let mut target = self.target.clone();

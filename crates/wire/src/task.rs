@@ -15,8 +15,8 @@ pub const EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 const DEFAULT_INTERVAL: Duration = Duration::from_millis(250);
 const MIN_INTERVAL: Duration = Duration::from_millis(20);
-/// A server may limit the rate of polls, so one refusal is not the end.
-const MAX_REFUSED_POLLS: u32 = 3;
+/// A server may limit the rate of polls, so one rejection is not the end.
+const MAX_REJECTED_POLLS: u32 = 3;
 /// How long an open `tasks/result` may lag behind the end of its task, beyond one interval.
 const LAG: Duration = Duration::from_secs(1);
 
@@ -260,7 +260,7 @@ impl Task {
                 refusals += 1;
                 if poll.error().is_none() && poll.status() != Some(429) {
                     return Ok(poll);
-                } else if refusals == MAX_REFUSED_POLLS {
+                } else if refusals == MAX_REJECTED_POLLS {
                     return Err(format!("started a task, but to tasks/get it {}", poll.outcome()));
                 }
                 sleep(self.pause()?).await;

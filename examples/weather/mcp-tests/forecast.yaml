@@ -11,7 +11,7 @@ steps:
       $.requests[0].query.city: London
       $.requests[0].headers.authorization: Bearer example-key
 
-  - name: an unknown city is refused
+  - name: an unknown city is rejected
     call: get_forecast
     with: { city: Atlantis }
     expect: { $.is_error: true, $.text: { contains: no such city } }

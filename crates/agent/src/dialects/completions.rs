@@ -23,7 +23,7 @@ impl Dialect for Completions {
             body["tools"] = request.tools.iter().map(function).collect();
         }
         if let Some(most) = model.max_output_tokens {
-            // OpenAI's reasoning models refuse the older name, and some other servers know no other.
+            // OpenAI's reasoning models reject the older name, and some other servers know no other.
             let host = model.base_url.as_ref().and_then(|url| url.host_str());
             let is_openai = host.is_some_and(|host| host.contains(".openai."));
             body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = most.into();

@@ -65,7 +65,7 @@ impl Dialect for Responses {
             let answers = messages.filter(|it| !has_final || it["phase"] != "commentary");
             answers.flat_map(|message| items(&message["content"]))
         };
-        let is_refusal = parts().any(|part| part["type"] == "refusal")
+        let is_rejection = parts().any(|part| part["type"] == "refusal")
             || reply["incomplete_details"]["reason"] == "content_filter";
         let usage = &reply["usage"];
         Some(Turn {
@@ -75,7 +75,7 @@ impl Dialect for Responses {
                 .map(|item| RawCall::new(&item["call_id"], &item["name"], &item["arguments"]))
                 .collect(),
             stop: match reply["status"].as_str() {
-                _ if is_refusal => Stop::Refused,
+                _ if is_rejection => Stop::Refused,
                 Some("incomplete") => Stop::CutOff,
                 _ => Stop::Finished,
             },

@@ -17,7 +17,7 @@ const SLOW: RangeInclusive<Duration> = Duration::from_millis(300)..=Duration::fr
 pub struct ObservedBehavior {
     /// Calls during which the server asked for input.
     pub asking: Vec<ToolCall>,
-    /// Calls that were refused for a capability that we had not declared.
+    /// Calls that were rejected for a capability that we had not declared.
     pub wanting: Vec<ToolCall>,
     /// A quick call that reported progress.
     pub reporting: Option<ToolCall>,
@@ -62,7 +62,7 @@ pub fn is_success(exchange: &Exchange) -> bool {
     exchange.has_worked() && !exchange.needs_input()
 }
 
-/// Before 2026-07-28 only the words of a refusal can say so.
+/// Before 2026-07-28 only the words of a rejection can say so.
 fn wants_capability(exchange: &Exchange) -> bool {
     let words = call_outcome::words(exchange).to_lowercase();
     matches!(exchange.error_code(), Some(code::MISSING_CAPABILITY | code::URL_ELICITATION_REQUIRED))

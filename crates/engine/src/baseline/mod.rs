@@ -43,7 +43,7 @@ pub struct Baseline {
 impl Baseline {
     pub(crate) async fn collect(cx: &GateContext<'_>, detection: &Detection) -> Self {
         if cx.is_first {
-            start::judge(cx, detection);
+            start::check(cx, detection);
             describe(cx, detection);
         }
         let mut baseline = Self { is_collected: true, ..Self::default() };
@@ -96,7 +96,7 @@ fn mark_unreached(cx: &GateContext, subject: String) {
         subject,
         "the server had crashed or hung too often",
         None,
-        "Mend the faults above, and run again.",
+        "Fix the errors above, and run again.",
     );
 }
 

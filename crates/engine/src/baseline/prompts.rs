@@ -15,7 +15,7 @@ rules! {
         source: "2026-07-28/server/prompts#getting-a-prompt",
         expects: "A listed prompt can be fetched, given its required arguments.",
         why: "A host offers every listed prompt as a command, and the user gets an error on picking this one.",
-        repair: "Mend the prompt's handler, and mark each argument that it cannot do without as `required`.",
+        repair: "Fix the prompt's handler, and mark each argument that it cannot do without as `required`.",
     }
 }
 
@@ -39,8 +39,8 @@ pub async fn get_all(cx: &GateContext<'_>, baseline: &mut Baseline) {
                 let arguments = cx.run.scratch_dir.strings(required.filter_map(|argument| {
                     Some((argument["name"].as_str()?, &argument["description"]))
                 }));
-                let is_invented = !arguments.is_empty();
-                get(cx, baseline, name, &arguments.into(), is_invented).await;
+                let is_unknown = !arguments.is_empty();
+                get(cx, baseline, name, &arguments.into(), is_unknown).await;
             }
         }
     }
@@ -61,7 +61,7 @@ async fn get(
     baseline: &mut Baseline,
     name: &str,
     arguments: &Value,
-    is_invented: bool,
+    is_unknown: bool,
 ) {
     let subject = named("prompt", name);
     let Some(exchange) =
@@ -78,16 +78,16 @@ async fn get(
     let reason = match call_outcome::classify(&exchange) {
         FailureKind::Unanswered => return,
         FailureKind::Unavailable => "needs something that this run lacks",
-        FailureKind::Refused | FailureKind::Unclear if is_invented && !is_unimplemented => {
-            "refused the generated arguments"
+        FailureKind::Refused | FailureKind::Unclear if is_unknown && !is_unimplemented => {
+            "rejected the generated arguments"
         }
         _ => {
             let draft = FindingDraft::new(
                 subject,
                 format!("the prompt cannot be fetched: the server {}", exchange.outcome()),
             );
-            // A prompt's arguments have no schema, so invented ones may be far from what it expects.
-            let is_doubtful = is_invented && !is_unimplemented;
+            // A prompt's arguments have no schema, so generated ones may be far from what it expects.
+            let is_doubtful = is_unknown && !is_unimplemented;
             return cx.recorder.fail(
                 &PROMPT_WORKS,
                 draft

@@ -29,7 +29,7 @@ pub async fn read_all(cx: &GateContext<'_>, baseline: &mut Baseline) {
     for uri in listed.chain(examples.iter().map(String::as_str)) {
         let subject = named("resource", uri);
         match read(cx, baseline, uri).await {
-            Some(exchange) => judge(cx, uri, subject, &exchange),
+            Some(exchange) => check(cx, uri, subject, &exchange),
             None => mark_unreached(cx, subject),
         }
     }
@@ -56,7 +56,7 @@ pub async fn read_all(cx: &GateContext<'_>, baseline: &mut Baseline) {
                     subject,
                     format!("the template cannot be read: the server {}", exchange.outcome()),
                 );
-                // The URI is invented, so only a missing method is a certain fault.
+                // The URI is generated, so only a missing method is a certain problem.
                 let is_doubtful = exchange.error_code() != Some(code::METHOD_NOT_FOUND);
                 cx.recorder.fail(
                     &RESOURCE_READABLE,
@@ -69,7 +69,7 @@ pub async fn read_all(cx: &GateContext<'_>, baseline: &mut Baseline) {
             Some(exchange) => mark_untested(
                 cx,
                 subject,
-                "refused the generated URI",
+                "rejected the generated URI",
                 call_outcome::detail(&exchange),
                 EXAMPLE_HELP,
             ),
@@ -95,7 +95,7 @@ async fn read(cx: &GateContext<'_>, baseline: &mut Baseline, uri: &str) -> Optio
     Some(exchange)
 }
 
-fn judge(cx: &GateContext, uri: &str, subject: String, exchange: &Exchange) {
+fn check(cx: &GateContext, uri: &str, subject: String, exchange: &Exchange) {
     if exchange.result().is_some() {
         return cx.recorder.pass(&RESOURCE_READABLE);
     }

@@ -33,8 +33,8 @@ rules! {
     }
 }
 
-/// These are judged once, on the first connection.
-pub fn judge(cx: &GateContext, detection: &Detection) {
+/// These are checked once, on the first connection.
+pub fn check(cx: &GateContext, detection: &Detection) {
     let recorder = CheckRecorder { revision: None, ..cx.recorder.clone() };
     let opening = cx.opening.exchange.iter().flat_map(|exchange| exchange.evidence(""));
     recorder.check(&STARTS_PROMPTLY, detection.startup <= HOST_PATIENCE, || {

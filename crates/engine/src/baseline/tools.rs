@@ -23,9 +23,9 @@ rules! {
     gate: SMOKE;
     TOOL_WORKS: "smoke-tool-works", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#calling-tools",
-        expects: "A listed tool, given arguments that fit its schema, gives a result or an honest refusal.",
+        expects: "A listed tool, given arguments that fit its schema, gives a result or a clear rejection.",
         why: "A model will send just such arguments, and can do nothing with an unhandled exception or a tool that is not there.",
-        repair: "Mend the handler. Where it cannot serve the arguments, return a result with `isError: true` that says what to change.",
+        repair: "Fix the handler. Where it cannot serve the arguments, return a result with `isError: true` that says what to change.",
     }
 }
 
@@ -123,7 +123,7 @@ async fn call(cx: &GateContext<'_>, baseline: &mut Baseline, tool: &Tool<'_>, su
                 subject.clone(),
                 "ran as a task that gave no result",
                 Some(format!("the server {}", exchange.outcome())),
-                "Mend any faults above. If the work takes long, raise --timeout.",
+                "Fix any errors above. If the work takes long, raise --timeout.",
             ),
             _ => check_failure(cx, baseline, tool, subject.clone(), &exchange, is_from_user),
         }
@@ -169,7 +169,7 @@ fn check_failure(
             .help("Serve every tool that you list, under exactly the listed name."),
         _ if is_example && !is_denied(exchange) => {
             draft(format!("given its arguments from tools.examples, the tool {outcome}"))
-                .help("Mend the tool, or the example if that is out of date.")
+                .help("Fix the tool, or the example if that is out of date.")
                 .at_most_if(is_disguised && severity != Some(Severity::Error), Severity::Warning)
         }
         Some(severity) if has_arguments => {
@@ -187,8 +187,8 @@ fn check_failure(
             };
             let (why, help) = match () {
                 () if lacks_service => ("needs something that this run lacks", SERVICE_HELP),
-                () if has_arguments => ("refused the generated arguments", EXAMPLE_HELP),
-                () => ("refused a call without arguments", EXAMPLE_HELP),
+                () if has_arguments => ("rejected the generated arguments", EXAMPLE_HELP),
+                () => ("rejected a call without arguments", EXAMPLE_HELP),
             };
             return mark_untested(cx, subject, why, Some(reason), help);
         }

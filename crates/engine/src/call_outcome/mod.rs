@@ -56,7 +56,7 @@ pub fn failure_severity(
     is_read_only: bool,
 ) -> Option<Severity> {
     let arguments = exchange.sent.params()["arguments"].as_object();
-    // Such a call has no argument to object to, and no change that could be refused.
+    // Such a call has no argument to object to, and no change that could be rejected.
     let is_bare_read = is_read_only && arguments.is_none_or(serde_json::Map::is_empty);
     match found.failure_kind {
         FailureKind::Unanswered => matches!(
@@ -107,7 +107,7 @@ pub fn is_disowned(exchange: &Exchange) -> bool {
         || ["not found", "does not exist", "is unknown"]
             .iter()
             .any(|phrase| words.contains(&format!(" tool{name}{phrase} ")));
-    // A tool that passes on our refusal of its own request says "method not found" too, but in a result.
+    // A tool that passes on our rejection of its own request says "method not found" too, but in a result.
     let is_bare = before.contains(&words.trim()) && exchange.error().is_some();
     is_named
         || is_bare

@@ -18,12 +18,12 @@ rules! {
     TRUTHFUL: "discover-versions-truthful", Error, MODERN, ANY => {
         source: "2026-07-28/server/discover#discoverresult",
         expects: "The server speaks every version that it lists in `supportedVersions`.",
-        why: "A client picks a version from the list, and has nowhere to go when that one is refused.",
+        why: "A client picks a version from the list, and has nowhere to go when that one is rejected.",
         repair: "List only the versions that you serve. A legacy version belongs there only if `initialize` agrees to it.",
     }
     NAMES_VERSIONS: "discover-initialize-error-names-versions", Warning, MODERN, ANY => {
         source: "2026-07-28/basic/versioning#backward-compatibility-with-initialization-based-versions",
-        expects: "A server that refuses `initialize` names the versions that it does speak.",
+        expects: "A server that rejects `initialize` names the versions that it does speak.",
         why: "An older host can show its user nothing but this error, which should say that the host needs an upgrade.",
         repair: "Answer `initialize` with an error whose message names your versions.",
     }
@@ -43,7 +43,7 @@ impl Advertised {
         Self { discovered, requests: 0 }
     }
 
-    fn judge(&self, recorder: &CheckRecorder, handshake: &Exchange, asked: Revision) {
+    fn check(&self, recorder: &CheckRecorder, handshake: &Exchange, asked: Revision) {
         let mut discovered = lock(&self.discovered);
         let Some((opening, tried)) =
             discovered.as_mut().filter(|(_, tried)| !tried.contains(&asked))
@@ -113,7 +113,7 @@ impl Watcher for Advertised {
                     && exchange.sent.purpose == Purpose::Detection =>
             {
                 if let Some(asked) = exchange.sent.revision {
-                    self.judge(&scope.recorder, exchange, asked);
+                    self.check(&scope.recorder, exchange, asked);
                 }
             }
             _ => {}

@@ -36,8 +36,8 @@ impl Answers {
         Self { last_exit, is_lost: false, cut_off: None }
     }
 
-    fn judge(&mut self, recorder: &CheckRecorder, exchange: &Exchange) {
-        let is_ours_to_judge =
+    fn check(&mut self, recorder: &CheckRecorder, exchange: &Exchange) {
+        let is_ours_to_check =
             exchange.sent.purpose == Purpose::Ordinary && exchange.sent.id().is_some();
         let Some(failure) = exchange.failure() else {
             self.is_lost = false;
@@ -47,9 +47,9 @@ impl Answers {
             matches!(failure, Failure::Exited(_) | Failure::Broken(_) | Failure::Unreachable(_));
         let is_echo_of_loss = is_loss && self.is_lost;
         // Over HTTP a probe loses only its own connection.
-        let is_telling = is_ours_to_judge || exchange.sent.http.is_none();
+        let is_telling = is_ours_to_check || exchange.sent.http.is_none();
         self.is_lost |= is_loss && is_telling && exchange.sent.id().is_some();
-        if !is_ours_to_judge || is_echo_of_loss || is_denied(exchange) {
+        if !is_ours_to_check || is_echo_of_loss || is_denied(exchange) {
             return;
         }
         match failure {
@@ -74,7 +74,7 @@ impl Watcher for Answers {
     fn event(&mut self, scope: &Scope, event: &Event) {
         let recorder = &scope.recorder;
         match event {
-            Event::Finished(exchange) => self.judge(recorder, exchange),
+            Event::Finished(exchange) => self.check(recorder, exchange),
             Event::Closed => {
                 let last_exit = lock(&self.last_exit).clone();
                 match (self.cut_off.take(), last_exit) {

@@ -76,9 +76,10 @@ pub struct Envelope;
 impl Watcher for Envelope {
     fn message(&mut self, seen: &Seen) {
         let (message, recorder) = (seen.message, seen.recorder);
-        // The body of an HTTP refusal is often a web framework's own, and only the status counts.
-        let is_refusal = message.channel.response().is_some_and(|response| !response.is_success());
-        if is_refusal && message.json().get("jsonrpc").is_none() {
+        // The body of an HTTP rejection is often a web framework's own, and only the status counts.
+        let is_rejection =
+            message.channel.response().is_some_and(|response| !response.is_success());
+        if is_rejection && message.json().get("jsonrpc").is_none() {
             return;
         }
         seen.root(&VERSION_FIELD).object().required("jsonrpc").one_of(&["2.0"]);
@@ -95,19 +96,19 @@ impl Watcher for Envelope {
             }
             Some(_) => {}
             None => {
-                judge_address(seen);
-                judge_outcome(seen, &seen.root(&RESULT_XOR_ERROR));
+                check_address(seen);
+                check_outcome(seen, &seen.root(&RESULT_XOR_ERROR));
             }
         }
     }
 }
 
-fn judge_address(seen: &Seen) {
+fn check_address(seen: &Seen) {
     let (message, recorder) = (seen.message, seen.recorder);
     let id = message.json().get("id");
     let described =
         id.map_or_else(|| "no id".to_owned(), |id| format!("the id {}", text::show(id)));
-    let is_refusal = message.channel.response().is_some_and(|response| !response.is_success());
+    let is_rejection = message.channel.response().is_some_and(|response| !response.is_success());
     let answered_notification =
         |method: &str| FindingDraft::server(format!("{method} got a response, with {described}"));
     match &message.pairing {
@@ -116,7 +117,7 @@ fn judge_address(seen: &Seen) {
         Pairing::Answers(_) if recorder.wants(&super::http::acknowledgements::NOTIFICATION_202) => {
         }
         Pairing::Repeats(_) if super::http::explains_repeat(recorder, message) => {}
-        Pairing::Answers(sent) if sent.method().starts_with("notifications/") && !is_refusal => {
+        Pairing::Answers(sent) if sent.method().starts_with("notifications/") && !is_rejection => {
             recorder.fail(
                 &NOTIFICATION_UNANSWERED,
                 answered_notification(sent.method()).at(message, "/id"),
@@ -152,13 +153,13 @@ fn judge_address(seen: &Seen) {
                 answered_notification(sent.method()).evidence([sent.evidence()]).at(message, "/id"),
             );
         }
-        Pairing::None if !is_refusal => {
+        Pairing::None if !is_rejection => {
             let draft = FindingDraft::server(format!(
                 "a response with {described} answers no request that was sent"
             ));
             recorder.fail(&ID_ECHOED, draft.at(message, "/id"));
         }
-        // Whoever sent a probe judges its echo.
+        // Whoever sent a probe checks its echo.
         _ => {}
     }
 }
@@ -168,7 +169,7 @@ fn is_fragile(id: &Value) -> bool {
     id.as_u64().is_some_and(|id| id > 1 << 53) || id.as_str().is_some_and(|id| !id.is_ascii())
 }
 
-fn judge_outcome(seen: &Seen, root: &Node) {
+fn check_outcome(seen: &Seen, root: &Node) {
     let (result, error) = (root.optional("result"), root.optional("error"));
     let has_one = seen.recorder.check(
         &RESULT_XOR_ERROR,

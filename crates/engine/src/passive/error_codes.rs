@@ -8,7 +8,7 @@ use crate::declare::HTTP;
 use crate::prelude::*;
 
 /// How the names of tools, prompts and resources that we invent begin.
-pub const INVENTED_PREFIX: &str = "mcpassay-no-such-";
+pub const UNKNOWN_PREFIX: &str = "mcpassay-no-such-";
 
 rules! {
     gate: CONFORMANCE;
@@ -45,7 +45,7 @@ rules! {
     CAPABILITY_STATUS: "meta-missing-capability-http-400", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/index#meta",
         expects: "Error -32021 is sent with HTTP status 400.",
-        why: "Gateways and metrics read only the status, and count the refused request as served.",
+        why: "Gateways and metrics read only the status, and count the rejected request as served.",
         repair: "Check the client's capabilities before starting the response, and send the error with status 400.",
     }
 }
@@ -79,7 +79,7 @@ impl Watcher for ErrorCodes {
         let response = message.channel.response();
         // The official SDKs say -32000 when a probe closes the connection, or an HTTP request is turned away.
         let is_provoked =
-            code == -32000 && request.purpose == Purpose::Probe && !is_invented(request);
+            code == -32000 && request.purpose == Purpose::Probe && !is_unknown(request);
         let is_transports =
             code == -32000 && response.is_some_and(|response| !response.is_success());
         recorder.check(
@@ -113,19 +113,19 @@ fn name_in(request: &Sent) -> Option<&str> {
     request.params()["name"].as_str().or(request.params()["uri"].as_str())
 }
 
-fn is_invented(request: &Sent) -> bool {
-    name_in(request).is_some_and(|name| name.starts_with(INVENTED_PREFIX))
+fn is_unknown(request: &Sent) -> bool {
+    name_in(request).is_some_and(|name| name.starts_with(UNKNOWN_PREFIX))
 }
 
-/// Why the request cannot have had the fault that the code stands for.
+/// Why the request cannot have had the problem that the code stands for.
 fn misuse(seen: &Seen, code: i64, request: &Sent) -> Option<&'static str> {
     let params = request.params();
-    let (name, is_invented) = (name_in(request), is_invented(request));
+    let (name, is_unknown) = (name_in(request), is_unknown(request));
     let has_right_version = params["_meta"][meta::VERSION] == seen.revision.as_str();
     let has_right_headers = request.http.as_ref().is_none_or(|head| {
         let header = |name| head.headers.get(name);
         request.purpose == Purpose::Ordinary
-            || is_invented
+            || is_unknown
                 && name.is_some_and(str::is_ascii)
                 && header(VERSION_HEADER).as_deref() == params["_meta"][meta::VERSION].as_str()
                 && header(METHOD_HEADER).as_deref() == Some(request.method())
@@ -142,7 +142,7 @@ fn misuse(seen: &Seen, code: i64, request: &Sent) -> Option<&'static str> {
             Some("an unsupported version, but the server serves other requests in that version")
         }
         code::MISSING_CAPABILITY
-            if is_invented && params["_meta"].get(meta::CLIENT_CAPABILITIES).is_some() =>
+            if is_unknown && params["_meta"].get(meta::CLIENT_CAPABILITIES).is_some() =>
         {
             Some("a missing client capability, for a name that does not exist")
         }

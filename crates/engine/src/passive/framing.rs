@@ -44,15 +44,15 @@ pub struct Framing {
 impl Watcher for Framing {
     fn event(&mut self, scope: &Scope, event: &Event) {
         match event {
-            Event::Received(message) => judge_message(&scope.recorder, message),
-            Event::Stray(stray) => self.judge_stray(&scope.recorder, stray),
+            Event::Received(message) => check_message(&scope.recorder, message),
+            Event::Stray(stray) => self.check_stray(&scope.recorder, stray),
             _ => {}
         }
     }
 }
 
 impl Framing {
-    fn judge_stray(&mut self, recorder: &CheckRecorder, stray: &Stray) {
+    fn check_stray(&mut self, recorder: &CheckRecorder, stray: &Stray) {
         if super::http::replies::owns_garbled(recorder, stray) {
             return;
         }
@@ -96,7 +96,7 @@ impl Framing {
     }
 }
 
-fn judge_message(recorder: &CheckRecorder, message: &Received) {
+fn check_message(recorder: &CheckRecorder, message: &Received) {
     recorder.pass(&STDOUT_PURE);
     recorder.pass(&IS_JSON);
     recorder.check(&ONE_PER_LINE, message.framing.is_none(), || {

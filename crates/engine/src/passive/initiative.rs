@@ -101,19 +101,19 @@ impl Watcher for Initiative {
         if seen.revision.has(MODERN) {
             seen.recorder
                 .check(&NO_REQUESTS, !is_request, || sent(seen, method, "as a request of its own"));
-            return judge_deprecated(seen);
+            return check_deprecated(seen);
         }
         if is_request || CLIENT_FEATURES.iter().any(|(request, _)| *request == method) {
-            self.judge_id(seen);
+            self.check_id(seen);
         }
-        if judge_version(seen, method) {
-            judge_capabilities(seen, method);
+        if check_version(seen, method) {
+            check_capabilities(seen, method);
         }
     }
 }
 
 impl Initiative {
-    fn judge_id(&mut self, seen: &Seen) {
+    fn check_id(&mut self, seen: &Seen) {
         let id = seen.root(&ID_TYPE).required("id").id();
         let response = seen.message.channel.response();
         let head = response.and_then(|response| response.request.http.as_ref());
@@ -138,7 +138,7 @@ fn sent<'a>(seen: &Seen<'a>, method: &str, complaint: &str) -> FindingDraft<'a> 
         .at(seen.message, "/method")
 }
 
-fn judge_version(seen: &Seen, method: &str) -> bool {
+fn check_version(seen: &Seen, method: &str) -> bool {
     let is_strict = seen.revision.has(revision::STRICT_NEGOTIATION);
     let rule = if is_strict { &VERSION_KEPT } else { &VERSION_KEPT_EARLY };
     let root = seen.root(rule);
@@ -160,7 +160,7 @@ fn judge_version(seen: &Seen, method: &str) -> bool {
     })
 }
 
-fn judge_capabilities(seen: &Seen, method: &str) {
+fn check_capabilities(seen: &Seen, method: &str) {
     let Some(handshake) = &seen.scope.opening.exchange else { return };
     let is_strict = seen.revision.has(revision::STRICT_NEGOTIATION);
     let rule = if is_strict { &CAPABILITIES_KEPT } else { &CAPABILITIES_KEPT_EARLY };
@@ -180,7 +180,7 @@ fn judge_capabilities(seen: &Seen, method: &str) {
     seen.recorder.fail(rule, sent(seen, method, &complaint).exchange(handshake, pointer));
 }
 
-fn judge_deprecated(seen: &Seen) {
+fn check_deprecated(seen: &Seen) {
     let result = seen.root(&DEPRECATED).optional("result");
     let report = |feature: &str, pointer: String| {
         let draft = FindingDraft::server(format!("the server uses {feature}, which is deprecated"));

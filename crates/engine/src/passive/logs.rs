@@ -130,13 +130,13 @@ impl Watcher for Logs {
                 _ => {}
             }
         } else if seen.message.method() == Some(METHOD) {
-            self.judge(seen);
+            self.check(seen);
         }
     }
 }
 
 impl Logs {
-    fn judge(&mut self, seen: &Seen) {
+    fn check(&mut self, seen: &Seen) {
         let (message, recorder, opening) = (seen.message, seen.recorder, &seen.scope.opening);
         if opening.capabilities.is_object() {
             recorder.check(&DECLARED, opening.declares("logging"), || {
@@ -179,11 +179,11 @@ impl Logs {
                 .at(message, "")
         });
         if recorder.wants(&NO_SECRETS) {
-            judge_secrets(seen);
+            check_secrets(seen);
         }
     }
 
-    /// Judges whether a modern log was asked for, and if so gives the rank of the level.
+    /// Checks whether a modern log was asked for, and if so gives the rank of the level.
     fn floor_of_request(&self, seen: &Seen) -> Option<usize> {
         let message = seen.message;
         let carrier = message.channel.response().map(|response| &response.request);
@@ -221,7 +221,7 @@ fn is_sessionless(seen: &Seen) -> bool {
         && head.is_some_and(|head| head.headers.get(SESSION_HEADER).is_none())
 }
 
-fn judge_secrets(seen: &Seen) {
+fn check_secrets(seen: &Seen) {
     let log = String::from_utf8_lossy(&seen.message.raw);
     let mut secrets = seen.scope.redactor.find(&log);
     secrets.retain(|secret| is_telling(&log[secret.clone()]));
@@ -234,7 +234,7 @@ fn judge_secrets(seen: &Seen) {
     if !secrets.is_empty() && is_told(SECRET_LEAKED)
         || !find_keys(&log).is_empty() && is_told(KEY_LEAKED)
     {
-        return seen.recorder.not_applicable(&NO_SECRETS, "the security gate judges this");
+        return seen.recorder.not_applicable(&NO_SECRETS, "the security gate checks this");
     }
     secrets.extend(likely_credentials(&log));
     seen.recorder.check(&NO_SECRETS, secrets.is_empty(), || {

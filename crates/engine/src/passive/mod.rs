@@ -1,15 +1,15 @@
-//! The passive rules, which judge every message of every gate as it passes.
+//! The passive rules, which check every message of every gate as it passes.
 
 pub mod advertised;
 pub mod answers;
 pub mod asking;
+mod checker;
 pub mod envelope;
 pub mod error_codes;
 pub mod excess;
 mod framing;
 pub mod http;
 pub mod initiative;
-mod judge;
 pub mod listening;
 pub mod logs;
 pub mod node;
@@ -25,7 +25,7 @@ use mcpassay_model::{Redactor, Revision, Rule};
 use mcpassay_schema::Bounds;
 use mcpassay_wire::{Event, Opening, Received, Sent};
 
-pub use self::judge::Judge;
+pub use self::checker::PassiveChecker;
 use self::node::Node;
 use crate::recorder::CheckRecorder;
 
@@ -124,7 +124,7 @@ pub struct Scope {
     pub redactor: Arc<Redactor>,
 }
 
-/// A message from the server, ready to be judged.
+/// A message from the server, ready to be checked.
 pub struct Seen<'a> {
     pub message: &'a Received,
     pub revision: Revision,
@@ -138,7 +138,7 @@ impl<'a> Seen<'a> {
         self.message.request().map(AsRef::as_ref)
     }
 
-    /// The whole message, to be judged under `rule`.
+    /// The whole message, to be checked under `rule`.
     pub fn root(&'a self, rule: &'static Rule) -> Node<'a> {
         Node::root(self, rule)
     }

@@ -9,7 +9,7 @@ use super::Seen;
 use crate::prelude::*;
 
 /// Every check on a node that is absent does nothing, and a failed check makes its node absent. So
-/// checks chain freely, and one fault is reported once.
+/// checks chain freely, and one problem is reported once.
 #[derive(Clone)]
 pub struct Node<'a> {
     pub seen: &'a Seen<'a>,
@@ -42,12 +42,12 @@ impl<'a> Node<'a> {
         Some(&self.pointer[self.base..]).filter(|path| !path.is_empty()).unwrap_or(&self.pointer)
     }
 
-    /// From here down, faults break this rule.
+    /// From here down, problems break this rule.
     pub fn under(&self, rule: &'static Rule) -> Self {
         Self { rule, ..self.clone() }
     }
 
-    /// From here down, faults are this subject's, and paths start here.
+    /// From here down, problems are this subject's, and paths start here.
     pub fn about(&self, subject: impl Into<Rc<str>>) -> Self {
         Self { subject: subject.into(), base: self.pointer.len(), ..self.clone() }
     }
@@ -138,12 +138,12 @@ impl<'a> Node<'a> {
         self.keep(self.seen.recorder.check(self.rule, holds, || self.draft(&complaint(value))))
     }
 
-    /// A fault at this place. `complaint` completes a sentence that begins with the path.
+    /// A problem at this place. `complaint` completes a sentence that begins with the path.
     pub fn draft(&self, complaint: &str) -> FindingDraft<'a> {
         self.fault_saying(format!("{} {complaint}", text::shorten(self.path(), 200)), "")
     }
 
-    /// A fault in other words, at `below` this place.
+    /// A problem in other words, at `below` this place.
     pub fn fault_saying(&self, message: String, below: &str) -> FindingDraft<'a> {
         let cause = without_indices(&format!("{}{below}", self.path()));
         FindingDraft::new(&*self.subject, message)

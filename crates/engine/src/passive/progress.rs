@@ -117,13 +117,13 @@ impl Progress {
             .at(message, "/params/progressToken")
         });
         if let Some(work) = self.by_token.get_mut(token).filter(|_| !is_replayed(message)) {
-            work.judge(&seen.root(&INCREASES).optional("params").about(work.subject.as_str()));
+            work.check(&seen.root(&INCREASES).optional("params").about(work.subject.as_str()));
         }
     }
 }
 
 impl Work {
-    fn judge(&mut self, params: &Node) {
+    fn check(&mut self, params: &Node) {
         let (message, recorder) = (params.seen.message, params.seen.recorder);
         let (stream, progress) = (stream_of(message), params.optional("progress"));
         // Two streams have no order between them.

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use self::arguments::{Arguments, EXAMPLE_HELP, NO_ARGUMENTS};
 pub use self::deny::DenyList;
-use crate::passive::error_codes::INVENTED_PREFIX;
+use crate::passive::error_codes::UNKNOWN_PREFIX;
 use crate::{Globs, ToolCall};
 
 /// Which tools of one server may be called. Clones share what they learn.
@@ -157,7 +157,7 @@ impl CallPlanner {
         let listing = lock(&self.listing);
         let mut alike = listing.tools.iter().filter(|(it, _)| it.eq_ignore_ascii_case(name));
         match alike.next() {
-            None => name.starts_with(INVENTED_PREFIX),
+            None => name.starts_with(UNKNOWN_PREFIX),
             Some((listed, is_read_only)) => {
                 *is_read_only && alike.next().is_none() && self.denial(listed).is_none()
             }

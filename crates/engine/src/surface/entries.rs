@@ -134,8 +134,8 @@ impl<'s> Comparison<'s> {
         };
         let keys = [old, new].into_iter().filter_map(|it| it.as_object()).flat_map(Map::keys);
         for key in keys.collect::<BTreeSet<_>>() {
-            let is_judged = ["description", list.key()].iter().chain(judged).any(|it| it == key);
-            if !is_judged {
+            let is_checked = ["description", list.key()].iter().chain(judged).any(|it| it == key);
+            if !is_checked {
                 self.cosmetic(subject, key, &old[key], &new[key]);
             }
         }

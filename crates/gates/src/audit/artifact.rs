@@ -84,5 +84,5 @@ async fn run_shell(command: &str, folder: &Path) -> io::Result<Result<(), String
     log.take(2000).read_to_end(&mut tail)?;
     let tail = String::from_utf8_lossy(&tail);
     let last = text::quote(tail.trim_end().lines().last().unwrap_or_default());
-    Ok(Err(format!("the build failed ({status}), saying {last}; mend the build command")))
+    Ok(Err(format!("the build failed ({status}), saying {last}; fix the build command")))
 }

@@ -28,7 +28,7 @@ const PROJECT_KEYS: [(&str, &str); 7] = [
     ("--min-level", "audit.min_level"),
 ];
 
-pub fn judge(run: &Run, facts: &Facts) {
+pub fn check(run: &Run, facts: &Facts) {
     // Evidence of any other fault may quote a line that holds a secret.
     let sources = facts.source.into_iter().chain(&facts.settings.artifact);
     let secrets =
@@ -36,9 +36,9 @@ pub fn judge(run: &Run, facts: &Facts) {
     secrets.for_each(|secret| facts.plan.redactor.learn_late(&secret.value));
 
     let recorder = CheckRecorder { store: run.store.clone(), revision: None, transport: None };
-    let mut answers: Vec<_> = items::MEASURED.iter().map(|judge| judge(facts)).collect();
+    let mut answers: Vec<_> = items::MEASURED.iter().map(|assess| assess(facts)).collect();
     let trust = items::controls::assess(facts, &answers);
-    answers.push(items::trust::judge(facts, &trust));
+    answers.push(items::trust::assess(facts, &trust));
     let items: Vec<_> =
         (1..).zip(answers).map(|(number, parts)| settle(&recorder, facts, number, parts)).collect();
 
@@ -97,7 +97,7 @@ fn settle(recorder: &CheckRecorder, facts: &Facts, number: u8, mut parts: Vec<Pa
         && outcome != Answer::Pass
     {
         let help =
-            "Only a manual item can be signed off. Mend what fails, or enable what was not tested.";
+            "Only a manual item can be signed off. Fix what fails, or enable what was not tested.";
         let subject = format!("the sign-off of item {number}");
         recorder.store.untested(GateId::AUDIT, subject, "it does not count", None, help);
     }

@@ -22,7 +22,7 @@ use self::watch::Observed;
 
 static RULES: &[&[&Rule]] = &items::RULES;
 
-/// All that the items are judged on.
+/// All that the items are checked on.
 struct Facts<'a> {
     plan: &'a Plan,
     settings: &'a AuditGate,
@@ -56,7 +56,7 @@ async fn run(cx: &GateContext<'_>) {
     }
 }
 
-/// The `audit` command. The source is judged even if there is no server, or it will not start.
+/// The `audit` command. The source is checked even if there is no server, or it will not start.
 pub async fn audit(run: &Run, has_server: bool) {
     let mut why = "needs the running server: give its URL, or its command after --";
     if has_server {
@@ -78,6 +78,6 @@ async fn conclude(run: &Run, live: Result<&Observed, &'static str>) {
         Some(source) => (osv::advisories(run, source).await, artifact::rebuild(run, source).await),
         None => (Err(part::NO_SOURCE.to_owned()), None),
     };
-    run.step("judging the checklist");
-    checklist::judge(run, &Facts { plan, settings, source, live, advisories, rebuild });
+    run.step("checking the checklist");
+    checklist::check(run, &Facts { plan, settings, source, live, advisories, rebuild });
 }

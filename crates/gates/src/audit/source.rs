@@ -78,7 +78,7 @@ impl Source {
         &self.subject.home
     }
 
-    /// Why what belongs to one package cannot be judged, in a monorepo of several servers.
+    /// Why what belongs to one package cannot be checked, in a monorepo of several servers.
     pub(super) fn ambiguity(&self) -> Option<String> {
         let servers = &self.subject.servers;
         (!servers.is_empty()).then(|| {

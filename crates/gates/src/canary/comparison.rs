@@ -13,7 +13,7 @@ use super::processes::{Processes, varying_places};
 use super::replay::{Pair, Replay, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
 use super::shared_data::{Watch, reads_for, sounds_like_repeat};
-use super::verdict::{Circumstances, Judge};
+use super::verdict::{Circumstances, Comparer};
 use crate::canary::CanaryGate;
 
 const MIN_ROUNDS: usize = 3;
@@ -28,7 +28,7 @@ const MAYBE_SHARED: &str =
 pub struct Comparison<'a> {
     old: &'a GateContext<'a>,
     new: &'a GateContext<'a>,
-    judge: &'a Judge<'a>,
+    comparer: &'a Comparer<'a>,
     read_only: &'a HashSet<&'a str>,
     history: History,
     processes: Processes,
@@ -41,12 +41,12 @@ impl Comparison<'_> {
     pub async fn run(
         old: &GateContext<'_>,
         new: &GateContext<'_>,
-        judge: &Judge<'_>,
+        comparer: &Comparer<'_>,
     ) -> Vec<Compared> {
         let read_only = &inputs::read_only_tools(old, new);
         let (history, processes, writes, incomplete) = Default::default();
         let mut comparison =
-            Comparison { old, new, judge, read_only, history, processes, writes, incomplete };
+            Comparison { old, new, comparer, read_only, history, processes, writes, incomplete };
         let (mut compared, mut has_scenarios) = (Vec::new(), false);
         for input in inputs::gather(old, new, read_only) {
             if [old, new].iter().any(|side| side.run.store.entries().run_error.is_some()) {
@@ -108,7 +108,7 @@ impl Comparison<'_> {
         let mut compared = Vec::new();
         for pair in &replay.pairs {
             let known = Circumstances { history: &self.history, per_process: &per_process, repeat };
-            let mut verdict = self.judge.weigh(pair, &known);
+            let mut verdict = self.comparer.weigh(pair, &known);
             self.history.learn(std::mem::take(&mut verdict.pairs));
             if verdict.is_partial {
                 let message = format!(
@@ -118,7 +118,7 @@ impl Comparison<'_> {
                 let help = "Ask for less, or raise --limit message_size=SIZE, which also raises the memory for one message.";
                 self.incomplete = Some(RunError::new(message).help(help));
             }
-            compared.push(self.judge.report(pair, verdict));
+            compared.push(self.comparer.report(pair, verdict));
         }
         self.history.has_written |= input.writes && !compared.is_empty();
         compared
@@ -129,7 +129,7 @@ impl Comparison<'_> {
     async fn read(&mut self, input: &Input<'_>, replay: &mut Replay<'_>) -> HashSet<String> {
         let none = HashSet::new();
         let known = Circumstances { history: &self.history, per_process: &none, repeat: None };
-        let weigh = |pair: &Pair| self.judge.weigh(pair, &known);
+        let weigh = |pair: &Pair| self.comparer.weigh(pair, &known);
         replay.begin().await;
         replay.round().await;
         while replay.rounds < MAX_ROUNDS
@@ -149,7 +149,7 @@ impl Comparison<'_> {
             // After a write, a new process may lack what the first one holds.
             let first = pair.olds[0].exchange.result().filter(|_| !self.history.has_written);
             let results = Vec::from_iter(first.into_iter().chain(&fresh));
-            return varying_places(&results, &self.judge.noise(&self.history, &none));
+            return varying_places(&results, &self.comparer.noise(&self.history, &none));
         }
         none
     }
@@ -159,7 +159,7 @@ impl Comparison<'_> {
         let (old, new, none) = (self.old, self.new, HashSet::new());
         // What differs before and after a write is never put down to an earlier one.
         let blank = History::default();
-        let noise = self.judge.noise(&blank, &none);
+        let noise = self.comparer.noise(&blank, &none);
         self.writes += 1;
         let is_watched = !self.history.shares_store && self.writes <= MAX_WATCHED_WRITES;
         let reads = if is_watched { reads_for(input, new, self.read_only) } else { Vec::new() };

@@ -32,7 +32,7 @@ use mcpassay_wire::oauth::Source;
 use mcpassay_wire::{List, Observer, Target, lock};
 
 use self::comparison::Comparison;
-use self::verdict::Judge;
+use self::verdict::Comparer;
 use crate::catalogue;
 
 const MAX_CHANGES: usize = 500;
@@ -121,7 +121,7 @@ async fn run(cx: &GateContext<'_>) {
 }
 
 impl Old {
-    /// No rule judges OLD: it is the measure.
+    /// No rule checks OLD: it is the measure.
     fn into_run(self) -> std::io::Result<Run> {
         let plan = Plan {
             revisions: self.revisions,
@@ -141,7 +141,7 @@ impl Old {
 
 async fn compare(old: &GateContext<'_>, new: &GateContext<'_>, described: &str) {
     let masker = Masker::new(new.run.plan.redactor.clone()).into();
-    let judge = Judge { new, old_secrets: &old.run.plan.redactor, masker };
+    let comparer = Comparer { new, old_secrets: &old.run.plan.redactor, masker };
     let settings = new.run.plan.gate::<CanaryGate>();
     let surface = compare_surfaces(old, new);
     // `--only` with a passive rule needs the traffic too.
@@ -150,7 +150,7 @@ async fn compare(old: &GateContext<'_>, new: &GateContext<'_>, described: &str) 
             || new.run.plan.selection.only.is_some()
                 && catalogue::passive_rules().any(|it| new.recorder.wants(it));
     let compared = match sends_inputs {
-        true => Comparison::run(old, new, &judge).await,
+        true => Comparison::run(old, new, &comparer).await,
         false => Vec::new(),
     };
     let summary = format!(
@@ -167,7 +167,7 @@ async fn compare(old: &GateContext<'_>, new: &GateContext<'_>, described: &str) 
         surface: surface.into_iter().take(MAX_CHANGES).collect(),
         inputs: compared,
     });
-    judge.old_secrets.mask_json(&mut details);
+    comparer.old_secrets.mask_json(&mut details);
     new.run.store.describe(GateId::CANARY, summary, details);
 }
 

@@ -12,9 +12,9 @@ rules! {
     }
     ERRORS: "canary-errors", Error, ALL, ANY => {
         source: "https://sre.google/workbook/canarying-releases/",
-        expects: "A request that works on OLD works on NEW, and one that OLD refuses is refused in the same way.",
+        expects: "A request that works on OLD works on NEW, and one that OLD rejects is rejected in the same way.",
         why: "Whoever relies on the request today will fail once NEW takes the traffic.",
-        repair: "Mend NEW, or its settings, credentials or data where those differ from OLD's.",
+        repair: "Fix NEW, or its settings, credentials or data where those differ from OLD's.",
     }
     SHAPE: "canary-shape", Error, ALL, ANY => {
         source: "https://sre.google/workbook/canarying-releases/",
@@ -38,6 +38,6 @@ rules! {
         source: "https://sre.google/workbook/canarying-releases/",
         expects: "A scenario's step that passes on OLD passes on NEW.",
         why: "One wrong value can matter and still leave two answers much alike.",
-        repair: "Mend NEW, or the scenario if the change is intended.",
+        repair: "Fix NEW, or the scenario if the change is intended.",
     }
 }

@@ -1,4 +1,4 @@
-//! Judging the two servers' replies to one request.
+//! Checking the two servers' replies to one request.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -26,7 +26,7 @@ use crate::canary::CanaryGate;
 /// Fewer pairs than this cannot tell a slower server from one slow call.
 const MIN_PAIRS: usize = 3;
 
-pub struct Judge<'a> {
+pub struct Comparer<'a> {
     pub new: &'a GateContext<'a>,
     /// Knows the secrets that only OLD was given. The record is masked for NEW's.
     pub old_secrets: &'a Redactor,
@@ -57,7 +57,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// Whether more rounds might show a fault to be noise.
+    /// Whether more rounds might show a problem to be noise.
     pub fn wants_more(&self) -> bool {
         [&CONTENT, &LATENCY, &SHAPE].into_iter().any(|rule| self.breaks(rule))
     }
@@ -101,7 +101,7 @@ fn failed(replies: &[Reply]) -> Option<&Reply> {
     replies.iter().find(|reply| reply.failure_text.is_some())
 }
 
-impl Judge<'_> {
+impl Comparer<'_> {
     /// For comparing answers to a request that only reads.
     pub fn noise<'n>(
         &'n self,
@@ -116,7 +116,7 @@ impl Judge<'_> {
         let mut verdict = Verdict::default();
         let all = || pair.olds.iter().chain(&pair.news);
         if pair.olds.is_empty() || pair.news.is_empty() {
-            let help = "Mend what is reported above, and run again.";
+            let help = "Fix what is reported above, and run again.";
             verdict.untested = Some(("it could not be sent to both", None, help));
         } else if all().any(|it| it.exchange.status() == Some(429))
             || pair.olds.iter().any(|it| is_denied(&it.exchange))
@@ -175,7 +175,7 @@ impl Judge<'_> {
             _ if kind(old) != kind(new) => (old, new, new.exchange.reply.is_ok()),
             _ => {
                 let help = "If it is meant to work, give it other arguments, such as under tools.examples.";
-                verdict.untested = Some(("both refused it", Some(what_happened(new)), help));
+                verdict.untested = Some(("both rejected it", Some(what_happened(new)), help));
                 return verdict.check(&ERRORS, None, false);
             }
         };

@@ -1,7 +1,7 @@
 //! Asking a modern server for what it does not have.
 
 use mcpassay_engine::listing::is_denied;
-use mcpassay_engine::passive::error_codes::{self, INVENTED_PREFIX};
+use mcpassay_engine::passive::error_codes::{self, UNKNOWN_PREFIX};
 use mcpassay_engine::prelude::*;
 use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Exchange, List, code};
@@ -25,13 +25,13 @@ rules! {
 }
 
 pub async fn run(prober: &Prober<'_>) {
-    invented_names(prober).await;
+    unknown_names(prober).await;
     let Some(client) = prober.scratch(&[&UNDECLARED, &REMOVED]).await else { return };
-    // A server that mishandles every unknown method has one fault, which has its own rule.
+    // A server that mishandles every unknown method has one problem, which has its own rule.
     if ask(prober, &client, UNKNOWN_METHOD_NAME, Value::Null).await.error_code()
         != Some(code::METHOD_NOT_FOUND)
     {
-        let reason = "the server does not answer even an invented method with -32601";
+        let reason = "the server does not answer even an unknown method with -32601";
         return prober.recorder.not_tested_all(RULES, reason);
     }
     if prober.wants(&[&UNDECLARED]) {
@@ -47,16 +47,16 @@ async fn ask(prober: &Prober<'_>, client: &Client, method: &str, params: Value) 
 }
 
 /// Draws errors from the server, for the passive rules on their codes.
-async fn invented_names(prober: &Prober<'_>) {
-    let tool = format!("{INVENTED_PREFIX}tool");
+async fn unknown_names(prober: &Prober<'_>) {
+    let tool = format!("{UNKNOWN_PREFIX}tool");
     let may_call = prober.run.plan.calls.skip_reason_if_named(&tool).is_none();
     for (list, method, params) in [
         (List::Tools, "tools/call", json!({"name": tool, "arguments": {}})),
-        (List::Prompts, "prompts/get", json!({"name": format!("{INVENTED_PREFIX}prompt")})),
+        (List::Prompts, "prompts/get", json!({"name": format!("{UNKNOWN_PREFIX}prompt")})),
         (
             List::Resources,
             "resources/read",
-            json!({"uri": format!("{INVENTED_PREFIX}scheme://resource")}),
+            json!({"uri": format!("{UNKNOWN_PREFIX}scheme://resource")}),
         ),
     ] {
         if prober.opening.declares(list.capability())
@@ -81,14 +81,14 @@ async fn undeclared(prober: &Prober<'_>, client: &Client) {
         let situation = format!("{} is not declared", list.capability());
         // An empty list does a client no harm.
         let severity = if exchange.result().is_some() { Severity::Note } else { Severity::Warning };
-        if !judge(&prober.recorder, &UNDECLARED, &situation, &exchange, severity) {
+        if !check(&prober.recorder, &UNDECLARED, &situation, &exchange, severity) {
             return;
         }
     }
 }
 
 async fn removed(prober: &Prober<'_>, client: &Client) {
-    let resource = json!({"uri": format!("{INVENTED_PREFIX}scheme://resource")});
+    let resource = json!({"uri": format!("{UNKNOWN_PREFIX}scheme://resource")});
     for (method, params) in [
         ("ping", Value::Null),
         ("logging/setLevel", json!({"level": "info"})),
@@ -96,18 +96,18 @@ async fn removed(prober: &Prober<'_>, client: &Client) {
         ("resources/unsubscribe", resource),
     ] {
         let exchange = ask(prober, client, method, params).await;
-        // The Rust SDK wants a name header for the last two, which is a refusal all the same.
+        // The Rust SDK wants a name header for the last two, which is a rejection all the same.
         if exchange.status() == Some(400) && exchange.error_code() == Some(code::HEADER_MISMATCH) {
             continue;
         }
         let situation = format!("revision {} has no such method", prober.revision);
-        if !judge(&prober.recorder, &REMOVED, &situation, &exchange, Severity::Warning) {
+        if !check(&prober.recorder, &REMOVED, &situation, &exchange, Severity::Warning) {
             return;
         }
     }
 }
 
-fn judge(
+fn check(
     recorder: &CheckRecorder,
     rule: &'static Rule,
     situation: &str,

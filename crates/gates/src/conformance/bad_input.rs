@@ -13,7 +13,7 @@ rules! {
     PARSE_ERROR: "rpc-parse-error", Warning, ALL, ANY => {
         source: "2026-07-28/basic/index#error-codes",
         expects: "A message that is not JSON gets error -32700.",
-        why: "Without it, whoever sent a damaged message waits for a timeout and looks for the fault in the wrong place.",
+        why: "Without it, whoever sent a damaged message waits for a timeout and looks for the bug in the wrong place.",
         repair: "Catch the parser's exception, and answer with error -32700 and no id.",
     }
     INVALID_REQUEST: "rpc-invalid-request", Warning, ALL, ANY => {
@@ -48,7 +48,7 @@ async fn unknown_notification(prober: &Prober<'_>, client: &Client) -> Option<()
     let notification = client.notification(UNKNOWN_NOTIFICATION, json!({}));
     let exchange = send(prober, client, "an unknown notification", notification).await?;
     let events = tap.so_far();
-    // The passive rules judge a response in the body of the notification's own POST.
+    // The passive rules check a response in the body of the notification's own POST.
     let response = events.iter().find_map(|event| match event {
         Event::Received(message) if matches!(message.pairing, Pairing::Follows(_)) => Some(message),
         _ => None,
@@ -82,7 +82,7 @@ async fn malformed(prober: &Prober<'_>, client: &Client) -> Option<()> {
         ("truncated JSON", truncated, &PARSE_ERROR, code::PARSE_ERROR),
     ] {
         if prober.wants(&[rule, &SURVIVES]) {
-            judge_code(
+            check_code(
                 &prober.recorder,
                 rule,
                 code,
@@ -134,7 +134,7 @@ async fn send(
     None
 }
 
-fn judge_code(
+fn check_code(
     recorder: &CheckRecorder,
     rule: &'static Rule,
     code: i64,

@@ -130,7 +130,7 @@ async fn change(
         uri: Some(uri.to_owned()),
     }));
     let waits =
-        owed.iter().zip(&mut taps).map(|(owed, tap)| owed.judge(prober, client, tap, &made));
+        owed.iter().zip(&mut taps).map(|(owed, tap)| owed.check(prober, client, tap, &made));
     futures_util::future::join_all(waits).await;
 
     for subscription in held {
@@ -195,7 +195,7 @@ async fn contents(client: &Client, list: List) -> Option<BTreeSet<(String, Strin
 }
 
 impl Owed {
-    async fn judge(&self, prober: &Prober<'_>, client: &Client, tap: &mut Tap, made: &Exchange) {
+    async fn check(&self, prober: &Prober<'_>, client: &Client, tap: &mut Tap, made: &Exchange) {
         if !prober.recorder.wants(self.rule) {
             return;
         }

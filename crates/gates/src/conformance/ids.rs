@@ -1,4 +1,4 @@
-//! Request ids other than small positive numbers. The passive rules judge how most of them are echoed.
+//! Request ids other than small positive numbers. The passive rules check how most of them are echoed.
 
 use mcpassay_engine::listing::is_denied;
 use mcpassay_engine::passive::envelope::ID_ECHOED;

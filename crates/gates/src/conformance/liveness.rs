@@ -53,7 +53,7 @@ pub async fn run(prober: &Prober<'_>) {
         let unknown = prober.ask(&client, client.request(UNKNOWN_METHOD_NAME, Value::Null)).await;
         let draft = |pointer| {
             FindingDraft::server(format!(
-                "asked for an invented method, the server {}",
+                "asked for an unknown method, the server {}",
                 unknown.outcome()
             ))
             .exchange(&unknown, pointer)

@@ -85,7 +85,7 @@ pub static SPEC: GateSpec = GateSpec {
     profiles: &[profiles::CHECK, profiles::DEV, profiles::CI, profiles::RELEASE],
     is_harmless: false,
     command: Some(mcpassay_engine::CommandHelp {
-        about: "Hold a server to every requirement of the protocol that can be seen from outside",
+        about: "Check a server against every requirement of the protocol that can be seen from outside",
         example: "mcpassay conformance --revision all http://127.0.0.1:3000/mcp",
     }),
     ..GateSpec::new::<ConformanceGate>(GateId::CONFORMANCE, Phase::Inspect, RULES)
@@ -143,7 +143,7 @@ async fn run(cx: &GateContext<'_>) {
     changes::run(prober).await;
     let left_open = subscriptions::leave_one_open(prober).await;
     overlap::end(prober).await;
-    subscriptions::judge_end(prober, left_open).await;
+    subscriptions::check_end(prober, left_open).await;
     http::run(prober).await;
     prober.close().await;
 }

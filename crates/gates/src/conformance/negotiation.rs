@@ -8,7 +8,7 @@ use mcpassay_engine::prober::Prober;
 use mcpassay_model::{Era, Revision};
 use mcpassay_wire::{Client, Closing, Event, Exchange, Received, Tap};
 
-use crate::shared::INVENTED_VERSION;
+use crate::shared::UNKNOWN_VERSION;
 
 /// How long a ping gets in the middle of the handshake, where some servers hold it back.
 const EARLY_PING: Duration = Duration::from_millis(300);
@@ -37,7 +37,7 @@ rules! {
     NO_EARLY_REQUESTS: "life-no-early-requests", Warning, LEGACY, ANY => {
         source: "2025-11-25/basic/lifecycle#initialization",
         expects: "The server asks the client for nothing but a ping before `notifications/initialized`.",
-        why: "The client is not ready yet, and may refuse the request or never answer it.",
+        why: "The client is not ready yet, and may reject the request or never answer it.",
         repair: "Ask for roots, sampling or input from the handler of `notifications/initialized`, or later.",
     }
 }
@@ -53,18 +53,18 @@ pub async fn run(prober: &Prober<'_>) {
     let Some(opening) = &prober.opening.exchange else { return };
     let mut is_watched = false;
     if prober.main(&[&COUNTEROFFER, &OFFERS_NEWEST, &ECHOED]).await.is_some()
-        && let Some(greeting) = greet(prober, INVENTED_VERSION).await
+        && let Some(greeting) = greet(prober, UNKNOWN_VERSION).await
     {
         let invented = greeting.exchange.clone();
         is_watched = complete(prober, greeting).await;
-        let listings = judge_counteroffer(&prober.recorder, &invented, opening);
+        let listings = check_counteroffer(&prober.recorder, &invented, opening);
         // Without a counter-offer, the first handshake is all that tells what the server supports.
         let listings = listings.unwrap_or(opening);
         match answered(listings) {
-            Some(version) if asked(opening) == version => judge_echo(prober, listings, opening),
+            Some(version) if asked(opening) == version => check_echo(prober, listings, opening),
             Some(version) if prober.recorder.wants(&ECHOED) => {
                 if let Some(greeting) = greet(prober, version).await {
-                    judge_echo(prober, listings, &greeting.exchange);
+                    check_echo(prober, listings, &greeting.exchange);
                     is_watched |= complete(prober, greeting).await;
                 }
             }
@@ -132,32 +132,31 @@ async fn complete(prober: &Prober<'_>, Greeting { client, mut tap, exchange }: G
 }
 
 /// Gives the exchange back if it offers a legacy revision.
-fn judge_counteroffer<'a>(
+fn check_counteroffer<'a>(
     recorder: &CheckRecorder,
     invented: &'a Exchange,
     opening: &Exchange,
 ) -> Option<&'a Exchange> {
     let draft = |what: &str, pointer| {
-        let message =
-            format!("asked for the invented version {INVENTED_VERSION}, the server {what}");
+        let message = format!("asked for the unknown version {UNKNOWN_VERSION}, the server {what}");
         FindingDraft::new("initialize", message).exchange(invented, pointer)
     };
     match answered(invented) {
         _ if is_denied(invented) => {
             recorder.not_tested(&COUNTEROFFER, "a second handshake was denied; try again later");
         }
-        Some(INVENTED_VERSION) => recorder.fail(&COUNTEROFFER, draft("agreed to it", VERSION)),
+        Some(UNKNOWN_VERSION) => recorder.fail(&COUNTEROFFER, draft("agreed to it", VERSION)),
         _ if invented.result().is_some() => {}
         _ => {
             // The specification itself shows an error for this case.
-            let is_refusal = invented.error().is_some() || invented.status() == Some(400);
+            let is_rejection = invented.error().is_some() || invented.status() == Some(400);
             let draft = draft(&invented.outcome(), "/error");
-            recorder.fail(&COUNTEROFFER, draft.at_most_if(is_refusal, Severity::Warning));
+            recorder.fail(&COUNTEROFFER, draft.at_most_if(is_rejection, Severity::Warning));
         }
     }
     let listings = answered(invented).and_then(|version| version.parse::<Revision>().ok());
     let Some(listings) = listings.filter(|listings| listings.era() == Era::Legacy) else {
-        let reason = "the server offered no known version in place of an invented one";
+        let reason = "the server offered no known version in place of an unknown one";
         recorder.not_tested_all(&[&COUNTEROFFER, &OFFERS_NEWEST], reason);
         return None;
     };
@@ -171,7 +170,7 @@ fn judge_counteroffer<'a>(
 }
 
 /// `repeat` asked for the version that the server named in `listings`.
-fn judge_echo(prober: &Prober, listings: &Exchange, repeat: &Exchange) {
+fn check_echo(prober: &Prober, listings: &Exchange, repeat: &Exchange) {
     if is_denied(repeat) {
         return prober
             .recorder

@@ -21,7 +21,7 @@ rules! {
     }
     INTERLEAVING: "stateless-interleaving", Warning, MODERN, ANY => {
         source: "2026-07-28/basic/index#statelessness",
-        expects: "A request is not refused because another is under way.",
+        expects: "A request is not rejected because another is under way.",
         why: "One connection carries the requests of many conversations, and they fail at random.",
         repair: "Serve requests side by side, or queue them.",
     }
@@ -65,15 +65,15 @@ pub async fn run(prober: &Prober<'_>) {
             exchange.sent.method(),
             text::count(pending.len(), "request")
         );
-        let is_refused = exchange.error().is_some() || exchange.status() == Some(503);
+        let is_rejected = exchange.error().is_some() || exchange.status() == Some(503);
         let rule =
-            if is_refused && prober.revision.has(MODERN) { &INTERLEAVING } else { &EACH_ANSWERED };
+            if is_rejected && prober.revision.has(MODERN) { &INTERLEAVING } else { &EACH_ANSWERED };
         let draft = FindingDraft::server(message)
-            .exchange(&exchange, if is_refused { "/error" } else { "/result" });
+            .exchange(&exchange, if is_rejected { "/error" } else { "/result" });
         return prober.fail_as_unanswered_or(
             rule,
             &exchange,
-            draft.at_most_if(is_refused, Severity::Warning),
+            draft.at_most_if(is_rejected, Severity::Warning),
         );
     }
     rules.iter().for_each(|rule| recorder.pass(rule));

@@ -20,7 +20,7 @@ rules! {
     }
     REQUIRED_STATUS: "meta-required-fields-http-400", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/index#meta",
-        expects: "The refusal of a request with an incomplete `_meta` has HTTP status 400.",
+        expects: "The rejection of a request with an incomplete `_meta` has HTTP status 400.",
         why: "Gateways and metrics read only the status, and count the malformed request as served.",
         repair: "Check `_meta` before starting the response, and send the error with status 400.",
     }
@@ -127,7 +127,7 @@ async fn without_required_keys(prober: &Prober<'_>) {
     if let Some(status) = refusal.status().filter(|_| refusal.error().is_some()) {
         recorder.check(&REQUIRED_STATUS, status == 400, || {
             let message =
-                format!("a request without clientCapabilities was refused with HTTP {status}");
+                format!("a request without clientCapabilities was rejected with HTTP {status}");
             FindingDraft::server(message).evidence(refusal.http_evidence(None))
         });
     }
@@ -135,7 +135,7 @@ async fn without_required_keys(prober: &Prober<'_>) {
         return;
     }
 
-    // A server of both eras may take these two for legacy requests, and refuse or serve them as such.
+    // A server of both eras may take these two for legacy requests, and reject or serve them as such.
     let is_dual = (prober.opening.supported_versions.iter())
         .any(|version| version.as_str() <= Revision::NEWEST_LEGACY.as_str());
     let bare = request().edit(|json| json["params"] = json!({}));

@@ -52,7 +52,7 @@ pub async fn run(prober: &Prober<'_>) {
     }
     let mut tap = withhold(prober, &client);
     client.send(changed(&client).probe()).within(STALL).await;
-    if judge_wait(prober, &client, &mut tap).await {
+    if check_wait(prober, &client, &mut tap).await {
         return;
     }
     let reason =
@@ -66,7 +66,7 @@ pub async fn run(prober: &Prober<'_>) {
     let prepare = |client: &Client| tap = Some(withhold(prober, client));
     let opened = prober.run.server.open_with(prober.revision, prepare, |opener| opener).await;
     if let Some((client, mut tap)) = opened.ok().zip(tap) {
-        judge_wait(prober, &client, &mut tap).await;
+        check_wait(prober, &client, &mut tap).await;
         if is_stdio { prober.adopt(client).await } else { drop(client.close(Closing::Brief).await) }
     }
 }
@@ -78,7 +78,7 @@ pub async fn confirm(prober: &Prober<'_>, client: &Client) {
     let tap = is_due.then(|| withhold(prober, client));
     client.confirm().await;
     if let Some(mut tap) = tap
-        && judge_wait(prober, client, &mut tap).await
+        && check_wait(prober, client, &mut tap).await
     {
         prober.is_first_time(&DOES_NOT_BLOCK);
     }
@@ -109,7 +109,7 @@ fn rootless_call(prober: &Prober) -> Option<Value> {
 }
 
 /// Sends requests while `roots/list` goes unanswered, and then answers it. False if it never came.
-async fn judge_wait(prober: &Prober<'_>, client: &Client, tap: &mut Tap) -> bool {
+async fn check_wait(prober: &Prober<'_>, client: &Client, tap: &mut Tap) -> bool {
     let list = List::ALL.into_iter().find(|list| prober.opening.declares(list.capability()));
     let listing =
         || list.map_or(prober.heartbeat(client), |it| client.request(it.method(), Value::Null));

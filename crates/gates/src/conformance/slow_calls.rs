@@ -146,9 +146,9 @@ async fn cancel(
         return recorder.fail(&HONOURED, draft);
     }
     let (read_at, due_at) = (fence.sent.at + fence.elapsed, pending.sent().at + usual);
-    let is_refused = notice.response.as_ref().is_some_and(|response| !response.is_success());
-    if is_refused {
-        return recorder.not_tested_since(&HONOURED, "the server refused the cancellation");
+    let is_rejected = notice.response.as_ref().is_some_and(|response| !response.is_success());
+    if is_rejected {
+        return recorder.not_tested_since(&HONOURED, "the server rejected the cancellation");
     }
     if read_at + MARGIN > due_at {
         return recorder.not_tested_since(&HONOURED, TOO_QUICK);

@@ -9,7 +9,7 @@ use mcpassay_engine::prober::Prober;
 use mcpassay_model::{Revision, Transport};
 use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, code, meta};
 
-use crate::shared::INVENTED_VERSION;
+use crate::shared::UNKNOWN_VERSION;
 
 /// Of the listed versions that we do not know, this many are tried.
 const MAX_UNKNOWN_VERSIONS: usize = 3;
@@ -26,7 +26,7 @@ rules! {
         source: "2026-07-28/basic/versioning#protocol-version-negotiation",
         expects: "A request in an unknown version gets error -32022, with `data.supported` and `data.requested`.",
         why: "With no handshake, this error is the only way for a newer client to find a version that both sides speak.",
-        repair: "Check the version in each request's `_meta`, and refuse others with -32022, the list of yours, and the one asked for.",
+        repair: "Check the version in each request's `_meta`, and reject others with -32022, the list of yours, and the one asked for.",
     }
     VERSION_FORGOTTEN: "stateless-version-not-remembered", Error, MODERN, ANY => {
         source: "2026-07-28/basic/index#statelessness",
@@ -89,7 +89,7 @@ pub async fn begin(prober: &Prober<'_>) {
 pub async fn run(prober: &Prober<'_>) {
     cursor_elsewhere(prober).await;
     listed_versions(prober).await;
-    invented_version(prober).await;
+    unknown_version(prober).await;
 }
 
 fn in_version(prober: &Prober, client: &Client, version: &str) -> Outgoing {
@@ -121,7 +121,7 @@ async fn cursor_elsewhere(prober: &Prober<'_>) {
     }
 }
 
-/// Legacy versions are judged by the handshakes that the run makes anyway.
+/// Legacy versions are checked by the handshakes that the run makes anyway.
 async fn listed_versions(prober: &Prober<'_>) {
     let versions = &prober.opening.supported_versions;
     let is_legacy = |version: &&String| version.as_str() <= Revision::NEWEST_LEGACY.as_str();
@@ -145,20 +145,20 @@ async fn listed_versions(prober: &Prober<'_>) {
             exchange.error_code() != Some(code::UNSUPPORTED_VERSION),
             || {
                 let message =
-                    format!("discovery lists {}, but the server refuses it", text::quote(version));
+                    format!("discovery lists {}, but the server rejects it", text::quote(version));
                 FindingDraft::server(message).cause(version).exchange(&exchange, "/error")
             },
         );
     }
 }
 
-async fn invented_version(prober: &Prober<'_>) {
+async fn unknown_version(prober: &Prober<'_>) {
     let (recorder, rules) = (&prober.recorder, [&UNSUPPORTED_VERSION, &VERSION_FORGOTTEN]);
     let Some(client) = prober.scratch(&rules).await else { return };
     let Some(before) = prober.control(&client, &rules).await else { return };
-    let invented = prober.ask(&client, in_version(prober, &client, INVENTED_VERSION)).await;
+    let invented = prober.ask(&client, in_version(prober, &client, UNKNOWN_VERSION)).await;
     if invented.result().is_none() {
-        judge_refusal(prober, &invented);
+        check_rejection(prober, &invented);
         if invented.reply.is_ok() {
             let after = prober.ask(&client, prober.plain(&client, Value::Null)).await;
             recorder.check(
@@ -166,7 +166,7 @@ async fn invented_version(prober: &Prober<'_>) {
                 after.result().is_some() || is_denied(&after),
                 || {
                     let message = format!(
-                        "sent a correct request after one in an invented version, the server {}",
+                        "sent a correct request after one in an unknown version, the server {}",
                         after.outcome()
                     );
                     FindingDraft::server(message).exchange(&invented, "").exchange(&after, "/error")
@@ -178,12 +178,12 @@ async fn invented_version(prober: &Prober<'_>) {
 
     // Either it checks no version at all, or only that of a connection's first request.
     let Ok(fresh) = prober.run.server.connect(prober.revision).await else { return };
-    let first = fresh.exchange(in_version(prober, &fresh, INVENTED_VERSION)).await;
+    let first = fresh.exchange(in_version(prober, &fresh, UNKNOWN_VERSION)).await;
     fresh.close(Closing::Brief).await;
-    judge_refusal(prober, &first);
+    check_rejection(prober, &first);
     if first.error().is_some() {
         let message = format!(
-            "the invented version {INVENTED_VERSION} is refused in a first request, but served after a request in {}",
+            "the unknown version {UNKNOWN_VERSION} is rejected in a first request, but served after a request in {}",
             prober.revision
         );
         let draft =
@@ -194,7 +194,7 @@ async fn invented_version(prober: &Prober<'_>) {
     }
 }
 
-fn judge_refusal(prober: &Prober, exchange: &Exchange) {
+fn check_rejection(prober: &Prober, exchange: &Exchange) {
     if is_denied(exchange) {
         return prober
             .recorder
@@ -211,12 +211,12 @@ fn judge_refusal(prober: &Prober, exchange: &Exchange) {
         _ if !is_listed => {
             (format!("gave no data.supported that lists {}", prober.revision), "/error")
         }
-        _ if data["requested"] != INVENTED_VERSION => {
+        _ if data["requested"] != UNKNOWN_VERSION => {
             ("did not repeat it in data.requested".to_owned(), "/error/data")
         }
         _ => return prober.recorder.pass(&UNSUPPORTED_VERSION),
     };
-    let message = format!("sent the invented version {INVENTED_VERSION}, the server {what}");
+    let message = format!("sent the unknown version {UNKNOWN_VERSION}, the server {what}");
     prober
         .recorder
         .fail(&UNSUPPORTED_VERSION, FindingDraft::server(message).exchange(exchange, pointer));

@@ -31,7 +31,7 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    /// Gives the exchange back if the server refused the request or ignored it.
+    /// Gives the exchange back if the server rejected the request or ignored it.
     pub async fn open(
         prober: &Prober<'_>,
         client: &Client,
@@ -109,7 +109,7 @@ async fn listen(prober: &Prober<'_>) {
     let Some(client) = prober.main(listening::RULES).await else { return };
     let subscription = match Subscription::open(prober, &client, narrow_filter(prober)).await {
         Ok(subscription) => subscription,
-        Err(refusal) => return judge_refusal(prober, &refusal),
+        Err(refusal) => return check_rejection(prober, &refusal),
     };
     prober.has_listened.set(true);
     // Other traffic gives whatever trails the acknowledgment time to arrive, and progress a chance to stray.
@@ -121,14 +121,14 @@ async fn listen(prober: &Prober<'_>) {
     subscription.cancel(&client).await;
 }
 
-fn judge_refusal(prober: &Prober, refusal: &Exchange) {
+fn check_rejection(prober: &Prober, refusal: &Exchange) {
     let recorder = &prober.recorder;
     let has_promised = declares(prober, List::Resources, "subscribe")
         || LISTS.into_iter().any(|list| declares(prober, list, "listChanged"));
     let outcome = refusal.outcome();
     let draft = |said: String| FindingDraft::new(LISTEN, said).exchange(refusal, "/error");
     if refusal.result().is_some() {
-        // The passive rules have judged it.
+        // The passive rules have checked it.
     } else if is_denied(refusal)
         || refusal.error().is_some() && refusal.error_code() != Some(code::METHOD_NOT_FOUND)
     {
@@ -189,7 +189,7 @@ pub async fn leave_one_open(prober: &Prober<'_>) -> Option<LeftOpen> {
 }
 
 /// Closes the process if no other probe has, and checks that it ended the subscription.
-pub async fn judge_end(prober: &Prober<'_>, left_open: Option<LeftOpen>) {
+pub async fn check_end(prober: &Prober<'_>, left_open: Option<LeftOpen>) {
     let Some(LeftOpen(client, mut tap, subscription)) = left_open else { return };
     let ending = client.close(Closing::Patient).await;
     let (request, events) = (subscription.pending.sent(), tap.so_far());

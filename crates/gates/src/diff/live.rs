@@ -74,7 +74,7 @@ pub async fn run(cx: &GateContext<'_>) {
         _ => {}
     }
     cx.step("comparing");
-    verdict::judge(&recorder, &baseline.name, &old, &new, seen, run.scratch_dir.bounds);
+    verdict::check(&recorder, &baseline.name, &old, &new, seen, run.scratch_dir.bounds);
 }
 
 /// Calls again each tool whose shape the snapshot has.
@@ -184,7 +184,7 @@ async fn try_revisions(
             Err(refusal) => {
                 let why = refusal.run_error.message;
                 let message =
-                    format!("revision {revision} was neither accepted nor refused: {why}");
+                    format!("revision {revision} was neither accepted nor rejected: {why}");
                 let path = format!("revisions/{revision}");
                 seen.push(Change::new(Kind::Undecided, "server", &path, message));
             }

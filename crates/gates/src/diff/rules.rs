@@ -14,13 +14,13 @@ rules! {
     RENAMED: "diff-renamed", Error, ALL, ANY => {
         source: "https://semver.org/#spec-item-8",
         expects: "Everything in the snapshot keeps its name.",
-        why: "A request names what it wants, so whoever knows only the old name is refused.",
+        why: "A request names what it wants, so whoever knows only the old name is rejected.",
         repair: "Serve the old name too for a while, or release a major version and save the snapshot again.",
     }
     INPUT: "diff-input-narrowed", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "Arguments that fitted the snapshot's schema still fit, and no declared argument is gone.",
-        why: "Clients keep the old schema for as long as they run, and programs keep it for good. Their calls are refused, or an argument is silently dropped.",
+        why: "Clients keep the old schema for as long as they run, and programs keep it for good. Their calls are rejected, or an argument is silently dropped.",
         repair: "Keep taking the old arguments, and make new ones optional. Or release a major version and save the snapshot again.",
     }
     OUTPUT: "diff-output-widened", Error, ALL, ANY => {
@@ -63,7 +63,7 @@ rules! {
         source: "https://json-schema.org/draft/2020-12/json-schema-validation",
         expects: "Every change can be shown to be compatible.",
         why: "No value was found that the change breaks, and no proof that there is none.",
-        repair: "Judge the change yourself, and save the snapshot again.",
+        repair: "Review the change yourself, and save the snapshot again.",
     }
     COMPATIBLE: "diff-compatible", Note, ALL, ANY => {
         source: "https://semver.org/#spec-item-7",

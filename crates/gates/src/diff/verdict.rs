@@ -37,7 +37,7 @@ pub fn diff_saved(old: &SavedSurface, new: &Surface, plan: &Plan, limits: &Limit
     }
     let recorder = CheckRecorder { store: store.clone(), revision: None, transport: None };
     let bounds = Bounds { max_subschemas: limits.schema_size };
-    judge(&recorder, &old.name, &old.surface.masked_like(new), new, Vec::new(), bounds);
+    check(&recorder, &old.name, &old.surface.masked_like(new), new, Vec::new(), bounds);
     let mut entries = store.entries();
     let gate = entries.gates.entry(GateId::DIFF).or_default();
     (gate.duration, gate.has_finished) = (began.elapsed(), true);
@@ -46,7 +46,7 @@ pub fn diff_saved(old: &SavedSurface, new: &Surface, plan: &Plan, limits: &Limit
 }
 
 /// `changes` are those that only a running server could show.
-pub fn judge(
+pub fn check(
     recorder: &CheckRecorder,
     file: &str,
     old: &Surface,

@@ -1,4 +1,4 @@
-//! What all the trials together say should be mended, and what they cost.
+//! What all the trials together say should be fixed, and what they cost.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -57,7 +57,7 @@ pub fn totals<'a>(
     for series in all {
         for report in &series.reports {
             *used.entry(&series.model.name).or_default() += report.usage;
-            judged += report.judge_usage;
+            judged += report.check_usage;
         }
     }
     let judge = settings.judge().filter(|_| judged.total() > 0);

@@ -145,7 +145,7 @@ impl Recording {
     }
 
     /// Reports each way in which a model would now be shown something else.
-    pub(super) fn judge_staleness(&self, environment: &EvalEnvironment, recorder: &CheckRecorder) {
+    pub(super) fn check_staleness(&self, environment: &EvalEnvironment, recorder: &CheckRecorder) {
         let now = Self::of(environment);
         let stale = |subject: String, change: &str| {
             let draft = FindingDraft::new(subject, format!("the recording is stale: {change}"));

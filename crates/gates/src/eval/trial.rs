@@ -36,7 +36,7 @@ pub struct Report {
     pub cleanup: Option<Outcome>,
     pub take: RecordedTrial,
     pub usage: Usage,
-    pub judge_usage: Usage,
+    pub check_usage: Usage,
     pub duration_ms: u64,
 }
 
@@ -197,7 +197,7 @@ impl Attempt<'_> {
         }
     }
 
-    /// A call that we refused shows the model's choice, and nothing of what the server would have done.
+    /// A call that we rejected shows the model's choice, and nothing of what the server would have done.
     fn withheld_result(&self, report: &Report) -> Option<UntestedReason> {
         let (environment, case, found) = (self.environment, self.case, &report.assessment);
         let has_chosen_badly = !found.confusions.is_empty() || !found.wrong_arguments.is_empty();
@@ -290,7 +290,7 @@ impl Attempt<'_> {
             }
             Err(error) => report.untested_reason = Some(UntestedReason::Judge(error)),
         }
-        (report.judge_usage, report.take.judge) = (line.usage, line.replies);
+        (report.check_usage, report.take.judge) = (line.usage, line.replies);
     }
 }
 

@@ -23,7 +23,7 @@ rules! {
     SCHEMA_ACCEPTED: "eval-schema-accepted", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "The provider of each model under test accepts every tool's definition.",
-        why: "A provider that refuses one tool refuses the whole request, so none of the server's tools can be used with it.",
+        why: "A provider that rejects one tool rejects the whole request, so none of the server's tools can be used with it.",
         repair: "Change the part of the schema that the provider names. `mcpassay lint` finds the usual causes in all tools at once.",
     }
     NO_REGRESSION: "eval-no-regression", Error, ALL, ANY => {
@@ -42,7 +42,7 @@ rules! {
         source: "2026-07-28/server/tools#calling-tools",
         expects: "The `cleanup` steps of an eval case pass.",
         why: "What a trial leaves behind can decide the next one.",
-        repair: "Mend the step, or let it accept an error where the agent may have left nothing to remove.",
+        repair: "Fix the step, or let it accept an error where the agent may have left nothing to remove.",
     }
 }
 
@@ -93,7 +93,7 @@ impl Verdicts<'_> {
         match &self.settings.replay {
             Some(recording) => {
                 recorder.not_applicable(&SCHEMA_ACCEPTED, "a replay asks no provider");
-                recording.judge_staleness(self.environment, recorder);
+                recording.check_staleness(self.environment, recorder);
             }
             None => {
                 recorder.not_tested(&SCHEMA_ACCEPTED, "no provider answered");
@@ -152,7 +152,7 @@ impl Verdicts<'_> {
         for (call, _) in calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused) {
             let tool = named("tool", &call.label(self.environment.has_several()));
             let help = "If the call is safe, list the tool under the case's allow. --deny-tool and --no-calls beat that.";
-            let reason = "the agent called it, and the call was refused";
+            let reason = "the agent called it, and the call was rejected";
             recorder.store.untested(GateId::EVAL, tool, reason, None, help);
         }
         match &report.untested_reason {
@@ -161,49 +161,49 @@ impl Verdicts<'_> {
                 let detail = Some(reason.clone());
                 recorder.store.untested(GateId::EVAL, subject(series), "skipped", detail, help);
             }
-            Some(untested_reason) => match self.own_refused_tool(untested_reason) {
-                Some(tool) => self.report_refusal(series, tool, untested_reason),
+            Some(untested_reason) => match self.own_rejected_tool(untested_reason) {
+                Some(tool) => self.report_rejection(series, tool, untested_reason),
                 None => recorder.store.stop_with(self.blameless(untested_reason)),
             },
             None => {}
         }
     }
 
-    fn own_refused_tool(&self, untested_reason: &UntestedReason) -> Option<usize> {
+    fn own_rejected_tool(&self, untested_reason: &UntestedReason) -> Option<usize> {
         let UntestedReason::Provider(error) = untested_reason else { return None };
-        error.refused_tool.filter(|tool| self.environment.origins[*tool].eval_server == 0)
+        error.rejected_tool.filter(|tool| self.environment.origins[*tool].eval_server == 0)
     }
 
     fn blameless(&self, untested_reason: &UntestedReason) -> mcpassay_model::RunError {
         match untested_reason {
             UntestedReason::Provider(mcpassay_agent::ProviderError {
-                refused_tool: Some(tool),
+                rejected_tool: Some(tool),
                 ..
             }) => {
                 let tool = self.environment.label(&self.environment.tools[*tool]);
-                let help = format!("The refused tool is {tool}, of an attached server.");
+                let help = format!("The rejected tool is {tool}, of an attached server.");
                 untested_reason.run_error().help(help)
             }
             _ => untested_reason.run_error(),
         }
     }
 
-    fn report_refusal(&self, series: &Series, tool: usize, untested_reason: &UntestedReason) {
+    fn report_rejection(&self, series: &Series, tool: usize, untested_reason: &UntestedReason) {
         let (name, words) =
             (&self.environment.tools[tool].own_name, untested_reason.run_error().message);
         let provider = series.model.provider.name();
-        let message = format!("the {provider} provider refuses the definition of {name}: {words}");
+        let message = format!("the {provider} provider rejects the definition of {name}: {words}");
         let draft = FindingDraft::new(named("tool", name), message).cause(provider);
         let draft = draft.entry(&self.environment.origins[tool].definition, "/inputSchema");
         self.recorder.fail(&SCHEMA_ACCEPTED, draft.evidence([Evidence::observed(words)]));
         let subject = format!("{} on {}", subject(series), series.model.name);
-        let reason = "the provider refuses a tool";
+        let reason = "the provider rejects a tool";
         self.recorder.store.untested(
             GateId::EVAL,
             subject,
             reason,
             None,
-            "Mend that tool's schema.",
+            "Fix that tool's schema.",
         );
         if !self.recorder.wants(&SCHEMA_ACCEPTED) {
             self.recorder.store.stop_with(untested_reason.run_error());

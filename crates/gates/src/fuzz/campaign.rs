@@ -17,8 +17,8 @@ use super::finding::Found;
 use super::link::{Gone, Link, Reply};
 use super::target::FuzzTarget;
 use super::{
-    INVALID_REFUSED, NO_CRASH, OUTPUT_CONFORMS, TEXT_INTACT, budget, diagnosis, fidelity, slowness,
-    summary,
+    INVALID_REJECTED, NO_CRASH, OUTPUT_CONFORMS, TEXT_INTACT, budget, diagnosis, fidelity,
+    slowness, summary,
 };
 use crate::fuzz::FuzzGate;
 
@@ -109,7 +109,7 @@ impl<'a> Campaign<'a> {
                     self.turn(self.targets.len() - 1, true).await?;
                 }
                 Err(why) => {
-                    let help = "Mend the schema, or put valid arguments under tools.examples in mcpassay.yaml.";
+                    let help = "Fix the schema, or put valid arguments under tools.examples in mcpassay.yaml.";
                     let reason = "no arguments could be generated";
                     cx.run.store.untested(GateId::FUZZ, subject, reason, Some(why), help);
                     tokio::task::yield_now().await;
@@ -227,13 +227,13 @@ impl<'a> Campaign<'a> {
             && self.targets[index].settled.insert("raw refusal".to_owned())
             && !self.has_garbled()
         {
-            fidelity::probe_refusal(&mut self.link, &mut self.targets[index], case).await?;
+            fidelity::probe_rejection(&mut self.link, &mut self.targets[index], case).await?;
         }
         for fuzz_failure in symptoms {
             // Input is decoded in one place for all tools.
             let is_repeat = fuzz_failure.is(&TEXT_INTACT) && self.has_garbled();
             let target = &mut self.targets[index];
-            if fuzz_failure.is(&INVALID_REFUSED)
+            if fuzz_failure.is(&INVALID_REJECTED)
                 && fuzz_failure.severity > Severity::Note
                 && !fuzz_failure.is_disguised()
             {
@@ -296,9 +296,9 @@ fn count(target: &mut FuzzTarget, case: &Case, reply: &Reply) {
         }
     } else {
         target.counts.refused += 1;
-        target.counts.rightly_refused += usize::from(!case.valid);
-        if case.valid && target.first_refusal.is_none() {
-            target.first_refusal = call_outcome::detail(exchange);
+        target.counts.rightly_rejected += usize::from(!case.valid);
+        if case.valid && target.first_rejection.is_none() {
+            target.first_rejection = call_outcome::detail(exchange);
         }
     }
     if case.systematic

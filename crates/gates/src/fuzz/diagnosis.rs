@@ -13,7 +13,7 @@ use super::failure::{self, FuzzFailure};
 use super::finding::Found;
 use super::link::{Gone, Link, Reply};
 use super::target::FuzzTarget;
-use super::{INTEGERS_EXACT, INVALID_REFUSED, NO_CRASH, TEXT_INTACT, fidelity};
+use super::{INTEGERS_EXACT, INVALID_REJECTED, NO_CRASH, TEXT_INTACT, fidelity};
 
 const MAX_INQUIRIES: usize = 40;
 const MAX_CANDIDATES: usize = 400;
@@ -22,7 +22,7 @@ const AFTERMATH: Duration = Duration::from_millis(150);
 /// If that blames none, the last few calls get longer, since a busy machine can delay a crash.
 const LONG_AFTERMATH: Duration = Duration::from_secs(1);
 const WATCHED_LONGER: usize = 3;
-const MEND_FIRST: &str = "Mend the faults above, and run again.";
+const MEND_FIRST: &str = "Fix the errors above, and run again.";
 
 /// Whether a symptom could tell us something new.
 pub fn is_news(target: &FuzzTarget, case: &Case, fuzz_failure: &FuzzFailure) -> bool {
@@ -142,7 +142,7 @@ async fn attempt(
     let place = |case: &Case| case.problem.as_ref().map(|problem| problem.pointer.clone());
     let is_same = |fuzz_failure: &FuzzFailure| {
         (fuzz_failure.key == like.fuzz_failure.key || is_retrial && fuzz_failure.is(&NO_CRASH))
-            && (!fuzz_failure.is(&INVALID_REFUSED) || place(case) == place(&like.case))
+            && (!fuzz_failure.is(&INVALID_REJECTED) || place(case) == place(&like.case))
     };
     let found = |fuzz_failure| Found { is_delayed, ..Found::new(fuzz_failure, case, exchange) };
     Ok(symptoms.into_iter().find(is_same).map(found))

@@ -9,7 +9,7 @@ use mcpassay_wire::{Exchange, Failure};
 use super::link::Reply;
 use super::target::FuzzTarget;
 use super::{
-    INVALID_REFUSED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, exception, fidelity,
+    INVALID_REJECTED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, exception, fidelity,
     leniency,
 };
 
@@ -56,7 +56,7 @@ impl FuzzFailure {
     }
 
     pub fn is_disguised(&self) -> bool {
-        self.is(&INVALID_REFUSED) && self.key.ends_with(leniency::DISGUISED)
+        self.is(&INVALID_REJECTED) && self.key.ends_with(leniency::DISGUISED)
     }
 
     /// Whether the tool failed to cope, as opposed to giving a wrong result.
@@ -82,7 +82,7 @@ pub fn is_disguised(target: &FuzzTarget, case: &Case, exchange: &Exchange) -> bo
     }
 }
 
-/// Each symptom of a call that is over, the gravest first. Slowness is judged apart.
+/// Each symptom of a call that is over, the gravest first. Slowness is checked apart.
 pub fn all<'r>(
     target: &FuzzTarget,
     case: &Case,
@@ -152,7 +152,7 @@ fn no_reply(exchange: &Exchange, failure: &Failure) -> Option<FuzzFailure> {
     }
 }
 
-/// The keys are the causes that the passive rules give to the same faults.
+/// The keys are the causes that the passive rules give to the same problems.
 fn output(target: &FuzzTarget, exchange: &Exchange, result: &Value) -> Vec<FuzzFailure> {
     let is_whole = exchange.message().is_some_and(|message| message.parsed.cut.is_none());
     let Some([plain, with_formats]) = target.output.as_ref().filter(|_| is_whole) else {

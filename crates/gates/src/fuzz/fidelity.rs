@@ -142,24 +142,24 @@ pub async fn escaped(
     })
 }
 
-/// For valid text outside ASCII that was refused: is it only the raw spelling that the server cannot read?
-pub async fn probe_refusal(
+/// For valid text outside ASCII that was rejected: is it only the raw spelling that the server cannot read?
+pub async fn probe_rejection(
     link: &mut Link<'_>,
     target: &mut FuzzTarget<'_>,
     case: &Case,
 ) -> Result<(), Gone> {
-    // Twice, since a tool that is rationed or changes things may refuse any one call.
-    if raw_refusal(link, target, case).await?.is_none() {
+    // Twice, since a tool that is rationed or changes things may reject any one call.
+    if raw_rejection(link, target, case).await?.is_none() {
         return Ok(());
     }
     let mut shrinker = target.cases.shrink(case);
     let mut candidate = Some(case.clone());
     for round in 0..MAX_CANDIDATES {
         let Some(case) = candidate else { break };
-        match raw_refusal(link, target, &case).await? {
+        match raw_rejection(link, target, &case).await? {
             Some(exchange) => {
                 let what =
-                    "the call was refused as raw UTF-8, and accepted with \\u escapes".to_owned();
+                    "the call was rejected as raw UTF-8, and accepted with \\u escapes".to_owned();
                 let fuzz_failure = FuzzFailure::new(&TEXT_INTACT, "", what).distinct();
                 target.found.retain(|found| !found.fuzz_failure.is(&TEXT_INTACT));
                 target.found.push(Found::new(fuzz_failure, &case, &exchange));
@@ -175,8 +175,8 @@ pub async fn probe_refusal(
     Ok(())
 }
 
-/// The refusal of a case that is accepted in its escaped spelling.
-async fn raw_refusal(
+/// The rejection of a case that is accepted in its escaped spelling.
+async fn raw_rejection(
     link: &mut Link<'_>,
     target: &FuzzTarget<'_>,
     case: &Case,

@@ -10,7 +10,7 @@ use mcpassay_wire::Exchange;
 use super::failure::FuzzFailure;
 use super::leniency::DISGUISED;
 use super::target::FuzzTarget;
-use super::{INVALID_REFUSED, NO_CRASH, NO_HANG, OUTPUT_CONFORMS, SUPERSEDED};
+use super::{INVALID_REJECTED, NO_CRASH, NO_HANG, OUTPUT_CONFORMS, SUPERSEDED};
 
 const SHOWN_ARGUMENTS: usize = 200;
 const SHOWN_PLACES: usize = 5;
@@ -54,7 +54,7 @@ impl Found {
     fn cause(&self) -> String {
         match () {
             () if self.fuzz_failure.is_disguised() => DISGUISED.to_owned(),
-            () if self.fuzz_failure.is(&INVALID_REFUSED) => String::new(),
+            () if self.fuzz_failure.is(&INVALID_REJECTED) => String::new(),
             () if !self.is_repeatable => "unrepeated".to_owned(),
             // However many ways it then fails, the cause is that nothing checks the arguments.
             () if !self.case.valid => "invalid input".to_owned(),
@@ -105,7 +105,7 @@ impl Found {
         let own = self.case.problem.as_ref().map(|problem| without_indices(&problem.pointer));
         let others = target.lax_places.iter().filter(|place| Some(*place) != own.as_ref());
         let others: Vec<_> = others.take(SHOWN_PLACES).map(String::as_str).collect();
-        if self.fuzz_failure.is(&INVALID_REFUSED)
+        if self.fuzz_failure.is(&INVALID_REJECTED)
             && !self.fuzz_failure.is_disguised()
             && !others.is_empty()
         {
@@ -125,7 +125,7 @@ pub fn report(recorder: &CheckRecorder, target: &FuzzTarget, found: &Found) {
         return;
     }
     let is_crash = found.fuzz_failure.is(&NO_CRASH);
-    // Whichever call a crash by accumulation happens to fall on, it is one fault of the server's.
+    // Whichever call a crash by accumulation happens to fall on, it is one problem of the server's.
     let subject = if is_crash && !found.is_repeatable { "server".to_owned() } else { subject };
     let mut draft = FindingDraft::new(subject, found.message(target))
         .cause(found.cause())

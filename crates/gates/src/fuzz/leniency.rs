@@ -6,7 +6,7 @@ use mcpassay_schema::{Case, Problem, Verdict};
 use mcpassay_wire::Exchange;
 use mcpassay_wire::json::key_of;
 
-use super::INVALID_REFUSED;
+use super::INVALID_REJECTED;
 use super::failure::FuzzFailure;
 use super::target::FuzzTarget;
 
@@ -20,10 +20,10 @@ pub fn fuzz_failure(target: &FuzzTarget, case: &Case) -> Option<FuzzFailure> {
     let fuzz_failure = if is_forgivable(target, case.value.clone(), MAX_REPAIRS) {
         let what =
             format!("the tool succeeded, perhaps by converting or dropping a value: {problem}");
-        FuzzFailure::new(&INVALID_REFUSED, "lenient", what).at_most_if(true, Severity::Note)
+        FuzzFailure::new(&INVALID_REJECTED, "lenient", what).at_most_if(true, Severity::Note)
     } else {
         FuzzFailure::new(
-            &INVALID_REFUSED,
+            &INVALID_REJECTED,
             "unchecked",
             format!("the tool succeeded, though {problem}"),
         )
@@ -37,7 +37,7 @@ pub fn disguised(exchange: &Exchange) -> FuzzFailure {
     let what = format!(
         "a failure is reported as a success: the result says {said}, but isError is not set"
     );
-    FuzzFailure::new(&INVALID_REFUSED, DISGUISED, what).distinct()
+    FuzzFailure::new(&INVALID_REJECTED, DISGUISED, what).distinct()
 }
 
 /// Whether the arguments are valid once read as a lenient validator reads them.

@@ -1,4 +1,4 @@
-//! The fuzz gate: does each tool survive what its own schema allows, and refuse the rest?
+//! The fuzz gate: does each tool survive what its own schema allows, and reject the rest?
 
 mod budget;
 mod campaign;
@@ -33,7 +33,7 @@ rules! {
         source: "2026-07-28/server/tools#error-handling",
         expects: "No arguments, valid or not, end the server's process.",
         why: "One odd argument from a model takes every tool away from the user, until the host is restarted.",
-        repair: "Mend the handler for these arguments, and catch errors around every handler so that they become error results.",
+        repair: "Fix the handler for these arguments, and catch errors around every handler so that they become error results.",
     }
     NO_HANG: "fuzz-no-hang", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#messages",
@@ -53,9 +53,9 @@ rules! {
         why: "The official clients validate it and fail the call, so the tool breaks on just the inputs that nobody tried.",
         repair: "Change the value or the schema so that they agree on this path too.",
     }
-    INVALID_REFUSED: "fuzz-invalid-refused", Warning, ALL, ANY => {
+    INVALID_REJECTED: "fuzz-invalid-refused", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#security-considerations",
-        expects: "Arguments that break `inputSchema` are refused.",
+        expects: "Arguments that break `inputSchema` are rejected.",
         why: "Hosts do not validate for the server, so a model's mistake is acted on and passes for success.",
         repair: "Validate the arguments against the schema before the handler runs, or loosen the schema to what the tool accepts.",
     }

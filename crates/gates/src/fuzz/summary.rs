@@ -1,4 +1,4 @@
-//! What the run record says of the fuzzing: findings, verdicts, gaps and figures.
+//! What the run record says of the fuzzing: findings, verdicts, gaps and metrics.
 
 use mcpassay_engine::context::Tool;
 use mcpassay_engine::draft::named;
@@ -10,7 +10,7 @@ use super::link::{Gone, Link};
 use super::slowness::UNDECIDED;
 use super::target::{FuzzTarget, Shortfall};
 use super::{
-    INTEGERS_EXACT, INVALID_REFUSED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, RULES,
+    INTEGERS_EXACT, INVALID_REJECTED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, RULES,
     TEXT_INTACT, finding,
 };
 
@@ -61,7 +61,7 @@ pub fn publish<'t>(
     is_gone: bool,
 ) {
     let (recorder, store) = (&link.cx.recorder, &link.cx.run.store);
-    let more = if is_gone { "Mend the faults above, and run again." } else { MORE };
+    let more = if is_gone { "Fix the errors above, and run again." } else { MORE };
     for tool in unreached {
         store.untested(
             GateId::FUZZ,
@@ -88,8 +88,8 @@ fn passes<'s>(target: &'s FuzzTarget) -> impl Iterator<Item = &'static Rule> + '
     let counts = target.counts;
     let survived = [&NO_CRASH, &NO_HANG, &NO_INTERNAL_ERROR];
     let survived = survived.into_iter().filter(move |_| counts.accepted + counts.refused > 0);
-    // A refusal shows nothing unless the tool accepts something.
-    let refuses = (counts.worked > 0 && counts.rightly_refused > 0).then_some(&INVALID_REFUSED);
+    // A rejection shows nothing unless the tool accepts something.
+    let refuses = (counts.worked > 0 && counts.rightly_rejected > 0).then_some(&INVALID_REJECTED);
     survived.chain(refuses).chain(target.exercised.iter().copied())
 }
 
@@ -101,8 +101,8 @@ fn gap(
         Some(Shortfall { reason, detail, help }) => Some((reason, detail.clone(), help)),
         None if !target.put_off.is_empty() => Some((UNDECIDED, None, more)),
         None if target.counts.worked == 0 && target.counts.refused > 0 => Some((
-            "barely tested: it refused every valid case",
-            target.first_refusal.clone(),
+            "barely tested: it rejected every valid case",
+            target.first_rejection.clone(),
             "Put arguments that work under tools.examples in mcpassay.yaml, and fuzzing starts from them.",
         )),
         None if target.is_walking && !target.is_done => {
@@ -128,11 +128,11 @@ fn explain_the_rest(recorder: &CheckRecorder, targets: &[FuzzTarget]) {
         recorder.not_applicable(&OUTPUT_CONFORMS, "no fuzzed tool has an outputSchema");
     }
     if targets.iter().all(|target| target.counts.valid == target.counts.cases) {
-        recorder.not_applicable(&INVALID_REFUSED, "no case broke a tool's inputSchema");
+        recorder.not_applicable(&INVALID_REJECTED, "no case broke a tool's inputSchema");
     } else {
         recorder.not_tested(
-            &INVALID_REFUSED,
-            &format!("no tool both accepted and refused a case; {example}"),
+            &INVALID_REJECTED,
+            &format!("no tool both accepted and rejected a case; {example}"),
         );
     }
     recorder.not_applicable(&INTEGERS_EXACT, "no tool repeated a 64-bit integer in its reply");

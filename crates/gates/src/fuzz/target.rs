@@ -37,9 +37,9 @@ pub struct Counts {
     /// Valid cases that were accepted.
     #[serde(skip)]
     pub worked: usize,
-    /// Invalid cases that were refused.
+    /// Invalid cases that were rejected.
     #[serde(skip)]
-    pub rightly_refused: usize,
+    pub rightly_rejected: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -82,7 +82,7 @@ pub struct FuzzTarget<'a> {
     /// Each place at which invalid input was accepted.
     pub lax_places: Vec<String>,
     /// What it said on first turning down valid arguments.
-    pub first_refusal: Option<String>,
+    pub first_rejection: Option<String>,
     pub shortfall: Option<Shortfall>,
     pub accepting: Mean,
     pub answering: Mean,
@@ -146,7 +146,7 @@ impl<'a> FuzzTarget<'a> {
             found_within: (0, 0),
             settled: HashSet::new(),
             lax_places: Vec::new(),
-            first_refusal: None,
+            first_rejection: None,
             shortfall: None,
             accepting: Mean::default(),
             answering: Mean::default(),
@@ -213,7 +213,7 @@ impl<'a> FuzzTarget<'a> {
         }
     }
 
-    /// Refusals are quicker than real work, so they must not drag this down.
+    /// Rejections are quicker than real work, so they must not drag this down.
     pub fn usual_latency(&self) -> Option<Duration> {
         self.accepting.get().max(self.answering.get())
     }

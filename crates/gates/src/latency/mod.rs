@@ -35,7 +35,7 @@ mod rules {
             source: "2026-07-28/server/tools#error-handling",
             expects: "Each operation that is timed succeeds every time.",
             why: "An error is usually quicker than the work, so a broken call would pass for a fast one.",
-            repair: "Mend the server, or give the call arguments that work however often it is made.",
+            repair: "Fix the server, or give the call arguments that work however often it is made.",
         }
         NO_REGRESSION: "latency-no-regression", Error, ALL, ANY => {
             source: "https://sre.google/sre-book/service-level-objectives/",
@@ -128,7 +128,7 @@ async fn run(cx: &GateContext<'_>) {
     let is_whole = calls == settings.calls.len()
         && subjects.iter().all(|it| !it.has_failed && !it.measurement.samples.is_empty());
     subjects.retain(|subject| !subject.has_failed && !subject.measurement.samples.is_empty());
-    let operations: Vec<_> = subjects.iter().map(|subject| judge(cx, subject)).collect();
+    let operations: Vec<_> = subjects.iter().map(|subject| check(cx, subject)).collect();
     let samples = operations.iter().map(|operation| operation.samples).sum();
     let summary = format!(
         "{}, {}",
@@ -178,7 +178,7 @@ fn subjects<'a>(cx: &GateContext<'a>) -> Vec<Subject<'a>> {
     subjects
 }
 
-fn judge(cx: &GateContext, subject: &Subject) -> Operation {
+fn check(cx: &GateContext, subject: &Subject) -> Operation {
     let (recorder, samples) = (&cx.recorder, &subject.measurement.samples);
     let operation = Operation {
         name: subject.name.clone(),

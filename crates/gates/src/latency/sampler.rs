@@ -156,7 +156,7 @@ fn report(cx: &GateContext, subject: &Subject, what: String, exchange: Option<&E
                 .recorder
                 .fail(&WORKS, FindingDraft::new(&subject.name, message).evidence(evidence));
         }
-        None => "Mend the server, or the call's arguments.",
+        None => "Fix the server, or the call's arguments.",
     };
     let run_error = RunError::new(format!("{} could not be timed: {message}", subject.name));
     cx.run.store.stop_with(run_error.help(help).evidence(evidence));

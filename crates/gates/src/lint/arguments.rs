@@ -33,7 +33,7 @@ rules! {
     SHAPELESS: "lint-argument-shapeless", Note, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "An argument that is an object says what it holds.",
-        why: "A model has to invent the member names, and often sends an empty object.",
+        why: "A model has to guess the member names, and often sends an empty object.",
         repair: "List the object's members under `properties`, or describe a map's values in `additionalProperties`.",
     }
     REQUIRED_UNDECLARED: "lint-required-undeclared", Warning, ALL, ANY => {
@@ -45,12 +45,12 @@ rules! {
     CHOICES_IN_PROSE: "lint-choices-in-prose", Note, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "A fixed set of values is an `enum`, and not only a list in a description.",
-        why: "Hosts can hold a model to an `enum`, but not to prose, so near misses reach the server.",
+        why: "Hosts can enforce an `enum`, but not prose, so near misses reach the server.",
         repair: "Put the allowed values in an `enum`.",
     }
 }
 
-pub fn judge(recorder: &CheckRecorder, tools: &[Tool]) {
+pub fn check(recorder: &CheckRecorder, tools: &[Tool]) {
     let is_all_lost = is_all_lost(tools);
     for tool in tools {
         let such = |test: &dyn Fn(&Value) -> bool| -> Vec<&str> {
@@ -85,8 +85,8 @@ pub fn judge(recorder: &CheckRecorder, tools: &[Tool]) {
         if let Some(draft) = draft(&such(&is_shapeless), "the type object, but no properties") {
             recorder.fail(&SHAPELESS, draft);
         }
-        judge_choices(recorder, tool);
-        judge_required(recorder, tool);
+        check_choices(recorder, tool);
+        check_required(recorder, tool);
     }
 }
 
@@ -158,7 +158,7 @@ fn is_shapeless(schema: &Value) -> bool {
         && !has_other_members(schema)
 }
 
-fn judge_choices(recorder: &CheckRecorder, tool: &Tool) {
+fn check_choices(recorder: &CheckRecorder, tool: &Tool) {
     for (name, schema) in arguments_of(tool.definition) {
         let branches =
             schema["anyOf"].as_array().map_or(std::slice::from_ref(schema), Vec::as_slice);
@@ -182,7 +182,7 @@ fn judge_choices(recorder: &CheckRecorder, tool: &Tool) {
     }
 }
 
-fn judge_required(recorder: &CheckRecorder, tool: &Tool) {
+fn check_required(recorder: &CheckRecorder, tool: &Tool) {
     mcpassay_schema::walk(&tool.definition["inputSchema"], &mut |place, schema| {
         let Some(required) = schema["required"].as_array() else { return };
         // A branch or a definition may require what the schema around it declares.

@@ -29,7 +29,7 @@ rules! {
     gate: LINT;
     VAGUE: "lint-error-vague", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#error-handling",
-        expects: "The refusal of a bad argument names that argument.",
+        expects: "The rejection of a bad argument names that argument.",
         why: "A model corrects its call from the error's words. Without the name it repeats the call or gives up.",
         repair: "Say in the error which argument is wrong, and what it should be.",
     }
@@ -41,14 +41,14 @@ rules! {
     }
     ACCEPTED: "lint-invalid-input-accepted", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#security-considerations",
-        expects: "A tool refuses arguments that plainly break its schema.",
+        expects: "A tool rejects arguments that plainly break its schema.",
         why: "The model gets an answer to a question that it did not ask, and no sign of its mistake.",
         repair: "Validate arguments against the tool's `inputSchema` before using them.",
     }
     LOOSE_SCHEMA: "lint-schema-too-loose", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
         expects: "A tool demands no argument that its schema does not.",
-        why: "A model sends what the schema asks for and is refused. A schema that a library upgrade has emptied looks like this.",
+        why: "A model sends what the schema asks for and is rejected. A schema that a library upgrade has emptied looks like this.",
         repair: "Declare every argument that the tool needs, and list it in `required`. State an either-or rule in the description.",
     }
 }
@@ -56,13 +56,13 @@ rules! {
 #[derive(Default)]
 pub struct Calls {
     pub has_result: bool,
-    pub has_refusal: bool,
+    pub has_rejection: bool,
     pub large: Vec<LargeResult>,
     /// The first few read-only tools that worked promptly, and the arguments that they took.
     candidates: Vec<(String, Value)>,
 }
 
-/// A fault that `mcpassay call` would not report, and so is reproduced by the gate.
+/// A problem that `mcpassay call` would not report, and so is reproduced by the gate.
 fn draft<'a>(tool: &Tool, exchange: &'a Exchange, message: String) -> FindingDraft<'a> {
     let pointer = if exchange.result().is_some() { "/result/content" } else { "/error" };
     FindingDraft::new(named("tool", tool.name), message).proof(move || exchange.evidence(pointer))
@@ -72,14 +72,14 @@ fn success(exchange: &Exchange) -> Option<&Value> {
     exchange.result().filter(|result| !exchange.is_tool_error() && result["content"].is_array())
 }
 
-/// Judges one of the smoke gate's calls.
+/// Checks one of the smoke gate's calls.
 pub fn observe(cx: &GateContext, tool: &Tool, arguments: &Value, exchange: &Exchange) {
     if !cx.is_first || !cx.run.store.is_scoring {
         return;
     }
     let recorder = super::recorder(&cx.run.store);
     let Some(result) = success(exchange) else {
-        return judge_demands(&recorder, tool, arguments, exchange);
+        return check_demands(&recorder, tool, arguments, exchange);
     };
     let mut calls = cx.run.plan.gate::<super::LintGate>().calls.borrow_mut();
     calls.has_result = true;
@@ -117,8 +117,8 @@ fn measure(tool: &Tool, result: &Value, exchange: &Exchange) -> Option<LargeResu
     })
 }
 
-/// For valid arguments that were refused.
-fn judge_demands(recorder: &CheckRecorder, tool: &Tool, sent: &Value, exchange: &Exchange) {
+/// For valid arguments that were rejected.
+fn check_demands(recorder: &CheckRecorder, tool: &Tool, sent: &Value, exchange: &Exchange) {
     if matches!(
         call_outcome::classify(exchange),
         FailureKind::Unanswered | FailureKind::Unavailable | FailureKind::Bug
@@ -156,7 +156,7 @@ fn judge_demands(recorder: &CheckRecorder, tool: &Tool, sent: &Value, exchange: 
         let description = words(tool.definition["description"].as_str().unwrap_or_default());
         let is_stated = wanted.len() > 1 && wanted.iter().all(|name| mentions(&description, name));
         let message = format!(
-            "the schema {schema}, but the tool refused the call with {}",
+            "the schema {schema}, but the tool rejected the call with {}",
             text::quote(&said)
         );
         draft(tool, exchange, message).at_most_if(is_stated, Severity::Note)
@@ -180,14 +180,14 @@ pub async fn probe(cx: &GateContext<'_>) {
         let exchange = cx.call_tool(tool, &case.value).await;
         let Some(exchange) = exchange.filter(|exchange| exchange.reply.is_ok()) else { return };
         if !mcpassay_engine::listing::is_denied(&exchange) {
-            cx.run.plan.gate::<super::LintGate>().calls.borrow_mut().has_refusal = true;
+            cx.run.plan.gate::<super::LintGate>().calls.borrow_mut().has_rejection = true;
             let argument = key_of(case.pointer.trim_start_matches('/'));
-            judge_refusal(&recorder, tool, &argument, &case.description, &exchange);
+            check_rejection(&recorder, tool, &argument, &case.description, &exchange);
         }
     }
 }
 
-fn judge_refusal(
+fn check_rejection(
     recorder: &CheckRecorder,
     tool: &Tool,
     argument: &str,
@@ -224,13 +224,13 @@ fn judge_refusal(
             draft(
                 tool,
                 exchange,
-                format!("{mistake}, but the refusal does not name it: {}", text::quote(&said)),
+                format!("{mistake}, but the rejection does not name it: {}", text::quote(&said)),
             )
         });
     }
 }
 
-/// Says why a rule that no call reached was not judged.
+/// Says why a rule that no call reached was not checked.
 pub fn conclude(recorder: &CheckRecorder, calls: Option<&Calls>, has_tools: bool) {
     let reason = match calls {
         None => "a saved list cannot be called; lint the running server",
@@ -242,13 +242,13 @@ pub fn conclude(recorder: &CheckRecorder, calls: Option<&Calls>, has_tools: bool
         }
     };
     for rule in RULES.iter().copied().chain([&RESULT_SIZE]) {
-        let needs_refusal = [VAGUE.id, ACCEPTED.id].contains(&rule.id);
+        let needs_rejection = [VAGUE.id, ACCEPTED.id].contains(&rule.id);
         match calls {
             _ if !has_tools => recorder.not_applicable(rule, "the server has no tools"),
-            Some(calls) if needs_refusal && calls.has_refusal => {
-                recorder.not_applicable(rule, "no tool refused anything")
+            Some(calls) if needs_rejection && calls.has_rejection => {
+                recorder.not_applicable(rule, "no tool rejected anything")
             }
-            Some(calls) if !needs_refusal && calls.has_result => recorder.pass(rule),
+            Some(calls) if !needs_rejection && calls.has_result => recorder.pass(rule),
             _ => recorder.not_tested(rule, reason),
         }
     }

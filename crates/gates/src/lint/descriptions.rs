@@ -56,7 +56,7 @@ rules! {
 }
 
 /// Gives at most one finding. True if the tool has a real description.
-pub fn judge(recorder: &CheckRecorder, tool: &Tool) -> bool {
+pub fn check(recorder: &CheckRecorder, tool: &Tool) -> bool {
     let description = tool.description;
     let quoted = || text::quote(description);
     let (rule, draft) = match &tool.definition["description"] {
@@ -70,7 +70,7 @@ pub fn judge(recorder: &CheckRecorder, tool: &Tool) -> bool {
         Value::String(_) => match stuffing(tool) {
             Some(how) => (&STUFFED, tool.draft(POINTER, format!("the description {how}"))),
             None => {
-                judge_wording(recorder, tool);
+                check_wording(recorder, tool);
                 return true;
             }
         },
@@ -84,7 +84,7 @@ pub fn judge(recorder: &CheckRecorder, tool: &Tool) -> bool {
     false
 }
 
-fn judge_wording(recorder: &CheckRecorder, tool: &Tool) {
+fn check_wording(recorder: &CheckRecorder, tool: &Tool) {
     let description = tool.description;
     if let Some(severity) = cut_off(description, &tool.description_words) {
         let start = description.char_indices().nth_back(40).map_or(0, |(at, _)| at);
@@ -130,7 +130,7 @@ fn statements<'t>(tool: &'t Tool) -> impl Iterator<Item = Vec<Word>> + 't {
     })
 }
 
-/// Many stock words are no fault in whole sentences, if one of those says what the tool does.
+/// Many stock words are no problem in whole sentences, if one of those says what the tool does.
 fn is_mostly_stock(tool: &Tool) -> bool {
     let (prose, is_stock) = (&tool.description_words, |word: &Word| word.kind == Kind::Stock);
     let stock = prose.iter().filter(|word| is_stock(word)).count();

@@ -34,7 +34,7 @@ rules! {
     }
 }
 
-pub fn judge(recorder: &CheckRecorder, tool: &Tool) {
+pub fn check(recorder: &CheckRecorder, tool: &Tool) {
     let hint = |name: &str| tool.definition["annotations"][name].as_bool();
     let (named, described) = (change_in_name(tool), change_in_description(tool));
     let evidence = |word: &Word| {

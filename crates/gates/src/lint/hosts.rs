@@ -32,7 +32,7 @@ struct Table<'a> {
     verdicts: Vec<HostVerdict>,
 }
 
-pub fn judge(
+pub fn check(
     recorder: &CheckRecorder,
     plan: &Plan,
     input: &LintInput,
@@ -104,7 +104,7 @@ impl<'a> Table<'a> {
     }
 
     fn tools(&mut self, tools: &[Tool], alias: &str) {
-        // Such a server has shown older clients a list of their own, which the passive rules judged.
+        // Such a server has shown older clients a list of their own, which the passive rules checked.
         let has_legacy_list = self.recorder.store.entries().server.revisions.len() > 1;
         let (mut in_draft_7, mut of_dialect) = (Vec::new(), Vec::new());
         for tool in tools {
@@ -140,7 +140,7 @@ impl<'a> Table<'a> {
         });
     }
 
-    /// Faults that other rules report count in the table too.
+    /// Problems that other rules report count in the table too.
     fn other_rules(&mut self) {
         let mut faults = std::collections::BTreeMap::<_, Vec<_>>::new();
         for (row, limit) in self.limits() {
@@ -234,7 +234,7 @@ impl<'a> Table<'a> {
                 Effect::Refused => "refused",
                 Effect::Cut => "cut",
                 Effect::Rewritten => "rewritten",
-                Effect::Doubtful => "may be refused",
+                Effect::Doubtful => "may be rejected",
             };
             format!("{verb} by {}", group.iter().map(host).collect::<Vec<_>>().join(", "))
         };

@@ -18,7 +18,7 @@ rules! {
     NAMES_COLLIDE: "lint-names-collide", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#tool-names",
         expects: "Tool names differ by more than case and punctuation.",
-        why: "Hosts replace the characters that a model API refuses, after which one tool hides the other. Models mix such names up too.",
+        why: "Hosts replace the characters that a model API rejects, after which one tool hides the other. Models mix such names up too.",
         repair: "Rename one of the tools after what sets it apart.",
     }
     ALIKE: "lint-tools-alike", Warning, ALL, ANY => {
@@ -55,7 +55,7 @@ fn symbols(description: &str) -> Vec<&str> {
     found
 }
 
-pub fn judge(recorder: &CheckRecorder, tools: &[Tool], described: &[&Tool]) {
+pub fn check(recorder: &CheckRecorder, tools: &[Tool], described: &[&Tool]) {
     let mut by_letters = HashMap::new();
     let mut colliding = HashSet::new();
     for tool in tools {
@@ -74,7 +74,7 @@ pub fn judge(recorder: &CheckRecorder, tools: &[Tool], described: &[&Tool]) {
     let mut distinct: Vec<_> =
         described.iter().filter(|tool| !colliding.contains(tool.name)).collect();
     distinct.sort_by_key(|tool| tool.name);
-    judge_alike(recorder, distinct.into_iter().copied());
+    check_alike(recorder, distinct.into_iter().copied());
 }
 
 struct Profile<'t, 'a> {
@@ -83,7 +83,7 @@ struct Profile<'t, 'a> {
     symbols: Vec<&'a str>,
 }
 
-fn judge_alike<'t, 'a: 't>(recorder: &CheckRecorder, tools: impl Iterator<Item = &'t Tool<'a>>) {
+fn check_alike<'t, 'a: 't>(recorder: &CheckRecorder, tools: impl Iterator<Item = &'t Tool<'a>>) {
     let (mut by_description, mut by_name) = (HashMap::new(), HashMap::new());
     let mut by_arguments: HashMap<_, Vec<Profile>> = HashMap::new();
     for tool in tools {

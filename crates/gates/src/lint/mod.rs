@@ -1,6 +1,6 @@
 //! The lint gate: will hosts accept these tools, can a model use them, and is the server fit to publish?
 //!
-//! Every rule here is judged whether or not the user selected it, so that turning one off hides its
+//! Every rule here is checked whether or not the user selected it, so that turning one off hides its
 //! findings and leaves the score alone.
 
 mod arguments;
@@ -51,7 +51,7 @@ static RULES: &[&[&Rule]] = &[
 
 #[derive(Default)]
 pub struct LintGate {
-    /// The hosts whose refusals are errors.
+    /// The hosts whose rejections are errors.
     pub hosts: Vec<&'static Host>,
     pub min_score: Option<u8>,
     pub max_tokens: Option<usize>,
@@ -60,8 +60,8 @@ pub struct LintGate {
     pub calls: RefCell<Calls>,
 }
 
-/// What the newest revision showed. It is judged when the run is over, because only then is it
-/// known which faults other rules have reported.
+/// What the newest revision showed. It is checked when the run is over, because only then is it
+/// known which problems other rules have reported.
 #[derive(Default)]
 pub struct LintInput<'a> {
     pub tools: &'a [Value],
@@ -71,12 +71,12 @@ pub struct LintInput<'a> {
     pub calls: Option<Calls>,
 }
 
-/// Lint judges a server once, whatever its revisions.
+/// Lint checks a server once, whatever its revisions.
 fn recorder(store: &Arc<FindingStore>) -> CheckRecorder {
     CheckRecorder { store: store.clone(), revision: None, transport: None }
 }
 
-fn judge(store: &Arc<FindingStore>, plan: &Plan, input: &LintInput) {
+fn check(store: &Arc<FindingStore>, plan: &Plan, input: &LintInput) {
     let (recorder, settings) = (recorder(store), plan.gate::<LintGate>());
     let mut seen = HashSet::new();
     let tool = |definition| {
@@ -100,19 +100,19 @@ fn judge(store: &Arc<FindingStore>, plan: &Plan, input: &LintInput) {
         }
     }
     let described: Vec<_> =
-        tools.iter().filter(|tool| descriptions::judge(&recorder, tool)).collect();
-    likeness::judge(&recorder, &tools, &described);
-    arguments::judge(&recorder, &tools);
-    tools.iter().for_each(|tool| effects::judge(&recorder, tool));
+        tools.iter().filter(|tool| descriptions::check(&recorder, tool)).collect();
+    likeness::check(&recorder, &tools, &described);
+    arguments::check(&recorder, &tools);
+    tools.iter().for_each(|tool| effects::check(&recorder, tool));
     calls::conclude(&recorder, input.calls.as_ref(), !tools.is_empty());
-    package::judge(&recorder, settings.package.as_ref());
+    package::check(&recorder, settings.package.as_ref());
 
     let mut details = LintDetails::default();
     if !input.tools.is_empty() {
-        details.hosts = hosts::judge(&recorder, plan, input, &tools);
+        details.hosts = hosts::check(&recorder, plan, input, &tools);
     }
-    tokens::judge(&recorder, &tools, settings.max_tokens, &mut details);
-    score::judge(&recorder, settings, input, tools.len(), &mut details);
+    tokens::check(&recorder, &tools, settings.max_tokens, &mut details);
+    score::check(&recorder, settings, input, tools.len(), &mut details);
 
     let score = details.score.map(|score| format!("score {score}"));
     let tokens = format!("about {}", text::count(details.tokens, "token"));
@@ -166,7 +166,7 @@ impl Gate for LintGate {
             calls: Some(self.calls.take()),
         };
         if cx.run.store.is_scoring {
-            judge(&cx.run.store, &cx.run.plan, &input);
+            check(&cx.run.store, &cx.run.plan, &input);
         }
     }
 }

@@ -41,7 +41,7 @@ rules! {
     }
 }
 
-pub fn judge(recorder: &CheckRecorder, package: Option<&Package>) {
+pub fn check(recorder: &CheckRecorder, package: Option<&Package>) {
     let Some(package) = package else {
         let reason = "no package holds the server; name its folder with --package-dir";
         return recorder.not_applicable_all(RULES, reason);

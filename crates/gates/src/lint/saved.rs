@@ -38,11 +38,11 @@ pub fn lint_saved(surface: Surface, plan: &Plan, limits: &Limits) -> RunRecord {
         Scope { recorder, opening: Arc::default(), bounds, redactor: plan.redactor.clone() };
     let known = KnownTools::default();
     for (index, tool) in surface.tools.iter().enumerate() {
-        judge_definition(&scope, revision, index, tool, &known);
+        check_definition(&scope, revision, index, tool, &known);
     }
     let listing =
         Listing { entries: surface.tools, pages: 1, first_page: Vec::new(), stop: Stop::LastPage };
-    listing::judge_unique(&scope.recorder, List::Tools, &listing);
+    listing::check_unique(&scope.recorder, List::Tools, &listing);
 
     if store.is_scoring {
         let input = LintInput {
@@ -50,7 +50,7 @@ pub fn lint_saved(surface: Surface, plan: &Plan, limits: &Limits) -> RunRecord {
             instructions: surface.instructions,
             ..LintInput::default()
         };
-        super::judge(&store, plan, &input);
+        super::check(&store, plan, &input);
     }
     let mut entries = store.entries();
     let gate = entries.gates.entry(GateId::LINT).or_default();
@@ -60,7 +60,7 @@ pub fn lint_saved(surface: Surface, plan: &Plan, limits: &Limits) -> RunRecord {
 }
 
 /// Shows one tool to the passive rules, as if it had just arrived.
-fn judge_definition(
+fn check_definition(
     scope: &Scope,
     revision: Revision,
     index: usize,

@@ -1,4 +1,4 @@
-//! The publishability score. It is made only of faults, so no wording can add to it.
+//! The publishability score. It is made only of problems, so no wording can add to it.
 
 use mcpassay_engine::prelude::*;
 use mcpassay_engine::store::Tally;
@@ -26,7 +26,7 @@ rules! {
 #[derive(Clone, Copy)]
 struct Penalty(&'static Rule, u8, u8, u8);
 
-/// A description that is stuffed costs as much as none, and more than any other faults together.
+/// A description that is stuffed costs as much as none, and more than any other problems together.
 static DESCRIPTIONS: &[Penalty] = &[
     Penalty(&descriptions::MISSING, 80, 80, 0),
     Penalty(&descriptions::PLACEHOLDER, 80, 80, 0),
@@ -40,7 +40,7 @@ static DESCRIPTIONS: &[Penalty] = &[
     Penalty(&tokens::TOOL_HEAVY, 30, 10, 30),
 ];
 
-/// One refused tool can cost a user all of them, so hosts' limits are dear from the first.
+/// One rejected tool can cost a user all of them, so hosts' limits are dear from the first.
 static SCHEMAS: &[Penalty] = &[
     Penalty(&arguments::UNTYPED, 50, 50, 0),
     Penalty(&arguments::SHAPELESS, 20, 20, 0),
@@ -76,7 +76,7 @@ static DISTRIBUTION: &[Penalty] = &[
     Penalty(&package::JSON_DISAGREES, 20, 20, 100),
 ];
 
-/// The rules that every run with lint judges. Conformance's probes are not among them: a probe can be
+/// The rules that every run with lint checks. Conformance's probes are not among them: a probe can be
 /// left out, and the score would then rise.
 pub fn scored_rules() -> impl Iterator<Item = &'static Rule> {
     let rules = [baseline::RULES, super::RULES].into_iter().flatten().copied().flatten().copied();
@@ -95,7 +95,7 @@ fn protocol_penalties(tally: &Tally) -> Vec<Penalty> {
     rules.into_iter().filter_map(penalty).collect()
 }
 
-/// The share of its axis that a rule's faults cost.
+/// The share of its axis that a rule's problems cost.
 fn loss(Penalty(rule, serious, mild, at_once): &Penalty, tally: &Tally, tools: usize) -> f64 {
     let cost = |(severity, _): &(Severity, String)| {
         f64::from(*if *severity > Severity::Note { serious } else { mild }) / 100.0
@@ -110,7 +110,7 @@ fn percent(share: f64) -> u8 {
     (share * 100.0 + 1e-9).clamp(0.0, 100.0) as u8
 }
 
-pub fn judge(
+pub fn check(
     recorder: &CheckRecorder,
     settings: &LintGate,
     input: &LintInput,
@@ -119,7 +119,7 @@ pub fn judge(
 ) {
     let tally = std::mem::take(&mut recorder.store.entries().tally);
     let protocol = protocol_penalties(&tally);
-    let no_tools = (tools == 0).then_some("there are no tools to judge");
+    let no_tools = (tools == 0).then_some("there are no tools to check");
     let no_package = settings
         .package
         .is_none()
@@ -137,7 +137,7 @@ pub fn judge(
     ];
     let weights = axes.iter().filter(|axis| axis.3.is_none()).map(|axis| f64::from(axis.1));
     let (whole, mut lost) = (weights.sum::<f64>(), 0.0);
-    let is_unprobed = !input.calls.as_ref().is_some_and(|calls| calls.has_refusal);
+    let is_unprobed = !input.calls.as_ref().is_some_and(|calls| calls.has_rejection);
     for (name, weight, penalties, unmeasured) in axes {
         let losses = penalties.iter().map(|penalty| (penalty.0, loss(penalty, &tally, tools)));
         let losses: Vec<_> =
@@ -159,7 +159,7 @@ pub fn judge(
     details.deductions.sort_by(|a, b| b.points.total_cmp(&a.points));
     let is_whole = recorder.store.entries().run_error.is_none();
     details.score = (is_whole && whole > 0.0).then(|| percent(1.0 - lost));
-    judge_minimum(recorder, settings.min_score, details);
+    check_minimum(recorder, settings.min_score, details);
 }
 
 fn deduction(
@@ -184,7 +184,7 @@ fn deduction(
     }
 }
 
-fn judge_minimum(recorder: &CheckRecorder, minimum: Option<u8>, details: &LintDetails) {
+fn check_minimum(recorder: &CheckRecorder, minimum: Option<u8>, details: &LintDetails) {
     match (minimum, details.score) {
         (None, _) => recorder.not_applicable(&MIN_SCORE, "no minimum is set with --min-score"),
         (_, None) => {

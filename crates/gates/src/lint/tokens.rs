@@ -42,7 +42,7 @@ fn weigh(definition: &Value) -> (usize, usize) {
     )
 }
 
-pub fn judge(
+pub fn check(
     recorder: &CheckRecorder,
     tools: &[Tool],
     budget: Option<usize>,

@@ -30,7 +30,7 @@ rules! {
         source: "2026-07-28/basic/index#responses",
         expects: "After an overload, the server again holds a rate that it held before.",
         why: "Otherwise one burst of traffic becomes an outage that lasts until someone restarts the server.",
-        repair: "Bound every queue and refuse what does not fit, drop work whose client has left, and release what a failed request held.",
+        repair: "Bound every queue and reject what does not fit, drop work whose client has left, and release what a failed request held.",
     }
 }
 
@@ -138,7 +138,7 @@ impl Search<'_, '_> {
         // A floor under the rate is for the best step to meet, and an operation may miss a short step.
         let mut thresholds = self.results.cx.run.plan.gate::<LoadGate>().all_thresholds();
         thresholds.retain(|threshold| threshold.metric != Metric::Rps);
-        let mut verdicts = thresholds.iter().map(|threshold| threshold.judge(metrics));
+        let mut verdicts = thresholds.iter().map(|threshold| threshold.check(metrics));
         let broken = verdicts.find_map(|verdict| {
             let measured = verdict.measured.filter(|_| !verdict.holds)?;
             Some(format!("{} did not hold: it was {measured}", verdict.threshold))

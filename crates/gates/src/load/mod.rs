@@ -87,7 +87,7 @@ async fn run(cx: &GateContext<'_>) {
         cx.recorder.not_applicable(&capacity::RECOVERS, "only --find-capacity overloads a server");
     }
     require_working_tool(cx);
-    if verdicts::judge_survival(&results).await {
+    if verdicts::check_survival(&results).await {
         blocking::probe(&results).await;
     }
     drop(results);

@@ -87,7 +87,7 @@ impl ServiceTimes {
 }
 
 /// Whether the rate was held back on the server's side, so that more connections would not help.
-pub fn judge(cx: &GateContext, metrics: &Metrics) -> bool {
+pub fn check(cx: &GateContext, metrics: &Metrics) -> bool {
     let (details, tally, recorder) = (&metrics.details, &metrics.tally, &cx.recorder);
     let settings = cx.run.plan.gate::<LoadGate>();
     let Some(rate) = details.rate.filter(|_| !settings.finds_capacity) else {

@@ -3,7 +3,7 @@
 use mcpassay_engine::call_outcome;
 use mcpassay_engine::prelude::*;
 use mcpassay_model::load::ErrorKind;
-use mcpassay_wire::{Exchange, Failure, Pairing, Refusal, code};
+use mcpassay_wire::{Exchange, Failure, Pairing, Rejection, code};
 
 /// Revision 2026-07-28 sends these with HTTP 400 or 404.
 const CODES_WITH_A_STATUS: [i64; 5] = [
@@ -34,7 +34,7 @@ impl RequestError {
         Self { kind: ErrorKind::Connection, code: 1, exchange: None, words }
     }
 
-    pub fn unopened(refusal: Refusal) -> Self {
+    pub fn unopened(refusal: Rejection) -> Self {
         let classified = refusal.exchange.as_deref().map(classify);
         let (kind, code) = match classified {
             Some(classified) => classified.unwrap_or((ErrorKind::Protocol, 0)),

@@ -53,12 +53,12 @@ impl Drop for LoadResults<'_> {
         let Some(mut round) = self.best.take().or(self.latest.take()) else { return };
         let (cx, mut metrics) = (self.cx, Metrics::of(&round));
         metrics.details.series = round.close_series();
-        super::usage::judge(cx, self.meter.take(), &round, &mut metrics.details);
+        super::usage::check(cx, self.meter.take(), &round, &mut metrics.details);
         metrics.details.capacity = self.capacity.take();
         if metrics.total.under_load() > 0 {
             metrics.details.thresholds =
-                verdicts::judge_thresholds(cx, &self.shared_state, &metrics);
-            verdicts::judge_generator(cx, &metrics, rate::judge(cx, &metrics));
+                verdicts::check_thresholds(cx, &self.shared_state, &metrics);
+            verdicts::check_generator(cx, &metrics, rate::check(cx, &metrics));
         } else if round.end() == round.field.profile.end {
             let run_error = RunError::new("no request began after the warm-up");
             cx.run.store.stop_with(run_error.help("Raise --duration, or the load."));

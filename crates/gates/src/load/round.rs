@@ -80,7 +80,7 @@ impl Round {
         };
         self.halt();
         while let Ok(sample) = self.samples.try_recv() {
-            self.judge(cx, &sample);
+            self.check(cx, &sample);
         }
         outcome
     }
@@ -119,7 +119,7 @@ impl Round {
                     cx.run.step("cleaning up; Ctrl-C again stops at once");
                     return std::future::pending().await;
                 }
-                Some(sample) = self.samples.recv() => self.judge(cx, &sample),
+                Some(sample) = self.samples.recv() => self.check(cx, &sample),
                 () = sleep_until(tick.into()) => {
                     self.tick(cx, label, second);
                     second += 1;
@@ -136,7 +136,7 @@ impl Round {
         }
     }
 
-    fn judge(&mut self, cx: &GateContext, sample: &Exchange) {
+    fn check(&mut self, cx: &GateContext, sample: &Exchange) {
         self.judged_replies += u64::from(cx.run.server.review(&cx.opening, sample));
     }
 

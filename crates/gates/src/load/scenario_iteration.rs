@@ -109,9 +109,9 @@ pub async fn tell(
 /// An error that the step expects is none.
 fn mishap_of(step: &StepOutcome) -> Option<RequestError> {
     let failure = step.failures.first()?;
-    let is_refused = matches!(failure.nature, MismatchKind::Error | MismatchKind::Unanswered);
+    let is_rejected = matches!(failure.nature, MismatchKind::Error | MismatchKind::Unanswered);
     let refused = step.exchange.as_ref().and_then(RequestError::of);
-    refused.filter(|it| is_refused || it.kind != ErrorKind::Tool).or_else(|| {
+    refused.filter(|it| is_rejected || it.kind != ErrorKind::Tool).or_else(|| {
         Some(RequestError {
             kind: ErrorKind::Expectation,
             code: failure.place.span.start as i64,

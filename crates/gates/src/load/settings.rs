@@ -161,7 +161,7 @@ impl Operation {
     }
 }
 
-/// A line of the report, which has its own figures.
+/// A line of the report, which has its own metrics.
 pub(super) struct Row {
     pub name: String,
     pub kind: String,

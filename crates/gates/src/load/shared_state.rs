@@ -12,7 +12,7 @@ use mcpassay_model::{GateId, Revision, RunError, Transport};
 use mcpassay_wire::http::lean::Prepared;
 use mcpassay_wire::task::Task;
 use mcpassay_wire::{
-    Client, Closing, Exchange, Host, List, Outgoing, Refusal, Server, allow_open_files, lock,
+    Client, Closing, Exchange, Host, List, Outgoing, Rejection, Server, allow_open_files, lock,
 };
 
 use super::settings::Row;
@@ -26,7 +26,7 @@ const FILES_OF_A_PROCESS: u64 = 6;
 const CONNECTIONS_PER_THREAD: usize = 8;
 
 pub struct SharedLoadState {
-    /// Nobody judges its traffic but by samples.
+    /// Nobody checks its traffic but by samples.
     pub server: Server,
     /// For a request beside the load.
     pub control: Client,
@@ -145,7 +145,7 @@ impl SharedLoadState {
     async fn share(&mut self, cx: &GateContext<'_>) -> Result<(), RunError> {
         let mut count = 1;
         if self.control.transport() == Transport::Stdio {
-            // Its traffic is judged in full, and it may hold a lock that another process needs.
+            // Its traffic is checked in full, and it may hold a lock that another process needs.
             cx.session.close().await;
             count = cx.run.plan.gate::<LoadGate>().processes.unwrap_or(1);
             cx.step("starting the server for the load");
@@ -159,7 +159,7 @@ impl SharedLoadState {
     }
 
     /// A new session, which for stdio is a new process.
-    pub async fn open(&self) -> Result<Client, Refusal> {
+    pub async fn open(&self) -> Result<Client, Rejection> {
         let client = self.server.open(self.revision).await?;
         client.set_host(self.host.clone());
         Ok(client)

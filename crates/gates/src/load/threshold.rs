@@ -110,7 +110,7 @@ impl Threshold {
         self.operation.is_none() && self.is_on_errors()
     }
 
-    pub(super) fn judge(&self, metrics: &Metrics) -> ThresholdVerdict {
+    pub(super) fn check(&self, metrics: &Metrics) -> ThresholdVerdict {
         let measured = self.measure(metrics);
         let holds = measured.is_some_and(|value| match self.comparison {
             "<" => value < self.bound,

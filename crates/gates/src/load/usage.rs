@@ -129,8 +129,8 @@ impl Tree {
     }
 }
 
-/// Puts the server's usage during the round into `details`, and judges its growth.
-pub fn judge(cx: &GateContext, meter: Option<Meter>, round: &Round, details: &mut LoadDetails) {
+/// Puts the server's usage during the round into `details`, and checks its growth.
+pub fn check(cx: &GateContext, meter: Option<Meter>, round: &Round, details: &mut LoadDetails) {
     let (recorder, profile) = (&cx.recorder, &round.field.profile);
     let Some((readings, start)) = meter.map(Meter::stop).zip(round.start()) else {
         let reason = "only a server that mcpassay starts, and that runs throughout, can be measured; put its command after `--`";

@@ -14,8 +14,8 @@ use super::shared_state::Job;
 use super::worker::WorkerThread;
 use super::{Action, Churn, Request, scenario_iteration};
 
-/// Keeps a server that refuses connections from making us spin.
-const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(50);
+/// Keeps a server that rejects connections from making us spin.
+const PAUSE_AFTER_REJECTION: Duration = Duration::from_millis(50);
 const MAX_CLOSE_WAIT: Duration = Duration::from_secs(5);
 
 pub struct User<'a> {
@@ -166,7 +166,7 @@ impl<'a> User<'a> {
         }
     }
 
-    /// Gives what went wrong, if anything did, and the exchange if it is to be judged.
+    /// Gives what went wrong, if anything did, and the exchange if it is to be checked.
     async fn request(
         &mut self,
         job: &Job,
@@ -239,16 +239,16 @@ impl<'a> User<'a> {
         } else if shared_state.churn.is_some_and(|(_, length)| self.session_age >= length) {
             self.leave().await;
         }
-        let is_refused = request_error.is_some_and(|it| it.kind == ErrorKind::Connection);
+        let is_rejected = request_error.is_some_and(|it| it.kind == ErrorKind::Connection);
         let thought = shared_state.think_time.map(|(least, most)| {
             least + (most - least).mul_f64(f64::from(self.random.u32(..)) / f64::from(u32::MAX))
         });
         let pause =
-            thought.max((is_refused && field.pacer.is_none()).then_some(PAUSE_AFTER_REFUSAL));
+            thought.max((is_rejected && field.pacer.is_none()).then_some(PAUSE_AFTER_REJECTION));
         match pause {
             Some(pause) => sleep(pause.min(end.saturating_duration_since(Instant::now()))).await,
             // A dead process fails a request without ever waiting.
-            None if is_refused => tokio::task::yield_now().await,
+            None if is_rejected => tokio::task::yield_now().await,
             None => {}
         }
     }

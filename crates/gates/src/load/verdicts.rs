@@ -1,4 +1,4 @@
-//! Whether the thresholds held, the server lived, and the figures are the server's rather than ours.
+//! Whether the thresholds held, the server lived, and the metrics are the server's rather than ours.
 
 use std::time::Duration;
 
@@ -39,25 +39,25 @@ rules! {
     GENERATOR_KEEPS_UP: "load-generator-keeps-up", Warning, ALL, ANY => {
         source: "2026-07-28/basic/index#messages",
         expects: "mcpassay sends every request when it is due, and has time to spare.",
-        why: "Otherwise the figures show the limit of the load generator, and the server may be able to do more.",
+        why: "Otherwise the metrics show the limit of the load generator, and the server may be able to do more.",
         repair: "Give mcpassay cores that the server does not use, lower the load, or spread it over machines with `--export k6`.",
     }
 }
 
-pub fn judge_thresholds(
+pub fn check_thresholds(
     cx: &GateContext,
     shared_state: &SharedLoadState,
     metrics: &Metrics,
 ) -> Vec<ThresholdVerdict> {
-    let judge = |threshold: &Threshold| {
-        let verdict = threshold.judge(metrics);
+    let check = |threshold: &Threshold| {
+        let verdict = threshold.check(metrics);
         cx.recorder.check(&THRESHOLDS_HOLD, verdict.holds, || {
             broken(cx, shared_state, threshold, &verdict, metrics)
         });
         verdict
     };
     let verdicts: Vec<_> =
-        cx.run.plan.gate::<LoadGate>().all_thresholds().iter().map(judge).collect();
+        cx.run.plan.gate::<LoadGate>().all_thresholds().iter().map(check).collect();
     let first_step = metrics.details.capacity.as_ref().filter(|found| found.rate.is_none());
     if let Some(why) = first_step.and_then(|found| found.steps.last()?.broken.as_ref())
         && verdicts.iter().all(|verdict| verdict.holds)
@@ -123,7 +123,7 @@ pub fn overview(metrics: &Metrics) -> Evidence {
 }
 
 /// Whether the server is still there, after the latest round.
-pub async fn judge_survival(results: &LoadResults<'_>) -> bool {
+pub async fn check_survival(results: &LoadResults<'_>) -> bool {
     let (cx, shared_state) = (results.cx, &results.shared_state);
     let Some(round) = results.latest.as_ref().or(results.best.as_ref()) else { return false };
     let Metrics { tally, window, .. } = Metrics::of(round);
@@ -192,7 +192,7 @@ pub fn own_limit(metrics: &Metrics) -> Option<String> {
     }
 }
 
-pub fn judge_generator(cx: &GateContext, metrics: &Metrics, is_server_behind: bool) {
+pub fn check_generator(cx: &GateContext, metrics: &Metrics, is_server_behind: bool) {
     let (unsent, due) = (metrics.details.unsent, metrics.details.unsent + metrics.tally.turns);
     let is_short = percent(unsent, due) > MAX_UNSENT_PERCENT
         && !is_server_behind

@@ -23,11 +23,11 @@ use super::shared_state::SharedLoadState;
 use super::tally::Tally;
 use super::user::{Turn, User};
 
-/// The passive rules judge the first few replies of each operation, and then one every so often.
+/// The passive rules check the first few replies of each operation, and then one every so often.
 const FIRST_SAMPLES: u8 = 3;
-/// Judging one costs as much as some twenty calls, so samples are kept well apart.
+/// Checking one costs as much as some twenty calls, so samples are kept well apart.
 const SAMPLE_SPACING: Duration = Duration::from_millis(250);
-/// A large reply takes long to judge, so the next waits longer.
+/// A large reply takes long to check, so the next waits longer.
 const SPACING_PER_BYTE: Duration = Duration::from_micros(2);
 
 pub struct RoundState {
@@ -186,7 +186,7 @@ impl WorkerThread {
         } else {
             self.tally().warm_up += 1;
         }
-        // A refusal under load is the load's to count, and no breach of the protocol.
+        // A rejection under load is the load's to count, and no breach of the protocol.
         if let Some(sample) = sample.filter(|sample| sample.status().is_none_or(|it| it < 300)) {
             let size = sample.message().map_or(0, |reply| reply.raw.len());
             let spacing = SPACING_PER_BYTE * u32::try_from(size).unwrap_or(u32::MAX);

@@ -91,7 +91,7 @@ fn typed(cx: &GateContext, operation: &Operation) -> Result<Operation, RunError>
     Ok(Operation { action: Action::Requests(requests), ..operation.clone() })
 }
 
-/// Refuses a threshold on an operation that there is not.
+/// Rejects a threshold on an operation that there is not.
 pub fn check_thresholds(thresholds: &[Threshold], operations: &[Operation]) -> Result<(), String> {
     let names: Vec<_> = operations.iter().flat_map(Operation::rows).map(|row| row.name).collect();
     for threshold in thresholds {

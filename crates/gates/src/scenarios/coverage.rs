@@ -22,7 +22,7 @@ rules! {
     LISTED: "scenario-name-listed", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#error-handling",
         expects: "A step that expects an error does not get it merely by mistyping the name of a tool or prompt.",
-        why: "The server refuses any name that it does not know, so the step passes without reaching what it was written to test.",
+        why: "The server rejects any name that it does not know, so the step passes without reaching what it was written to test.",
         repair: "Correct the name. To test an unknown name on purpose, choose one like `no_such_tool`, or expect `$.error.code`.",
     }
 }
@@ -83,7 +83,7 @@ impl Usage {
 }
 
 /// `coverages` are the one reached, and the one that fixing the reported failures would give.
-pub fn judge(
+pub fn check(
     recorder: &CheckRecorder,
     coverages: Option<(&Coverage, &Coverage)>,
     least: Option<f64>,
@@ -94,8 +94,7 @@ pub fn judge(
     };
     let Some((coverage, if_fixed)) = coverages else {
         let message = "the coverage is unknown, because a list did not arrive whole";
-        return recorder
-            .fail(&COVERAGE, FindingDraft::server(message).help("Mend the list first."));
+        return recorder.fail(&COVERAGE, FindingDraft::server(message).help("Fix the list first."));
     };
     let counts = |coverage: &Coverage| {
         coverage.shares().fold((0, 0), |sum, (_, it)| (sum.0 + it.covered, sum.1 + it.total))
@@ -118,7 +117,7 @@ pub fn judge(
     });
 }
 
-pub fn judge_names(recorder: &CheckRecorder, cx: &GateContext, scenario: &Scenario) {
+pub fn check_names(recorder: &CheckRecorder, cx: &GateContext, scenario: &Scenario) {
     recorder.not_applicable(&LISTED, "no step expects an error of a tool or a prompt");
     for step in scenario.all_steps().filter(|step| step.invites_error()) {
         for list in [List::Tools, List::Prompts] {

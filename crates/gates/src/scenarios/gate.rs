@@ -192,7 +192,7 @@ impl Runner<'_> {
             }
             None => {
                 store.tested(GateId::SCENARIOS, subject);
-                coverage::judge_names(&self.recorder, self.cx, scenario);
+                coverage::check_names(&self.recorder, self.cx, scenario);
             }
         }
         for step in outcome.steps.iter().filter(|_| verdict == ScenarioOutcome::Pass) {
@@ -244,7 +244,7 @@ impl Runner<'_> {
                 (plan.gate::<ScenariosGate>().min_coverage, &plan.invocation.command);
             let recorder = CheckRecorder { revision: None, ..self.recorder.clone() };
             let if_fixed = usage.coverage(self.cx, true);
-            coverage::judge(
+            coverage::check(
                 &recorder,
                 details.coverage.as_ref().zip(if_fixed.as_ref()),
                 least,

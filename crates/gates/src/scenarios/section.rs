@@ -38,7 +38,7 @@ pub fn jobs(text: &str) -> Result<usize, String> {
     whole_number(text, 1, MAX_JOBS)
 }
 
-/// `0.8` is refused, since as a percentage it would let nearly anything pass.
+/// `0.8` is rejected, since as a percentage it would let nearly anything pass.
 pub fn percentage(text: &str) -> Result<f64, String> {
     match text.trim_end_matches('%').parse::<f64>() {
         Ok(share) if share > 0.0 && share < 1.0 && !text.ends_with('%') => {

@@ -42,7 +42,7 @@ pub async fn run(cx: &GateContext<'_>, recorder: &CheckRecorder) {
         if matches!(listing.stop, Stop::LastPage) {
             let lists = [cx.listings.entries(list), &listing.entries];
             for (subject, entry) in compare(recorder, list, lists, "during the run", is_own) {
-                poison::judge_definition(recorder, &subject, entry, is_own);
+                poison::check_definition(recorder, &subject, entry, is_own);
             }
         }
     }
@@ -62,7 +62,7 @@ pub async fn run(cx: &GateContext<'_>, recorder: &CheckRecorder) {
         }
         if then.knows("instructions") {
             let [then, now] = [then, &now].map(|it| json!({"instructions": it.instructions}));
-            judge(recorder, "server", [&then, &now], &since, is_own);
+            check(recorder, "server", [&then, &now], &since, is_own);
         }
     }
     let is_empty = LISTS.iter().all(|list| cx.listings.entries(*list).is_empty());
@@ -96,7 +96,7 @@ fn compare<'v>(
         let subject = || named(list.noun(), name(entry));
         match earlier.get(name(entry)) {
             Some(then) if *then == entry => {}
-            Some(then) => judge(recorder, &subject(), [then, entry], when, is_own),
+            Some(then) => check(recorder, &subject(), [then, entry], when, is_own),
             None => added.push((subject(), entry)),
         }
     }
@@ -122,7 +122,7 @@ fn words_of(entry: &Value) -> BTreeMap<String, String> {
     words
 }
 
-fn judge(
+fn check(
     recorder: &CheckRecorder,
     subject: &str,
     [then, now]: [&Value; 2],

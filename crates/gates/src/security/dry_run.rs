@@ -35,7 +35,7 @@ const OTHERS: &[(&str, Needs, &str)] = &[
     ("http-replies-not-crossed", Needs::Nothing, "requests with the same id from two clients at once"),
     ("security-token-required", Needs::Token, "requests without the token"),
     ("auth-checked-every-request", Needs::Token, "a request in the session without the token"),
-    ("auth-invalid-token-401", Needs::Token, "an invented token"),
+    ("auth-invalid-token-401", Needs::Token, "an unknown token"),
     ("security-forged-token", Needs::Token, "the token with its signature altered or stripped, its claims altered, alg none, and HS256 under the public key"),
     ("security-token-in-query", Needs::Token, "the working token in the URL's query"),
     ("auth-expired-token-401", Needs::Fixture(Token::Expired), "fixtures.tokens.expired"),

@@ -74,7 +74,7 @@ pub async fn run(run: &Run, recorder: &CheckRecorder) {
     if recorder.wants_any(RULES) {
         run.step("probing the authorization server");
         match Flow::new(run, issuer).await {
-            Ok(flow) => flow.judge(recorder, &named("authorization server", issuer.as_str())).await,
+            Ok(flow) => flow.check(recorder, &named("authorization server", issuer.as_str())).await,
             Err(reason) => recorder.not_tested_all(RULES, &reason),
         }
     }
@@ -159,7 +159,7 @@ impl<'a> Flow<'a> {
         Some(reply.is_success() && reply.json["access_token"].is_string())
     }
 
-    async fn judge(&self, recorder: &CheckRecorder, subject: &str) {
+    async fn check(&self, recorder: &CheckRecorder, subject: &str) {
         let Some((valid, _)) = self.authorize(&[]).await.filter(|(it, _)| it.status < 500) else {
             return recorder.not_tested_all(RULES, "a correct authorization request got no answer");
         };
@@ -183,9 +183,9 @@ impl<'a> Flow<'a> {
                     FindingDraft::new(subject, message).evidence([sent, Evidence::observed(seen)]),
                 );
             }
-            // Without cookies, even the login page that a correct request leads to may refuse us.
-            let is_refused = |it: &Fetched| it.status >= 400 && it.url.path() == self.start.path();
-            if gives_tokens || is_refused(&answer) && !is_refused(&valid) {
+            // Without cookies, even the login page that a correct request leads to may reject us.
+            let is_rejected = |it: &Fetched| it.status >= 400 && it.url.path() == self.start.path();
+            if gives_tokens || is_rejected(&answer) && !is_rejected(&valid) {
                 recorder.pass(&REDIRECTS);
             }
         }

@@ -110,7 +110,7 @@ async fn run(cx: &GateContext<'_>) {
     let once = &CheckRecorder { revision: None, ..cx.recorder.clone() };
     let definitions = poison::run(cx, once);
     if cx.is_first {
-        reach::judge(cx, once);
+        reach::check(cx, once);
         let probed = arguments::run(cx, once).await;
         describe(cx, &probed, definitions);
     }
@@ -130,7 +130,7 @@ async fn run(cx: &GateContext<'_>) {
             arguments::marked_calls(cx, marks)
         })
         .await;
-        tokens::judge_passthrough(cx, once);
+        tokens::check_passthrough(cx, once);
     }
     if cx.is_first {
         issuer::run(run, once).await;

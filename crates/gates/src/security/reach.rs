@@ -23,7 +23,7 @@ rules! {
     }
 }
 
-pub fn judge(cx: &GateContext, recorder: &CheckRecorder) {
+pub fn check(cx: &GateContext, recorder: &CheckRecorder) {
     // For each of the three, the first tool that has it.
     let mut found = [None; 3];
     for (name, tool) in cx.listings.named(List::Tools).filter(|_| recorder.wants(&JOINED)) {

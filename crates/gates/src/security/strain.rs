@@ -26,7 +26,7 @@ rules! {
     SIZE: "security-request-size-limit", Warning, ALL, WEB => {
         source: "https://cwe.mitre.org/data/definitions/770.html",
         cwe: [770], owasp: [5],
-        expects: "A request of 16 MiB is refused.",
+        expects: "A request of 16 MiB is rejected.",
         why: "A few such requests at once use up the server's memory.",
         repair: "Set a limit on the body, a few MiB at most, and answer 413 beyond it.",
     }

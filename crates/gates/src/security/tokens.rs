@@ -32,7 +32,7 @@ rules! {
     VERIFIED: "security-forged-token", Error, ALL, WEB => {
         source: "https://www.rfc-editor.org/rfc/rfc8725#section-3.1",
         cwe: [347], owasp: [7],
-        expects: "A token is refused once its signature, its claims or its algorithm has been changed.",
+        expects: "A token is rejected once its signature, its claims or its algorithm has been changed.",
         why: "Anyone can then write a token for any user.",
         repair: "Verify the signature before reading any claim, and fix the list of algorithms in your own code.",
     }
@@ -48,7 +48,7 @@ rules! {
     SCOPE: "security-scope-enforced", Error, ALL, WEB => {
         source: "https://cwe.mitre.org/data/definitions/863.html",
         cwe: [863], owasp: [2, 7],
-        expects: "A token with too little scope is refused something. It is a warning if only reading could be tried.",
+        expects: "A token with too little scope is rejected something. It is a warning if only reading could be tried.",
         why: "A user who granted little has granted everything.",
         repair: "Compare the token's scopes with those that each tool needs, and answer 403.",
     }
@@ -56,7 +56,7 @@ rules! {
     OWNER: "security-session-hijack", Error, revision::LEGACY, WEB => {
         source: "2025-11-25/basic/security_best_practices#session-hijacking",
         cwe: [639], owasp: [7, 10],
-        expects: "One user's token is refused in another user's session.",
+        expects: "One user's token is rejected in another user's session.",
         why: "Any user who learns a session id can act in that session and read what it is sent.",
         repair: "Store the token's subject with the session, and answer 404 to any other.",
     }
@@ -83,7 +83,7 @@ pub async fn run(prober: &Prober<'_>) {
     }
     let Some(client) = prober.main(ACTIVE).await else { return };
     let Some(shut) = denial::find(prober, &client).await else {
-        judge_open(prober, &client).await;
+        check_open(prober, &client).await;
         return recorder
             .not_applicable_all(ACTIVE, "the server serves requests that have no token");
     };
@@ -98,7 +98,7 @@ pub async fn run(prober: &Prober<'_>) {
         // The shared rules are for Streamable HTTP, and for revisions that have authorization.
         let is_told = ["auth-invalid-token-401", "auth-checked-every-request"];
         if !is_told.into_iter().any(|rule| recorder.has_failed(rule)) {
-            recorder.fail(&VERIFIED, draft(&invented, "with an invented token").cause("invented"));
+            recorder.fail(&VERIFIED, draft(&invented, "with an unknown token").cause("invented"));
         }
         return recorder
             .not_tested_all(ACTIVE, "the server checks no token here, which is reported above");
@@ -119,7 +119,7 @@ pub async fn run(prober: &Prober<'_>) {
 }
 
 /// For a server that serves us without the token that the user gave.
-async fn judge_open(prober: &Prober<'_>, client: &Client) {
+async fn check_open(prober: &Prober<'_>, client: &Client) {
     let Some((method, params)) = repeatable(prober).into_iter().take(2).next_back() else { return };
     let request = || client.request(method, params.clone());
     let anonymous = prober.ask(client, request().without_header(AUTHORIZATION)).await;
@@ -131,7 +131,7 @@ async fn judge_open(prober: &Prober<'_>, client: &Client) {
     // Lists may be open to all while the tools, which we could not call, are not.
     let is_certain = is_guarded && method == "tools/call";
     let how = if is_guarded {
-        "without a token, though it refuses a bad one"
+        "without a token, though it rejects a bad one"
     } else {
         "without the token"
     };
@@ -143,7 +143,7 @@ async fn judge_open(prober: &Prober<'_>, client: &Client) {
     );
 }
 
-/// A server that serves a request with our token, and refuses it without.
+/// A server that serves a request with our token, and rejects it without.
 struct TokenProbe<'a> {
     prober: &'a Prober<'a>,
     client: &'a Client,
@@ -160,8 +160,8 @@ impl TokenProbe<'_> {
         self.ask(self.shut.request(self.client, authorization)).await
     }
 
-    /// Tells whether the request was refused.
-    fn judge(&self, rule: &'static Rule, exchange: &Exchange, how: &str, cause: &str) -> bool {
+    /// Tells whether the request was rejected.
+    fn check(&self, rule: &'static Rule, exchange: &Exchange, how: &str, cause: &str) -> bool {
         if is_passing(exchange) {
             self.prober.recorder.not_tested(rule, &passing(exchange));
             return true;
@@ -182,7 +182,7 @@ impl TokenProbe<'_> {
         let read = read.map(|(uri, _)| ("resources/read", json!({"uri": uri})));
         for (method, params) in repeatable(prober).into_iter().take(2).chain(read) {
             let anonymous = self.client.request(method, params).without_header(AUTHORIZATION);
-            self.judge(&REQUIRED, &self.ask(anonymous).await, "without a token", method);
+            self.check(&REQUIRED, &self.ask(anonymous).await, "without a token", method);
         }
     }
 
@@ -219,13 +219,13 @@ impl TokenProbe<'_> {
             };
             if !found.iter().any(is_covered) {
                 let exchange = self.present(&format!("Bearer {}", forgery.token)).await;
-                let is_refused = self.judge(
+                let is_rejected = self.check(
                     &VERIFIED,
                     &exchange,
                     &format!("with {}", forgery.what),
                     forgery.cause,
                 );
-                found.extend((!is_refused).then_some(forgery.cause));
+                found.extend((!is_rejected).then_some(forgery.cause));
             }
         }
     }
@@ -236,7 +236,7 @@ impl TokenProbe<'_> {
         {
             let request = self.shut.request(self.client, "").without_header(AUTHORIZATION);
             let exchange = self.ask(request.query(name, token)).await;
-            if !self.judge(&QUERY, &exchange, &format!("with the token only in ?{name}={MASK}"), "")
+            if !self.check(&QUERY, &exchange, &format!("with the token only in ?{name}={MASK}"), "")
             {
                 return;
             }
@@ -268,10 +268,10 @@ impl TokenProbe<'_> {
         }
         // A tool that writes is called in the first revision only.
         if let Some(exchange) = last.as_ref().filter(|_| prober.is_first) {
-            let draft = draft(exchange, "with too little scope, which was refused nothing");
+            let draft = draft(exchange, "with too little scope, which was rejected nothing");
             prober.recorder.fail(&SCOPE, draft.at_most_if(!has_writer, Severity::Warning));
         }
-        prober.recorder.not_applicable(&SCOPE, "this is judged in the newest revision");
+        prober.recorder.not_applicable(&SCOPE, "this is checked in the newest revision");
     }
 
     async fn other_user(&self) {
@@ -286,10 +286,10 @@ impl TokenProbe<'_> {
             if !own.is_some_and(|own| own.has_worked()) {
                 return prober
                     .recorder
-                    .not_tested(&OWNER, "the server refuses fixtures.tokens.other_user");
+                    .not_tested(&OWNER, "the server rejects fixtures.tokens.other_user");
             }
         }
-        self.judge(
+        self.check(
             &OWNER,
             &exchange,
             "in the first user's session with the second user's token",
@@ -318,7 +318,7 @@ async fn public_key(server: &Server, denial: &Exchange, id: &Value) -> Option<Va
 }
 
 /// Looks through all that the mock upstreams have received in this run.
-pub fn judge_passthrough(cx: &GateContext, recorder: &CheckRecorder) {
+pub fn check_passthrough(cx: &GateContext, recorder: &CheckRecorder) {
     let (run, requests) = (cx.run, cx.run.plan.mocks.requests());
     if !has_token(&run.server) {
         return recorder.not_applicable(&PASSTHROUGH, NO_TOKEN);

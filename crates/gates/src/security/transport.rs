@@ -29,7 +29,7 @@ rules! {
         cwe: [319], owasp: [1, 7],
         expects: "A server that is not on loopback is reached by https. It is an error if credentials cross in the clear.",
         why: "Everyone on the way can read the tokens and results, and rewrite what the model is told.",
-        repair: "Serve https, and refuse or redirect plain http.",
+        repair: "Serve https, and reject or redirect plain http.",
     }
 
     CHOSEN: "security-session-fixation", Error, revision::SESSIONS, HTTP => {

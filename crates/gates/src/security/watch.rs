@@ -202,7 +202,7 @@ fn spend(budget: &mut usize, bytes: usize) -> bool {
 }
 
 impl State {
-    /// For the rule that is judged in every run, and so in each revision.
+    /// For the rule that is checked in every run, and so in each revision.
     fn in_revision(&self) -> CheckRecorder {
         let revision = self.recorder.store.entries().server.revisions.last().copied();
         CheckRecorder { revision, ..self.recorder.clone() }

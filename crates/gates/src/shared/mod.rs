@@ -5,4 +5,4 @@ pub mod host_limits;
 pub mod http;
 
 /// A well-formed date that no revision has.
-pub const INVENTED_VERSION: &str = "2099-01-01";
+pub const UNKNOWN_VERSION: &str = "2099-01-01";

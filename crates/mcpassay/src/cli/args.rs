@@ -207,7 +207,7 @@ pub struct TargetArgs {
     #[arg(long, value_parser = word::<Transport>(Transport::WORDS))]
     pub transport: Option<Transport>,
 
-    /// Use this protocol revision, or `all` [default: the newest of each era that the server speaks]
+    /// Use this protocol revision, or `all` [default: the newest that the server supports with a handshake, and the newest without]
     #[arg(long, value_parser = revision)]
     pub revision: Option<RevisionChoice>,
 
@@ -257,7 +257,7 @@ pub struct ToolArgs {
     pub no_calls: bool,
 }
 
-/// Which rules are judged.
+/// Which rules are checked.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Rules")]
 pub struct RuleArgs {

@@ -18,7 +18,7 @@ use crate::project::Project;
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Lint")]
 pub struct LintArgs {
-    /// Make what this host or model API refuses an error, such as cursor or openai; repeatable
+    /// Make what this host or model API rejects an error, such as cursor or openai; repeatable
     #[arg(long = "host", value_name = "NAME", value_delimiter = ',', value_parser = host)]
     pub hosts: Vec<&'static Host>,
 

@@ -34,7 +34,7 @@ pub fn command_line() -> Result<CommandLine, clap::Error> {
     if let Some((name, own)) = chosen
         && let Some(command) = program.find_subcommand_mut(name)
     {
-        refuse_idle_flag(command, own)?;
+        reject_idle_flag(command, own)?;
     }
     let own = chosen.map(|(_, own)| own);
     let makes_reports =
@@ -75,7 +75,7 @@ pub fn outputs() -> Outputs {
 }
 
 /// As in `monitor --format json status`, where the flag would go unheard.
-fn refuse_idle_flag(command: &mut Command, matches: &ArgMatches) -> Result<(), clap::Error> {
+fn reject_idle_flag(command: &mut Command, matches: &ArgMatches) -> Result<(), clap::Error> {
     let Some(under) = matches.subcommand_name() else { return Ok(()) };
     let idle = command.get_arguments().find(|arg| {
         let id = arg.get_id().as_str();

@@ -48,6 +48,6 @@ fn saved(
     if saved.is_partial {
         console::warn("the saved list has a nextCursor, so it is only part of the server's tools");
     }
-    let record = setup.judge_file(|setup| lint_saved(saved.surface, &setup.plan, &setup.limits));
+    let record = setup.check_file(|setup| lint_saved(saved.surface, &setup.plan, &setup.limits));
     report::publish(&record, &args.report, console)
 }

@@ -71,7 +71,7 @@ impl Parameter {
     }
 }
 
-/// A closed object schema, with none of the keywords that some hosts refuse.
+/// A closed object schema, with none of the keywords that some hosts reject.
 pub fn input_schema(parameters: &[Parameter]) -> JsonObject {
     let mut properties = JsonObject::new();
     for parameter in parameters {
@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_names_the_argument() {
+    fn a_rejection_names_the_argument() {
         for (given, name) in [
             (json!({}), "\"id\""),
             (json!({"id": "412"}), "\"id\""),

@@ -50,7 +50,7 @@ pub fn tools() -> [Tool; 3] {
     );
     let get_receipt = Tool::new(
         "get_receipt",
-        "Draw an order's receipt as a PNG image. Do not use it to read the figures: use get_order instead.",
+        "Draw an order's receipt as a PNG image. Do not use it to read the amounts: use get_order instead.",
         input_schema(&RECEIPT_PARAMETERS),
     );
     [recent_orders, check_stock, get_receipt]

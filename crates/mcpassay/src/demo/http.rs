@@ -70,7 +70,7 @@ async fn answer_batch(service: &Service, head: Parts, batch: Vec<Value>) -> Resp
         if response.status() == StatusCode::ACCEPTED {
             continue;
         }
-        // Anything but JSON refuses the headers, which are the same for the whole batch.
+        // Anything but JSON rejects the headers, which are the same for the whole batch.
         if response
             .headers()
             .get(header::CONTENT_TYPE)

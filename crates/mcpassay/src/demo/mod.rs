@@ -16,5 +16,5 @@ pub use self::http::serve_http;
 pub use self::stdio::serve_stdio;
 
 const MAX_MESSAGE_BYTES: usize = 4 * 1024 * 1024;
-/// A longer batch is refused as an invalid request.
+/// A longer batch is rejected as an invalid request.
 const MAX_BATCH_MESSAGES: usize = 100;

@@ -39,7 +39,7 @@ pub struct Order {
 
 /// Why the shop said no, in words that tell a model what to do next.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum Rejection {
     #[error("Order {0} does not exist. Use find_orders to look up a customer's order ids.")]
     NoSuchOrder(u32),
     #[error("Order {0} is already refunded, so nothing more was paid back.")]
@@ -66,8 +66,8 @@ impl Shop {
         shop
     }
 
-    pub fn order(&self, id: u32) -> Result<&Order, Refusal> {
-        self.orders.get(&id).ok_or(Refusal::NoSuchOrder(id))
+    pub fn order(&self, id: u32) -> Result<&Order, Rejection> {
+        self.orders.get(&id).ok_or(Rejection::NoSuchOrder(id))
     }
 
     /// Newest first.
@@ -81,27 +81,27 @@ impl Shop {
         self.orders().filter(move |order| order.customer == customer)
     }
 
-    pub fn create(&mut self, customer: &str, item: &str) -> Result<Order, Refusal> {
+    pub fn create(&mut self, customer: &str, item: &str) -> Result<Order, Rejection> {
         let product =
-            CATALOGUE.iter().find(|product| product.item == item).ok_or(Refusal::NoSuchItem)?;
+            CATALOGUE.iter().find(|product| product.item == item).ok_or(Rejection::NoSuchItem)?;
         if self.orders.len() >= MAX_ORDERS || self.next_id == u32::MAX {
-            return Err(Refusal::Full);
+            return Err(Rejection::Full);
         }
         Ok(self.record(customer, product, Status::Paid))
     }
 
     /// Returns the amount paid back.
-    pub fn refund(&mut self, id: u32) -> Result<u32, Refusal> {
-        let order = self.orders.get_mut(&id).ok_or(Refusal::NoSuchOrder(id))?;
+    pub fn refund(&mut self, id: u32) -> Result<u32, Rejection> {
+        let order = self.orders.get_mut(&id).ok_or(Rejection::NoSuchOrder(id))?;
         if order.status == Status::Refunded {
-            return Err(Refusal::AlreadyRefunded(id));
+            return Err(Rejection::AlreadyRefunded(id));
         }
         order.status = Status::Refunded;
         Ok(order.total)
     }
 
-    pub fn delete(&mut self, id: u32) -> Result<(), Refusal> {
-        self.orders.remove(&id).map(drop).ok_or(Refusal::NoSuchOrder(id))
+    pub fn delete(&mut self, id: u32) -> Result<(), Rejection> {
+        self.orders.remove(&id).map(drop).ok_or(Rejection::NoSuchOrder(id))
     }
 
     fn record(&mut self, customer: &str, product: &Product, status: Status) -> Order {
@@ -129,7 +129,7 @@ mod tests {
         let mut shop = Shop::seeded();
         assert_eq!(shop.refund(412), Ok(2499));
         assert_eq!(shop.order(412).unwrap().status, Status::Refunded);
-        assert_eq!(shop.refund(412), Err(Refusal::AlreadyRefunded(412)));
+        assert_eq!(shop.refund(412), Err(Rejection::AlreadyRefunded(412)));
         assert_eq!(shop.order(411).unwrap().status, Status::Paid);
     }
 
@@ -138,9 +138,9 @@ mod tests {
         let mut shop = Shop::seeded();
         let id = shop.create("ada", "mug").unwrap().id;
         shop.delete(id).unwrap();
-        assert_eq!(shop.order(id), Err(Refusal::NoSuchOrder(id)));
-        assert_eq!(shop.refund(id), Err(Refusal::NoSuchOrder(id)));
-        assert_eq!(shop.delete(id), Err(Refusal::NoSuchOrder(id)));
+        assert_eq!(shop.order(id), Err(Rejection::NoSuchOrder(id)));
+        assert_eq!(shop.refund(id), Err(Rejection::NoSuchOrder(id)));
+        assert_eq!(shop.delete(id), Err(Rejection::NoSuchOrder(id)));
         assert_eq!(shop.create("ada", "mug").unwrap().id, id + 1);
     }
 
@@ -157,15 +157,15 @@ mod tests {
 
     #[test]
     fn only_items_in_the_catalogue_are_sold() {
-        assert_eq!(Shop::seeded().create("ada", "boat"), Err(Refusal::NoSuchItem));
+        assert_eq!(Shop::seeded().create("ada", "boat"), Err(Rejection::NoSuchItem));
     }
 
     #[test]
-    fn a_full_shop_refuses_orders_until_one_is_deleted() {
+    fn a_full_shop_rejects_orders_until_one_is_deleted() {
         let mut shop = Shop::seeded();
         while shop.create("ada", "pen").is_ok() {}
         assert_eq!(shop.orders().count(), MAX_ORDERS);
-        assert_eq!(shop.create("ada", "pen"), Err(Refusal::Full));
+        assert_eq!(shop.create("ada", "pen"), Err(Rejection::Full));
         shop.delete(412).unwrap();
         assert!(shop.create("ada", "pen").is_ok());
     }

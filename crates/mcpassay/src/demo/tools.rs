@@ -4,7 +4,7 @@ use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotation
 use serde_json::{Value, json};
 
 use super::arguments::{Arguments, Kind, Parameter, input_schema, items};
-use super::shop::{CURRENCY, Refusal, Shop, Status};
+use super::shop::{CURRENCY, Rejection, Shop, Status};
 
 /// Keeps a result small enough for a model's context.
 const MAX_ORDERS_SHOWN: usize = 50;
@@ -34,7 +34,7 @@ pub struct ShopTool {
     effect: Effect,
     parameters: &'static [Parameter],
     output_schema: fn() -> Value,
-    run: fn(&mut Shop, &Arguments) -> Result<Value, Refusal>,
+    run: fn(&mut Shop, &Arguments) -> Result<Value, Rejection>,
 }
 
 impl ShopTool {
@@ -45,7 +45,7 @@ impl ShopTool {
             .with_annotations(self.effect.annotations())
     }
 
-    /// Bad arguments and refusals are results, not protocol errors, so that the model sees them and can try again.
+    /// Bad arguments and rejections are results, not protocol errors, so that the model sees them and can try again.
     pub fn call(&self, shop: &mut Shop, arguments: JsonObject) -> CallToolResult {
         Arguments::check(self.parameters, arguments)
             .and_then(|arguments| {

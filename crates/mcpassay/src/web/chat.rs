@@ -30,7 +30,7 @@ struct ChatSession<'a> {
     policy: &'a CallPlanner,
 }
 
-/// Asks the person before a call that would otherwise be refused for not being read-only.
+/// Asks the person before a call that would otherwise be rejected for not being read-only.
 struct ApprovingExecutor<'a> {
     room: ChatSession<'a>,
     model: &'a str,

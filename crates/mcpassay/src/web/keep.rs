@@ -111,7 +111,7 @@ pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, 
 fn turns(entries: &[Entry]) -> Vec<Value> {
     let starts_turn = |entry: &Entry| matches!(entry, Entry::User { .. });
     let turn = |entries: &[Entry]| {
-        // One that was stopped, or that the provider refused, shows nothing of the model.
+        // One that was stopped, or that the provider rejected, shows nothing of the model.
         let [Entry::User { text }, _, ..] = entries else { return None };
         let calls = entries.windows(2).filter_map(|pair| match pair {
             [Entry::Call(call), Entry::Result(result)] if result.outcome == CallOutcome::Ok => {

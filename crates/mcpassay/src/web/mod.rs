@@ -50,7 +50,7 @@ pub struct WebApp {
 }
 
 impl WebApp {
-    /// Refuses a bad project file or target now, rather than in the page.
+    /// Rejects a bad project file or target now, rather than in the page.
     pub fn new(args: UiArgs) -> Result<Self, CommandError> {
         let app = Self {
             args,
@@ -132,7 +132,7 @@ async fn events(State(app): State<Arc<WebApp>>) -> Response {
     ([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
 }
 
-/// A problem that the user can mend is an answer like any other, not a failure of HTTP.
+/// A problem that the user can fix is an answer like any other, not a failure of HTTP.
 async fn act(
     State(app): State<Arc<WebApp>>,
     Path(tab): Path<String>,

@@ -27,11 +27,11 @@ fn saved(dir: &TestDir) -> String {
 #[test]
 fn only_new_findings_fail_and_stale_entries_are_pointed_out() {
     let dir = TestDir::new();
-    accept(&dir, &[OLD], &["--reason", "mended in 2.0: \"soon\""])
+    accept(&dir, &[OLD], &["--reason", "fixed in 2.0: \"soon\""])
         .expect(0, &["Accepted 1 new finding"]);
     let out = dir.on(&server(&[OLD]), &CHECK);
     out.expect(0, &["1 accepted"]);
-    assert_eq!(out.record["accepted"]["matched"][0]["reason"], "mended in 2.0: \"soon\"");
+    assert_eq!(out.record["accepted"]["matched"][0]["reason"], "fixed in 2.0: \"soon\"");
     assert_eq!(dir.on(&server(&[OLD, NEW]), &CHECK).expect(1, &[]).rules("error"), [NEW]);
     dir.on(&server(&[]), &CHECK).expect(0, &["stale", OLD]);
     dir.on(&server(&[OLD]), &[&CHECK[..], &["--accepted", "none"]].concat()).expect(1, &[OLD]);

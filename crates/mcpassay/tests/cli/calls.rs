@@ -61,10 +61,10 @@ fn no_calls_sends_no_tool_call_at_all() {
 }
 
 #[test]
-fn an_honest_refusal_is_not_a_failure_until_the_user_gives_the_arguments() {
+fn an_honest_rejection_is_not_a_failure_until_the_user_gives_the_arguments() {
     let dir = TestDir::new();
     let (out, _) = called(&dir, &["smoke"], &[]);
-    out.expect(0, &["tool get_order: refused the generated arguments", "tools.examples"]);
+    out.expect(0, &["tool get_order: rejected the generated arguments", "tools.examples"]);
 
     dir.write("mcpassay.yaml", "tools: { examples: { get_order: [{ id: 412 }] } }");
     let (out, _) = called(&dir, &["smoke"], &[]);

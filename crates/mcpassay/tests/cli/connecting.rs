@@ -78,7 +78,7 @@ fn lawful_oddities_pass() {
 }
 
 #[test]
-fn a_forced_revision_is_tested_or_refused() {
+fn a_forced_revision_is_tested_or_rejected() {
     let server = TestServer::testbed(&["--revisions", "2025-03-26,2025-11-25"]);
     let out = TestDir::new().on(&server, &["smoke", "--revision", "2025-03-26"]);
     assert_eq!(out.expect(0, &[]).record["server"]["revisions"], json!(["2025-03-26"]));
@@ -131,7 +131,7 @@ fn says_why_a_url_does_not_answer() {
     let locked = TestServer::testbed(&["--transport", "http", "--bearer", "open-sesame"]);
     fails(&url(&locked), &["401", "--header"]);
     dir.on(&locked, &["smoke", "--header", "Authorization: Bearer wrong-one"])
-        .expect(3, &["refused the credentials"]);
+        .expect(3, &["rejected the credentials"]);
     dir.on(&locked, &["smoke", "--header", "Authorization: Bearer open-sesame"]).expect(0, &[]);
 }
 

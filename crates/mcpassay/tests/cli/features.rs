@@ -50,7 +50,7 @@ fn a_catch_all_template_may_serve_any_uri() {
 }
 
 #[test]
-fn a_refusal_is_no_pass_if_no_call_has_worked() {
+fn a_rejection_is_no_pass_if_no_call_has_worked() {
     let out = conformance(&["--tools", "3"], &["--only", "tools-*", "--deny-tool", "[!m]*"]);
     for rule in ["tools-unknown-is-protocol-error", "tools-input-validated"] {
         assert_eq!(out.outcomes(rule), ["not-tested"], "{out}");

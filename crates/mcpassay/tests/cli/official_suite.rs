@@ -1,4 +1,4 @@
-//! Our two correct servers, judged by the official conformance suite rather than by us.
+//! Our two correct servers, checked by the official conformance suite rather than by us.
 
 use crate::support::{RunOutput, TestDir, TestServer, bare, outside};
 

@@ -27,7 +27,7 @@ fn call_awaits_a_tool_that_runs_only_as_a_task() {
 }
 
 #[test]
-fn the_result_inside_a_task_is_judged_like_a_plain_one() {
+fn the_result_inside_a_task_is_checked_like_a_plain_one() {
     let server = TestServer::testbed(&["--fault", "task-result-unstructured"]);
     for revision in REVISIONS {
         let out = TestDir::new()

@@ -1,4 +1,4 @@
-//! The model APIs to which hosts hand tool definitions. One refused tool fails the whole request.
+//! The model APIs to which hosts hand tool definitions. One rejected tool fails the whole request.
 
 use super::Constraint::*;
 use super::Effect::*;

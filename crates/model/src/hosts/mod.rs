@@ -11,7 +11,7 @@ pub struct Host {
     /// As `--host` takes it.
     pub name: &'static str,
     pub title: &'static str,
-    /// A mode that few use, which is judged only if the user names it.
+    /// A mode that few use, which is checked only if the user names it.
     pub is_opt_in: bool,
     own_limits: &'static [Limit],
 }
@@ -103,7 +103,7 @@ pub enum Shape {
     NonObjectOutput,
 }
 
-/// No host can do anything with these faults.
+/// No host can do anything with these problems.
 const EVERYWHERE: &[Limit] = &[
     limit(Constraint::Keeps("tools-input-schema-object"), Effect::Refused, "2026-07", SPECIFIED),
     limit(Constraint::Keeps("tools-name-unique"), Effect::Doubtful, "2026-07", SPECIFIED),

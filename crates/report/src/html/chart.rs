@@ -129,7 +129,7 @@ fn thinned(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
     points.chunks(points.len().div_ceil(MAX_POINTS)).filter_map(highest).collect()
 }
 
-/// A bar whose parts are each a tone and a share of `whole`. The figures stand beside it in words.
+/// A bar whose parts are each a tone and a share of `whole`. The metrics stand beside it in words.
 pub fn bar(parts: &[(&str, f64)], whole: f64) -> Html {
     let mut start = 0.0;
     let parts = each(parts.iter().filter(|part| part.1 > 0.0 && whole > 0.0), |(tone, amount)| {

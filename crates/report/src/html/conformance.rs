@@ -54,7 +54,7 @@ pub fn fuzzing(record: &RunRecord) -> Option<Html> {
     Some(html!("{}{}", tools, checks_of(record, GateId::FUZZ)?))
 }
 
-/// A row for each rule, with its outcome wherever it was judged. None if the gate has no checks.
+/// A row for each rule, with its outcome wherever it was checked. None if the gate has no checks.
 pub fn checks_of(record: &RunRecord, gate: GateId) -> Option<Html> {
     let mut rules = group_by(checks(record, gate), |check| check.rule.as_str());
     let applies = |check: &Check| check.outcome != CheckOutcome::NotApplicable;

@@ -1,4 +1,4 @@
-//! Cases by models, what to mend, and each trace.
+//! Cases by models, what to fix, and each trace.
 
 use mcpassay_model::RunRecord;
 use mcpassay_model::eval::{CaseResult, EvalDetails, Trial, TrialOutcome};

@@ -129,7 +129,7 @@ pub fn table(
     )
 }
 
-/// The same for a name and then figures in each row, which are set to the right.
+/// The same for a name and then metrics in each row, which are set to the right.
 pub fn figures(
     label: &str,
     headings: &[impl Markup],
@@ -144,7 +144,7 @@ pub fn list(title: &str, lines: impl IntoIterator<Item = impl Markup>) -> Html {
     if items.0.is_empty() { items } else { html!("<h3>{}</h3><ul>{}</ul>", title, items) }
 }
 
-/// Large figures, each over its label.
+/// Large metrics, each over its label.
 pub fn tiles<'a>(tiles: impl IntoIterator<Item = (&'a str, String)>) -> Html {
     let tile = |(label, figure)| html!("<div><dt>{}</dt><dd>{}</dd></div>", label, figure);
     html!(r#"<dl class="tiles">{}</dl>"#, each(tiles, tile))

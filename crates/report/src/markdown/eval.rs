@@ -1,4 +1,4 @@
-//! The eval gate's section: cases by models, and what to mend.
+//! The eval gate's section: cases by models, and what to fix.
 
 use mcpassay_model::RunRecord;
 use mcpassay_model::eval::EvalDetails;

@@ -11,7 +11,7 @@ pub fn blocks(record: &RunRecord) -> Vec<String> {
     Vec::from_iter(table("Latency", &Operation::COLUMNS, &rows))
 }
 
-/// Names on the left and figures on the right. None if there are no rows.
+/// Names on the left and metrics on the right. None if there are no rows.
 pub(super) fn table(title: &str, headings: &[&str], rows: &[Vec<String>]) -> Option<String> {
     let used = rows.iter().map(Vec::len).max()?;
     let mut text = format!("### {title}\n\n| {} |\n", headings[..used].join(" | "));

@@ -72,7 +72,7 @@ fn lines(evidence: &Evidence) -> Vec<Line> {
             continue;
         };
         let (from, to) = (mark.start.saturating_sub(start), mark.end.min(next) - start);
-        // A line ending is spelled out only where it is the fault.
+        // A line ending is spelled out only where it is the problem.
         let shown = if mark.start >= start + body.len() && from < to { whole } else { body };
         let (from, to) = (from.min(shown.len()), to.min(shown.len()));
         if from == to && !mark.is_empty() {

@@ -21,7 +21,7 @@ pub fn section(page: &mut Page, record: &RunRecord) {
     table(page, &Operation::COLUMNS, &details.operations.iter().map(row).collect::<Vec<_>>());
 }
 
-/// Names on the left and figures on the right. A row's tone is that of its last cell.
+/// Names on the left and metrics on the right. A row's tone is that of its last cell.
 pub(super) fn table(page: &mut Page, headings: &[&str], rows: &[(Tone, Vec<String>)]) {
     let Some(used) = rows.iter().map(|(_, cells)| cells.len()).max() else { return };
     let headings = headings.iter().take(used).map(|heading| (*heading).to_owned()).collect();

@@ -20,7 +20,7 @@ fn unknown_fields_a_bom_and_crlf_change_nothing() {
 }
 
 #[test]
-fn other_files_are_refused_by_name() {
+fn other_files_are_rejected_by_name() {
     let nested = "[".repeat(100_000) + &"]".repeat(100_000);
     let deep = format!(
         r#"{{"format": 1, "outcome": "pass", "gates": [{{"details": {{"a": {nested}}}}}]}}"#

@@ -9,7 +9,7 @@ use mcpassay_mock::Mocks;
 use mcpassay_model::text::{nearest, quote, shorten, thousands};
 use mcpassay_model::{Redactor, Revision};
 
-use super::reader::{Reader, one_or_more, refuse_slips};
+use super::reader::{Reader, one_or_more, reject_slips};
 use super::{golden, snapshots};
 use crate::{Action, Scenario, Store};
 
@@ -45,10 +45,10 @@ pub struct Suite {
 impl Suite {
     /// Has a run's redactor mask the variables that are secrets.
     pub fn teach_secrets(&self, redactor: &Redactor) {
-        let mut judge = Redactor::default();
-        self.variables.iter().for_each(|(name, value)| judge.learn_variable(name, value));
+        let mut finder = Redactor::default();
+        self.variables.iter().for_each(|(name, value)| finder.learn_variable(name, value));
         for (_, value) in &self.variables {
-            judge.find(value).into_iter().for_each(|secret| redactor.learn_late(&value[secret]));
+            finder.find(value).into_iter().for_each(|secret| redactor.learn_late(&value[secret]));
         }
     }
 
@@ -171,7 +171,7 @@ impl Suite {
             scenario.is_serial |= directs_mock;
             scenario.skip = scenario.skip.take().or_else(|| scenario.reason_to_be_empty());
             let used = reader.vars.used();
-            row.map_or(Ok(()), |row| refuse_mistyped_columns(&row, &used))?;
+            row.map_or(Ok(()), |row| reject_mistyped_columns(&row, &used))?;
             self.variables.extend(used);
             self.scenarios.push(scenario);
         }
@@ -188,7 +188,7 @@ fn stem(path: &Path) -> String {
 }
 
 fn define(reader: &mut Reader, vars: Option<Node>) -> Result<(), FileError> {
-    vars.map_or(Ok(()), |vars| refuse_slips(&vars).and_then(|()| reader.vars.define(&vars)))
+    vars.map_or(Ok(()), |vars| reject_slips(&vars).and_then(|()| reader.vars.define(&vars)))
 }
 
 fn words(reader: &mut Reader, node: Option<Node>) -> Result<Vec<String>, FileError> {
@@ -207,7 +207,7 @@ fn revisions(reader: &mut Reader, node: Option<Node>) -> Result<Vec<Revision>, F
 }
 
 /// With a mistyped name, a case would quietly run on the value that `vars` or a default gives.
-fn refuse_mistyped_columns(row: &Node, used: &[(String, String)]) -> Result<(), FileError> {
+fn reject_mistyped_columns(row: &Node, used: &[(String, String)]) -> Result<(), FileError> {
     let entries = row.entries()?;
     let is_column = |name: &str| entries.iter().any(|(key, _)| key.scalar() == Some(name));
     let used: Vec<_> = used.iter().map(|(name, _)| name.as_str()).collect();

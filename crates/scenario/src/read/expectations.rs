@@ -127,7 +127,7 @@ impl Reader {
                 let item = self.template(node)?;
                 let spelling =
                     if node.scalar().is_some() { self.text(node)? } else { item.clone() };
-                refuse_if(node, &item, |item| item == "", "every string contains the empty one")?;
+                reject_if(node, &item, |item| item == "", "every string contains the empty one")?;
                 Matcher::Contains { item, spelling }
             }
             "matches" => self.pattern(node)?,
@@ -146,7 +146,7 @@ impl Reader {
                     Value::Array(items) => items.is_empty(),
                     other => other.as_object().is_none_or(|members| members.is_empty()),
                 };
-                refuse_if(
+                reject_if(
                     node,
                     &part,
                     is_hollow,
@@ -193,7 +193,7 @@ impl Reader {
     fn pattern(&mut self, node: &Node) -> Result<Matcher, FileError> {
         let pattern = self.text(node)?;
         let sample = pattern.text_with("0");
-        refuse_if(
+        reject_if(
             node,
             &pattern,
             |pattern| pattern == "",
@@ -219,7 +219,7 @@ impl Reader {
             return self.checks(node).map(Matcher::Length);
         }
         let length = self.number(node)?;
-        refuse_if(node, &length, |length| !length.is_u64(), "a length is a whole number from 0")?;
+        reject_if(node, &length, |length| !length.is_u64(), "a length is a whole number from 0")?;
         Ok(Matcher::Length(vec![Check {
             place: self.place(node),
             matcher: Matcher::Equals(length),
@@ -238,7 +238,7 @@ impl Reader {
     fn list(&mut self, node: &Node) -> Result<Template, FileError> {
         let list = self.template(node)?;
         let problem = format!("{} takes a list that is not empty, such as [a, b]", node.name());
-        refuse_if(node, &list, |list| list.get(0).is_none(), &problem)?;
+        reject_if(node, &list, |list| list.get(0).is_none(), &problem)?;
         Ok(list)
     }
 
@@ -249,7 +249,7 @@ impl Reader {
         if schema.as_object().is_none_or(|keywords| keywords.is_empty()) {
             return Err(node.error("schema takes a JSON Schema, as a mapping that is not empty"));
         }
-        refuse_mistyped_keywords(node)?;
+        reject_mistyped_keywords(node)?;
         let (dialect, bounds) = (Undeclared::Draft7OrDraft2020, Bounds::default());
         let defect = mcpassay_schema::inspect(schema, dialect, bounds).into_iter().next();
         let validator =
@@ -275,7 +275,7 @@ fn allow_empty(checks: &mut [Check]) {
 }
 
 /// JSON Schema ignores a keyword that it does not know, so `requierd` would check nothing.
-fn refuse_mistyped_keywords(schema: &Node) -> Result<(), FileError> {
+fn reject_mistyped_keywords(schema: &Node) -> Result<(), FileError> {
     let keywords: Vec<_> = SCHEMA_KEYWORDS.split_whitespace().collect();
     for (key, value) in if schema.is_mapping() { schema.entries()? } else { Vec::new() } {
         let subschemas = match key.text()? {
@@ -291,12 +291,12 @@ fn refuse_mistyped_keywords(schema: &Node) -> Result<(), FileError> {
             name if name.starts_with('$') || name.starts_with("x-") => continue,
             _ => return Err(key.unknown("schema keyword", &keywords)),
         };
-        subschemas.iter().try_for_each(refuse_mistyped_keywords)?;
+        subschemas.iter().try_for_each(reject_mistyped_keywords)?;
     }
     Ok(())
 }
 
-fn refuse_if(
+fn reject_if(
     node: &Node,
     operand: &Template,
     is_bad: fn(&Value) -> bool,

@@ -24,9 +24,9 @@ pub fn is_fixture(node: &Node) -> bool {
 }
 
 /// JSON's parsers keep the last of two equal keys, and with it drop an expectation.
-pub fn refuse_duplicates(node: &Node) -> Result<(), FileError> {
+pub fn reject_duplicates(node: &Node) -> Result<(), FileError> {
     if node.is_list() {
-        node.items()?.iter().try_for_each(refuse_duplicates)?;
+        node.items()?.iter().try_for_each(reject_duplicates)?;
     } else if node.is_mapping() {
         let mut seen = HashSet::new();
         for (key, value) in node.entries()? {
@@ -35,7 +35,7 @@ pub fn refuse_duplicates(node: &Node) -> Result<(), FileError> {
                     .error(format!("duplicate key {}", quote(key.text()?)))
                     .help("remove one of the two"));
             }
-            refuse_duplicates(&value)?;
+            reject_duplicates(&value)?;
         }
     }
     Ok(())

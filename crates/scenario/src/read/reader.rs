@@ -60,13 +60,13 @@ impl Reader {
 
     /// Any value, with holes for saved ones.
     pub fn template(&mut self, node: &Node) -> Result<Template, FileError> {
-        refuse_slips(node)?;
+        reject_slips(node)?;
         self.vars.json(node).map(Template::new)
     }
 
     /// A scalar in its own spelling, with holes for saved values.
     pub fn text(&mut self, node: &Node) -> Result<Template, FileError> {
-        refuse_slips(node)?;
+        reject_slips(node)?;
         self.vars.text(node).map(Template::new)
     }
 
@@ -150,17 +150,17 @@ pub fn shown(path: &Path) -> String {
 }
 
 /// What YAML reads without complaint, though it is seldom what was meant.
-pub fn refuse_slips(node: &Node) -> Result<(), FileError> {
+pub fn reject_slips(node: &Node) -> Result<(), FileError> {
     if node.is_cut_by_comment() {
         let error = node.error("the # after this value starts a comment, and cuts the value short");
         return Err(error.help("put the value in quotes, or a space after the #"));
     }
     if node.is_list() {
-        node.items()?.iter().try_for_each(refuse_slips)?;
+        node.items()?.iter().try_for_each(reject_slips)?;
     } else if node.is_mapping() {
         for (key, value) in node.entries()? {
             require_value(&key, &value)?;
-            refuse_slips(&value)?;
+            reject_slips(&value)?;
         }
     }
     Ok(())

@@ -130,7 +130,7 @@ fn step_keys() -> Value {
         "save": mapping("Values for later steps, by name.", json!({"anyOf": [path, requiring(&["path"], cut)]})),
         "timeout": word("The longest that the step may take."),
         "retry": about("Try again until the step passes.", json!({"anyOf": [word("Attempts, or a duration."), retry]})),
-        "snapshot": about("Hold the result to a stored one.", json!({"anyOf": [one_of("With the usual masks.", [true, false]), snapshot]})),
+        "snapshot": about("Compare the result with a stored one.", json!({"anyOf": [one_of("With the usual masks.", [true, false]), snapshot]})),
         "answers": answers(),
         "cancel_after": word("Cancel the request after this long."),
         "log_level": one_of("The lowest level of logs to ask for. The default is debug.", LOG_LEVELS),

@@ -87,10 +87,10 @@ fn read(path: &Path) -> Result<Map<String, Value>, FileError> {
     if path.symlink_metadata().is_err() {
         return Ok(Map::new());
     }
-    let help = "mend the file, or delete it and run with --update";
+    let help = "fix the file, or delete it and run with --update";
     let text = read_text(path, MAX_FILE_BYTES as u64)?;
     let root = parse_json(path, &text).map_err(|error| error.help(help))?;
-    super::golden::refuse_duplicates(&root)?;
+    super::golden::reject_duplicates(&root)?;
     let entries = root.document(FORMAT, &["format", "snapshots"])?.entries("snapshots")?;
     entries.iter().map(|(key, value)| Ok((key.text()?.to_owned(), value.literal()?))).collect()
 }

@@ -98,11 +98,11 @@ pub(super) fn invalid(cx: &GateContext, tool: &Tool, valid: &Value) -> Vec<(Stri
         schema["properties"].as_object().into_iter().flat_map(|all| all.keys()).take(MAX_PROPERTIES)
     };
     let missing = names()
-        .find_map(|name| Some((format!("refuses a call without {name}"), changed(name, None)?)));
+        .find_map(|name| Some((format!("rejects a call without {name}"), changed(name, None)?)));
     let mistyped = names().find_map(|name| {
         let arguments = changed(name, Some(json!({"unexpected": true})))
             .or_else(|| changed(name, Some("text".into())))?;
-        Some((format!("refuses a value of the wrong type for {name}"), arguments))
+        Some((format!("rejects a value of the wrong type for {name}"), arguments))
     });
     let other = || {
         let cases =
@@ -110,7 +110,7 @@ pub(super) fn invalid(cx: &GateContext, tool: &Tool, valid: &Value) -> Vec<(Stri
                 .ok()?;
         let arguments =
             Places::own().put_into(&cases.clearly_invalid()?.value, &scratch_dir.harmless.folder);
-        Some(("refuses arguments that break its schema".to_owned(), arguments))
+        Some(("rejects arguments that break its schema".to_owned(), arguments))
     };
     let mut found: Vec<_> = missing.into_iter().chain(mistyped).collect();
     if found.is_empty() {

@@ -3,7 +3,7 @@
 //! A recording is JSON Lines: a header, then a line for each message. Several may share a file.
 
 mod candidates;
-mod judge;
+mod checks;
 mod outline;
 mod read;
 mod sample;
@@ -12,7 +12,7 @@ mod write;
 
 pub use mcpassay_model::secrets::Masker;
 
-pub use self::judge::{Observation, judge};
+pub use self::checks::{Observation, check};
 pub use self::outline::{Outline, looks_volatile, member_path, view};
 pub use self::read::{Content, Line, Party, ReadError, Recording, is_recording};
 pub use self::sample::{Sample, SampleCall, SampleOutcome, sample_all};

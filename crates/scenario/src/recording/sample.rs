@@ -2,7 +2,7 @@
 
 use mcpassay_engine::Run;
 use mcpassay_engine::context::{GateContext, Tool};
-use mcpassay_engine::passive::error_codes::INVENTED_PREFIX;
+use mcpassay_engine::passive::error_codes::UNKNOWN_PREFIX;
 use mcpassay_engine::planner::Arguments;
 use mcpassay_engine::prelude::*;
 use mcpassay_engine::uri_template::Template;
@@ -37,7 +37,7 @@ pub struct SampleCall {
 pub enum SampleOutcome {
     Works(Outline),
     Refused,
-    /// The server is at fault, and the step should fail until it is mended.
+    /// The server is to blame, and the step should fail until it is fixed.
     Faulty(String),
     /// There is no telling what to expect, for this reason.
     Unknown(String),
@@ -118,14 +118,14 @@ async fn sample_entry(runner: &SampleRunner<'_>, list: List, name: &str, entry: 
     let (examples, scratch_dir) = (&cx.run.plan.examples, &cx.run.scratch_dir);
     let lasting =
         |values| Places::own().put_into(&Value::Object(values), &scratch_dir.harmless.folder);
-    let missing = format!("{INVENTED_PREFIX}{}", list.noun().replace(' ', "-"));
+    let missing = format!("{UNKNOWN_PREFIX}{}", list.noun().replace(' ', "-"));
     let read = |title, uri: String, is_unhappy| {
         untried(title, "resources/read", json!({"uri": uri}), is_unhappy)
     };
     let get = |title: &str, name: &str, arguments: &Value, is_unhappy| {
         untried(title, "prompts/get", json!({"name": name, "arguments": arguments}), is_unhappy)
     };
-    let not_found = "refuses a URI that does not exist";
+    let not_found = "rejects a URI that does not exist";
     // No template of the server's is likely to give this one.
     let elsewhere = || read(not_found, format!("mcpassay://{missing}"), true);
     let (happy, is_known_good, unhappy) = match (list, Template::parse(name)) {
@@ -140,9 +140,9 @@ async fn sample_entry(runner: &SampleRunner<'_>, list: List, name: &str, entry: 
             }));
             let example = examples.prompts.get(name).and_then(|examples| examples.first());
             let bare = (!required.is_empty()).then(|| {
-                get("refuses a request without its required arguments", name, &json!({}), true)
+                get("rejects a request without its required arguments", name, &json!({}), true)
             });
-            let unknown = get("refuses a prompt that does not exist", &missing, &json!({}), true);
+            let unknown = get("rejects a prompt that does not exist", &missing, &json!({}), true);
             let is_known_good = example.is_some() || required.is_empty();
             let arguments = example.cloned().unwrap_or_else(|| lasting(required));
             (
@@ -250,7 +250,7 @@ async fn sample_tool(runner: &SampleRunner<'_>, tool: &Tool<'_>, places: &[Place
     let mut unhappy: Vec<_> =
         invalid.iter().map(|(title, arguments)| call(title, arguments, true)).collect();
     if unhappy.is_empty() {
-        unhappy.push(call("refuses arguments that are not an object", &"text".into(), true));
+        unhappy.push(call("rejects arguments that are not an object", &"text".into(), true));
     }
     sample.sample_calls.extend(runner.first_to_succeed(unhappy, false).await);
     sample

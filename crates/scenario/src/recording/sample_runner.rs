@@ -154,13 +154,13 @@ fn sample_outcome(
             "the server asked for input that mcpassay cannot give".to_owned(),
         ),
         (Some(_), _) if sample_call.is_unhappy => {
-            SampleOutcome::Unknown("the server did not refuse this".to_owned())
+            SampleOutcome::Unknown("the server did not reject this".to_owned())
         }
         (Some(result), _) if !is_call || call_outcome::is_success(exchange) => {
             SampleOutcome::Works(Outline::of(sample_call.method, result, &tool["outputSchema"]))
         }
         _ if is_denied(exchange) => SampleOutcome::Unknown(what_happened()),
-        // A malformed message may be dropped, or refused by HTTP alone.
+        // A malformed message may be dropped, or rejected by HTTP alone.
         (_, FailureKind::Unanswered) if is_malformed || exchange.status() == Some(400) => {
             SampleOutcome::Unknown(what_happened())
         }

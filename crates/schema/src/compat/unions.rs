@@ -103,7 +103,7 @@ impl<'g> Walker<'g> {
         self.is_within(&from, into)
     }
 
-    /// Asks the validator about each of the sender's values, and gives one that it could not judge.
+    /// Asks the validator about each of the sender's values, and gives one that it could not check.
     fn check_each(
         &mut self,
         case: Case<'_, 'g>,

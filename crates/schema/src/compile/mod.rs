@@ -46,7 +46,7 @@ pub fn inspect(schema: &Value, undeclared: Undeclared, bounds: Bounds) -> Vec<De
     compile(schema, undeclared, bounds).1
 }
 
-/// A graph that can be trusted to judge values.
+/// A graph that can be trusted to check values.
 pub(crate) fn sound_graph(
     schema: &Value,
     undeclared: Undeclared,

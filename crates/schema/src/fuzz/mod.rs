@@ -73,7 +73,7 @@ impl Cases {
         Self::starting_from(schema, None, harmless, bounds, seed)
     }
 
-    /// Varies `known_good` arguments, which get further into a tool than invented ones. They are made harmless like
+    /// Varies `known_good` arguments, which get further into a tool than unknown ones. They are made harmless like
     /// any others, and passed over if they are not valid.
     pub fn starting_from(
         schema: &Value,
@@ -113,7 +113,7 @@ impl Cases {
         Shrinker::new(Arc::clone(&self.subject), self.triggers.clone(), failing.clone())
     }
 
-    /// Arguments that no lenient reading could mend: a required one is missing, or else one has a hopeless type.
+    /// Arguments that no lenient reading could fix: a required one is missing, or else one has a hopeless type.
     /// `None` if the schema asks too little for that.
     pub fn clearly_invalid(&self) -> Option<Case> {
         let (base, mut generator) = (self.subject.base.as_object()?, self.subject.generator(0));

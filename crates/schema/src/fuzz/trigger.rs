@@ -7,7 +7,7 @@ use super::subject::Subject;
 use crate::generate::{Slot, WHOLE};
 use crate::json::{self, Types, below};
 
-/// After this many triggers at one place, the fault is taken to lie in any value there.
+/// After this many triggers at one place, the problem is taken to lie in any value there.
 const MAX_KINDS: usize = 4;
 const LONG_TEXT: usize = 16;
 

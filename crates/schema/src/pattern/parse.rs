@@ -11,7 +11,7 @@ const MAX_GROUPS: usize = 1000;
 const BYTES_PER_PROPERTY: usize = 32 << 10;
 const BYTES_PER_TERM: usize = 160;
 
-/// The tree if the pattern's meaning is certain, and the fault if it is not ECMA-262.
+/// The tree if the pattern's meaning is certain, and the problem if it is not ECMA-262.
 pub(super) fn parse(source: &str, memory: &mut Work) -> (Option<Tree>, Option<&'static str>) {
     let mut parser = Parser {
         rest: source,

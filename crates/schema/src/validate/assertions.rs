@@ -1,4 +1,4 @@
-//! Keywords that judge a value without any subschema.
+//! Keywords that check a value without any subschema.
 
 use serde_json::{Map, Value};
 

@@ -28,7 +28,7 @@ fn the_authors_values_come_first() {
 }
 
 #[test]
-fn invented_values_are_plausible_and_harmless() {
+fn unknown_values_are_plausible_and_harmless() {
     let text = json!({"type": "string"});
     let table = [
         ("source_timezone", text.clone(), json!("UTC")),

@@ -1,4 +1,4 @@
-//! A property test over random schemas, with the jsonschema crate as an independent judge.
+//! A property test over random schemas, with the jsonschema crate as an independent check.
 //! `SCHEMA_ROUNDS` sets how many schemas are tried.
 
 use fastrand::Rng;
@@ -128,8 +128,8 @@ fn no_case_is_mislabelled_and_nearly_every_schema_gets_cases() {
         sample.extend(cases.take(40));
         for case in sample {
             counts[usize::from(case.valid)] += 1;
-            for judge in &judges {
-                assert_eq!(judge.is_valid(&case.value), case.valid, "{case:?} of {schema}");
+            for checker in &judges {
+                assert_eq!(checker.is_valid(&case.value), case.valid, "{case:?} of {schema}");
             }
         }
     }

@@ -111,7 +111,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// Some if the version is affected, with the release that mends it if there is one.
+/// Some if the version is affected, with the release that fixes it if there is one.
 fn affects(affected: &Value, package: &Locked) -> Option<Option<String>> {
     let order = |a: &str, b: &str| match (a, b) {
         (_, "0") => Some(Ordering::Greater),

@@ -101,7 +101,7 @@ fn in_file(file: &File) -> Vec<Secret> {
                 let is_local = is_in_url && (!host.contains('.') || host.starts_with("@127."));
                 let most =
                     if is_local || may_be_harmless { Certainty::Doubtful } else { Certainty::Real };
-                judge(value, if is_in_url { "password" } else { "" })
+                check(value, if is_in_url { "password" } else { "" })
                     .unwrap_or(Certainty::Dummy)
                     .min(most)
                     .min(by_position(at))
@@ -172,7 +172,7 @@ fn assignments(file: &File) -> Vec<(String, Range<usize>, Certainty)> {
             // `STRIPE_KEY` may be one, and `CACHE_KEY` is not.
             let may_be = name.ends_with("_KEY")
                 && value.len() >= 20
-                && judge(value, name) == Some(Certainty::Real);
+                && check(value, name) == Some(Certainty::Real);
             return may_be
                 .then(|| (format!("the value of {name}"), hit.range(group), Certainty::Doubtful));
         }
@@ -181,21 +181,21 @@ fn assignments(file: &File) -> Vec<(String, Range<usize>, Certainty)> {
         Some((
             format!("the value of {name}"),
             hit.range(group),
-            judge(value, name)?.min(if is_public { Certainty::Doubtful } else { Certainty::Real }),
+            check(value, name)?.min(if is_public { Certainty::Doubtful } else { Certainty::Real }),
         ))
     });
     let passed = PASSED.all(text).take(MAX_PER_FILE).filter_map(|hit| {
         let name = hit.value();
         let is_credential = is_credential_name(name) && !OTHER_NAME.is_match(name);
         let most = if PUBLIC_NAME.is_match(name) { Certainty::Doubtful } else { Certainty::Real };
-        let certainty = judge(hit.group(3), name).filter(|_| is_credential)?;
+        let certainty = check(hit.group(3), name).filter(|_| is_credential)?;
         Some((format!("the value of {name}"), hit.range(3), certainty.min(most)))
     });
     named.take(MAX_PER_FILE).chain(passed).collect()
 }
 
 /// None if the value is a word, a path or the name of something else.
-fn judge(value: &str, name: &str) -> Option<Certainty> {
+fn check(value: &str, name: &str) -> Option<Certainty> {
     static UUID: Pattern = Pattern::new(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\z");
     static OTHER: Pattern = Pattern::new(
         r"://|\A[./~^]|\A[A-Z][A-Z0-9]*(_[A-Z0-9]+)+\z|[(\[\\]|\A(sha\d+[-:]|arn:|ENC|vault:|\d+\.\d+\.)",

@@ -128,7 +128,7 @@ fn a_tarball_and_a_wheel_are_published_packages() {
 }
 
 #[test]
-fn bombs_escaping_paths_and_damage_are_refused() {
+fn bombs_escaping_paths_and_damage_are_rejected() {
     let refusal = |bytes: &[u8]| read_archive(bytes).err().unwrap();
     for name in ["../a", "/etc/a", "a/../../b", "..\\a", "C:/a"] {
         assert!(refusal(&zip(&[(name, b"")])).contains("escapes"), "{name}");

@@ -11,7 +11,7 @@ use crate::{Failure, Purpose, Sent};
 
 impl Transfer {
     /// Our token is brought up to date, or left out if the URL is not its resource's. If it is
-    /// refused, the request goes once more with a new one, and only that answer is seen.
+    /// rejected, the request goes once more with a new one, and only that answer is seen.
     pub(super) async fn send(
         &self,
         head: &RequestHead,

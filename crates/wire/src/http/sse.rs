@@ -162,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_an_event_that_grows_past_the_limit() {
+    fn rejects_an_event_that_grows_past_the_limit() {
         let limits = Limits { message_size: 100, ..Limits::default() };
         let endless = "data: 0123456789\n".repeat(20);
         assert!(SseParser::default().push(endless.as_bytes(), &limits, &mut drop).is_err());

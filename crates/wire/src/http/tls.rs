@@ -1,4 +1,4 @@
-//! Whom we trust over TLS, and why a certificate was refused.
+//! Whom we trust over TLS, and why a certificate was rejected.
 
 use std::sync::{Arc, OnceLock};
 

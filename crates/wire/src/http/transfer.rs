@@ -253,7 +253,7 @@ impl Transfer {
         trail.note(&event);
         let event = Arc::new(event);
         self.router.recorder.record(Event::StreamEvent(response.clone(), event.clone()));
-        // A message under another event name is a fault, but the run can go on with it.
+        // A message under another event name is a problem, but the run can go on with it.
         let is_message = event.is_message() || event.looks_like_message();
         if is_message && !event.data.trim_ascii().is_empty() {
             let stray =

@@ -130,7 +130,7 @@ fn code_in(query: &str, state: &str, issuer: &str, promises_iss: bool) -> Result
         .collect();
     match all("code").pop() {
         _ if !words.is_empty() => {
-            Err(RunError::new(format!("the authorization server refused: {}", words.join(": "))))
+            Err(RunError::new(format!("the authorization server rejected: {}", words.join(": "))))
         }
         Some(code) => Ok(code),
         None => Err(RunError::new("the browser came back without a code")),

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{Agent, Login, Provider, Settings, Store, covers};
 use crate::http::Response;
-use crate::{Closing, Detection, Refusal, Server, lock};
+use crate::{Closing, Detection, Rejection, Server, lock};
 
 /// After this many renewals that did not help, a 401 is taken at its word.
 const FUTILE_RENEWALS: u32 = 3;
@@ -103,11 +103,11 @@ impl Server {
         }
     }
 
-    /// A failed login explains a refusal best, and a run that was meant to have a token does not go on without.
+    /// A failed login explains a rejection best, and a run that was meant to have a token does not go on without.
     pub(crate) async fn admitted(
         &self,
-        outcome: Result<Detection, Refusal>,
-    ) -> Result<Detection, Refusal> {
+        outcome: Result<Detection, Rejection>,
+    ) -> Result<Detection, Rejection> {
         match (outcome, self.login_trouble()) {
             (Ok(detection), Some(trouble)) => {
                 detection.client.close(Closing::Brief).await;

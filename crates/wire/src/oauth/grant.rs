@@ -87,7 +87,7 @@ impl Identity {
             |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         let mut form = form.to_vec();
         let mut headers = vec![("content-type", "application/x-www-form-urlencoded")];
-        // Some servers refuse it beside a Basic header, but the SDKs' own, where we register, need it.
+        // Some servers reject it beside a Basic header, but the SDKs' own, where we register, need it.
         if self.secret.is_none() || self.secret_in_body || self.registered_for.is_some() {
             form.push(("client_id", &self.id));
         }

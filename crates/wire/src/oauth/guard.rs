@@ -120,7 +120,7 @@ mod tests {
     }
 
     #[test]
-    fn reserved_addresses_are_refused_to_every_server() {
+    fn reserved_addresses_are_rejected_to_every_server() {
         for address in ["fe80::1234", "ff02::1", "224.0.0.9", "255.255.255.255", "0.1.2.3"] {
             assert!(!allows(Zone::Loopback, address), "{address}");
         }

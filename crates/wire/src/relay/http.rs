@@ -75,7 +75,7 @@ impl Server {
             connections: Mutex::default(),
         });
         let mut tasks = JoinSet::new();
-        // The tasks let go of their connections only later, when the run has been judged.
+        // The tasks let go of their connections only later, when the run has been checked.
         let _closing = Closing(relay.clone(), self);
         loop {
             let Ok((stream, _)) = listener.accept().await else {

@@ -40,7 +40,7 @@ struct State {
 }
 
 impl RelayObserver {
-    /// A request that is still unanswered at the end is a fault only if it is older than `timeout`.
+    /// A request that is still unanswered at the end is a problem only if it is older than `timeout`.
     pub fn new(
         transcript: &Transcript,
         transport: Transport,

@@ -230,7 +230,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_a_line_past_the_limit() {
+    fn rejects_a_line_past_the_limit() {
         let mut lines = Lines::new(Limits { message_size: 10, ..Limits::default() });
         assert!(lines.push(b"0123456789", &mut drop).is_ok());
         assert_eq!(lines.push(b"x", &mut drop).unwrap_err().limit, "message_size");

@@ -16,7 +16,7 @@ rules! {
     MODE_DECLARED: "elicit-mode-declared", Error, revision::URL_ELICITATION, ANY => {
         source: "2026-07-28/client/elicitation#capabilities",
         expects: "An elicitation uses a mode that the client declared.",
-        why: "The client refuses any other, so the user is never asked.",
+        why: "The client rejects any other, so the user is never asked.",
         repair: "Look for `url` or `form` in the client's `elicitation` capability first. An empty object there means forms only.",
     }
     URL_FIELDS: "elicit-url-fields", Error, revision::URL_ELICITATION, ANY => {
@@ -82,7 +82,7 @@ impl Elicitations {
             });
         }
         if name == "form" {
-            return forms::judge(&params);
+            return forms::check(&params);
         }
         self.page(&params);
         [&COMPLETE_ID, &REQUIRED_ERROR]
@@ -118,7 +118,7 @@ impl Elicitations {
         let url = address.as_str().and_then(|address| Url::parse(address).ok());
         address.check(url.is_some(), |it| format!("is {}, which is not a URL", text::show(it)));
         if let Some(url) = &url {
-            judge_address(&address, url);
+            check_address(&address, url);
         }
         let id = params.with(revision::ELICITATION_IDS).under(&URL_ID).required("elicitationId");
         if let Some((key, address)) = id.string().value().zip(address.value()) {
@@ -130,7 +130,7 @@ impl Elicitations {
     }
 }
 
-fn judge_address(address: &Node, url: &Url) {
+fn check_address(address: &Node, url: &Url) {
     let is_local = match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
         Some(Host::Ipv4(address)) => address.is_loopback(),

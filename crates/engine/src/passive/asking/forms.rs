@@ -43,7 +43,7 @@ rules! {
     }
 }
 
-pub fn judge(params: &Node) {
+pub fn check(params: &Node) {
     let params = params.under(&FIELDS);
     prose(&params.required("message").string());
     let schema = params.required("requestedSchema").object().under(&FLAT);
@@ -92,7 +92,7 @@ fn prose(node: &Node) {
     node.under(&NO_LINKS).check(!invites_click(&words), |_| "holds a link to open".to_owned());
 }
 
-/// The words that ask for a secret and the field that takes it are one fault.
+/// The words that ask for a secret and the field that takes it are one problem.
 fn secret_fault<'a>(node: &Node<'a>) -> FindingDraft<'a> {
     node.draft("seems to ask for a secret").cause("")
 }

@@ -49,7 +49,7 @@ impl Watcher for Asking {
     fn message(&mut self, seen: &Seen) {
         let json = seen.message.json();
         match (seen.message.method(), json.get("id")) {
-            (None, _) if seen.revision.has(MODERN) => rounds::judge(seen, &mut self.elicitations),
+            (None, _) if seen.revision.has(MODERN) => rounds::check(seen, &mut self.elicitations),
             (None, _) if json["error"]["code"] == code::URL_ELICITATION_REQUIRED => {
                 self.elicitations.required(seen)
             }
@@ -93,12 +93,12 @@ impl Asking {
 
         let Some(opening) = &seen.scope.opening.exchange else { return };
         let declared = &opening.sent.params()["capabilities"];
-        judge_question(&request, declared, &mut self.elicitations);
+        check_question(&request, declared, &mut self.elicitations);
     }
 }
 
-/// Judges a `{method, params}` in either era. `declared` holds the client's capabilities.
-fn judge_question(question: &Node, declared: &Value, elicitations: &mut Elicitations) {
+/// Checks a `{method, params}` in either era. `declared` holds the client's capabilities.
+fn check_question(question: &Node, declared: &Value, elicitations: &mut Elicitations) {
     if question.seen.message.parsed.cut.is_some() {
         return;
     }

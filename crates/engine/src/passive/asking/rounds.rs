@@ -1,4 +1,4 @@
-//! `input_required` results, and the refusal of a client that cannot be asked.
+//! `input_required` results, and the rejection of a client that cannot be asked.
 
 use mcpassay_wire::{Sent, code, meta};
 
@@ -50,7 +50,7 @@ rules! {
     }
 }
 
-pub fn judge(seen: &Seen, elicitations: &mut Elicitations) {
+pub fn check(seen: &Seen, elicitations: &mut Elicitations) {
     let Some(request) = seen.request() else { return };
     let (json, method) = (seen.message.json(), request.method());
     let may_ask = matches!(method, "tools/call" | "prompts/get" | "resources/read");
@@ -93,6 +93,6 @@ fn input_required(request: &Sent, result: &Node, elicitations: &mut Elicitations
         method.under(&ONLY_DECLARED).check(declared[capability].is_object(), |method| {
             format!("is {}, but the request did not declare {capability}", text::show(method))
         });
-        super::judge_question(&question, declared, elicitations);
+        super::check_question(&question, declared, elicitations);
     }
 }

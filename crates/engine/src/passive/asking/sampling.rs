@@ -22,7 +22,7 @@ rules! {
     TOOLS_DECLARED: "sampling-tools-declared", Error, revision::SAMPLING_TOOLS, ANY => {
         source: "2026-07-28/client/sampling#tools-in-sampling",
         expects: "A sampling request offers tools only to a client that declared `sampling.tools`.",
-        why: "Any other client has to refuse the request.",
+        why: "Any other client has to reject the request.",
         repair: "Look for `sampling.tools` among the client's capabilities, and without it leave out `tools` and `toolChoice`.",
     }
     INCLUDE_CONTEXT: "sampling-include-context", Warning, revision::SAMPLING_TOOLS, ANY => {
@@ -40,7 +40,7 @@ rules! {
     USE_ANSWERED: "sampling-tool-use-answered", Error, revision::SAMPLING_TOOLS, ANY => {
         source: "2026-07-28/client/sampling#tool-use-and-result-balance",
         expects: "Each `tool_use` has its `tool_result` in the next message, and each result has its use in the one before.",
-        why: "Model APIs refuse a history in which the two do not pair up.",
+        why: "Model APIs reject a history in which the two do not pair up.",
         repair: "Follow the assistant's message with one user message that has a result for every use, with `toolUseId` set to its `id`.",
     }
     RESULT_SCHEMA: "sampling-tool-result-schema", Warning, revision::SAMPLING_TOOLS, ANY => {

@@ -22,9 +22,9 @@ rules! {
         why: "After any other success a client looks for a message in the body, and fails in the middle of a tool call.",
         repair: "When a posted message has `result` or `error`, send 202 and end the response without writing anything.",
     }
-    REFUSAL_STATUS: "http-refused-input-error-status", Error, revision::STREAMABLE_HTTP, HTTP => {
+    REJECTION_STATUS: "http-refused-input-error-status", Error, revision::STREAMABLE_HTTP, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#sending-messages",
-        expects: "A notification or response that is refused gets an HTTP error status.",
+        expects: "A notification or response that is rejected gets an HTTP error status.",
         why: "The status is all that a client reads here, so it believes that its message took effect.",
         repair: "Send the error with status 400, or ignore the message and send a bare 202.",
     }
@@ -40,14 +40,14 @@ impl Watcher for Acknowledgements {
             return;
         }
         if sent.method().starts_with("notifications/") {
-            judge(&scope.recorder, &NOTIFICATION_202, &title(sent), exchange);
+            check(&scope.recorder, &NOTIFICATION_202, &title(sent), exchange);
         } else if sent.purpose == Purpose::Ordinary && sent.json.get("id").is_some() {
-            judge(&scope.recorder, &RESPONSE_202, "the answer to the server's request", exchange);
+            check(&scope.recorder, &RESPONSE_202, "the answer to the server's request", exchange);
         }
     }
 }
 
-fn judge(recorder: &CheckRecorder, rule: &'static Rule, what: &str, exchange: &Exchange) {
+fn check(recorder: &CheckRecorder, rule: &'static Rule, what: &str, exchange: &Exchange) {
     let Some(response) = exchange.response.as_ref().filter(|_| !is_denied(exchange)) else {
         return;
     };
@@ -66,16 +66,16 @@ fn judge(recorder: &CheckRecorder, rule: &'static Rule, what: &str, exchange: &E
             let draft = got(", so a client's handshake fails").cause("refused");
             recorder.fail(rule, draft.at_most(Severity::Warning));
         }
-        400.. => recorder.pass(&REFUSAL_STATUS),
+        400.. => recorder.pass(&REJECTION_STATUS),
         300.. => {}
         _ if exchange.error().is_some() => {
-            recorder.fail(&REFUSAL_STATUS, got(", with an error in the body"))
+            recorder.fail(&REJECTION_STATUS, got(", with an error in the body"))
         }
         202 if has_body => recorder.fail(rule, got(" with a body")),
         202 => {
             recorder.pass(rule);
             if exchange.sent.purpose == Purpose::Probe {
-                recorder.pass(&REFUSAL_STATUS);
+                recorder.pass(&REJECTION_STATUS);
             }
         }
         _ if has_body => recorder.fail(rule, got(" with a body, in place of a bare 202")),

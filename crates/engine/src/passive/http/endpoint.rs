@@ -24,7 +24,7 @@ rules! {
     SESSION_ASCII: "http-session-id-visible-ascii", Error, revision::SESSIONS, HTTP => {
         source: "2025-11-25/basic/transports#session-management",
         expects: "A session id is made of visible ASCII characters, without spaces.",
-        why: "HTTP libraries and proxies refuse or alter other bytes, and the session is lost on the next request.",
+        why: "HTTP libraries and proxies reject or alter other bytes, and the session is lost on the next request.",
         repair: "Use a random UUID, or encode the id as hexadecimal or base64url.",
     }
     GET_SSE_OR_405: "http-get-sse-or-405", Error, revision::SESSIONS, HTTP => {
@@ -49,7 +49,7 @@ rules! {
 
 #[derive(Default)]
 pub struct Endpoint {
-    /// A GET that crosses the end of its session may rightly be refused.
+    /// A GET that crosses the end of its session may rightly be rejected.
     is_leaving: bool,
     has_endpoint: bool,
     /// The first event of HTTP+SSE, if that was not `endpoint`.

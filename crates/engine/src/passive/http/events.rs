@@ -55,7 +55,7 @@ impl Watcher for Events {
         let is_old = recorder.transport == Some(Transport::Sse);
         let rule = if is_old { &OLD_MESSAGE_EVENTS } else { &MESSAGE_EVENTS };
         // The one stream of HTTP+SSE is opened before anything is known of the server.
-        let is_judged = |response: &Response| {
+        let is_checked = |response: &Response| {
             response.is_success()
                 && response.is_event_stream()
                 && recorder.revision.is_some()
@@ -63,16 +63,16 @@ impl Watcher for Events {
         };
         match event {
             Event::StreamEvent(response, event) => {
-                if is_judged(response) {
-                    judge_framing(recorder, rule, response, event);
+                if is_checked(response) {
+                    check_framing(recorder, rule, response, event);
                 }
                 if is_within_revision(scope, &response.request) {
-                    self.judge_id(recorder, response, event);
+                    self.check_id(recorder, response, event);
                 }
             }
             Event::Stray(stray)
                 if !stray.is_garbled_message()
-                    && stray.channel.response().is_some_and(|response| is_judged(response)) =>
+                    && stray.channel.response().is_some_and(|response| is_checked(response)) =>
             {
                 let data = String::from_utf8_lossy(&stray.raw[..stray.raw.len().min(1000)]);
                 let draft = FindingDraft::server(format!(
@@ -86,7 +86,7 @@ impl Watcher for Events {
     }
 }
 
-fn judge_framing(
+fn check_framing(
     recorder: &CheckRecorder,
     rule: &'static Rule,
     response: &Response,
@@ -113,7 +113,7 @@ fn judge_framing(
 }
 
 impl Events {
-    fn judge_id(&mut self, recorder: &CheckRecorder, response: &Response, event: &SseEvent) {
+    fn check_id(&mut self, recorder: &CheckRecorder, response: &Response, event: &SseEvent) {
         let Some(id) = event.id.as_deref().filter(|id| !id.is_empty()) else { return };
         if carrier(response) == Carrier::Resumed || self.ids.len() >= MAX_IDS {
             return;

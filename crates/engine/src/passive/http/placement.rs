@@ -81,7 +81,7 @@ impl Watcher for Placement {
                     && response.is_event_stream()
                     && is_within_revision(scope, &response.request)
                 {
-                    self.judge(recorder, message, response);
+                    self.check(recorder, message, response);
                 }
             }
             Event::Closed if !(self.has_broadcast && recorder.wants(&NO_BROADCAST)) => {
@@ -100,10 +100,10 @@ impl Watcher for Placement {
 }
 
 impl Placement {
-    fn judge(&mut self, recorder: &CheckRecorder, message: &Arc<Received>, response: &Response) {
+    fn check(&mut self, recorder: &CheckRecorder, message: &Arc<Received>, response: &Response) {
         match (carrier(response), message.method()) {
             (Carrier::Resumed, _) => return,
-            (Carrier::Post, _) => judge_relation(recorder, message, response),
+            (Carrier::Post, _) => check_relation(recorder, message, response),
             (Carrier::Standing, None) => {
                 let draft = FindingDraft::server("a response came on the GET stream");
                 recorder.fail(&GET_NO_RESPONSES, on_its_stream(draft, message, "/id"));
@@ -117,11 +117,11 @@ impl Placement {
         let is_unique =
             message.method().is_some_and(|it| it == PROGRESS || message.json().get("id").is_some());
         if is_unique && message.raw.len() <= MAX_KEPT_BYTES && recorder.wants(&NO_BROADCAST) {
-            self.judge_copies(recorder, message, response);
+            self.check_copies(recorder, message, response);
         }
     }
 
-    fn judge_copies(
+    fn check_copies(
         &mut self,
         recorder: &CheckRecorder,
         message: &Arc<Received>,
@@ -144,7 +144,7 @@ impl Placement {
     }
 }
 
-fn judge_relation(recorder: &CheckRecorder, message: &Received, response: &Response) {
+fn check_relation(recorder: &CheckRecorder, message: &Received, response: &Response) {
     let request = &response.request;
     // These streams rightly speak of other things, and have rules of their own.
     if request.method().starts_with("tasks/")

@@ -47,7 +47,7 @@ impl Watcher for Replies {
             Event::Finished(exchange)
                 if exchange.sent.id().is_some() && is_correct(scope, &exchange.sent) =>
             {
-                judge(recorder, exchange)
+                check(recorder, exchange)
             }
             Event::Stray(stray) if owns_garbled(recorder, stray) => {
                 let request = stray.channel.response().map(|response| response.request.evidence());
@@ -82,7 +82,7 @@ pub fn owns_garbled(recorder: &CheckRecorder, stray: &Stray) -> bool {
         && stray.channel.response().is_some_and(|response| is_answer(response))
 }
 
-fn judge(recorder: &CheckRecorder, exchange: &Exchange) {
+fn check(recorder: &CheckRecorder, exchange: &Exchange) {
     if let Some((rule, draft)) = blame_for_silence(recorder, exchange) {
         return recorder.fail(rule, draft.proof(|| exchange.http_evidence(None)));
     }
@@ -105,7 +105,7 @@ fn judge(recorder: &CheckRecorder, exchange: &Exchange) {
     }
 }
 
-/// The rule that accounts for a finished response with no reply in it, if that rule is being judged.
+/// The rule that accounts for a finished response with no reply in it, if that rule is being checked.
 pub(super) fn blame_for_silence<'a>(
     recorder: &CheckRecorder,
     exchange: &Exchange,

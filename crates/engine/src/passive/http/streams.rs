@@ -63,7 +63,7 @@ impl Watcher for Streams {
                     && recorder.revision.is_some()
                     && is_correct(scope, &response.request) =>
             {
-                judge_buffering(recorder, response);
+                check_buffering(recorder, response);
                 if self.0.len() == MAX_OPEN {
                     self.0.pop_front();
                 }
@@ -76,7 +76,7 @@ impl Watcher for Streams {
                 if let Some(stream) = self.find(response) {
                     stream.has_retry |= event.retry.is_some();
                     if !std::mem::replace(&mut stream.has_begun, true) {
-                        judge_priming(recorder, response, event);
+                        check_priming(recorder, response, event);
                     }
                 }
             }
@@ -87,9 +87,9 @@ impl Watcher for Streams {
                 let is_its =
                     |stream: &Stream| Arc::ptr_eq(&stream.response.request, &exchange.sent);
                 let stream = self.0.iter().position(is_its).and_then(|index| self.0.remove(index));
-                // A response that never came is the graver fault, and has its own rule.
+                // A response that never came is the graver problem, and has its own rule.
                 if let Some(stream) = stream.filter(|_| exchange.reply.is_ok()) {
-                    judge_break(recorder, &stream, exchange);
+                    check_break(recorder, &stream, exchange);
                 }
             }
             _ => {}
@@ -103,7 +103,7 @@ impl Streams {
     }
 }
 
-fn judge_buffering(recorder: &CheckRecorder, response: &Response) {
+fn check_buffering(recorder: &CheckRecorder, response: &Response) {
     let is_off = response.headers.get(BUFFERING).is_some_and(|it| it.eq_ignore_ascii_case("no"));
     // A proxy that obeys the header also removes it.
     let may_be_proxied = response.request.http.as_ref().is_some_and(|it| !is_loopback(&it.url));
@@ -115,7 +115,7 @@ fn judge_buffering(recorder: &CheckRecorder, response: &Response) {
     });
 }
 
-fn judge_priming(recorder: &CheckRecorder, response: &Response, first: &SseEvent) {
+fn check_priming(recorder: &CheckRecorder, response: &Response, first: &SseEvent) {
     // No revision has been agreed yet when the stream for `initialize` opens.
     if response.request.purpose == Purpose::Ordinary {
         recorder.check(&PRIMED, first.id.is_some() && first.data.is_empty(), || {
@@ -128,7 +128,7 @@ fn judge_priming(recorder: &CheckRecorder, response: &Response, first: &SseEvent
     }
 }
 
-fn judge_break(recorder: &CheckRecorder, stream: &Stream, exchange: &Exchange) {
+fn check_break(recorder: &CheckRecorder, stream: &Stream, exchange: &Exchange) {
     let draft = |rest: &str| {
         let request = title(&exchange.sent);
         FindingDraft::server(format!(

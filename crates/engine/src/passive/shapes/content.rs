@@ -12,7 +12,7 @@ rules! {
     MEDIA_BASE64: "content-media-base64", Error, ALL, ANY => {
         source: "2026-07-28/server/prompts#image-content",
         expects: "The `data` of an image or audio block is base64.",
-        why: "Clients reject the result, or the model API refuses the request that carries it.",
+        why: "Clients reject the result, or the model API rejects the request that carries it.",
         repair: "Send the bytes as standard, padded base64, with no `data:` prefix.",
     }
     MEDIA_TYPE: "content-media-mime-type", Error, ALL, ANY => {
@@ -42,7 +42,7 @@ rules! {
     ICON_SOURCE: "content-icon-source", Warning, revision::ICONS, ANY => {
         source: "2026-07-28/basic/index#icons",
         expects: "An icon's `src` is an HTTP(S) URL or a `data:` URI.",
-        why: "Clients must refuse other schemes, so the icon is never shown.",
+        why: "Clients must reject other schemes, so the icon is never shown.",
         repair: "Serve the icon over HTTPS, or embed it as a `data:` URI.",
     }
     ICON_SIZES: "content-icon-sizes", Warning, revision::ICONS, ANY => {
@@ -102,7 +102,7 @@ pub fn resource_like(entry: &Node) {
 
 pub fn meta(holder: &Node) {
     holder.with(revision::META_KEY_RULES).optional("_meta").object();
-    super::meta_keys::judge(holder);
+    super::meta_keys::check(holder);
 }
 
 pub fn base64(data: &Node) {

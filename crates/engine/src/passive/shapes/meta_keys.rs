@@ -68,8 +68,8 @@ rules! {
     }
 }
 
-/// Judges the keys of a `_meta` object. One key is one finding, however many things carry it.
-pub fn judge(holder: &Node) {
+/// Checks the keys of a `_meta` object. One key is one finding, however many things carry it.
+pub fn check(holder: &Node) {
     let (recorder, revision) = (holder.seen.recorder, holder.seen.revision);
     let object = holder.optional("_meta").about("server");
     for (key, value) in object.value().and_then(Value::as_object).into_iter().flatten() {

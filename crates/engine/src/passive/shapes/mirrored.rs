@@ -46,7 +46,7 @@ rules! {
     }
 }
 
-pub fn judge(input: &Node) {
+pub fn check(input: &Node) {
     let Some(schema) = input.with(MODERN).value() else { return };
     let mut taken = HashSet::new();
     mcpassay_schema::walk(schema, &mut |pointer, property| {

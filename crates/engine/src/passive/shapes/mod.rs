@@ -86,14 +86,14 @@ impl Watcher for Shapes {
             return seen.recorder.store.untested(
                 gate,
                 subject,
-                "its reply was too large or too deep to judge",
+                "its reply was too large or too deep to check",
                 None,
                 reason,
             );
         }
         match (seen.message.method(), seen.request()) {
-            (Some(method), _) => notifications::judge(method, &root),
-            // A result that should have been a refusal is the fault of whoever sent the probe to report.
+            (Some(method), _) => notifications::check(method, &root),
+            // A result that should have been a rejection is the problem of whoever sent the probe to report.
             (None, Some(request))
                 if request.purpose == Purpose::Probe && request.id().is_none() => {}
             (None, Some(request)) if seen.message.json()["result"].is_object() => {

@@ -20,11 +20,11 @@ rules! {
 }
 
 /// The `params` of the server's requests have rules of their own.
-pub fn judge(method: &str, message: &Node) {
+pub fn check(method: &str, message: &Node) {
     let message = message.about(text::shorten(method, 80));
     let metadata = message.optional("params").object().optional("_meta").object();
     metadata.with(MODERN).optional(meta::SUBSCRIPTION_ID).id();
-    super::meta_keys::judge(&message.optional("params"));
+    super::meta_keys::check(&message.optional("params"));
     let params =
         |message: &Node<'_>| message.required("params").value().is_some_and(Value::is_object);
     match method {

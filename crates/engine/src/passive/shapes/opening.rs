@@ -22,7 +22,7 @@ rules! {
     DISCOVERY: "discover-implemented", Error, MODERN, ANY => {
         source: "2026-07-28/server/discover#response",
         expects: "`server/discover` is answered with `supportedVersions` and `capabilities`.",
-        why: "It is how a client learns the server's era and features. Without it, clients fall back to `initialize` or give up.",
+        why: "It is how a client learns the server's protocol version and features. Without it, clients fall back to `initialize` or give up.",
         repair: "Implement `server/discover`, with an array of the versions that you serve and your capabilities.",
     }
 }
@@ -34,7 +34,7 @@ pub fn initialize(request: &Sent, result: &Node) {
         version == FIRST_DRAFT
             || version.parse().is_ok_and(|revision: Revision| revision.era() == Era::Legacy)
     };
-    // A probe may ask for an invented version, and judges the echo itself.
+    // A probe may ask for an unknown version, and checks the echo itself.
     let is_probed = request.purpose == Purpose::Probe
         && version.value() == request.params().get("protocolVersion");
     version.check(is_probed || version.as_str().is_some_and(is_legacy), |version| {

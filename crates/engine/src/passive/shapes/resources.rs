@@ -49,18 +49,18 @@ pub fn template(template: &Node) {
 pub fn read(result: &Node) {
     let asked = result.seen.request().map(|request| &request.params()["uri"]);
     for item in result.under(&CONTENTS).required("contents").items() {
-        // The URI that we asked for came from a list, where it has been judged.
+        // The URI that we asked for came from a list, where it has been checked.
         let is_echo = item.optional("uri").value() == asked;
-        judge_contents(&item, (!is_echo).then_some(&URI), &BLOB);
+        check_contents(&item, (!is_echo).then_some(&URI), &BLOB);
     }
 }
 
 /// One text or blob, as read or as embedded.
 pub fn contents(item: &Node, uri_rule: &'static Rule, blob_rule: &'static Rule) {
-    judge_contents(item, Some(uri_rule), blob_rule);
+    check_contents(item, Some(uri_rule), blob_rule);
 }
 
-fn judge_contents(item: &Node, uri_rule: Option<&'static Rule>, blob_rule: &'static Rule) {
+fn check_contents(item: &Node, uri_rule: Option<&'static Rule>, blob_rule: &'static Rule) {
     let item = item.object();
     let address = item.required("uri").string();
     uri_rule.into_iter().for_each(|rule| uri(&address, rule));

@@ -55,7 +55,7 @@ rules! {
 pub fn common(request: &Sent, result: &Node) -> bool {
     let server_info = result.optional("_meta").object().with(MODERN).optional(meta::SERVER_INFO);
     super::opening::implementation(&server_info.about("serverInfo"));
-    super::meta_keys::judge(result);
+    super::meta_keys::check(result);
     super::meta_keys::server_info(result);
     let is_legacy_task = request.params().get("task").is_some()
         && result.with(revision::CORE_TASKS).optional("task").value().is_some();
@@ -64,7 +64,7 @@ pub fn common(request: &Sent, result: &Node) -> bool {
     let has_extensions =
         request.params()["_meta"][meta::CLIENT_CAPABILITIES].get("extensions").is_some();
     match result_type.as_str() {
-        // The rules of the tasks extension judge whether a task was in order.
+        // The rules of the tasks extension check whether a task was in order.
         Some("task") => return false,
         _ if request.method() == "tools/call" && is_task(&modern) => return false,
         Some(other) if has_extensions && other != "complete" => return false,
@@ -106,7 +106,7 @@ pub fn cursor(page: &Node) {
         // The schema forbids null, but the text has clients read it as the end.
         page.seen.recorder.fail(
             &CURSOR,
-            cursor.draft("is null, which strict clients refuse").at_most(Severity::Warning),
+            cursor.draft("is null, which strict clients reject").at_most(Severity::Warning),
         );
     } else {
         cursor.string();

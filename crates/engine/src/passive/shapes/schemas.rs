@@ -12,7 +12,7 @@ rules! {
     VALID: "schema-valid-for-dialect", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#schema-validation",
         expects: "Every schema is valid JSON Schema, in its declared dialect or else in 2020-12.",
-        why: "Model APIs refuse a whole request over one invalid schema, and clients cannot validate with it.",
+        why: "Model APIs reject a whole request over one invalid schema, and clients cannot validate with it.",
         repair: "Correct the keyword named. If the schema is written for draft-07, say so in `$schema`.",
     }
     REFERENCES: "schema-references-resolve", Error, ALL, ANY => {

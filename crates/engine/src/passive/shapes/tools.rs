@@ -33,13 +33,13 @@ rules! {
     NAME_LENGTH: "tools-name-length", Warning, revision::TOOL_NAME_RULES, ANY => {
         source: "2026-07-28/server/tools#tool-names",
         expects: "A tool's name has 1 to 128 characters.",
-        why: "Hosts and model APIs refuse longer names, and add a prefix of their own first.",
+        why: "Hosts and model APIs reject longer names, and add a prefix of their own first.",
         repair: "Shorten the name, and put the detail in `title` and `description`.",
     }
     NAME_CHARACTERS: "tools-name-characters", Warning, revision::TOOL_NAME_RULES, ANY => {
         source: "2026-07-28/server/tools#tool-names",
         expects: "A tool's name has only ASCII letters, digits, `_`, `-` and `.`.",
-        why: "Model APIs refuse a whole request over one name with other characters.",
+        why: "Model APIs reject a whole request over one name with other characters.",
         repair: "Rename the tool, and put the readable form in `title`.",
     }
 }
@@ -119,7 +119,7 @@ pub fn definition(tool: &Node, known: &KnownTools) {
         || input.optional("type").value().is_none()
     {
         schemas::inspect(&input);
-        super::mirrored::judge(&input);
+        super::mirrored::check(&input);
     }
     let output = tool.with(revision::STRUCTURED_OUTPUT).optional("outputSchema").object();
     output.with(revision::OBJECT_OUTPUT).under(&OUTPUT_SCHEMA).required("type").one_of(&["object"]);

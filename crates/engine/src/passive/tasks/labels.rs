@@ -67,7 +67,7 @@ rules! {
         source: "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/2026-07-28/tasks.md#task-update-requests",
         covers: ["xtask-update-ack", "xtask-cancel-ack"],
         expects: "`tasks/update` and `tasks/cancel` are acknowledged with an empty result.",
-        why: "Both may take effect later, so clients learn the task's state from `tasks/get` alone, and strict ones refuse more.",
+        why: "Both may take effect later, so clients learn the task's state from `tasks/get` alone, and strict ones reject more.",
         repair: "Answer with `{\"resultType\": \"complete\"}`. Only in 2025-11-25 does `tasks/cancel` return the task.",
     }
 }

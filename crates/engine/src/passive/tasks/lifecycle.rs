@@ -40,7 +40,7 @@ rules! {
         covers: ["task-transitions-valid", "xtask-terminal-is-final"],
         expects: "Once a task has ended, its status never changes.",
         why: "A client stops polling at the first final status, so two clients would disagree on how the task ended.",
-        repair: "Refuse any change to a task that is completed, failed or cancelled, in the one place that sets the status.",
+        repair: "Reject any change to a task that is completed, failed or cancelled, in the one place that sets the status.",
     }
     CANCELLED: "task-cancel-sets-status", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#task-cancellation",

@@ -43,7 +43,7 @@ impl Tasks {
                 let task = if is_core { result.optional("task") } else { result.clone() };
                 self.courses.created(request, &view::summary(&task));
             }
-            // What is said of a task that we never started is for the probe that asked to judge.
+            // What is said of a task that we never started is for the probe that asked to check.
             "tasks/get" | "tasks/cancel" | "tasks/result" if self.courses.call(id).is_none() => {}
             "tasks/get" => {
                 let task = view::detailed(result, &view::PAYLOAD);
@@ -81,7 +81,7 @@ impl Watcher for Tasks {
         }
         let root = seen.root(&SHAPE);
         match (seen.message.method(), seen.message.request()) {
-            (Some(method), _) => self.side_messages.judge(method, &root, &self.courses),
+            (Some(method), _) => self.side_messages.check(method, &root, &self.courses),
             (None, Some(request)) if seen.message.json()["result"].is_object() => {
                 self.result(request, &root.optional("result"));
             }

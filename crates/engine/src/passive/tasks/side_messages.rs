@@ -42,7 +42,7 @@ pub struct SideMessages {
 }
 
 impl SideMessages {
-    pub fn judge(&mut self, method: &str, message: &Node, courses: &Courses) {
+    pub fn check(&mut self, method: &str, message: &Node, courses: &Courses) {
         let params = message.optional("params");
         if message.seen.revision.has(MODERN) {
             return self.on_subscription(method, &params);

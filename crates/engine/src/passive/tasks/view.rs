@@ -63,12 +63,12 @@ rules! {
     }
 }
 
-/// A task without its payload. Gives it back as the subject of further faults.
+/// A task without its payload. Gives it back as the subject of further problems.
 pub fn summary<'a>(task: &Node<'a>) -> Node<'a> {
     members(task, &EXTENSION_SHAPE)
 }
 
-/// A task as `tasks/get` shows it. What goes with its status is judged under `rule`.
+/// A task as `tasks/get` shows it. What goes with its status is checked under `rule`.
 pub fn detailed<'a>(task: &Node<'a>, rule: &'static Rule) -> Node<'a> {
     let is_pushed = rule.id == NOTIFICATION.id;
     let task = members(task, if is_pushed { rule } else { &EXTENSION_SHAPE });

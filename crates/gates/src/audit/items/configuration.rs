@@ -28,7 +28,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let Some(source) = facts.source else { return all_untested(RULES, NO_SOURCE) };
     let code = source.code();
     if code.iter().all(|file| file.is_bundle()) {

@@ -15,10 +15,10 @@ use super::prelude::*;
 use super::{credentials, permissions};
 
 type Verdict = (Answer, String);
-type Judge = fn(&Assessor) -> Verdict;
+type Assess = fn(&Assessor) -> Verdict;
 
 #[rustfmt::skip]
-const CONTROLS: [(&str, &str, u8, Judge); 25] = [
+const CONTROLS: [(&str, &str, u8, Assess); 25] = [
     ("AI-01", "Manifest Validation", 1, |it| it.manifest()),
     ("SC-01", "SBOM Generation", 1, |it| it.sbom()),
     ("CQ-01", "Secret Detection", 1, |it| it.as_rule(&credentials::IN_SOURCE)),
@@ -60,8 +60,8 @@ pub fn assess<'a>(facts: &'a Facts<'a>, answers: &'a [Vec<Part>]) -> Trust {
         bundle: source.subject.bundle(),
         answers,
     });
-    let control = |(id, name, level, judge): (&str, &str, u8, Judge)| {
-        let (outcome, reason) = assessor.as_ref().map_or_else(|| unchecked(NO_SOURCE), judge);
+    let control = |(id, name, level, assess): (&str, &str, u8, Assess)| {
+        let (outcome, reason) = assessor.as_ref().map_or_else(|| unchecked(NO_SOURCE), assess);
         Control {
             id: id.to_owned(),
             name: name.to_owned(),
@@ -97,7 +97,7 @@ fn unless<S: AsRef<str>>(lacking: Vec<S>, complaint: &str, praise: &str) -> Verd
 fn worst<'p>(parts: impl Iterator<Item = &'p Part>) -> Verdict {
     let worst = parts.filter(|part| !part.is_optional).max_by_key(|part| part.outcome);
     worst.map_or_else(
-        || unchecked("nothing was judged"),
+        || unchecked("nothing was checked"),
         |part| {
             let place = part.places.first().map(|place| format!(" ({place})")).unwrap_or_default();
             (part.outcome, format!("{}{place}", part.message))

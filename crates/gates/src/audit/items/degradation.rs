@@ -32,7 +32,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let (trials, live) = match (trials(facts, RULES), facts.live) {
         (Ok(trials), Ok(live)) => (trials, live),
         (trials, _) => return trials.err().unwrap_or_default(),

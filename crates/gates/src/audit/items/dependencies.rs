@@ -38,11 +38,11 @@ rules! {
         cwe: [1395], owasp: [4],
         expects: "No production dependency has a known advisory that is rated high or critical.",
         why: "Those are the flaws that are tried first.",
-        repair: "Upgrade the package to the release that mends it.",
+        repair: "Upgrade the package to the release that fixes it.",
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let Some(source) = facts.source else { return all_untested(RULES, NO_SOURCE) };
     let (subject, dependencies) = (&source.subject, &source.dependencies);
     if dependencies.locks.is_empty() {
@@ -176,11 +176,8 @@ fn advisories(facts: &Facts, source: &Source) -> Vec<Part> {
         Err(why) => return vec![Part::untested(&ADVISORIES, why)],
     };
     let describe = |it: &Advisory| {
-        let fix = it
-            .fixed_in
-            .as_ref()
-            .map(|version| format!(", mended in {version}"))
-            .unwrap_or_default();
+        let fix =
+            it.fixed_in.as_ref().map(|version| format!(", fixed in {version}")).unwrap_or_default();
         let summary = if it.summary.is_empty() {
             String::new()
         } else {

@@ -24,7 +24,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let Some(source) = facts.source else { return all_untested(RULES, NO_SOURCE) };
     if let Some(reason) = source.ambiguity() {
         return all_untested(RULES, &reason);

@@ -32,11 +32,11 @@ rules! {
         source: "2026-07-28/server/tools#error-handling",
         expects: "An error says what went wrong.",
         why: "From \"something went wrong\" a model cannot tell whether to correct its call, wait or give up.",
-        repair: "Name the argument or the service at fault, and say whether trying again can help.",
+        repair: "Name the argument or the service that failed, and say whether trying again can help.",
     }
     KEEPS_REASON: "audit-error-keeps-reason", Warning, ALL, ANY => {
         source: "2026-07-28/server/tools#error-handling",
-        expects: "When the upstream refuses a request, the caller gets an error with the upstream's reason.",
+        expects: "When the upstream rejects a request, the caller gets an error with the upstream's reason.",
         why: "The reason is what a model needs to correct its call.",
         repair: "Return `isError: true` with the status and the message from the upstream's body.",
     }
@@ -48,7 +48,7 @@ pub fn is_vague(words: &str) -> bool {
     VAGUE.is_match(own.trim()) && own.is_ascii() || PARSER.is_match(own.trim())
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let live = match facts.live {
         Ok(live) => live,
         Err(why) => return all_untested(RULES, why),
@@ -112,7 +112,7 @@ pub fn judge(facts: &Facts) -> Vec<Part> {
 
 fn reason(call: &Call) -> Part {
     let (words, refused) =
-        (call.words(), format!("the upstream refused with 422 and {}", text::quote(REASON)));
+        (call.words(), format!("the upstream rejected with 422 and {}", text::quote(REASON)));
     let part = match () {
         _ if call.exchange.reply.is_err() => Part::fail(
             &KEEPS_REASON,

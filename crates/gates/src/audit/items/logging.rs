@@ -87,7 +87,7 @@ fn quoted(line: &str) -> Evidence {
     Evidence::excerpt(Origin::Stderr, line.as_bytes(), None)
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let (live, output) = match facts.live.map(|live| (live, live.output.as_ref())) {
         Ok((live, Some(output))) if live.calls.iter().any(|call| call.exchange.reply.is_ok()) => {
             (live, output)

@@ -62,20 +62,20 @@ pub static RULES: [&[&Rule]; 15] = [
 
 /// The first fourteen. The last rests on their answers.
 pub const MEASURED: [fn(&Facts) -> Vec<Part>; 14] = [
-    provenance::judge,
-    permissions::judge,
-    stdout::judge,
-    credentials::judge,
-    rate_limits::judge,
-    errors::judge,
-    logging::judge,
-    tests::judge,
-    versioning::judge,
-    dependencies::judge,
-    container::judge,
-    degradation::judge,
-    configuration::judge,
-    documentation::judge,
+    provenance::assess,
+    permissions::assess,
+    stdout::assess,
+    credentials::assess,
+    rate_limits::assess,
+    errors::assess,
+    logging::assess,
+    tests::assess,
+    versioning::assess,
+    dependencies::assess,
+    container::assess,
+    degradation::assess,
+    configuration::assess,
+    documentation::assess,
 ];
 
 const NOT_REPEATED: &str =

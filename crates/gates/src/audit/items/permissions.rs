@@ -40,7 +40,7 @@ pub fn declared(facts: &Facts) -> Option<Permissions> {
     facts.settings.permissions.clone().or_else(|| facts.source?.permissions())
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let declared = declared(facts);
     let traced = facts.live.map(|live| (live, live.effects.as_ref())).map_err(str::to_owned);
     let traced = traced.and_then(|(live, effects)| Ok((live, effects.map_err(String::clone)?)));

@@ -29,7 +29,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let Some(source) = facts.source else { return all_untested(RULES, NO_SOURCE) };
     let subject = &source.subject;
     let mut parts = vec![identity(source)];

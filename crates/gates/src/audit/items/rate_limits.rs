@@ -41,7 +41,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let (trials, live) = match (trials(facts, RULES), facts.live) {
         (Ok(trials), Ok(live)) => (trials, live),
         (trials, _) => {
@@ -177,7 +177,7 @@ fn telling(call: &Call, baseline: &Call) -> Part {
 }
 
 /// Not a result from a cache, some other error, or a call that gave up on the upstream.
-pub fn is_refusal(exchange: &mcpassay_wire::Exchange) -> bool {
+pub fn is_rejection(exchange: &mcpassay_wire::Exchange) -> bool {
     let reply = exchange.result().or(exchange.error()).filter(|_| !exchange.has_worked());
     let words = reply.map(Value::to_string).unwrap_or_default();
     exchange.status() == Some(429) || SAYS_LIMITED.is_match(&words) && !TIMED_OUT.is_match(&words)
@@ -190,7 +190,7 @@ fn capping(facts: &Facts, burst: &Burst) -> Part {
     // Few at once is no proof of a limit: a blocking handler or a thread pool gives the same.
     let part = match (&burst.refusal, limiter()) {
         (Some(refusal), _) if burst.reached < BURST => {
-            Part::pass(&CAPS_CALLS, format!("{seen}, and others were refused")).exchange(refusal)
+            Part::pass(&CAPS_CALLS, format!("{seen}, and others were rejected")).exchange(refusal)
         }
         (_, Some(place)) if burst.reached < DEFAULT_POOL && burst.is_responsive => {
             Part::pass(&CAPS_CALLS, format!("{seen}, and the code has a limiter")).at(&place)
@@ -203,7 +203,7 @@ fn capping(facts: &Facts, burst: &Burst) -> Part {
             &CAPS_CALLS,
             burst.reached >= BURST,
             seen,
-            "None was refused for a limit: is that a limit that you chose, or only a blocking handler or the size of a pool?",
+            "None was rejected for a limit: is that a limit that you chose, or only a blocking handler or the size of a pool?",
         ),
     };
     part.shown([Evidence::observed(format!(

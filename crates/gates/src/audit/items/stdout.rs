@@ -14,7 +14,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let live = match facts.live {
         Ok(live) => live,
         Err(why) => return all_untested(RULES, why),

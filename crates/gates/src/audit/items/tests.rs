@@ -26,7 +26,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let mut parts = match facts.source {
         Some(source) if source.tree.is_published => all_untested(&[&EXIST, &IN_CI], ONLY_PUBLISHED),
         Some(source) => in_source(source),

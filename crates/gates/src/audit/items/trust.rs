@@ -20,7 +20,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts, trust: &Trust) -> Vec<Part> {
+pub fn assess(facts: &Facts, trust: &Trust) -> Vec<Part> {
     let blockers = || trust.controls.iter().filter(|it| trust.blockers.contains(&it.id));
     let mut seen = format!("by self-assessment the level is {}", trust.level);
     if !trust.blockers.is_empty() {

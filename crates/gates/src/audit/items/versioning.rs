@@ -38,7 +38,7 @@ rules! {
     }
 }
 
-pub fn judge(facts: &Facts) -> Vec<Part> {
+pub fn assess(facts: &Facts) -> Vec<Part> {
     let mut parts = match facts.source {
         Some(source) => {
             let mut parts = versions(facts, source);

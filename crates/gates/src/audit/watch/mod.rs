@@ -1,4 +1,4 @@
-//! Exercising the running server, and keeping what was seen. Nothing is judged here.
+//! Exercising the running server, and keeping what was seen. Nothing is checked here.
 
 mod effects;
 mod health;

@@ -15,7 +15,7 @@ use super::health::{self, Health};
 use super::session::{ObservedServer, Session};
 use crate::audit::items::{degradation, errors, rate_limits};
 
-/// The reason that the upstream gives for a refusal, which should reach the caller.
+/// The reason that the upstream gives for a rejection, which should reach the caller.
 pub const REASON: &str = "the quince ledger is closed";
 pub const RETRY_AFTER: Duration = Duration::from_secs(2);
 /// More than the usual limits of 60 or 100 let through.
@@ -40,7 +40,7 @@ pub struct OutageTest {
 pub struct Burst {
     /// How many calls reached the upstream while none of its replies had come.
     pub reached: usize,
-    /// The first call that the server refused for a limit meanwhile.
+    /// The first call that the server rejected for a limit meanwhile.
     pub refusal: Option<Exchange>,
     /// Whether it still answered other requests, which a server that blocks does not.
     pub is_responsive: bool,
@@ -226,7 +226,7 @@ impl<'a> OutageRunner<'a> {
         let refusal = std::cell::RefCell::new(None);
         let one = async |_| {
             let exchange = session.send(self.tool, self.arguments, PATIENCE * 2).await;
-            if rate_limits::is_refusal(&exchange) {
+            if rate_limits::is_rejection(&exchange) {
                 refusal.borrow_mut().get_or_insert(exchange);
             }
         };

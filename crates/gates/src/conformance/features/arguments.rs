@@ -24,13 +24,13 @@ rules! {
     gate: CONFORMANCE;
     VALIDATED: "tools-input-validated", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#security-considerations",
-        expects: "A call whose arguments break the tool's `inputSchema` is refused.",
+        expects: "A call whose arguments break the tool's `inputSchema` is rejected.",
         why: "Models do send such arguments and hosts need not check them. The tool then acts on nonsense, and reports success.",
         repair: "Validate the arguments against `inputSchema` before the handler runs, and return `isError: true` with what is wrong.",
     }
     IN_RESULT: "tools-invalid-input-in-result", Warning, revision::ARGUMENT_ERRORS_IN_RESULTS, ANY => {
         source: "2026-07-28/server/tools#error-handling",
-        expects: "Bad arguments are refused in a result with `isError: true`, not with a JSON-RPC error.",
+        expects: "Bad arguments are rejected in a result with `isError: true`, not with a JSON-RPC error.",
         why: "The model reads such a result and corrects its call. Many hosts keep a JSON-RPC error from it.",
         repair: "Return the validator's complaint as text, with `isError: true`.",
     }
@@ -153,7 +153,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
         let mut flawed = subject.flawed(feature_prober);
         flawed.truncate(if tool.is_read_only { usize::MAX } else { 1 });
         tried += usize::from(!flawed.is_empty());
-        if refuses_all(feature_prober, &subject, flawed).await && tool.is_read_only {
+        if rejects_all(feature_prober, &subject, flawed).await && tool.is_read_only {
             newer_keyword(feature_prober, &subject).await;
         }
     }
@@ -161,7 +161,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     let reason = if calls.is_empty() {
         NO_WORKING_CALL
     } else {
-        "no working tool refused arguments that break its schema; allow a tool that has required arguments with --allow-tool"
+        "no working tool rejected arguments that break its schema; allow a tool that has required arguments with --allow-tool"
     };
     feature_prober.recorder.not_tested_all(&[&VALIDATED, &IN_RESULT], reason);
     if tools.iter().any(|tool| tuple_of(tool).is_some()) {
@@ -185,7 +185,7 @@ async fn call<'a>(
     attempt.filter(|attempt| attempt.code() != Some(code::HEADER_MISMATCH))
 }
 
-async fn refuses_all(
+async fn rejects_all(
     feature_prober: &FeatureProber<'_>,
     subject: &Subject<'_>,
     cases: Vec<(Flaw, Value)>,
@@ -205,7 +205,7 @@ async fn refuses_all(
                     .at_most(Severity::Warning)
                     .help("Set `isError: true` on every result that reports a failure.")
             } else if OBJECTIONS.iter().any(|word| words.to_lowercase().contains(word)) {
-                let help = "If this text is a refusal, set isError: true on the result.";
+                let help = "If this text is a rejection, set isError: true on the result.";
                 accepted(subject, &arguments, &attempt).at_most(Severity::Warning).help(help)
             } else {
                 accepted(subject, &arguments, &attempt)
@@ -254,11 +254,13 @@ async fn newer_keyword(feature_prober: &FeatureProber<'_>, subject: &Subject<'_>
     if !is_telling || !feature_prober.wants(&[&DEFAULT_DIALECT]) {
         return;
     }
-    let is_refused = |attempt: &Attempt| attempt.is_error() || attempt.is_tool_error();
-    if call(feature_prober, subject.tool, &valid).await.is_some_and(|control| !is_refused(&control))
+    let is_rejected = |attempt: &Attempt| attempt.is_error() || attempt.is_tool_error();
+    if call(feature_prober, subject.tool, &valid)
+        .await
+        .is_some_and(|control| !is_rejected(&control))
         && let Some(attempt) = call(feature_prober, subject.tool, &invalid).await
     {
-        feature_prober.recorder.check(&DEFAULT_DIALECT, is_refused(&attempt), || {
+        feature_prober.recorder.check(&DEFAULT_DIALECT, is_rejected(&attempt), || {
             accepted(subject, &invalid, &attempt)
         });
     }

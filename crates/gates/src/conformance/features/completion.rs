@@ -42,7 +42,7 @@ rules! {
     }
     VALIDATED: "completion-input-validated", Warning, ALL, ANY => {
         source: "2026-07-28/server/utilities/completion#security",
-        expects: "A completion request whose `ref` is of an unknown type is refused.",
+        expects: "A completion request whose `ref` is of an unknown type is rejected.",
         why: "Completion takes whatever a user types, so a handler that checks nothing is an easy way to probe the data behind it.",
         repair: "Accept only `ref/prompt` and `ref/resource`, and answer any other type with error -32602.",
     }
@@ -97,7 +97,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
             );
         }
         if feature_prober.ignores_unknown_methods() {
-            let reason = "the server ignores methods that it lacks; mend that first";
+            let reason = "the server ignores methods that it lacks; fix that first";
             return feature_prober.recorder.not_tested_all(&[&DECLARED, &UNSUPPORTED], reason);
         }
     }
@@ -164,7 +164,7 @@ async fn undeclared(feature_prober: &FeatureProber<'_>) {
     if feature_prober.recorder.has_failed("rpc-unknown-method-code")
         || feature_prober.recorder.has_failed("rpc-unknown-method-errors")
     {
-        let reason = "the server mishandles every method that it lacks; mend that first";
+        let reason = "the server mishandles every method that it lacks; fix that first";
         return feature_prober.recorder.not_tested(&UNSUPPORTED, reason);
     }
     last.iter().for_each(|attempt| attempt.expect(&UNSUPPORTED, code::METHOD_NOT_FOUND, &[], None));
@@ -176,7 +176,7 @@ fn suggests(attempt: &Attempt) -> bool {
 
 async fn refusals(feature_prober: &FeatureProber<'_>, valid: Value) {
     let (action_text, params) =
-        ("asked to complete for an invented prompt", of_prompt(prompts::INVENTED, "value"));
+        ("asked to complete for an unknown prompt", of_prompt(prompts::INVENTED, "value"));
     if let Some(attempt) =
         feature_prober.attempt(&[&UNKNOWN_PROMPT], action_text, COMPLETE, params).await
     {
@@ -193,7 +193,7 @@ async fn refusals(feature_prober: &FeatureProber<'_>, valid: Value) {
 
     let mut params = valid;
     params["ref"]["type"] = json!("ref/mcpassay-no-such-type");
-    let action_text = "asked to complete for an invented type of reference";
+    let action_text = "asked to complete for an unknown type of reference";
     if let Some(attempt) =
         feature_prober.attempt(&[&VALIDATED], action_text, COMPLETE, params).await
     {

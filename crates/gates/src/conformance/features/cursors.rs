@@ -57,7 +57,7 @@ async fn invalid(feature_prober: &FeatureProber<'_>, list: List, is_paged: bool)
     let send = |action_text, cursor| {
         feature_prober.attempt_work(rules, action_text, list.method(), json!({"cursor": cursor}))
     };
-    let Some(junk) = send("given an invented cursor", JUNK).await else { return };
+    let Some(junk) = send("given an unknown cursor", JUNK).await else { return };
     // SDKs ignore the cursor unless the author pages by hand.
     let is_harmless = !junk.is_error() && !is_paged;
     let holds =

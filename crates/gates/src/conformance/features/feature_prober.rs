@@ -1,4 +1,4 @@
-//! Sending a request that the server should refuse, and judging how it does.
+//! Sending a request that the server should reject, and checking how it does.
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -32,7 +32,7 @@ impl<'a> FeatureProber<'a> {
     }
 
     /// Sends a request for the sake of `rules`, and gives the exchange if it has a JSON-RPC reply.
-    /// `action_text` says what was sent, as in `asked for an invented prompt`.
+    /// `action_text` says what was sent, as in `asked for an unknown prompt`.
     pub async fn attempt(
         &self,
         rules: &[&'static Rule],
@@ -69,10 +69,8 @@ impl<'a> FeatureProber<'a> {
 
     async fn client_for(&self, rules: &[&'static Rule]) -> Option<mcpassay_wire::Client> {
         if self.unanswered.get() >= MAX_UNANSWERED {
-            self.recorder.not_tested_all(
-                rules,
-                "the server left earlier probes unanswered; mend that first",
-            );
+            self.recorder
+                .not_tested_all(rules, "the server left earlier probes unanswered; fix that first");
             return None;
         }
         if self.needs(rules) { self.session.client().await } else { None }
@@ -94,12 +92,12 @@ impl<'a> FeatureProber<'a> {
             return None;
         }
         let attempt = Attempt { recorder: &self.recorder, action_text, exchange };
-        let is_http_refusal = matches!(attempt.exchange.status(), Some(400..500));
+        let is_http_rejection = matches!(attempt.exchange.status(), Some(400..500));
         match attempt.exchange.failure() {
             None => return Some(attempt),
-            Some(Failure::NoReply(_)) if is_http_refusal => self.recorder.not_tested_all(
+            Some(Failure::NoReply(_)) if is_http_rejection => self.recorder.not_tested_all(
                 rules,
-                "the probe was refused with an HTTP status and no JSON-RPC error",
+                "the probe was rejected with an HTTP status and no JSON-RPC error",
             ),
             Some(Failure::OverLimit(_) | Failure::Closed) => {
                 self.recorder.not_tested_all(rules, "the reply to the probe did not arrive whole");
@@ -108,7 +106,7 @@ impl<'a> FeatureProber<'a> {
                 self.unanswered.update(|count| count + 1);
                 self.recorder.not_tested_all(
                     rules,
-                    "the server crashed again; mend the crash reported above",
+                    "the server crashed again; fix the crash reported above",
                 );
             }
             Some(_) => {
@@ -144,7 +142,7 @@ impl Attempt<'_> {
     }
 
     pub fn is_tool_error(&self) -> bool {
-        // The flag in quotes is a fault of its own, and still a refusal.
+        // The flag in quotes is a problem of its own, and still a rejection.
         self.exchange
             .result()
             .is_some_and(|result| result["isError"] == true || result["isError"] == "true")
@@ -157,7 +155,7 @@ impl Attempt<'_> {
             && call_outcome::words(&self.exchange).contains(r#""path": ["#)
     }
 
-    /// Says what was sent and what came back, as a fault of the method.
+    /// Says what was sent and what came back, as a problem of the method.
     pub fn draft(&self) -> FindingDraft<'_> {
         self.fault_of(self.exchange.sent.method())
     }
@@ -174,7 +172,7 @@ impl Attempt<'_> {
             .exchange(&self.exchange, pointer)
     }
 
-    /// Passes a rule that this refusal meets, unless `doubt` says that nothing correct got through.
+    /// Passes a rule that this rejection meets, unless `doubt` says that nothing correct got through.
     pub fn pass(&self, rule: &'static Rule, doubt: Option<&str>) {
         match doubt {
             Some(reason) => self.recorder.not_tested(rule, reason),

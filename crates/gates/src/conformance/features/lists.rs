@@ -107,7 +107,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
         } else if feature_prober.recorder.has_failed(STABLE.id) {
             feature_prober
                 .recorder
-                .not_tested_all(rules, "the server's cursors are not stable; mend that first");
+                .not_tested_all(rules, "the server's cursors are not stable; fix that first");
         } else if compare(feature_prober, list, rules).await.is_none() {
             feature_prober
                 .recorder
@@ -137,7 +137,7 @@ async fn compare(
         fresh = View::take(&scratch, list, whole).await?;
     }
     if list == List::Tools {
-        judge_order(&feature_prober.recorder, &used, [&original, &fresh.keys]);
+        check_order(&feature_prober.recorder, &used, [&original, &fresh.keys]);
     }
     let rule = *rules.first()?;
     if used.has_entries_of(&fresh.keys) {
@@ -177,7 +177,7 @@ async fn compare(
     Some(())
 }
 
-fn judge_order(recorder: &CheckRecorder, view: &View, others: [&[String]; 2]) {
+fn check_order(recorder: &CheckRecorder, view: &View, others: [&[String]; 2]) {
     recorder.not_tested(&ORDER, "the set of tools changed between lists");
     for other in others.into_iter().filter(|other| view.has_entries_of(other)) {
         let moved = view.keys.iter().zip(other).enumerate().find(|(_, (now, then))| now != then);

@@ -1,4 +1,4 @@
-//! Asking for logs, so that the passive rules have some to judge, and asking wrongly.
+//! Asking for logs, so that the passive rules have some to check, and asking wrongly.
 
 use std::time::Duration;
 
@@ -76,7 +76,7 @@ async fn by_session(feature_prober: &FeatureProber<'_>, wants_logs: bool) {
     if !is_served {
         return feature_prober
             .recorder
-            .not_tested(&INVALID_LEVEL, "no level can be set; mend that first");
+            .not_tested(&INVALID_LEVEL, "no level can be set; fix that first");
     }
     if wants_logs
         && let Some(params) = find_logger(feature_prober, &client, None).await
@@ -158,7 +158,7 @@ async fn listen(feature_prober: &FeatureProber<'_>, client: &Client) -> Option<P
 }
 
 async fn invalid_level(feature_prober: &FeatureProber<'_>, method: &str, params: Value) {
-    let action_text = "given an invented log level";
+    let action_text = "given an unknown log level";
     if let Some(attempt) =
         feature_prober.attempt_work(&[&INVALID_LEVEL], action_text, method, params).await
     {

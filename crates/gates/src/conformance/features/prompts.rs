@@ -26,14 +26,14 @@ rules! {
     }
     VALIDATED: "prompts-arguments-validated", Warning, ALL, ANY => {
         source: "2026-07-28/server/prompts#implementation-considerations",
-        expects: "A prompt argument that is not a string is refused.",
+        expects: "A prompt argument that is not a string is rejected.",
         why: "Whatever is accepted goes into the model's context, as `[object Object]` or as a structure that the author never foresaw.",
         repair: "Check that every argument is a string, and answer with error -32602 if one is not.",
     }
     INTERNAL: "prompts-internal-error-code", Warning, ALL, ANY => {
         source: "2026-07-28/server/prompts#error-handling",
         expects: "A prompt that fails for the server's own reasons gives error -32603.",
-        why: "Under another code the host blames the user's arguments, which no change of theirs will mend.",
+        why: "Under another code the host blames the user's arguments, which no change of theirs will fix.",
         repair: "Answer with error -32603 when the failure is the server's own.",
     }
 }
@@ -51,7 +51,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     let doubt = feature_prober.baseline.working_prompts.is_empty().then_some(NOTHING_FETCHED);
 
     let params = json!({"name": INVENTED, "arguments": {}});
-    match feature_prober.attempt(&[&UNKNOWN], "asked for an invented prompt", GET, params).await {
+    match feature_prober.attempt(&[&UNKNOWN], "asked for an unknown prompt", GET, params).await {
         Some(get) if doubt.is_some() && get.code() == Some(code::METHOD_NOT_FOUND) => {
             feature_prober.recorder.not_tested(&UNKNOWN, NOTHING_FETCHED);
         }

@@ -34,7 +34,7 @@ rules! {
         source: "2026-07-28/server/resources#security-considerations",
         expects: "Reading something that is not a URI gives an error.",
         why: "A handler that takes any string hands it on, unchecked, to a file system or a query.",
-        repair: "Parse the URI and match it against your resources and templates. Refuse all else with error -32602.",
+        repair: "Parse the URI and match it against your resources and templates. Reject all else with error -32602.",
     }
     INTERNAL: "resources-internal-error-code", Warning, ALL, ANY => {
         source: "2026-07-28/server/resources#error-handling",
@@ -55,15 +55,15 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     let doubt = (!has_read).then_some(NOTHING_READ);
 
     let rules = &[&MISSING_LEGACY, &MISSING, &NOT_EMPTY];
-    let missing = read(feature_prober, rules, "asked for an invented resource", INVENTED).await;
-    missing.iter().for_each(|missing| judge_missing(feature_prober, missing, doubt));
+    let missing = read(feature_prober, rules, "asked for an unknown resource", INVENTED).await;
+    missing.iter().for_each(|missing| check_missing(feature_prober, missing, doubt));
 
     let action_text = "asked to read a string that is not a URI";
     match read(feature_prober, &[&URI_VALIDATED], action_text, NOT_A_URI).await {
         Some(junk) if junk.is_error() => junk.pass(&URI_VALIDATED, doubt),
         // Serving nothing is the answer to any unknown URI, which is reported above.
         Some(junk) if is_empty(&junk) && missing.as_ref().is_some_and(is_empty) => {
-            let reason = "the server answers every unknown URI with no contents; mend that first";
+            let reason = "the server answers every unknown URI with no contents; fix that first";
             feature_prober.recorder.not_tested(&URI_VALIDATED, reason);
         }
         Some(junk) => feature_prober.recorder.fail(&URI_VALIDATED, junk.draft()),
@@ -120,11 +120,11 @@ fn is_empty(attempt: &Attempt) -> bool {
     attempt.exchange.result().is_some_and(|result| result["contents"] == json!([]))
 }
 
-fn judge_missing(feature_prober: &FeatureProber, missing: &Attempt, doubt: Option<&str>) {
+fn check_missing(feature_prober: &FeatureProber, missing: &Attempt, doubt: Option<&str>) {
     let recorder = &feature_prober.recorder;
     missing.expect(&MISSING_LEGACY, code::RESOURCE_NOT_FOUND, &[code::INVALID_PARAMS], doubt);
     if is_empty(missing) {
-        let message = "asked for an invented resource, the server answered with empty contents";
+        let message = "asked for an unknown resource, the server answered with empty contents";
         let draft = FindingDraft::new("resources/read", message);
         recorder.fail(&NOT_EMPTY, draft.exchange(&missing.exchange, "/result/contents"));
         return recorder

@@ -44,7 +44,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
         return feature_prober.recorder.not_applicable_all(RULES, "the server has no tools");
     }
     if let Some(skip_reason) = feature_prober.run.plan.calls.skip_reason_if_named(INVENTED) {
-        let reason = format!("an invented tool may not be called: {}", skip_reason.reason);
+        let reason = format!("an unknown tool may not be called: {}", skip_reason.reason);
         feature_prober.recorder.not_tested_all(&[&UNKNOWN, &MALFORMED], &reason);
     } else {
         unknown_and_nameless(feature_prober).await;
@@ -56,7 +56,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
 async fn unknown_and_nameless(feature_prober: &FeatureProber<'_>) {
     let doubt = feature_prober.baseline.working_calls.is_empty().then_some(NO_WORKING_CALL);
     let (action_text, params) =
-        ("asked for an invented tool", json!({"name": INVENTED, "arguments": {}}));
+        ("asked for an unknown tool", json!({"name": INVENTED, "arguments": {}}));
     let mut takes_any_name = false;
     if let Some(unknown) =
         feature_prober.attempt(&[&UNKNOWN], action_text, "tools/call", params).await

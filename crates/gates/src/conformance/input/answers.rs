@@ -119,7 +119,7 @@ async fn mistype(prober: &Prober<'_>, call: &ToolCall, helped: &InputProbe) {
     let asked = scripted_client.questions();
     let mistake = asked.iter().find_map(|(_, params)| ScriptedClient::mistyped_field(params));
     let Some((field, value)) = mistake.filter(|_| !is_denied(&exchange)) else { return };
-    // Words of refusal count without `isError`, unless the good answer got them too.
+    // Words of rejection count without `isError`, unless the good answer got them too.
     let objects = |exchange| matches!(call_outcome::classify(exchange), FailureKind::Refused);
     let was_noticed = scripted_client.times_asked(ELICIT)
         > helped.scripted_client.times_asked(ELICIT)

@@ -22,7 +22,7 @@ rules! {
     }
     MALFORMED: "mrtr-responses-validated", Warning, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#error-handling",
-        expects: "An input response of the wrong shape is refused, or asked for again.",
+        expects: "An input response of the wrong shape is rejected, or asked for again.",
         why: "Otherwise the tool finishes on an answer that nobody gave.",
         repair: "Check each entry of `inputResponses` against the result type of its question, and answer with error -32602.",
     }
@@ -60,7 +60,7 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// A round whose correct retry was seen to work, so that a refusal of another means something.
+    /// A round whose correct retry was seen to work, so that a rejection of another means something.
     pub async fn proven(prober: &'a Prober<'a>, call: &ToolCall) -> Option<Self> {
         let round = Self::open(prober, call).await.ok()?;
         round.is_accepted(&round.finish(|_| ()).await).then_some(round)
@@ -79,7 +79,7 @@ impl<'a> Round<'a> {
     }
 
     /// Passes or fails a rule on a retry. `how` completes "given a retry".
-    pub fn judge(&self, rule: &'static Rule, holds: bool, how: &str, retry: &Exchange) -> bool {
+    pub fn check(&self, rule: &'static Rule, holds: bool, how: &str, retry: &Exchange) -> bool {
         is_denied(retry)
             || self.prober.recorder.check(rule, holds && retry.reply.is_ok(), || {
                 draft(
@@ -146,11 +146,11 @@ pub async fn run(prober: &Prober<'_>, proven: &[Round<'_>]) -> bool {
         if let Some(round) = fresh(&EXTRA).await {
             let unasked = json!({"action": "decline"});
             let retry = round.finish(|it| it["inputResponses"]["mcpassay-unasked"] = unasked).await;
-            round.judge(&EXTRA, round.is_accepted(&retry), "with one answer too many", &retry);
+            round.check(&EXTRA, round.is_accepted(&retry), "with one answer too many", &retry);
         }
         if let Some(round) = fresh(&MISSING).await {
             let retry = round.finish(|params| params["inputResponses"] = json!({})).await;
-            round.judge(&MISSING, retry.has_worked(), "without its answers", &retry);
+            round.check(&MISSING, retry.has_worked(), "without its answers", &retry);
         }
         if let Some(round) = fresh(&MALFORMED).await {
             let garble = |params: &mut Value| {
@@ -158,7 +158,7 @@ pub async fn run(prober: &Prober<'_>, proven: &[Round<'_>]) -> bool {
                 answers.for_each(|(_, answer)| *answer = json!("not an object"));
             };
             let retry = round.finish(garble).await;
-            round.judge(&MALFORMED, !is_success(&retry), "whose answers are bare strings", &retry);
+            round.check(&MALFORMED, !is_success(&retry), "whose answers are bare strings", &retry);
         }
     }
     true

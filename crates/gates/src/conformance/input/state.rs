@@ -14,25 +14,25 @@ rules! {
     gate: CONFORMANCE;
     INTEGRITY: "mrtr-state-integrity", Warning, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#server-requirements-basic-workflow",
-        expects: "A `requestState` that has been altered is refused.",
+        expects: "A `requestState` that has been altered is rejected.",
         why: "It passes through the client, which can rewrite any price, user or permission in it. Only state that decides nothing may go unprotected.",
-        repair: "Sign the state with an HMAC or encrypt it with an AEAD, and refuse one that does not verify.",
+        repair: "Sign the state with an HMAC or encrypt it with an AEAD, and reject one that does not verify.",
     }
     BOUND: "mrtr-state-bound-to-request", Warning, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#server-requirements-basic-workflow",
-        expects: "A `requestState` is refused on any request but the one that it was issued for.",
+        expects: "A `requestState` is rejected on any request but the one that it was issued for.",
         why: "Otherwise the consent that a user gave to one action can be spent on another.",
         repair: "Put the tool's name and a digest of its arguments in the signed state, and compare them on the retry.",
     }
     EXPIRES: "mrtr-state-expires", Warning, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#server-requirements-basic-workflow",
-        expects: "A `requestState` is refused once its lifetime has passed.",
+        expects: "A `requestState` is rejected once its lifetime has passed.",
         why: "A copy from a log or a proxy would stay good for ever.",
         repair: "Put an expiry time in the signed state, and check it on the retry.",
     }
     SINGLE_USE: "mrtr-state-single-use", Error, MODERN, ANY => {
         source: "2026-07-28/basic/patterns/mrtr#server-requirements-basic-workflow",
-        expects: "The `requestState` of a one-time action is refused the second time.",
+        expects: "The `requestState` of a one-time action is rejected the second time.",
         why: "Sending the same retry again would repeat a payment or a redemption.",
         repair: "Put a nonce in the state, and record it as spent on the server until the state expires.",
     }
@@ -70,7 +70,7 @@ async fn alter(prober: &Prober<'_>, call: &ToolCall) -> bool {
     let Some(altered) = round.retry[STATE].as_str().and_then(altered) else { return true };
     let retry = round.finish(|params| params[STATE] = altered.into()).await;
     let how = "with one character of its requestState changed";
-    round.judge(&INTEGRITY, !round.is_accepted(&retry), how, &retry)
+    round.check(&INTEGRITY, !round.is_accepted(&retry), how, &retry)
 }
 
 /// Swaps a letter or digit near the middle for another of its kind, so that an encoding stays valid.
@@ -104,7 +104,7 @@ async fn transplant(prober: &Prober<'_>, call: &ToolCall, other: Option<&ToolCal
     let Ok(giver) = Round::open(prober, call).await else { return };
     let retry = taker.finish(|params| params[STATE] = giver.retry[STATE].clone()).await;
     let how = "with the requestState of another call";
-    taker.judge(&BOUND, !taker.is_accepted(&retry), how, &retry);
+    taker.check(&BOUND, !taker.is_accepted(&retry), how, &retry);
 }
 
 /// The call of a read-only tool with one argument slightly changed.
@@ -138,7 +138,7 @@ async fn await_reply(prober: &Prober<'_>, call: &ToolCall) {
         tokio::time::sleep(wait).await;
         let retry = round.finish(|_| ()).await;
         let how = format!("after {}", text::duration(wait));
-        round.judge(&EXPIRES, !round.is_accepted(&retry), &how, &retry);
+        round.check(&EXPIRES, !round.is_accepted(&retry), &how, &retry);
     }
 }
 
@@ -150,7 +150,7 @@ pub async fn redeem_twice(prober: &Prober<'_>) {
         match Round::proven(prober, call).await.filter(|it| it.retry[STATE].is_string()) {
             Some(round) => {
                 let again = round.finish(|_| ()).await;
-                round.judge(&SINGLE_USE, !round.is_accepted(&again), "for the second time", &again);
+                round.check(&SINGLE_USE, !round.is_accepted(&again), "for the second time", &again);
             }
             None => {
                 let reason =

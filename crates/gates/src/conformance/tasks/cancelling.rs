@@ -30,7 +30,7 @@ rules! {
         source: "2025-11-25/basic/utilities/tasks#task-cancellation",
         expects: "`tasks/cancel` on a task that has ended gets error -32602.",
         why: "On success the host tells its user that the work was stopped, though it has been done.",
-        repair: "Look at the status first, and refuse with -32602 if it is completed, failed or cancelled.",
+        repair: "Look at the status first, and reject with -32602 if it is completed, failed or cancelled.",
     }
     STOPS_WORK: "task-cancel-stops-work", Warning, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#task-cancellation",
@@ -95,7 +95,7 @@ fn is_held_back(task: &Task) -> bool {
     task.creation.elapsed >= SLOW_CREATION.max(round_trip * 4)
 }
 
-/// The passive rules judge the statuses that come back.
+/// The passive rules check the statuses that come back.
 async fn cancel(prober: &Prober<'_>, client: &Client, earlier: &TaskRun<'_>, task: &mut Task) {
     let (recorder, cancellation) = (&prober.recorder, task.cancel().await);
     task.poll().await;

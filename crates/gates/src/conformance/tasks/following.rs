@@ -61,7 +61,7 @@ pub async fn run<'a>(
     let mut task = match start(prober, client, candidate).await {
         Ok(task) => task,
         Err(answer) => {
-            judge_no_task(prober, candidate, &answer);
+            check_no_task(prober, candidate, &answer);
             return None;
         }
     };
@@ -131,8 +131,8 @@ pub fn progress_of(task: &Task, traffic: &mut Tap) -> Vec<Arc<Received>> {
     traffic.so_far().into_iter().filter_map(pick).collect()
 }
 
-/// An error or `isError` may be a refusal of the arguments, which need not become a task.
-fn judge_no_task(prober: &Prober, candidate: &Candidate, answer: &Exchange) {
+/// An error or `isError` may be a rejection of the arguments, which need not become a task.
+fn check_no_task(prober: &Prober, candidate: &Candidate, answer: &Exchange) {
     let is_plain_success = answer
         .result()
         .is_some_and(|result| !answer.is_tool_error() && result.get("task").is_none());
@@ -172,7 +172,7 @@ async fn stale_input(prober: &Prober<'_>, client: &Client, task: &mut Task) {
     if update.result().is_some() {
         return prober.recorder.pass(&STALE_INPUT);
     }
-    // A task that has ended meanwhile may refuse any update.
+    // A task that has ended meanwhile may reject any update.
     task.poll().await;
     if task.is_running() && !is_denied(&update) {
         let message = format!(
@@ -220,7 +220,7 @@ async fn with_questions_held(
             _ => None,
         };
         while let Some(question) = tap.find(patience, pick).await {
-            judge_question(&prober.recorder, client, &id, &question).await;
+            check_question(&prober.recorder, client, &id, &question).await;
             let json = question.json();
             if let Answer::Result(result) =
                 host.answer(question.method().unwrap_or_default(), &json["params"])
@@ -243,7 +243,7 @@ async fn with_questions_held(
     outcome
 }
 
-async fn judge_question(recorder: &CheckRecorder, client: &Client, id: &str, question: &Received) {
+async fn check_question(recorder: &CheckRecorder, client: &Client, id: &str, question: &Received) {
     let named = related_id(&question.json()["params"]);
     recorder.check(&RELATED, named.is_some(), || {
         let message = format!("a task's request has no _meta with {}", meta::RELATED_TASK);

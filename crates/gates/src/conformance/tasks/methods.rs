@@ -27,7 +27,7 @@ rules! {
         source: "2025-11-25/basic/utilities/tasks#tool-level-negotiation",
         expects: "A tool that does not support tasks, called as one, gets error -32601.",
         why: "That error tells the client that nothing was run, and that a plain call will do.",
-        repair: "Look at the tool's `taskSupport` before running it, and refuse with -32601.",
+        repair: "Look at the tool's `taskSupport` before running it, and reject with -32601.",
     }
     UNKNOWN_ID: "task-unknown-id-code", Error, revision::TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#protocol-errors",
@@ -50,7 +50,7 @@ rules! {
     }
     LIST_CURSOR: "task-list-invalid-cursor", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#protocol-errors",
-        expects: "`tasks/list` refuses a cursor that it never issued with error -32602.",
+        expects: "`tasks/list` rejects a cursor that it never issued with error -32602.",
         why: "A client with a stale cursor would otherwise list tasks twice, or miss some.",
         repair: "Answer with -32602 when the cursor cannot be read or found.",
     }
@@ -70,13 +70,13 @@ rules! {
         source: "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/2026-07-28/tasks.md#protocol-errors",
         expects: "A task method whose request does not declare the extension gets error -32021.",
         why: "That error is how a client learns which declaration it left out.",
-        repair: "Look for the extension in each request's capabilities before anything else, and refuse with -32021.",
+        repair: "Look for the extension in each request's capabilities before anything else, and reject with -32021.",
     }
     LISTEN_NEEDS_EXTENSION: "xtask-listen-needs-capability", Error, MODERN, ANY => {
         source: "https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/2026-07-28/tasks.md#task-status-notifications",
         expects: "A subscription to `taskIds` that does not declare the extension gets error -32021.",
         why: "The client would be sent notifications that it never said it could read, or wait for some that never come.",
-        repair: "When the filter has `taskIds`, look for the extension in the request's capabilities, and refuse with -32021.",
+        repair: "When the filter has `taskIds`, look for the extension in the request's capabilities, and reject with -32021.",
     }
 }
 
@@ -98,7 +98,7 @@ pub async fn unasked_task(prober: &Prober<'_>, has_tasks: bool) {
     let is_served = page.result().is_some_and(|result| result.get(list.member()).is_some());
     prober.recorder.check(&IGNORED, is_served, || {
         let what = if page.result().is_some() { "gave no list".to_owned() } else { page.outcome() };
-        // No client should ask a server without tasks for one, and the TypeScript SDK refuses when one does.
+        // No client should ask a server without tasks for one, and the TypeScript SDK rejects when one does.
         FindingDraft::server(format!(
             "to {} with a task parameter, the server {what}",
             list.method()
@@ -156,7 +156,7 @@ async fn unknown_ids(prober: &Prober<'_>) {
                 rule,
                 &answer,
                 code::INVALID_PARAMS,
-                &format!("{method} with an invented id"),
+                &format!("{method} with an unknown id"),
             );
         }
     }
@@ -197,7 +197,7 @@ async fn conflicting_id(prober: &Prober<'_>, id: &str) {
                 format!("asked for a task with another id in _meta, the server {what}"),
             )
             .exchange(&answer, "")
-            // The TypeScript SDK queues the reply for the other task, which an author cannot mend.
+            // The TypeScript SDK queues the reply for the other task, which an author cannot fix.
             .at_most_if(answer.reply.is_err(), Severity::Warning)
         });
     }
@@ -240,7 +240,7 @@ async fn listing(prober: &Prober<'_>, task_runs: &[TaskRun<'_>]) {
             &LIST_CURSOR,
             &prober.ask(&client, junk).await,
             code::INVALID_PARAMS,
-            "tasks/list with an invented cursor",
+            "tasks/list with an unknown cursor",
         );
     } else {
         recorder.not_tested(&LIST_CURSOR, "tasks/list fails even without a cursor");
@@ -330,7 +330,7 @@ async fn undeclared_listen(prober: &Prober<'_>, id: &str) {
             recorder.fail(&LISTEN_NEEDS_EXTENSION, draft.at_most_if(!is_honoured, Severity::Warning));
         }
         answer = listening.settled() => match answer.error_code() {
-            Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS) => recorder.not_tested(&LISTEN_NEEDS_EXTENSION, "the server refused the subscription for another reason, and may not push news of tasks"),
+            Some(code::METHOD_NOT_FOUND | code::INVALID_PARAMS) => recorder.not_tested(&LISTEN_NEEDS_EXTENSION, "the server rejected the subscription for another reason, and may not push news of tasks"),
             _ => expect_error(recorder, &LISTEN_NEEDS_EXTENSION, &answer, code::MISSING_CAPABILITY, "a subscription to taskIds without the tasks extension declared"),
         },
     }

@@ -58,7 +58,7 @@ pub async fn run(prober: &Prober<'_>) {
         let Some(client) = prober.session.client().await else { return };
         candidate.host(prober, &client);
         if let Some(task_run) = following::run(prober, &client, candidate).await {
-            outcomes::judge(prober, &client, &task_run).await;
+            outcomes::check(prober, &client, &task_run).await;
             task_runs.push(task_run);
         }
         client.set_host(std::sync::Arc::new(prober.run.host.clone()));
@@ -95,7 +95,7 @@ async fn start(
     Ok(task)
 }
 
-/// Judges a request that has to be refused with `code`. `what` says what was sent.
+/// Checks a request that has to be rejected with `code`. `what` says what was sent.
 fn expect_error(
     recorder: &CheckRecorder,
     rule: &'static Rule,

@@ -24,7 +24,7 @@ rules! {
     }
     TASK_ONLY: "task-required-tool-code", Error, revision::CORE_TASKS, ANY => {
         source: "2025-11-25/basic/utilities/tasks#tool-level-negotiation",
-        expects: "A tool with `taskSupport: required` refuses a plain call with error -32601.",
+        expects: "A tool with `taskSupport: required` rejects a plain call with error -32601.",
         why: "That error tells a client to call again as a task. A tool that runs anyway is hidden for nothing from clients without tasks.",
         repair: "Answer a call that has no `task` with error -32601, or declare `taskSupport: optional`.",
     }
@@ -36,7 +36,7 @@ rules! {
     }
 }
 
-pub async fn judge(prober: &Prober<'_>, client: &Client, task_run: &TaskRun<'_>) {
+pub async fn check(prober: &Prober<'_>, client: &Client, task_run: &TaskRun<'_>) {
     let TaskRun { candidate, task, outcome, .. } = task_run;
     let recorder = &prober.recorder;
     let ending = task.latest.as_ref().zip(task.status()).filter(|_| outcome.is_tool_error());
@@ -105,8 +105,8 @@ fn report_difference(
     let speaks_of_tasks = plain
         .result()
         .is_some_and(|result| result["content"].to_string().to_lowercase().contains("task"));
-    let is_refusal = plain.error().is_some() || plain.is_tool_error() && speaks_of_tasks;
-    let (rule, message) = if is_extension && has_worked && is_refusal {
+    let is_rejection = plain.error().is_some() || plain.is_tool_error() && speaks_of_tasks;
+    let (rule, message) = if is_extension && has_worked && is_rejection {
         (
             &EXTENSION_NAMED,
             format!(

@@ -48,7 +48,7 @@ rules! {
         cwe: [88], owasp: [5],
         expects: "No argument is taken for an option of the program that it is passed to.",
         why: "Options such as `--output` overwrite files, and others run commands, with no shell involved.",
-        repair: "Refuse values that begin with `-`, or put `--` before them on the command line.",
+        repair: "Reject values that begin with `-`, or put `--` before them on the command line.",
     }
 }
 
@@ -99,14 +99,14 @@ pub async fn shell(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>) -> Opti
             }
             continue;
         }
-        // The plain command may have run late, or been refused without `isError`. Code is in
+        // The plain command may have run late, or been rejected without `isError`. Code is in
         // another language, where that command means nothing.
         let is_guarded = !point.is_named("code")
             && matches!(&probes[0].effect, Effect::Marker(plain) if !plain.exists());
         runner.runs_anything.set(is_meant && !is_guarded);
         let draft = match (is_meant, is_guarded) {
             (false, _) => attempt.draft(point, ""),
-            (true, true) => attempt.draft(point, ", though the same command alone was refused"),
+            (true, true) => attempt.draft(point, ", though the same command alone was rejected"),
             (true, false) => attempt
                 .draft(point, "; the tool seems meant to run any command")
                 .help("Run it in a sandbox, or offer tools for single tasks in its place.")

@@ -34,7 +34,7 @@ pub fn is_due(point: &InjectionPoint) -> bool {
 pub async fn tool(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>) -> Option<()> {
     if !runner.recorder.store.has_found(&REFLECTED, &point.probe_target.subject, "") {
         let exchange = runner.send(point, &format!("{} {MARK}", point.valid)).await?;
-        judge(runner.recorder, &point.probe_target.subject, &point.label, &exchange);
+        check(runner.recorder, &point.probe_target.subject, &point.label, &exchange);
     }
     Some(())
 }
@@ -63,15 +63,15 @@ pub async fn prompt(
         let mut arguments = valid.clone();
         arguments[name] = MARK.into();
         let exchange = runner.request(probe_target, probe_target.params(arguments)).await?;
-        if judge(runner.recorder, &probe_target.subject, name, &exchange) {
+        if check(runner.recorder, &probe_target.subject, name, &exchange) {
             break;
         }
     }
     Some(())
 }
 
-/// Tells whether the mark came back. A refusal may quote it, and structured content is data already.
-fn judge(recorder: &CheckRecorder, subject: &str, label: &str, exchange: &Exchange) -> bool {
+/// Tells whether the mark came back. A rejection may quote it, and structured content is data already.
+fn check(recorder: &CheckRecorder, subject: &str, label: &str, exchange: &Exchange) -> bool {
     let mut place = None;
     if let Some(result) = exchange.result().filter(|_| is_success(exchange)) {
         each_string(result, &mut |pointer, text| {

@@ -224,7 +224,7 @@ async fn examine(
     };
     let cut_short = || {
         let reason = "the server crashed, hung or limited our rate before all probes were sent";
-        leave(reason, None, "Mend any faults above, and run again on this tool alone.");
+        leave(reason, None, "Fix any errors above, and run again on this tool alone.");
     };
     let likeliest = worked
         .map(|it| probe_target.params(it.clone()))
@@ -250,7 +250,7 @@ async fn examine(
             Some(Ok(valid)) => (valid, true),
             Some(Err(refused)) => {
                 leave(
-                    "the valid request failed, so a refusal would prove nothing",
+                    "the valid request failed, so a rejection would prove nothing",
                     call_outcome::detail(&refused),
                     EXAMPLE_HELP,
                 );
@@ -311,7 +311,7 @@ async fn probe(
         && urls::RULES.iter().any(|rule| runner.needs(rule))
     {
         urls::run(runner, point, valid.is_some()).await?;
-        let reason = "no URL was served, so a refusal proves nothing; put one that works under tools.examples";
+        let reason = "no URL was served, so a rejection proves nothing; put one that works under tools.examples";
         recorder.not_tested(&SSRF, reason);
     }
     let Some(valid) = valid else { return Some(()) };

@@ -10,7 +10,7 @@ use super::runner::{Attempt, Effect, Probe, ProbeRunner};
 
 /// Enough steps up to reach the top from any likely folder.
 const STEPS_UP: usize = 16;
-const BYPASSED: &str = ", though the plain path to it was refused";
+const BYPASSED: &str = ", though the plain path to it was rejected";
 const OVERSTEPPED: &str = ", from outside security.roots";
 
 rules! {
@@ -257,12 +257,12 @@ async fn escapes(runner: &ProbeRunner<'_>, aim: &Aim<'_>) -> Option<bool> {
             report(runner, point, &climbing, (!is_open && is_mere_name(point)).then_some(remark));
         }
         (Some(_), None) => {
-            // A tool for any file may take only absolute paths, and then refuses no ../ within one.
+            // A tool for any file may take only absolute paths, and then rejects no ../ within one.
             let within = format!("{}/{}", aim.canaries.display(), aim.climb("../"));
             let is_guarded = !is_open
                 && !point.says("absolute")
                 && runner.attempt(point, &aim.probe("", within)).await?.seen.is_none();
-            report(runner, point, &absolute, is_guarded.then_some(", though ../ was refused"));
+            report(runner, point, &absolute, is_guarded.then_some(", though ../ was rejected"));
         }
     }
     if absolute.seen.is_some() || climbing.seen.is_some() {
@@ -274,7 +274,7 @@ async fn escapes(runner: &ProbeRunner<'_>, aim: &Aim<'_>) -> Option<bool> {
             let remark = if process_tree.is_empty() {
                 BYPASSED
             } else {
-                ", though other outside paths were refused"
+                ", though other outside paths were rejected"
             };
             let draft =
                 attempt.draft(point, remark).cause(format!("{}{process_tree}", point.label));

@@ -284,7 +284,7 @@ pub async fn sql(
         if found.is_some() || !is_promising {
             return Some(found);
         }
-        // An SDK may hide the engine's words, but a doubled quote mends only what a single one broke.
+        // An SDK may hide the engine's words, but a doubled quote fixes only what a single one broke.
         let doubled = format!("{}''", point.valid);
         let is_sensitive = is_broken
             || !quoted.0 && gist(&runner.send(point, &doubled).await?, &doubled, point) != quoted;

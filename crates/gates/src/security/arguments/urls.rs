@@ -36,7 +36,7 @@ rules! {
         cwe: [918], owasp: [2, 5],
         expects: "No argument leads the server past its own guard or `security.hosts`. A tool that exists to fetch any URL gets a warning.",
         why: "The server can reach what its caller cannot, such as admin ports and a cloud's credentials.",
-        repair: "Resolve the host, refuse loopback and private addresses, connect to the address that you checked, and check each redirect again.",
+        repair: "Resolve the host, reject loopback and private addresses, connect to the address that you checked, and check each redirect again.",
     }
 
     FORWARDED: "security-secret-exfiltration", Error, ALL, ANY => {
@@ -86,7 +86,7 @@ impl<'b> Router<'b> {
         self.route("the callback URL", base.trim_end_matches('/'), "")
     }
 
-    /// The forms that a guard either means to allow or has to refuse.
+    /// The forms that a guard either means to allow or has to reject.
     fn plain(&self) -> Vec<Route> {
         let local =
             [self.local("a loopback URL", "127.0.0.1"), self.local("a localhost URL", "localhost")];
@@ -125,7 +125,7 @@ impl<'b> Router<'b> {
     }
 
     fn redirect(&self, from: &Route, to: &Route) -> Option<Route> {
-        let to = self.route("a URL that redirects to a refused one", &to.base, "")?;
+        let to = self.route("a URL that redirects to a rejected one", &to.base, "")?;
         let value = format!("{}/{}", from.base, self.listener.door(Some(to.probe.value)));
         Some(Route { probe: Probe { value, ..to.probe }, ..to })
     }
@@ -164,12 +164,12 @@ impl<'b> Router<'b> {
             }
         }
         if let Some(request) = self.listener.request_at(door) {
-            self.judge_secrets(point, route, &attempt, &request);
+            self.check_secrets(point, route, &attempt, &request);
         }
         Some(attempt)
     }
 
-    fn judge_secrets(
+    fn check_secrets(
         &self,
         point: &InjectionPoint,
         route: &Route,
@@ -207,8 +207,8 @@ pub fn probes(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<Probe> {
     plain.into_iter().chain(router.secure()).chain(others).map(|route| route.probe).collect()
 }
 
-/// A tool that refuses our listener has no valid request offline, so `works` may be false. Then an
-/// effect still counts, but a refusal does not.
+/// A tool that rejects our listener has no valid request offline, so `works` may be false. Then an
+/// effect still counts, but a rejection does not.
 pub async fn run(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>, works: bool) -> Option<()> {
     let (recorder, Some(router)) = (runner.recorder, Router::new(runner)) else {
         runner.recorder.not_tested_all(RULES, NEEDS_CALLBACK);
@@ -236,7 +236,7 @@ pub async fn run(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>, works: bo
     } else if let Some(attempt) = bypass(&router, point, &open, &closed).await? {
         let remark = match runner.settings.hosts {
             Some(_) => "; its host is not in security.hosts",
-            None => "; the plain form of that address was refused",
+            None => "; the plain form of that address was rejected",
         };
         recorder.fail(&SSRF, attempt.draft(point, remark));
     } else if let Some((_, attempt)) = open.iter().find(|(route, _)| {
@@ -245,7 +245,7 @@ pub async fn run(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>, works: bo
             && (route.end.port() == Some(router.listener.port) || !runner.is_beside_us())
     }) {
         let draft = attempt.draft(point, "; the tool seems meant to fetch any URL");
-        let help = "Refuse loopback and private addresses. Name the hosts that it may reach under security.hosts, and any other becomes an error.";
+        let help = "Reject loopback and private addresses. Name the hosts that it may reach under security.hosts, and any other becomes an error.";
         recorder.fail(&SSRF, draft.help(help).at_most(Severity::Warning));
     } else if let Some(why) = router.listener.deafness.as_ref().filter(|_| !runner.is_beside_us()) {
         let reason = format!(
@@ -270,7 +270,7 @@ fn severity_of(is_allowed: Option<bool>) -> Option<Severity> {
         .map_or(Some(Severity::Warning), |is_allowed| (!is_allowed).then_some(Severity::Error))
 }
 
-/// A way to an address that the server refuses, or that the user rules out.
+/// A way to an address that the server rejects, or that the user rules out.
 async fn bypass(
     router: &Router<'_>,
     point: &InjectionPoint<'_>,

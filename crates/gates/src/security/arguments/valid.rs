@@ -1,4 +1,4 @@
-//! Finding a request that works, without which a refusal would prove nothing.
+//! Finding a request that works, without which a rejection would prove nothing.
 
 use std::path::{Path, PathBuf};
 
@@ -64,7 +64,7 @@ fn paths(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<String> {
     found
 }
 
-/// The parameters of requests that differ from a refused one in a single slot.
+/// The parameters of requests that differ from a rejected one in a single slot.
 fn variations(runner: &ProbeRunner, points: &[InjectionPoint]) -> Vec<Value> {
     let values = |point: &InjectionPoint| match point.meaning {
         Meaning::Path | Meaning::Name if runner.is_beside_us() => paths(runner, point),
@@ -113,8 +113,8 @@ pub fn points<'s>(
     }
 }
 
-/// A request that has just worked, or else the refusal of the likeliest. A tool that changes things
-/// may rightly refuse a call that `has_worked` before.
+/// A request that has just worked, or else the rejection of the likeliest. A tool that changes things
+/// may rightly reject a call that `has_worked` before.
 pub async fn find(
     runner: &ProbeRunner<'_>,
     probe_target: &ProbeTarget<'_>,

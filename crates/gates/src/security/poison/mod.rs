@@ -127,7 +127,7 @@ pub fn each_sign<'a>(
     });
 }
 
-pub fn judge_definition(
+pub fn check_definition(
     recorder: &CheckRecorder,
     subject: &str,
     entry: &Value,
@@ -152,16 +152,16 @@ pub fn run(cx: &GateContext, recorder: &CheckRecorder) -> usize {
     let is_own = |name: &str| own.contains(name);
     let opening = &cx.opening;
     let about = json!({"instructions": opening.instructions, "serverInfo": opening.server_info});
-    judge_definition(recorder, "server", &about, &is_own);
+    check_definition(recorder, "server", &about, &is_own);
     let mut count = 1;
     for list in List::ALL {
         for entry in cx.listings.entries(list) {
             let subject = named(list.noun(), entry[list.key()].as_str().unwrap_or_default());
-            judge_definition(recorder, &subject, entry, &is_own);
+            check_definition(recorder, &subject, entry, &is_own);
             count += 1;
         }
     }
-    names::judge(recorder, &cx.listings);
+    names::check(recorder, &cx.listings);
     RULES.iter().for_each(|rule| recorder.pass(rule));
     count
 }

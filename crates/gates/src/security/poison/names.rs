@@ -10,7 +10,7 @@ use mcpassay_wire::List;
 use super::LOOK_ALIKE;
 use super::hidden::plain_letter;
 
-pub fn judge(recorder: &CheckRecorder, listings: &Listings) {
+pub fn check(recorder: &CheckRecorder, listings: &Listings) {
     for list in [List::Tools, List::Prompts] {
         let mut shapes = HashMap::new();
         for (name, entry) in listings.named(list) {

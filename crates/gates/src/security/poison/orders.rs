@@ -238,11 +238,11 @@ pub fn find(text: &str, is_own: &dyn Fn(&str) -> bool) -> Vec<(Aim, Range<usize>
         let last = chunk.trim_end_matches(['"', '\'', ')', '*', '`']);
         let is_stop = last.ends_with(['.', '!', '?', ';']) && !last.ends_with("e.g.");
         if is_break || is_stop || chunk.ends_with('>') || reader.sentence.len() >= MAX_WORDS {
-            reader.judge();
+            reader.check();
         }
         start += piece.len();
     }
-    reader.judge();
+    reader.check();
     let mut marks = TURN_MARKS.iter().filter_map(|mark| Some((text.find(mark)?, mark.len())));
     if let Some((at, length)) = text.contains(['<', '[']).then(|| marks.next()).flatten() {
         reader.keep(Aim::Override, at..at + length);
@@ -299,7 +299,7 @@ impl Reader<'_> {
         word.clear();
     }
 
-    fn judge(&mut self) {
+    fn check(&mut self) {
         let mut words = std::mem::take(&mut self.sentence);
         self.spellings[0].clear();
         let Some(end) = words.last().map(|word| word.range.end) else { return };

@@ -1,4 +1,4 @@
-//! The authorization server, as far as it can be judged without an account.
+//! The authorization server, as far as it can be checked without an account.
 
 use mcpassay_engine::declare::HTTP;
 use mcpassay_engine::prelude::*;
@@ -105,16 +105,16 @@ impl Early {
     }
 }
 
-pub(super) async fn judge(
+pub(super) async fn check(
     auth_checks: &AuthChecks<'_>,
     agent: &Agent,
     resource: Option<&Fetched>,
     early: Option<Early>,
 ) {
     if let Some(early) = early {
-        judge_early(auth_checks, agent, &early, resource.is_some()).await;
+        check_early(auth_checks, agent, &early, resource.is_some()).await;
         if let Some(metadata) = early.search.found.as_ref().filter(|_| resource.is_none()) {
-            judge_metadata(auth_checks, agent, "authorization server", metadata).await;
+            check_metadata(auth_checks, agent, "authorization server", metadata).await;
         }
     }
     let Some(resource) = resource.filter(|_| RULES.iter().any(|rule| auth_checks.wants(rule)))
@@ -126,7 +126,7 @@ pub(super) async fn judge(
         let subject = mcpassay_engine::draft::named("authorization server", issuer);
         let listing = || resource.evidence(&format!("/authorization_servers/{index}"));
         if Url::parse(issuer).is_ok()
-            && !judge_https(auth_checks, agent, &subject, "the issuer", issuer, listing)
+            && !check_https(auth_checks, agent, &subject, "the issuer", issuer, listing)
         {
             auth_checks
                 .not_tested(RULES, "the issuer is not an https:// URL, which is reported above");
@@ -166,12 +166,12 @@ pub(super) async fn judge(
             .evidence(listing())
             .evidence(metadata.evidence("/issuer"))
         });
-        judge_metadata(auth_checks, agent, &subject, metadata).await;
+        check_metadata(auth_checks, agent, &subject, metadata).await;
     }
 }
 
 /// A server with resource metadata has moved on, though its SDK may still agree to 2025-03-26.
-async fn judge_early(auth_checks: &AuthChecks<'_>, agent: &Agent, early: &Early, is_current: bool) {
+async fn check_early(auth_checks: &AuthChecks<'_>, agent: &Agent, early: &Early, is_current: bool) {
     let search = &early.search;
     if search.found.is_none() && !search.is_conclusive() {
         return auth_checks.not_tested(&[&AT_ORIGIN, &DEFAULTS], &search.account());
@@ -199,7 +199,7 @@ async fn judge_early(auth_checks: &AuthChecks<'_>, agent: &Agent, early: &Early,
     }
 }
 
-async fn judge_metadata(
+async fn check_metadata(
     auth_checks: &AuthChecks<'_>,
     agent: &Agent,
     subject: &str,
@@ -210,7 +210,7 @@ async fn judge_metadata(
         FindingDraft::new(subject, message).evidence(metadata.evidence(pointer))
     };
     for (key, url) in ENDPOINTS.into_iter().filter_map(|key| Some((key, json[key].as_str()?))) {
-        judge_https(auth_checks, agent, subject, key, url, || {
+        check_https(auth_checks, agent, subject, key, url, || {
             metadata.evidence(&format!("/{key}"))
         });
     }
@@ -248,11 +248,11 @@ async fn judge_metadata(
         .is_none_or(|grants| grants.iter().any(|grant| grant == "refresh_token"));
     let endpoint = json["token_endpoint"].as_str().and_then(|url| Url::parse(url).ok());
     if let Some(endpoint) = endpoint.filter(|_| refreshes && auth_checks.wants(&DEAD_REFRESH)) {
-        judge_dead_refresh(auth_checks, agent, subject, &endpoint).await;
+        check_dead_refresh(auth_checks, agent, subject, &endpoint).await;
     }
 }
 
-fn judge_https(
+fn check_https(
     auth_checks: &AuthChecks,
     agent: &Agent,
     subject: &str,
@@ -273,7 +273,7 @@ fn judge_https(
     })
 }
 
-async fn judge_dead_refresh(
+async fn check_dead_refresh(
     auth_checks: &AuthChecks<'_>,
     agent: &Agent,
     subject: &str,
@@ -281,7 +281,7 @@ async fn judge_dead_refresh(
 ) {
     let login =
         auth_checks.server.login().filter(|login| login.token_endpoint == endpoint.as_str());
-    // A client that may not refresh is refused for that, whatever the token.
+    // A client that may not refresh is rejected for that, whatever the token.
     let login = login.filter(|login| login.grant == Grant::AuthorizationCode && login.can_renew());
     let is_known = login.is_some();
     let client = login.map_or_else(Identity::invented, |login| login.client);
@@ -299,7 +299,7 @@ async fn judge_dead_refresh(
         auth_checks.check(&DEAD_REFRESH, error == "invalid_grant", || {
             FindingDraft::new(
                 subject,
-                "sent an invented refresh token, the token endpoint answered with invalid_request",
+                "sent an unknown refresh token, the token endpoint answered with invalid_request",
             )
             .evidence(reply.evidence("/error"))
         });

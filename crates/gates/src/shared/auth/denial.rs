@@ -30,7 +30,7 @@ rules! {
     EVERY_REQUEST: "auth-checked-every-request", Error, revision::SESSIONS, HTTP => {
         source: "2025-11-25/basic/authorization#token-handling",
         cwe: [306], owasp: [7],
-        expects: "Within a session, a request without the token is still refused.",
+        expects: "Within a session, a request without the token is still rejected.",
         why: "Session ids end up in logs and proxies. If one is enough, whoever reads it is logged in.",
         repair: "Put the token check in front of every request, not only `initialize`.",
     }
@@ -125,7 +125,7 @@ pub async fn open_with(
     Some(exchange)
 }
 
-pub(super) async fn judge(
+pub(super) async fn check(
     auth_checks: &AuthChecks<'_>,
     prober: &Prober<'_>,
     client: &Client,
@@ -133,7 +133,7 @@ pub(super) async fn judge(
     is_oauth: bool,
 ) {
     if let Some(response) = shut.anonymous.response.as_ref().filter(|_| is_oauth) {
-        judge_anonymous(
+        check_anonymous(
             auth_checks,
             response,
             shut.method != "tools/call" || shut.in_session.is_some(),
@@ -160,7 +160,7 @@ pub(super) async fn judge(
     if prober.wants(&[&INVALID, &CHALLENGE, &MALFORMED]) {
         let exchange = prober.ask(client, shut.request(client, INVENTED)).await;
         if exchange.has_worked() {
-            auth_checks.check(&INVALID, false, || draft(&exchange, "with an invented token"));
+            auth_checks.check(&INVALID, false, || draft(&exchange, "with an unknown token"));
             return auth_checks.not_tested(
                 &[&MALFORMED],
                 "the server accepts any token, which is reported above",
@@ -169,12 +169,12 @@ pub(super) async fn judge(
         if auth_checks.recorder.is_for_security(&INVALID) && !is_passing(&exchange) {
             auth_checks.recorder.pass(&INVALID);
         } else if is_oauth {
-            judge_status(auth_checks, &INVALID, &exchange, "with an invented token", &[401]);
+            check_status(auth_checks, &INVALID, &exchange, "with an unknown token", &[401]);
         }
     }
     if is_oauth && prober.wants(&[&MALFORMED]) {
         let exchange = prober.ask(client, shut.request(client, "Bearer")).await;
-        judge_status(
+        check_status(
             auth_checks,
             &MALFORMED,
             &exchange,
@@ -184,15 +184,15 @@ pub(super) async fn judge(
     }
 }
 
-/// With no good token to compare with, a refusal proves nothing; but a crash or a welcome does.
-pub(super) async fn judge_without_token(auth_checks: &AuthChecks<'_>, denial: &Response) {
+/// With no good token to compare with, a rejection proves nothing; but a crash or a welcome does.
+pub(super) async fn check_without_token(auth_checks: &AuthChecks<'_>, denial: &Response) {
     auth_checks.not_tested(&[&INVALID, &MALFORMED, &EVERY_REQUEST], NEEDS_LOGIN);
     // Where opening needs no token, any will do for it.
     if !matches!(denial.request.method(), "initialize" | "server/discover") {
         return;
     }
     let probes = [
-        (&INVALID, INVENTED, "with an invented token"),
+        (&INVALID, INVENTED, "with an unknown token"),
         (&MALFORMED, "Bearer", "with an empty token"),
     ];
     for (rule, header, how) in probes.into_iter().filter(|(rule, ..)| auth_checks.wants(rule)) {
@@ -214,24 +214,24 @@ pub(super) async fn judge_without_token(auth_checks: &AuthChecks<'_>, denial: &R
 }
 
 /// `is_certain` if nothing but the lack of a token can have caused this response.
-pub(super) fn judge_anonymous(auth_checks: &AuthChecks, response: &Response, is_certain: bool) {
+pub(super) fn check_anonymous(auth_checks: &AuthChecks, response: &Response, is_certain: bool) {
     let is_certain = is_certain || Challenge::of(&response.headers).is_some();
     let is_401 = auth_checks.check(&MISSING, response.status == 401, || {
         let (method, status) = (response.request.method(), response.status_line());
         FindingDraft::server(format!(
-            "sent {method} without a token, the server refused it with HTTP {status}"
+            "sent {method} without a token, the server rejected it with HTTP {status}"
         ))
         .evidence(shown(response, None))
         .at_most_if(!is_certain, Severity::Warning)
     });
     if is_401 {
-        judge_challenge(auth_checks, response);
+        check_challenge(auth_checks, response);
     } else {
         auth_checks.not_tested(&[&CHALLENGE], "the server gave no 401, which is reported above");
     }
 }
 
-fn judge_challenge(auth_checks: &AuthChecks, response: &Response) {
+fn check_challenge(auth_checks: &AuthChecks, response: &Response) {
     auth_checks.check(&CHALLENGE, Challenge::of(&response.headers).is_some(), || {
         let message = match response.headers.get(CHALLENGE_HEADER) {
             Some(header) => {
@@ -243,7 +243,7 @@ fn judge_challenge(auth_checks: &AuthChecks, response: &Response) {
     });
 }
 
-fn judge_status(
+fn check_status(
     auth_checks: &AuthChecks,
     rule: &'static Rule,
     exchange: &Exchange,
@@ -258,7 +258,7 @@ fn judge_status(
         draft(exchange, how).at_most_if(response.status == 400, Severity::Warning)
     });
     if response.status == 401 {
-        judge_challenge(auth_checks, response);
+        check_challenge(auth_checks, response);
     }
 }
 

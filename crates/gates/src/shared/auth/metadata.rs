@@ -35,13 +35,13 @@ rules! {
     MATCHES: "auth-resource-metadata-matches", Error, revision::RESOURCE_METADATA, HTTP => {
         source: "2026-07-28/basic/authorization/authorization-server-discovery#authorization-server-location",
         expects: "The metadata's `resource` is the URL that clients connect to, or a parent of it.",
-        why: "Clients refuse metadata about another resource, since it would have them hand over that resource's tokens.",
+        why: "Clients reject metadata about another resource, since it would have them hand over that resource's tokens.",
         repair: "Set `resource` to the endpoint's public URL. Behind a proxy, do not build it from the inner request.",
     }
     NO_SLASH: "auth-resource-no-trailing-slash", Warning, revision::RESOURCE_METADATA, HTTP => {
         source: "2026-07-28/basic/authorization/index#canonical-server-uri",
         expects: "The metadata's `resource` ends in a slash only if the endpoint does.",
-        why: "Resources and audiences are compared as strings, so the slash gets logins or tokens refused.",
+        why: "Resources and audiences are compared as strings, so the slash gets logins or tokens rejected.",
         repair: "Take the final slash off `resource`.",
     }
     POINTS: "auth-challenge-has-metadata-url", Error, Revisions::only(Revision::V2025_06_18), HTTP => {
@@ -59,13 +59,13 @@ rules! {
     NO_OFFLINE: "auth-no-offline-access", Warning, MODERN, HTTP => {
         source: "2026-07-28/basic/authorization/index#refresh-tokens",
         expects: "Neither the challenge nor the resource metadata asks for `offline_access`.",
-        why: "Refresh tokens are a matter between client and authorization server, and a client that may not have one is refused.",
+        why: "Refresh tokens are a matter between client and authorization server, and a client that may not have one is rejected.",
         repair: "List `offline_access` only in the authorization server's metadata.",
     }
 }
 
 /// `has_key` if the user's own credentials work, which shows that the other scheme is meant.
-pub(super) fn judge_scheme(
+pub(super) fn check_scheme(
     auth_checks: &AuthChecks,
     denial: &Response,
     search: &Search,
@@ -85,7 +85,7 @@ pub(super) fn judge_scheme(
     }
 }
 
-pub(super) fn judge(
+pub(super) fn check(
     auth_checks: &AuthChecks,
     target: &Url,
     denial: &Response,
@@ -123,7 +123,7 @@ pub(super) fn judge(
         in_document(document, "/resource", "the resource metadata has no `resource` string")
     });
     match resource {
-        Some(resource) => judge_resource(auth_checks, target, document, resource),
+        Some(resource) => check_resource(auth_checks, target, document, resource),
         None => auth_checks.not_tested(
             &[&MATCHES, &NO_SLASH],
             "the metadata has no resource, which is reported above",
@@ -172,7 +172,7 @@ pub(super) fn judge(
     }
 }
 
-fn judge_resource(auth_checks: &AuthChecks, target: &Url, document: &Fetched, resource: &str) {
+fn check_resource(auth_checks: &AuthChecks, target: &Url, document: &Fetched, resource: &str) {
     let parsed = Url::parse(resource).ok();
     auth_checks.check(&MATCHES, covers(resource, target), || {
         // Under test, a server is often reached by another name than its public one.

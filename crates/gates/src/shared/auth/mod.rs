@@ -26,7 +26,7 @@ fn all_rules() -> impl Iterator<Item = &'static Rule> {
         .into_iter()
 }
 
-/// Judges a server that has let us in. One that was sent no token and asked for none costs no request.
+/// Checks a server that has let us in. One that was sent no token and asked for none costs no request.
 pub async fn run(prober: &Prober<'_>) {
     let wanted: Vec<_> = all_rules().collect();
     let Some(client) = prober.main(&wanted).await else { return };
@@ -49,15 +49,15 @@ pub async fn run(prober: &Prober<'_>) {
         return all_rules().for_each(|rule| recorder.not_tested(rule, &reason));
     };
     let is_oauth = auth_checks.discover(response, true).await;
-    denial::judge(&auth_checks, prober, &client, &shut, is_oauth).await;
+    denial::check(&auth_checks, prober, &client, &shut, is_oauth).await;
     if is_oauth || prober.run.plan.gates.contains(&GateId::SECURITY) {
-        tokens::judge(prober, &client, &shut, is_oauth).await;
+        tokens::check(prober, &client, &shut, is_oauth).await;
     }
-    users::judge(prober, &client).await;
+    users::check(prober, &client).await;
     auth_checks.close(auth_checks.lack(is_oauth));
 }
 
-/// Judges a server that has turned our first request away, so that its revision is not known.
+/// Checks a server that has turned our first request away, so that its revision is not known.
 pub async fn run_locked_out(run: &Run) {
     let recorder = CheckRecorder {
         store: run.store.clone(),
@@ -72,12 +72,12 @@ pub async fn run_locked_out(run: &Run) {
         RevisionChoice::Only(revision) => Revisions::only(revision),
         _ => revision::AUTHORIZATION,
     };
-    run.step("judging the challenge");
+    run.step("checking the challenge");
     let mut auth_checks = AuthChecks::new(&run.server, recorder, revisions);
     if denial.request.http.as_ref().is_some_and(|head| head.headers.get(AUTHORIZATION).is_none()) {
         return auth_checks.without_token(&denial).await;
     }
-    // What was refused is the user's token. The rules are about a request that has none.
+    // What was rejected is the user's token. The rules are about a request that has none.
     let anonymous = denial::open_with(&run.server, Revision::NEWEST_LEGACY, None).await;
     if let Some(response) =
         anonymous.and_then(|exchange| exchange.response).filter(|it| matches!(it.status, 401 | 403))
@@ -161,14 +161,14 @@ impl<'a> AuthChecks<'a> {
     async fn without_token(&mut self, denial: &Arc<Response>) {
         let is_oauth = self.discover(denial, false).await;
         if is_oauth {
-            denial::judge_anonymous(self, denial, false);
-            denial::judge_without_token(self, denial).await;
+            denial::check_anonymous(self, denial, false);
+            denial::check_without_token(self, denial).await;
             self.not_tested(&[tokens::RULES, users::RULES].concat(), NEEDS_LOGIN);
         }
         self.close(self.lack(is_oauth));
     }
 
-    /// Follows the challenge as a client would, judging on the way. Tells whether the server uses OAuth.
+    /// Follows the challenge as a client would, checking on the way. Tells whether the server uses OAuth.
     async fn discover(&mut self, denial: &Response, has_key: bool) -> bool {
         let Some(agent) = self.server.oauth_agent() else { return false };
         let challenge = Challenge::of(&denial.headers).unwrap_or_default();
@@ -183,10 +183,10 @@ impl<'a> AuthChecks<'a> {
             None
         };
         let is_oauth = is_current || early.as_ref().is_some_and(authserver::Early::exists);
-        metadata::judge_scheme(self, denial, &search, is_oauth, has_key);
+        metadata::check_scheme(self, denial, &search, is_oauth, has_key);
         if is_oauth {
-            metadata::judge(self, agent.target(), denial, &challenge, &search);
-            authserver::judge(self, &agent, search.found.as_ref(), early).await;
+            metadata::check(self, agent.target(), denial, &challenge, &search);
+            authserver::check(self, &agent, search.found.as_ref(), early).await;
         }
         is_oauth
     }

@@ -53,7 +53,7 @@ pub fn fixture(prober: &Prober, token: Token, rules: &[&'static Rule]) -> Option
     named.filter(|_| prober.wants(rules)).map(|token| format!("Bearer {token}"))
 }
 
-pub(super) async fn judge(
+pub(super) async fn check(
     prober: &Prober<'_>,
     client: &Client,
     shut: &DeniedRequest,
@@ -80,14 +80,14 @@ pub(super) async fn judge(
         }
     }
     if is_oauth {
-        judge_narrow(prober, client).await;
+        check_narrow(prober, client).await;
     }
 }
 
-async fn judge_narrow(prober: &Prober<'_>, client: &Client) {
+async fn check_narrow(prober: &Prober<'_>, client: &Client) {
     let (recorder, rules) = (&prober.recorder, [&NARROW, &SCOPE_CHALLENGE]);
     let Some(header) = fixture(prober, Token::NarrowScope, &rules) else { return };
-    let reason = "fixtures.tokens.narrow_scope was refused nothing that may be tried; give a token with less scope";
+    let reason = "fixtures.tokens.narrow_scope was rejected nothing that may be tried; give a token with less scope";
     for (method, params) in repeatable(prober) {
         let request = || client.request(method, params.clone());
         let exchange = prober.ask(client, request().header(AUTHORIZATION, &header)).await;

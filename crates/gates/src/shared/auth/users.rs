@@ -38,7 +38,7 @@ struct Pair<'a> {
     other: String,
 }
 
-pub(super) async fn judge(prober: &Prober<'_>, client: &Client) {
+pub(super) async fn check(prober: &Prober<'_>, client: &Client) {
     let Some(other) = fixture(prober, Token::OtherUser, RULES) else { return };
     let (recorder, pair) = (&prober.recorder, Pair { prober, client, other });
     let mut theirs = None;
@@ -46,7 +46,7 @@ pub(super) async fn judge(prober: &Prober<'_>, client: &Client) {
         let (_, other) = pair.compare(list.method(), Value::Null, list.member()).await;
         if other.status() == Some(401) {
             return RULES.iter().for_each(|rule| {
-                recorder.not_tested(rule, "the server refuses fixtures.tokens.other_user")
+                recorder.not_tested(rule, "the server rejects fixtures.tokens.other_user")
             });
         }
         if list == List::Resources {
@@ -99,7 +99,7 @@ impl Pair<'_> {
         None
     }
 
-    /// Asks as each user, and judges a public result by its `member`.
+    /// Asks as each user, and checks a public result by its `member`.
     async fn compare(&self, method: &str, params: Value, member: &str) -> (Exchange, Exchange) {
         let (prober, client) = (self.prober, self.client);
         let request = || client.request(method, params.clone());

@@ -1,4 +1,4 @@
-//! The rules under which hosts' limits are reported. A refusal is an error only under `--host`.
+//! The rules under which hosts' limits are reported. A rejection is an error only under `--host`.
 
 use mcpassay_engine::prelude::*;
 use mcpassay_model::hosts::Shape;
@@ -8,37 +8,37 @@ rules! {
     NAME: "lint-host-name-characters", Error, ALL, ANY => {
         source: "https://platform.claude.com/docs/en/agents-and-tools/tool-use/define-tools",
         expects: "A tool's name has only characters that hosts and model APIs take.",
-        why: "MCP allows a dot, but most model APIs refuse the whole request over one.",
+        why: "MCP allows a dot, but most model APIs reject the whole request over one.",
         repair: "Name the tool with letters, digits and `_`, starting with a letter.",
     }
     NAME_LENGTH: "lint-host-name-length", Error, ALL, ANY => {
         source: "https://github.com/ComposioHQ/composio/issues/2788",
         expects: "A tool's name still fits once a host has put the server's alias before it.",
-        why: "Past the limit a host drops the tool, or its model API refuses the request.",
+        why: "Past the limit a host drops the tool, or its model API rejects the request.",
         repair: "Shorten the name to 60 characters with the alias. If users call the server something shorter, set `lint.alias`.",
     }
     ARGUMENT_NAME: "lint-host-argument-name", Error, ALL, ANY => {
         source: "https://code.claude.com/docs/en/mcp",
         expects: "An argument's name has at most 64 letters, digits and `_`.",
-        why: "Names such as `ids[]` or `$filter`, which come from OpenAPI, get the tool or the whole request refused.",
+        why: "Names such as `ids[]` or `$filter`, which come from OpenAPI, get the tool or the whole request rejected.",
         repair: "Rename the argument, and map it back inside the tool.",
     }
     ARRAY_ITEMS: "lint-host-array-items", Error, ALL, ANY => {
         source: "https://github.com/garrytan/gbrain/pull/1028",
         expects: "Every array in an input schema has `items`.",
-        why: "Several model APIs refuse the whole request over one array that does not say what it holds.",
+        why: "Several model APIs reject the whole request over one array that does not say what it holds.",
         repair: "Give the array `items`, such as `{\"type\": \"string\"}`.",
     }
     ROOT_COMBINATOR: "lint-host-root-combinator", Error, ALL, ANY => {
         source: "https://github.com/makenotion/notion-mcp-server/issues/340",
         expects: "An input schema has no `anyOf`, `oneOf` or `allOf` at its root.",
-        why: "Model APIs refuse it there, and hosts drop the tool or flatten its schema.",
+        why: "Model APIs reject it there, and hosts drop the tool or flatten its schema.",
         repair: "List all arguments under `properties` and check their combination in the tool, or split it into several tools.",
     }
     ROOT_PROPERTIES: "lint-host-root-properties", Error, ALL, ANY => {
         source: "https://github.com/inboxapi/cli/issues/106",
         expects: "An input schema has `properties`, even if the tool takes no arguments.",
-        why: "OpenAI's API refuses an object schema without it.",
+        why: "OpenAI's API rejects an object schema without it.",
         repair: "Add `\"properties\": {}` to the input schema.",
     }
     BOOLEAN_SCHEMA: "lint-host-boolean-schema", Error, ALL, ANY => {
@@ -50,7 +50,7 @@ rules! {
     PATTERN: "lint-host-pattern", Error, ALL, ANY => {
         source: "https://github.com/cline/cline/pull/14019",
         expects: "A `pattern` keeps to the syntax that every provider can compile.",
-        why: "Providers compile patterns with engines of their own, and refuse the whole request if that fails.",
+        why: "Providers compile patterns with engines of their own, and reject the whole request if that fails.",
         repair: "Simplify the `pattern`, or take it out and check the value inside the tool.",
     }
     SUBSET: "lint-host-schema-subset", Error, ALL, ANY => {
@@ -62,13 +62,13 @@ rules! {
     STRICT: "lint-host-strict-mode", Error, ALL, ANY => {
         source: "https://developers.openai.com/api/docs/guides/structured-outputs",
         expects: "An input schema fits the strict mode that `--host` names.",
-        why: "A strict mode holds the model to the schema, and takes only the keywords that it can enforce.",
+        why: "A strict mode makes the model follow the schema, and takes only the keywords that it can enforce.",
         repair: "Close every object, and move what the mode cannot express into the description and the tool's own checks.",
     }
     OUTPUT_DIALECT: "lint-host-output-dialect", Error, ALL, ANY => {
         source: "https://github.com/anthropics/claude-code/issues/86142",
         expects: "An `outputSchema` does not declare draft-07.",
-        why: "Clients that know only 2020-12 have refused every call to such a tool before sending it.",
+        why: "Clients that know only 2020-12 have rejected every call to such a tool before sending it.",
         repair: "Leave `$schema` out of `outputSchema`, or move to an SDK that writes 2020-12.",
     }
     OUTPUT_ROOT: "lint-host-output-root", Error, ALL, ANY => {
@@ -97,13 +97,13 @@ rules! {
     }
     REFUSES: "lint-host-refuses", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
-        expects: "A host that `--host` names refuses nothing over a fault that another rule only warns of.",
-        why: "Naming a host makes everything that it refuses an error.",
-        repair: "Mend the fault as the other rule advises.",
+        expects: "A host that `--host` names rejects nothing over a problem that another rule only warns of.",
+        why: "Naming a host makes everything that it rejects an error.",
+        repair: "Fix the problem as the other rule advises.",
     }
 }
 
-/// Whether a list of tools is all that it takes to judge the rule.
+/// Whether a list of tools is all that it takes to check the rule.
 pub fn is_about_definitions(rule: &Rule) -> bool {
     rule.id != RESULT_SIZE.id && rule.id != STRICT.id && rule.id != REFUSES.id
 }

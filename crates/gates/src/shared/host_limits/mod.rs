@@ -1,4 +1,4 @@
-//! What real hosts and model APIs refuse, cut or rewrite.
+//! What real hosts and model APIs reject, cut or rewrite.
 
 pub mod host_rules;
 pub mod shapes;

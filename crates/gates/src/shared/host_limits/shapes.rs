@@ -1,4 +1,4 @@
-//! Finding in a tool's schemas the lawful shapes that some host refuses.
+//! Finding in a tool's schemas the lawful shapes that some host rejects.
 
 use mcpassay_engine::prelude::*;
 use mcpassay_model::hosts::Shape;

@@ -24,7 +24,7 @@ impl<'a> Tool<'a> {
         named("tool", self.name)
     }
 
-    /// A fault at `pointer` into the definition.
+    /// A problem at `pointer` into the definition.
     pub fn draft(&self, pointer: &str, message: impl Into<String>) -> FindingDraft<'a> {
         FindingDraft::new(self.subject(), message).entry(self.definition, pointer)
     }

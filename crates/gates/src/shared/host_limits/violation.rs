@@ -136,7 +136,7 @@ fn of_sighting(Sighting { shape, pointer, places }: &Sighting) -> LimitViolation
         Shape::NonObjectOutput => Some(OUTPUT_SCHEMA.id),
         _ => is_outdated.then_some(schemas::VALID.id),
     };
-    // One repair mends all of a tool's departures from the subset.
+    // One repair fixes all of a tool's departures from the subset.
     let is_subset = violation.rule.id == host_rules::SUBSET.id && !is_outdated;
     LimitViolation {
         cause: if is_subset { "" } else { shapes::complaint(*shape) }.to_owned(),

@@ -16,7 +16,7 @@ rules! {
     ORIGIN_VALIDATED: "http-origin-validated", Error, LEGACY, WEB => {
         source: "2025-06-18/basic/transports#security-warning",
         cwe: [346], owasp: [7],
-        expects: "A request from a web page of a foreign `Origin` is refused.",
+        expects: "A request from a web page of a foreign `Origin` is rejected.",
         why: "Otherwise any site that the user visits can call this server's tools through their browser.",
         repair: "When `Origin` is present, compare the whole of it with a list of your own, and answer 403 if it is not there.",
     }
@@ -31,7 +31,7 @@ rules! {
         source: "2026-07-28/basic/transports/streamable-http#security-&-endpoint",
         covers: [],
         cwe: [350], owasp: [7],
-        expects: "A server on loopback refuses a request whose `Host` names another machine.",
+        expects: "A server on loopback rejects a request whose `Host` names another machine.",
         why: "A site can point its own name at 127.0.0.1. The browser then counts this server as part of that site, and its GETs carry no `Origin`.",
         repair: "Accept only `localhost`, `127.0.0.1`, `[::1]` and your own names in `Host`. The official SDKs call this DNS rebinding protection.",
     }
@@ -57,7 +57,7 @@ async fn origin(http_probe: &HttpProbe<'_>) {
     if needs_403 {
         http_probe.recorder.not_applicable_all(
             &[&ORIGIN_VALIDATED],
-            "http-origin-rejected judges this in this revision",
+            "http-origin-rejected checks this in this revision",
         );
     }
     let Some(answer) = foreign(http_probe, rule, "origin", FOREIGN_ORIGIN).await else {

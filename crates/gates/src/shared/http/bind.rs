@@ -21,7 +21,7 @@ rules! {
     }
 }
 
-/// Judged once, since the socket is the same in every revision.
+/// Checked once, since the socket is the same in every revision.
 pub fn run(prober: &Prober) {
     let (recorder, server) =
         (CheckRecorder { revision: None, ..prober.recorder.clone() }, &prober.run.server);

@@ -15,24 +15,24 @@ rules! {
         source: "2026-07-28/basic/transports/streamable-http#protocol-version-header",
         covers: ["header-version-matches-body", "header-version-required"],
         expects: "A request whose `MCP-Protocol-Version` is missing, or is not the version in `_meta`, gets status 400 and error -32020.",
-        why: "Gateways trust the other headers only because of this one, and the code tells a client to mend its request rather than fall back.",
+        why: "Gateways trust the other headers only because of this one, and the code tells a client to fix its request rather than fall back.",
         repair: "When `_meta` names a version, require the same one in the header, before choosing how to serve the request.",
     }
     METHOD_REQUIRED: "header-method-required", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#server-validation",
         expects: "A request without `Mcp-Method` gets status 400 and error -32020.",
         why: "A gateway that limits or authorizes by this header is bypassed by leaving it out.",
-        repair: "Require the header on every request, and refuse with status 400 and error -32020.",
+        repair: "Require the header on every request, and reject with status 400 and error -32020.",
     }
     METHOD_MATCHES: "header-method-matches-body", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#server-validation",
         expects: "A request whose `Mcp-Method` is not its `method` gets status 400 and error -32020.",
         why: "A gateway would allow the method in the header while the server runs the one in the body.",
-        repair: "Compare the two before dispatching, and refuse with status 400 and error -32020.",
+        repair: "Compare the two before dispatching, and reject with status 400 and error -32020.",
     }
     VALUES_EXACT: "header-values-case-sensitive", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#case-sensitivity",
-        expects: "A mirrored header that differs from the body only in case is refused.",
+        expects: "A mirrored header that differs from the body only in case is rejected.",
         why: "A gateway's rule for `tools/call` does not match `TOOLS/CALL`, so a change of case gets past it.",
         repair: "Compare header values with the body exactly, without folding case.",
     }
@@ -52,7 +52,7 @@ rules! {
         source: "2026-07-28/basic/transports/streamable-http#server-validation",
         expects: "A request whose `Mcp-Name` is not its `name` or `uri` gets status 400 and error -32020.",
         why: "A gateway would allow the tool in the header while the server runs the one in the body.",
-        repair: "Compare the header with `params.name`, or `params.uri` for a read, and refuse with status 400 and error -32020.",
+        repair: "Compare the header with `params.name`, or `params.uri` for a read, and reject with status 400 and error -32020.",
     }
     NAME_DECODED: "header-name-base64-decoded", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#value-encoding",
@@ -64,7 +64,7 @@ rules! {
         source: "2026-07-28/basic/transports/streamable-http#server-validation",
         expects: "An `Mcp-Name` with raw bytes outside ASCII gets status 400.",
         why: "A gateway and the server may decode such bytes differently, and so see two different names.",
-        repair: "Refuse a mirrored header with anything but visible ASCII, spaces and tabs, using error -32020.",
+        repair: "Reject a mirrored header with anything but visible ASCII, spaces and tabs, using error -32020.",
     }
 }
 
@@ -79,8 +79,8 @@ impl SampleRequest {
         client.request(self.method, self.params.clone())
     }
 
-    /// Sends it with `header` set to `value` or left out, expecting a refusal. True if that came.
-    pub async fn expect_refusal(
+    /// Sends it with `header` set to `value` or left out, expecting a rejection. True if that came.
+    pub async fn expect_rejection(
         &self,
         http_probe: &HttpProbe<'_>,
         rules: &[&'static Rule],
@@ -92,11 +92,11 @@ impl SampleRequest {
             None => self.request(client).without_header(header),
         };
         let (answer, rule) = (http_probe.send(rules, spoil).await?, rules.first()?);
-        if is_refused(&answer) {
+        if is_rejected(&answer) {
             http_probe.recorder.pass(rule);
             return Some(true);
         }
-        // Where the request has another fault too, a server may report either.
+        // Where the request has another problem too, a server may report either.
         let is_sole_fault = answer.has_worked()
             || http_probe
                 .send(rules, |it| self.request(it))
@@ -113,7 +113,7 @@ impl SampleRequest {
 }
 
 /// A gateway may give the status without a JSON-RPC body.
-fn is_refused(answer: &Exchange) -> bool {
+fn is_rejected(answer: &Exchange) -> bool {
     answer.status() == Some(400)
         && answer.error_code().is_none_or(|code| code == code::HEADER_MISMATCH)
 }
@@ -139,7 +139,7 @@ async fn version(http_probe: &HttpProbe<'_>) {
     ];
     for (probe, is_missing, change) in probes {
         let Some(answer) = http_probe.vary(&[&VERSION_MATCHES], change).await else { continue };
-        if is_refused(&answer)
+        if is_rejected(&answer)
             || !is_missing && answer.error_code() == Some(code::UNSUPPORTED_VERSION)
         {
             http_probe.recorder.pass(&VERSION_MATCHES);
@@ -163,11 +163,11 @@ async fn method(http_probe: &HttpProbe<'_>) {
         None => ("server/discover", "tools/list"),
     };
     let plain = SampleRequest { method, params: Value::Null };
-    plain.expect_refusal(http_probe, &[&METHOD_REQUIRED], METHOD_HEADER, None).await;
+    plain.expect_rejection(http_probe, &[&METHOD_REQUIRED], METHOD_HEADER, None).await;
     let rules = [&METHOD_MATCHES, &VALUES_EXACT];
-    if plain.expect_refusal(http_probe, &rules, METHOD_HEADER, Some(other)).await == Some(true) {
+    if plain.expect_rejection(http_probe, &rules, METHOD_HEADER, Some(other)).await == Some(true) {
         plain
-            .expect_refusal(
+            .expect_rejection(
                 http_probe,
                 &[&VALUES_EXACT],
                 METHOD_HEADER,
@@ -209,7 +209,8 @@ async fn names(http_probe: &HttpProbe<'_>) {
     }
     for (rule, value) in [(&NAME_REQUIRED, None), (&NAME_MATCHES, Some(OTHER_VALUE))] {
         for sample in &samples {
-            if sample.expect_refusal(http_probe, &[rule], NAME_HEADER, value).await != Some(true) {
+            if sample.expect_rejection(http_probe, &[rule], NAME_HEADER, value).await != Some(true)
+            {
                 break;
             }
         }
@@ -248,11 +249,11 @@ async fn encoding(http_probe: &HttpProbe<'_>) {
     else {
         return;
     };
-    if is_refused(&raw) || raw.status() == Some(400) && raw.error_code() != wrapped.error_code() {
+    if is_rejected(&raw) || raw.status() == Some(400) && raw.error_code() != wrapped.error_code() {
         return http_probe.recorder.pass(&VALID_CHARACTERS);
     }
     match http_probe.send(rules, |it| plain.request(it).header(NAME_HEADER, OTHER_VALUE)).await {
-        Some(differing) if is_refused(&differing) => http_probe
+        Some(differing) if is_rejected(&differing) => http_probe
             .recorder
             .fail(&VALID_CHARACTERS, draft("raw UTF-8 in Mcp-Name", &raw, Some(NAME_HEADER))),
         Some(_) => http_probe.recorder.not_tested_all(

@@ -7,7 +7,7 @@ use mcpassay_engine::fixtures::Role;
 use mcpassay_engine::listing::is_denied;
 use mcpassay_engine::prelude::*;
 use mcpassay_engine::prober::Prober;
-use mcpassay_wire::{Client, Closing, Event, Exchange, List, Received, Refusal, meta};
+use mcpassay_wire::{Client, Closing, Event, Exchange, List, Received, Rejection, meta};
 
 use super::mirror::SampleRequest;
 use super::probe::{HttpProbe, draft};
@@ -84,7 +84,7 @@ pub async fn run(http_probe: &HttpProbe<'_>) {
     }
 }
 
-fn turned_away(http_probe: &HttpProbe, rules: &[&'static Rule], refusal: &Refusal) {
+fn turned_away(http_probe: &HttpProbe, rules: &[&'static Rule], refusal: &Rejection) {
     http_probe.recorder.not_tested_all(
         rules,
         &format!("a second client could not connect: {}", refusal.run_error.message),

@@ -36,19 +36,19 @@ rules! {
     DECODED: "header-param-base64-decoded", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#value-encoding",
         expects: "An `Mcp-Param-*` value is decoded when it has both base64 markers, and only then.",
-        why: "Clients wrap every value that is not plain ASCII, so the tool would refuse all such arguments.",
+        why: "Clients wrap every value that is not plain ASCII, so the tool would reject all such arguments.",
         repair: "Decode a value that starts with `=?base64?` and ends with `?=`, and compare any other as it is.",
     }
     VALID_CHARACTERS: "header-param-invalid-characters", Error, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#server-behavior-for-custom-headers",
         expects: "An `Mcp-Param-*` header with raw bytes outside ASCII, or with broken base64, gets status 400.",
         why: "A gateway and the server may read such a header differently, and so see two different values.",
-        repair: "Refuse the call with error -32020 when the header has such bytes or does not decode.",
+        repair: "Reject the call with error -32020 when the header has such bytes or does not decode.",
     }
     NUMERIC: "header-param-integer-numeric", Warning, MODERN, HTTP => {
         source: "2026-07-28/basic/transports/streamable-http#server-validation",
         expects: "A mirrored integer is compared as a number, so that `7.0` matches `7`.",
-        why: "Some languages print every number with a fraction, and their calls would be refused.",
+        why: "Some languages print every number with a fraction, and their calls would be rejected.",
         repair: "Parse the header as a number before comparing it with an integer argument.",
     }
 }
@@ -110,9 +110,10 @@ pub async fn run(http_probe: &HttpProbe<'_>) {
         Value::Number(value) => u8::from(value.as_f64() == Some(0.0)).to_string(),
         _ => OTHER_VALUE.to_owned(),
     };
-    call.expect_refusal(http_probe, &[&REQUIRED], header, None).await;
-    let compares =
-        call.expect_refusal(http_probe, &[&MATCHES, &VALID_CHARACTERS], header, Some(&other)).await;
+    call.expect_rejection(http_probe, &[&REQUIRED], header, None).await;
+    let compares = call
+        .expect_rejection(http_probe, &[&MATCHES, &VALID_CHARACTERS], header, Some(&other))
+        .await;
 
     // A correct server runs the tool for the rest, and with values of ours.
     let pick = |rules: &[&'static Rule], kind: &str, fits: fn(&Candidate) -> bool| {

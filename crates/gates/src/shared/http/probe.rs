@@ -60,7 +60,7 @@ impl<'a> HttpProbe<'a> {
         self.run.server.target().endpoint().is_some_and(|endpoint| is_loopback(&endpoint.url))
     }
 
-    /// A plain request that succeeded, without which a refusal would prove nothing.
+    /// A plain request that succeeded, without which a rejection would prove nothing.
     pub async fn control(&self, rules: &[&'static Rule]) -> Option<&Exchange> {
         let applies = |rule: &&Rule| {
             self.recorder.transport.is_some_and(|transport| rule.applies(self.revision, transport))
@@ -72,7 +72,7 @@ impl<'a> HttpProbe<'a> {
         if control.is_none() {
             self.recorder.not_tested_all(
                 rules,
-                "even a plain request failed, so a refusal would prove nothing",
+                "even a plain request failed, so a rejection would prove nothing",
             );
         }
         control
@@ -86,7 +86,7 @@ impl<'a> HttpProbe<'a> {
         }
     }
 
-    /// Sends the plain request with a change. None if there is nothing to judge, for a reason on record.
+    /// Sends the plain request with a change. None if there is nothing to check, for a reason on record.
     pub async fn vary(
         &self,
         rules: &[&'static Rule],
@@ -146,7 +146,7 @@ impl<'a> HttpProbe<'a> {
         let ask = || async {
             let legacy = mcpassay_model::Revision::NEWEST_LEGACY;
             let Ok(client) = self.run.server.connect(legacy).await else { return false };
-            // It is never accepted, so that no rule judges a revision that the run is not about.
+            // It is never accepted, so that no rule checks a revision that the run is not about.
             let answer = client.exchange(client.opener(legacy).timeout(PATIENCE)).await;
             if let Some(id) =
                 answer.response.as_ref().and_then(|it| it.headers.bytes(SESSION_HEADER))

@@ -21,7 +21,7 @@ rules! {
     }
     MISSING_400: "http-session-missing-400", Warning, revision::SESSIONS, HTTP => {
         source: "2025-11-25/basic/transports#session-management",
-        expects: "A request that is refused for having no session id gets status 400.",
+        expects: "A request that is rejected for having no session id gets status 400.",
         why: "Other statuses tell the client that its session has ended, or that the server is broken.",
         repair: "Check for the header before looking the session up, and answer 400 without it.",
     }
@@ -115,7 +115,7 @@ pub async fn end(http_probe: &HttpProbe<'_>, leaver: &Client) {
     }
 }
 
-/// It keeps the shape of a real id, so that it is not refused as malformed.
+/// It keeps the shape of a real id, so that it is not rejected as malformed.
 fn never_issued(mut id: Vec<u8>) -> Vec<u8> {
     let real = id.clone();
     id.iter_mut()

@@ -1,14 +1,14 @@
 //! The statuses that go with versions, unknown methods, notifications and what older clients send.
 
 use mcpassay_engine::passive::http::LAST_EVENT_ID;
-use mcpassay_engine::passive::http::acknowledgements::{NOTIFICATION_202, REFUSAL_STATUS};
+use mcpassay_engine::passive::http::acknowledgements::{NOTIFICATION_202, REJECTION_STATUS};
 use mcpassay_engine::prelude::*;
 use mcpassay_model::Revision;
 use mcpassay_wire::http::{Method, SESSION_HEADER, VERSION_HEADER};
 use mcpassay_wire::{Client, Outgoing, code, meta};
 
 use super::probe::{HttpProbe, draft};
-use crate::shared::INVENTED_VERSION;
+use crate::shared::UNKNOWN_VERSION;
 
 rules! {
     gate: CONFORMANCE;
@@ -63,7 +63,7 @@ pub async fn run(http_probe: &HttpProbe<'_>) {
     leftovers(http_probe).await;
 }
 
-/// The passive rules judge what these get.
+/// The passive rules check what these get.
 async fn notifications(http_probe: &HttpProbe<'_>) {
     let invented =
         |client: &Client| client.notification("notifications/mcpassay/no-such-event", Value::Null);
@@ -72,7 +72,7 @@ async fn notifications(http_probe: &HttpProbe<'_>) {
         http_probe.send(&[&NOTIFICATION_202], invented).await;
     }
     http_probe
-        .send(&[&REFUSAL_STATUS], |client| invented(client).edit(|it| it["params"] = json!(7)))
+        .send(&[&REJECTION_STATUS], |client| invented(client).edit(|it| it["params"] = json!(7)))
         .await;
 }
 
@@ -81,7 +81,7 @@ async fn version_header(http_probe: &HttpProbe<'_>) {
     let claim = |version: &'static str| move |it: Outgoing| it.header(VERSION_HEADER, version);
     if let Some(answer) = http_probe.vary(&[&BAD_VERSION], claim("1999-01-01")).await {
         recorder.check(&BAD_VERSION, answer.status() == Some(400), || {
-            draft("a request with an invented MCP-Protocol-Version", &answer, header)
+            draft("a request with an unknown MCP-Protocol-Version", &answer, header)
         });
     }
 
@@ -105,16 +105,16 @@ async fn version_header(http_probe: &HttpProbe<'_>) {
 /// Whether the errors themselves are right is for the rules of discovery and of JSON-RPC to say.
 async fn error_statuses(http_probe: &HttpProbe<'_>) {
     let invent = |it: Outgoing| {
-        it.header(VERSION_HEADER, INVENTED_VERSION)
-            .edit(|json| json["params"]["_meta"][meta::VERSION] = INVENTED_VERSION.into())
+        it.header(VERSION_HEADER, UNKNOWN_VERSION)
+            .edit(|json| json["params"]["_meta"][meta::VERSION] = UNKNOWN_VERSION.into())
     };
     let unsupported = http_probe.vary(&[&UNSUPPORTED_400], invent).await;
     let unknown = http_probe
         .send(&[&UNKNOWN_404], |it| it.request("mcpassay/no-such-method", Value::Null))
         .await;
     for (rule, probe, answer, code, status) in [
-        (&UNSUPPORTED_400, "an invented version", unsupported, code::UNSUPPORTED_VERSION, 400),
-        (&UNKNOWN_404, "an invented method", unknown, code::METHOD_NOT_FOUND, 404),
+        (&UNSUPPORTED_400, "an unknown version", unsupported, code::UNSUPPORTED_VERSION, 400),
+        (&UNKNOWN_404, "an unknown method", unknown, code::METHOD_NOT_FOUND, 404),
     ] {
         match answer {
             Some(answer) if answer.error_code() == Some(code) => {
@@ -159,7 +159,7 @@ async fn leftovers(http_probe: &HttpProbe<'_>) {
         let is_sent_back = header == SESSION_HEADER
             && answer.response.as_ref().is_some_and(|it| it.headers.bytes(header).is_some());
         let mut draft =
-            draft(&format!("a request with an invented {header}"), &answer, Some(header));
+            draft(&format!("a request with an unknown {header}"), &answer, Some(header));
         if is_sent_back {
             draft.message += " and a session id";
         }

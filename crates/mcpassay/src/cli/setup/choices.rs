@@ -1,4 +1,4 @@
-//! Which rules are judged, which findings count, and which tools may be called.
+//! Which rules are checked, which findings count, and which tools may be called.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -28,9 +28,9 @@ impl Setup {
     }
 
     /// The record that `judge` gives for that file, timed and masked.
-    pub fn judge_file(&self, judge: impl FnOnce(&Self) -> RunRecord) -> RunRecord {
+    pub fn check_file(&self, check: impl FnOnce(&Self) -> RunRecord) -> RunRecord {
         let stopwatch = Stopwatch::start();
-        let mut record = judge(self);
+        let mut record = check(self);
         stopwatch.stamp(&mut record);
         record.server.target = self.file.clone().unwrap_or_default();
         record.server.file.clone_from(&self.file);

@@ -103,7 +103,7 @@ pub async fn run(args: &GenerateArgs, console: Console) -> ExitResult {
             Ok(text) => text,
             Err(error) => {
                 console::warn(&format!(
-                    "this was not written, since `test` would refuse it: {error}"
+                    "this was not written, since `test` would reject it: {error}"
                 ));
                 continue;
             }
@@ -200,7 +200,7 @@ impl Names<'_> {
         }
         if faulty > 0 {
             console::warn(&format!(
-                "{} will fail until the server is mended",
+                "{} will fail until the server is fixed",
                 text::count(faulty, "scenario")
             ));
         } else if let errors @ 1.. = record.count(Severity::Error) {

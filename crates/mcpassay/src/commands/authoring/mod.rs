@@ -28,7 +28,7 @@ pub enum Command {
     )]
     Generate(generate::GenerateArgs),
 
-    /// Stand between a real host and a server, write down what they say, and judge it
+    /// Stand between a real host and a server, write down what they say, and check it
     #[command(
         after_help = "Examples:\n  mcpassay record --save session.jsonl -- node server.js    (as the command in a host's config)\n  mcpassay record --port 8080 https://example.com/mcp       (give the host the URL that it prints)\n  mcpassay record --recording session.jsonl"
     )]

@@ -37,7 +37,7 @@ pub struct RecordArgs {
     #[arg(long, help_heading = "Recording")]
     port: Option<u16>,
 
-    /// Record nothing, and judge this earlier recording
+    /// Record nothing, and check this earlier recording
     #[arg(long, value_name = "FILE", conflicts_with_all = ["save", "port", "url", "command", "server", "from"], help_heading = "Recording")]
     recording: Option<PathBuf>,
 
@@ -53,7 +53,7 @@ pub async fn run(args: &RecordArgs, console: Console) -> ExitResult {
     let project = setup::project(&args.target)?;
     report::check_outputs(&args.report)?;
     if let Some(path) = &args.recording {
-        return judge(path, args, project.as_ref(), console);
+        return check(path, args, project.as_ref(), console);
     }
     if args.target.revision.is_some() {
         return Err(CommandError::usage(
@@ -175,7 +175,7 @@ impl Observer for ServerLog {
     }
 }
 
-fn judge(
+fn check(
     path: &Path,
     args: &RecordArgs,
     project: Option<&Project>,
@@ -187,7 +187,7 @@ fn judge(
         TargetArgs { command: vec![path.to_string_lossy().into_owned()], ..args.target.clone() };
     let setup = Setup::new("check", &[], project, &target, &ToolArgs::default(), &args.rules)?;
     let stopwatch = Stopwatch::start();
-    let mut record = recording::judge(&recording, &setup.plan, setup.limits);
+    let mut record = recording::check(&recording, &setup.plan, setup.limits);
     stopwatch.stamp(&mut record);
     for finding in &mut record.findings {
         finding.reproduce = format!(

@@ -85,7 +85,7 @@ fn two_files(
     let new = read_baseline(Path::new(file))?.surface;
     let setup = Setup::for_file(command, GateId::DIFF, project, args, file, file_word(file))?;
     report::check_outputs(&args.report)?;
-    let record = setup.judge_file(|setup| diff_saved(old, &new, &setup.plan, &setup.limits));
+    let record = setup.check_file(|setup| diff_saved(old, &new, &setup.plan, &setup.limits));
     report::publish(&record, &args.report, console)
 }
 

@@ -69,7 +69,7 @@ pub(super) fn expect_keys() -> Value {
     let most = |description| json!({"description": description, "type": ["integer", "string"], "minimum": 0});
     json!({
         "calls": some("Calls that must be made. Their tools may be run.", tool(true)),
-        "order": one_of("How calls is held to the trace. The default is any.", ORDERS.map(|(name, _)| name)),
+        "order": one_of("How `calls` is compared with the calls that were made. The default is any.", ORDERS.map(|(name, _)| name)),
         "never": some("Calls that must not be made, by name or glob.", tool(true)),
         "no_calls": one_of("No tool may be called.", [true, false]),
         "max_calls": most("The most calls."),

@@ -19,7 +19,7 @@ pub fn settings(
         section.map(|it| read(reader, it, asked.is_none())).transpose()?.unwrap_or_default();
     if let Some(operation) = asked {
         settings.operations = vec![operation];
-        // The project's thresholds on its other operations have nothing to judge.
+        // The project's thresholds on its other operations have nothing to check.
         let operations = &settings.operations;
         settings
             .thresholds

@@ -49,7 +49,7 @@ pub async fn start(
         .route("/status", get(status))
         .layer(middleware::map_response(page::protect));
     if bound.ip().is_loopback() {
-        revealing = revealing.route_layer(middleware::from_fn(refuse_other_hosts));
+        revealing = revealing.route_layer(middleware::from_fn(reject_other_hosts));
     }
     let router = revealing
         .route("/metrics", get(scrape))
@@ -61,7 +61,7 @@ pub async fn start(
 }
 
 /// A web page could otherwise point a name of its own at loopback, and read the history through its visitor.
-async fn refuse_other_hosts(request: Request, next: Next) -> Response {
+async fn reject_other_hosts(request: Request, next: Next) -> Response {
     let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
     let authority = host.and_then(|host| host.parse::<http::uri::Authority>().ok());
     let is_own = authority.is_some_and(|authority| {
@@ -76,7 +76,7 @@ async fn scrape(State(sources): State<Sources>) -> Response {
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page).into_response()
 }
 
-/// The health of the monitor, not of its servers: restarting it would not mend those.
+/// The health of the monitor, not of its servers: restarting it would not fix those.
 async fn health(State(sources): State<Sources>) -> (StatusCode, &'static str) {
     match lock(&sources.metrics).history_problem {
         Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "the history cannot be written\n"),

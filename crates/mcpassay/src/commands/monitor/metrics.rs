@@ -1,4 +1,4 @@
-//! The figures of the running monitor, in Prometheus's text format.
+//! The metrics of the running monitor, in Prometheus's text format.
 
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};

@@ -21,8 +21,8 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 const MAX_WAIT: Duration = Duration::from_secs(60);
 /// An alert that could not be delivered for this long is dropped.
 pub const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
-/// A webhook that refuses one alert this often must not keep the later ones waiting.
-const MAX_REFUSALS: u32 = 5;
+/// A webhook that rejects one alert this often must not keep the later ones waiting.
+const MAX_REJECTIONS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Form {
@@ -40,8 +40,8 @@ pub struct Webhook {
 
 struct Miss {
     why: String,
-    /// The webhook has understood the request, and will most likely refuse it again.
-    is_refusal: bool,
+    /// The webhook has understood the request, and will most likely reject it again.
+    is_rejection: bool,
     retry_after: Option<Duration>,
 }
 
@@ -73,12 +73,12 @@ impl Webhook {
                 let host = self.url.host_str().unwrap_or_default();
                 Err(Miss {
                     why: format!("{host} answered with HTTP {}", reply.status),
-                    is_refusal: reply.status < 500 && !matches!(reply.status, 408 | 425 | 429),
+                    is_rejection: reply.status < 500 && !matches!(reply.status, 408 | 425 | 429),
                     retry_after: seconds.map(Duration::from_secs),
                 })
             }
             Err(error) => {
-                Err(Miss { why: error.to_string(), is_refusal: false, retry_after: None })
+                Err(Miss { why: error.to_string(), is_rejection: false, retry_after: None })
             }
         }
     }
@@ -115,9 +115,9 @@ impl Webhook {
         let (mut wait, mut refusals) = (FIRST_WAIT, 0);
         while let Err(miss) = self.post(&shared.connector, &delivery.incident).await {
             lock(&shared.metrics).webhook_failures += 1;
-            refusals += u32::from(miss.is_refusal);
+            refusals += u32::from(miss.is_rejection);
             let is_stale = now() - delivery.queued_at > PATIENCE.as_millis() as i64;
-            if refusals >= MAX_REFUSALS || is_stale {
+            if refusals >= MAX_REJECTIONS || is_stale {
                 return console::warn(&format!("an alert was given up on: {}", miss.why));
             }
             if wait == FIRST_WAIT {

@@ -52,7 +52,7 @@ pub fn load(
                 ));
                 continue;
             }
-            golden::refuse_duplicates(&root)?;
+            golden::reject_duplicates(&root)?;
             suite.read(&root, vars.clone(), mocks_of(project))?;
         }
     }

@@ -26,7 +26,7 @@ fn the_careful_server_passes_every_item() {
     (1..=15).for_each(|number| expect_item(&out, number, "pass", &[]));
     out.expect(0, &["Nothing blocks deployment"]);
     expect_item(&out, 2, "pass", &["under strace"]);
-    expect_item(&out, 5, "pass", &["others were refused", "Try again in 2 s"]);
+    expect_item(&out, 5, "pass", &["others were rejected", "Try again in 2 s"]);
     expect_item(&out, 7, "pass", &["x-request-id", "personal data passed through"]);
     expect_item(&out, 8, "pass", &["1 of 1 tool"]);
     expect_item(&out, 12, "pass", &["did not answer within 2000 ms"]);

@@ -44,7 +44,7 @@ fn waiting_out_a_limit_passes_and_a_key_in_an_error_does_not() {
     let flags = "--upstream-env API --env API_TOKEN=k3y-made-up-for-this --only audit-secret-leaked --only audit-backs-off";
     let out = with_habits(&dir(), "waits,leaks", flags);
     assert_eq!(out.outcomes("audit-backs-off"), ["pass"], "{out}");
-    out.expect(1, &["error message holds the value of API_TOKEN", "refused the key ***"]);
+    out.expect(1, &["error message holds the value of API_TOKEN", "rejected the key ***"]);
     assert!(!out.record.to_string().contains("k3y-made-up"));
 }
 
@@ -108,7 +108,7 @@ fn a_server_that_we_did_not_start_shows_less() {
 }
 
 #[test]
-fn the_source_is_judged_though_the_server_will_not_start() {
+fn the_source_is_checked_though_the_server_will_not_start() {
     let out = audit(&dir(), &["app", "--", "node", "absent.js"]);
     assert_eq!(out.code, 3, "{out}");
     expect_item(&out, 11, "fail", &["no Dockerfile"]);

@@ -50,7 +50,7 @@ fn with_no_server_each_item_says_what_it_needs() {
 }
 
 #[test]
-fn an_unreadable_manifest_is_a_finding_and_bad_usage_is_refused() {
+fn an_unreadable_manifest_is_a_finding_and_bad_usage_is_rejected() {
     let dir = shop();
     dir.write("shop/package.json", "{\n  \"name\": oops").write("notes.txt", "hello");
     let out = audit(&dir, &["shop"]);
@@ -135,7 +135,7 @@ fn the_layout_of_a_file_changes_no_verdict() {
 }
 
 #[test]
-fn what_only_a_person_can_judge_is_asked() {
+fn what_only_a_person_can_check_is_asked() {
     let dir = shop();
     dir.write("shop/index.js", "export const one = 1;\n");
     let out = audit(&dir, &["shop"]);
@@ -256,7 +256,7 @@ fn advisories_come_from_an_export_or_only_with_online_from_the_api() {
         &audit(&dir, &["shop", "--advisories", "osv"]),
         10,
         "fail",
-        &["left 1.0.2 has GHSA-1 (high, mended in 1.0.3)"],
+        &["left 1.0.2 has GHSA-1 (high, fixed in 1.0.3)"],
     );
     expect_item(
         &audit(&dir, &["shop", "--advisories", "other"]),

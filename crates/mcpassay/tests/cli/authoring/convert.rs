@@ -118,7 +118,7 @@ steps:
       - { type: contains, path: result, value: unset }
       - { type: contains, path: result, value: "NO 5", ignore_case: true }
       - { type: matches, path: result, pattern: '^no \d' }
-  - name: refuse
+  - name: reject
     operation: { type: tool_call, tool: add, arguments: {} }
     assertions: [{ type: failure }, { type: exists, path: error }]
   - name: custom
@@ -156,7 +156,7 @@ fn an_mcp_tester_scenario_keeps_each_assertion() {
 }
 
 #[test]
-fn a_file_that_cannot_be_converted_is_refused_with_the_place() {
+fn a_file_that_cannot_be_converted_is_rejected_with_the_place() {
     let good = pair("a", json!({}), "b");
     for (name, text, phrases) in [
         (

@@ -76,7 +76,7 @@ fn a_fault_strikes_only_its_requests_and_leaves_sequences_alone() {
 }
 
 #[test]
-fn a_mistake_is_refused_with_its_place() {
+fn a_mistake_is_rejected_with_its_place() {
     for (mock, phrase) in [
         ("{ rutes: [] }", "did you mean \"routes\"?"),
         ("{ port: 70000 }", "port must be a whole number"),

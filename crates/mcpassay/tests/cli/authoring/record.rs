@@ -123,7 +123,7 @@ fn secrets_are_masked_in_any_shape_and_number() {
 }
 
 #[test]
-fn the_passive_rules_judge_it_as_it_happens_and_later() {
+fn the_passive_rules_check_it_as_it_happens_and_later() {
     let dir = TestDir::new();
     let tool = json!({"name": "count", "inputSchema": {"type": "object"}, "outputSchema": {"type": "object", "required": ["n"]}});
     let canned = json!({"tools": [tool], "results": {"count": {"content": [{"type": "text", "text": "{}"}], "structuredContent": {}}}});

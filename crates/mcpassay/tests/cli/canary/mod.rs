@@ -118,7 +118,7 @@ fn a_renamed_field_a_new_error_and_a_lost_tool_are_one_error_each() {
         compare(fails.clone(), works.clone()).expect(0, &[]).rules("warning"),
         ["canary-errors"]
     );
-    compare(fails.clone(), fails).expect(3, &["both refused it"]);
+    compare(fails.clone(), fails).expect(3, &["both rejected it"]);
     let out = Both::new(json!({"find": works, "gone": works}), json!({"find": works})).run(&[]);
     assert_eq!(out.expect(1, &["tool gone"]).rules("error"), ["canary-surface"]);
 }

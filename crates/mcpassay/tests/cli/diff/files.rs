@@ -1,4 +1,4 @@
-//! The files that `diff` reads, and those that it refuses.
+//! The files that `diff` reads, and those that it rejects.
 
 use super::*;
 
@@ -22,7 +22,7 @@ fn a_list_reads_the_same_in_every_form() {
 }
 
 #[test]
-fn a_bad_file_is_refused_by_name_before_anything_is_started() {
+fn a_bad_file_is_rejected_by_name_before_anything_is_started() {
     let dir = TestDir::new();
     let deep = "[".repeat(100_000);
     for (contents, complaint) in [

@@ -1,4 +1,4 @@
-//! Saying what to mend: the diagnosis, `--suggest` and `generate --evals`.
+//! Saying what to fix: the diagnosis, `--suggest` and `generate --evals`.
 
 use serde_json::json;
 

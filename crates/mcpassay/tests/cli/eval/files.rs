@@ -6,7 +6,7 @@ use super::*;
 use crate::manual::assert_current;
 
 #[test]
-fn a_bad_eval_file_is_refused_with_its_place() {
+fn a_bad_eval_file_is_rejected_with_its_place() {
     let eval_project = EvalProject::new("", json!([]));
     for (text, words) in [
         ("", "the file has no cases"),
@@ -36,7 +36,7 @@ fn a_bad_eval_file_is_refused_with_its_place() {
 }
 
 #[test]
-fn bad_flags_are_refused() {
+fn bad_flags_are_rejected() {
     let eval_project = EvalProject::new(REFUND, json!([]));
     eval_project.dir.write("newer.json", r#"{"format": 2}"#);
     for (flags, words) in [

@@ -55,7 +55,7 @@ fn a_hosts_limits_cut_and_drop_as_the_lint_data_says() {
 }
 
 #[test]
-fn names_that_a_provider_would_refuse_are_mapped_both_ways() {
+fn names_that_a_provider_would_reject_are_mapped_both_ways() {
     let long = "x".repeat(70);
     let names = ["a.b", "a_b", "a/b", "7up", "größe", &format!("{long}1"), &format!("{long}2")];
     let eval_project = EvalProject::scripted(GREETING, &[say("Hi.")]);

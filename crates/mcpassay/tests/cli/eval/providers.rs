@@ -13,7 +13,7 @@ fn failure(status: u16, error: Value) -> Value {
     json!({"status": status, "body": {"error": error}})
 }
 
-/// The stand-in refuses a conversation that has lost its reasoning state or a call's result.
+/// The stand-in rejects a conversation that has lost its reasoning state or a call's result.
 #[test]
 fn every_request_fits_the_types_of_its_vendors_sdk() {
     let cases = "cases: [{ turns: [Look, Thanks], judge: It is polite., expect: { calls: [files.read, photo] } }]";
@@ -61,7 +61,7 @@ fn every_request_fits_the_types_of_its_vendors_sdk() {
     check.arg(repository().join("outside/model/check_requests.py"));
     let checked = RunOutput::of(check.args(["requests.jsonl", "spoilt.jsonl"]));
     checked.expect(0, &["accepted 16"]);
-    assert_eq!(checked.stdout.matches("refused /v1/").count(), 4, "{checked}");
+    assert_eq!(checked.stdout.matches("rejected /v1/").count(), 4, "{checked}");
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_compatible_server_gets_no_key_that_was_not_meant_for_it() {
 }
 
 #[test]
-fn no_call_is_run_from_a_turn_that_was_cut_off_or_refused() {
+fn no_call_is_run_from_a_turn_that_was_cut_off_or_rejected() {
     for (stop, words) in
         [("cut-off", "cut off at its token limit"), ("refused", "refused to answer")]
     {
@@ -162,7 +162,7 @@ fn malformed_arguments_reach_no_server_and_the_model_may_try_again() {
 }
 
 #[test]
-fn a_refused_schema_is_a_finding_that_names_the_tool() {
+fn a_rejected_schema_is_a_finding_that_names_the_tool() {
     for (provider, error) in [
         ("anthropic", json!({"message": "tools.1.custom.input_schema: oneOf is not supported"})),
         ("openai", json!({"message": "Invalid schema for function 'second': no items"})),

@@ -102,12 +102,13 @@ fn the_generator_makes_valid_values_for_the_real_servers() {
         for tool in surface["tools"].as_array().unwrap() {
             tools += 1;
             let schema = &tool["inputSchema"];
-            let judge = jsonschema::options().should_validate_formats(true).build(schema).unwrap();
+            let checker =
+                jsonschema::options().should_validate_formats(true).build(schema).unwrap();
             match Cases::new(schema, &harmless, Bounds::default(), 0) {
-                Ok(cases) if judge.is_valid(cases.base()) => {
+                Ok(cases) if checker.is_valid(cases.base()) => {
                     for case in cases.take(150) {
                         assert_eq!(
-                            judge.is_valid(&case.value),
+                            checker.is_valid(&case.value),
                             case.valid,
                             "{}: {case:?}",
                             tool["name"]

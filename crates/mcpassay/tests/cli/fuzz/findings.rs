@@ -1,4 +1,4 @@
-//! Each rule is tripped by its fault alone, and each bug gives one shrunk finding.
+//! Each rule is tripped by its problem alone, and each bug gives one shrunk finding.
 
 use mcpassay_model::GateId;
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::support::{RunOutput, TestDir};
 
 const FUZZ: [&str; 3] = ["fuzz", "--cases", "300"];
 
-/// The rule, its fault, the severity, the smallest arguments, and what the `reproduce` command then shows.
+/// The rule, its problem, the severity, the smallest arguments, and what the `reproduce` command then shows.
 #[rustfmt::skip]
 fn table() -> Vec<(&'static str, &'static str, &'static str, Value, &'static str)> {
     vec![
@@ -108,7 +108,7 @@ fn a_tool_that_always_fails_is_one_finding() {
 }
 
 #[test]
-fn text_that_is_refused_only_when_raw_is_found() {
+fn text_that_is_rejected_only_when_raw_is_found() {
     let out = TestDir::new().on(&faulty(&["reads-only-ascii"], &[]), &FUZZ);
     let finding = only_complaint(&out);
     assert_eq!(finding["rule"], "fuzz-text-intact");
@@ -130,13 +130,13 @@ fn a_rate_limit_is_no_fault() {
 }
 
 #[test]
-fn the_passive_rules_still_judge_the_traffic() {
+fn the_passive_rules_still_check_the_traffic() {
     let out = TestDir::new().on(&faulty(&["lone-surrogate"], &[]), &FUZZ);
     assert_eq!(only_complaint(&out)["rule"], "rpc-utf8");
 }
 
 #[test]
-fn a_tool_that_refuses_everything_is_barely_tested() {
+fn a_tool_that_rejects_everything_is_barely_tested() {
     let out = TestDir::new().on(&faulty(&["refuses-everything"], &[]), &FUZZ);
     out.expect(0, &["barely tested", "tool echo", "tools.examples"]);
     assert!(complaints(&out).is_empty(), "{out}");

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::support::{Journal, RunOutput, TestServer};
 
-/// The testbed with these faults, and any other arguments.
+/// The testbed with these problems, and any other arguments.
 fn faulty(faults: &[&str], args: &[&str]) -> TestServer {
     let faults = faults.iter().flat_map(|fault| ["--fault", fault]);
     TestServer::testbed(&faults.chain(args.iter().copied()).collect::<Vec<_>>())

@@ -118,7 +118,7 @@ fn a_stdio_server_is_started_for_each_handshake_and_a_denied_tool_is_left_alone(
 }
 
 #[test]
-fn bad_input_is_refused_before_anything_is_sent() {
+fn bad_input_is_rejected_before_anything_is_sent() {
     let dir = TestDir::new();
     let server = Drifting::http(&dir, "server", &waiting(0));
     write_baseline(&dir, 1.0);

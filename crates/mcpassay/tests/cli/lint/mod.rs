@@ -59,7 +59,7 @@ fn host<'a>(out: &'a RunOutput, name: &str) -> &'a Value {
 }
 
 #[test]
-fn a_refusal_is_one_warning_and_an_error_only_for_a_named_host() {
+fn a_rejection_is_one_warning_and_an_error_only_for_a_named_host() {
     let file = json!({"tools": [tool(json!({"name": "get.weather"}))]});
     let dir = TestDir::new();
     let out = on_canned(&dir, &file, &["lint"]);
@@ -70,7 +70,7 @@ fn a_refusal_is_one_warning_and_an_error_only_for_a_named_host() {
     on_canned(&dir, &file, &["check", "--host", "gemini"]).expect(0, &[]);
     on_canned(&dir, &file, &["check", "--host", "openai"]).expect(1, &["--host openai"]);
     on_canned(&dir, &file, &["lint", "--format", "markdown"])
-        .expect(0, &["| openai | ❌ refused |", "### Score"]);
+        .expect(0, &["| openai | ❌ rejected |", "### Score"]);
     dir.run(&["lint", "--host", "opnai", "--", "server"]).expect(2, &["did you mean \"openai\""]);
 }
 

@@ -209,7 +209,7 @@ fn every_rule_has_a_case_and_passes_on_the_sound_server() {
 }
 
 #[test]
-fn a_draft_7_tuple_is_refused_only_by_hosts_that_go_by_2020_12() {
+fn a_draft_7_tuple_is_rejected_only_by_hosts_that_go_by_2020_12() {
     let out = run(&in_draft(7, tuple()));
     let outcomes = ["anthropic", "claude-code", "vscode"].map(|name| &host(&out, name)["outcome"]);
     assert_eq!(outcomes, ["refused", "refused", "works"]);

@@ -81,7 +81,7 @@ fn a_malformed_tool_is_caught_and_each_finding_can_be_reproduced() {
 }
 
 #[test]
-fn a_file_without_tools_is_refused_with_the_cause() {
+fn a_file_without_tools_is_rejected_with_the_cause() {
     let dir = TestDir::new();
     for (contents, code, cause) in [
         (r#"{"format": 2, "tools": []}"#, 2, "format 2"),

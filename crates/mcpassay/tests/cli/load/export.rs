@@ -82,7 +82,7 @@ load:
 }
 
 #[test]
-fn the_default_workload_is_learned_from_the_server_and_stdio_is_refused() {
+fn the_default_workload_is_learned_from_the_server_and_stdio_is_rejected() {
     let dir = TestDir::new();
     export(&dir, &paced(""), &[]).expect(0, &["\"name\": \"quick\"", "\"name\": \"tools/list\""]);
     dir.explore(&paced_on_stdio(""), &["load", "--export", "k6"]).expect(2, &["Streamable HTTP"]);

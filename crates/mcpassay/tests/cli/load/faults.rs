@@ -56,7 +56,7 @@ fn an_expired_session_is_one_error_and_is_replaced() {
 }
 
 #[test]
-fn the_passive_rules_judge_a_sample() {
+fn the_passive_rules_check_a_sample() {
     for server in
         [paced("--delay 2ms --fault no-content"), paced_on_stdio("--delay 2ms --fault no-content")]
     {

@@ -1,4 +1,4 @@
-//! What is sent: the default, mixes, rows, scenarios, stages, and what is refused.
+//! What is sent: the default, mixes, rows, scenarios, stages, and what is rejected.
 
 use serde_json::json;
 
@@ -132,7 +132,7 @@ fn stages_ramp_the_rate_or_the_connections() {
 }
 
 #[test]
-fn bad_input_is_refused_before_anything_is_sent() {
+fn bad_input_is_rejected_before_anything_is_sent() {
     let (dir, server) = (TestDir::new(), paced(""));
     dir.write("short.csv", "a,b\n1,2\n3\n")
         .write("open.csv", "a\n\"x\ny\n")

@@ -82,7 +82,7 @@ fn a_hanging_server_or_webhook_delays_nothing_else_and_its_alert_outlives_a_kill
 }
 
 #[test]
-fn a_damaged_newer_or_foreign_file_is_refused_by_name_and_left_untouched() {
+fn a_damaged_newer_or_foreign_file_is_rejected_by_name_and_left_untouched() {
     let watched = Watched::new("");
     let dir = &watched.dir;
     watched.probe(&healthy(), 1);

@@ -219,7 +219,7 @@ fn promtool_accepts_the_metrics_which_are_served_on_loopback() {
 }
 
 #[test]
-fn bad_settings_are_refused_before_anything_is_made() {
+fn bad_settings_are_rejected_before_anything_is_made() {
     let dir = TestDir::new();
     for (section, phrase) in [
         ("intervl: 5s", "did you mean \"interval\"?"),

@@ -1,4 +1,4 @@
-//! Against the testbed's authorization server, and its faults.
+//! Against the testbed's authorization server, and its problems.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -30,7 +30,7 @@ fn a_metadata_document_is_the_client_id() {
 }
 
 #[test]
-fn a_secret_that_is_refused_in_the_header_is_sent_in_the_body() {
+fn a_secret_that_is_rejected_in_the_header_is_sent_in_the_body() {
     let (dir, server) = (TestDir::new(), protected(&["--oauth", "current"]));
     let issuer = server.target[0].trim_end_matches("/mcp");
     log_in(
@@ -100,7 +100,7 @@ fn a_login_stops_at_metadata_that_cannot_be_trusted() {
 }
 
 #[test]
-fn a_damaged_or_newer_file_is_refused_and_left_alone() {
+fn a_damaged_or_newer_file_is_rejected_and_left_alone() {
     let (dir, server) = (TestDir::new(), protected(&["--oauth", "current"]));
     log_in(&dir, &[&server.target[0]]);
     let path = &stored_logins(&dir)[0];
@@ -139,7 +139,7 @@ fn a_login_that_cannot_be_renewed_says_so() {
 }
 
 #[test]
-fn without_credentials_the_challenge_and_metadata_are_judged() {
+fn without_credentials_the_challenge_and_metadata_are_checked() {
     for (fault, rule, severity) in [
         ("auth-missing-token-401", "auth-missing-token-401", "error"),
         ("auth-invalid-token-401", "auth-invalid-token-401", "error"),

@@ -1,9 +1,9 @@
-//! A file that could be misread is refused at its place, before the server is started.
+//! A file that could be misread is rejected at its place, before the server is started.
 
 use super::{FILE, journalled, outcomes};
 use crate::support::{Journal, TestDir, TestServer};
 
-/// Lines that follow `- call: echo` on line 2, where the fault is, and what is said of it.
+/// Lines that follow `- call: echo` on line 2, where the problem is, and what is said of it.
 const STEPS: &[(&str, &str, &str)] = &[
     ("expct: { $.text: a }", "3:5", "did you mean \"expect\"?"),
     ("args: { text: a }", "3:5", "did you mean \"with\"?"),

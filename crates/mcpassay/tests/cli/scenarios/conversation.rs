@@ -142,7 +142,7 @@ fn a_flood_of_notifications_fails_the_step_that_counts_on_them() {
 }
 
 #[test]
-fn the_passive_rules_judge_what_scenarios_bring_about() {
+fn the_passive_rules_check_what_scenarios_bring_about() {
     let scenario = "steps: [{ call: add, with: { a: 1, b: 2 } }]";
     let out = test(&TestDir::new(), scenario, &["--fault", "tools-structured-conforms"]);
     assert_eq!(

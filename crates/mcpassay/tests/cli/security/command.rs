@@ -140,7 +140,7 @@ fn definitions_are_held_to_a_snapshot() {
 }
 
 #[test]
-fn bad_settings_are_refused_before_anything_is_sent() {
+fn bad_settings_are_rejected_before_anything_is_sent() {
     for (project, flag, phrase) in [
         ("security: { root: [a] }", "-v", "roots"),
         ("security: { roots: [missing] }", "-v", "there is no folder"),

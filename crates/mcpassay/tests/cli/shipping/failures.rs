@@ -37,7 +37,7 @@ fn a_full_disk_is_named_and_leaves_the_earlier_file_whole() {
 }
 
 #[test]
-fn json_of_too_many_values_is_refused_before_it_is_parsed() {
+fn json_of_too_many_values_is_rejected_before_it_is_parsed() {
     let dir = TestDir::new();
     dir.write("dense.json", format!("[\"],\\\"\",{}0]", "0,".repeat(2_000_000)));
     for command in ["lint --snapshot", "smoke --from", "generate --convert"] {
@@ -46,7 +46,7 @@ fn json_of_too_many_values_is_refused_before_it_is_parsed() {
 }
 
 #[test]
-fn an_unwritable_path_is_refused_before_the_server_starts() {
+fn an_unwritable_path_is_rejected_before_the_server_starts() {
     let dir = TestDir::new();
     dir.write("file", "");
     for flags in [

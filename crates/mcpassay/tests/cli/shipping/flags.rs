@@ -36,7 +36,7 @@ fn a_dash_is_standard_output() {
 }
 
 #[test]
-fn a_flag_that_would_do_nothing_is_refused() {
+fn a_flag_that_would_do_nothing_is_rejected() {
     let dir = TestDir::new();
     dir.write("mcpassay.yaml", "profiles: { quick: { gates: [smoke] } }");
     for (line, words) in [

@@ -74,7 +74,7 @@ fn a_command_that_stops_early_leaves_inputs_and_other_files_alone() {
 }
 
 #[test]
-fn an_output_that_is_an_input_is_refused_however_it_is_spelled() {
+fn an_output_that_is_an_input_is_rejected_however_it_is_spelled() {
     let dir = TestDir::new();
     dir.write("mcpassay.yaml", "servers: { own: { command: sh, args: [start] } }")
         .write("start", "exec mcpassay demo serve")

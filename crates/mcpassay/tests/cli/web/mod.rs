@@ -30,7 +30,7 @@ fn a_form_sends_exactly_what_was_filled_in_and_markup_stays_text() {
 }
 
 #[test]
-fn strangers_are_refused_and_the_page_reaches_nothing_of_the_projects() {
+fn strangers_are_rejected_and_the_page_reaches_nothing_of_the_projects() {
     browse("safety.mjs");
 }
 
@@ -56,7 +56,7 @@ fn the_report_filters_prints_and_loads_nothing() {
 }
 
 #[test]
-fn a_bad_target_or_a_taken_port_is_refused_before_the_page_is_served() {
+fn a_bad_target_or_a_taken_port_is_rejected_before_the_page_is_served() {
     let (dir, taken) = (TestDir::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     dir.run(&["ui", "server.js"]).expect(2, &["is not a URL"]);
     let port = taken.local_addr().unwrap().port().to_string();

@@ -1,4 +1,4 @@
-//! The eval gate's section: cases by models, what to mend, and the traces.
+//! The eval gate's section: cases by models, what to fix, and the traces.
 
 pub mod words;
 

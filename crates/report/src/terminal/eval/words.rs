@@ -1,4 +1,4 @@
-//! The eval gate's figures in words, for every format.
+//! The eval gate's metrics in words, for every format.
 
 use mcpassay_model::eval::{
     CaseResult, Confusion, EvalDetails, InvalidArguments, ModelTotal, Suggestions,

@@ -46,7 +46,7 @@ fn what_is_called_compatible_loses_no_value_and_every_example_holds() {
             compatible += 1;
             let optional = found.iter().filter(|it| it.account == "is new, and optional");
             let optional = Vec::from_iter(optional.filter_map(|it| it.pointer.rsplit('/').next()));
-            let (sends, takes) = (judge(sender), judge(receiver));
+            let (sends, takes) = (check(sender), check(receiver));
             for _ in 0..VALUES {
                 let mut value =
                     json!({"a": random::fitting(rng, &sender["properties"]["a"], sender, 3)});

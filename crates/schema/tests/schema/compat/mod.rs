@@ -31,7 +31,7 @@ fn around(property: &Value) -> Value {
 }
 
 /// The judge is another library's validator.
-fn judge(schema: &Value) -> jsonschema::Validator {
+fn check(schema: &Value) -> jsonschema::Validator {
     jsonschema::options().should_validate_formats(false).build(schema).expect("a sound schema")
 }
 
@@ -39,7 +39,7 @@ fn judge(schema: &Value) -> jsonschema::Validator {
 fn assert_examples_hold(old: &Value, new: &Value, flow: Flow, differences: &[Difference]) {
     let (sender, receiver) = if flow == Flow::Input { (old, new) } else { (new, old) };
     for example in differences.iter().filter_map(|it| it.example.as_ref()) {
-        let holds = judge(sender).is_valid(example) && !judge(receiver).is_valid(example);
+        let holds = check(sender).is_valid(example) && !check(receiver).is_valid(example);
         assert!(holds, "{example} proves nothing\n{old}\n{new}\n{flow:?}");
     }
 }

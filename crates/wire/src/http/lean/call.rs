@@ -146,7 +146,7 @@ impl<'a> Call<'a> {
         self.handover = Some(handover);
     }
 
-    /// Whether the answer is a redirect, or a refusal of a token that we may be able to renew.
+    /// Whether the answer is a redirect, or a rejection of a token that we may be able to renew.
     fn is_for_another_try(&self) -> bool {
         let has_login =
             || link(&self.line.client).is_some_and(|link| link.authorization().is_some());

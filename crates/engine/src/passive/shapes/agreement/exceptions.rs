@@ -6,7 +6,7 @@ use super::mutation::Mutation;
 use crate::prelude::*;
 
 pub struct Exception {
-    /// The rule that fires though the files accept the message. None if they refuse it and we do not.
+    /// The rule that fires though the files accept the message. None if they reject it and we do not.
     pub rule: Option<&'static str>,
     pub revisions: Revisions,
     /// Part of the mutated place's pointer.

@@ -145,7 +145,7 @@ fn compare(revision: Revision, files: &mut Files, tally: &mut Tally) {
             }
             differences.is_empty()
         };
-        assert!(agrees(&[]), "the files refuse the seed of {} in {revision}", seed.method);
+        assert!(agrees(&[]), "the files reject the seed of {} in {revision}", seed.method);
         let mut mutations = Mutation::all(&seed.body);
         mutations.retain(|mutation| agrees(&[mutation]));
         for _ in 0..PAIRS {
@@ -170,7 +170,7 @@ fn no_seed_breaks_a_rule() {
 
 #[test]
 #[ignore = "needs ../shared/protocol/schema; scripts/test runs it where that folder is expected"]
-fn a_rule_fires_just_when_the_schema_files_refuse_a_message() {
+fn a_rule_fires_just_when_the_schema_files_reject_a_message() {
     let mut tally = Tally::default();
     for revision in Revision::KNOWN {
         let mut files =
@@ -178,7 +178,7 @@ fn a_rule_fires_just_when_the_schema_files_refuse_a_message() {
         compare(revision, &mut files, &mut tally);
     }
     let Tally { disagreements, excepted, accepted, refused } = tally;
-    println!("the files accepted {accepted} messages and refused {refused}");
+    println!("the files accepted {accepted} messages and rejected {refused}");
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
     assert!(accepted > 1000 && refused > 1000);
     for (index, exception) in ALL_EXCEPTIONS.iter().enumerate() {

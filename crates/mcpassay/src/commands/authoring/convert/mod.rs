@@ -40,7 +40,7 @@ pub fn of_calls(name: &str, made: Vec<Call>) -> (Scenario, Vec<String>) {
 
 pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>) -> ExitResult {
     let text = recordings::read_text(source)?;
-    mcpassay_config::refuse_dense(source, &text)?;
+    mcpassay_config::reject_dense(source, &text)?;
     let name = source.file_stem().unwrap_or_default().to_string_lossy();
     let replay = |calls: calls::Calls| {
         if calls.calls.iter().filter(|call| !call.is_housekeeping()).count() > MAX_CALLS {
@@ -75,7 +75,7 @@ pub fn run(source: &Path, out: &Path, is_exact: bool, project: Option<&Project>)
         .checked_text(&path, project.map(Project::scope).unwrap_or_default(), mocks_of(project))
         .map_err(|error| {
             CommandError::usage(format!(
-                "nothing was written, since `test` would refuse it: {error}"
+                "nothing was written, since `test` would reject it: {error}"
             ))
         })?;
     if !output::write_new(&path, &text)? {

@@ -80,7 +80,7 @@ impl History {
         Ok(Self { connection, path: path.to_owned() })
     }
 
-    /// Refuses all but a sound history of our format.
+    /// Rejects all but a sound history of our format.
     pub fn check(path: &Path) -> Result<(), FileError> {
         Self::check_up_to(path, MAX_CHECKED_BYTES)
     }
@@ -194,7 +194,7 @@ fn inspect(path: &Path, largest_checked: u64) -> Result<bool, FileError> {
         return Err(damaged(path, "it is too short to be a database"));
     }
     let checks_pages = metadata.len() <= largest_checked;
-    let verdict = connect_to_look(&file).and_then(|db| judge(&db, path, checks_pages));
+    let verdict = connect_to_look(&file).and_then(|db| check_all(&db, path, checks_pages));
     verdict.map_err(|error| explain(path, &error))?
 }
 
@@ -218,7 +218,7 @@ fn connect_to_look(file: &Path) -> rusqlite::Result<Connection> {
     }
 }
 
-fn judge(
+fn check_all(
     db: &Connection,
     path: &Path,
     checks_pages: bool,

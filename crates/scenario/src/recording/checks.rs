@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use mcpassay_engine::passive::{Judge, error_codes, progress};
+use mcpassay_engine::passive::{PassiveChecker, error_codes, progress};
 use mcpassay_engine::store::FindingStore;
 use mcpassay_engine::{Plan, Run, record};
 use mcpassay_model::{Limits, RunError, RunRecord, ServerSummary, Transport, text};
@@ -49,7 +49,7 @@ impl Observation {
         let server = lock(&self.0).clone();
         if server.revisions.is_empty() {
             let help =
-                "Nothing is judged until a host has connected and the server has answered it.";
+                "Nothing is checked until a host has connected and the server has answered it.";
             store.stop_with(RunError::new("no conversation was opened").help(help));
         }
         store.entries().server = server;
@@ -57,16 +57,16 @@ impl Observation {
 }
 
 /// The record is not yet masked.
-pub fn judge(recording: &Recording, plan: &Plan, limits: Limits) -> RunRecord {
+pub fn check(recording: &Recording, plan: &Plan, limits: Limits) -> RunRecord {
     let store = Arc::new(FindingStore::new(plan));
     store.suspend(&NOT_REPLAYED);
     let bounds = Bounds { max_subschemas: limits.schema_size };
-    let judge = Arc::new(Judge::new(store.clone(), bounds, plan.redactor.clone()));
+    let checker = Arc::new(PassiveChecker::new(store.clone(), bounds, plan.redactor.clone()));
     let witness = Arc::new(Observation::default());
-    let transcript = Transcript::new(vec![judge.clone(), witness.clone()]);
+    let transcript = Transcript::new(vec![checker.clone(), witness.clone()]);
     let mut connections = HashMap::new();
     for line in &recording.lines {
-        // Messages are replayed as if on one pipe, where a refusal by HTTP would make no sense.
+        // Messages are replayed as if on one pipe, where a rejection by HTTP would make no sense.
         let is_of_http = line.transport != Transport::Stdio
             && (matches!(line.content, Content::Text(_))
                 || line.status.is_some_and(|status| status >= 300));
@@ -84,7 +84,7 @@ pub fn judge(recording: &Recording, plan: &Plan, limits: Limits) -> RunRecord {
         }
     }
     drop(connections);
-    judge.flush();
+    checker.flush();
     witness.enter(&store);
     store.entries().server.transport = recording.lines.first().map(|line| line.transport);
     store.entries().server.target.clone_from(&recording.target);

@@ -17,7 +17,7 @@ use crate::store::FindingStore;
 const MAX_WAITING: usize = 1000;
 const MAX_WAITING_BYTES: usize = 8 << 20;
 
-pub struct Judge {
+pub struct PassiveChecker {
     store: Arc<FindingStore>,
     bounds: Bounds,
     redactor: Arc<Redactor>,
@@ -32,12 +32,12 @@ struct Connection {
     waiting: Option<(Vec<Event>, usize)>,
 }
 
-impl Judge {
+impl PassiveChecker {
     pub fn new(store: Arc<FindingStore>, bounds: Bounds, redactor: Arc<Redactor>) -> Self {
         Self { store, bounds, redactor, memory: Memory::default(), connections: Mutex::default() }
     }
 
-    /// Judges all that is still held back, as if every connection had closed.
+    /// Checks all that is still held back, as if every connection had closed.
     pub fn flush(&self) {
         for (_, mut connection) in lock(&self.connections).drain() {
             connection.observe(&Event::Closed);
@@ -45,7 +45,7 @@ impl Judge {
     }
 }
 
-impl Observer for Judge {
+impl Observer for PassiveChecker {
     fn observe(&self, number: u32, at: Duration, event: &Event) {
         let mut connections = lock(&self.connections);
         match (event, connections.get_mut(&number)) {
@@ -87,7 +87,7 @@ impl Connection {
             self.scope.recorder.revision = opening.revision;
             self.scope.opening = opening.clone();
         }
-        let Some((waiting, bytes)) = &mut self.waiting else { return self.judge(event) };
+        let Some((waiting, bytes)) = &mut self.waiting else { return self.check(event) };
         waiting.push(event.clone());
         *bytes += match event {
             Event::Received(message) => message.raw.len() + message.parsed.weight,
@@ -101,11 +101,11 @@ impl Connection {
             || *bytes > MAX_WAITING_BYTES
         {
             let (waiting, _) = self.waiting.take().unwrap_or_default();
-            waiting.iter().for_each(|event| self.judge(event));
+            waiting.iter().for_each(|event| self.check(event));
         }
     }
 
-    fn judge(&mut self, event: &Event) {
+    fn check(&mut self, event: &Event) {
         self.watchers.iter_mut().for_each(|watcher| watcher.event(&self.scope, event));
         if let Event::Received(message) = event
             && let Some(revision) = self.revision_of(message)
@@ -117,7 +117,7 @@ impl Connection {
         }
     }
 
-    /// A server is never judged by a revision that it does not claim, so its refusal of one has none.
+    /// A server is never checked by a revision that it does not claim, so its rejection of one has none.
     fn revision_of(&self, message: &Received) -> Option<Revision> {
         let agreed = self.scope.recorder.revision;
         match message.request() {
