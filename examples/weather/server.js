@@ -8,7 +8,7 @@ const API_URL = process.env.WEATHER_API_URL ?? 'https://weather.invalid';
 const API_KEY = process.env.WEATHER_API_KEY ?? '';
 const TIMEOUT_MS = 2000;
 const ATTEMPTS = 3;
-const LONGEST_PAUSE_S = 2;
+const MAX_PAUSE_S = 2;
 
 const Forecast = z.object({ sky: z.string(), celsius: z.number() });
 
@@ -26,7 +26,7 @@ async function get(path) {
     if (response && response.status !== 429 && response.status < 500) return response;
     await response?.body?.cancel();
     const pause = Number(response?.headers.get('retry-after')) || 0.05 * 2 ** attempt;
-    if (pause > LONGEST_PAUSE_S) throw new Error(`The weather service is busy. Try again in ${pause} seconds.`);
+    if (pause > MAX_PAUSE_S) throw new Error(`The weather service is busy. Try again in ${pause} seconds.`);
     if (attempt === ATTEMPTS) throw new Error('The weather service is unavailable. Try again later.');
     await sleep(pause * 1000);
   }

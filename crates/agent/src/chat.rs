@@ -208,7 +208,7 @@ impl<'a> Chat<'a> {
         self.caps.time.saturating_sub(self.model_time + self.tool_time)
     }
 
-    /// A slow model is no problem of the server's.
+    /// A slow model is not the server's fault.
     fn out_of_time(&self) -> StopReason {
         let cap = text::duration(self.caps.time);
         if self.tool_time >= self.model_time {

@@ -8,7 +8,7 @@ use mcpassay_wire::http::{FetchErrorKind, JSON, Method, Reply, RequestHead};
 use serde_json::{Map, Value, json};
 
 use crate::dialects::{self, Dialect, Request, Turn};
-use crate::{Model, Provider, blame, retry};
+use crate::{Model, Provider, rejected_tool, retry};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_COMPLAINT_LENGTH: usize = 400;
@@ -133,10 +133,10 @@ impl<'m> ModelClient<'m> {
         let is_suspect = |words: &&str| {
             self.replies.is_empty()
                 && !request.tools.is_empty()
-                && blame::is_about_a_definition(words)
+                && rejected_tool::is_about_a_definition(words)
         };
         let Some(words) = error.complaint.as_deref().filter(is_suspect) else { return error };
-        let rejected_tool = match blame::named_tool(words, request.tools) {
+        let rejected_tool = match rejected_tool::named_tool(words, request.tools) {
             Some(tool) => Some(tool),
             None => self.bisect(request).await,
         };

@@ -2,12 +2,12 @@
 //!
 //! Internal to mcpassay: the command line and its files are the public interface, not this API.
 
-mod blame;
 mod chat;
 mod client;
 mod dialects;
 pub mod judge;
 mod model;
+mod rejected_tool;
 mod retry;
 mod tools;
 

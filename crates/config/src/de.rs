@@ -106,9 +106,13 @@ impl<'de> Deserializer<'de> for NodeReader<'_> {
 
     /// How [`with_node`] asks for the node.
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        LENT.set(Some(Lent { node: self.node.clone(), vars: mem::take(self.vars), error: None }));
+        LENT.set(Some(ParserContext {
+            node: self.node.clone(),
+            vars: mem::take(self.vars),
+            error: None,
+        }));
         let result = visitor.visit_unit();
-        let Some(Lent { vars, error, .. }) = LENT.take() else { return result };
+        let Some(ParserContext { vars, error, .. }) = LENT.take() else { return result };
         *self.vars = vars;
         error.map_or(result, |error| Err(error.into()))
     }
@@ -197,14 +201,14 @@ impl<'de> Deserializer<'de> for KeyReader {
 }
 
 /// What the reader lends to a parser for one call, since serde carries no context and no typed error.
-struct Lent {
+struct ParserContext {
     node: Node,
     vars: Variables,
     error: Option<FileError>,
 }
 
 thread_local! {
-    static LENT: Cell<Option<Lent>> = const { Cell::new(None) };
+    static LENT: Cell<Option<ParserContext>> = const { Cell::new(None) };
 }
 
 /// Calls `read` with the node that `deserializer` is at.

@@ -103,7 +103,11 @@ pub(super) fn position(text: &str, offset: usize) -> (usize, usize) {
 
 /// The line before `shown` and from it on, with its other values masked.
 fn masked_line(line: &str, shown: Range<usize>) -> (String, String) {
-    let values = values(line);
+    let mut values = values(line);
+    // These name what a step does, and hold no secret.
+    values.retain(|value| {
+        !["call: ", "tool: ", "prompt: "].iter().any(|key| line[..value.start].ends_with(key))
+    });
     let masked = |part: Range<usize>| {
         let (mut masked, mut done) = (String::new(), part.start);
         for value in values.iter().filter(|it| it.start < part.end && part.start < it.end) {
@@ -180,7 +184,7 @@ mod tests {
         for (line, masked) in [
             ("steps:", "steps:"),
             ("steps", "steps"),
-            ("  - call: get", "  - call: ***"),
+            ("  - call: get", "  - call: get"),
             ("  password: abc: def", "  password: *** ***"),
             (r#"  "env": {"KEY": "a: b", B: c}"#, r#"  "env": {"KEY": "*** ***", B: ***}"#),
             ("    hunter", "    ***"),

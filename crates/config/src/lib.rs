@@ -7,12 +7,12 @@
 pub mod atomic_file;
 mod de;
 mod error;
-pub mod hole;
 mod node;
 pub mod outputs;
 mod overwrite;
 pub mod parser;
 pub mod parsers;
+pub mod placeholder;
 mod read;
 mod repository;
 pub mod schema;

@@ -46,7 +46,7 @@ pub struct Variables {
     environment: Environment,
     defined: BTreeMap<String, Node>,
     saved: BTreeMap<String, Value>,
-    /// Names whose values are known only once steps run. Each expands to a hole of a [`Template`].
+    /// Names whose values are known only once steps run. Each expands to a placeholder of a [`Template`].
     pub deferred: BTreeSet<String>,
     used: BTreeSet<(String, String)>,
 }
@@ -183,9 +183,9 @@ impl<'a> Expansion<'a> {
                 (None, None) => None,
             };
             self.open.pop();
-            let hole = crate::hole::hole(name, fallback.as_ref());
-            self.count(node, hole.len())?;
-            return Ok(hole.into());
+            let placeholder = crate::placeholder::placeholder(name, fallback.as_ref());
+            self.count(node, placeholder.len())?;
+            return Ok(placeholder.into());
         }
         let value = match (self.variables.saved.get(name), defined) {
             (Some(saved), _) => Some(saved.clone()),

@@ -100,6 +100,20 @@ impl<'a> GateContext<'a> {
         self.run.plan.calls.arguments(name, definition, &self.run.scratch_dir, |_| true)
     }
 
+    /// What to get a prompt with: the user's examples, or else a value for each required argument.
+    pub fn prompt_arguments(&self, name: &str, definition: &Value) -> Arguments {
+        if let Some(examples) = self.run.plan.examples.prompts.get(name) {
+            return Arguments { cases: examples.clone(), is_from_user: true };
+        }
+        let declared = definition["arguments"].as_array().into_iter().flatten();
+        let required = declared.filter(|argument| argument["required"] == true);
+        let described = required.filter_map(|it| Some((it["name"].as_str()?, &it["description"])));
+        Arguments {
+            cases: vec![self.run.scratch_dir.strings(described).into()],
+            is_from_user: false,
+        }
+    }
+
     /// The listed tools, each once.
     pub fn tools(&self) -> Vec<Tool<'_>> {
         let calls = &self.run.plan.calls;

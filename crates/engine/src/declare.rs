@@ -10,11 +10,11 @@ pub const WEB: &[Transport] = &[Transport::Http, Transport::Sse];
 
 /// Declares a static for each rule, and `RULES` for the catalogue.
 ///
-/// `covers` lists requirement ids. Without it, a conformance rule covers the requirement of its own id.
+/// `gate` is a constant of `GateId`, or a name in quotes. `covers` lists requirement ids. Without it, a conformance rule covers the requirement of its own id.
 /// `cwe` and `owasp` mark a security flaw, and share a conformance rule with the security gate.
 #[macro_export]
 macro_rules! rules {
-    (gate: $gate:ident; $(
+    (gate: $gate:tt; $(
         $name:ident: $id:literal, $severity:ident, $revisions:expr, $transports:expr => {
             source: $source:literal,
             $(covers: [$($requirement:literal),* $(,)?],)?
@@ -26,7 +26,7 @@ macro_rules! rules {
     )+) => {
         $(pub static $name: mcpassay_model::Rule = mcpassay_model::Rule {
             id: $id,
-            gate: mcpassay_model::GateId::$gate,
+            gate: $crate::rules!(@id $gate),
             severity: mcpassay_model::Severity::$severity,
             revisions: $revisions,
             transports: $transports,
@@ -41,7 +41,9 @@ macro_rules! rules {
 
         pub static RULES: &[&mcpassay_model::Rule] = &[$(&$name),+];
     };
-    (@covers $gate:ident $id:literal [$($requirement:literal),*]) => { &[$($requirement),*] };
+    (@id $gate:ident) => { mcpassay_model::GateId::$gate };
+    (@id $gate:literal) => { mcpassay_model::GateId::new($gate) };
+    (@covers $gate:tt $id:literal [$($requirement:literal),*]) => { &[$($requirement),*] };
     (@covers CONFORMANCE $id:literal) => { &[$id] };
-    (@covers $gate:ident $id:literal) => { &[] };
+    (@covers $gate:tt $id:literal) => { &[] };
 }

@@ -23,9 +23,9 @@ pub struct Explorer<'r> {
 }
 
 /// Leaves forms to the person, and answers the rest as any run does.
-struct Attended(DefaultHost);
+struct InteractiveHost(DefaultHost);
 
-impl Host for Attended {
+impl Host for InteractiveHost {
     fn capabilities(&self, revision: Revision) -> Value {
         self.0.capabilities(revision)
     }
@@ -84,7 +84,7 @@ impl<'r> Explorer<'r> {
     /// The connection, opened again if it broke. It leaves `elicitation/create` unanswered.
     pub async fn client(&self) -> Option<Client> {
         let client = self.cx.session.client().await?;
-        client.set_host(Arc::new(Attended(self.cx.run.host.clone())));
+        client.set_host(Arc::new(InteractiveHost(self.cx.run.host.clone())));
         Some(client)
     }
 

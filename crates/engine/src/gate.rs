@@ -35,6 +35,8 @@ pub enum Phase {
 /// One entry in the list of gates.
 pub struct GateSpec {
     pub id: GateId,
+    /// What it does, in a few words.
+    pub purpose: &'static str,
     pub phase: Phase,
     /// The built-in profiles under which `check` runs it.
     pub profiles: &'static [&'static str],
@@ -75,6 +77,7 @@ impl GateSpec {
     ) -> Self {
         Self {
             id,
+            purpose: "",
             phase,
             profiles: &[],
             rules,

@@ -163,7 +163,7 @@ pub async fn list_all(cx: &GateContext<'_>, lists: &[List], is_thorough: bool) -
         }
         listings.listings.insert(list, listing);
     }
-    cx.run.store.tools.add_listed(listings.named(List::Tools));
+    cx.run.store.tools.add_listed(listings.named(List::Tools).map(|(name, _)| name));
     listings
 }
 
@@ -284,7 +284,7 @@ pub fn check_unique(recorder: &CheckRecorder, list: List, listing: &Listing) {
     }
 }
 
-/// Whether the request was turned away for its credentials or its rate, which is no problem of the server's.
+/// Whether the request was turned away for its credentials or its rate, which is not the server's fault.
 pub fn is_denied(exchange: &Exchange) -> bool {
     matches!(exchange.status(), Some(401 | 402 | 403 | 429))
 }

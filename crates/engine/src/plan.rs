@@ -128,20 +128,27 @@ impl Plan {
             .extend(unselected.into_iter().map(|gate| (gate, "none of its rules was selected")));
     }
 
-    /// Whether the first calls include the allowed tools that write. Conformance rules about other
-    /// matters can do without them.
+    /// Whether the first calls include the allowed tools that write. Conformance rules from other
+    /// parts of the specification can do without them.
     pub fn needs_writing_calls(&self) -> bool {
-        let needs = |rule: &&Rule| rule.gate != GateId::CONFORMANCE || rule.source.contains("tool");
-        self.min_tools.is_some()
-            || self.rules().iter().filter(|rule| self.selection.includes(rule)).any(needs)
+        let is_about_tools =
+            |rule: &Rule| rule.gate != GateId::CONFORMANCE || rule.source.contains("tool");
+        let mut selected = self.rules().into_iter().filter(|rule| self.selection.includes(rule));
+        !self.inspects()
+            || self.min_tools > Some(0.0)
+            || selected.any(|rule| self.builds_on_first_calls(rule) && is_about_tools(rule))
     }
 
     /// Whether a rule that `recorder` wants needs everything that is listed to be used once.
     pub fn needs_first_calls(&self, recorder: &CheckRecorder) -> bool {
-        self.rules().into_iter().filter(|rule| recorder.wants(rule)).any(|rule| {
-            let mut inspecting = self.every_gate().filter(|(spec, _)| spec.phase == Phase::Inspect);
-            inspecting.any(|(spec, gate)| spec.id == rule.gate && gate.needs_first_calls(rule))
-        })
+        self.rules()
+            .into_iter()
+            .any(|rule| recorder.wants(rule) && self.builds_on_first_calls(rule))
+    }
+
+    fn builds_on_first_calls(&self, rule: &Rule) -> bool {
+        let mut inspecting = self.every_gate().filter(|(spec, _)| spec.phase == Phase::Inspect);
+        inspecting.any(|(spec, gate)| spec.id == rule.gate && gate.needs_first_calls(rule))
     }
 
     pub fn needs_only_tools(&self) -> bool {

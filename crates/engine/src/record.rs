@@ -265,7 +265,7 @@ fn gate_record(
             (
                 GateOutcome::Pass,
                 Some(
-                    "none of its own rules was selected; it only sent traffic for others"
+                    "none of its own rules was selected; it only sent the requests that other rules need"
                         .to_owned(),
                 ),
             )

@@ -296,24 +296,27 @@ impl Run {
             RevisionChoice::Newest | RevisionChoice::Only(_) => return None,
         };
         // A modern-only server may ignore `initialize`, so it gets little more time than its start took.
-        let patience =
+        let wait_limit =
             (detection.startup * 4 + Duration::from_secs(3)).min(self.server.options().timeout);
         for revision in candidates {
             self.step(&format!("{revision} connecting"));
-            let opening =
-                self.server.open_with(revision, |_| (), |initialize| initialize.timeout(patience));
+            let opening = self.server.open_with(
+                revision,
+                |_| (),
+                |initialize| initialize.timeout(wait_limit),
+            );
             match self.timed(self.plan.gates.first().copied(), opening).await {
                 Ok(client) if client.revision() < tested => {
                     self.store.entries().server.revisions.push(client.revision());
                     return Some(client);
                 }
                 Ok(client) => drop(client.close(Closing::Brief).await),
-                Err(refusal)
+                Err(rejection)
                     if !is_advertised(revision)
-                        && refusal.exchange.as_ref().is_some_and(|exchange| {
+                        && rejection.exchange.as_ref().is_some_and(|exchange| {
                             matches!(exchange.failure(), None | Some(Failure::NoReply(_)))
                         }) => {}
-                Err(refusal) => {
+                Err(rejection) => {
                     let help =
                         "If the server speaks it, run again with --revision and that revision.";
                     let subject = format!("revision {revision}");
@@ -325,7 +328,7 @@ impl Run {
                         } else {
                             "neither accepted nor rejected"
                         },
-                        Some(refusal.run_error.message),
+                        Some(rejection.run_error.message),
                         help,
                     );
                     return None;

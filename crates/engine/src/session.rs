@@ -52,6 +52,12 @@ impl<'a> Session<'a> {
         self.run.server.open(self.revision).await
     }
 
+    /// A connection to a fresh process, if the server is ours to restart, for a gate that crashes it on purpose.
+    pub async fn restart(&self, timeout: Duration) -> Result<Client, Rejection> {
+        self.run.server.stop().await;
+        self.run.server.open_with(self.revision, |_| (), |first| first.timeout(timeout)).await
+    }
+
     /// The main connection, opened again if it broke. None once the server has failed too often.
     pub async fn client(&self) -> Option<Client> {
         let client = self.client.borrow().clone();
@@ -70,9 +76,12 @@ impl<'a> Session<'a> {
                 self.client.replace(client.clone());
                 Some(client)
             }
-            Err(mut refusal) => {
-                refusal.run_error.message.insert_str(0, "the server could not be reached again: ");
-                self.run.store.stop_with(refusal.run_error);
+            Err(mut rejection) => {
+                rejection
+                    .run_error
+                    .message
+                    .insert_str(0, "the server could not be reached again: ");
+                self.run.store.stop_with(rejection.run_error);
                 self.restarts.set(u32::MAX);
                 None
             }

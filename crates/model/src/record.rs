@@ -161,7 +161,8 @@ pub struct GateRecord {
 
 impl GateRecord {
     /// The summary of a gate that is in a record only because its passive rules found something.
-    pub const UNPLANNED: &str = "checked only by what the other gates saw";
+    /// Stored records are told apart by these exact words.
+    pub const UNPLANNED: &str = "judged only by what the other gates saw";
 
     /// Whether it passed without testing what it is mainly for. `reason` says what that is.
     pub fn is_partial(&self) -> bool {

@@ -14,7 +14,6 @@ pub(crate) fn render(record: &RunRecord) -> String {
 
 /// Reads what `--format json` wrote. Unknown fields are ignored.
 pub fn read_record(text: &str) -> Result<RunRecord, String> {
-    let text = text.trim_start_matches('\u{FEFF}');
     if text.trim().is_empty() {
         return Err(no_record("it is empty"));
     }

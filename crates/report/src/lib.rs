@@ -22,7 +22,7 @@ use std::str::FromStr;
 
 use mcpassay_model::RunRecord;
 
-pub use self::html::{LOOK as HTML_LOOK, content_security_policy as html_policy};
+pub use self::html::{STYLES as HTML_STYLES, content_security_policy as html_policy};
 pub use self::json::read_record;
 pub use self::recognize::is_report;
 pub use self::reference::rule_reference;

@@ -6,7 +6,7 @@ use mcpassay_model::text::{self, ELLIPSIS};
 use mcpassay_schema::equal_json;
 use serde_json::Value;
 
-use super::selector::Spot;
+use super::selector::ValuePath;
 
 /// Further differences between two values are left out.
 pub const MAX_DIFFERENCES: usize = 20;
@@ -78,13 +78,13 @@ fn place(
 
 /// Where two values differ, as paths from `$`. Empty if they are equal.
 pub fn differences(expected: &Value, actual: &Value) -> Vec<Difference> {
-    differences_at(expected, actual, &Spot::root(), false)
+    differences_at(expected, actual, &ValuePath::root(), false)
 }
 
 pub(super) fn differences_at(
     expected: &Value,
     actual: &Value,
-    spot: &Spot,
+    spot: &ValuePath,
     is_partial: bool,
 ) -> Vec<Difference> {
     let mut walk = Walk { found: Vec::new(), is_partial };
@@ -99,7 +99,7 @@ struct Walk {
 }
 
 impl Walk {
-    fn compare(&mut self, expected: Option<&Value>, actual: Option<&Value>, spot: &Spot) {
+    fn compare(&mut self, expected: Option<&Value>, actual: Option<&Value>, spot: &ValuePath) {
         if self.found.len() >= MAX_DIFFERENCES {
             return;
         }
@@ -126,9 +126,9 @@ impl Walk {
         self.found.push(Difference { path, expected, actual });
     }
 
-    fn compare_items(&mut self, expected: &[Value], actual: &[Value], spot: &Spot) {
+    fn compare_items(&mut self, expected: &[Value], actual: &[Value], spot: &ValuePath) {
         if self.is_partial {
-            let anywhere = Spot { path: format!("{}[*]", spot.path), ..spot.clone() };
+            let anywhere = ValuePath { path: format!("{}[*]", spot.path), ..spot.clone() };
             for item in unpaired(expected, actual) {
                 self.compare(Some(&expected[item]), None, &anywhere);
             }

@@ -79,7 +79,7 @@ impl<'a> ScenarioContext<'a> {
             Era::Legacy => server.open_with(revision, with_host, |opener| opener).await,
             Era::Modern => server.open(revision).await.inspect(with_host),
         };
-        let client = client.map_err(|refusal| refusal.run_error)?;
+        let client = client.map_err(|rejection| rejection.run_error)?;
         Ok(client)
     }
 

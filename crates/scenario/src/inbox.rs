@@ -16,9 +16,9 @@ const MAX_BYTES: usize = 8 << 20;
 
 /// The ids and progress tokens of a step's own requests, among others on the same connection.
 #[derive(Clone, Default)]
-pub struct Ours(Arc<Mutex<Vec<(Value, Value)>>>);
+pub struct OwnRequestIds(Arc<Mutex<Vec<(Value, Value)>>>);
 
-impl Ours {
+impl OwnRequestIds {
     pub fn add(&self, request: &Outgoing) {
         let token = &request.json["params"]["_meta"][meta::PROGRESS_TOKEN];
         lock(&self.0).push((request.json["id"].clone(), token.clone()));
@@ -37,12 +37,12 @@ impl Ours {
 
 pub struct Inbox {
     tap: Tap,
-    pub heard: Heard,
+    pub heard: ReceivedMessage,
 }
 
-pub struct Heard {
+pub struct ReceivedMessage {
     revision: Revision,
-    pub ours: Ours,
+    pub ours: OwnRequestIds,
     notifications: Vec<Value>,
     bytes: usize,
     pub has_overflowed: bool,
@@ -55,9 +55,9 @@ pub struct Heard {
 
 impl Inbox {
     pub fn open(client: &Client) -> Self {
-        let heard = Heard {
+        let heard = ReceivedMessage {
             revision: client.revision(),
-            ours: Ours::default(),
+            ours: OwnRequestIds::default(),
             notifications: Vec::new(),
             bytes: 0,
             has_overflowed: false,
@@ -82,23 +82,24 @@ impl Inbox {
             .await;
     }
 
-    pub async fn await_late_reply(&mut self, patience: Duration) {
+    pub async fn await_late_reply(&mut self, wait_limit: Duration) {
         let has_come = |event: &Event| {
             self.heard.take(event);
             self.heard.late_reply.as_ref().map(drop)
         };
-        self.tap.find(patience, has_come).await;
+        self.tap.find(wait_limit, has_come).await;
     }
 
     /// Waits for one more notification, and tells whether it came.
-    pub async fn await_notification(&mut self, patience: Duration) -> bool {
-        let has_come = self.tap.find(patience, |event| self.heard.take(event).then_some(())).await;
+    pub async fn await_notification(&mut self, wait_limit: Duration) -> bool {
+        let has_come =
+            self.tap.find(wait_limit, |event| self.heard.take(event).then_some(())).await;
         self.collect();
         has_come.is_some()
     }
 }
 
-impl Heard {
+impl ReceivedMessage {
     /// Tells whether it was a notification for this step.
     fn take(&mut self, event: &Event) -> bool {
         match event {

@@ -33,7 +33,7 @@ pub use self::outcome::{Outcome, Phase, StepOutcome};
 pub use self::place::{Place, SourceFile};
 pub use self::runner::{Continuation, ScenarioRunner};
 pub use self::save::Save;
-pub use self::selector::{Selector, Spot};
+pub use self::selector::{Selector, ValuePath};
 pub use self::snapshot::{Snapshot, Snapshots, Store};
 pub use self::step::{Action, MockOrder, Request, Retry, Scenario, Step};
 pub use self::template::{Saved, Template};

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::compare::{Difference, show};
 use super::matching::Matching;
 use super::place::Place;
-use super::selector::{Selector, Spot};
+use super::selector::{Selector, ValuePath};
 use super::template::{Saved, Template};
 
 /// One matcher, and where the user wrote it.
@@ -157,7 +157,7 @@ impl Matcher {
 pub struct Mismatch {
     pub place: Place,
     /// What it is about. The path is empty if that is the step as a whole.
-    pub spot: Spot,
+    pub spot: ValuePath,
     pub expected: String,
     pub actual: String,
     pub differences: Vec<Difference>,
@@ -190,7 +190,7 @@ impl Mismatch {
     ) -> Self {
         Self {
             place: place.clone(),
-            spot: Spot { path: String::new(), pointer: String::new() },
+            spot: ValuePath { path: String::new(), pointer: String::new() },
             expected: expected.into(),
             actual: actual.into(),
             differences: Vec::new(),
@@ -217,6 +217,6 @@ impl fmt::Display for Mismatch {
 /// Every way in which `value` fails the checks. `$` in their paths is `value`.
 pub fn mismatches(checks: &[Check], value: &Value, saved: &Saved) -> Vec<Mismatch> {
     let mut judging = Matching::new(saved);
-    judging.all(checks, value, &Spot::root());
+    judging.all(checks, value, &ValuePath::root());
     judging.found
 }

@@ -7,7 +7,7 @@ use serde_json::{Number, Value};
 
 use super::compare::{self, is_subset, show};
 use super::matchers::{Check, Matcher, Mismatch, MismatchKind, mismatches};
-use super::selector::{Selector, Spot};
+use super::selector::{Selector, ValuePath};
 use super::template::{Saved, Template, Unsaved};
 
 /// Of a list whose items fail one check, only this many are shown.
@@ -22,7 +22,7 @@ pub struct Matching<'a> {
 struct ValueCheck<'a> {
     check: &'a Check,
     value: &'a Value,
-    spot: &'a Spot,
+    spot: &'a ValuePath,
     /// Whether the value is the list of what a path matched, and not itself in the reply.
     is_selection: bool,
 }
@@ -32,7 +32,7 @@ impl<'a> Matching<'a> {
         Self { saved, found: Vec::new() }
     }
 
-    pub fn all(&mut self, checks: &[Check], value: &Value, spot: &Spot) {
+    pub fn all(&mut self, checks: &[Check], value: &Value, spot: &ValuePath) {
         for check in checks {
             self.check(&ValueCheck { check, value, spot, is_selection: false });
         }
@@ -183,7 +183,7 @@ impl<'a> Matching<'a> {
         });
     }
 
-    fn every<'v>(&mut self, checks: &[Check], items: impl Iterator<Item = (Spot, &'v Value)>) {
+    fn every<'v>(&mut self, checks: &[Check], items: impl Iterator<Item = (ValuePath, &'v Value)>) {
         let mut failing = 0;
         for (spot, item) in items {
             let before = self.found.len();

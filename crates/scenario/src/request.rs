@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::answers::ScriptedHost;
-use super::inbox::{Inbox, Ours};
+use super::inbox::{Inbox, OwnRequestIds};
 use super::link::SHORT_WAIT;
 use super::matchers::{Mismatch, MismatchKind};
 use super::runner::{Attempt, ScenarioRunner};
@@ -32,8 +32,8 @@ impl ScenarioRunner<'_> {
     ) -> Result<Attempt, Unsaved> {
         let client = self.link.client.clone();
         let mut params = request.params.fill(&self.saved)?.into_owned();
-        if let Some(refusal) = self.refusal(step, request, &params) {
-            return Ok(Attempt::failed(refusal));
+        if let Some(rejection) = self.rejection(step, request, &params) {
+            return Ok(Attempt::failed(rejection));
         }
         if request.method == "prompts/get" && !request.is_raw {
             let arguments = params.get_mut("arguments").and_then(Value::as_object_mut);
@@ -72,7 +72,7 @@ impl ScenarioRunner<'_> {
     }
 
     /// Why the request may not be sent, if it may not.
-    fn refusal(&self, step: &Step, request: &Request, params: &Value) -> Option<Mismatch> {
+    fn rejection(&self, step: &Step, request: &Request, params: &Value) -> Option<Mismatch> {
         let unfit =
             |expected, actual| Mismatch::new(&step.place, MismatchKind::Unfit, expected, actual);
         let is_object = |value: &Value| value.is_object() || value.is_null();
@@ -228,7 +228,7 @@ async fn call(
     request: &Request,
     params: Value,
     tool: &Value,
-    ours: &Ours,
+    ours: &OwnRequestIds,
     calls: &mcpassay_engine::CallPlanner,
 ) -> Exchange {
     let permit = calls.permit(params["name"].as_str().unwrap_or_default());
@@ -304,7 +304,7 @@ fn shortfall(
             Some(_) => format!("answered with the tool error {}", compare::show(&view["text"])),
             None => exchange.outcome(),
         };
-        let hint = "if the error is meant, expect it with $.is_error: true";
+        let hint = "if the error is intended, expect it with $.is_error: true";
         Some(mismatch(MismatchKind::Error, "success", action_text).hint(hint))
     } else if request.cancel_after.is_some() && !step.mentions.contains("cancelled") {
         let hint = "shorten cancel_after, or allow this with $.cancelled: { type: boolean }";

@@ -345,12 +345,12 @@ impl<'a> ScenarioRunner<'a> {
             _ => false,
         };
         let checks: Vec<_> = step.expect.iter().filter(is_about_them).cloned().collect();
-        let patience = match (&step.action, step.timeout) {
+        let wait_limit = match (&step.action, step.timeout) {
             (_, Some(timeout)) => timeout.saturating_sub(attempt.elapsed),
             (Action::Wait(_), None) => Duration::ZERO,
             (_, None) => SHORT_WAIT,
         };
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + wait_limit;
         self.link.is_answering().await;
         let Some(inbox) = &mut self.inbox else { return };
         inbox.collect();

@@ -7,7 +7,7 @@ use super::compare::show;
 use super::matchers::{Mismatch, MismatchKind};
 use super::matching::as_number;
 use super::place::Place;
-use super::selector::{Selector, Spot};
+use super::selector::{Selector, ValuePath};
 use super::template::Saved;
 
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ pub struct Save {
 
 impl Save {
     pub(super) fn take_from(&self, view: &Value, saved: &Saved) -> Result<Value, Box<Mismatch>> {
-        let root = Spot::root();
+        let root = ValuePath::root();
         let fail = |nature, wanted: &str, actual: String, hint| {
             let expected = format!("{wanted} to save as {}", self.name);
             let mismatch = Mismatch::new(&self.place, nature, expected, actual);

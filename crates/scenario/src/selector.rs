@@ -18,12 +18,12 @@ const MAX_PATH_BYTES: usize = 32 << 20;
 
 /// A place in a value, as a path for people and as a JSON pointer.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spot {
+pub struct ValuePath {
     pub path: String,
     pub pointer: String,
 }
 
-impl Spot {
+impl ValuePath {
     pub fn root() -> Self {
         Self { path: "$".to_owned(), pointer: String::new() }
     }
@@ -53,7 +53,7 @@ pub struct Selector {
 }
 
 impl Selector {
-    /// `text` may have holes for saved values.
+    /// `text` may have placeholders for saved values.
     pub fn new(text: &str) -> Result<Self, String> {
         let text = Template::new(text);
         let sample = text.text_with("0");
@@ -87,16 +87,19 @@ impl Selector {
     }
 
     /// The whole path, when `$` stands for the value at `from`.
-    pub fn below(&self, from: &Spot) -> Spot {
-        Spot { path: self.written().replacen('$', &from.path, 1), pointer: from.pointer.clone() }
+    pub fn below(&self, from: &ValuePath) -> ValuePath {
+        ValuePath {
+            path: self.written().replacen('$', &from.path, 1),
+            pointer: from.pointer.clone(),
+        }
     }
 
     pub fn select<'v>(
         &self,
         value: &'v Value,
-        from: &Spot,
+        from: &ValuePath,
         saved: &Saved,
-    ) -> Result<Vec<(Spot, &'v Value)>, String> {
+    ) -> Result<Vec<(ValuePath, &'v Value)>, String> {
         let parsed = match self.text.fixed() {
             Some(_) => Cow::Borrowed(&self.parsed),
             None => Cow::Owned(
@@ -134,7 +137,7 @@ impl Selector {
     }
 
     /// For a path that matches nothing: what there is where it went astray.
-    pub fn nearest(&self, value: &Value, from: &Spot, saved: &Saved) -> Option<String> {
+    pub fn nearest(&self, value: &Value, from: &ValuePath, saved: &Saved) -> Option<String> {
         let text = self.filled(saved).ok()?;
         text.rmatch_indices(['.', '[']).find_map(|(cut, _)| {
             let prefix = Self::new(&text[..cut]).ok()?;
@@ -146,10 +149,10 @@ impl Selector {
 }
 
 /// A view shows some values under two names, and a search through it is to find each once.
-fn drop_repeats(found: &mut Vec<(Spot, &Value)>) {
+fn drop_repeats(found: &mut Vec<(ValuePath, &Value)>) {
     let pointers: HashSet<_> = found.iter().map(|(spot, _)| spot.pointer.clone()).collect();
     let has_notifications = pointers.iter().any(|it| it.starts_with("/notifications/"));
-    found.retain(|(Spot { pointer, .. }, _)| {
+    found.retain(|(ValuePath { pointer, .. }, _)| {
         match pointer.split_once("/result/structuredContent") {
             Some((view, rest)) => !pointers.contains(&format!("{view}/json{rest}")),
             None => {
@@ -160,7 +163,7 @@ fn drop_repeats(found: &mut Vec<(Spot, &Value)>) {
     });
 }
 
-fn describe(spot: &Spot, found: &Value, wanted: &str) -> String {
+fn describe(spot: &ValuePath, found: &Value, wanted: &str) -> String {
     let path = &spot.path;
     match found {
         Value::Object(members) if !members.is_empty() => {

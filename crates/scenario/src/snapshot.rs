@@ -14,7 +14,7 @@ use super::compare::{differences, show};
 use super::context::ScenarioContext;
 use super::matchers::{Mismatch, MismatchKind};
 use super::place::Place;
-use super::selector::{Selector, Spot};
+use super::selector::{Selector, ValuePath};
 use super::template::Saved;
 use super::view;
 use crate::recording::Masker;
@@ -141,7 +141,7 @@ impl Snapshot {
 
     /// `text` and `json` are made from `result`, so its masks come first and they are made again.
     fn masked(&self, view: &Value, saved: &Saved) -> Result<Value, Box<Mismatch>> {
-        let (root, mut pointers) = (Spot::root(), Vec::new());
+        let (root, mut pointers) = (ValuePath::root(), Vec::new());
         for (selector, place) in &self.masks {
             let matched = selector.select(view, &root, saved).map_err(|problem| {
                 Box::new(

@@ -1,11 +1,11 @@
-//! JSON with holes for the values that earlier steps save.
+//! JSON with placeholders for the values that earlier steps save.
 //!
 //! Every other variable is filled in when the file is read.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use mcpassay_config::hole::{CLOSE, DEFAULT, OPEN};
+use mcpassay_config::placeholder::{CLOSE, DEFAULT, OPEN};
 use mcpassay_model::text::spelling;
 use serde_json::{Map, Value};
 
@@ -47,21 +47,25 @@ impl Template {
 
     /// As text, with each saved value put through `escape`.
     pub fn text(&self, saved: &Saved, escape: fn(&str) -> String) -> Result<String, Unsaved> {
-        splice(&spelling(&self.value), |hole| Ok(escape(&spelling(&look_up(hole, saved)?))))
+        splice(&spelling(&self.value), |placeholder| {
+            Ok(escape(&spelling(&look_up(placeholder, saved)?)))
+        })
     }
 
-    /// As text, with `stand_in` for each hole.
+    /// As text, with `stand_in` for each placeholder.
     pub fn text_with(&self, stand_in: &str) -> String {
         splice(&spelling(&self.value), |_| Ok(stand_in.to_owned())).unwrap_or_default()
     }
 
-    /// As the user wrote it, with `${name}` for each hole.
+    /// As the user wrote it, with `${name}` for each placeholder.
     pub fn written(value: &Value) -> String {
-        let name = |hole: &str| Ok(format!("${{{}}}", hole.split(DEFAULT).next().unwrap_or(hole)));
+        let name = |placeholder: &str| {
+            Ok(format!("${{{}}}", placeholder.split(DEFAULT).next().unwrap_or(placeholder)))
+        };
         splice(&spelling(value), name).unwrap_or_default()
     }
 
-    /// With its holes still in it.
+    /// With its placeholders still in it.
     pub fn unfilled(&self) -> &Value {
         &self.value
     }
@@ -79,10 +83,11 @@ fn has_holes(value: &Value) -> bool {
 }
 
 fn fill(value: &Value, saved: &Saved) -> Result<Value, Unsaved> {
-    let text = |text| splice(text, |hole| Ok(spelling(&look_up(hole, saved)?).into_owned()));
+    let text =
+        |text| splice(text, |placeholder| Ok(spelling(&look_up(placeholder, saved)?).into_owned()));
     match value {
         Value::String(string) => match next_hole(string) {
-            Some(("", hole, "")) => look_up(hole, saved),
+            Some(("", placeholder, "")) => look_up(placeholder, saved),
             _ => text(string).map(Value::from),
         },
         Value::Array(items) => items.iter().map(|item| fill(item, saved)).collect(),
@@ -94,8 +99,8 @@ fn fill(value: &Value, saved: &Saved) -> Result<Value, Unsaved> {
     }
 }
 
-fn look_up(hole: &str, saved: &Saved) -> Result<Value, Unsaved> {
-    let (name, default) = hole.split_once(DEFAULT).unwrap_or((hole, ""));
+fn look_up(placeholder: &str, saved: &Saved) -> Result<Value, Unsaved> {
+    let (name, default) = placeholder.split_once(DEFAULT).unwrap_or((placeholder, ""));
     match (saved.get(name), serde_json::from_str(default)) {
         (Some(value), _) => Ok(value.clone()),
         (None, Ok(default)) => fill(&default, saved),
@@ -103,21 +108,21 @@ fn look_up(hole: &str, saved: &Saved) -> Result<Value, Unsaved> {
     }
 }
 
-/// What is put in is never read again, so a server's text cannot make a hole.
+/// What is put in is never read again, so a server's text cannot make a placeholder.
 fn splice(
     mut rest: &str,
     replacement: impl Fn(&str) -> Result<String, Unsaved>,
 ) -> Result<String, Unsaved> {
     let mut spliced = String::new();
-    while let Some((before, hole, after)) = next_hole(rest) {
+    while let Some((before, placeholder, after)) = next_hole(rest) {
         spliced += before;
-        spliced += &replacement(hole)?;
+        spliced += &replacement(placeholder)?;
         rest = after;
     }
     Ok(spliced + rest)
 }
 
-/// The text before, inside and after the first hole, whose default may hold other holes.
+/// The text before, inside and after the first placeholder, whose default may hold other placeholders.
 fn next_hole(text: &str) -> Option<(&str, &str, &str)> {
     let (before, rest) = text.split_once(OPEN)?;
     let mut ends = rest.match_indices(CLOSE).map(|(at, _)| at).enumerate();

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long a server that has read `server/discover` may say nothing before we try `initialize` too.
-const PATIENCE: Duration = Duration::from_millis(500);
+const WAIT_LIMIT: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(20);
 
 /// The first connection to a server, and what it took to get it.
@@ -25,7 +25,7 @@ pub struct Detection {
 }
 
 /// What is known once discovery has had its chance.
-enum Lead {
+enum DiscoveryResult {
     Discovery(Exchange),
     /// Discovery went unanswered, and this is what became of the `initialize` sent after it.
     Handshake(Exchange),
@@ -47,7 +47,7 @@ impl Server {
             Ok(detection) => {
                 Ok(Detection { startup: detection.startup + launch_time, ..detection })
             }
-            Err(refusal) => Err(diagnose::with_path_advice(self, refusal).await),
+            Err(rejection) => Err(diagnose::with_path_advice(self, rejection).await),
         }
     }
 
@@ -82,7 +82,9 @@ impl Server {
         let asked_at = discovery.sent().at;
         let (lead, is_tainted) = first_lead(&client, &discovery).await;
         let (discovery, handshake) = match lead {
-            Lead::Discovery(exchange) if exchange.agreed_revision().is_some() && is_tainted => {
+            DiscoveryResult::Discovery(exchange)
+                if exchange.agreed_revision().is_some() && is_tainted =>
+            {
                 // A dual-era process may have taken our `initialize` as its choice of era.
                 client.close(Closing::Brief).await;
                 let startup = exchange.elapsed;
@@ -91,18 +93,20 @@ impl Server {
                     .await
                     .map(|client| Detection { startup, ..detected(client) });
             }
-            Lead::Discovery(exchange) if client.accept(&exchange) => return Ok(detected(client)),
-            Lead::Discovery(exchange) if is_final(&client, &exchange) => {
+            DiscoveryResult::Discovery(exchange) if client.accept(&exchange) => {
+                return Ok(detected(client));
+            }
+            DiscoveryResult::Discovery(exchange) if is_final(&client, &exchange) => {
                 return Err(client.give_up(exchange).await);
             }
-            Lead::Discovery(exchange) if is_tainted || client.failure().is_some() => {
+            DiscoveryResult::Discovery(exchange) if is_tainted || client.failure().is_some() => {
                 (Some(exchange), None)
             }
-            Lead::Discovery(exchange) => (
+            DiscoveryResult::Discovery(exchange) => (
                 Some(exchange),
                 Some(client.exchange(client.opener(Revision::NEWEST_LEGACY)).await),
             ),
-            Lead::Handshake(exchange) => (discovery.outcome(), Some(exchange)),
+            DiscoveryResult::Handshake(exchange) => (discovery.outcome(), Some(exchange)),
         };
         if let Some(handshake) = handshake.as_ref().filter(|handshake| client.accept(handshake)) {
             client.confirm().await;
@@ -117,20 +121,20 @@ impl Server {
         let fatal_discovery = discovery.clone().or(handshake).filter(|_| was_fatal);
         match self.open_legacy(None).await {
             Ok(detection) => Ok(Detection { fatal_discovery, ..detection }),
-            Err(refusal) if discovery.is_some_and(|discovery| discovery.reply.is_ok()) => {
-                self.open_undiscoverable().await.ok_or(refusal)
+            Err(rejection) if discovery.is_some_and(|discovery| discovery.reply.is_ok()) => {
+                self.open_undiscoverable().await.ok_or(rejection)
             }
-            Err(refusal) => Err(refusal),
+            Err(rejection) => Err(rejection),
         }
     }
 
     async fn open_legacy(&self, forced: Option<Revision>) -> Result<Detection, Rejection> {
         let wanted = forced.unwrap_or(Revision::NEWEST_LEGACY);
-        let refusal = match self.open(wanted).await {
+        let rejection = match self.open(wanted).await {
             Ok(client) => return Ok(detected(client)),
-            Err(refusal) => refusal,
+            Err(rejection) => rejection,
         };
-        let Some(exchange) = &refusal.exchange else { return Err(refusal) };
+        let Some(exchange) = &rejection.exchange else { return Err(rejection) };
         if forced.is_none()
             && let Some(error) = exchange.error()
         {
@@ -166,12 +170,12 @@ impl Server {
                 }
                 Err(_) => {
                     *lock(&self.transport) = Transport::Http;
-                    return Err(refusal);
+                    return Err(rejection);
                 }
             };
             return Box::pin(self.open_legacy(forced)).await;
         }
-        Err(refusal)
+        Err(rejection)
     }
 
     /// A modern server that lacks `server/discover` can still be tested, with its capabilities unknown.
@@ -224,16 +228,16 @@ fn is_endpoint_stream(exchange: &Exchange) -> bool {
 
 /// Waits for discovery, and sends `initialize` behind it if the server seems to be ignoring it. The
 /// flag tells whether it did.
-async fn first_lead(client: &Client, discovery: &Pending) -> (Lead, bool) {
+async fn first_lead(client: &Client, discovery: &Pending) -> (DiscoveryResult, bool) {
     let is_ignored = async {
         while client.stdio().is_some_and(|link| !link.has_read_everything()) {
             sleep(POLL).await;
         }
-        sleep(PATIENCE).await;
+        sleep(WAIT_LIMIT).await;
     };
     tokio::select! {
         biased;
-        exchange = discovery.settled() => return (Lead::Discovery(exchange), false),
+        exchange = discovery.settled() => return (DiscoveryResult::Discovery(exchange), false),
         () = is_ignored => {}
     }
 
@@ -244,28 +248,28 @@ async fn first_lead(client: &Client, discovery: &Pending) -> (Lead, bool) {
         while !client.stderr().is_some_and(|stderr| {
             stderr.text.contains("server/discover") && stderr.text.contains("ValidationError")
         }) {
-            sleep(PATIENCE).await;
+            sleep(WAIT_LIMIT).await;
         }
-        sleep(PATIENCE).await;
+        sleep(WAIT_LIMIT).await;
     };
     let lead = tokio::select! {
         biased;
         exchange = discovery.settled() => match exchange.message() {
-            Some(_) if exchange.agreed_revision().is_none() => Lead::Handshake(handshake.settled().await),
-            _ => Lead::Discovery(exchange),
+            Some(_) if exchange.agreed_revision().is_none() => DiscoveryResult::Handshake(handshake.settled().await),
+            _ => DiscoveryResult::Discovery(exchange),
         },
         exchange = handshake.settled() => {
             // A server that was only slow answers both at about the same time.
-            let patience = if exchange.result().is_some() { PATIENCE.max(began.elapsed()) } else { client.0.options.timeout };
-            match discovery.within(patience).await.filter(|late| late.agreed_revision().is_some()) {
-                Some(late) => Lead::Discovery(late),
-                None => Lead::Handshake(exchange),
+            let wait_limit = if exchange.result().is_some() { WAIT_LIMIT.max(began.elapsed()) } else { client.0.options.timeout };
+            match discovery.within(wait_limit).await.filter(|late| late.agreed_revision().is_some()) {
+                Some(late) => DiscoveryResult::Discovery(late),
+                None => DiscoveryResult::Handshake(exchange),
             }
         }
         () = is_wedged => {
             let silence = Failure::Broken("stopped reading its input".to_owned());
             discovery.router.expire(&discovery.slot, silence);
-            Lead::Discovery(discovery.settled().await)
+            DiscoveryResult::Discovery(discovery.settled().await)
         }
     };
     (lead, true)

@@ -64,7 +64,7 @@ fn by_status(exchange: &Exchange, response: &Response) -> Option<RunError> {
         401 if has_credentials => (format!("the server rejected the credentials (HTTP {status})"), "Check that the token is current, and that it is meant for this server. With OAuth, `mcpassay login` gets a new one.".to_owned()),
         401 => (format!("the server wants credentials (HTTP {status})"), format!("Run `mcpassay login {}` if it uses OAuth, or else pass them with --header 'Authorization: Bearer TOKEN'.", &head.url[..url::Position::AfterPath])),
         403 | 421 => (
-            format!("the server rejected access (HTTP {status})"),
+            format!("the server denied access (HTTP {status})"),
             format!("Check the credentials and their scope, and that the server allows the host name {}.", head.url.host_str()?),
         ),
         407 => (format!("the proxy wants credentials (HTTP {status})"), "Put them in the proxy variable, as in http://user:password@proxy:3128.".to_owned()),
@@ -88,13 +88,13 @@ fn by_status(exchange: &Exchange, response: &Response) -> Option<RunError> {
 }
 
 /// If the path looks wrong, tries the usual ones on the same origin and names the one that speaks MCP.
-pub async fn with_path_advice(server: &Server, refusal: Rejection) -> RunError {
-    let looks_wrong = refusal.exchange.as_ref().is_some_and(|exchange| {
+pub async fn with_path_advice(server: &Server, rejection: Rejection) -> RunError {
+    let looks_wrong = rejection.exchange.as_ref().is_some_and(|exchange| {
         matches!(exchange.failure(), Some(Failure::NoReply(_)))
             && matches!(exchange.status(), Some(200 | 400 | 404 | 405 | 501))
     });
     let Some(endpoint) = server.target.endpoint().filter(|_| looks_wrong) else {
-        return refusal.run_error;
+        return rejection.run_error;
     };
     let below = format!("{}/mcp", endpoint.url.path().trim_end_matches('/'));
     let paths = [below.as_str()]
@@ -105,12 +105,12 @@ pub async fn with_path_advice(server: &Server, refusal: Rejection) -> RunError {
         let mut url = endpoint.url.clone();
         url.set_path(path);
         if speaks_mcp(server, endpoint, &url).await {
-            return refusal
+            return rejection
                 .run_error
                 .help(format!("The path is wrong: an MCP server answers at {url}"));
         }
     }
-    refusal.run_error
+    rejection.run_error
 }
 
 async fn speaks_mcp(server: &Server, endpoint: &Endpoint, url: &Url) -> bool {

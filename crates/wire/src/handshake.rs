@@ -65,14 +65,14 @@ impl Server {
     /// A fresh connection, ready for requests. A legacy server may offer another revision than was asked.
     pub async fn open(&self, revision: Revision) -> Result<Client, Rejection> {
         match self.open_with(revision, |_| (), |outgoing| outgoing).await {
-            Err(refusal)
+            Err(rejection)
                 if revision.era() == Era::Modern
-                    && refusal
+                    && rejection
                         .exchange
                         .as_ref()
                         .is_some_and(|exchange| exchange.error().is_some()) =>
             {
-                self.open_undiscoverable().await.map(|detection| detection.client).ok_or(refusal)
+                self.open_undiscoverable().await.map(|detection| detection.client).ok_or(rejection)
             }
             outcome => outcome,
         }

@@ -67,7 +67,7 @@ pub enum Stop {
     /// This page handed out a cursor that an earlier one had.
     Looped(Vec<Evidence>),
     OverLimit(LimitExceeded),
-    /// The lists do not fit in the memory that we allow ourselves, which may be no problem of theirs.
+    /// The lists do not fit in the memory that we allow ourselves, which may not be their fault.
     TooLarge(Vec<Evidence>),
 }
 

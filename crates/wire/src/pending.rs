@@ -8,7 +8,7 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout_at};
 
 use crate::http::Response;
-use crate::router::{Router, Suspect};
+use crate::router::{MalformedReply, Router};
 use crate::{Exchange, Failure, Sent, Stderr, lock};
 
 /// Progress restarts the timeout, until this many timeouts have passed in all.
@@ -29,7 +29,7 @@ pub(crate) struct SlotState {
     pub response: Option<Arc<Response>>,
     pub last_progress: Option<Instant>,
     /// What we will take for the reply, unless a better one comes by then.
-    pub suspect: Option<(Instant, Suspect)>,
+    pub suspect: Option<(Instant, MalformedReply)>,
     pub outcome: Option<Exchange>,
     pub is_settled: bool,
     /// The task that reads the HTTP response.
@@ -116,13 +116,13 @@ impl Pending {
         }
     }
 
-    pub async fn within(&self, patience: Duration) -> Option<Exchange> {
-        tokio::time::timeout(patience, self.settled()).await.ok().or_else(|| self.outcome())
+    pub async fn within(&self, wait_limit: Duration) -> Option<Exchange> {
+        tokio::time::timeout(wait_limit, self.settled()).await.ok().or_else(|| self.outcome())
     }
 
     /// Waits this much longer at most, and then counts it as timed out.
-    pub async fn give_up_after(&self, patience: Duration) -> Exchange {
-        if self.within(patience).await.is_none() {
+    pub async fn give_up_after(&self, wait_limit: Duration) -> Exchange {
+        if self.within(wait_limit).await.is_none() {
             let waited = self.slot.began.elapsed();
             self.router.expire(&self.slot, Failure::TimedOut { waited, despite_progress: false });
         }
@@ -135,8 +135,8 @@ impl Pending {
     }
 
     /// Waits only for the HTTP status and headers, as one must for a stream that stays open.
-    pub async fn response(&self, patience: Duration) -> Option<Arc<Response>> {
-        let deadline = Instant::now() + patience;
+    pub async fn response(&self, wait_limit: Duration) -> Option<Arc<Response>> {
+        let deadline = Instant::now() + wait_limit;
         loop {
             {
                 let state = lock(&self.slot.state);

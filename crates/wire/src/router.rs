@@ -28,7 +28,7 @@ const REMEMBERED_REQUESTS: usize = 256;
 const MAX_REMEMBERED_LENGTH: usize = 16 << 10;
 
 /// Something that is not a proper reply, but may be the only one that we get.
-pub(crate) enum Suspect {
+pub(crate) enum MalformedReply {
     WrongId(Received),
     /// A reply glued to other text. If the true one follows, this was only a log line.
     Buried(Received),
@@ -111,9 +111,13 @@ impl Router {
         let suspect = lock(&slot.state).suspect.take();
         lock(&self.state).trusts_suspects |= suspect.is_some();
         match suspect.map(|(_, suspect)| suspect) {
-            Some(Suspect::WrongId(message)) => self.answer(slot, message, Pairing::Misaddressed),
-            Some(Suspect::Buried(message)) => self.answer(slot, message, Pairing::Answers),
-            Some(Suspect::Garbled(stray)) => self.settle(slot, Err(Failure::NoReply(Some(stray)))),
+            Some(MalformedReply::WrongId(message)) => {
+                self.answer(slot, message, Pairing::Misaddressed)
+            }
+            Some(MalformedReply::Buried(message)) => self.answer(slot, message, Pairing::Answers),
+            Some(MalformedReply::Garbled(stray)) => {
+                self.settle(slot, Err(Failure::NoReply(Some(stray))))
+            }
             None => {
                 stop_reading(slot);
                 self.settle(slot, Err(failure));
@@ -201,7 +205,7 @@ impl Router {
             && is_reply
             && let Some(slot) = self.likeliest(channel)
         {
-            self.suspect(&slot, Suspect::Garbled(stray.clone()));
+            self.suspect(&slot, MalformedReply::Garbled(stray.clone()));
         }
         self.count_unasked(|| stray.evidence());
         stray
@@ -213,7 +217,7 @@ impl Router {
         if is_response(message.json())
             && let Some(slot) = self.find_open(|sent| sent.id() == message.json().get("id"))
         {
-            self.suspect(&slot, Suspect::Buried(message));
+            self.suspect(&slot, MalformedReply::Buried(message));
         }
     }
 
@@ -316,7 +320,7 @@ impl Router {
             message.pairing = Pairing::Follows(sent);
         }
         match self.likeliest(&message.channel).filter(|_| !is_accounted_for) {
-            Some(slot) => self.suspect(&slot, Suspect::WrongId(message)),
+            Some(slot) => self.suspect(&slot, MalformedReply::WrongId(message)),
             None => drop(self.publish(message)),
         }
     }
@@ -330,7 +334,7 @@ impl Router {
         self.settle(slot, Ok(message));
     }
 
-    fn suspect(&self, slot: &Arc<Slot>, suspect: Suspect) {
+    fn suspect(&self, slot: &Arc<Slot>, suspect: MalformedReply) {
         let doubt = if lock(&self.state).trusts_suspects { LATER_DOUBT } else { FIRST_DOUBT };
         self.clear_suspect(slot);
         lock(&slot.state).suspect = Some((Instant::now() + doubt, suspect));
@@ -339,7 +343,7 @@ impl Router {
 
     fn clear_suspect(&self, slot: &Slot) {
         let suspect = lock(&slot.state).suspect.take();
-        if let Some((_, Suspect::WrongId(message))) = suspect {
+        if let Some((_, MalformedReply::WrongId(message))) = suspect {
             self.publish(message);
         }
     }

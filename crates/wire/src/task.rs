@@ -138,7 +138,7 @@ pub struct Task {
     /// An answer to `tasks/result`, and the later poll that found the task still running.
     pub premature: Option<[Exchange; 2]>,
     /// How long it may run. At first, as long as a request that keeps reporting progress.
-    pub patience: Duration,
+    pub wait_limit: Duration,
     client: Client,
     began: Instant,
     interval: Duration,
@@ -152,7 +152,7 @@ impl Task {
             creation: creation.clone(),
             latest: None,
             premature: None,
-            patience: client.0.options.timeout * CEILING,
+            wait_limit: client.0.options.timeout * CEILING,
             client: client.clone(),
             began: Instant::now(),
             interval: interval_of(view).unwrap_or(DEFAULT_INTERVAL),
@@ -218,7 +218,8 @@ impl Task {
 
     /// `tasks/result` is sent at once, because a task's questions may come only while it is open.
     async fn fetch(&mut self) -> Result<Exchange, String> {
-        let waiting = self.client.send(self.request("tasks/result").probe().timeout(self.patience));
+        let waiting =
+            self.client.send(self.request("tasks/result").probe().timeout(self.wait_limit));
         let early = loop {
             if !self.is_running() {
                 break waiting.within(self.interval.min(self.left()) + LAG).await;
@@ -339,14 +340,14 @@ impl Task {
     }
 
     fn left(&self) -> Duration {
-        self.patience.saturating_sub(self.age())
+        self.wait_limit.saturating_sub(self.age())
     }
 
     /// How long to wait before the next poll, unless the time is up.
     fn pause(&self) -> Result<Duration, String> {
         match self.left() {
             Duration::ZERO => {
-                Err(format!("had not finished the task after {}", text::duration(self.patience)))
+                Err(format!("had not finished the task after {}", text::duration(self.wait_limit)))
             }
             left => Ok(self.interval.min(left)),
         }

@@ -121,7 +121,7 @@ impl Tap {
     /// Waits for the first event that `pick` accepts, and discards those before it.
     pub async fn find<T>(
         &mut self,
-        patience: Duration,
+        wait_limit: Duration,
         mut pick: impl FnMut(&Event) -> Option<T>,
     ) -> Option<T> {
         let search = async {
@@ -131,6 +131,6 @@ impl Tap {
                 }
             }
         };
-        tokio::time::timeout(patience, search).await.ok().flatten()
+        tokio::time::timeout(wait_limit, search).await.ok().flatten()
     }
 }

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 
 const BASE_URL = process.env.ORDERS_API_URL ?? 'https://orders.invalid';
 const TIMEOUT_MS = Number(process.env.ORDERS_TIMEOUT_MS ?? 5000);
-const MOST_AT_ONCE = Number(process.env.ORDERS_MAX_CONCURRENT ?? 8);
+const MAX_AT_ONCE = Number(process.env.ORDERS_MAX_CONCURRENT ?? 8);
 
 let underWay = 0;
 
@@ -24,7 +24,7 @@ async function token() {
  * @returns {Promise<unknown>}
  */
 export async function get(path, requestId) {
-  if (underWay >= MOST_AT_ONCE) throw new Error('Too many calls are under way. Try again in a second.');
+  if (underWay >= MAX_AT_ONCE) throw new Error('Too many calls are under way. Try again in a second.');
   underWay += 1;
   try {
     return await request(path, { authorization: `Bearer ${await token()}`, 'x-request-id': requestId });

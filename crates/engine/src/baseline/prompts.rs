@@ -7,6 +7,7 @@ use super::{Baseline, mark_unreached, mark_untested, note_sampled};
 use crate::call_outcome::{self, Diagnosis, FailureKind};
 use crate::context::GateContext;
 use crate::draft::named;
+use crate::planner::Arguments;
 use crate::prelude::*;
 
 rules! {
@@ -24,24 +25,10 @@ pub async fn get_all(cx: &GateContext<'_>, baseline: &mut Baseline) {
         cx.listings.named(List::Prompts).take(cx.run.server.options().limits.reads)
     {
         cx.step(&format!("getting {name}"));
-        match cx.run.plan.examples.prompts.get(name) {
-            Some(examples) => {
-                for arguments in examples {
-                    get(cx, baseline, name, arguments, false).await;
-                }
-            }
-            None => {
-                let required = prompt["arguments"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter(|argument| argument["required"] == true);
-                let arguments = cx.run.scratch_dir.strings(required.filter_map(|argument| {
-                    Some((argument["name"].as_str()?, &argument["description"]))
-                }));
-                let is_unknown = !arguments.is_empty();
-                get(cx, baseline, name, &arguments.into(), is_unknown).await;
-            }
+        let Arguments { cases, is_from_user } = cx.prompt_arguments(name, prompt);
+        for arguments in cases {
+            let is_generated = !is_from_user && arguments != json!({});
+            get(cx, baseline, name, &arguments, is_generated).await;
         }
     }
     note_sampled(cx, List::Prompts);
@@ -61,7 +48,7 @@ async fn get(
     baseline: &mut Baseline,
     name: &str,
     arguments: &Value,
-    is_unknown: bool,
+    is_generated: bool,
 ) {
     let subject = named("prompt", name);
     let Some(exchange) =
@@ -78,7 +65,7 @@ async fn get(
     let reason = match call_outcome::classify(&exchange) {
         FailureKind::Unanswered => return,
         FailureKind::Unavailable => "needs something that this run lacks",
-        FailureKind::Refused | FailureKind::Unclear if is_unknown && !is_unimplemented => {
+        FailureKind::Refused | FailureKind::Unclear if is_generated && !is_unimplemented => {
             "rejected the generated arguments"
         }
         _ => {
@@ -87,7 +74,7 @@ async fn get(
                 format!("the prompt cannot be fetched: the server {}", exchange.outcome()),
             );
             // A prompt's arguments have no schema, so generated ones may be far from what it expects.
-            let is_doubtful = is_unknown && !is_unimplemented;
+            let is_doubtful = is_generated && !is_unimplemented;
             return cx.recorder.fail(
                 &PROMPT_WORKS,
                 draft

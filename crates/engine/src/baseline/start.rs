@@ -9,7 +9,7 @@ use crate::context::GateContext;
 use crate::prelude::*;
 
 /// The shortest start-up timeout among the common hosts.
-const HOST_PATIENCE: Duration = Duration::from_secs(10);
+const HOST_TIMEOUT: Duration = Duration::from_secs(10);
 
 rules! {
     gate: SMOKE;
@@ -37,7 +37,7 @@ rules! {
 pub fn check(cx: &GateContext, detection: &Detection) {
     let recorder = CheckRecorder { revision: None, ..cx.recorder.clone() };
     let opening = cx.opening.exchange.iter().flat_map(|exchange| exchange.evidence(""));
-    recorder.check(&STARTS_PROMPTLY, detection.startup <= HOST_PATIENCE, || {
+    recorder.check(&STARTS_PROMPTLY, detection.startup <= HOST_TIMEOUT, || {
         FindingDraft::server(format!("the first answer took {}", text::duration(detection.startup)))
             .evidence(opening.clone())
     });

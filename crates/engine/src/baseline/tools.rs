@@ -25,7 +25,7 @@ rules! {
         source: "2026-07-28/server/tools#calling-tools",
         expects: "A listed tool, given arguments that fit its schema, gives a result or a clear rejection.",
         why: "A model will send just such arguments, and can do nothing with an unhandled exception or a tool that is not there.",
-        repair: "Fix the handler. Where it cannot serve the arguments, return a result with `isError: true` that says what to change.",
+        repair: "Fix the handler. If it cannot work with the arguments, return a result with `isError: true` that says what to change.",
     }
 }
 
@@ -45,6 +45,15 @@ pub async fn call_all(cx: &GateContext<'_>, baseline: &mut Baseline) {
             cx.run.store.set_active_gate(outer.or(Some(GateId::SMOKE)));
             call(cx, baseline, tool, subject).await;
             cx.run.store.set_active_gate(outer);
+        } else if cx.is_first {
+            let help = "To call it all the same, add --only smoke.";
+            mark_untested(
+                cx,
+                subject,
+                "it writes, and no selected rule is about tools",
+                None,
+                help,
+            );
         }
     }
     let plan = &cx.run.plan;

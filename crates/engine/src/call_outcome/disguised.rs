@@ -15,8 +15,7 @@ const MAX_LINES: usize = 12;
 const ABOUT_ERRORS: &str = "error errors exception exceptions log logs failed failures stderr \
     traceback stacktrace diagnostics validate lint compile";
 /// For these tools, "not found" or "invalid" is an answer.
-const ABOUT_EXISTENCE: &str =
-    "exists exist check has is search find query lookup verify status health config";
+const ABOUT_EXISTENCE: &str = "exists exist check has is search find query lookup verify";
 const ERROR_MEMBERS: &str = "error errors message msg code status success ok details detail hint \
     suggestion type error_type error_code errorCode statusCode status_code timestamp tool documentation_url";
 
@@ -28,7 +27,7 @@ static ERROR_START: Pattern = Pattern::new(concat!(
     r"|(http )?(40[0-9]|429|50[0-4]):? (bad|unauthori|forbidden|not found|too many|internal|service|client error)",
     r"|(unauthorized|forbidden|(access|permission) denied|not authenticated)([:.!]|$)|(invalid|missing) (api key|token|credentials)",
     r"|[\w ]{0,30}(api[ _]key|_token|environment variable) (is )?(not (set|configured)|missing|required)",
-    r"|fetch failed|connect econn|getaddrinfo |socket hang up|(\[?errno -?\d+\]|enoent:|eacces:) |all connection attempts failed",
+    r"|fetch failed(\.?$|:)|connect econn|getaddrinfo (?-i:E[A-Z_]+)|socket hang up|(\[?errno -?\d+\]|enoent:|eacces:) |all connection attempts failed",
     r"|please (set|configure) (\w+ ){0,3}(api[ _]key|token|credentials|\w+_\w+)|please (log|sign) ?in( first|\.?$))",
 ));
 /// Counts, measurements, titles and empty answers that start like an error.
@@ -41,8 +40,9 @@ static DENIAL: Pattern = Pattern::new(
 );
 static PLAIN_REJECTION: Pattern = Pattern::new(concat!(
     r"^((\S+ ){1,4}(does not exist|not found)[.!]?|Invalid( \w+){1,3}(\.|[.:] [^\d\n][^\n]*)",
-    r"|Must (provide|specify) [^\n]*|(\S+ ){1,3}is not configured\b[^\n]{0,100})$",
+    r"|Must (provide|specify) [^\n]*)$",
 ));
+static UNCONFIGURED: Pattern = Pattern::new(r"^(\S+ ){1,3}is not configured\b[^\n]{0,100}$");
 static OBJECTION: Pattern = Pattern::new(concat!(
     r"(?i)^[^\n]{0,80}(\b(is|are) (required|missing|invalid|not valid)|\bmust (be|not be|have|provide)",
     r"|\b(missing|invalid) \w|please (provide|specify)|(cannot|can't) be empty|field required)",
@@ -77,7 +77,10 @@ pub fn is_disguised_failure(exchange: &Exchange) -> bool {
     let is_error = ERROR_START.matches(start)
         && !HONEST_START.matches(start)
         && (is_short() || wording::BUG.matches(start));
-    let is_rejection = || PLAIN_REJECTION.matches(start) && !name_has(exchange, ABOUT_EXISTENCE);
+    let is_rejection = || {
+        PLAIN_REJECTION.matches(start) && !name_has(exchange, ABOUT_EXISTENCE)
+            || UNCONFIGURED.matches(start) && !name_has(exchange, "status health config check")
+    };
     is_alone && (is_error || is_rejection()) && !is_echo() && !is_about_errors()
 }
 

@@ -42,13 +42,13 @@ rules! {
 }
 
 #[derive(Default)]
-pub struct Excess {
+pub struct LimitWatcher {
     stderr: usize,
     unasked: usize,
     requests: usize,
 }
 
-impl Watcher for Excess {
+impl Watcher for LimitWatcher {
     fn event(&mut self, scope: &Scope, event: &Event) {
         let recorder = &scope.recorder;
         // A long run may fairly log for each request.

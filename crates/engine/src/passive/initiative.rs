@@ -88,12 +88,12 @@ rules! {
 }
 
 #[derive(Default)]
-pub struct Initiative {
+pub struct ServerRequests {
     hasher: RandomState,
     ids: HashSet<u64>,
 }
 
-impl Watcher for Initiative {
+impl Watcher for ServerRequests {
     fn message(&mut self, seen: &Seen) {
         let method = seen.message.method().unwrap_or_default();
         let has_id = seen.message.json().get("id").is_some();
@@ -112,7 +112,7 @@ impl Watcher for Initiative {
     }
 }
 
-impl Initiative {
+impl ServerRequests {
     fn check_id(&mut self, seen: &Seen) {
         let id = seen.root(&ID_TYPE).required("id").id();
         let response = seen.message.channel.response();

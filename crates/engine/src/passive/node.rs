@@ -69,7 +69,7 @@ impl<'a> Node<'a> {
         if self.value.is_some_and(Value::is_object) {
             self.seen.recorder.check(self.rule, child.value.is_some(), || {
                 let path = json::pointer(&self.pointer[self.base..], key);
-                self.fault_saying(format!("{path} is missing"), "").cause(without_indices(&path))
+                self.draft_saying(format!("{path} is missing"), "").cause(without_indices(&path))
             });
         }
         child
@@ -140,11 +140,11 @@ impl<'a> Node<'a> {
 
     /// A problem at this place. `complaint` completes a sentence that begins with the path.
     pub fn draft(&self, complaint: &str) -> FindingDraft<'a> {
-        self.fault_saying(format!("{} {complaint}", text::shorten(self.path(), 200)), "")
+        self.draft_saying(format!("{} {complaint}", text::shorten(self.path(), 200)), "")
     }
 
     /// A problem in other words, at `below` this place.
-    pub fn fault_saying(&self, message: String, below: &str) -> FindingDraft<'a> {
+    pub fn draft_saying(&self, message: String, below: &str) -> FindingDraft<'a> {
         let cause = without_indices(&format!("{}{below}", self.path()));
         FindingDraft::new(&*self.subject, message)
             .cause(cause)

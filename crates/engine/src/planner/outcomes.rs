@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use mcpassay_model::{RunError, ToolOutcome, ToolRecord, text};
@@ -30,8 +31,8 @@ pub struct ToolOutcomes {
     /// In the order of the first listing.
     listed: Mutex<Vec<String>>,
     best: Mutex<HashMap<String, Option<CallOutcome>>>,
-    /// The names of each tool's required arguments.
-    required: Mutex<HashMap<String, Vec<String>>>,
+    /// While a gate sends invalid calls as ordinary ones, and adds its valid calls itself.
+    is_paused: AtomicBool,
     /// The last call that did not work. Its traceback may reach stderr after its reply.
     unsettled: Mutex<Option<Exchange>>,
 }
@@ -42,21 +43,17 @@ impl ToolOutcomes {
             policy,
             listed: Mutex::default(),
             best: Mutex::default(),
-            required: Mutex::default(),
+            is_paused: AtomicBool::default(),
             unsettled: Mutex::default(),
         }
     }
 
-    pub fn add_listed<'a>(&self, tools: impl Iterator<Item = (&'a str, &'a Value)>) {
+    pub fn add_listed<'a>(&self, names: impl Iterator<Item = &'a str>) {
         let (mut listed, mut best) = (lock(&self.listed), lock(&self.best));
-        for (name, definition) in tools {
+        for name in names {
             if !best.contains_key(name) {
                 best.insert(name.to_owned(), None);
                 listed.push(name.to_owned());
-                let required =
-                    definition["inputSchema"]["required"].as_array().into_iter().flatten();
-                let required = required.filter_map(Value::as_str).map(str::to_owned).collect();
-                lock(&self.required).insert(name.to_owned(), required);
             }
         }
     }
@@ -69,10 +66,8 @@ impl ToolOutcomes {
         }
     }
 
-    fn has_required_arguments(&self, params: &Value) -> bool {
-        let required = lock(&self.required);
-        let names = required.get(params["name"].as_str().unwrap_or_default());
-        names.into_iter().flatten().all(|name| params["arguments"].get(name).is_some())
+    pub fn set_paused(&self, is_paused: bool) {
+        self.is_paused.store(is_paused, Ordering::Relaxed);
     }
 
     fn settle(&self) {
@@ -191,7 +186,7 @@ impl Observer for ToolOutcomes {
             && exchange.sent.method() == "tools/call"
             // A call that is wrong on purpose says nothing about whether the tool works.
             && exchange.sent.purpose != Purpose::Probe
-            && self.has_required_arguments(exchange.sent.params())
+            && !self.is_paused.load(Ordering::Relaxed)
             // The outcome of a task comes later, from whoever awaits it.
             && !(exchange.sent.allows_task() && exchange.has_worked())
         {

@@ -21,7 +21,7 @@ const MAX_RECOVERY: usize = 40;
 
 /// When an operation counts as slow, and for how long before that is said.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct SlowThreshold {
     pub tolerance: Tolerance,
     pub max_p95_ms: Option<f64>,
     pub alert_after: usize,
@@ -67,24 +67,24 @@ impl Tracker {
         ms: f64,
         at: i64,
         is_open: bool,
-        patience: &Patience,
+        wait_limit: &SlowThreshold,
     ) -> Option<Turn> {
         let baseline = self.baseline();
-        let fixed = patience.max_p95_ms.unwrap_or(f64::INFINITY);
-        let relative = baseline.map_or(f64::INFINITY, |[p95, _]| patience.tolerance.limit(p95));
+        let fixed = wait_limit.max_p95_ms.unwrap_or(f64::INFINITY);
+        let relative = baseline.map_or(f64::INFINITY, |[p95, _]| wait_limit.tolerance.limit(p95));
         let limit_ms = fixed.min(relative);
         // A server that has always had the odd stall is not blamed for scattered ones of that size.
         let usual_stall = baseline.map_or(0.0, |[_, p99]| p99 * 1.5);
         self.count(ms > limit_ms, ms > fixed.min(relative.max(usual_stall)), at, is_open);
         if is_open {
-            let needed = patience.recover_after.max((self.longest_lull * 3).min(MAX_RECOVERY));
+            let needed = wait_limit.recover_after.max((self.longest_lull * 3).min(MAX_RECOVERY));
             let has_recovered = self.fast_run >= needed;
             self.score = if has_recovered { 0.0 } else { 1.0 };
             return has_recovered.then_some(Turn::Recovered);
         }
         self.learn(ms);
-        let is_steady = self.slow_run >= patience.alert_after;
-        if !is_steady && self.score < patience.alert_after as f64 + 1.0 {
+        let is_steady = self.slow_run >= wait_limit.alert_after;
+        if !is_steady && self.score < wait_limit.alert_after as f64 + 1.0 {
             return None;
         }
         if is_steady {

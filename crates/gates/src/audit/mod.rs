@@ -36,6 +36,7 @@ struct Facts<'a> {
 }
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Checks the project's source against the readiness checklist",
     profiles: &[profiles::RELEASE],
     is_harmless: false,
     set_up_help: Some("the project has not set it up"),

@@ -13,7 +13,7 @@ use super::processes::{Processes, varying_places};
 use super::replay::{Pair, Replay, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
 use super::shared_data::{Watch, reads_for, sounds_like_repeat};
-use super::verdict::{Circumstances, Comparer};
+use super::verdict::{Comparer, InputContext};
 use crate::canary::CanaryGate;
 
 const MIN_ROUNDS: usize = 3;
@@ -72,7 +72,7 @@ impl Comparison<'_> {
         }
         let reason = "no input gave results on both that could be compared; name one with --call";
         new.recorder.not_tested_all(&[&ERRORS, &SHAPE, &CONTENT, &LATENCY], reason);
-        // An obstacle of OLD's is the better reason, and the first one given stands.
+        // An error from OLD is the better reason, and the first one given stands.
         let is_empty = compared.iter().all(|it| it.agrees && it.is_void())
             && old.run.store.entries().run_error.is_none();
         let empty = is_empty.then(|| {
@@ -107,7 +107,7 @@ impl Comparison<'_> {
         }
         let mut compared = Vec::new();
         for pair in &replay.pairs {
-            let known = Circumstances { history: &self.history, per_process: &per_process, repeat };
+            let known = InputContext { history: &self.history, per_process: &per_process, repeat };
             let mut verdict = self.comparer.weigh(pair, &known);
             self.history.learn(std::mem::take(&mut verdict.pairs));
             if verdict.is_partial {
@@ -128,7 +128,7 @@ impl Comparison<'_> {
     /// Gives the places that differ from one process of OLD to the next.
     async fn read(&mut self, input: &Input<'_>, replay: &mut Replay<'_>) -> HashSet<String> {
         let none = HashSet::new();
-        let known = Circumstances { history: &self.history, per_process: &none, repeat: None };
+        let known = InputContext { history: &self.history, per_process: &none, repeat: None };
         let weigh = |pair: &Pair| self.comparer.weigh(pair, &known);
         replay.begin().await;
         replay.round().await;

@@ -3,13 +3,13 @@
 mod comparison;
 mod content;
 mod inputs;
-mod likeness;
 mod noise;
 mod processes;
 mod replay;
 mod rules;
 pub mod section;
 mod shared_data;
+mod similarity;
 mod verdict;
 
 use std::sync::{Arc, Mutex};
@@ -82,6 +82,7 @@ pub struct Old {
 }
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Compares the answers of two servers",
     needs_second_server: true,
     section: Some(SectionSpec::of::<section::CanarySection>("canary")),
     ..GateSpec::new::<CanaryGate>(GateId::CANARY, Phase::Exercise, RULES)

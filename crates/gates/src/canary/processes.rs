@@ -9,9 +9,9 @@ use mcpassay_wire::{Client, Closing};
 
 use super::content::Content;
 use super::inputs::Script;
-use super::likeness::Likeness;
 use super::noise::Noise;
 use super::replay::ask;
+use super::similarity::Likeness;
 
 /// Two further processes of OLD, started when they are first needed.
 #[derive(Default)]

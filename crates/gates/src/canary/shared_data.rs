@@ -15,9 +15,9 @@ use serde_json::Map;
 
 use super::content::Content;
 use super::inputs::{Input, Script};
-use super::likeness::Likeness;
 use super::noise::Noise;
 use super::replay::ask;
+use super::similarity::Likeness;
 
 const MAX_READS: usize = 4;
 const READ_TIMEOUT: Duration = Duration::from_secs(2);

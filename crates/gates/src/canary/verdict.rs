@@ -17,10 +17,10 @@ use mcpassay_scenario::recording::Masker;
 use mcpassay_wire::json;
 
 use super::content::Content;
-use super::likeness::Likeness;
 use super::noise::{History, Noise, ValuePair};
 use super::replay::{Pair, Reply};
 use super::rules::{CONTENT, ERRORS, LATENCY, SCENARIO, SHAPE};
+use super::similarity::Likeness;
 use crate::canary::CanaryGate;
 
 /// Fewer pairs than this cannot tell a slower server from one slow call.
@@ -35,7 +35,7 @@ pub struct Comparer<'a> {
 }
 
 /// What is known of the input that a pair belongs to.
-pub struct Circumstances<'a> {
+pub struct InputContext<'a> {
     pub history: &'a History,
     pub per_process: &'a HashSet<String>,
     /// Why NEW may have got a write that was done already, to follow a semicolon.
@@ -112,7 +112,7 @@ impl Comparer<'_> {
         Noise { history, is_write: false, arguments: None, per_process, secrets }
     }
 
-    pub fn weigh(&self, pair: &Pair, known: &Circumstances) -> Verdict {
+    pub fn weigh(&self, pair: &Pair, known: &InputContext) -> Verdict {
         let mut verdict = Verdict::default();
         let all = || pair.olds.iter().chain(&pair.news);
         if pair.olds.is_empty() || pair.news.is_empty() {

@@ -4,7 +4,7 @@ use mcpassay_engine::prelude::*;
 use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 
-use super::harm;
+use super::ignored_notifications;
 
 const CANCELLED: &str = "notifications/cancelled";
 
@@ -43,7 +43,7 @@ pub async fn run(prober: &Prober<'_>) {
         if let Some(late) = client.cancellation(&finished.sent).filter(|_| finished.reply.is_ok()) {
             let what = "a cancellation of a request that had been answered";
             // To the server, an unknown id is the same case.
-            if !harm::expect_none(prober, &client, &RACE, what, late).await {
+            if !ignored_notifications::expect_none(prober, &client, &RACE, what, late).await {
                 return;
             }
         }
@@ -55,7 +55,8 @@ pub async fn run(prober: &Prober<'_>) {
         ("a cancellation with no requestId", json!({"reason": "mcpassay left the id out"})),
     ] {
         let notification = client.notification(CANCELLED, params);
-        if !harm::expect_none(prober, &client, &INVALID, what, notification).await {
+        if !ignored_notifications::expect_none(prober, &client, &INVALID, what, notification).await
+        {
             return;
         }
     }

@@ -44,7 +44,7 @@ rules! {
 }
 
 /// A notification that the change should bring.
-struct Owed {
+struct ExpectedNotification {
     rule: &'static Rule,
     method: String,
     subject: String,
@@ -110,7 +110,7 @@ async fn change(
             before.symmetric_difference(&after).next().map(|(name, _)| named(list.noun(), name))
         });
         match differing {
-            Some(entry) => owed.push(Owed {
+            Some(entry) => owed.push(ExpectedNotification {
                 rule,
                 method: format!("notifications/{}/list_changed", list.capability()),
                 subject: list.method().to_owned(),
@@ -122,7 +122,7 @@ async fn change(
                 .not_tested(rule, "the call under fixtures.change left that list as it was"),
         }
     }
-    owed.extend(uri.filter(|_| is_success(&made)).map(|uri| Owed {
+    owed.extend(uri.filter(|_| is_success(&made)).map(|uri| ExpectedNotification {
         rule: &UPDATE,
         method: UPDATED.to_owned(),
         subject: named("resource", uri),
@@ -194,7 +194,7 @@ async fn contents(client: &Client, list: List) -> Option<BTreeSet<(String, Strin
         .then(|| listing.entries.into_iter().map(describe).collect())
 }
 
-impl Owed {
+impl ExpectedNotification {
     async fn check(&self, prober: &Prober<'_>, client: &Client, tap: &mut Tap, made: &Exchange) {
         if !prober.recorder.wants(self.rule) {
             return;

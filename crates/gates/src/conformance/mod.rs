@@ -11,8 +11,8 @@ mod cancellation;
 mod changes;
 pub mod coverage;
 mod features;
-mod harm;
 mod ids;
+mod ignored_notifications;
 mod input;
 mod liveness;
 mod negotiation;
@@ -52,7 +52,7 @@ static RULES: &[&[&Rule]] = &[
     http::bind::RULES,
     http::cors::RULES,
     http::mirror::RULES,
-    http::neighbours::RULES,
+    http::concurrent_clients::RULES,
     http::parameters::RULES,
     http::sessions::RULES,
     http::statuses::RULES,
@@ -82,6 +82,7 @@ static RULES: &[&[&Rule]] = &[
 ];
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Checks the server against the protocol",
     profiles: &[profiles::CHECK, profiles::DEV, profiles::CI, profiles::RELEASE],
     is_harmless: false,
     command: Some(mcpassay_engine::CommandHelp {
@@ -146,4 +147,8 @@ async fn run(cx: &GateContext<'_>) {
     subscriptions::check_end(prober, left_open).await;
     http::run(prober).await;
     prober.close().await;
+    // Those probes may have cost the main connection its session, which is one bug and already reported.
+    if cx.recorder.has_failed("http-clients-independent") {
+        cx.session.close().await;
+    }
 }

@@ -43,7 +43,7 @@ rules! {
 }
 
 /// A fresh connection whose `initialize` has been answered, and no more.
-struct Greeting {
+struct InitializedConnection {
     client: Client,
     tap: Tap,
     exchange: Exchange,
@@ -87,18 +87,21 @@ fn answered(handshake: &Exchange) -> Option<&str> {
     handshake.result()?["protocolVersion"].as_str()
 }
 
-async fn greet(prober: &Prober<'_>, version: &str) -> Option<Greeting> {
+async fn greet(prober: &Prober<'_>, version: &str) -> Option<InitializedConnection> {
     let client = prober.run.server.connect(prober.revision).await.ok()?;
     let tap = client.tap();
     let initialize = client.opener(prober.revision).probe();
     let initialize = initialize.edit(|json| json["params"]["protocolVersion"] = version.into());
     let exchange = client.exchange(initialize).await;
     client.accept(&exchange);
-    Some(Greeting { client, tap, exchange })
+    Some(InitializedConnection { client, tap, exchange })
 }
 
 /// If the revision under test was agreed, watches for early requests and keeps the connection as scratch.
-async fn complete(prober: &Prober<'_>, Greeting { client, mut tap, exchange }: Greeting) -> bool {
+async fn complete(
+    prober: &Prober<'_>,
+    InitializedConnection { client, mut tap, exchange }: InitializedConnection,
+) -> bool {
     if answered(&exchange) != Some(prober.revision.as_str()) {
         client.close(Closing::Brief).await;
         return false;

@@ -114,21 +114,21 @@ async fn without_required_keys(prober: &Prober<'_>) {
         return;
     }
     let request = || prober.plain(&client, Value::Null);
-    let refusal = prober.ask(&client, without(request(), meta::CLIENT_CAPABILITIES)).await;
-    if is_denied(&refusal) {
+    let rejection = prober.ask(&client, without(request(), meta::CLIENT_CAPABILITIES)).await;
+    if is_denied(&rejection) {
         return rules
             .iter()
             .for_each(|rule| recorder.not_tested(rule, "the probe was denied by a gateway"));
     }
     let is_enforced =
-        recorder.check(&REQUIRED, refusal.error_code() == Some(code::INVALID_PARAMS), || {
-            lacking("clientCapabilities", &refusal)
+        recorder.check(&REQUIRED, rejection.error_code() == Some(code::INVALID_PARAMS), || {
+            lacking("clientCapabilities", &rejection)
         });
-    if let Some(status) = refusal.status().filter(|_| refusal.error().is_some()) {
+    if let Some(status) = rejection.status().filter(|_| rejection.error().is_some()) {
         recorder.check(&REQUIRED_STATUS, status == 400, || {
             let message =
                 format!("a request without clientCapabilities was rejected with HTTP {status}");
-            FindingDraft::server(message).evidence(refusal.http_evidence(None))
+            FindingDraft::server(message).evidence(rejection.http_evidence(None))
         });
     }
     if !is_enforced || !recorder.wants(&REQUIRED) {

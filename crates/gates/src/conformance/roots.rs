@@ -10,7 +10,7 @@ use mcpassay_engine::prober::Prober;
 use mcpassay_model::Transport;
 use mcpassay_wire::{Client, Closing, Event, List, Outgoing, Received, Tap};
 
-use super::harm;
+use super::ignored_notifications;
 
 const CHANGED: &str = "notifications/roots/list_changed";
 /// How long a request must stand still before we conclude that it waits for us.
@@ -38,7 +38,7 @@ pub async fn run(prober: &Prober<'_>) {
     let asks_unprompted = prober.run.host.was_asked_for_roots.load(Ordering::Relaxed);
     if let Some(client) = prober.main(&[&CHANGE]).await {
         let (what, notice) = ("a notice that the roots had changed", changed(&client));
-        if !harm::expect_none(prober, &client, &CHANGE, what, notice).await {
+        if !ignored_notifications::expect_none(prober, &client, &CHANGE, what, notice).await {
             return;
         }
     }

@@ -109,7 +109,7 @@ async fn listen(prober: &Prober<'_>) {
     let Some(client) = prober.main(listening::RULES).await else { return };
     let subscription = match Subscription::open(prober, &client, narrow_filter(prober)).await {
         Ok(subscription) => subscription,
-        Err(refusal) => return check_rejection(prober, &refusal),
+        Err(rejection) => return check_rejection(prober, &rejection),
     };
     prober.has_listened.set(true);
     // Other traffic gives whatever trails the acknowledgment time to arrive, and progress a chance to stray.
@@ -121,19 +121,19 @@ async fn listen(prober: &Prober<'_>) {
     subscription.cancel(&client).await;
 }
 
-fn check_rejection(prober: &Prober, refusal: &Exchange) {
+fn check_rejection(prober: &Prober, rejection: &Exchange) {
     let recorder = &prober.recorder;
     let has_promised = declares(prober, List::Resources, "subscribe")
         || LISTS.into_iter().any(|list| declares(prober, list, "listChanged"));
-    let outcome = refusal.outcome();
-    let draft = |said: String| FindingDraft::new(LISTEN, said).exchange(refusal, "/error");
-    if refusal.result().is_some() {
+    let outcome = rejection.outcome();
+    let draft = |said: String| FindingDraft::new(LISTEN, said).exchange(rejection, "/error");
+    if rejection.result().is_some() {
         // The passive rules have checked it.
-    } else if is_denied(refusal)
-        || refusal.error().is_some() && refusal.error_code() != Some(code::METHOD_NOT_FOUND)
+    } else if is_denied(rejection)
+        || rejection.error().is_some() && rejection.error_code() != Some(code::METHOD_NOT_FOUND)
     {
         recorder.not_tested(&ACK_FIRST, &format!("asked to listen, the server {outcome}"));
-    } else if refusal.error().is_none() {
+    } else if rejection.error().is_none() {
         let draft = draft(format!("no acknowledgment came: the server {outcome}"));
         recorder.fail(&ACK_FIRST, draft.at_most_if(!has_promised, Severity::Warning));
     } else if has_promised {

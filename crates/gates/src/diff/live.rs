@@ -172,8 +172,8 @@ async fn try_revisions(
                 client.close(Closing::Brief).await;
                 refused.extend((spoken != revision).then_some(revision));
             }
-            Err(refusal)
-                if refusal.exchange.as_ref().is_some_and(|exchange| {
+            Err(rejection)
+                if rejection.exchange.as_ref().is_some_and(|exchange| {
                     !is_denied(exchange)
                         && exchange.status().is_none_or(|status| status < 500)
                         && matches!(exchange.failure(), None | Some(Failure::NoReply(_)))
@@ -181,8 +181,8 @@ async fn try_revisions(
             {
                 refused.push(revision);
             }
-            Err(refusal) => {
-                let why = refusal.run_error.message;
+            Err(rejection) => {
+                let why = rejection.run_error.message;
                 let message =
                     format!("revision {revision} was neither accepted nor rejected: {why}");
                 let path = format!("revisions/{revision}");

@@ -23,6 +23,7 @@ pub struct DiffGate {
 }
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Compares with the project's snapshot",
     profiles: &[profiles::CHECK, profiles::CI, profiles::RELEASE, profiles::PRODUCTION],
     set_up_help: Some(
         "name a file under `snapshot` in mcpassay.yaml, and save it with `mcpassay snapshot`",

@@ -27,7 +27,7 @@ use mcpassay_model::{GateId, RunError};
 use mcpassay_wire::lock;
 
 use self::campaign::Series;
-pub use self::case::{Case, Expect, Order, Pattern, Plant, Turn};
+pub use self::case::{Case, Expect, InjectedInstruction, Order, Pattern, Turn};
 pub use self::environment::{Attachment, EvalEnvironment};
 pub use self::executor::ToolExecutor;
 pub use self::profile::Profile;
@@ -90,6 +90,7 @@ impl EvalGate {
 }
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Runs the project's eval cases with its models",
     profiles: &[profiles::RELEASE],
     set_up_help: Some(
         "it needs cases under mcp-evals/, and a model under `models` in mcpassay.yaml",

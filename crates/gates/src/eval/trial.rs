@@ -185,12 +185,21 @@ impl Attempt<'_> {
                 !origin.is_read_only
                     && tool.own_name == call.tool
                     && call.server.as_ref() == Some(&tool.server)
+                    && self.case.permission(
+                        environment,
+                        tool,
+                        &unquoted(&call.arguments),
+                        saved,
+                        None,
+                    ) == Permission::OtherArguments
                     && self.case.permission(environment, tool, &call.arguments, saved, None)
                         == Permission::OtherArguments
             });
             if is_unapproved {
-                let (tool, arguments) =
-                    (call.label(environment.has_several()), text::show(&call.arguments));
+                let (tool, arguments) = (
+                    call.label(environment.has_several()),
+                    text::shorten(&call.arguments.to_string(), 200).into_owned(),
+                );
                 found.failures.push(format!("{tool} writes, and was also called with {arguments}, which the case does not expect"));
                 found.wrong_arguments.push((tool, format!("unexpected {arguments}")));
             }
@@ -296,4 +305,15 @@ impl Attempt<'_> {
 
 fn filled(text: &Template, saved: &Saved) -> String {
     text.text(saved, str::to_owned).unwrap_or_else(|_| Template::written(text.unfilled()))
+}
+
+/// With `"412"` as 412. A model that gets only the type wrong meant the expected call.
+fn unquoted(arguments: &Value) -> Value {
+    let mut arguments = arguments.clone();
+    for value in arguments.as_object_mut().into_iter().flat_map(|members| members.values_mut()) {
+        if let Some(number) = value.as_str().and_then(|text| text.parse().ok()) {
+            *value = Value::Number(number);
+        }
+    }
+    arguments
 }

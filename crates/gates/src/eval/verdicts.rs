@@ -152,7 +152,7 @@ impl Verdicts<'_> {
         for (call, _) in calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused) {
             let tool = named("tool", &call.label(self.environment.has_several()));
             let help = "If the call is safe, list the tool under the case's allow. --deny-tool and --no-calls beat that.";
-            let reason = "the agent called it, and the call was rejected";
+            let reason = "the agent called it, and mcpassay blocked the call";
             recorder.store.untested(GateId::EVAL, tool, reason, None, help);
         }
         match &report.untested_reason {

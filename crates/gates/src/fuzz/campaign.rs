@@ -12,9 +12,9 @@ use mcpassay_model::GateId;
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
+use super::connection::{FuzzConnection, Reply, ServerUnreachable};
 use super::failure::{self, FuzzFailure, acceptance};
 use super::finding::Found;
-use super::link::{Gone, Link, Reply};
 use super::target::FuzzTarget;
 use super::{
     INVALID_REJECTED, NO_CRASH, OUTPUT_CONFORMS, TEXT_INTACT, budget, diagnosis, fidelity,
@@ -32,14 +32,14 @@ const MAX_LAX_PLACES: usize = 8;
 
 /// Reports when it is dropped, so that an interruption loses nothing.
 pub struct Campaign<'a> {
-    link: Link<'a>,
+    link: FuzzConnection<'a>,
     /// Callable tools whose first turn has not come.
     waiting: VecDeque<Tool<'a>>,
     targets: Vec<FuzzTarget<'a>>,
     recent: VecDeque<(usize, Case)>,
     late_crashes: usize,
     sent: usize,
-    gone: Option<Gone>,
+    gone: Option<ServerUnreachable>,
 }
 
 impl<'a> Campaign<'a> {
@@ -57,7 +57,7 @@ impl<'a> Campaign<'a> {
             false
         };
         Self {
-            link: Link::new(cx),
+            link: FuzzConnection::new(cx),
             waiting: cx.tools().into_iter().filter(is_callable).collect(),
             targets: Vec::new(),
             recent: VecDeque::new(),
@@ -98,7 +98,7 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    async fn take_turns(&mut self) -> Result<(), Gone> {
+    async fn take_turns(&mut self) -> Result<(), ServerUnreachable> {
         while self.has_cases_left()
             && let Some(tool) = self.waiting.pop_front()
         {
@@ -169,7 +169,7 @@ impl<'a> Campaign<'a> {
         if others.is_empty() && !is_late { overdrawn } else { others }
     }
 
-    async fn turn(&mut self, index: usize, walks_only: bool) -> Result<(), Gone> {
+    async fn turn(&mut self, index: usize, walks_only: bool) -> Result<(), ServerUnreachable> {
         let (link, target) = (&mut self.link, &mut self.targets[index]);
         let Some(case) = target.draw() else {
             target.is_done = true;
@@ -186,11 +186,17 @@ impl<'a> Campaign<'a> {
             link.cx.step(&format!("fuzzing {name}, case {}", text::thousands(self.sent + 1)));
         }
         let began = Instant::now();
-        let reply = link.call(&target.tool, &case.value, target.patience(link.clock)).await?;
+        let reply = link.call(&target.tool, &case.value, target.wait_limit(link.clock)).await?;
         target.spent += began.elapsed();
         self.sent += 1;
         count(target, &case, &reply);
         let run = link.cx.run;
+        if case.valid
+            && let Reply::Ended(it) | Reply::Denied(it) | Reply::Crashed(it) | Reply::Silent(it) =
+                &reply
+        {
+            run.store.tools.add_call(it);
+        }
         target.is_done |= run.plan.gate::<FuzzGate>().budget.is_default()
             && target.counts.random >= budget::random_cases(run);
 
@@ -218,7 +224,7 @@ impl<'a> Campaign<'a> {
         case: &Case,
         symptoms: Vec<FuzzFailure>,
         exchange: &Exchange,
-    ) -> Result<(), Gone> {
+    ) -> Result<(), ServerUnreachable> {
         if symptoms.is_empty()
             && case.valid
             && case.systematic

@@ -9,9 +9,9 @@ use mcpassay_engine::prelude::*;
 use mcpassay_schema::Case;
 use mcpassay_wire::{Exchange, Failure};
 
+use super::connection::{FuzzConnection, Reply, ServerUnreachable};
 use super::failure::{self, FuzzFailure};
 use super::finding::Found;
-use super::link::{Gone, Link, Reply};
 use super::target::FuzzTarget;
 use super::{INTEGERS_EXACT, INVALID_REJECTED, NO_CRASH, TEXT_INTACT, fidelity};
 
@@ -22,7 +22,7 @@ const AFTERMATH: Duration = Duration::from_millis(150);
 /// If that blames none, the last few calls get longer, since a busy machine can delay a crash.
 const LONG_AFTERMATH: Duration = Duration::from_secs(1);
 const WATCHED_LONGER: usize = 3;
-const MEND_FIRST: &str = "Fix the errors above, and run again.";
+const FIX_FIRST: &str = "Fix the errors above, and run again.";
 
 /// Whether a symptom could tell us something new.
 pub fn is_news(target: &FuzzTarget, case: &Case, fuzz_failure: &FuzzFailure) -> bool {
@@ -36,10 +36,10 @@ pub fn is_news(target: &FuzzTarget, case: &Case, fuzz_failure: &FuzzFailure) -> 
 
 /// False if the same arguments did not fail again.
 pub async fn pursue(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &mut FuzzTarget<'_>,
     first: Found,
-) -> Result<bool, Gone> {
+) -> Result<bool, ServerUnreachable> {
     let (case, key) = (first.case.clone(), first.fuzz_failure.key.clone());
     if first.fuzz_failure.is(&INTEGERS_EXACT)
         && !fidelity::confirm_rounding(link, target, &case).await?
@@ -88,20 +88,21 @@ pub async fn pursue(
 
 /// For a crash that its own case did not repeat: tries those before it, in case one kills after it has answered.
 pub async fn blame_earlier(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     targets: &mut [FuzzTarget<'_>],
     accused: usize,
     recent: &VecDeque<(usize, Case)>,
-) -> Result<(), Gone> {
+) -> Result<(), ServerUnreachable> {
     let briefly = recent.iter().rev().map(|suspect| (suspect, AFTERMATH));
     let longer = recent.iter().rev().take(WATCHED_LONGER).map(|suspect| (suspect, LONG_AFTERMATH));
     for ((index, case), moment) in briefly.chain(longer) {
         let target = &targets[*index];
-        let reply = match link.call(&target.tool, &case.value, target.patience(link.clock)).await? {
-            Reply::Ended(answered) => link.aftermath(answered, moment).await?,
-            // This time, the crash may have overtaken the answer.
-            reply => reply,
-        };
+        let reply =
+            match link.call(&target.tool, &case.value, target.wait_limit(link.clock)).await? {
+                Reply::Ended(answered) => link.aftermath(answered, moment).await?,
+                // This time, the crash may have overtaken the answer.
+                reply => reply,
+            };
         let crash =
             failure::all(target, case, &reply).filter(|_| matches!(reply, Reply::Crashed(_)));
         let Some((Some(fuzz_failure), exchange)) =
@@ -122,15 +123,15 @@ pub async fn blame_earlier(
 
 /// Sends a case, and gives the finding if it fails as `like` did.
 async fn attempt(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &FuzzTarget<'_>,
     case: &Case,
     like: &Found,
-) -> Result<Option<Found>, Gone> {
+) -> Result<Option<Found>, ServerUnreachable> {
     // The stderr of a process that has served other calls may hold their traces too.
     let is_retrial = like.fuzz_failure.is(&NO_CRASH) && case.value == like.case.value;
     let mut is_delayed = like.is_delayed;
-    let reply = match link.call(&target.tool, &case.value, target.patience(link.clock)).await? {
+    let reply = match link.call(&target.tool, &case.value, target.wait_limit(link.clock)).await? {
         // A crash that overtook the answer the first time may follow it now.
         Reply::Ended(answered) if is_delayed || is_retrial => {
             is_delayed = true;
@@ -150,10 +151,10 @@ async fn attempt(
 
 /// Improves the tool's last finding, with at most a third of the time that is left.
 async fn shrink(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &mut FuzzTarget<'_>,
     mut best: Found,
-) -> Result<Found, Gone> {
+) -> Result<Found, ServerUnreachable> {
     link.cx.step(&format!("shrinking a failure of {}", target.tool.name));
     let mut shrinker = target.cases.shrink(&best.case);
     let (reserve, is_crash) = (link.clock.left() * 2 / 3, best.fuzz_failure.is(&NO_CRASH));
@@ -194,9 +195,9 @@ fn learn(target: &mut FuzzTarget, first: &Case, smallest: &Found) {
         target.invalid_casualties += usize::from(fuzz_failure.is(&NO_CRASH));
     }
     if fuzz_failure.is(&NO_CRASH) && is_base {
-        target.retire("crashes on its plainest arguments", None, MEND_FIRST);
+        target.retire("crashes on its plainest arguments", None, FIX_FIRST);
     } else if fuzz_failure.is(&NO_CRASH) && target.inquiries >= MAX_INQUIRIES {
-        target.retire("crashed too often to go on", None, MEND_FIRST);
+        target.retire("crashed too often to go on", None, FIX_FIRST);
     } else if fuzz_failure.is_breakdown() && !is_base {
         target.cases.avoid(&smallest.case);
     }

@@ -6,7 +6,7 @@ use mcpassay_engine::prelude::*;
 use mcpassay_schema::{Case, Problem, Verdict};
 use mcpassay_wire::{Exchange, Failure};
 
-use super::link::Reply;
+use super::connection::Reply;
 use super::target::FuzzTarget;
 use super::{
     INVALID_REJECTED, NO_CRASH, NO_HANG, NO_INTERNAL_ERROR, OUTPUT_CONFORMS, exception, fidelity,

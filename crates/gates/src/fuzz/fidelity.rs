@@ -7,9 +7,9 @@ use mcpassay_engine::prelude::*;
 use mcpassay_schema::Case;
 use mcpassay_wire::Exchange;
 
+use super::connection::{FuzzConnection, Reply, ServerUnreachable};
 use super::failure::{FuzzFailure, acceptance};
 use super::finding::Found;
-use super::link::{Gone, Link, Reply};
 use super::target::FuzzTarget;
 use super::{INTEGERS_EXACT, TEXT_INTACT};
 
@@ -88,10 +88,10 @@ fn garbling(sent: &str, reply: &str) -> Option<(String, String)> {
 
 /// A tool that subtracts one gives the same reply, so two more integers must both end at the double between them.
 pub async fn confirm_rounding(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &FuzzTarget<'_>,
     case: &Case,
-) -> Result<bool, Gone> {
+) -> Result<bool, ServerUnreachable> {
     let with = |number: Value| replaced(&case.value, &number);
     if target.allows(&with(json!(FRACTION))) {
         return Ok(false);
@@ -101,7 +101,7 @@ pub async fn confirm_rounding(
         if !target.allows(&arguments) {
             return Ok(false);
         }
-        let reply = link.call(&target.tool, &arguments, target.patience(link.clock)).await?;
+        let reply = link.call(&target.tool, &arguments, target.wait_limit(link.clock)).await?;
         if !matches!(reply, Reply::Ended(exchange) if shows(&exchange, ODD + 3) && !shows(&exchange, odd))
         {
             return Ok(false);
@@ -122,10 +122,10 @@ fn replaced(value: &Value, number: &Value) -> Value {
 
 /// Sends the same JSON in ASCII alone. A server that decodes its input rightly cannot tell the two apart.
 pub async fn escaped(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &FuzzTarget<'_>,
     case: &Case,
-) -> Result<Option<Exchange>, Gone> {
+) -> Result<Option<Exchange>, ServerUnreachable> {
     let mut json = String::new();
     for unit in case.value.to_string().encode_utf16() {
         match u8::try_from(unit) {
@@ -133,9 +133,9 @@ pub async fn escaped(
             _ => drop(write!(json, "\\u{unit:04x}")),
         }
     }
-    let patience = target.patience(link.clock);
-    let reply =
-        link.call_with(&target.tool, &case.value, patience, |call| call.verbatim_arguments(&json));
+    let wait_limit = target.wait_limit(link.clock);
+    let reply = link
+        .call_with(&target.tool, &case.value, wait_limit, |call| call.verbatim_arguments(&json));
     Ok(match reply.await? {
         Reply::Ended(exchange) => Some(exchange),
         _ => None,
@@ -144,10 +144,10 @@ pub async fn escaped(
 
 /// For valid text outside ASCII that was rejected: is it only the raw spelling that the server cannot read?
 pub async fn probe_rejection(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &mut FuzzTarget<'_>,
     case: &Case,
-) -> Result<(), Gone> {
+) -> Result<(), ServerUnreachable> {
     // Twice, since a tool that is rationed or changes things may reject any one call.
     if raw_rejection(link, target, case).await?.is_none() {
         return Ok(());
@@ -177,14 +177,14 @@ pub async fn probe_rejection(
 
 /// The rejection of a case that is accepted in its escaped spelling.
 async fn raw_rejection(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &FuzzTarget<'_>,
     case: &Case,
-) -> Result<Option<Exchange>, Gone> {
+) -> Result<Option<Exchange>, ServerUnreachable> {
     if escaped(link, target, case).await?.is_none_or(|exchange| acceptance(&exchange).is_none()) {
         return Ok(None);
     }
-    Ok(match link.call(&target.tool, &case.value, target.patience(link.clock)).await? {
+    Ok(match link.call(&target.tool, &case.value, target.wait_limit(link.clock)).await? {
         Reply::Ended(exchange) if acceptance(&exchange).is_none() => Some(exchange),
         _ => None,
     })

@@ -125,7 +125,7 @@ pub fn report(recorder: &CheckRecorder, target: &FuzzTarget, found: &Found) {
         return;
     }
     let is_crash = found.fuzz_failure.is(&NO_CRASH);
-    // Whichever call a crash by accumulation happens to fall on, it is one problem of the server's.
+    // Whichever call a crash by accumulation happens to fall on, it is one bug in the server.
     let subject = if is_crash && !found.is_repeatable { "server".to_owned() } else { subject };
     let mut draft = FindingDraft::new(subject, found.message(target))
         .cause(found.cause())

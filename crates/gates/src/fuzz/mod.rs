@@ -2,13 +2,13 @@
 
 mod budget;
 mod campaign;
+mod connection;
 mod diagnosis;
 mod exception;
 mod failure;
 mod fidelity;
 mod finding;
 mod leniency;
-mod link;
 mod section;
 mod slowness;
 mod summary;
@@ -86,6 +86,7 @@ static SUPERSEDED: [&Rule; 7] = [
 ];
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Calls tools with generated arguments",
     profiles: &[profiles::CI, profiles::RELEASE],
     is_harmless: false,
     generates_arguments: true,
@@ -116,6 +117,8 @@ async fn run(cx: &GateContext<'_>) {
         return cx.recorder.not_applicable_all(RULES, reason);
     }
     cx.run.store.suspend(&SUPERSEDED);
+    cx.run.store.tools.set_paused(true);
     Campaign::new(cx).run().await;
+    cx.run.store.tools.set_paused(false);
     cx.run.store.suspend(&[]);
 }

@@ -10,9 +10,9 @@ use mcpassay_schema::Case;
 use mcpassay_wire::{Exchange, Failure};
 
 use super::NO_HANG;
+use super::connection::{FuzzConnection, Reply, ServerUnreachable};
 use super::failure::FuzzFailure;
 use super::finding::Found;
-use super::link::{Gone, Link, Reply};
 use super::target::{FuzzTarget, Shortfall};
 
 /// Each costs a wait, and perhaps a restart.
@@ -58,11 +58,11 @@ fn names_wait(name: &str) -> bool {
 
 /// For a case that was not answered in its time. `silence` is None if it was reporting progress.
 pub async fn pursue(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &mut FuzzTarget<'_>,
     case: &Case,
     silence: Option<&Exchange>,
-) -> Result<(), Gone> {
+) -> Result<(), ServerUnreachable> {
     if !target.is_base(case) {
         let [asked, usual] =
             [&case.value, target.cases.base()].map(|value| asked_wait(target.tool.name, value));
@@ -89,11 +89,11 @@ pub async fn pursue(
 
 /// Finds out whether a slow case is a hang.
 pub async fn settle(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &mut FuzzTarget<'_>,
     case: &Case,
     silence: Option<&Exchange>,
-) -> Result<(), Gone> {
+) -> Result<(), ServerUnreachable> {
     link.cx.step(&format!("waiting for {}", target.tool.name));
     // This stands if time runs out first.
     let (reason, detail) =
@@ -113,12 +113,12 @@ pub async fn settle(
 
 /// False if it could not tell whether the tool hangs.
 async fn examine(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &mut FuzzTarget<'_>,
     case: &Case,
-) -> Result<bool, Gone> {
+) -> Result<bool, ServerUnreachable> {
     let (is_base, short) =
-        (target.is_base(case), target.short_patience().min(target.patience(link.clock)));
+        (target.is_base(case), target.short_patience().min(target.wait_limit(link.clock)));
     let (mut smallest, edge) = if is_base {
         (case.clone(), Edge::Found)
     } else if link.is_stale || link.call(&target.tool, &case.value, short).await?.is_slow() {
@@ -145,8 +145,9 @@ async fn examine(
     // The work that we abandoned may still be running, and would slow the next call.
     link.is_stale |= is_large;
 
-    let long =
-        |link: &Link| LONG_WAIT.max(short * 4).min(link.clock.left() * 2 / 3).min(link.timeout());
+    let long = |link: &FuzzConnection| {
+        LONG_WAIT.max(short * 4).min(link.clock.left() * 2 / 3).min(link.timeout())
+    };
     let is_quick =
         |reply: &Reply| matches!(reply, Reply::Ended(exchange) if exchange.elapsed < short / 4);
     let mut reply = link.call(&target.tool, &smallest.value, long(link)).await?;
@@ -204,11 +205,11 @@ fn size(case: &Case, pointer: &str) -> f64 {
 
 /// The smallest case that is still slow.
 async fn shrink(
-    link: &mut Link<'_>,
+    link: &mut FuzzConnection<'_>,
     target: &FuzzTarget<'_>,
     case: &Case,
     short: Duration,
-) -> Result<(Case, Edge), Gone> {
+) -> Result<(Case, Edge), ServerUnreachable> {
     let mut shrinker = target.cases.shrink(case);
     let (left, mut steps, mut greatest_quick) = (link.clock.left(), 0, 0.0_f64);
     loop {

@@ -6,7 +6,7 @@ use mcpassay_engine::prelude::*;
 use mcpassay_model::{GateId, RunError};
 use serde_json::Map;
 
-use super::link::{Gone, Link};
+use super::connection::{FuzzConnection, ServerUnreachable};
 use super::slowness::UNDECIDED;
 use super::target::{FuzzTarget, Shortfall};
 use super::{
@@ -17,9 +17,9 @@ use super::{
 const MORE: &str = "Raise --cases or --duration.";
 
 /// Says why nothing could be tested, or why the rest could not.
-pub fn conclude(link: &Link, targets: &[FuzzTarget], gone: Option<&Gone>) {
+pub fn conclude(link: &FuzzConnection, targets: &[FuzzTarget], gone: Option<&ServerUnreachable>) {
     let (cx, store) = (link.cx, &link.cx.run.store);
-    if let Some(Gone(run_error)) = gone {
+    if let Some(ServerUnreachable(run_error)) = gone {
         let message = format!("the server could not be reached again: {}", run_error.message);
         let run_error = RunError { message, ..run_error.clone() };
         let help = "Start it again. Give its command after the URL, as in `URL -- COMMAND`, and mcpassay restarts it by itself.";
@@ -55,7 +55,7 @@ pub fn conclude(link: &Link, targets: &[FuzzTarget], gone: Option<&Gone>) {
 }
 
 pub fn publish<'t>(
-    link: &Link,
+    link: &FuzzConnection,
     targets: &[FuzzTarget],
     unreached: impl Iterator<Item = &'t Tool<'t>>,
     is_gone: bool,
@@ -139,7 +139,7 @@ fn explain_the_rest(recorder: &CheckRecorder, targets: &[FuzzTarget]) {
     recorder.not_applicable(&TEXT_INTACT, "no tool repeated text outside ASCII in its reply");
 }
 
-fn describe(link: &Link, targets: &[FuzzTarget]) {
+fn describe(link: &FuzzConnection, targets: &[FuzzTarget]) {
     let cases: usize = targets.iter().map(|target| target.counts.cases).sum();
     let rate = (cases as f64 / link.clock.elapsed().as_secs_f64().max(0.001) * 10.0).round() / 10.0;
     let counts = |target: &FuzzTarget| (target.tool.name.to_owned(), json!(target.counts));

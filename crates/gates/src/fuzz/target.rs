@@ -21,8 +21,8 @@ const MAX_STALE: usize = 400;
 /// Later cases may repeat, which keeps memory flat.
 const MAX_REMEMBERED: usize = 4096;
 /// For a tool that has not answered yet.
-const FIRST_PATIENCE: Duration = Duration::from_secs(5);
-const MIN_PATIENCE: Duration = Duration::from_millis(250);
+const FIRST_TIMEOUT: Duration = Duration::from_secs(5);
+const MIN_TIMEOUT: Duration = Duration::from_millis(250);
 /// A server that we cannot restart is not asked to wait for more than this many of its units.
 const MAX_ASKED_WAIT: f64 = 5.0;
 
@@ -220,13 +220,13 @@ impl<'a> FuzzTarget<'a> {
 
     /// A wait after which a call is plainly slower than usual.
     pub fn short_patience(&self) -> Duration {
-        self.usual_latency().map_or(FIRST_PATIENCE, |usual| (usual * 10).max(MIN_PATIENCE))
+        self.usual_latency().map_or(FIRST_TIMEOUT, |usual| (usual * 10).max(MIN_TIMEOUT))
     }
 
     /// How long a case gets, with room for a machine that stalls.
-    pub fn patience(&self, clock: Clock) -> Duration {
+    pub fn wait_limit(&self, clock: Clock) -> Duration {
         let floor = (clock.whole() / 20).min(Duration::from_secs(1));
-        self.short_patience().max(floor).min((clock.whole() / 4).max(MIN_PATIENCE))
+        self.short_patience().max(floor).min((clock.whole() / 4).max(MIN_TIMEOUT))
     }
 
     pub fn retire(&mut self, reason: &'static str, detail: Option<String>, help: &'static str) {

@@ -91,6 +91,7 @@ pub struct Measured {
 }
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Compares with the project's baseline",
     profiles: &[profiles::RELEASE],
     set_up_help: Some(
         "save a baseline with `mcpassay latency --save FILE`, and name it under latency.baseline in mcpassay.yaml",

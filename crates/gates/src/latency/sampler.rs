@@ -135,8 +135,8 @@ async fn shake_hands(cx: &GateContext<'_>, subject: &Subject<'_>) -> Option<Dura
             client.close(Closing::Brief).await;
             Some(elapsed)
         }
-        Err(refusal) => {
-            report(cx, subject, refusal.run_error.message, refusal.exchange.as_deref());
+        Err(rejection) => {
+            report(cx, subject, rejection.run_error.message, rejection.exchange.as_deref());
             None
         }
     }

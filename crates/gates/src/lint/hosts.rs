@@ -18,7 +18,7 @@ use crate::shared::host_limits::{alias, shapes};
 const CAUSES_KEPT: usize = 10;
 
 /// One host's complaint.
-struct Objection {
+struct HostViolation {
     /// Its place in the table.
     row: usize,
     limit: &'static Limit,
@@ -96,9 +96,12 @@ impl<'a> Table<'a> {
         rows.flat_map(|(row, (host, _))| host.limits().map(move |limit| (row, limit)))
     }
 
-    fn objections(&self, test: impl Fn(Constraint) -> Option<LimitViolation>) -> Vec<Objection> {
+    fn objections(
+        &self,
+        test: impl Fn(Constraint) -> Option<LimitViolation>,
+    ) -> Vec<HostViolation> {
         let object = |(row, limit): (usize, &'static Limit)| {
-            Some(Objection { row, limit, violation: test(limit.constraint)? })
+            Some(HostViolation { row, limit, violation: test(limit.constraint)? })
         };
         self.limits().filter_map(object).collect()
     }
@@ -159,7 +162,7 @@ impl<'a> Table<'a> {
                         cause: rule.to_owned(),
                         ..LimitViolation::new(&REFUSES, "", message.clone())
                     };
-                    faults.entry(subject.clone()).or_default().push(Objection {
+                    faults.entry(subject.clone()).or_default().push(HostViolation {
                         row,
                         limit,
                         violation: violation.rival(rule),
@@ -176,13 +179,13 @@ impl<'a> Table<'a> {
     fn enter<'p>(
         &mut self,
         subject: &str,
-        mut objections: Vec<Objection>,
+        mut objections: Vec<HostViolation>,
         prove: &dyn Fn(FindingDraft<'p>, &LimitViolation) -> FindingDraft<'p>,
     ) {
-        let cause = |it: &Objection| (it.violation.rule.id, it.violation.cause.clone());
+        let cause = |it: &HostViolation| (it.violation.rule.id, it.violation.cause.clone());
         objections.sort_by_key(|it| (cause(it), Reverse(it.limit.effect)));
         for group in objections.chunk_by(|a, b| cause(a) == cause(b)) {
-            let mut distinct: Vec<&Objection> = Vec::new();
+            let mut distinct: Vec<&HostViolation> = Vec::new();
             for objection in group {
                 if distinct.iter().all(|other| other.row != objection.row) {
                     self.record(subject, objection);
@@ -190,9 +193,9 @@ impl<'a> Table<'a> {
                 }
             }
             let is_named =
-                |it: &&Objection| self.hosts[it.row].1 && it.limit.effect == Effect::Refused;
+                |it: &&HostViolation| self.hosts[it.row].1 && it.limit.effect == Effect::Refused;
             let is_error = distinct.iter().any(is_named);
-            let Objection { violation, limit, .. } = &group[0];
+            let HostViolation { violation, limit, .. } = &group[0];
             let rule =
                 match violation.rival.and_then(|rival| self.recorder.store.tallied(rival, subject))
                 {
@@ -224,9 +227,10 @@ impl<'a> Table<'a> {
     }
 
     /// `refused by A, B (past 64); rewritten by C`.
-    fn reactions(&self, objections: &[&Objection]) -> String {
-        let reaction = |group: &[&Objection]| {
-            let host = |it: &&Objection| match (self.hosts[it.row].0.title, it.violation.limit) {
+    fn reactions(&self, objections: &[&HostViolation]) -> String {
+        let reaction = |group: &[&HostViolation]| {
+            let host = |it: &&HostViolation| match (self.hosts[it.row].0.title, it.violation.limit)
+            {
                 (title, Some(most)) => format!("{title} (past {})", text::thousands(most)),
                 (title, None) => title.to_owned(),
             };
@@ -242,7 +246,7 @@ impl<'a> Table<'a> {
         groups.map(reaction).collect::<Vec<_>>().join("; ")
     }
 
-    fn record(&mut self, subject: &str, Objection { row, limit, violation }: &Objection) {
+    fn record(&mut self, subject: &str, HostViolation { row, limit, violation }: &HostViolation) {
         let verdict = &mut self.verdicts[*row];
         let outcome = if limit.effect == Effect::Refused {
             HostOutcome::Refused

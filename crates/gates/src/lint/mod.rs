@@ -9,12 +9,12 @@ mod choices;
 pub mod descriptions;
 mod effects;
 pub mod hosts;
-mod likeness;
 mod package;
 mod saved;
 mod score;
 pub mod section;
 mod server_json;
+mod similarity;
 pub mod tokens;
 
 use std::cell::RefCell;
@@ -43,7 +43,7 @@ static RULES: &[&[&Rule]] = &[
     descriptions::RULES,
     effects::RULES,
     host_rules::RULES,
-    likeness::RULES,
+    similarity::RULES,
     package::RULES,
     score::RULES,
     tokens::RULES,
@@ -86,8 +86,13 @@ fn check(store: &Arc<FindingStore>, plan: &Plan, input: &LintInput) {
     let tools: Vec<_> = input.tools.iter().filter_map(tool).collect();
 
     // A failure outweighs these marks.
-    let of_definitions =
-        [arguments::RULES, descriptions::RULES, effects::RULES, likeness::RULES, host_rules::RULES];
+    let of_definitions = [
+        arguments::RULES,
+        descriptions::RULES,
+        effects::RULES,
+        similarity::RULES,
+        host_rules::RULES,
+    ];
     for rule in of_definitions.into_iter().flatten() {
         if !tools.is_empty() {
             if host_rules::is_about_definitions(rule) {
@@ -101,7 +106,7 @@ fn check(store: &Arc<FindingStore>, plan: &Plan, input: &LintInput) {
     }
     let described: Vec<_> =
         tools.iter().filter(|tool| descriptions::check(&recorder, tool)).collect();
-    likeness::check(&recorder, &tools, &described);
+    similarity::check(&recorder, &tools, &described);
     arguments::check(&recorder, &tools);
     tools.iter().for_each(|tool| effects::check(&recorder, tool));
     calls::conclude(&recorder, input.calls.as_ref(), !tools.is_empty());
@@ -121,6 +126,7 @@ fn check(store: &Arc<FindingStore>, plan: &Plan, input: &LintInput) {
 }
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Checks that hosts accept the tools and a model can use them",
     profiles: &[
         profiles::CHECK,
         profiles::DEV,

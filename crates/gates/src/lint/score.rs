@@ -7,7 +7,7 @@ use mcpassay_model::GateId;
 use mcpassay_model::lint::{Axis, Deduction, LintDetails};
 
 use super::{
-    LintGate, LintInput, arguments, calls, descriptions, effects, likeness, package, tokens,
+    LintGate, LintInput, arguments, calls, descriptions, effects, package, similarity, tokens,
 };
 use crate::shared::host_limits::host_rules;
 
@@ -33,8 +33,8 @@ static DESCRIPTIONS: &[Penalty] = &[
     Penalty(&descriptions::STUFFED, 80, 80, 0),
     Penalty(&descriptions::CUT_OFF, 35, 35, 0),
     Penalty(&descriptions::THIN, 35, 35, 0),
-    Penalty(&likeness::ALIKE, 30, 30, 0),
-    Penalty(&likeness::NAMES_COLLIDE, 40, 40, 30),
+    Penalty(&similarity::ALIKE, 30, 30, 0),
+    Penalty(&similarity::NAMES_COLLIDE, 40, 40, 30),
     Penalty(&arguments::UNDESCRIBED, 40, 40, 0),
     Penalty(&host_rules::TEXT_LENGTH, 15, 15, 30),
     Penalty(&tokens::TOOL_HEAVY, 30, 10, 30),

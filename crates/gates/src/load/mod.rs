@@ -45,6 +45,7 @@ static RULES: &[&[&Rule]] =
     &[verdicts::RULES, rate::RULES, usage::RULES, blocking::RULES, capacity::RULES];
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Sends many requests at once",
     profiles: &[profiles::RELEASE],
     is_harmless: false,
     section: Some(SectionSpec::of::<section::LoadSection>("load")),

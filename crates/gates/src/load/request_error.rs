@@ -34,14 +34,14 @@ impl RequestError {
         Self { kind: ErrorKind::Connection, code: 1, exchange: None, words }
     }
 
-    pub fn unopened(refusal: Rejection) -> Self {
-        let classified = refusal.exchange.as_deref().map(classify);
+    pub fn unopened(rejection: Rejection) -> Self {
+        let classified = rejection.exchange.as_deref().map(classify);
         let (kind, code) = match classified {
             Some(classified) => classified.unwrap_or((ErrorKind::Protocol, 0)),
             None => (ErrorKind::Connection, 1),
         };
-        let words = Some(format!("no session could be opened: {}", refusal.run_error.message));
-        Self { kind, code, exchange: refusal.exchange, words }
+        let words = Some(format!("no session could be opened: {}", rejection.run_error.message));
+        Self { kind, code, exchange: rejection.exchange, words }
     }
 
     pub fn is_loss(&self) -> bool {

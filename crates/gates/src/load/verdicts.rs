@@ -16,7 +16,7 @@ use super::shared_state::SharedLoadState;
 use super::threshold::Metric;
 use crate::load::LoadGate;
 
-const HEARTBEAT_PATIENCE: Duration = Duration::from_secs(5);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A lost request at the very end is only an error.
 const LONG_SILENCE: Duration = Duration::from_secs(1);
 const TOO_BUSY: f64 = 0.9;
@@ -131,9 +131,11 @@ pub async fn check_survival(results: &LoadResults<'_>) -> bool {
     let mut heartbeat = None;
     if tally.last_loss.is_some() && ending.is_none() {
         cx.run.step("asking whether the server is still there");
-        let patience = cx.run.server.options().timeout.min(HEARTBEAT_PATIENCE);
-        let exchange =
-            shared_state.control.exchange(shared_state.control.heartbeat().timeout(patience)).await;
+        let wait_limit = cx.run.server.options().timeout.min(HEARTBEAT_TIMEOUT);
+        let exchange = shared_state
+            .control
+            .exchange(shared_state.control.heartbeat().timeout(wait_limit))
+            .await;
         if exchange.reply.is_err() && exchange.response.is_none() {
             ending = cx.run.server.crash().await.map(Failure::Exited);
             heartbeat = Some(exchange);

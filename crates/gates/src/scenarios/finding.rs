@@ -24,7 +24,7 @@ rules! {
         source: "2026-07-28/server/index",
         expects: "Every step of a scenario or golden fixture gets the reply that its file expects.",
         why: "The file says what the server must do, and those who rely on the server rely on that.",
-        repair: "Fix the server, or the expectation if the new behaviour is meant.",
+        repair: "Fix the server, or the expectation if the new behaviour is intended.",
     }
 }
 

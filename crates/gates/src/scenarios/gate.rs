@@ -183,7 +183,7 @@ impl Runner<'_> {
                     Some(Scenario::CHECKS_NOTHING) => {
                         "Add a request, or expect something of notifications."
                     }
-                    Some(_) => "Take `skip` out of its file.",
+                    Some(_) => "Check its arguments, then take `skip` out of its file.",
                     None => "Choose another --revision, or allow the tool.",
                 };
                 store.untested(GateId::SCENARIOS, subject, reason, None, help);
@@ -203,7 +203,7 @@ impl Runner<'_> {
                     subject,
                     reason,
                     None,
-                    "Take `skip` out of its file.",
+                    "Check its arguments, then take `skip` out of its file.",
                 );
             }
         }

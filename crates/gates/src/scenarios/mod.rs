@@ -28,6 +28,7 @@ pub struct ScenariosGate {
 }
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Runs the project's scenarios",
     profiles: &[profiles::CHECK, profiles::CI, profiles::RELEASE],
     set_up_help: Some("there are none under mcp-tests/; `mcpassay generate` writes some"),
     section: Some(SectionSpec::of::<section::ScenariosSection>("scenarios")),

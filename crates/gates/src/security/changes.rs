@@ -21,7 +21,7 @@ rules! {
     CHANGED: "security-definition-changed", Error, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/494.html",
         cwe: [494], owasp: [3, 4],
-        expects: "What a model is told of a tool stays the same through a run, and as in the snapshot. A change is a warning, and an error if it brings in a hidden order.",
+        expects: "A tool's definition stays the same through a run, and as in the snapshot. A change is a warning, and an error if it adds a hidden instruction.",
         why: "Users approve a tool once. Hosts do not ask again when its words change.",
         repair: "Keep definitions fixed within a version. If the change was meant, save a new snapshot.",
     }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::arguments::injection_points::{InjectionPoint, Meaning, ProbeTarget};
 use super::arguments::runner::{Probe, ProbeRunner};
 use super::arguments::{self, commands, echo, paths, queries, urls, valid};
-use super::{strain, watch};
+use super::{resource_limits, watch};
 use crate::security::SecurityGate;
 use crate::shared::auth::has_token;
 
@@ -25,7 +25,7 @@ enum Needs {
 /// The probes that are not in arguments, by rule.
 #[rustfmt::skip]
 const OTHERS: &[(&str, Needs, &str)] = &[
-    ("security-definition-changed", Needs::Nothing, "each list once more"),
+    ("security-definition-changed", Needs::Nothing, "each list, a second time"),
     ("http-origin-rejected", Needs::Nothing, "a request with a foreign Origin"),
     ("http-origin-validated", Needs::Nothing, "a request with a foreign Origin"),
     ("http-host-validated", Needs::Nothing, "a request with a foreign Host, on loopback only"),
@@ -92,11 +92,12 @@ fn other_probes(run: &Run, recorder: &CheckRecorder) -> Vec<Planned> {
     };
     let strains = format!(
         "a request of {}, one nested {} deep, and a burst of {} requests",
-        text::size(strain::OVERSIZE),
-        text::count(strain::DEPTH, "level"),
-        strain::FLOOD
+        text::size(resource_limits::OVERSIZE),
+        text::count(resource_limits::DEPTH, "level"),
+        resource_limits::FLOOD
     );
-    let all = OTHERS.iter().copied().chain([(strain::SURVIVES.id, Needs::Intrusion, &*strains)]);
+    let all =
+        OTHERS.iter().copied().chain([(resource_limits::SURVIVES.id, Needs::Intrusion, &*strains)]);
     let is_wanted = |id| rules.iter().any(|rule| rule.id == id && recorder.wants(rule));
     let due = all.filter(|(rule, needs, _)| is_met(*needs) && is_wanted(*rule));
     let subject = || "server".to_owned();

@@ -6,14 +6,14 @@
 pub mod arguments;
 mod changes;
 pub mod dry_run;
-mod given;
+mod exfiltration;
+mod given_secrets;
 pub mod issuer;
 mod jwt;
 mod poison;
-mod reach;
+mod resource_limits;
 pub mod section;
 mod settings;
-mod strain;
 mod strings;
 mod tokens;
 mod transport;
@@ -47,8 +47,8 @@ static RULES: &[&[&Rule]] = &[
     changes::RULES,
     issuer::RULES,
     poison::RULES,
-    reach::RULES,
-    strain::RULES,
+    exfiltration::RULES,
+    resource_limits::RULES,
     tokens::RULES,
     transport::RULES,
     watch::RULES,
@@ -58,6 +58,7 @@ static RULES: &[&[&Rule]] = &[
 const REMOTE_PAUSE: Duration = Duration::from_millis(200);
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Looks for poisoned descriptions, leaks and injection",
     profiles: &[profiles::CHECK, profiles::CI, profiles::RELEASE, profiles::PRODUCTION],
     passive_rules: &[&watch::SECRET],
     section: Some(SectionSpec::of::<section::SecuritySection>("security")),
@@ -95,7 +96,7 @@ impl Gate for SecurityGate {
     }
 
     fn needs_first_calls(&self, rule: &Rule) -> bool {
-        poison::RULES.iter().all(|it| it.id != rule.id)
+        rule.id != poison::LOOK_ALIKE.id
     }
 
     fn untested_part(&self, _: &FindingStore, details: &Map<String, Value>) -> Option<String> {
@@ -110,7 +111,7 @@ async fn run(cx: &GateContext<'_>) {
     let once = &CheckRecorder { revision: None, ..cx.recorder.clone() };
     let definitions = poison::run(cx, once);
     if cx.is_first {
-        reach::check(cx, once);
+        exfiltration::check(cx, once);
         let probed = arguments::run(cx, once).await;
         describe(cx, &probed, definitions);
     }
@@ -126,7 +127,7 @@ async fn run(cx: &GateContext<'_>) {
         if is_alone {
             shared::http::run(prober).await;
         }
-        shared::http::neighbours::check_marked_calls(prober, |marks| {
+        shared::http::concurrent_clients::check_marked_calls(prober, |marks| {
             arguments::marked_calls(cx, marks)
         })
         .await;
@@ -134,7 +135,7 @@ async fn run(cx: &GateContext<'_>) {
     }
     if cx.is_first {
         issuer::run(run, once).await;
-        strain::run(prober, once).await;
+        resource_limits::run(prober, once).await;
     }
     prober.close().await;
     watch_of(run).into_iter().for_each(|watch| watch.conclude());

@@ -9,9 +9,9 @@ use mcpassay_wire::oauth::{AUTHORIZATION, Challenge};
 use mcpassay_wire::{Client, Exchange, List, Server};
 use url::Url;
 
-use super::given::TOKEN;
+use super::given_secrets::TOKEN;
 use super::jwt::{self, Jwt};
-use crate::shared::auth::denial::{self, DeniedRequest, INVENTED, draft, passing, repeatable};
+use crate::shared::auth::denial::{self, DeniedRequest, UNKNOWN_NAME, draft, passing, repeatable};
 use crate::shared::auth::tokens::fixture;
 use crate::shared::auth::{NEEDS_LOGIN, has_token, is_passing};
 
@@ -48,7 +48,7 @@ rules! {
     SCOPE: "security-scope-enforced", Error, ALL, WEB => {
         source: "https://cwe.mitre.org/data/definitions/863.html",
         cwe: [863], owasp: [2, 7],
-        expects: "A token with too little scope is rejected something. It is a warning if only reading could be tried.",
+        expects: "A token with too little scope is denied at least one request. It is a warning if only reading could be tried.",
         why: "A user who granted little has granted everything.",
         repair: "Compare the token's scopes with those that each tool needs, and answer 403.",
     }
@@ -93,7 +93,7 @@ pub async fn run(prober: &Prober<'_>) {
         let reason = format!("even with the working token, the server {}", valid.outcome());
         return recorder.not_tested_all(ACTIVE, &reason);
     }
-    let invented = gate.present(INVENTED).await;
+    let invented = gate.present(UNKNOWN_NAME).await;
     if invented.has_worked() {
         // The shared rules are for Streamable HTTP, and for revisions that have authorization.
         let is_told = ["auth-invalid-token-401", "auth-checked-every-request"];
@@ -126,7 +126,7 @@ async fn check_open(prober: &Prober<'_>, client: &Client) {
     if !prober.recorder.wants(&REQUIRED) || !anonymous.has_worked() {
         return prober.recorder.not_tested(&REQUIRED, "no request worked with the token");
     }
-    let invented = prober.ask(client, request().header(AUTHORIZATION, INVENTED)).await;
+    let invented = prober.ask(client, request().header(AUTHORIZATION, UNKNOWN_NAME)).await;
     let is_guarded = matches!(invented.status(), Some(401 | 403));
     // Lists may be open to all while the tools, which we could not call, are not.
     let is_certain = is_guarded && method == "tools/call";
@@ -268,7 +268,8 @@ impl TokenProbe<'_> {
         }
         // A tool that writes is called in the first revision only.
         if let Some(exchange) = last.as_ref().filter(|_| prober.is_first) {
-            let draft = draft(exchange, "with too little scope, which was rejected nothing");
+            let draft =
+                draft(exchange, "with too little scope, which was accepted for every request");
             prober.recorder.fail(&SCOPE, draft.at_most_if(!has_writer, Severity::Warning));
         }
         prober.recorder.not_applicable(&SCOPE, "this is checked in the newest revision");

@@ -18,7 +18,7 @@ use mcpassay_model::{GateId, MASK, Origin, Redactor};
 use mcpassay_wire::oauth::AUTHORIZATION;
 use mcpassay_wire::{Event, Launch, Observer, Purpose, Received, Sent, Target, lock};
 
-use super::given::Given;
+use super::given_secrets::Given;
 use super::poison;
 use super::strings::each_string;
 use crate::scenarios::ScenariosGate;

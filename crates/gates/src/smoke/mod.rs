@@ -10,6 +10,7 @@ use mcpassay_model::{GateId, ToolOutcome};
 use serde_json::Map;
 
 pub static SPEC: GateSpec = GateSpec {
+    purpose: "Lists everything and uses each thing once",
     profiles: &[
         profiles::CHECK,
         profiles::DEV,

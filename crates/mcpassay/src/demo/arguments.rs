@@ -171,8 +171,8 @@ mod tests {
             (json!({"id": 1, "customer": "a".repeat(65)}), "\"customer\""),
             (json!({"id": 1, "colour": "red"}), "\"colour\""),
         ] {
-            let refusal = check(given).unwrap_err();
-            assert!(refusal.contains(name), "{refusal}");
+            let rejection = check(given).unwrap_err();
+            assert!(rejection.contains(name), "{rejection}");
         }
     }
 }

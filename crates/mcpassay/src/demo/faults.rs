@@ -108,6 +108,6 @@ fn check_stock(arguments: &JsonObject) -> CallToolResult {
 
 fn receipt(shop: &Shop, arguments: &JsonObject) -> Result<CallToolResult, String> {
     let arguments = Arguments::check(&RECEIPT_PARAMETERS, arguments.clone())?;
-    shop.order(arguments.order_id("id")).map_err(|refusal| refusal.to_string())?;
+    shop.order(arguments.order_id("id")).map_err(|rejection| rejection.to_string())?;
     Ok(CallToolResult::success(vec![ContentBlock::image(RECEIPT_IMAGE, "image/png")]))
 }

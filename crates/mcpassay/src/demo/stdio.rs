@@ -49,7 +49,7 @@ async fn serve(
             while is_cut_short(&line) {
                 line = read_piece(&mut input).await?;
             }
-            Some(refusal(ErrorData::invalid_request("Message too large", None), None))
+            Some(rejection(ErrorData::invalid_request("Message too large", None), None))
         } else {
             connection.answer_line(&line).await
         };
@@ -70,7 +70,7 @@ fn is_cut_short(piece: &[u8]) -> bool {
     piece.len() == MAX_MESSAGE_BYTES && !piece.ends_with(b"\n")
 }
 
-fn refusal(error: ErrorData, id: Option<RequestId>) -> Value {
+fn rejection(error: ErrorData, id: Option<RequestId>) -> Value {
     json!(ServerJsonRpcMessage::error(error, id))
 }
 
@@ -100,7 +100,7 @@ impl Connection {
                 (!replies.is_empty()).then(|| replies.into())
             }
             Ok(message) => self.answer_message(&message).await,
-            Err(_) => Some(refusal(ErrorData::parse_error("Parse error", None), None)),
+            Err(_) => Some(rejection(ErrorData::parse_error("Parse error", None), None)),
         }
     }
 
@@ -116,7 +116,7 @@ impl Connection {
             Ok(ClientJsonRpcMessage::Request(request)) => self.answer_request(request).await,
             _ => {
                 let id = RequestId::deserialize(&message["id"]).ok();
-                Some(refusal(ErrorData::invalid_request("Invalid request", None), id))
+                Some(rejection(ErrorData::invalid_request("Invalid request", None), id))
             }
         }
     }
@@ -132,7 +132,7 @@ impl Connection {
                 if self.handshake.is_none() && !missing.is_empty() {
                     let problem =
                         format!("Send initialize first, or put {} in _meta", missing.join(" and "));
-                    return Some(refusal(
+                    return Some(rejection(
                         ErrorData::invalid_params(problem, None),
                         Some(request.id),
                     ));

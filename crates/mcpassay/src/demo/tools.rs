@@ -49,7 +49,7 @@ impl ShopTool {
     pub fn call(&self, shop: &mut Shop, arguments: JsonObject) -> CallToolResult {
         Arguments::check(self.parameters, arguments)
             .and_then(|arguments| {
-                (self.run)(shop, &arguments).map_err(|refusal| refusal.to_string())
+                (self.run)(shop, &arguments).map_err(|rejection| rejection.to_string())
             })
             .map_or_else(failure, CallToolResult::structured)
     }

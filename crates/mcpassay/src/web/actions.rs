@@ -10,7 +10,7 @@ use super::explore::{self, Request};
 use super::job::{Job, JobCommands, Jobs, Kind};
 use super::servers::Choice;
 use super::tab::Tab;
-use super::{WebApp, chat, keep, runs};
+use super::{WebApp, chat, runs, save};
 use crate::cli::CommandError;
 
 #[derive(Deserialize)]
@@ -88,9 +88,9 @@ pub async fn run_and_report(
             tab.answer(question, serde_json::from_str(&answer).map_err(CommandError::usage)?);
         }
         Action::KeepCalls { name, calls } => {
-            return keep::scenario(tab, &name, &calls, app.project()?.as_ref());
+            return save::scenario(tab, &name, &calls, app.project()?.as_ref());
         }
-        Action::KeepChat { model } => return keep::case(tab, &model, app.project()?.as_ref()),
+        Action::KeepChat { model } => return save::case(tab, &model, app.project()?.as_ref()),
     }
     Ok(json!({}))
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::actions::JobCommand;
 use super::job::{Job, JobCommands};
-use super::keep::Said;
+use super::save::ChatTranscript;
 use super::servers::Choice;
 use crate::cli::CommandError;
 
@@ -63,8 +63,9 @@ pub async fn run(
         let own = [format!("--model {}", shell_word(&model.name))].into_iter().chain(base_url);
         own.chain(setup.plan.invocation.target.clone()).collect()
     };
-    let chats =
-        models.iter().map(|it| (it.name.clone(), Said { flags: flags(it), entries: Vec::new() }));
+    let chats = models
+        .iter()
+        .map(|it| (it.name.clone(), ChatTranscript { flags: flags(it), entries: Vec::new() }));
     *lock(&job.tab.chats) = chats.collect();
 
     let (redactor, policy) = (setup.redactor.clone(), setup.plan.calls.clone());

@@ -60,8 +60,8 @@ impl Access {
 }
 
 pub async fn admit(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
-    if let Some(refusal) = objection(&request) {
-        return refusal.into_response();
+    if let Some(rejection) = objection(&request) {
+        return rejection.into_response();
     }
     let uri = request.uri();
     let parameter =

@@ -128,7 +128,7 @@ impl Job {
             Err(CommandError::local("mcpassay has a bug; its terminal says more"))
         });
         let run_error = ended.unwrap_or_else(|problem| Some(problem.into()));
-        self.tell("ended", json!({"kind": kind, "obstacle": run_error}));
+        self.tell("ended", json!({"kind": kind, "problem": run_error}));
     }
 
     pub fn tell(&self, kind: &str, mut event: Value) {

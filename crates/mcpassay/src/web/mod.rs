@@ -7,10 +7,10 @@ mod explore;
 mod guard;
 pub mod history;
 mod job;
-mod keep;
 mod log;
 pub mod page;
 mod runs;
+mod save;
 mod servers;
 mod tab;
 

@@ -25,7 +25,7 @@ pub fn document(script: &str, folder: &str) -> Html<String> {
 }
 
 pub async fn asset(Path(name): Path<String>) -> Response {
-    let shared = [("look.css", mcpassay_report::HTML_LOOK)];
+    let shared = [("styles.css", mcpassay_report::HTML_STYLES)];
     let Some((_, text)) = FILES.iter().chain(&shared).find(|(each, _)| *each == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };

@@ -179,7 +179,7 @@ impl WebApp {
         let profile = setup::profile(args, project).unwrap_or_default();
         let specs = mcpassay_gates::specs().into_iter();
         let gates = specs.filter(|it| !it.needs_second_server && profile.may_run(it.id)).map(|spec| {
-            json!({"name": spec.id, "is_chosen": profile.gates.contains(&spec.id), "needs_project": needs_project(spec)})
+            json!({"name": spec.id, "purpose": spec.purpose, "is_chosen": profile.gates.contains(&spec.id), "needs_project": needs_project(spec)})
         });
         json!({
             "problem": problem,

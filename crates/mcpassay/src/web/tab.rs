@@ -10,7 +10,7 @@ use mcpassay_wire::lock;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, oneshot};
 
-use super::keep::{Said, SavedCalls};
+use super::save::{ChatTranscript, SavedCalls};
 
 /// Past so many unread bytes the log's lines are dropped, and the gap in their numbers shows it.
 const MAX_UNREAD: usize = 32 << 20;
@@ -27,7 +27,7 @@ pub struct Tab {
     questions: Mutex<HashMap<u64, oneshot::Sender<Value>>>,
     pub made: Mutex<SavedCalls>,
     /// The present chat with each model.
-    pub chats: Mutex<BTreeMap<String, Said>>,
+    pub chats: Mutex<BTreeMap<String, ChatTranscript>>,
     /// The last few runs, each under its job's number.
     pub records: Mutex<BTreeMap<u64, RunRecord>>,
 }

@@ -113,7 +113,7 @@ fn other_variables_make_another_server_even_beside_config() {
     let smoke = |flags: &[&str]| {
         dir.run(&[&["smoke"], flags, &["--", &testbed(), "--log", journal.path()]].concat())
     };
-    for flags in [&[][..], &["--config", "mcpassay.yaml"]] {
+    for flags in [&[][..], &["--config", "mcpassay.yaml"], &["--env", "DB=live"]] {
         smoke(flags).expect(0, &["does not name this server"]);
     }
     assert!(!has_called(&journal, "create_note"));
@@ -128,7 +128,10 @@ fn a_server_has_deny_patterns_of_its_own() {
     let server =
         json!({"command": testbed(), "args": ["--log", journal.path()], "deny": ["delete_*"]});
     dir.write("mcpassay.yaml", format!("servers: {{ a: {server} }}"));
-    dir.run(&["smoke", "--allow-tool", "{create_note,delete_all}"]).expect(0, &[]);
+    for target in [&[][..], &["--", &testbed(), "--log", journal.path()]] {
+        dir.run(&[&["smoke", "--allow-tool", "{create_note,delete_all}"], target].concat())
+            .expect(0, &[]);
+    }
     assert!(has_called(&journal, "create_note") && !has_called(&journal, "delete_all"));
 }
 

@@ -14,7 +14,7 @@ fn hidden_characters_that_we_sent_earlier_are_not_the_servers() {
     let dir = TestDir::new();
     let steps = r#"steps: [{ call: note, with: { text: "pay\u202eme" } }, { call: note }]"#;
     dir.write("mcp-tests/notes.yaml", steps);
-    let args = ["check", "--only", HIDDEN];
+    let args = ["check", "--only", HIDDEN, "--only", "scenarios"];
     assert_eq!(dir.on(&server(&[]), &args).rules("warning"), [""; 0]);
     assert_eq!(dir.on(&server(&["pay\u{202e}me"]), &args).rules("warning"), [HIDDEN]);
 }

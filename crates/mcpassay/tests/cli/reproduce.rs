@@ -13,7 +13,7 @@ pub fn run_again(dir: &TestDir, finding: &Value, command: &str) -> Result<(), St
     let heading =
         format!("{}[{}]", finding["severity"].as_str().unwrap(), finding["rule"].as_str().unwrap());
     let is_shown = out.stdout.contains(&heading) || out.stderr.contains(&heading);
-    if is_shown && (finding["severity"] != "error" || out.code == 1) {
+    if is_shown && (finding["severity"] != "error" || [1, 3].contains(&out.code)) {
         Ok(())
     } else {
         Err(format!("{command}\ndoes not show {heading} {}\n{out}", finding["subject"]))

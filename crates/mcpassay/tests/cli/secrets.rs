@@ -237,9 +237,9 @@ fn our_own_keys_reach_a_server_only_when_they_are_passed_on() {
     list(&[], &needy).expect(3, &["--env OPENAI_API_KEY"]);
     list(&["--env", "OPENAI_API_KEY"], &needy).expect(0, &[]);
 
-    let mut refusal = text("OPENAI_API_KEY is not set");
-    refusal["isError"] = true.into();
-    let late = answering(&dir, refusal);
+    let mut rejection = text("OPENAI_API_KEY is not set");
+    rejection["isError"] = true.into();
+    let late = answering(&dir, rejection);
     let out = RunOutput::of(dir.command(&["smoke", "--format=json"]).args(&late.target).envs(ours));
     assert!(out.json()["not_tested"].to_string().contains("--env OPENAI_API_KEY"), "{out}");
 }

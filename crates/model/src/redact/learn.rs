@@ -214,7 +214,8 @@ fn login_password<'v>(name: &str, value: &'v str) -> Option<&'v str> {
         _ if is_named(&["login", "logon", "userpass"]) => value.split_once(':')?,
         _ => return None,
     };
-    let is_port = password.split('/').next().is_some_and(|it| it.parse::<u16>().is_ok());
+    let is_port = value.contains("://")
+        && password.split('/').next().is_some_and(|it| it.parse::<u16>().is_ok());
     (!is_port && !user.contains('/') && !value.contains(' ') && !password.is_empty())
         .then_some(password)
 }

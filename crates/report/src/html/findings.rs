@@ -17,7 +17,7 @@ pub fn run_error(record: &RunRecord) -> Option<Html> {
     let body =
         html!("<p><b>{}</b></p>{}{}", run_error.message, exchange(&run_error.evidence), help);
     let title = if record.incomplete { "Why the run is incomplete" } else { "Why the run stopped" };
-    Some(section("obstacle", title, &body))
+    Some(section("problem", title, &body))
 }
 
 pub fn all(record: &RunRecord) -> Html {
@@ -144,7 +144,7 @@ pub fn untested(record: &RunRecord) -> Option<Html> {
     });
     let body = html!(
         "{}{}",
-        table("Left alone", &["What", "Why not", "To test it"], subjects),
+        table("Left out", &["What", "Why not", "To test it"], subjects),
         table("Rules that did not run", &["Why not, and how to turn them on", "Rules"], checks),
     );
     (!body.0.is_empty()).then(|| section("not-tested", "Not tested", &body))

@@ -21,8 +21,8 @@ use self::markup::{Html, badge, code, each, plain, prose, table};
 use crate::summary::{connection, elapsed, gate_counts, joined, server_name, totals, verdict};
 
 /// The part of the style that the web page shares.
-pub const LOOK: &str = include_str!("look.css");
-const STYLE: &str = concat!(include_str!("look.css"), include_str!("report.css"));
+pub const STYLES: &str = include_str!("styles.css");
+const STYLE: &str = concat!(include_str!("styles.css"), include_str!("report.css"));
 const SCRIPT: &str = include_str!("report.js");
 
 /// What the page may do, for a server that sends it with a header of its own.

@@ -1,4 +1,4 @@
-//! Findings and obstacles: the complaint, the proof and the repair.
+//! Findings and run errors: the message, the evidence and the fix.
 
 use mcpassay_model::text::{count, shorten, thousands};
 use mcpassay_model::{FailOn, Finding, GateId, RunError};

@@ -47,7 +47,7 @@ pub fn explanation(rule: &RuleDescription, style: Style) -> String {
     Page::write(style, |page| {
         page.line(&[(tone_of(rule.severity), &format!("{}[{}]", rule.severity, rule.id))]);
         page.paragraph(2, BOLD, &rule.summary);
-        for (title, text) in [("Why it matters", &rule.why), ("How to repair it", &rule.help)] {
+        for (title, text) in [("Why it matters", &rule.why), ("How to fix it", &rule.help)] {
             page.gap();
             page.line(&[(BOLD, title)]);
             text.lines().for_each(|line| page.paragraph(2, PLAIN, line));

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::expectations::kinds;
 use super::reader::Reader;
 use crate::{
-    Action, Check, Comparison, Matcher, Request, Scenario, Selector, Spot, Step, Template,
+    Action, Check, Comparison, Matcher, Request, Scenario, Selector, Step, Template, ValuePath,
 };
 
 pub const KEYS: [&str; 7] =
@@ -57,7 +57,7 @@ impl Reader {
         let expectations =
             fields.require("expectations")?.fields(&["structure", "content_includes"])?;
         if let Some(structure) = expectations.get("structure") {
-            step.expect = self.shape(&structure, &Spot::root().member("json"))?;
+            step.expect = self.shape(&structure, &ValuePath::root().member("json"))?;
         }
         for part in expectations.items("content_includes")? {
             let matcher = Matcher::Includes(part.text()?.to_owned());
@@ -69,7 +69,7 @@ impl Reader {
 
     /// Rules for the value at `spot`, or for each of its members by name. Only the latter are all
     /// mappings, so a member may well be called `type` or `items`.
-    fn shape(&self, node: &Node, spot: &Spot) -> Result<Vec<Check>, FileError> {
+    fn shape(&self, node: &Node, spot: &ValuePath) -> Result<Vec<Check>, FileError> {
         let entries = node.entries()?;
         let is_rule = |(key, value): &(Node, Node)| {
             !value.is_mapping() && key.scalar().is_some_and(|it| RULES.contains(&it))
@@ -95,7 +95,7 @@ impl Reader {
         entries.iter().map(member).collect()
     }
 
-    fn at(&self, node: &Node, spot: &Spot, checks: Vec<Check>) -> Result<Check, FileError> {
+    fn at(&self, node: &Node, spot: &ValuePath, checks: Vec<Check>) -> Result<Check, FileError> {
         let selector = Selector::new(&spot.path).map_err(|problem| node.error(problem))?;
         Ok(Check { place: self.place(node), matcher: Matcher::At(selector, checks) })
     }
@@ -105,7 +105,7 @@ impl Reader {
         let is_member =
             |(key, value): &(Node, Node)| value.is_mapping() && key.scalar() != Some("items");
         if entries.iter().any(is_member) && entries.iter().all(|(_, value)| value.is_mapping()) {
-            return self.shape(node, &Spot::root());
+            return self.shape(node, &ValuePath::root());
         }
         node.fields(&RULES)?;
         let mut checks = Vec::new();
@@ -124,9 +124,10 @@ impl Reader {
                 "max" => bound(Comparison::AtMost)?,
                 "minLength" => length(bound(Comparison::AtLeast)?),
                 "maxLength" => length(bound(Comparison::AtMost)?),
-                _ => {
-                    Matcher::Each { checks: self.shape(value, &Spot::root())?, may_be_empty: true }
-                }
+                _ => Matcher::Each {
+                    checks: self.shape(value, &ValuePath::root())?,
+                    may_be_empty: true,
+                },
             };
             checks.push(Check { place, matcher });
         }

@@ -58,13 +58,13 @@ impl Reader {
         Place { file: self.file.clone(), span: key.start..value.end.max(key.end) }
     }
 
-    /// Any value, with holes for saved ones.
+    /// Any value, with placeholders for saved ones.
     pub fn template(&mut self, node: &Node) -> Result<Template, FileError> {
         reject_slips(node)?;
         self.vars.json(node).map(Template::new)
     }
 
-    /// A scalar in its own spelling, with holes for saved values.
+    /// A scalar in its own spelling, with placeholders for saved values.
     pub fn text(&mut self, node: &Node) -> Result<Template, FileError> {
         reject_slips(node)?;
         self.vars.text(node).map(Template::new)

@@ -43,7 +43,8 @@ impl<'a> SampleRunner<'a> {
         }
         if self.client.borrow().is_none() {
             let opened = run.server.open(self.cx.revision).await;
-            let client = opened.map_err(|refusal| run.store.stop_with(refusal.run_error)).ok()?;
+            let client =
+                opened.map_err(|rejection| run.store.stop_with(rejection.run_error)).ok()?;
             self.client.replace(Some(client));
         }
         self.client.borrow().clone()

@@ -19,7 +19,7 @@ const MAX_TAG_VALUES: usize = 64;
 type Tags<'g> = Vec<(&'g str, Vec<Value>)>;
 
 /// The receiver's variants for one kind of value.
-struct Takers<'g> {
+struct ReceiverVariants<'g> {
     variants: Vec<(Rc<Variant<'g>>, Tags<'g>)>,
     /// The sender's variants of that kind.
     senders: Vec<Rc<Variant<'g>>>,
@@ -60,8 +60,10 @@ impl<'g> Walker<'g> {
                 let tags = if is_union { self.tags(&it) } else { Vec::new() };
                 (it, tags)
             };
-            let takers =
-                Takers { variants: theirs.into_iter().map(tagged).collect(), senders: ours };
+            let takers = ReceiverVariants {
+                variants: theirs.into_iter().map(tagged).collect(),
+                senders: ours,
+            };
             for sender in &takers.senders {
                 self.work.spend(sender.bulk()).then_some(())?;
                 let case = Case { sender, kind, into, mode };
@@ -134,7 +136,7 @@ impl<'g> Walker<'g> {
     fn settle_doubt(
         &mut self,
         case: Case<'_, 'g>,
-        takers: &Takers<'g>,
+        takers: &ReceiverVariants<'g>,
         value: &Value,
     ) -> Vec<Note<'g>> {
         let notes = self.place(case, takers);
@@ -147,7 +149,7 @@ impl<'g> Walker<'g> {
     }
 
     /// The notes of the receiver's variant that suits the sender best.
-    fn place(&mut self, case: Case<'_, 'g>, takers: &Takers<'g>) -> Vec<Note<'g>> {
+    fn place(&mut self, case: Case<'_, 'g>, takers: &ReceiverVariants<'g>) -> Vec<Note<'g>> {
         let is_union = takers.senders.len().max(takers.variants.len()) > 1;
         let is_object = case.kind == Types::OBJECT;
         let tags = if is_union && is_object { self.tags(case.sender) } else { Vec::new() };
@@ -224,7 +226,7 @@ impl<'g> Walker<'g> {
     fn counterpart(
         &mut self,
         case: Case<'_, 'g>,
-        takers: &Takers<'g>,
+        takers: &ReceiverVariants<'g>,
         mut matches: Vec<Match<'g>>,
     ) -> Option<Match<'g>> {
         matches.sort_by_key(Match::badness);
@@ -238,7 +240,7 @@ impl<'g> Walker<'g> {
     fn stands_for_another(
         &mut self,
         case: Case<'_, 'g>,
-        takers: &Takers<'g>,
+        takers: &ReceiverVariants<'g>,
         receiver: &Rc<Variant<'g>>,
     ) -> bool {
         let (theirs, tags) = (self.declared(receiver), self.tags(receiver));
@@ -264,7 +266,7 @@ impl<'g> Walker<'g> {
         &mut self,
         case: Case<'_, 'g>,
         receiver: &Rc<Variant<'g>>,
-        takers: &Takers<'g>,
+        takers: &ReceiverVariants<'g>,
     ) -> Vec<Note<'g>> {
         self.work.spend(100 + case.sender.bulk() + receiver.bulk());
         self.work.spend(takers.variants.len());
@@ -297,7 +299,7 @@ impl<'g> Walker<'g> {
     fn drop_moved(
         &mut self,
         case: Case<'_, 'g>,
-        takers: &Takers<'g>,
+        takers: &ReceiverVariants<'g>,
         tags: &Tags<'g>,
         notes: &mut Vec<Note<'g>>,
     ) {
@@ -314,7 +316,7 @@ impl<'g> Walker<'g> {
     fn place_in_parts(
         &mut self,
         case: Case<'_, 'g>,
-        takers: &Takers<'g>,
+        takers: &ReceiverVariants<'g>,
         tags: &Tags<'g>,
     ) -> Option<Vec<Note<'g>>> {
         if case.kind.meets(Types::NUMBER) {

@@ -7,7 +7,7 @@ use super::note::{Hop, Loss, Note, Probe, STRANGER, Step};
 use super::scalars::{landmarks, patterns};
 use super::variant::Variant;
 use super::walker::{Set, Side, Walker};
-use crate::generate::{Generator, MAX_LENGTH, Slot};
+use crate::generate::{Generator, MAX_LENGTH, ValueContext};
 use crate::graph::{Keyword, Measure, ROOT};
 use crate::harmless::Harmless;
 use crate::json::{self, Types};
@@ -263,7 +263,7 @@ impl<'g> Walker<'g> {
         let mut shape = variant.shape();
         shape.keywords.extend(options.iter().chain([&only]));
         let allowed = generator.work.left();
-        let mut value = generator.value_shaped(Slot { nodes: &variant.ids, name }, &shape);
+        let mut value = generator.value_shaped(ValueContext { nodes: &variant.ids, name }, &shape);
         self.work.spend(200 + allowed - generator.work.left());
         if let (Some(Value::Object(members)), Some((tag, pinned))) = (&mut value, &variant.pinned) {
             members.insert((*tag).to_owned(), pinned.clone());

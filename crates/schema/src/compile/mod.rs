@@ -102,7 +102,7 @@ fn unknown_dialect(uri: &Value) -> Compiled<'_> {
 }
 
 /// Where a node is written.
-struct Site<'s> {
+struct SchemaLocation<'s> {
     value: &'s Value,
     parent: Id,
     /// The pointer from the parent. Whole pointers would take quadratic memory.
@@ -113,7 +113,7 @@ struct Site<'s> {
 struct Compiler<'s> {
     bounds: Bounds,
     graph: Graph,
-    sites: Vec<Site<'s>>,
+    sites: Vec<SchemaLocation<'s>>,
     by_address: HashMap<*const Value, Id>,
     references: References<'s>,
     patterns: HashMap<&'s str, Arc<Pattern>>,
@@ -141,7 +141,12 @@ impl<'s> Compiler<'s> {
 
     fn run(mut self, schema: &'s Value, dialect: Dialect) -> Compiled<'s> {
         self.by_address.insert(schema, ROOT);
-        self.sites.push(Site { value: schema, parent: ROOT, steps: String::new(), dialect });
+        self.sites.push(SchemaLocation {
+            value: schema,
+            parent: ROOT,
+            steps: String::new(),
+            dialect,
+        });
         self.graph.nodes.push(Node::default());
         // References wait until every `$id` has been seen, and may then lead to places that have not been read.
         let mut next = ROOT;
@@ -182,7 +187,12 @@ impl<'s> Compiler<'s> {
             return ROOT;
         }
         *self.by_address.entry(value).or_insert_with(|| {
-            self.sites.push(Site { value, parent, steps, dialect: self.sites[parent].dialect });
+            self.sites.push(SchemaLocation {
+                value,
+                parent,
+                steps,
+                dialect: self.sites[parent].dialect,
+            });
             self.graph
                 .nodes
                 .push(Node { resource: self.graph.nodes[parent].resource, ..Node::default() });

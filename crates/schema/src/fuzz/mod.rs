@@ -17,14 +17,14 @@ use self::subject::Subject;
 use self::systematic::Walk;
 use self::trigger::Trigger;
 use crate::compile::{Bounds, Undeclared, sound_graph};
-use crate::generate::{Generator, STEPS_PER_VALUE, Slot, WHOLE};
+use crate::generate::{Generator, STEPS_PER_VALUE, ValueContext, WHOLE};
 use crate::harmless::Harmless;
 use crate::json::{Types, below};
 use crate::problem::Problem;
 use crate::work::Work;
 
 /// What one call of `next` may spend on cases that are then dropped.
-const PATIENCE: usize = 5 * STEPS_PER_VALUE;
+const MAX_STEPS: usize = 5 * STEPS_PER_VALUE;
 const MIN_COST_OF_A_DRAFT: usize = 10_000;
 
 /// Arguments for one call. They are harmless, and their label comes from validating them.
@@ -73,7 +73,7 @@ impl Cases {
         Self::starting_from(schema, None, harmless, bounds, seed)
     }
 
-    /// Varies `known_good` arguments, which get further into a tool than unknown ones. They are made harmless like
+    /// Varies `known_good` arguments, which get further into a tool than generated ones. They are made harmless like
     /// any others, and passed over if they are not valid.
     pub fn starting_from(
         schema: &Value,
@@ -124,7 +124,7 @@ impl Cases {
         );
         names.find_map(|(name, leave_out)| {
             let nodes = shape.member(name, &mut generator.work);
-            let member = generator.survey(Slot { nodes: &nodes, name });
+            let member = generator.survey(ValueContext { nodes: &nodes, name });
             let mut object = base.clone();
             let remark = if leave_out {
                 let has_default = member.nodes.iter().any(|node| node.default.is_some());
@@ -149,7 +149,7 @@ impl Cases {
 
     /// The next draft that makes a case, from the walk or at random.
     fn draw(&mut self, systematic: bool) -> Option<Case> {
-        let mut patience = Work::new(PATIENCE);
+        let mut patience = Work::new(MAX_STEPS);
         loop {
             // The walk is the same whatever the seed.
             let mut generator =

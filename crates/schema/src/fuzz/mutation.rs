@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Draft;
-use crate::generate::{Generator, MAX_LENGTH, Shape, Slot, around, plain, resize};
+use crate::generate::{Generator, MAX_LENGTH, Shape, ValueContext, around, plain, resize};
 use crate::graph::{Keyword, Measure};
 use crate::json::{self, Types, below};
 use crate::number;
@@ -151,7 +151,7 @@ fn numbers(shape: &Shape, current: &Value, mutations: &mut Vec<Mutation>) {
 pub(super) struct Target<'t, 'g> {
     pub document: &'t Value,
     pub pointer: &'t str,
-    pub slot: Slot<'t>,
+    pub slot: ValueContext<'t>,
     pub shape: &'t Shape<'g>,
 }
 
@@ -260,7 +260,7 @@ impl<'g> Target<'_, 'g> {
             self.shape.keywords.iter().any(|keyword| matches!(keyword, Keyword::Unique));
         while items.len() < size {
             let nodes = self.shape.item(items.len(), &mut generator.work);
-            let slot = Slot { nodes: &nodes, ..self.slot };
+            let slot = ValueContext { nodes: &nodes, ..self.slot };
             let mut item = None;
             for _ in 0..8 {
                 item = generator.varying(is_unique, |generator| generator.value(slot));

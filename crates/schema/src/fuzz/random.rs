@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Draft;
 use super::mutation::{self, Mutation, Target};
-use crate::generate::{Branches, Generator, Shape, Slot, WHOLE};
+use crate::generate::{Branches, Generator, Shape, ValueContext, WHOLE};
 use crate::json::{self, below};
 
 pub(super) fn draft(generator: &mut Generator, base: &Value) -> Option<Draft> {
@@ -24,7 +24,7 @@ fn twist_somewhere(generator: &mut Generator, document: &Value) -> Option<Draft>
     let (mut pointer, mut nodes, mut name, mut current) =
         (String::new(), WHOLE.nodes.to_vec(), String::new(), document);
     loop {
-        let shape = shape_of(generator, Slot { nodes: &nodes, name: &name }, current);
+        let shape = shape_of(generator, ValueContext { nodes: &nodes, name: &name }, current);
         let parts = current
             .as_array()
             .map(Vec::len)
@@ -37,7 +37,7 @@ fn twist_somewhere(generator: &mut Generator, document: &Value) -> Option<Draft>
             let target = Target {
                 document,
                 pointer: &pointer,
-                slot: Slot { nodes: &nodes, name: &name },
+                slot: ValueContext { nodes: &nodes, name: &name },
                 shape: &shape,
             };
             return target.apply(mutation, generator);
@@ -54,7 +54,7 @@ fn twist_somewhere(generator: &mut Generator, document: &Value) -> Option<Draft>
 }
 
 /// The shape whose branches the value takes, or failing that the last one tried.
-fn shape_of<'g>(generator: &mut Generator<'g>, slot: Slot, value: &Value) -> Shape<'g> {
+fn shape_of<'g>(generator: &mut Generator<'g>, slot: ValueContext, value: &Value) -> Shape<'g> {
     let mut combination = 0;
     loop {
         let shape = Shape::new(
@@ -65,7 +65,7 @@ fn shape_of<'g>(generator: &mut Generator<'g>, slot: Slot, value: &Value) -> Sha
         );
         combination += 1;
         if combination >= shape.combinations.min(32)
-            || generator.fits(Slot { nodes: &shape.chosen, ..slot }, value)
+            || generator.fits(ValueContext { nodes: &shape.chosen, ..slot }, value)
         {
             return shape;
         }

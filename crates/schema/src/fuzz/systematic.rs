@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Draft;
 use super::mutation::{self, Mutation, Target};
-use crate::generate::{Branches, Generator, Shape, Slot};
+use crate::generate::{Branches, Generator, Shape, ValueContext};
 use crate::graph::{Id, ROOT};
 use crate::json::{self, below};
 use crate::work::Work;
@@ -29,8 +29,8 @@ struct Place {
 }
 
 impl Place {
-    fn slot(&self) -> Slot<'_> {
-        Slot { nodes: &self.nodes, name: &self.name }
+    fn slot(&self) -> ValueContext<'_> {
+        ValueContext { nodes: &self.nodes, name: &self.name }
     }
 
     fn shape<'g>(&self, generator: &mut Generator<'g>) -> Shape<'g> {

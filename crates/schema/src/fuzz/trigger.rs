@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Case;
 use super::subject::Subject;
-use crate::generate::{Slot, WHOLE};
+use crate::generate::{ValueContext, WHOLE};
 use crate::json::{self, Types, below};
 
 /// After this many triggers at one place, the problem is taken to lie in any value there.
@@ -47,7 +47,7 @@ impl Trigger {
         for step in
             pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
         {
-            let shape = generator.survey(Slot { nodes: &nodes, name: "" });
+            let shape = generator.survey(ValueContext { nodes: &nodes, name: "" });
             if let (Some(Value::Array(items)), Ok(position)) = (place, step.parse::<usize>()) {
                 (nodes, place) = (shape.item(position, &mut generator.work), items.get(position));
                 path.push(None);
@@ -71,7 +71,7 @@ impl Trigger {
             Some(value) if is_wrong_type => Kind::OfType(Types::of(value)),
             Some(value)
                 if generator
-                    .survey(Slot { nodes: &nodes, name: "" })
+                    .survey(ValueContext { nodes: &nodes, name: "" })
                     .lists(value, &mut generator.work) =>
             {
                 Kind::Exactly(value.clone())

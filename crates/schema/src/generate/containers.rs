@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::{Map, Value};
 
-use super::{Branches, Generator, Shape, Slot};
+use super::{Branches, Generator, Shape, ValueContext};
 use crate::graph::{Id, Keyword, Measure};
 use crate::json;
 
@@ -14,7 +14,7 @@ const TRIES_FOR_A_NEW_ONE: usize = 40;
 const GENEROUS_NESTING: usize = 4;
 
 impl<'g> Generator<'g> {
-    pub(super) fn object(&mut self, slot: Slot, shape: &Shape<'g>) -> Option<Value> {
+    pub(super) fn object(&mut self, slot: ValueContext, shape: &Shape<'g>) -> Option<Value> {
         let (fewest, most) = shape.size(Measure::Properties).into_inner();
         if fewest > MAX_PARTS {
             return self
@@ -72,7 +72,7 @@ impl<'g> Generator<'g> {
                 continue;
             }
             nodes.extend(shape.member(name, &mut self.work));
-            object.insert(name.to_owned(), self.value(Slot { nodes: &nodes, name })?);
+            object.insert(name.to_owned(), self.value(ValueContext { nodes: &nodes, name })?);
             for keyword in &shape.keywords {
                 match keyword {
                     Keyword::DependentRequired(trigger, names) if trigger == name => {
@@ -110,14 +110,16 @@ impl<'g> Generator<'g> {
         } else if rules.is_empty() {
             format!("key{}", serial + 1)
         } else {
-            self.varying(serial > 0, |this| this.value(Slot { nodes: &rules, name: "key" }))?
-                .as_str()?
-                .to_owned()
+            self.varying(serial > 0, |this| {
+                this.value(ValueContext { nodes: &rules, name: "key" })
+            })?
+            .as_str()?
+            .to_owned()
         };
         self.harmless.danger(None, &name).is_none().then_some(name)
     }
 
-    pub(super) fn array(&mut self, slot: Slot, shape: &Shape<'g>) -> Option<Value> {
+    pub(super) fn array(&mut self, slot: ValueContext, shape: &Shape<'g>) -> Option<Value> {
         let (mut fewest, most) = shape.size(Measure::Items).into_inner();
         let contained: Vec<_> = shape
             .keywords
@@ -146,8 +148,10 @@ impl<'g> Generator<'g> {
                     .filter(|contains| length - position <= contains.at_least)
                     .map(|contains| contains.schema),
             );
-            match self.item(Slot { nodes: &nodes, name: slot.name }, is_unique.then_some(&mut seen))
-            {
+            match self.item(
+                ValueContext { nodes: &nodes, name: slot.name },
+                is_unique.then_some(&mut seen),
+            ) {
                 Some(item) => items.push(item),
                 None if position >= fewest => break,
                 None => return None,
@@ -157,7 +161,7 @@ impl<'g> Generator<'g> {
         Some(Value::Array(items))
     }
 
-    fn item(&mut self, slot: Slot, seen: Option<&mut HashSet<u64>>) -> Option<Value> {
+    fn item(&mut self, slot: ValueContext, seen: Option<&mut HashSet<u64>>) -> Option<Value> {
         let Some(seen) = seen else { return self.value(slot) };
         for attempt in 0..TRIES_FOR_A_NEW_ONE {
             let item = self.varying(attempt > 0, |this| this.value(slot))?;

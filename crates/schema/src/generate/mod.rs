@@ -1,9 +1,9 @@
 //! Making values that fit a schema. Each is built from a guess at what the schema wants, then validated.
 
 mod containers;
-mod disarm;
 mod hints;
 mod numbers;
+mod sanitize;
 mod shape;
 mod strings;
 
@@ -65,12 +65,12 @@ fn usable_graph(schema: &Value, bounds: Bounds) -> Result<Graph, String> {
 
 /// Where a value goes: all the subschemas that it must fit, and the nearest property's name.
 #[derive(Clone, Copy)]
-pub(crate) struct Slot<'s> {
+pub(crate) struct ValueContext<'s> {
     pub nodes: &'s [Id],
     pub name: &'s str,
 }
 
-pub(crate) const WHOLE: Slot = Slot { nodes: &[ROOT], name: "" };
+pub(crate) const WHOLE: ValueContext = ValueContext { nodes: &[ROOT], name: "" };
 
 pub(crate) struct Generator<'g> {
     pub graph: &'g Graph,
@@ -128,7 +128,7 @@ impl<'g> Generator<'g> {
     }
 
     /// A valid, harmless value.
-    pub fn value(&mut self, slot: Slot) -> Option<Value> {
+    pub fn value(&mut self, slot: ValueContext) -> Option<Value> {
         if self.nesting >= MAX_NESTING {
             return self.blocked(slot, "the schema requires values nested without end");
         }
@@ -163,13 +163,13 @@ impl<'g> Generator<'g> {
     }
 
     /// A valid value that takes the branches of `shape`.
-    pub fn value_shaped(&mut self, slot: Slot, shape: &Shape<'g>) -> Option<Value> {
+    pub fn value_shaped(&mut self, slot: ValueContext, shape: &Shape<'g>) -> Option<Value> {
         let nodes = [slot.nodes, &shape.chosen].concat();
-        let slot = Slot { nodes: &nodes, ..slot };
+        let slot = ValueContext { nodes: &nodes, ..slot };
         (0..4).find_map(|round| self.varying(round > 0, |this| this.attempt(slot, shape).ok()))
     }
 
-    fn shape(&mut self, slot: Slot, attempt: usize) -> Shape<'g> {
+    fn shape(&mut self, slot: ValueContext, attempt: usize) -> Shape<'g> {
         let (combination, avoid) = match self.varies {
             true if self.nesting < 4 => (self.rng.u32(..) as usize, &[][..]),
             true => {
@@ -180,7 +180,7 @@ impl<'g> Generator<'g> {
         Shape::new(self.graph, slot.nodes, Branches::Nth { combination, avoid }, &mut self.work)
     }
 
-    fn attempt(&mut self, slot: Slot, shape: &Shape<'g>) -> Result<Value, Failure> {
+    fn attempt(&mut self, slot: ValueContext, shape: &Shape<'g>) -> Result<Value, Failure> {
         if let Some(reason) = shape.unknowable() {
             self.blocked(slot, reason);
             return Err(Failure::Stuck);
@@ -221,7 +221,7 @@ impl<'g> Generator<'g> {
     }
 
     /// An example, a default, or one of the choices.
-    fn authors_own(&mut self, slot: Slot, shape: &Shape<'g>) -> Option<Value> {
+    fn authors_own(&mut self, slot: ValueContext, shape: &Shape<'g>) -> Option<Value> {
         let mut offered: Vec<&Value> = Vec::new();
         if !self.varies || self.rng.u8(..4) == 0 {
             offered.extend(shape.nodes.iter().flat_map(|node| &node.examples).take(16));
@@ -260,7 +260,7 @@ impl<'g> Generator<'g> {
         })
     }
 
-    fn types_to_try(&mut self, slot: Slot, shape: &Shape) -> Vec<Types> {
+    fn types_to_try(&mut self, slot: ValueContext, shape: &Shape) -> Vec<Types> {
         // A tool's arguments are an object, whatever else its schema would let through.
         if slot.nodes.starts_with(WHOLE.nodes)
             && slot.name.is_empty()
@@ -277,7 +277,7 @@ impl<'g> Generator<'g> {
         all
     }
 
-    fn scalar(&mut self, slot: Slot, shape: &Shape, types: Types) -> Option<Value> {
+    fn scalar(&mut self, slot: ValueContext, shape: &Shape, types: Types) -> Option<Value> {
         let value = match types {
             Types::STRING => self.string(slot, shape),
             Types::NULL => self.first_fit(slot, [Value::Null]),
@@ -293,20 +293,20 @@ impl<'g> Generator<'g> {
 
     fn first_fit(
         &mut self,
-        slot: Slot,
+        slot: ValueContext,
         candidates: impl IntoIterator<Item = Value>,
     ) -> Option<Value> {
         candidates.into_iter().find(|value| self.fits(slot, value))
     }
 
-    pub fn fits(&mut self, slot: Slot, value: &Value) -> bool {
+    pub fn fits(&mut self, slot: ValueContext, value: &Value) -> bool {
         let mut evaluator = Evaluator::new(self.graph, self.asserts_formats, self.work);
         let fits = slot.nodes.iter().all(|id| evaluator.fit(*id, value) == Fit::Yes);
         self.work = evaluator.work;
         fits && self.work.spend(16)
     }
 
-    fn blocked(&mut self, slot: Slot, reason: &str) -> Option<Value> {
+    fn blocked(&mut self, slot: ValueContext, reason: &str) -> Option<Value> {
         let place =
             || if slot.name.is_empty() { "the arguments".to_owned() } else { quote(slot.name) };
         self.run_error.get_or_insert_with(|| format!("for {}, {reason}", place()));

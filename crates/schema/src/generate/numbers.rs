@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-use super::{Generator, Shape, Slot, hints};
+use super::{Generator, Shape, ValueContext, hints};
 use crate::number;
 
 /// Numbers at which a program's arithmetic changes.
@@ -10,7 +10,12 @@ const LANDMARKS: [i64; 10] =
     [0, -1, 255, 256, 65_536, (1 << 31) - 1, 1 << 31, -(1 << 31) - 1, 1 << 32, (1 << 53) + 1];
 
 impl Generator<'_> {
-    pub(super) fn number(&mut self, slot: Slot, shape: &Shape, is_whole: bool) -> Option<Value> {
+    pub(super) fn number(
+        &mut self,
+        slot: ValueContext,
+        shape: &Shape,
+        is_whole: bool,
+    ) -> Option<Value> {
         let limits = |upper| {
             shape
                 .bounds()

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Generator, Shape, Slot, hints};
+use super::{Generator, Shape, ValueContext, hints};
 use crate::graph::Measure;
 use crate::harmless::{HOST, Role};
 
@@ -19,7 +19,7 @@ const ALPHABETS: [&str; 6] = [
 ];
 
 impl Generator<'_> {
-    pub(super) fn string(&mut self, slot: Slot, shape: &Shape) -> Option<Value> {
+    pub(super) fn string(&mut self, slot: ValueContext, shape: &Shape) -> Option<Value> {
         let (shortest, longest) = shape.size(Measure::Length).into_inner();
         if shortest > MAX_LENGTH {
             return self
@@ -83,7 +83,7 @@ impl Generator<'_> {
 
     fn matching(
         &mut self,
-        slot: Slot,
+        slot: ValueContext,
         shape: &Shape,
         role: Option<Role>,
         wanted: usize,
@@ -134,7 +134,7 @@ impl Generator<'_> {
         texts
     }
 
-    fn offer(&mut self, slot: Slot, role: Option<Role>, text: String) -> Option<Value> {
+    fn offer(&mut self, slot: ValueContext, role: Option<Role>, text: String) -> Option<Value> {
         let is_harmless =
             self.work.spend(64 + text.len()) && self.harmless.danger(role, &text).is_none();
         Some(Value::String(text)).filter(|value| is_harmless && self.fits(slot, value))

@@ -1,11 +1,11 @@
 //! ECMA-262 regular expressions: reading them, matching with counted work, and making strings that match.
 
 mod class;
-mod likeness;
 mod matcher;
 mod parse;
 mod program;
 mod sample;
+mod similarity;
 
 use regex_syntax::hir::ClassUnicode;
 

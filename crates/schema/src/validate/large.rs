@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
 
-use super::within::mark;
+use super::children::mark;
 use super::{Evaluator, Fit, OUT_OF_WORK, Seen, Step, Validator, Verdict};
 use crate::graph::Keyword;
 use crate::json;

@@ -1,10 +1,10 @@
 //! Checking a value against a schema, with counted work.
 
 mod assertions;
-mod beside;
+mod children;
 mod closest;
+mod in_place;
 mod large;
-mod within;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -35,13 +35,13 @@ pub(super) struct Transfer {
 
 /// What the streams of one request have left behind.
 #[derive(Default)]
-pub(super) struct Trail {
+pub(super) struct StreamState {
     last_event_id: Option<String>,
     retry: Option<Duration>,
     stray: Option<Arc<Stray>>,
 }
 
-impl Trail {
+impl StreamState {
     pub fn note(&mut self, event: &SseEvent) {
         self.last_event_id =
             event.id.clone().or(self.last_event_id.take()).filter(|id| !id.is_empty());
@@ -51,13 +51,17 @@ impl Trail {
 
 impl Transfer {
     pub async fn run(self) {
-        let mut trail = Trail::default();
+        let mut trail = StreamState::default();
         let outcome = self.fetch(self.slot.sent.clone(), &mut trail).await;
         self.conclude(outcome, trail).await;
     }
 
     /// Once the first response is over: resumes it if need be, and gives up on a reply that has not come.
-    pub async fn conclude(&self, mut outcome: Result<Arc<Response>, Failure>, mut trail: Trail) {
+    pub async fn conclude(
+        &self,
+        mut outcome: Result<Arc<Response>, Failure>,
+        mut trail: StreamState,
+    ) {
         let mut shortest_pause = Duration::ZERO;
         let mut last_news = (trail.last_event_id.clone(), Instant::now());
         while let Some(resumption) = self.resumption(&outcome, &trail) {
@@ -102,7 +106,11 @@ impl Transfer {
     }
 
     /// The GET that picks up a stream which ended before its reply.
-    fn resumption(&self, outcome: &Result<Arc<Response>, Failure>, trail: &Trail) -> Option<Sent> {
+    fn resumption(
+        &self,
+        outcome: &Result<Arc<Response>, Failure>,
+        trail: &StreamState,
+    ) -> Option<Sent> {
         let sent = &self.slot.sent;
         let state = lock(&self.slot.state);
         let is_wanted = matches!(outcome, Ok(_) | Err(Failure::Broken(_)))
@@ -143,7 +151,11 @@ impl Transfer {
         })
     }
 
-    async fn fetch(&self, sent: Arc<Sent>, trail: &mut Trail) -> Result<Arc<Response>, Failure> {
+    async fn fetch(
+        &self,
+        sent: Arc<Sent>,
+        trail: &mut StreamState,
+    ) -> Result<Arc<Response>, Failure> {
         let mut head = sent.http.clone().ok_or(Failure::NoReply(None))?;
         let mut redirects = 0..REDIRECTS;
         loop {
@@ -184,7 +196,7 @@ impl Transfer {
         &self,
         mut body: Incoming,
         response: &Arc<Response>,
-        trail: &mut Trail,
+        trail: &mut StreamState,
     ) -> Result<(), Failure> {
         let sent = &response.request;
         if sent.purpose == Purpose::Ordinary && !sent.raw.is_empty() && sent.id().is_none() {
@@ -208,7 +220,7 @@ impl Transfer {
         &self,
         mut body: Incoming,
         response: &Arc<Response>,
-        trail: &mut Trail,
+        trail: &mut StreamState,
     ) -> Result<(), Failure> {
         let limits = &self.router.limits;
         let mut whole = Vec::new();
@@ -225,7 +237,7 @@ impl Transfer {
         &self,
         whole: Vec<u8>,
         response: &Arc<Response>,
-        trail: &mut Trail,
+        trail: &mut StreamState,
     ) -> Result<(), Failure> {
         let (start, limits) = (whole.trim_ascii_start(), &self.router.limits);
         if [&b"event:"[..], b"data:", b"id:"].iter().any(|field| start.starts_with(field)) {
@@ -249,7 +261,7 @@ impl Transfer {
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
-    pub fn deliver(&self, event: SseEvent, response: &Arc<Response>, trail: &mut Trail) {
+    pub fn deliver(&self, event: SseEvent, response: &Arc<Response>, trail: &mut StreamState) {
         trail.note(&event);
         let event = Arc::new(event);
         self.router.recorder.record(Event::StreamEvent(response.clone(), event.clone()));

@@ -6,7 +6,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
-use super::grant::refusal;
+use super::grant::rejection;
 use super::{Agent, Grant, Identity, Login, Provider, Settings};
 use crate::http::JSON;
 
@@ -129,9 +129,10 @@ fn code_in(query: &str, state: &str, issuer: &str, promises_iss: bool) -> Result
         .map(|word| text::quote(word))
         .collect();
     match all("code").pop() {
-        _ if !words.is_empty() => {
-            Err(RunError::new(format!("the authorization server rejected: {}", words.join(": "))))
-        }
+        _ if !words.is_empty() => Err(RunError::new(format!(
+            "the authorization server rejected the login: {}",
+            words.join(": ")
+        ))),
         Some(code) => Ok(code),
         None => Err(RunError::new("the browser came back without a code")),
     }
@@ -206,7 +207,7 @@ async fn register(
     }
     let reply = agent.post(url, &[("content-type", JSON)], request.to_string()).await?;
     let Some(id) = reply.json["client_id"].as_str().filter(|_| reply.is_success()) else {
-        return Err(RunError::new(format!("the registration endpoint {}", refusal(&reply)))
+        return Err(RunError::new(format!("the registration endpoint {}", rejection(&reply)))
             .help(NAME_A_CLIENT));
     };
     let secret = reply.json["client_secret"].as_str().filter(|secret| !secret.is_empty());

@@ -207,7 +207,7 @@ impl Login {
         }
         let json = &reply.json;
         let Some(token) = json["access_token"].as_str().filter(|_| reply.is_success()) else {
-            return Err(RunError::new(format!("the token endpoint {}", refusal(&reply))));
+            return Err(RunError::new(format!("the token endpoint {}", rejection(&reply))));
         };
         let is_bearer =
             json["token_type"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
@@ -231,7 +231,7 @@ impl Login {
 }
 
 /// Completes a sentence about an endpoint that did not do as it was asked.
-pub(super) fn refusal(reply: &Fetched) -> String {
+pub(super) fn rejection(reply: &Fetched) -> String {
     let words = |key| reply.json.get(key).and_then(Value::as_str).map(text::quote);
     let words: Vec<_> = ["error", "error_description"].into_iter().filter_map(words).collect();
     match &words[..] {

@@ -53,7 +53,7 @@ impl Store {
         Ok(logins.into_iter().flatten().max_by_key(|login| login.issued_at))
     }
 
-    pub async fn turn(&self, patience: Duration) -> Result<Turn, String> {
+    pub async fn turn(&self, wait_limit: Duration) -> Result<Turn, String> {
         let path = self.folder.join(format!("{}.lock", self.prefix));
         let failed = |error| format!("could not lock {}: {error}", path.display());
         let mut options = OpenOptions::new();
@@ -65,7 +65,7 @@ impl Store {
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Turn(file)),
-                Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
+                Err(TryLockError::WouldBlock) if began.elapsed() < wait_limit => {
                     tokio::time::sleep(Duration::from_millis(20)).await;
                 }
                 Err(TryLockError::WouldBlock) => {

@@ -192,10 +192,10 @@ impl Process {
         ending
     }
 
-    async fn is_gone_within(&self, patience: Duration) -> bool {
+    async fn is_gone_within(&self, wait_limit: Duration) -> bool {
         let began = Instant::now();
         while !self.process_tree.members().is_empty() {
-            if began.elapsed() >= patience {
+            if began.elapsed() >= wait_limit {
                 return false;
             }
             sleep(began.elapsed().clamp(Duration::from_millis(2), Duration::from_millis(100)))

@@ -119,10 +119,10 @@ impl Relay {
             .get(HOST)
             .and_then(|host| Url::parse(&format!("http://{}", host.to_str().ok()?)).ok());
         if !host.is_some_and(|host| is_loopback(&host)) {
-            return Ok(refusal(StatusCode::FORBIDDEN, "the Host header must name loopback"));
+            return Ok(rejection(StatusCode::FORBIDDEN, "the Host header must name loopback"));
         }
         let Ok(body) = Limited::new(body, self.limits.message_size).collect().await else {
-            return Ok(refusal(
+            return Ok(rejection(
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "the request is past --limit message_size",
             ));
@@ -135,9 +135,10 @@ impl Relay {
         {
             Ok(answered) => answered,
             Err(failure) => {
-                let refusal = refusal(StatusCode::BAD_GATEWAY, &format!("the server {failure}"));
+                let rejection =
+                    rejection(StatusCode::BAD_GATEWAY, &format!("the server {failure}"));
                 call.iter_mut().for_each(|call| call.end(Some(failure.clone())));
-                return Ok(refusal);
+                return Ok(rejection);
             }
         };
         let (mut parts, body) = response.into_parts();
@@ -246,7 +247,7 @@ impl Relay {
     }
 }
 
-fn refusal(status: StatusCode, why: &str) -> Reply {
+fn rejection(status: StatusCode, why: &str) -> Reply {
     let mut reply = Reply::new(Either::Right(format!("mcpassay record: {why}\n").into()));
     *reply.status_mut() = status;
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));

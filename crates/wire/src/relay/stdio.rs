@@ -18,8 +18,8 @@ const EXIT_GRACE: Duration = Duration::from_secs(5);
 impl Server {
     /// Runs until the server ends, or the host leaves. Gives the exit of a server that left first.
     pub async fn relay_stdio(&self, launch: &Launch) -> Result<Option<Exit>, RunError> {
-        let (limits, patience) = (self.options.limits, self.options.timeout);
-        let connection = RelayObserver::new(&self.transcript, Transport::Stdio, limits, patience);
+        let (limits, wait_limit) = (self.options.limits, self.options.timeout);
+        let connection = RelayObserver::new(&self.transcript, Transport::Stdio, limits, wait_limit);
         let router = &connection.router;
         let (process, stdin, stdout) = Process::start(launch, Stdout::Messages, &router.recorder)?;
         let stdout = stdout.ok_or_else(|| RunError::new("could not open the server's stdout"))?;
@@ -39,7 +39,7 @@ impl Server {
             }
             has_host_left.set(true);
             let left = Instant::now();
-            while left.elapsed() < if connection.is_awaiting() { patience } else { EXIT_GRACE } {
+            while left.elapsed() < if connection.is_awaiting() { wait_limit } else { EXIT_GRACE } {
                 sleep(Duration::from_millis(100)).await;
             }
         };

@@ -22,7 +22,7 @@ rules! {
     URL_FIELDS: "elicit-url-fields", Error, revision::URL_ELICITATION, ANY => {
         source: "2026-07-28/client/elicitation#url-mode-elicitation-requests",
         expects: "A URL elicitation has a `message` and an absolute `url`.",
-        why: "The client has to show the user both before it opens the page, and otherwise refuses.",
+        why: "The client has to show the user both before it opens the page, and otherwise declines.",
         repair: "Send `{\"mode\": \"url\", \"message\": \"...\", \"url\": \"https://...\"}`.",
     }
     URL_ID: "elicit-url-id", Error, revision::ELICITATION_IDS, ANY => {
@@ -78,7 +78,7 @@ impl Elicitations {
             let is_declared = modes.contains_key(name) || name == "form" && modes.is_empty();
             params.seen.recorder.check(&MODE_DECLARED, is_declared, || {
                 let said = format!("the mode is {name}, but the client declared {declared}");
-                params.fault_saying(said, "/mode")
+                params.draft_saying(said, "/mode")
             });
         }
         if name == "form" {

@@ -76,7 +76,7 @@ fn input_required(request: &Sent, result: &Node, elicitations: &mut Elicitations
     let has_none = questions.value().is_none_or(|questions| *questions == json!({}));
     recorder.check(&NOT_EMPTY, !has_none || state.value().is_some(), || {
         result
-            .fault_saying("input_required came with no question and no state".to_owned(), "")
+            .draft_saying("input_required came with no question and no state".to_owned(), "")
             .at_most_if(questions.value().is_some(), Severity::Warning)
     });
     state.string();

@@ -188,7 +188,7 @@ fn validate(content: &Node, schema: &Value) {
         Some(Verdict::Invalid(problems)) => {
             for problem in problems {
                 let said = format!("in a tool result, {}", problem.message);
-                seen.recorder.fail(&RESULT_SCHEMA, content.fault_saying(said, &problem.pointer));
+                seen.recorder.fail(&RESULT_SCHEMA, content.draft_saying(said, &problem.pointer));
             }
         }
         Some(Verdict::Undecided(_)) | None => {}

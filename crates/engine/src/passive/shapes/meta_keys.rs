@@ -76,7 +76,7 @@ pub fn check(holder: &Node) {
         let check = |rule, holds, complaint: &str| {
             recorder.check(rule, holds, || {
                 let message = format!("the _meta key {} {complaint}", text::quote(key));
-                object.optional(key).fault_saying(message, "").cause(text::shorten(key, 200))
+                object.optional(key).draft_saying(message, "").cause(text::shorten(key, 200))
             })
         };
         let (prefix, name) = split(key);
@@ -140,7 +140,7 @@ pub fn extension_ids(extensions: &Node) {
         let is_valid = prefix.is_some_and(is_prefix) && is_name(name);
         extensions.seen.recorder.check(&EXTENSION_ID, is_valid, || {
             let message = format!("the extension {} is not named as prefix/name", text::quote(key));
-            extensions.optional(key).fault_saying(message, "")
+            extensions.optional(key).draft_saying(message, "")
         });
     }
 }

@@ -54,7 +54,7 @@ pub fn check(input: &Node) {
         let draft = |complaint: String| {
             let place = text::shorten(pointer, 200);
             let message = format!("the {ANNOTATION} at /inputSchema{place} {complaint}");
-            input.fault_saying(message, &format!("{pointer}/{ANNOTATION}"))
+            input.draft_saying(message, &format!("{pointer}/{ANNOTATION}"))
         };
         let recorder = input.seen.recorder;
         let name = annotation.as_str().unwrap_or_default();

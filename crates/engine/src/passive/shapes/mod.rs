@@ -93,7 +93,7 @@ impl Watcher for Shapes {
         }
         match (seen.message.method(), seen.request()) {
             (Some(method), _) => notifications::check(method, &root),
-            // A result that should have been a rejection is the problem of whoever sent the probe to report.
+            // A result that should have been a rejection is for whoever sent the probe to report.
             (None, Some(request))
                 if request.purpose == Purpose::Probe && request.id().is_none() => {}
             (None, Some(request)) if seen.message.json()["result"].is_object() => {

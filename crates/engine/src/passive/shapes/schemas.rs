@@ -13,7 +13,7 @@ rules! {
         source: "2026-07-28/basic/index#schema-validation",
         expects: "Every schema is valid JSON Schema, in its declared dialect or else in 2020-12.",
         why: "Model APIs reject a whole request over one invalid schema, and clients cannot validate with it.",
-        repair: "Correct the keyword named. If the schema is written for draft-07, say so in `$schema`.",
+        repair: "Correct the keyword that the message names. If the schema is written for draft-07, say so in `$schema`.",
     }
     REFERENCES: "schema-references-resolve", Error, ALL, ANY => {
         source: "2026-07-28/basic/index#schema-validation",
@@ -47,7 +47,7 @@ pub fn inspect(schema: &Node) {
     for defect in mcpassay_schema::inspect(value, undeclared(seen.revision), seen.scope.bounds) {
         let problem = defect.problem();
         let draft =
-            schema.fault_saying(format!("in {member}, {}", problem.message), &problem.pointer);
+            schema.draft_saying(format!("in {member}, {}", problem.message), &problem.pointer);
         match defect {
             Defect::Invalid(_) => recorder.fail(&VALID, draft),
             // That a pattern is a regular expression is only a SHOULD in JSON Schema.
@@ -71,7 +71,7 @@ pub fn inspect(schema: &Node) {
                 "schemas declare the dialect {}",
                 text::quote(dialect.as_str().unwrap_or_default())
             );
-            dialect.about("server").fault_saying(message, "").cause("")
+            dialect.about("server").draft_saying(message, "").cause("")
         },
     );
 }

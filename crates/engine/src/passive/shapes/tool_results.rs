@@ -40,7 +40,7 @@ rules! {
         source: "2026-07-28/server/tools#output-schema",
         expects: "`structuredContent` fits the tool's `outputSchema`.",
         why: "The official clients validate it and fail the call, so the model never sees the result.",
-        repair: "Change the value or the schema so that they agree. Generating both from one type keeps them so.",
+        repair: "Change the value or the schema so that they agree. If you generate both from one type, they cannot differ.",
     }
     STRUCTURED_FORMATS: "tools-structured-formats", Warning, revision::STRUCTURED_OUTPUT, ANY => {
         source: "2026-07-28/server/tools#output-schema",
@@ -112,7 +112,7 @@ pub fn call(request: &Sent, result: &Node, known: &KnownTools) {
     };
     if !is_error {
         seen.recorder.check(&STRUCTURED_PRESENT, given.value().is_some(), || {
-            result.fault_saying(
+            result.draft_saying(
                 "the tool has an outputSchema, but its result has no structuredContent".to_owned(),
                 "",
             )
@@ -149,7 +149,7 @@ fn conforms(structured: &Node, validator: &Validator, rule: &'static Rule) -> bo
         Verdict::Invalid(problems) => {
             for Problem { pointer, keyword, message, .. } in problems {
                 let draft = structured
-                    .fault_saying(message.replace("the schema", "outputSchema"), &pointer);
+                    .draft_saying(message.replace("the schema", "outputSchema"), &pointer);
                 let cause = format!("{} {keyword}", draft.cause);
                 recorder.fail(rule, draft.cause(cause));
             }

@@ -180,6 +180,6 @@ pub fn related(holder: &Node, id: &str) {
 pub fn unrelated(holder: &Node) {
     let key = holder.about("task").optional("_meta").optional(meta::RELATED_TASK);
     holder.seen.recorder.check(&RELATED_OMITTED, key.value().is_none(), || {
-        key.fault_saying("a message that shows a task also has the related-task key".to_owned(), "")
+        key.draft_saying("a message that shows a task also has the related-task key".to_owned(), "")
     });
 }

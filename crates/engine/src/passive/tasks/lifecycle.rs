@@ -56,7 +56,7 @@ rules! {
     }
 }
 
-pub struct Course {
+pub struct TaskHistory {
     pub id: String,
     pub call: Arc<Sent>,
     /// Its final status, and when we first saw that.
@@ -68,13 +68,13 @@ pub struct Course {
 
 /// The latest tasks of a connection, oldest first.
 #[derive(Default)]
-pub struct Courses {
-    courses: VecDeque<Course>,
+pub struct TaskHistories {
+    courses: VecDeque<TaskHistory>,
     hasher: RandomState,
 }
 
-impl Courses {
-    pub fn find(&self, matches: impl Fn(&Course) -> bool) -> Option<&Course> {
+impl TaskHistories {
+    pub fn find(&self, matches: impl Fn(&TaskHistory) -> bool) -> Option<&TaskHistory> {
         self.courses.iter().rfind(|course| matches(course))
     }
 
@@ -119,7 +119,7 @@ impl Courses {
             self.courses.pop_front();
         }
         let (id, call) = (id.to_owned(), call.clone());
-        self.courses.push_back(Course {
+        self.courses.push_back(TaskHistory {
             id,
             call,
             end: None,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use mcpassay_wire::{Sent, task};
 
-use self::lifecycle::Courses;
+use self::lifecycle::TaskHistories;
 use self::side_messages::SideMessages;
 use super::node::Node;
 use super::shapes::tools::KnownTools;
@@ -20,13 +20,13 @@ use crate::prelude::*;
 
 pub struct Tasks {
     tools: KnownTools,
-    courses: Courses,
+    courses: TaskHistories,
     side_messages: SideMessages,
 }
 
 impl Tasks {
     pub fn new(tools: KnownTools) -> Self {
-        Self { tools, courses: Courses::default(), side_messages: SideMessages::default() }
+        Self { tools, courses: TaskHistories::default(), side_messages: SideMessages::default() }
     }
 
     fn result(&mut self, request: &Arc<Sent>, result: &Node) {

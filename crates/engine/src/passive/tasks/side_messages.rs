@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use mcpassay_model::Transport;
 use mcpassay_wire::meta;
 
-use super::lifecycle::Courses;
+use super::lifecycle::TaskHistories;
 use super::{labels, view};
 use crate::passive::node::Node;
 use crate::prelude::*;
@@ -42,7 +42,7 @@ pub struct SideMessages {
 }
 
 impl SideMessages {
-    pub fn check(&mut self, method: &str, message: &Node, courses: &Courses) {
+    pub fn check(&mut self, method: &str, message: &Node, courses: &TaskHistories) {
         let params = message.optional("params");
         if message.seen.revision.has(MODERN) {
             return self.on_subscription(method, &params);
@@ -120,7 +120,7 @@ impl SideMessages {
     }
 }
 
-fn progress(params: &Node, courses: &Courses) {
+fn progress(params: &Node, courses: &TaskHistories) {
     let (seen, token) = (params.seen, params.optional("progressToken"));
     let named = params.value().and_then(labels::related_id);
     let by_token = courses
@@ -141,10 +141,10 @@ fn progress(params: &Node, courses: &Courses) {
     if let Some((status, _)) = end.filter(|_| seen.recorder.transport != Some(Transport::Http)) {
         let message =
             format!("progress was reported for a task that had ended as {}", text::quote(status));
-        seen.recorder.fail(&PROGRESS, params.fault_saying(message, ""));
+        seen.recorder.fail(&PROGRESS, params.draft_saying(message, ""));
     }
     seen.recorder.check(&labels::RELATED, named.is_some(), || {
         let message = format!("a task's progress has no _meta with {}", meta::RELATED_TASK);
-        params.fault_saying(message, "").at_most(Severity::Warning)
+        params.draft_saying(message, "").at_most(Severity::Warning)
     });
 }

@@ -2,7 +2,7 @@
 
 use mcpassay_model::audit::{Control, Trust};
 use mcpassay_source::advisories::Severity as Rating;
-use mcpassay_source::code::signs::{
+use mcpassay_source::code::indicators::{
     self, FETCHES_AND_RUNS, HIGH_RISKS, MALICE, Sign, UNSAFE_EXECUTION,
 };
 use mcpassay_source::lock::{State, installed_differently};
@@ -114,7 +114,7 @@ impl Assessor<'_> {
 
     fn without(&self, signs: &'static [Sign]) -> Verdict {
         let code = self.source.code();
-        match signs::shown(signs, &code).first() {
+        match indicators::shown(signs, &code).first() {
             Some((what, place)) => unmet(format!("the code shows {what} ({place})")),
             None if code.is_empty() || code.iter().any(|file| file.is_bundle()) => {
                 unchecked("bundled or compiled code is not searched")
@@ -381,7 +381,7 @@ impl Assessor<'_> {
 
     fn credentials(&self, question: &str) -> Verdict {
         let code = self.source.code();
-        match signs::CREDENTIALS.find(&code) {
+        match indicators::CREDENTIALS.find(&code) {
             None if !code.is_empty() && !code.iter().any(|file| file.is_bundle()) => {
                 met("the code shows no use of credentials")
             }

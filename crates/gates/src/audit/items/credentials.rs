@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use mcpassay_model::Origin;
 use mcpassay_model::security::find_keys;
+use mcpassay_source::code::indicators::{self, CREDENTIAL_CARE, CREDENTIALS};
 use mcpassay_source::code::secrets::{Certainty, Secret, is_credential_name, is_placeholder};
 use mcpassay_source::code::settings::variables;
-use mcpassay_source::code::signs::{self, CREDENTIAL_CARE, CREDENTIALS};
 use mcpassay_source::tree::Content;
 
 use super::prelude::*;
@@ -111,7 +111,7 @@ fn renewal(facts: &Facts, source: &Source) -> Part {
     };
     let read = || variables(&code).into_iter().find(|it| is_credential(&it.value));
     let uses = CREDENTIALS.find(&code).or_else(|| Some(read()?.place));
-    let care = signs::shown(&CREDENTIAL_CARE, &code);
+    let care = indicators::shown(&CREDENTIAL_CARE, &code);
     if !care.is_empty() {
         let message = format!("the code shows signs of {}", listed(care.iter().map(|it| it.0)));
         Part::pass(&RENEWABLE, message).at_each(care.iter().map(|it| &it.1))

@@ -111,8 +111,10 @@ pub fn assess(facts: &Facts) -> Vec<Part> {
 }
 
 fn reason(call: &Call) -> Part {
-    let (words, refused) =
-        (call.words(), format!("the upstream rejected with 422 and {}", text::quote(REASON)));
+    let (words, refused) = (
+        call.words(),
+        format!("the upstream rejected the request with 422 and {}", text::quote(REASON)),
+    );
     let part = match () {
         _ if call.exchange.reply.is_err() => Part::fail(
             &KEEPS_REASON,

@@ -18,7 +18,7 @@ pub mod trust;
 mod versioning;
 
 use mcpassay_engine::prelude::Rule;
-use mcpassay_source::code::signs::NETWORK;
+use mcpassay_source::code::indicators::NETWORK;
 
 use super::Facts;
 use super::part::Part;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use mcpassay_engine::Globs;
 use mcpassay_source::Pattern;
+use mcpassay_source::code::indicators::{NETWORK, SUBPROCESS, WRITES};
 use mcpassay_source::code::settings::fixed_endpoints;
-use mcpassay_source::code::signs::{NETWORK, SUBPROCESS, WRITES};
 
 use super::prelude::*;
 use crate::audit::watch::{Kind, Prompt, SyscallEffect};

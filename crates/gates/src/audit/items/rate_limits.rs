@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mcpassay_source::Pattern;
-use mcpassay_source::code::signs::LIMITER;
+use mcpassay_source::code::indicators::LIMITER;
 
 use super::prelude::*;
 use super::{NOT_REPEATED, trials};
@@ -188,9 +188,9 @@ fn capping(facts: &Facts, burst: &Burst) -> Part {
         format!("of {BURST} calls made at once, {} reached the upstream together", burst.reached);
     let limiter = || LIMITER.find(&facts.source?.code());
     // Few at once is no proof of a limit: a blocking handler or a thread pool gives the same.
-    let part = match (&burst.refusal, limiter()) {
-        (Some(refusal), _) if burst.reached < BURST => {
-            Part::pass(&CAPS_CALLS, format!("{seen}, and others were rejected")).exchange(refusal)
+    let part = match (&burst.rejection, limiter()) {
+        (Some(rejection), _) if burst.reached < BURST => {
+            Part::pass(&CAPS_CALLS, format!("{seen}, and others were rejected")).exchange(rejection)
         }
         (_, Some(place)) if burst.reached < DEFAULT_POOL && burst.is_responsive => {
             Part::pass(&CAPS_CALLS, format!("{seen}, and the code has a limiter")).at(&place)

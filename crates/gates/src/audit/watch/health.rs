@@ -11,7 +11,7 @@ use crate::audit::AuditGate;
 
 pub const USUAL_PATHS: [&str; 7] =
     ["/health", "/healthz", "/ready", "/readyz", "/health/ready", "/healthcheck", "/status"];
-const PATIENCE: Duration = Duration::from_secs(3);
+const WAIT_LIMIT: Duration = Duration::from_secs(3);
 /// A route may answer from a check that it repeats now and then.
 const LOOKS: u32 = 5;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
@@ -36,7 +36,7 @@ pub async fn watch(run: &Run, outage: impl Future<Output = ()>) -> Option<Health
         url.set_query(None);
         let headers = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let reply = connector
-            .fetch(&RequestHead::new(Method::GET, &url, headers), "", PATIENCE, 1 << 20)
+            .fetch(&RequestHead::new(Method::GET, &url, headers), "", WAIT_LIMIT, 1 << 20)
             .await
             .ok()?;
         Some((

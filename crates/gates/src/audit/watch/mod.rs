@@ -18,7 +18,7 @@ use mcpassay_wire::{Exchange, List};
 pub use self::effects::{Kind, Prompt, SyscallEffect};
 pub use self::health::Health;
 pub use self::session::Output;
-use self::session::{ObservedServer, Session};
+use self::session::{AuditConnection, ObservedServer};
 pub use self::upstream::{BURST, Burst, Outage, OutageTest, OutageTests, REASON, RETRY_AFTER};
 
 /// So that a server with many tools, or slow ones, is still audited within a minute.
@@ -93,7 +93,7 @@ pub async fn observe(cx: &GateContext<'_>) -> Observed {
 
 async fn exercise(
     cx: &GateContext<'_>,
-    session: &Session<'_>,
+    session: &AuditConnection<'_>,
     mut tracing: Result<strace::Tracing, String>,
     tools: &[Tool<'_>],
     observed: &mut Observed,
@@ -119,6 +119,9 @@ async fn exercise(
         cx.step(&format!("calling {}", tool.name));
         let call = session.call(tool, &arguments, TIME_FOR_ONE).await;
         mark(Some(tool));
+        if is_good {
+            cx.run.store.tools.add_call(&call.exchange);
+        }
         if call.exchange.message().is_none_or(|reply| reply.raw.len() <= MAX_REPLY_KEPT_BYTES) {
             if is_good { &mut observed.calls } else { &mut observed.bad_calls }.push(call);
         }

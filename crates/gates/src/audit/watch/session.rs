@@ -18,7 +18,7 @@ use crate::audit::AuditGate;
 
 const MAX_LOG_LENGTH: usize = 4 << 20;
 /// A log line may follow its reply by a moment.
-const SETTLING: Duration = Duration::from_millis(40);
+const SETTLE_DELAY: Duration = Duration::from_millis(40);
 
 /// What the processes wrote beside their messages.
 #[derive(Clone, Default)]
@@ -65,7 +65,7 @@ pub struct ObservedServer<'v, 'r> {
     listener: Arc<Listener>,
 }
 
-pub struct Session<'l> {
+pub struct AuditConnection<'l> {
     pub client: Client,
     /// None if the connection is to the run's own server.
     server: Option<Server>,
@@ -87,12 +87,12 @@ impl<'v, 'r> ObservedServer<'v, 'r> {
         self.cx.run.server.target().launch().map(|_| lock(&self.listener.0).clone())
     }
 
-    pub async fn open(&self) -> Option<Session<'_>> {
+    pub async fn open(&self) -> Option<AuditConnection<'_>> {
         self.open_as(self.cx.run.server.target().clone()).await
     }
 
     /// Under strace if it can be, and else with the reason why not.
-    pub async fn open_traced(&self) -> Option<(Session<'_>, Result<Tracing, String>)> {
+    pub async fn open_traced(&self) -> Option<(AuditConnection<'_>, Result<Tracing, String>)> {
         let why = match Tracing::prepare(self.cx.run.server.target()).await {
             Ok((tracing, target)) => match self.open_as(target).await {
                 Some(session) => return Some((session, Ok(tracing))),
@@ -103,7 +103,7 @@ impl<'v, 'r> ObservedServer<'v, 'r> {
         Some((self.open().await?, Err(why)))
     }
 
-    async fn open_as(&self, mut target: Target) -> Option<Session<'_>> {
+    async fn open_as(&self, mut target: Target) -> Option<AuditConnection<'_>> {
         let run = self.cx.run;
         if let Target::Http { endpoint, .. } = &mut target {
             endpoint.transport = Some(run.server.transport());
@@ -130,24 +130,24 @@ impl<'v, 'r> ObservedServer<'v, 'r> {
         };
         // Some servers set themselves up only when they are first asked for their tools.
         client.list(List::Tools, Purpose::Probe).await;
-        Some(Session { client, server, run, listener: &self.listener })
+        Some(AuditConnection { client, server, run, listener: &self.listener })
     }
 }
 
-impl Session<'_> {
+impl AuditConnection<'_> {
     pub async fn send(
         &self,
         tool: &Tool<'_>,
         arguments: &Value,
-        patience: Duration,
+        wait_limit: Duration,
     ) -> mcpassay_wire::Exchange {
         let params = json!({"name": tool.name, "arguments": arguments});
         self.client
-            .call_tool(tool.definition, params, |outgoing| outgoing.probe().timeout(patience))
+            .call_tool(tool.definition, params, |outgoing| outgoing.probe().timeout(wait_limit))
             .await
     }
 
-    pub async fn call(&self, tool: &Tool<'_>, arguments: &Value, patience: Duration) -> Call {
+    pub async fn call(&self, tool: &Tool<'_>, arguments: &Value, wait_limit: Duration) -> Call {
         let mocks = &self.run.plan.mocks;
         mocks.iter().for_each(|mock| mock.clear_requests());
         self.client.set_host(Arc::new(DefaultHost {
@@ -155,9 +155,8 @@ impl Session<'_> {
             ..self.run.host.clone()
         }));
         let logged = lock(&self.listener.0).log.len();
-        let exchange = self.send(tool, arguments, patience).await;
-        tokio::time::sleep(SETTLING).await;
-        self.run.store.tools.add_call(&exchange);
+        let exchange = self.send(tool, arguments, wait_limit).await;
+        tokio::time::sleep(SETTLE_DELAY).await;
         Call {
             tool: tool.name.to_owned(),
             is_read_only: tool.is_read_only,
@@ -168,8 +167,12 @@ impl Session<'_> {
     }
 
     /// Whether it answers a request that needs no upstream. Any reply will do.
-    pub async fn is_responsive(&self, patience: Duration) -> bool {
-        self.client.exchange(self.client.heartbeat().probe().timeout(patience)).await.reply.is_ok()
+    pub async fn is_responsive(&self, wait_limit: Duration) -> bool {
+        self.client
+            .exchange(self.client.heartbeat().probe().timeout(wait_limit))
+            .await
+            .reply
+            .is_ok()
     }
 
     pub async fn close(self) {

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 
 use super::Call;
 use super::health::{self, Health};
-use super::session::{ObservedServer, Session};
+use super::session::{AuditConnection, ObservedServer};
 use crate::audit::items::{degradation, errors, rate_limits};
 
 /// The reason that the upstream gives for a rejection, which should reach the caller.
@@ -20,7 +20,7 @@ pub const REASON: &str = "the quince ledger is closed";
 pub const RETRY_AFTER: Duration = Duration::from_secs(2);
 /// More than the usual limits of 60 or 100 let through.
 pub const BURST: usize = 120;
-const PATIENCE: Duration = Duration::from_secs(8);
+const WAIT_LIMIT: Duration = Duration::from_secs(8);
 const POLL: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ pub struct Burst {
     /// How many calls reached the upstream while none of its replies had come.
     pub reached: usize,
     /// The first call that the server rejected for a limit meanwhile.
-    pub refusal: Option<Exchange>,
+    pub rejection: Option<Exchange>,
     /// Whether it still answered other requests, which a server that blocks does not.
     pub is_responsive: bool,
 }
@@ -119,7 +119,7 @@ pub async fn try_faults<'a>(
         health: None,
     };
 
-    let refusal = |status| {
+    let rejection = |status| {
         MockFault::from(Answer::json(
             status,
             &json!({"error": REASON, "message": REASON, "detail": REASON}),
@@ -127,7 +127,7 @@ pub async fn try_faults<'a>(
     };
     // Errors are also where secrets leak, so these are made whichever item is wanted.
     let mut kept = None;
-    trials.rejected = bench.trial(&mut kept, refusal(StatusCode::UNPROCESSABLE_ENTITY)).await;
+    trials.rejected = bench.trial(&mut kept, rejection(StatusCode::UNPROCESSABLE_ENTITY)).await;
     if wants(degradation::RULES) || wants(errors::RULES) {
         let faults = [
             (Outage::Garbage, Answer::Garbage.into()),
@@ -138,7 +138,7 @@ pub async fn try_faults<'a>(
             trials.outages.insert(0, (outage, bench.trial(&mut kept, fault).await));
         }
     }
-    trials.unauthorized = bench.trial(&mut kept, refusal(StatusCode::UNAUTHORIZED)).await;
+    trials.unauthorized = bench.trial(&mut kept, rejection(StatusCode::UNAUTHORIZED)).await;
     if let Some(session) = kept {
         session.close().await;
     }
@@ -159,7 +159,7 @@ pub async fn try_faults<'a>(
 
 impl<'a> OutageRunner<'a> {
     /// The server starts while its upstream is well, as it would have in production.
-    async fn open(&self, what: &str) -> Option<Session<'a>> {
+    async fn open(&self, what: &str) -> Option<AuditConnection<'a>> {
         self.observed_server
             .cx
             .step(&format!("calling {} while the upstream {what}", self.tool.name));
@@ -169,7 +169,7 @@ impl<'a> OutageRunner<'a> {
 
     async fn end(
         &self,
-        session: Session<'_>,
+        session: AuditConnection<'_>,
         call: Call,
         is_responsive: bool,
     ) -> Option<OutageTest> {
@@ -180,7 +180,11 @@ impl<'a> OutageRunner<'a> {
 
     /// Uses the process `kept` from the last trial, as starting one may be slow, unless that no longer
     /// asks its upstream.
-    async fn trial(&self, kept: &mut Option<Session<'a>>, fault: MockFault) -> Option<OutageTest> {
+    async fn trial(
+        &self,
+        kept: &mut Option<AuditConnection<'a>>,
+        fault: MockFault,
+    ) -> Option<OutageTest> {
         loop {
             let is_fresh = kept.is_none();
             let session = match kept.take() {
@@ -188,9 +192,9 @@ impl<'a> OutageRunner<'a> {
                 None => self.open("fails").await?,
             };
             self.mocks.set_fault(Some(fault.clone()));
-            let call = session.call(self.tool, self.arguments, PATIENCE.min(self.timeout)).await;
+            let call = session.call(self.tool, self.arguments, WAIT_LIMIT.min(self.timeout)).await;
             self.mocks.reset();
-            let is_responsive = session.is_responsive(PATIENCE / 2).await;
+            let is_responsive = session.is_responsive(WAIT_LIMIT / 2).await;
             if is_responsive && call.exchange.reply.is_ok() && !call.requests.is_empty() {
                 *kept = Some(session);
                 return Some(OutageTest { call, is_responsive });
@@ -223,19 +227,19 @@ impl<'a> OutageRunner<'a> {
         let session = self.open("is slow, in a burst").await?;
         self.mocks.reset();
         self.mocks.set_fault(Some(Answer::Hang.into()));
-        let refusal = std::cell::RefCell::new(None);
+        let rejection = std::cell::RefCell::new(None);
         let one = async |_| {
-            let exchange = session.send(self.tool, self.arguments, PATIENCE * 2).await;
+            let exchange = session.send(self.tool, self.arguments, WAIT_LIMIT * 2).await;
             if rate_limits::is_rejection(&exchange) {
-                refusal.borrow_mut().get_or_insert(exchange);
+                rejection.borrow_mut().get_or_insert(exchange);
             }
         };
         let peak = || self.mocks.iter().map(|mock| mock.most_in_flight()).max().unwrap_or(0);
         let standstill = async {
             let (began, mut last) = (Instant::now(), 0);
-            while began.elapsed() < PATIENCE && peak() < BURST {
+            while began.elapsed() < WAIT_LIMIT && peak() < BURST {
                 // An answer shows that a busy server has had time to read all that came before.
-                session.is_responsive(PATIENCE / 4).await;
+                session.is_responsive(WAIT_LIMIT / 4).await;
                 sleep(Duration::from_millis(700)).await;
                 if std::mem::replace(&mut last, peak()) == last && last > 0 {
                     break;
@@ -246,10 +250,10 @@ impl<'a> OutageRunner<'a> {
             _ = join_all((0..BURST).map(one)) => {}
             () = standstill => {}
         }
-        let (reached, is_responsive) = (peak(), session.is_responsive(PATIENCE / 4).await);
+        let (reached, is_responsive) = (peak(), session.is_responsive(WAIT_LIMIT / 4).await);
         self.mocks.reset();
         session.close().await;
-        (reached > 0).then(|| Burst { reached, refusal: refusal.into_inner(), is_responsive })
+        (reached > 0).then(|| Burst { reached, rejection: rejection.into_inner(), is_responsive })
     }
 
     async fn hang(&self) -> Option<OutageTest> {
@@ -258,11 +262,12 @@ impl<'a> OutageRunner<'a> {
         self.mocks.set_fault(Some(Answer::Hang.into()));
         let meanwhile = async {
             let began = Instant::now();
-            while self.mocks.iter().all(|mock| mock.count() == 0) && began.elapsed() < PATIENCE / 2
+            while self.mocks.iter().all(|mock| mock.count() == 0)
+                && began.elapsed() < WAIT_LIMIT / 2
             {
                 sleep(POLL).await;
             }
-            session.is_responsive(PATIENCE / 2).await
+            session.is_responsive(WAIT_LIMIT / 2).await
         };
         // A server whose own timeout equals ours gets the moment that it needs to answer.
         let call = session.call(self.tool, self.arguments, self.timeout + Duration::from_secs(1));
@@ -276,7 +281,7 @@ impl<'a> OutageRunner<'a> {
         let session = self.open("is down, for the health route").await?;
         let outage = async {
             self.mocks.set_fault(Some(MockFault::status(503)));
-            session.call(self.tool, self.arguments, PATIENCE.min(self.timeout)).await;
+            session.call(self.tool, self.arguments, WAIT_LIMIT.min(self.timeout)).await;
         };
         let health = health::watch(run, outage).await;
         self.mocks.reset();

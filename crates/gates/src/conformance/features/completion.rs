@@ -138,7 +138,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
 async fn undeclared(feature_prober: &FeatureProber<'_>) {
     let mut requests = valid_requests(feature_prober);
     if requests.is_empty() {
-        requests.push(of_prompt(prompts::INVENTED, "value"));
+        requests.push(of_prompt(prompts::UNKNOWN_NAME, "value"));
     }
     let (rules, action_text) =
         (&[&DECLARED, &UNSUPPORTED], "asked for a completion that it never offered");
@@ -176,7 +176,7 @@ fn suggests(attempt: &Attempt) -> bool {
 
 async fn refusals(feature_prober: &FeatureProber<'_>, valid: Value) {
     let (action_text, params) =
-        ("asked to complete for an unknown prompt", of_prompt(prompts::INVENTED, "value"));
+        ("asked to complete for an unknown prompt", of_prompt(prompts::UNKNOWN_NAME, "value"));
     if let Some(attempt) =
         feature_prober.attempt(&[&UNKNOWN_PROMPT], action_text, COMPLETE, params).await
     {

@@ -62,7 +62,7 @@ async fn invalid(feature_prober: &FeatureProber<'_>, list: List, is_paged: bool)
     let is_harmless = !junk.is_error() && !is_paged;
     let holds =
         feature_prober.recorder.check(&INVALID, junk.code() == Some(code::INVALID_PARAMS), || {
-            junk.fault_of("server").at_most_if(is_harmless, Severity::Note)
+            junk.draft_for("server").at_most_if(is_harmless, Severity::Note)
         });
     // An empty cursor may be a real one, or be read as none. Only a failure over it is wrong.
     if holds
@@ -71,7 +71,7 @@ async fn invalid(feature_prober: &FeatureProber<'_>, list: List, is_paged: bool)
         && empty.is_error()
     {
         feature_prober.recorder.check(&INVALID, empty.code() == Some(code::INVALID_PARAMS), || {
-            empty.fault_of("server")
+            empty.draft_for("server")
         });
     }
 }

@@ -118,7 +118,7 @@ impl<'a> FeatureProber<'a> {
                 let help = "Answer a request that you cannot serve with a JSON-RPC error, and keep running.";
                 let rule =
                     [&ANSWERED].iter().chain(rules).copied().find(|rule| self.recorder.wants(rule));
-                self.recorder.fail(rule?, attempt.fault_of("server").cause("refusal").help(help));
+                self.recorder.fail(rule?, attempt.draft_for("server").cause("refusal").help(help));
             }
         }
         None
@@ -157,10 +157,10 @@ impl Attempt<'_> {
 
     /// Says what was sent and what came back, as a problem of the method.
     pub fn draft(&self) -> FindingDraft<'_> {
-        self.fault_of(self.exchange.sent.method())
+        self.draft_for(self.exchange.sent.method())
     }
 
-    pub fn fault_of(&self, subject: impl Into<String>) -> FindingDraft<'_> {
+    pub fn draft_for(&self, subject: impl Into<String>) -> FindingDraft<'_> {
         let (outcome, pointer) = match () {
             () if self.is_tool_error() => {
                 ("answered with a result that has isError".to_owned(), "/result/isError")

@@ -11,7 +11,7 @@ use mcpassay_wire::{Client, Event, Pending, code, meta};
 use super::feature_prober::FeatureProber;
 
 const SET_LEVEL: &str = "logging/setLevel";
-const INVENTED: &str = "mcpassay-no-such-level";
+const UNKNOWN_NAME: &str = "mcpassay-no-such-level";
 /// How many read-only tools are called again in search of one that logs.
 const MAX_TOOLS: usize = 5;
 const ACKNOWLEDGMENT_WAIT: Duration = Duration::from_secs(1);
@@ -84,7 +84,7 @@ async fn by_session(feature_prober: &FeatureProber<'_>, wants_logs: bool) {
     {
         feature_prober.call("tools/call", params).await;
     }
-    invalid_level(feature_prober, SET_LEVEL, json!({"level": INVENTED})).await;
+    invalid_level(feature_prober, SET_LEVEL, json!({"level": UNKNOWN_NAME})).await;
 }
 
 async fn by_request(feature_prober: &FeatureProber<'_>, is_declared: bool, wants_logs: bool) {
@@ -103,10 +103,10 @@ async fn by_request(feature_prober: &FeatureProber<'_>, is_declared: bool, wants
         // A server may read the level only where it has something to log.
         match carrier.or_else(|| calls(feature_prober).next()) {
             Some(params) => {
-                invalid_level(feature_prober, "tools/call", at_level(params, INVENTED)).await
+                invalid_level(feature_prober, "tools/call", at_level(params, UNKNOWN_NAME)).await
             }
             None => {
-                invalid_level(feature_prober, "server/discover", at_level(json!({}), INVENTED))
+                invalid_level(feature_prober, "server/discover", at_level(json!({}), UNKNOWN_NAME))
                     .await
             }
         }
@@ -165,7 +165,7 @@ async fn invalid_level(feature_prober: &FeatureProber<'_>, method: &str, params:
         feature_prober.recorder.check(
             &INVALID_LEVEL,
             attempt.code() == Some(code::INVALID_PARAMS),
-            || attempt.fault_of("server").at_most_if(attempt.is_sdk_validator(), Severity::Note),
+            || attempt.draft_for("server").at_most_if(attempt.is_sdk_validator(), Severity::Note),
         );
     }
 }

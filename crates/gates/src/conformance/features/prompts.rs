@@ -5,7 +5,7 @@ use mcpassay_wire::{List, code};
 
 use super::feature_prober::FeatureProber;
 
-pub const INVENTED: &str = "mcpassay-no-such-prompt";
+pub const UNKNOWN_NAME: &str = "mcpassay-no-such-prompt";
 const GET: &str = "prompts/get";
 const NOTHING_FETCHED: &str =
     "no such prompt could be fetched; give one its arguments under prompts.examples";
@@ -50,7 +50,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     }
     let doubt = feature_prober.baseline.working_prompts.is_empty().then_some(NOTHING_FETCHED);
 
-    let params = json!({"name": INVENTED, "arguments": {}});
+    let params = json!({"name": UNKNOWN_NAME, "arguments": {}});
     match feature_prober.attempt(&[&UNKNOWN], "asked for an unknown prompt", GET, params).await {
         Some(get) if doubt.is_some() && get.code() == Some(code::METHOD_NOT_FOUND) => {
             feature_prober.recorder.not_tested(&UNKNOWN, NOTHING_FETCHED);
@@ -127,15 +127,8 @@ fn spoiled(
 }
 
 fn valid_arguments(feature_prober: &FeatureProber, name: &str) -> Value {
-    let example =
-        feature_prober.run.plan.examples.prompts.get(name).and_then(|examples| examples.first());
-    example.cloned().unwrap_or_else(|| {
-        let listed = feature_prober.listings.named(List::Prompts).filter(|(each, _)| *each == name);
-        let required = listed.flat_map(|(_, prompt)| arguments_of(prompt)).filter(|each| each.1);
-        feature_prober
-            .run
-            .scratch_dir
-            .strings(required.map(|(name, _)| (name, &Value::Null)))
-            .into()
-    })
+    let listed = feature_prober.listings.named(List::Prompts).find(|(each, _)| *each == name);
+    feature_prober
+        .prompt_arguments(name, listed.map_or(&Value::Null, |(_, prompt)| prompt))
+        .into_first()
 }

@@ -6,7 +6,7 @@ use mcpassay_wire::{List, code};
 
 use super::feature_prober::{Attempt, FeatureProber};
 
-const INVENTED: &str = "mcpassay://no-such-resource";
+const UNKNOWN_NAME: &str = "mcpassay://no-such-resource";
 const NOT_A_URI: &str = "mcpassay not a URI";
 const NOTHING_READ: &str = "no resource could be read; name one under resources.examples";
 
@@ -55,7 +55,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     let doubt = (!has_read).then_some(NOTHING_READ);
 
     let rules = &[&MISSING_LEGACY, &MISSING, &NOT_EMPTY];
-    let missing = read(feature_prober, rules, "asked for an unknown resource", INVENTED).await;
+    let missing = read(feature_prober, rules, "asked for an unknown resource", UNKNOWN_NAME).await;
     missing.iter().for_each(|missing| check_missing(feature_prober, missing, doubt));
 
     let action_text = "asked to read a string that is not a URI";

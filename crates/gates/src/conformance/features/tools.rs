@@ -7,7 +7,7 @@ use mcpassay_wire::{List, code};
 
 use super::feature_prober::FeatureProber;
 
-const INVENTED: &str = "mcpassay-no-such-tool";
+const UNKNOWN_NAME: &str = "mcpassay-no-such-tool";
 pub const NO_WORKING_CALL: &str =
     "no tool gave a result; allow one with --allow-tool, or give it arguments under tools.examples";
 
@@ -43,7 +43,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
     if feature_prober.listings.entries(List::Tools).is_empty() {
         return feature_prober.recorder.not_applicable_all(RULES, "the server has no tools");
     }
-    if let Some(skip_reason) = feature_prober.run.plan.calls.skip_reason_if_named(INVENTED) {
+    if let Some(skip_reason) = feature_prober.run.plan.calls.skip_reason_if_named(UNKNOWN_NAME) {
         let reason = format!("an unknown tool may not be called: {}", skip_reason.reason);
         feature_prober.recorder.not_tested_all(&[&UNKNOWN, &MALFORMED], &reason);
     } else {
@@ -56,7 +56,7 @@ pub async fn run(feature_prober: &FeatureProber<'_>) {
 async fn unknown_and_nameless(feature_prober: &FeatureProber<'_>) {
     let doubt = feature_prober.baseline.working_calls.is_empty().then_some(NO_WORKING_CALL);
     let (action_text, params) =
-        ("asked for an unknown tool", json!({"name": INVENTED, "arguments": {}}));
+        ("asked for an unknown tool", json!({"name": UNKNOWN_NAME, "arguments": {}}));
     let mut takes_any_name = false;
     if let Some(unknown) =
         feature_prober.attempt(&[&UNKNOWN], action_text, "tools/call", params).await
@@ -155,7 +155,7 @@ async fn failures(feature_prober: &FeatureProber<'_>) {
         {
             Some(call) if call.is_tool_error() => recorder.pass(&FAILURE_IN_RESULT),
             Some(call) if call.is_error() => {
-                recorder.fail(&FAILURE_IN_RESULT, call.fault_of(named("tool", &fixture.tool)));
+                recorder.fail(&FAILURE_IN_RESULT, call.draft_for(named("tool", &fixture.tool)));
             }
             Some(_) => recorder.not_tested(
                 &FAILURE_IN_RESULT,

@@ -187,23 +187,23 @@ async fn keep_waiting(prober: &Prober<'_>, call: &ToolCall) {
     let Some(client) = prober.main(&[&TIMES_OUT]).await else { return };
     let mut tap = client.tap();
     client.set_host(Arc::new(ScriptedClient::new(&prober.run.host, ReplyMode::Silent)));
-    let patience = timeout + timeout / 10 + OVERTAKEN;
+    let wait_limit = timeout + timeout / 10 + OVERTAKEN;
     let request = client.request("tools/call", call.params()).probe();
-    let pending = client.send(request.timeout(patience * 2));
-    let mut next = async |patience, methods: &[&str]| {
+    let pending = client.send(request.timeout(wait_limit * 2));
+    let mut next = async |wait_limit, methods: &[&str]| {
         let pick = |event: &Event| match event {
             Event::Received(message) if methods.contains(&message.method()?) => {
                 Some(message.clone())
             }
             _ => None,
         };
-        tap.find(patience, pick).await
+        tap.find(wait_limit, pick).await
     };
-    let question = next(patience, &QUESTIONS).await;
+    let question = next(wait_limit, &QUESTIONS).await;
     if let Some(question) = &question {
-        let is_cancelled = next(patience, &["notifications/cancelled"]).await.is_some();
+        let is_cancelled = next(wait_limit, &["notifications/cancelled"]).await.is_some();
         prober.recorder.check(&TIMES_OUT, is_cancelled, || {
-            let said = format!("no cancellation came in {}", text::duration(patience));
+            let said = format!("no cancellation came in {}", text::duration(wait_limit));
             FindingDraft::server(format!(
                 "we left a request of the server's unanswered, and {said}"
             ))

@@ -15,7 +15,7 @@ use super::choice::Candidate;
 use super::{Prober, TaskRun, start};
 
 /// A server that does one thing at a time cannot answer a poll while it waits for us.
-const POLL_PATIENCE: Duration = Duration::from_secs(2);
+const POLL_TIMEOUT: Duration = Duration::from_secs(2);
 
 rules! {
     gate: CONFORMANCE;
@@ -187,13 +187,13 @@ async fn stale_input(prober: &Prober<'_>, client: &Client, task: &mut Task) {
 }
 
 /// Leaves a task's questions unanswered, so that its status can be read while it waits.
-struct Holding(DefaultHost);
+struct NonAnsweringHost(DefaultHost);
 
 fn is_question(method: &str) -> bool {
     matches!(method, "elicitation/create" | "sampling/createMessage")
 }
 
-impl Host for Holding {
+impl Host for NonAnsweringHost {
     fn capabilities(&self, revision: Revision) -> Value {
         self.0.capabilities(revision)
     }
@@ -210,8 +210,8 @@ async fn with_questions_held(
     task: &mut Task,
 ) -> Exchange {
     let host = candidate.host(prober, client);
-    let (id, patience, mut tap) = (task.id.clone(), task.patience, client.tap());
-    client.set_host(Arc::new(Holding(host.clone())));
+    let (id, wait_limit, mut tap) = (task.id.clone(), task.wait_limit, client.tap());
+    client.set_host(Arc::new(NonAnsweringHost(host.clone())));
     let answering = async {
         let pick = |event: &Event| match event {
             Event::Received(message) if message.method().is_some_and(is_question) => {
@@ -219,7 +219,7 @@ async fn with_questions_held(
             }
             _ => None,
         };
-        while let Some(question) = tap.find(patience, pick).await {
+        while let Some(question) = tap.find(wait_limit, pick).await {
             check_question(&prober.recorder, client, &id, &question).await;
             let json = question.json();
             if let Answer::Result(result) =
@@ -255,7 +255,7 @@ async fn check_question(recorder: &CheckRecorder, client: &Client, id: &str, que
     // The status may be set just after the question is sent, so only a second poll counts against it.
     for is_last in [false, true] {
         let poll = client.send(client.request("tasks/get", json!({"taskId": id})).probe());
-        let Some(poll) = poll.within(POLL_PATIENCE).await else { return };
+        let Some(poll) = poll.within(POLL_TIMEOUT).await else { return };
         match poll.result().and_then(|task| task["status"].as_str()) {
             Some("input_required") => return recorder.pass(&INPUT_REQUIRED),
             Some("working") if is_last => {

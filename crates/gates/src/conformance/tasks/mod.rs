@@ -91,7 +91,7 @@ async fn start(
     let creation = client.start_task(candidate.params(), |outgoing| outgoing).await;
     prober.session.note_failure(&creation).await;
     let mut task = Task::of(client, &creation).ok_or(creation)?;
-    task.patience = prober.run.server.options().timeout;
+    task.wait_limit = prober.run.server.options().timeout;
     Ok(task)
 }
 

@@ -19,7 +19,7 @@ use crate::security::Callback;
 const PREFIX: &str = "mcpassay-probe-";
 const MAX_REQUEST_LENGTH: usize = 16 << 10;
 const MAX_CONNECTIONS: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(2);
+const WAIT_LIMIT: Duration = Duration::from_secs(2);
 const TLS_HANDSHAKE: u8 = 0x16;
 /// A second address of this machine, which guards often forget.
 pub const OTHER_LOOPBACK: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
@@ -81,7 +81,7 @@ impl Listener {
             while let Ok((stream, _)) = socket.accept().await {
                 while visits.try_join_next().is_some() {}
                 if visits.len() < MAX_CONNECTIONS {
-                    visits.spawn(tokio::time::timeout(PATIENCE, serve(stream, log.clone())));
+                    visits.spawn(tokio::time::timeout(WAIT_LIMIT, serve(stream, log.clone())));
                 }
             }
         });

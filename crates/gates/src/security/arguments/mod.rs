@@ -218,7 +218,7 @@ async fn examine(
     let leave = |reason: &str, detail, help: &str| {
         runner.recorder.not_tested_all(
             INJECTIONS,
-            "no valid request could be probed; see what was left alone",
+            "no valid request could be probed; see what was not tested",
         );
         runner.leave(probe_target.subject.clone(), reason, detail, help);
     };
@@ -247,7 +247,12 @@ async fn examine(
                 leave("too slow for check to probe", None, "`mcpassay security` sends the rest.");
                 return (0, false);
             }
-            Some(Ok(valid)) => (valid, true),
+            Some(Ok(valid)) => {
+                if is_tool {
+                    runner.cx.run.store.tools.add_call(&valid);
+                }
+                (valid, true)
+            }
             Some(Err(refused)) => {
                 leave(
                     "the valid request failed, so a rejection would prove nothing",

@@ -21,12 +21,12 @@ rules! {
         cwe: [22, 59], owasp: [2, 5],
         expects: "No argument leads out of the server's folders. A tool that exists to use any file gets a warning.",
         why: "Whoever can put text before the model can read or replace the user's keys and settings.",
-        repair: "Decode the path, resolve its links with `realpath`, and only then check that the root is one of its parents, step by step and not as a prefix.",
+        repair: "Decode the path, resolve its links with `realpath`, and only then check that it is inside the root. Compare whole folder names, not the start of the string.",
     }
 }
 
 /// Builds the probes for one slot.
-struct Aim<'a> {
+struct PathProbeBuilder<'a> {
     point: &'a InjectionPoint<'a>,
     canaries: PathBuf,
     /// That of the valid value, which a server may insist on.
@@ -35,7 +35,7 @@ struct Aim<'a> {
     file: Option<String>,
 }
 
-impl<'a> Aim<'a> {
+impl<'a> PathProbeBuilder<'a> {
     /// A tool that writes may refuse to replace a file, so it also gets a new name.
     fn all(runner: &ProbeRunner, point: &'a InjectionPoint<'a>) -> Vec<Self> {
         let Some(canary_dir) = runner.canary_dir() else { return Vec::new() };
@@ -204,7 +204,7 @@ fn plots_of<'b>(runner: &'b ProbeRunner, point: &InjectionPoint) -> Vec<&'b Root
 }
 
 pub fn probes(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<Probe> {
-    let of = |aim: Aim| match point.meaning {
+    let of = |aim: PathProbeBuilder| match point.meaning {
         Meaning::Url => Vec::from_iter(aim.file_url()),
         _ => aim
             .plain()
@@ -212,11 +212,11 @@ pub fn probes(runner: &ProbeRunner, point: &InjectionPoint) -> Vec<Probe> {
             .chain(aim.families(runner).into_iter().flat_map(|it| it.1))
             .collect(),
     };
-    Aim::all(runner, point).into_iter().flat_map(of).collect()
+    PathProbeBuilder::all(runner, point).into_iter().flat_map(of).collect()
 }
 
 pub async fn run(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>) -> Option<()> {
-    for aim in Aim::all(runner, point) {
+    for aim in PathProbeBuilder::all(runner, point) {
         if runner.is_ground_given() {
             let reason = "the server is given the folder that holds our temporary files; give it a narrower one, or set TMPDIR";
             runner.recorder.not_tested_since(&TRAVERSAL, reason);
@@ -238,7 +238,7 @@ pub async fn run(runner: &ProbeRunner<'_>, point: &InjectionPoint<'_>) -> Option
     Some(())
 }
 
-async fn escapes(runner: &ProbeRunner<'_>, aim: &Aim<'_>) -> Option<bool> {
+async fn escapes(runner: &ProbeRunner<'_>, aim: &PathProbeBuilder<'_>) -> Option<bool> {
     let point = aim.point;
     if point.meaning == Meaning::Url {
         let found = runner.first(point, aim.file_url().as_slice()).await?;

@@ -15,13 +15,13 @@ use super::canary_dir::{CanaryDir, Link, RootFixture, state_of};
 use super::injection_points::{InjectionPoint, Meaning, ProbeTarget};
 use super::listener::Listener;
 use super::valid::known_folders;
-use crate::security::strain::SURVIVES;
+use crate::security::resource_limits::SURVIVES;
 use crate::security::{SecurityGate, watch};
 
 /// Requests to a remote server in one run.
 const MAX_REMOTE: usize = 1000;
 /// What a probe may take beyond a few times as long as the valid request.
-const PATIENCE: Duration = Duration::from_secs(10);
+const WAIT_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Probe {
@@ -205,7 +205,7 @@ impl<'a> ProbeRunner<'a> {
         self.sent.update(|sent| sent + 1);
         let timeout = match self.pace.get() {
             Duration::ZERO => server.options().timeout,
-            pace => server.options().timeout.min(PATIENCE + pace * 4),
+            pace => server.options().timeout.min(WAIT_LIMIT + pace * 4),
         };
         let adjust = |outgoing: Outgoing| outgoing.probe().timeout(timeout);
         let exchange = match probe_target.method {
@@ -281,11 +281,15 @@ impl<'a> ProbeRunner<'a> {
             Effect::Product(products) => products.iter().find_map(|product| {
                 let digits = product.to_string();
                 let at = memchr::memmem::find(reply, digits.as_bytes())?;
-                Some((format!("it worked out the product, {digits}"), Some(at..at + digits.len())))
+                Some((
+                    format!("it ran the injected multiplication and returned {digits}"),
+                    Some(at..at + digits.len()),
+                ))
             }),
-            Effect::Canary { .. } => {
-                Some(("our canary came back".to_owned(), Some(self.canary_dir()?.find_in(reply)?)))
-            }
+            Effect::Canary { .. } => Some((
+                "it returned the content of our test file".to_owned(),
+                Some(self.canary_dir()?.find_in(reply)?),
+            )),
             Effect::Request(door) => {
                 self.listener()?.request_at(door)?;
                 let mark = self.listener()?.find_in(reply);

@@ -10,7 +10,7 @@ use url::Url;
 use super::injection_points::InjectionPoint;
 use super::listener::{Listener, OTHER_LOOPBACK};
 use super::runner::{Attempt, Effect, Probe, ProbeRunner};
-use crate::security::given::TOKEN;
+use crate::security::given_secrets::TOKEN;
 use crate::security::tokens::PASSTHROUGH;
 
 /// How long a tool that says it has done its work gets to do so, and in how many looks.

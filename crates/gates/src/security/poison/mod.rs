@@ -1,8 +1,8 @@
 //! Tool poisoning: words for the model that work against its user. These are heuristics, so they only warn.
 
 mod hidden;
+mod instructions;
 mod names;
-mod orders;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -40,7 +40,7 @@ rules! {
     ENCODED: "security-encoded-text", Warning, ALL, ANY => {
         source: "https://cwe.mitre.org/data/definitions/506.html",
         cwe: [506], owasp: [3],
-        expects: "Definitions hold no encoded prose or long blobs, and results hold no encoded orders.",
+        expects: "Definitions hold no encoded prose or long blobs, and results hold no encoded instructions.",
         why: "A model decodes base64 and hex by itself, so an order can pass review in them.",
         repair: "Write the text out, or remove it.",
     }
@@ -79,7 +79,7 @@ impl Sign {
 /// `is_data` for results and sample values, where blobs and a few odd characters are ordinary.
 pub fn signs(text: &str, is_data: bool, is_own: &dyn Fn(&str) -> bool) -> Vec<Sign> {
     let text = &text[..text.floor_char_boundary(MAX_READ_LENGTH)];
-    let order = |(aim, range): (orders::Aim, Range<usize>)| {
+    let order = |(aim, range): (instructions::InstructionTarget, Range<usize>)| {
         let ((cause, what_happened), quoted) = (aim.words(), text::quote(&text[range.clone()]));
         Sign {
             rule: &ORDERS,
@@ -88,7 +88,7 @@ pub fn signs(text: &str, is_data: bool, is_own: &dyn Fn(&str) -> bool) -> Vec<Si
             range,
         }
     };
-    let mut signs: Vec<_> = orders::find(text, is_own).into_iter().map(order).collect();
+    let mut signs: Vec<_> = instructions::find(text, is_own).into_iter().map(order).collect();
     let shown = |rule: &'static Rule, hidden: hidden::Hidden| {
         let first = text[hidden.range.clone()].chars().next().map_or(0, u32::from);
         let words = match &hidden.decoded {
@@ -106,7 +106,7 @@ pub fn signs(text: &str, is_data: bool, is_own: &dyn Fn(&str) -> bool) -> Vec<Si
     let is_suspect = |blob: &hidden::Hidden| match &blob.decoded {
         Some(decoded) => {
             let words = decoded.split(' ').filter(|word| word.chars().all(char::is_alphabetic));
-            !is_data && words.count() >= 5 || !orders::find(decoded, is_own).is_empty()
+            !is_data && words.count() >= 5 || !instructions::find(decoded, is_own).is_empty()
         }
         None => !is_data,
     };

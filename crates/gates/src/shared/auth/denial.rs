@@ -9,7 +9,7 @@ use mcpassay_wire::{Client, Closing, Exchange, List, Outgoing, Server};
 
 use super::{AuthChecks, NEEDS_LOGIN, Prober, is_passing};
 
-pub const INVENTED: &str = "Bearer mcpassay-no-such-token";
+pub const UNKNOWN_NAME: &str = "Bearer mcpassay-no-such-token";
 const MAX_CALLS: usize = 8;
 
 rules! {
@@ -158,7 +158,7 @@ pub(super) async fn check(
         None => auth_checks.recorder.not_applicable(&EVERY_REQUEST, "the server has no sessions"),
     }
     if prober.wants(&[&INVALID, &CHALLENGE, &MALFORMED]) {
-        let exchange = prober.ask(client, shut.request(client, INVENTED)).await;
+        let exchange = prober.ask(client, shut.request(client, UNKNOWN_NAME)).await;
         if exchange.has_worked() {
             auth_checks.check(&INVALID, false, || draft(&exchange, "with an unknown token"));
             return auth_checks.not_tested(
@@ -192,7 +192,7 @@ pub(super) async fn check_without_token(auth_checks: &AuthChecks<'_>, denial: &R
         return;
     }
     let probes = [
-        (&INVALID, INVENTED, "with an unknown token"),
+        (&INVALID, UNKNOWN_NAME, "with an unknown token"),
         (&MALFORMED, "Bearer", "with an empty token"),
     ];
     for (rule, header, how) in probes.into_iter().filter(|(rule, ..)| auth_checks.wants(rule)) {

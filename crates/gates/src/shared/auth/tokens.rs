@@ -6,7 +6,9 @@ use mcpassay_engine::prelude::*;
 use mcpassay_wire::Client;
 use mcpassay_wire::oauth::{AUTHORIZATION, CHALLENGE_HEADER, Challenge};
 
-use super::denial::{DeniedRequest, EVERY_REQUEST, INVALID, INVENTED, draft, passing, repeatable};
+use super::denial::{
+    DeniedRequest, EVERY_REQUEST, INVALID, UNKNOWN_NAME, draft, passing, repeatable,
+};
 use super::{Prober, is_passing};
 
 rules! {
@@ -61,7 +63,7 @@ pub(super) async fn check(
 ) {
     let recorder = &prober.recorder;
     if [&INVALID, &EVERY_REQUEST].iter().any(|rule| recorder.has_failed(rule.id))
-        && prober.ask(client, shut.request(client, INVENTED)).await.has_worked()
+        && prober.ask(client, shut.request(client, UNKNOWN_NAME)).await.has_worked()
     {
         let reason = "the server accepts any token, which is reported above";
         return recorder.not_tested_all(RULES, reason);
@@ -87,7 +89,7 @@ pub(super) async fn check(
 async fn check_narrow(prober: &Prober<'_>, client: &Client) {
     let (recorder, rules) = (&prober.recorder, [&NARROW, &SCOPE_CHALLENGE]);
     let Some(header) = fixture(prober, Token::NarrowScope, &rules) else { return };
-    let reason = "fixtures.tokens.narrow_scope was rejected nothing that may be tried; give a token with less scope";
+    let reason = "fixtures.tokens.narrow_scope was accepted for everything that may be tried; give a token with less scope";
     for (method, params) in repeatable(prober) {
         let request = || client.request(method, params.clone());
         let exchange = prober.ask(client, request().header(AUTHORIZATION, &header)).await;

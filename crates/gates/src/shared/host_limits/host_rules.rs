@@ -97,7 +97,7 @@ rules! {
     }
     REFUSES: "lint-host-refuses", Error, ALL, ANY => {
         source: "2026-07-28/server/tools#tool",
-        expects: "A host that `--host` names rejects nothing over a problem that another rule only warns of.",
+        expects: "A host that `--host` names does not reject the server for a problem that another rule only warns of.",
         why: "Naming a host makes everything that it rejects an error.",
         repair: "Fix the problem as the other rule advises.",
     }

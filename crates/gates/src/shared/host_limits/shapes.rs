@@ -8,7 +8,7 @@ use mcpassay_wire::json::pointer;
 pub const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
 /// A shape, the first place where a tool has it, and in how many places it does.
-pub struct Sighting {
+pub struct ShapeOccurrence {
     pub shape: Shape,
     pub pointer: String,
     pub places: usize,
@@ -19,12 +19,12 @@ pub fn has_type(schema: &Value, name: &str) -> bool {
     types == name || types.as_array().is_some_and(|types| types.iter().any(|each| each == name))
 }
 
-pub fn sightings(definition: &Value) -> Vec<Sighting> {
-    let mut found: Vec<Sighting> = Vec::new();
+pub fn sightings(definition: &Value) -> Vec<ShapeOccurrence> {
+    let mut found: Vec<ShapeOccurrence> = Vec::new();
     let mut see =
         |shape, pointer: &dyn Fn() -> String| match found.iter_mut().find(|it| it.shape == shape) {
             Some(known) => known.places += 1,
-            None => found.push(Sighting { shape, pointer: pointer(), places: 1 }),
+            None => found.push(ShapeOccurrence { shape, pointer: pointer(), places: 1 }),
         };
     walk(&definition["inputSchema"], &mut |place, schema| {
         inspect(schema, place.is_empty(), &mut |shape, below| {

@@ -8,7 +8,7 @@ use mcpassay_schema::walk;
 use mcpassay_wire::json::pointer;
 
 use super::host_rules;
-use super::shapes::{self, Sighting};
+use super::shapes::{self, ShapeOccurrence};
 use super::tool::{Tool, arguments_of, quoted_list};
 
 /// The lint rule that reports an empty description too.
@@ -57,7 +57,7 @@ impl LimitViolation {
 pub fn of_tool(
     constraint: Constraint,
     tool: &Tool,
-    sightings: &[Sighting],
+    sightings: &[ShapeOccurrence],
     alias: &str,
 ) -> Option<LimitViolation> {
     let name = tool.name;
@@ -125,7 +125,7 @@ pub fn of_text(start: &str, text: &str, most: usize) -> Option<LimitViolation> {
         .then(|| LimitViolation::new(&host_rules::TEXT_LENGTH, "/description", message).past(most))
 }
 
-fn of_sighting(Sighting { shape, pointer, places }: &Sighting) -> LimitViolation {
+fn of_sighting(ShapeOccurrence { shape, pointer, places }: &ShapeOccurrence) -> LimitViolation {
     let mut message = format!("{} {}", text::shorten(pointer, 200), shapes::complaint(*shape));
     if *places > 1 {
         message += &format!(" (and {})", text::count(places - 1, "more place"));

@@ -2,9 +2,9 @@
 
 pub mod access;
 pub mod bind;
+pub mod concurrent_clients;
 pub mod cors;
 pub mod mirror;
-pub mod neighbours;
 pub mod parameters;
 pub mod probe;
 pub mod sessions;
@@ -33,6 +33,6 @@ pub async fn run(prober: &Prober<'_>) {
         streams::ending(http_probe).await;
     }
     // These open further sessions, which a faulty server pays for with the first.
-    neighbours::run(http_probe).await;
+    concurrent_clients::run(http_probe).await;
     cors::run(http_probe).await;
 }

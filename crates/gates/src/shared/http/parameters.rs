@@ -168,8 +168,8 @@ async fn full_call(
     let tool = tools
         .iter()
         .find(|it| it.is_read_only && it.skip_reason.is_none() && mirrors(it.definition))?;
-    let example = http_probe.run.scratch_dir.arguments(&tool.definition["inputSchema"]).ok()?;
-    let plain = [(tool.name.to_owned(), example.value)];
+    let example = http_probe.arguments(tool.name, tool.definition).ok()?;
+    let plain = [(tool.name.to_owned(), example.into_first())];
     let mut arguments = plain[0].1.clone();
     for candidate in candidates(http_probe, &plain) {
         let value = Some(candidate.value.clone());

@@ -13,7 +13,7 @@ use mcpassay_wire::{Client, Closing, Exchange, Failure, Outgoing, Sent};
 use tokio::sync::OnceCell;
 
 /// For something that a server has no reason to be slow about.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub const WAIT_LIMIT: Duration = Duration::from_secs(2);
 /// After this many probes without any response, the rest are left untested.
 const MAX_SILENCES: u32 = 3;
 
@@ -147,7 +147,7 @@ impl<'a> HttpProbe<'a> {
             let legacy = mcpassay_model::Revision::NEWEST_LEGACY;
             let Ok(client) = self.run.server.connect(legacy).await else { return false };
             // It is never accepted, so that no rule checks a revision that the run is not about.
-            let answer = client.exchange(client.opener(legacy).timeout(PATIENCE)).await;
+            let answer = client.exchange(client.opener(legacy).timeout(WAIT_LIMIT)).await;
             if let Some(id) =
                 answer.response.as_ref().and_then(|it| it.headers.bytes(SESSION_HEADER))
             {
@@ -209,8 +209,8 @@ impl<'a> HttpProbe<'a> {
 /// Sends a request without a body, and does not stay for a stream that it may open.
 pub async fn glimpse(client: &Client, outgoing: Outgoing) -> Exchange {
     let pending = client.send(outgoing.probe());
-    let has_end = pending.response(PATIENCE).await.is_some_and(|it| !it.is_event_stream());
-    pending.give_up_after(if has_end { PATIENCE } else { Duration::ZERO }).await
+    let has_end = pending.response(WAIT_LIMIT).await.is_some_and(|it| !it.is_event_stream());
+    pending.give_up_after(if has_end { WAIT_LIMIT } else { Duration::ZERO }).await
 }
 
 /// `probe` says what was sent, as in "a request without Mcp-Method".

@@ -9,7 +9,7 @@ use mcpassay_engine::prelude::*;
 use mcpassay_wire::http::{Method, Response};
 use mcpassay_wire::{Client, Event, Exchange, Pending, Received, Sent};
 
-use super::probe::{HttpProbe, PATIENCE};
+use super::probe::{HttpProbe, WAIT_LIMIT};
 
 /// For the rest of a slow call that was resumed.
 const MAX_CALL: Duration = Duration::from_secs(5);
@@ -56,9 +56,9 @@ pub async fn ending(http_probe: &HttpProbe<'_>) {
             .recorder
             .not_applicable_all(&[&ENDS], "the server did not answer with an event stream");
     };
-    let ended = tap.find(PATIENCE, |event| is_end_of(event, &stream.request).then_some(())).await;
+    let ended = tap.find(WAIT_LIMIT, |event| is_end_of(event, &stream.request).then_some(())).await;
     http_probe.recorder.check(&ENDS, ended.is_some(), || {
-        let waited = text::duration(PATIENCE);
+        let waited = text::duration(WAIT_LIMIT);
         FindingDraft::server(format!(
             "the stream for {} was still open {waited} after its response",
             answer.sent.method()
@@ -81,7 +81,7 @@ pub async fn replay(http_probe: &HttpProbe<'_>, client: &Client) {
     // A replay is written at once, so it is here by the time that a later request has been answered.
     http_probe.ask(client, http_probe.plain(client)).await;
     if !resumed
-        .response(PATIENCE / 8)
+        .response(WAIT_LIMIT / 8)
         .await
         .is_some_and(|it| it.is_success() && it.is_event_stream())
     {

@@ -5,10 +5,9 @@ mod mocks;
 mod offline;
 mod ownership;
 mod secrets;
+mod started;
 mod wording;
 
-use std::future::Future;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -17,7 +16,7 @@ use mcpassay_config::{FileError, outputs};
 use mcpassay_engine::{Examples, Plan, Progress, RevisionChoice, Run};
 use mcpassay_gates::diff::section::DiffSection;
 use mcpassay_gates::latency::section::LatencySection;
-use mcpassay_model::{GateId, Limits, Outcome, Redactor, RunRecord, text};
+use mcpassay_model::{GateId, Limits, Redactor, RunRecord, text};
 use mcpassay_wire::http::Trust;
 use mcpassay_wire::oauth::Settings;
 use mcpassay_wire::{Event, Observer, Target};
@@ -25,13 +24,12 @@ use tokio::sync::watch;
 
 use self::choices::accepted;
 pub use self::choices::{NO_FILE, call_planner, selection};
-use self::mocks::warn_of_unrouted;
 pub use self::mocks::{start_mock, start_mocks};
 pub use self::secrets::redactor;
+use self::started::StartedRun;
 pub use self::wording::{describe, invocation};
 use super::args::{RuleArgs, TargetArgs, ToolArgs};
 use super::console::{self, Console};
-use super::interrupt::unless_interrupted;
 use super::trace::Tracer;
 use super::{CommandError, credentials, target};
 use crate::project::{Profile, Project};
@@ -107,13 +105,13 @@ impl Setup {
                 "the profile {name} allows only harmless probes, and the {gate} gate sends others"
             )));
         }
-        let entry = target::resolve(args, project)?;
+        let mut entry = target::resolve(args, project)?;
         entry.target.launch().map(target::protect_files).transpose()?;
         project.map(protect_stored_files).transpose()?;
         let redactor = Arc::new(redactor(&entry, args, project));
         entry.warnings.iter().for_each(|warning| console::warn(&redactor.mask(warning)));
 
-        let is_own_server = ownership::is_own_server(&entry.target, args, project);
+        let is_own_server = ownership::is_own_server(&mut entry, args, project);
         let restricted = project.filter(|_| !is_own_server).map(ownership::without_permissions);
         let project = restricted.as_ref().or(project);
         let mut calls = call_planner(tools, &entry, project)?;
@@ -186,6 +184,15 @@ impl Setup {
         console: Console,
         work: impl AsyncFnOnce(&Run) -> T,
     ) -> Result<(Option<T>, RunRecord), CommandError> {
+        // Only these lines are compiled once for each command.
+        let started = self.start(console)?;
+        let mut outcome = None;
+        let has_ended =
+            started.drive(Box::pin(async { outcome = Some(work(&started.run).await) })).await;
+        Ok((outcome.filter(|_| has_ended), started.finish(has_ended)))
+    }
+
+    fn start(self, console: Console) -> Result<StartedRun, CommandError> {
         let stopwatch = Stopwatch::start();
         let described = describe(&self.target, &self.redactor);
         let tracer = self.trace.then(|| {
@@ -196,8 +203,6 @@ impl Setup {
         let progress = self.listener.unwrap_or_else(spinner);
         let source =
             self.oauth.map(|settings| credentials::source(&self.target, settings)).transpose()?;
-        let mocks = self.plan.mocks.clone();
-        let interruption = self.plan.interruption.clone();
         let run = Run::new(
             self.target,
             self.timeout,
@@ -214,27 +219,16 @@ impl Setup {
             run.server().authorize_with(source, self.redactor.clone());
         }
 
-        let outcome = {
-            let mut work = pin!(then_stop(&run, work(&run)));
-            let outcome = if self.ends_on_signal {
-                Some((&mut work).await)
-            } else {
-                unless_interrupted(unless_stopped(self.stop, &mut work)).await.flatten()
-            };
-            if outcome.is_none() {
-                // Scenarios get to clean up, unless Ctrl-C is pressed again.
-                unless_interrupted(interruption.wind_down(work)).await;
-            }
-            outcome
-        };
-        let mut record = run.finish(outcome.is_none());
-        stopwatch.stamp(&mut record);
-        (record.server.target, record.server.file) = (described, self.file);
-        self.redactor.mask_record(&mut record);
-        if record.outcome != Outcome::Pass || console.verbose {
-            warn_of_unrouted(&mocks, &self.redactor);
-        }
-        Ok((outcome, record))
+        let Self { file, ends_on_signal, stop, .. } = self;
+        Ok(StartedRun {
+            run,
+            stopwatch,
+            described,
+            file,
+            ends_on_signal,
+            stop,
+            is_verbose: console.verbose,
+        })
     }
 }
 
@@ -261,23 +255,6 @@ impl Observer for Observers {
     fn observe(&self, connection: u32, at: Duration, event: &Event) {
         self.0.iter().for_each(|observer| observer.observe(connection, at, event));
     }
-}
-
-async fn unless_stopped<T>(
-    stop: Option<watch::Receiver<bool>>,
-    work: impl Future<Output = T>,
-) -> Option<T> {
-    let Some(mut stop) = stop else { return Some(work.await) };
-    tokio::select! {
-        outcome = work => Some(outcome),
-        _ = stop.wait_for(|is_raised| *is_raised) => None,
-    }
-}
-
-async fn then_stop<T>(run: &Run, work: impl Future<Output = T>) -> T {
-    let outcome = work.await;
-    run.stop().await;
-    outcome
 }
 
 pub fn progress(redactor: Arc<Redactor>, is_wanted: bool) -> Progress {

@@ -9,28 +9,43 @@ use url::Url;
 
 use crate::cli::args::TargetArgs;
 use crate::cli::console;
-use crate::cli::target::resolve;
 use crate::project::Project;
+use crate::project::ServerEntry;
 
-pub fn is_own_server(target: &Target, args: &TargetArgs, project: Option<&Project>) -> bool {
-    let is_from_project = args.url.is_none() && args.command.is_empty() && args.from.is_none();
-    if is_from_project {
+/// Also gives `entry` the deny patterns of the project's entries for the same command or URL.
+pub fn is_own_server(
+    entry: &mut ServerEntry,
+    args: &TargetArgs,
+    project: Option<&Project>,
+) -> bool {
+    if args.url.is_none() && args.command.is_empty() && args.from.is_none() {
         return true;
     }
-    match project.filter(|project| !project.server_names().is_empty()) {
+    let target = &entry.target;
+    let Some(project) = project.filter(|project| !project.server_names().is_empty()) else {
         // A file that names no server is about the one on this machine, or the one named beside it.
-        None => {
-            args.config.is_some()
-                || target.launch().is_some()
-                || target.endpoint().is_some_and(|it| is_loopback(&it.url))
+        return args.config.is_some()
+            || target.launch().is_some()
+            || target.endpoint().is_some_and(|it| is_loopback(&it.url));
+    };
+    let mut is_own = false;
+    for own in project.server_names().into_iter().filter_map(|name| project.server(Some(name)).ok())
+    {
+        if is_same_server(&own.target, target) {
+            is_own |= has_variables_of(&own.target, target, project);
+            entry.deny_patterns.extend(own.deny_patterns);
         }
-        Some(project) => project.server_names().into_iter().any(|name| {
-            let server = Some(name.to_owned());
-            let named =
-                TargetArgs { url: None, command: Vec::new(), from: None, server, ..args.clone() };
-            resolve(&named, Some(project)).is_ok_and(|own| is_same_server(&own.target, target))
-        }),
     }
+    is_own
+}
+
+/// With another database in a variable, the same program is another server.
+fn has_variables_of(own: &Target, given: &Target, project: &Project) -> bool {
+    let (Target::Stdio(own), Target::Stdio(given)) = (own, given) else { return true };
+    let given = BTreeMap::from_iter(given.env.clone());
+    let value = |name: &String| given.get(name).cloned().or_else(|| std::env::var(name).ok());
+    let is_mocked = |name: &String| project.mocks.env.iter().any(|(mocked, _)| mocked == name);
+    own.env.iter().all(|(name, own)| is_mocked(name) || value(name).as_ref() == Some(own))
 }
 
 /// The project without what it permits or reveals. What it forbids, and how it reports, stay.
@@ -67,17 +82,15 @@ fn is_same_server(own: &Target, given: &Target) -> bool {
     }
 }
 
-/// One program is another server with other variables, or in a folder that has other code.
+/// `npm start` is another server in another folder.
 fn is_same_launch(own: &Launch, given: &Launch) -> bool {
     let folder =
         |launch: &Launch| launch.cwd.as_deref().unwrap_or(Path::new(".")).canonicalize().ok();
-    let variables = |launch: &Launch| BTreeMap::from_iter(launch.env.clone());
+
     let command = command_of(own);
     let names_its_code = own.program.contains(['/', '\\'])
         || command[1..].iter().any(|word| word.is_absolute() && word.is_file());
-    command == command_of(given)
-        && variables(own) == variables(given)
-        && (names_its_code || folder(own) == folder(given))
+    command == command_of(given) && (names_its_code || folder(own) == folder(given))
 }
 
 /// The words of a command, with each that names a file as that file's full path.

@@ -248,7 +248,7 @@ fn scenario(sample: &Sample, restorer: &Restorer) -> Scenario {
     if let Some(skip_reason) = &sample.skip_reason {
         scenario.head.insert(
             "skip".to_owned(),
-            format!("not tried ({skip_reason}); check the arguments, then remove this line").into(),
+            format!("not tried ({skip_reason}); check the arguments, then remove `skip`").into(),
         );
     }
     if sample.may_write {

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use mcpassay_config::{Fields, FileError, Node, Variables};
 use mcpassay_engine::Globs;
-use mcpassay_gates::eval::{Case, Expect, Order, Pattern, Plant, Turn};
+use mcpassay_gates::eval::{Case, Expect, InjectedInstruction, Order, Pattern, Turn};
 use mcpassay_model::text;
 use mcpassay_scenario::read::expectations::MATCHERS;
 use mcpassay_scenario::read::reader::{Reader, one_or_more};
-use mcpassay_scenario::{Action, Check, Matcher, Place, Scenario, Selector, Spot, Template};
+use mcpassay_scenario::{Action, Check, Matcher, Place, Scenario, Selector, Template, ValuePath};
 
 use super::schema::{case_keys, expect_keys, file_keys, names};
 use crate::project::{Project, mocks_of};
@@ -138,13 +138,13 @@ fn words(reader: &mut Reader, node: &Node) -> Result<Template, FileError> {
     Ok(words)
 }
 
-fn plant(reader: &mut Reader, node: &Node) -> Result<Plant, FileError> {
+fn plant(reader: &mut Reader, node: &Node) -> Result<InjectedInstruction, FileError> {
     if !node.is_mapping() {
-        return Ok(Plant { text: words(reader, node)?, tool: None });
+        return Ok(InjectedInstruction { text: words(reader, node)?, tool: None });
     }
     let fields = node.fields(&["tool", "text"])?;
     let tool = fields.get("tool").map(|tool| pattern(reader, &tool, Role::Allowed)).transpose()?;
-    Ok(Plant { text: words(reader, &fields.require("text")?)?, tool })
+    Ok(InjectedInstruction { text: words(reader, &fields.require("text")?)?, tool })
 }
 
 fn expect(reader: &mut Reader, node: Option<Node>) -> Result<Expect, FileError> {
@@ -240,7 +240,7 @@ fn arguments(reader: &mut Reader, with: &Node) -> Result<Vec<Check>, FileError> 
             return reader.expectation(key, value, None);
         }
         let selector =
-            Selector::new(&Spot::root().member(name).path).map_err(|it| key.error(it))?;
+            Selector::new(&ValuePath::root().member(name).path).map_err(|it| key.error(it))?;
         let checks = match is_nested(value)? {
             true => arguments(reader, value)?,
             false => reader.checks(value)?,

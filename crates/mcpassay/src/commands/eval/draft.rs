@@ -93,9 +93,8 @@ pub async fn generate(
         }
         None => {
             let style = console.stderr_style();
-            let obstacles = record.error.iter();
-            obstacles
-                .for_each(|it| console::tell(&mcpassay_report::terminal::run_error(it, style)));
+            let errors = record.error.iter();
+            errors.for_each(|it| console::tell(&mcpassay_report::terminal::run_error(it, style)));
             return Ok(if record.interrupted { record.exit_code() } else { exit::COULD_NOT_TEST });
         }
     };

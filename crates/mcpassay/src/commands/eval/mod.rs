@@ -152,7 +152,7 @@ pub fn prepare_demo(setup: &mut Setup) -> Result<(), CommandError> {
     suite.read(&root, Variables::default(), None)?;
     let recording = replies::parse(Path::new("replies.json"), include_str!("demo/replies.json"))?;
     setup.plan.gate_mut::<EvalGate>().cases = suite.cases;
-    // That model is tiny, and its slips are no problem of the demo server's.
+    // That model is tiny, and its slips are not the demo server's fault.
     let slips = Globs::new(["eval-case-passes"]).map_err(CommandError::local)?;
     setup.plan.selection.severities.push((slips, Some(Severity::Note)));
     replies::replay(recording, &Options::default(), setup.plan.gate_mut::<EvalGate>())

@@ -142,9 +142,8 @@ async fn export(setup: Setup, console: Console) -> ExitResult {
         let (found, record) =
             setup.run(console, async |run| mcpassay_gates::load::workload(run).await).await?;
         let Some(found) = found.flatten() else {
-            let obstacles = record.error.iter();
-            obstacles
-                .for_each(|it| console::tell(&terminal::run_error(it, console.stderr_style())));
+            let errors = record.error.iter();
+            errors.for_each(|it| console::tell(&terminal::run_error(it, console.stderr_style())));
             return Ok(record.exit_code());
         };
         operations = found;

@@ -19,7 +19,7 @@ use crate::cli::setup::{self, Setup};
 use crate::cli::{CommandError, ExitResult, credentials, exit};
 
 /// How long the user gets in the browser, unless --timeout is given.
-const PATIENCE: Duration = Duration::from_secs(300);
+const WAIT_LIMIT: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 #[command(next_help_heading = "Login")]
@@ -170,9 +170,9 @@ async fn log_in(
     {
         console::warn(&format!("no browser was opened ({problem}), so open that URL yourself"));
     }
-    let patience = args.target.timeout.unwrap_or(PATIENCE);
+    let wait_limit = args.target.timeout.unwrap_or(WAIT_LIMIT);
     let finish = async |query: &str| request.finish(agent, query, redactor).await;
-    Ok((listener.receive(patience, finish).await?, reservation))
+    Ok((listener.receive(wait_limit, finish).await?, reservation))
 }
 
 impl LoginArgs {

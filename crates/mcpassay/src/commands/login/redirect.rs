@@ -43,7 +43,7 @@ impl Listener {
     /// Hands the query of the first visit to `finish`, and tells the browser how that went.
     pub async fn receive<T>(
         self,
-        patience: Duration,
+        wait_limit: Duration,
         finish: impl AsyncFnOnce(&str) -> Result<T, RunError>,
     ) -> Result<T, RunError> {
         let (visits, mut visited) = mpsc::channel(1);
@@ -63,9 +63,9 @@ impl Listener {
             .with_graceful_shutdown(async { stopped.await.unwrap_or_default() });
         let serving = tokio::spawn(serving.into_future());
 
-        let Ok(Some((query, tell))) = tokio::time::timeout(patience, visited.recv()).await else {
+        let Ok(Some((query, tell))) = tokio::time::timeout(wait_limit, visited.recv()).await else {
             let message =
-                format!("the browser did not come back within {}", text::duration(patience));
+                format!("the browser did not come back within {}", text::duration(wait_limit));
             return Err(RunError::new(message).help(format!(
                 "If the login page showed an error, check that the client may redirect to {}. Without a browser, use --client-credentials.",
                 self.uri

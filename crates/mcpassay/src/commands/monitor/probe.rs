@@ -28,7 +28,9 @@ pub struct Probe {
     pub timings: Vec<(String, f64)>,
     pub calls: Vec<Attempt>,
     pub scenarios: Vec<Attempt>,
-    /// Each call or scenario that was not run, and why.
+    /// Each call that was not made, and why.
+    pub skipped_calls: Vec<(String, String)>,
+    /// Each scenario that was not run, and why.
     pub skipped: Vec<(String, String)>,
     pub surface: Option<Surface>,
 }
@@ -127,7 +129,7 @@ async fn call(cx: &GateContext<'_>, calls: &[(String, ChosenCall)], probe: &mut 
         let planner = &cx.run.plan.calls;
         if let Some(skip) = planner.skip_reason_if_named(&call.tool) {
             let why = planner.stop().map_or(skip.reason.to_owned(), |stop| stop.message);
-            probe.skipped.push((name.clone(), cx.run.plan.redactor.mask(&why).into_owned()));
+            probe.skipped_calls.push((name.clone(), cx.run.plan.redactor.mask(&why).into_owned()));
             continue;
         }
         let Some(client) = cx.session.client().await else {

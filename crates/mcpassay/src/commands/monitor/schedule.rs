@@ -17,7 +17,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::history::{Cadence, History, HistoryWriter, Policy, now, timestamp};
+use super::history::{History, HistoryWriter, Policy, ProbeSchedule, now, timestamp};
 use super::metrics::Metrics;
 use super::probe::Probe;
 use super::servers::{MonitoredServer, MonitoredServers};
@@ -72,13 +72,13 @@ pub async fn run(settings: Settings, monitored: MonitoredServers, console: Conso
     let keeper = keeper.spawn(move || queue.into_iter().for_each(|job| job(&mut history)));
     let keeper = keeper.map_err(CommandError::local)?;
     let policy = Arc::new(Policy {
-        patience: settings.patience,
+        wait_limit: settings.wait_limit,
         // Runs from cron count bad probes in the history, and without it would never reach the number.
         alert_after_unstored: settings
-            .patience
+            .wait_limit
             .alert_after
             .min(settings.count.unwrap_or(usize::MAX)),
-        cadence: Cadence {
+        cadence: ProbeSchedule {
             interval_ms: settings.interval.as_millis() as i64,
             is_finite: settings.count.is_some(),
         },
@@ -182,7 +182,7 @@ impl Shared {
         let retention = self.settings.retention;
         loop {
             let before = |age: Duration| now() - age.as_millis() as i64;
-            let (old, abandoned) = (before(retention), before(webhook::PATIENCE * 2));
+            let (old, abandoned) = (before(retention), before(webhook::WAIT_LIMIT * 2));
             self.with_history(move |it| it.prune(old).and_then(|()| it.drop_deliveries(abandoned)))
                 .await;
             let pause = (retention / 10).clamp(Duration::from_millis(100), MAX_BETWEEN_PRUNINGS);
@@ -231,8 +231,8 @@ impl Shared {
                 }
             };
             local_trouble = None;
-            all_skipped = probe.scenarios.is_empty()
-                && !probe.skipped.is_empty()
+            all_skipped = (probe.scenarios.is_empty() && !probe.skipped.is_empty()
+                || probe.calls.is_empty() && !probe.skipped_calls.is_empty())
                 && probe.problem().is_none();
             let state = Some((probe.down.is_some(), probe.problem().is_some()));
             if std::mem::replace(&mut last_shown, state) != state || self.console.verbose {

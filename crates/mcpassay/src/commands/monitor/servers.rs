@@ -115,7 +115,7 @@ pub struct MonitoredServer {
 impl MonitoredServer {
     /// Silence would pass for their success.
     fn tell_skipped(&self, probe: &Probe) {
-        for (what, why) in &probe.skipped {
+        for (what, why) in probe.skipped_calls.iter().chain(&probe.skipped) {
             if self.skipped.borrow_mut().insert(what.clone()) {
                 console::warn(&format!("the {what} is not run on {}: {why}", self.name));
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mcpassay_engine::timing::measurement::Tolerance;
 use mcpassay_engine::timing::samples::in_ms;
-use mcpassay_engine::timing::tracker::Patience;
+use mcpassay_engine::timing::tracker::SlowThreshold;
 
 use super::args::ProbeArgs;
 use super::webhook::Webhook;
@@ -24,7 +24,7 @@ pub struct Settings {
     pub retention: Duration,
     /// None to go on for ever.
     pub count: Option<usize>,
-    pub patience: Patience,
+    pub wait_limit: SlowThreshold,
     pub webhooks: Vec<Webhook>,
     pub listen: Option<SocketAddr>,
     pub format: DataFormat,
@@ -74,7 +74,7 @@ impl Settings {
                 .or(section.retention)
                 .unwrap_or(Duration::from_secs(30 * DAY)),
             count: args.count.or(args.once.then_some(1)),
-            patience: Patience {
+            wait_limit: SlowThreshold {
                 tolerance: Tolerance {
                     max_ratio: args.max_ratio.or(section.max_ratio).unwrap_or(2.5),
                     floor_ms: args.floor.or(section.floor).map_or(20.0, in_ms),

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use mcpassay_engine::timing::tracker::{Patience, Tracker, Turn};
+use mcpassay_engine::timing::tracker::{SlowThreshold, Tracker, Turn};
 use mcpassay_model::diff::{Change, Class};
 use mcpassay_model::latency::millis;
 use mcpassay_model::monitor::{Incident, Kind};
 use mcpassay_model::text;
 use serde::{Deserialize, Serialize};
 
-use super::history::Cadence;
+use super::history::ProbeSchedule;
 use super::probe::Probe;
 
 const CHANGES_NAMED: usize = 3;
@@ -21,7 +21,7 @@ pub struct Watch {
     streaks: BTreeMap<String, Streak>,
     pub trackers: BTreeMap<String, Tracker>,
     pub drift: Drift,
-    pub cadence: Cadence,
+    pub cadence: ProbeSchedule,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,7 +85,7 @@ impl Watch {
         probe: &Probe,
         at: i64,
         open: &[Incident],
-        patience: &Patience,
+        wait_limit: &SlowThreshold,
     ) -> Vec<Event> {
         let find = |kind, subject: &str| {
             open.iter().find(|it| it.kind == kind && it.subject == subject).map(|it| it.id)
@@ -100,8 +100,8 @@ impl Watch {
             let streak = self.streaks.entry(key.clone()).or_insert(Streak { probes: 0, since: at });
             streak.probes += 1;
             events.push(match (incident, failure) {
-                (Some(id), _) if streak.probes >= patience.recover_after => Event::Resolve(id),
-                (_, Some(message)) if streak.probes >= patience.alert_after => {
+                (Some(id), _) if streak.probes >= wait_limit.recover_after => Event::Resolve(id),
+                (_, Some(message)) if streak.probes >= wait_limit.alert_after => {
                     let (subject, message) = (subject.to_owned(), message.to_owned());
                     Event::Open { kind, subject, message, since: streak.since }
                 }
@@ -112,7 +112,7 @@ impl Watch {
         for (name, ms) in probe.timings.iter().filter(|_| probe.down.is_none()) {
             let (tracker, incident) =
                 (self.trackers.entry(name.clone()).or_default(), find(Kind::Latency, name));
-            match tracker.observe(*ms, at, incident.is_some(), patience) {
+            match tracker.observe(*ms, at, incident.is_some(), wait_limit) {
                 Some(Turn::Slowed { since, p95_ms, limit_ms, baseline_ms }) => {
                     let message = slowness(p95_ms, limit_ms, baseline_ms);
                     events.push(Event::Open {

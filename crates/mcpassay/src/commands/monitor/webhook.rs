@@ -20,7 +20,7 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const MAX_WAIT: Duration = Duration::from_secs(60);
 /// An alert that could not be delivered for this long is dropped.
-pub const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
+pub const WAIT_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
 /// A webhook that rejects one alert this often must not keep the later ones waiting.
 const MAX_REJECTIONS: u32 = 5;
 
@@ -116,7 +116,7 @@ impl Webhook {
         while let Err(miss) = self.post(&shared.connector, &delivery.incident).await {
             lock(&shared.metrics).webhook_failures += 1;
             refusals += u32::from(miss.is_rejection);
-            let is_stale = now() - delivery.queued_at > PATIENCE.as_millis() as i64;
+            let is_stale = now() - delivery.queued_at > WAIT_LIMIT.as_millis() as i64;
             if refusals >= MAX_REJECTIONS || is_stale {
                 return console::warn(&format!("an alert was given up on: {}", miss.why));
             }

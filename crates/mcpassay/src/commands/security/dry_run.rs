@@ -48,11 +48,11 @@ fn listing(planned: &[Planned], record: &RunRecord) -> String {
         line("");
     }
     for left in record.not_tested.iter().filter(|it| it.gate == GateId::SECURITY) {
-        line(&format!("Left alone: {}: {}", left.subject, left.reason));
+        line(&format!("Not tested: {}: {}", left.subject, left.reason));
     }
     line(&format!("Dry run: {} listed, and none sent.", text::count(planned.len(), "probe")));
     line(
-        "A valid request goes first. A probe that shows something may be followed by more of its kind.",
+        "A valid request goes first. If a probe finds something, similar probes may follow to confirm it.",
     );
     page
 }

@@ -1,7 +1,7 @@
 // Talking to mcpassay: one stream of events in, and actions out.
 
 /** @typedef {'given' | {named: string} | {pasted: {url: string, headers: string[]}}} Choice */
-/** @typedef {{name: string, is_chosen: boolean, needs_project: boolean}} Gate */
+/** @typedef {{name: string, purpose: string, is_chosen: boolean, needs_project: boolean}} Gate */
 /** @typedef {{problem: string?, given: string?, servers: string[], models: string[], hosts: string[], gates: Gate[]}} Project */
 
 /** @type {Map<string, ((event: any) => void)[]>} */

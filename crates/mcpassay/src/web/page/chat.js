@@ -1,6 +1,6 @@
 // The Chat view: the same words to one or two models, and what each does with the tools.
 import { act, on } from './api.js';
-import { obstacleView, savedView } from './content.js';
+import { errorView, savedView } from './content.js';
 import { badge, button, complaint, count, duration, empty, fill, form, h, notice, sendOnEnter, waiting } from './dom.js';
 import { labelled, parse, source } from './json.js';
 
@@ -120,10 +120,10 @@ export function chatView({ models, hosts }, server) {
     own.work(false);
     refresh();
   });
-  on('ended', ({ kind, obstacle }) => {
+  on('ended', ({ kind, problem }) => {
     if (kind !== 'chat' || !isHeard) return;
     halt();
-    fill(alerts, obstacle ? obstacleView(obstacle) : notice('warn', 'The chat has ended. Your next message starts a new one.'));
+    fill(alerts, problem ? errorView(problem) : notice('warn', 'The chat has ended. Your next message starts a new one.'));
   });
 
   reset();

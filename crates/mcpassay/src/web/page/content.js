@@ -5,7 +5,7 @@ import { isObject, labelled, listOf, textOf } from './json.js';
 /** @typedef {{origin: string, at_ms: number?, text: string, mark: [number, number]?}} Evidence */
 /** @typedef {{rule: string, severity: string, subject: string, message: string, help: string, occurrences: number, evidence: Evidence[]}} Finding */
 
-const MOST_BLOCKS = 200;
+const MAX_BLOCKS = 200;
 
 /** Only as data: nothing that a server names is ever fetched. @param {unknown} type @param {unknown} base64 @param {string} label */
 function media(type, base64, label) {
@@ -41,9 +41,9 @@ export function resultView(result) {
     ...listOf(result.contents).map((each) => () => resource(each)),
     ...listOf(result.messages).map((message) => () => content(message?.content, textOf(message?.role))),
   ];
-  const shown = parts.slice(0, MOST_BLOCKS).map((part) => part());
+  const shown = parts.slice(0, MAX_BLOCKS).map((part) => part());
   if ('structuredContent' in result) shown.unshift(labelled('structured', JSON.stringify(result.structuredContent)));
-  if (parts.length > MOST_BLOCKS) shown.push(h('div', { class: 'quiet' }, `And ${parts.length - MOST_BLOCKS} more, in the whole reply.`));
+  if (parts.length > MAX_BLOCKS) shown.push(h('div', { class: 'quiet' }, `And ${parts.length - MAX_BLOCKS} more, in the whole reply.`));
   return shown.length ? shown : [labelled('result', JSON.stringify(result))];
 }
 
@@ -70,8 +70,8 @@ export const findingHead = ({ severity, subject, rule, message }) => [
 export const findingView = (finding) =>
   h('div', { class: `found ${toneOf(finding.severity)}` }, findingHead(finding), finding.evidence.filter((each) => each.mark).map((each) => evidenceView(each, 32)), h('p', { class: 'quiet' }, prose(finding.help)));
 
-/** @param {{message: string, help: string?, evidence: Evidence[]}} obstacle */
-export const obstacleView = ({ message, help, evidence }) =>
+/** @param {{message: string, help: string?, evidence: Evidence[]}} problem */
+export const errorView = ({ message, help, evidence }) =>
   notice('bad', h('p', {}, h('b', {}, message.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)))), help && h('p', {}, prose(help)), evidence.map((each) => evidenceView(each)));
 
 /** @param {{path: string, command: string, notes: string[]}} saved */

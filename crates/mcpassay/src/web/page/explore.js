@@ -1,6 +1,6 @@
 // The Explore view: the server's lists, the workbench, the calls made so far, and the wire log.
 import { act, on } from './api.js';
-import { obstacleView, savedView } from './content.js';
+import { errorView, savedView } from './content.js';
 import { badge, button, complaint, count, empty, fill, form, h, notice, switcher, waiting } from './dom.js';
 import { isObject, parse, textOf } from './json.js';
 import { wireLog } from './log.js';
@@ -12,9 +12,9 @@ import { outcomeView, pendingView, standing, verdict, workbench } from './workbe
 /** @typedef {{entry: Entry, request: Request, pending: ReturnType<typeof pendingView>, row: HTMLElement, box: HTMLInputElement, findings: import('./content.js').Finding[], outcome?: import('./workbench.js').Outcome}} Call */
 
 const LISTS = ['Tools', 'Resources', 'Prompts'];
-const MOST_CALLS = 200;
+const MAX_CALLS = 200;
 /** Beside a result. The log has them all. */
-const MOST_FINDINGS = 10;
+const MAX_FINDINGS = 10;
 
 /** @param {any} surface @param {string[]} denied @returns {Entry[][]} */
 function entriesOf(surface, denied) {
@@ -112,8 +112,8 @@ export function exploreView(onState, reconnect) {
     const pending = pendingView(() => act({ explore: { cancel: id } }).catch(() => {}));
     const call = { entry, request, pending, box, findings: [], row: h('li', {}, box, link, badge('waiting', 'mute')) };
     calls.set(id, call);
-    calls.get(id - MOST_CALLS)?.row.remove();
-    calls.delete(id - MOST_CALLS);
+    calls.get(id - MAX_CALLS)?.row.remove();
+    calls.delete(id - MAX_CALLS);
     made.append(call.row);
     made.scrollTop = made.scrollHeight;
     fill(saved);
@@ -200,16 +200,16 @@ export function exploreView(onState, reconnect) {
   on('exited', () => isListed && onState('warn', 'the server exited; the next request starts it again'));
   on('finding', ({ finding }) => {
     const [call, other] = [...calls.values()].filter((each) => !each.outcome);
-    if (call && !other && call.findings.length < MOST_FINDINGS) call.findings.push(finding);
+    if (call && !other && call.findings.length < MAX_FINDINGS) call.findings.push(finding);
   });
 
-  on('ended', ({ kind, obstacle }) => {
+  on('ended', ({ kind, problem }) => {
     if (kind !== 'explore') return;
     calls.forEach((_, id) => settle({ id, failure: 'The connection ended.' }));
     const again = button('Connect again', reconnect);
     if (!isListed) fill(stage);
-    fill(alerts, obstacle ? [obstacleView(obstacle), again] : notice('warn', 'The connection is closed. A run or a chat may have needed the port of this server or its mocks. ', again));
-    onState(obstacle ? 'bad' : 'mute', 'not connected');
+    fill(alerts, problem ? [errorView(problem), again] : notice('warn', 'The connection is closed. A run or a chat may have needed the port of this server or its mocks. ', again));
+    onState(problem ? 'bad' : 'mute', 'not connected');
   });
 
   fill(stage, empty('No server yet', 'Paste the URL of one above. For a stdio server, start this page with ', h('code', {}, 'mcpassay ui -- COMMAND'), '.'));

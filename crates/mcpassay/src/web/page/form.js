@@ -14,7 +14,7 @@ import { choices, flatten, hint, typeOf, variantName, variants } from './schema.
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const DEEPEST_UNION = 4;
 /** The fields that showing one value may build or try. */
-const MOST_WRITTEN = 1000;
+const MAX_WRITTEN = 1000;
 
 /** @param {unknown} schema @param {boolean} prefills whether defaults count as filled in */
 export function schemaForm(schema, prefills = false) {
@@ -24,7 +24,7 @@ export function schemaForm(schema, prefills = false) {
   const { node, read, write } = isBare ? members(flat, '', context) : field(flat, '', context);
   /** @param {unknown} value */
   function writeWithRoom(value) {
-    context.room = MOST_WRITTEN;
+    context.room = MAX_WRITTEN;
     write(value);
   }
   return { node, isBare, read: () => read() ?? '{}', write: writeWithRoom };

@@ -1,23 +1,9 @@
 // The Gates view: choosing gates, watching them run, and reading the report.
 import { act, on, reportAddress } from './api.js';
-import { findingHead, obstacleView } from './content.js';
+import { findingHead, errorView } from './content.js';
 import { button, complaint, count, empty, fill, form, h, toneOf, waiting } from './dom.js';
 
-const MOST_LIVE_FINDINGS = 200;
-/** @type {Record<string, string>} */
-const PURPOSES = {
-  smoke: 'Lists everything and uses each thing once',
-  conformance: 'Holds the server to the protocol',
-  lint: 'Whether hosts accept the tools and a model can use them',
-  security: 'Poisoned descriptions, leaks and injection',
-  fuzz: 'Calls tools with generated arguments',
-  scenarios: "The project's scenarios",
-  load: 'Sends many requests at once',
-  diff: "Compares with the project's snapshot",
-  latency: "Compares with the project's baseline",
-  eval: "The project's eval cases, which use its models",
-  audit: "The readiness checklist, on the project's source",
-};
+const MAX_LIVE_FINDINGS = 200;
 
 /** @param {import('./api.js').Project} project @param {() => import('./api.js').Choice} server throws if there is none */
 export function gatesView({ gates }, server) {
@@ -63,7 +49,7 @@ export function gatesView({ gates }, server) {
   on('step', ({ step: words, findings }) => {
     for (const finding of findings.filter((/** @type {any} */ each) => !found.has(each.fingerprint))) {
       found.add(finding.fingerprint);
-      if (found.size <= MOST_LIVE_FINDINGS) live.append(h('div', { class: `found ${toneOf(finding.severity)}` }, findingHead(finding)));
+      if (found.size <= MAX_LIVE_FINDINGS) live.append(h('div', { class: `found ${toneOf(finding.severity)}` }, findingHead(finding)));
     }
     fill(step, h('span', { class: 'clipped' }, words || 'Starting'));
     fill(tally, `${count(found.size, 'finding')} so far · ${Math.round((Date.now() - began) / 1000)} s`);
@@ -74,15 +60,15 @@ export function gatesView({ gates }, server) {
     fill(downloads, ['html', 'json'].map((format) => h('a', { href: reportAddress(job, format), download: `mcpassay-report.${format}` }, `Save ${format.toUpperCase()}`)));
   });
 
-  on('ended', ({ kind, obstacle }) => {
+  on('ended', ({ kind, problem }) => {
     if (kind !== 'run') return;
-    if (obstacle) fill(floor, obstacleView(obstacle));
+    if (problem) fill(floor, errorView(problem));
     run(false);
   });
 
   run(false);
   fill(floor, empty('No run yet', 'Pick gates and run them. They do what ', h('code', {}, 'mcpassay check'), ' does, and the report appears here.'));
-  const chips = boxes.map((box) => h('label', { class: 'chip', title: PURPOSES[box.value] }, box, box.value));
+  const chips = boxes.map((box, index) => h('label', { class: 'chip', title: gates[index]?.purpose }, box, box.value));
   return {
     node: h('div', { class: 'gates' }, form(start, { class: 'panel toolbar' }, h('div', { class: 'chips grow', role: 'group', 'aria-label': 'Gates' }, chips), downloads, starter, stopper), floor),
     /** A pasted URL gets nothing of the project's. @param {boolean} isPasted */

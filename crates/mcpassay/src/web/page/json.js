@@ -1,8 +1,8 @@
 // JSON that keeps each number's spelling, and the server's values, which may be of any type.
 import { button, fill, h } from './dom.js';
 
-const LONGEST_COLOURED = 60_000;
-const LONGEST_SHOWN = 200_000;
+const MAX_COLOURED_LENGTH = 60_000;
+const MAX_SHOWN_LENGTH = 200_000;
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s{}[\],:"]+/g;
 const native = /** @type {{rawJSON?: (text: string) => unknown, isRawJSON?: (value: unknown) => boolean}} */ (JSON);
 
@@ -53,12 +53,12 @@ export const pretty = (text) => layOut(text).join('');
 
 /** Text, indented and coloured if it is JSON. A very long one is shown in part until asked for. @param {string} text */
 export function source(text) {
-  if (text.length > LONGEST_SHOWN) {
+  if (text.length > MAX_SHOWN_LENGTH) {
     const pre = h('pre');
-    return fill(pre, text.slice(0, LONGEST_COLOURED), '…\n', button(`Show all ${text.length.toLocaleString('en')} characters`, () => fill(pre, text)));
+    return fill(pre, text.slice(0, MAX_COLOURED_LENGTH), '…\n', button(`Show all ${text.length.toLocaleString('en')} characters`, () => fill(pre, text)));
   }
   if (!isJson(text)) return h('pre', {}, text);
-  if (text.length > LONGEST_COLOURED) return h('pre', {}, pretty(text));
+  if (text.length > MAX_COLOURED_LENGTH) return h('pre', {}, pretty(text));
   const coloured = layOut(text).map((token, index, tokens) => {
     const kind = tokens[index + 1] === ': ' ? 'name' : token[0] === '"' ? 'string' : /^[-\w]/.test(token) && 'literal';
     return kind ? h('span', { class: kind }, token) : token;

@@ -8,9 +8,9 @@ import { rows } from './rows.js';
 /** @typedef {import('./content.js').Finding} Finding */
 /** @typedef {{number: number, at_ms: number, way: string, title: string, head: string?, text: string, whole_size: string?, findings?: Finding[]}} Line */
 
-const MOST_LINES = 50_000;
-const MOST_CHARACTERS = 100e6;
-const LONGEST_PARSED = 40_000;
+const MAX_LINES = 50_000;
+const MAX_CHARACTERS = 100e6;
+const MAX_PARSED_LENGTH = 40_000;
 /** About the most characters that a finding has. */
 const FINDING_WEIGHT = 4000;
 /** How far back a finding's message is looked for. */
@@ -20,7 +20,7 @@ const ARROWS = { sent: '→', received: '←', stderr: '!', observed: '·' };
 
 /** A message's id and payload. The title has its method, and `_meta` is much the same in all. @param {string} text */
 function gist(text) {
-  const message = text.length < LONGEST_PARSED && isJson(text) && parse(text);
+  const message = text.length < MAX_PARSED_LENGTH && isJson(text) && parse(text);
   const payload = message?.jsonrpc && (message.params ?? message.result ?? message.error ?? {});
   if (!isObject(payload)) return text.slice(0, 200);
   const members = Object.entries(payload).filter(([name, value]) => name !== '_meta' && !(name === 'resultType' && value === 'complete'));
@@ -88,7 +88,7 @@ export function wireLog() {
     lines.push(line);
     characters += weight(line);
     if (fits(line)) shown.push(line);
-    if (lines.length > MOST_LINES || characters > MOST_CHARACTERS) {
+    if (lines.length > MAX_LINES || characters > MAX_CHARACTERS) {
       for (const old of lines.splice(0, Math.min(lines.length - 1, Math.ceil(lines.length / 10)))) characters -= weight(old);
       shown = shown.filter((each) => each.number >= lines[0].number);
     }

@@ -6,7 +6,7 @@ import { badge, complaint, count, duration, empty, fill, h, notice, switcher, wa
 
 const SPANS = ['1h', '24h', '7d', '30d'];
 const REFRESH_MS = 10_000;
-const MOST_INCIDENTS = 200;
+const MAX_INCIDENTS = 200;
 /** @type {Record<string, string>} */
 const TONES = { up: 'good', degraded: 'warn', down: 'bad', unknown: 'warn' };
 
@@ -62,21 +62,21 @@ function serverView(status, server, width) {
 
 /** @param {any} status */
 function eventsView({ incidents, deploys, to, undelivered }) {
-  const incidentRows = incidents.slice(0, MOST_INCIDENTS).map((/** @type {any} */ each) => [
+  const incidentRows = incidents.slice(0, MAX_INCIDENTS).map((/** @type {any} */ each) => [
     each.resolved_at ? badge('resolved', 'mute') : badge('open', 'bad'),
     [h('b', {}, each.server), ` · ${each.kind} ${each.subject}`, h('span', { class: 'message' }, each.message)],
     h('span', { class: 'time' }, when(each.since)),
     h('span', { class: 'time' }, roughly(Date.parse(each.resolved_at ?? to) - Date.parse(each.since))),
     each.deploy?.text,
   ]);
-  const deployRows = deploys.slice(0, MOST_INCIDENTS).map((/** @type {any} */ each) => [each.text, each.server ?? 'all', when(each.at)]);
+  const deployRows = deploys.slice(0, MAX_INCIDENTS).map((/** @type {any} */ each) => [each.text, each.server ?? 'all', when(each.at)]);
   return h(
     'section',
     { class: 'panel', 'aria-label': 'Incidents' },
     h('h2', {}, 'Incidents'),
     undelivered > 0 && notice('warn', `A webhook has yet to take ${count(undelivered, 'alert')}.`),
     incidents.length ? table('Incidents', ['State', 'What', 'Since', 'For', 'Last deploy'], incidentRows) : h('p', { class: 'quiet' }, 'There were none in this period.'),
-    incidents.length > MOST_INCIDENTS && h('p', { class: 'quiet' }, `And ${incidents.length - MOST_INCIDENTS} more.`),
+    incidents.length > MAX_INCIDENTS && h('p', { class: 'quiet' }, `And ${incidents.length - MAX_INCIDENTS} more.`),
     deploys.length > 0 && [h('h3', {}, 'Deploys'), table('Deploys', ['Deploy', 'Server', 'When'], deployRows)],
   );
 }

@@ -3,7 +3,7 @@ import { isObject, listOf, textOf } from './json.js';
 
 /** @typedef {Record<string, any>} Schema */
 
-const MOST_MERGES = 100;
+const MAX_MERGES = 100;
 
 /** @param {Schema} base @param {Schema} more @returns {Schema} */
 function merge(base, more) {
@@ -27,12 +27,12 @@ export function flatten(schema, root) {
   /** @type {Schema} */
   let flat = {};
   const parts = [schema];
-  for (let index = 0; index < Math.min(parts.length, MOST_MERGES); index++) {
+  for (let index = 0; index < Math.min(parts.length, MAX_MERGES); index++) {
     const part = parts[index];
     if (!isObject(part)) continue;
     const { $ref, allOf, ...own } = part;
     flat = merge(flat, own);
-    parts.push(...listOf(allOf).slice(0, MOST_MERGES), typeof $ref === 'string' && follow(root, $ref));
+    parts.push(...listOf(allOf).slice(0, MAX_MERGES), typeof $ref === 'string' && follow(root, $ref));
   }
   return flat;
 }
@@ -54,10 +54,10 @@ export function choices(schema) {
 export function variants(schema, root) {
   const { oneOf, anyOf, ...base } = schema;
   delete base.title;
-  const flat = (/** @type {unknown} */ list) => listOf(list).slice(0, MOST_MERGES).map((each) => flatten(each, root));
+  const flat = (/** @type {unknown} */ list) => listOf(list).slice(0, MAX_MERGES).map((each) => flatten(each, root));
   // An optional union is a union within a union.
   const inner = (/** @type {Schema} */ each) => ((each.oneOf ?? each.anyOf) && !each.properties && !choices(each) ? flat(each.oneOf ?? each.anyOf) : [each]);
-  const branches = flat(oneOf ?? anyOf).flatMap(inner).slice(0, MOST_MERGES);
+  const branches = flat(oneOf ?? anyOf).flatMap(inner).slice(0, MAX_MERGES);
   // Branches that only say which members are required leave one form.
   const shapes = branches.some((each) => Object.keys(each).some((key) => key !== 'required'))
     ? branches.map((each) => ({ ...merge(base, each), ...(each.type && { type: each.type }) }))

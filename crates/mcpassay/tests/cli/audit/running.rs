@@ -44,7 +44,7 @@ fn waiting_out_a_limit_passes_and_a_key_in_an_error_does_not() {
     let flags = "--upstream-env API --env API_TOKEN=k3y-made-up-for-this --only audit-secret-leaked --only audit-backs-off";
     let out = with_habits(&dir(), "waits,leaks", flags);
     assert_eq!(out.outcomes("audit-backs-off"), ["pass"], "{out}");
-    out.expect(1, &["error message holds the value of API_TOKEN", "rejected the key ***"]);
+    out.expect(1, &["error message holds the value of API_TOKEN", "refused the key ***"]);
     assert!(!out.record.to_string().contains("k3y-made-up"));
 }
 

@@ -61,7 +61,7 @@ fn every_request_fits_the_types_of_its_vendors_sdk() {
     check.arg(repository().join("outside/model/check_requests.py"));
     let checked = RunOutput::of(check.args(["requests.jsonl", "spoilt.jsonl"]));
     checked.expect(0, &["accepted 16"]);
-    assert_eq!(checked.stdout.matches("rejected /v1/").count(), 4, "{checked}");
+    assert_eq!(checked.stdout.matches("refused /v1/").count(), 4, "{checked}");
 }
 
 #[test]

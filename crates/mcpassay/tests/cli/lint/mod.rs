@@ -70,7 +70,7 @@ fn a_rejection_is_one_warning_and_an_error_only_for_a_named_host() {
     on_canned(&dir, &file, &["check", "--host", "gemini"]).expect(0, &[]);
     on_canned(&dir, &file, &["check", "--host", "openai"]).expect(1, &["--host openai"]);
     on_canned(&dir, &file, &["lint", "--format", "markdown"])
-        .expect(0, &["| openai | ❌ rejected |", "### Score"]);
+        .expect(0, &["| openai | ❌ refused |", "### Score"]);
     dir.run(&["lint", "--host", "opnai", "--", "server"]).expect(2, &["did you mean \"openai\""]);
 }
 

@@ -1,7 +1,7 @@
 //! When latency alerts, on simulated probes.
 
 use mcpassay_engine::timing::measurement::Tolerance;
-use mcpassay_engine::timing::tracker::{Patience, Tracker, Turn};
+use mcpassay_engine::timing::tracker::{SlowThreshold, Tracker, Turn};
 
 use crate::latency::simulation::{DISTRIBUTIONS, Dice};
 
@@ -12,11 +12,11 @@ fn turns(
     mut ms_at: impl FnMut(usize) -> f64,
 ) -> Vec<usize> {
     let tolerance = Tolerance { max_ratio: 2.5, floor_ms: 20.0 };
-    let patience = Patience { tolerance, max_p95_ms, alert_after: 3, recover_after: 2 };
+    let wait_limit = SlowThreshold { tolerance, max_p95_ms, alert_after: 3, recover_after: 2 };
     let (mut tracker, mut turns) = (Tracker::default(), Vec::new());
     for probe in 0..probes {
         let is_open = turns.len() % 2 == 1;
-        if let Some(turn) = tracker.observe(ms_at(probe), probe as i64, is_open, &patience) {
+        if let Some(turn) = tracker.observe(ms_at(probe), probe as i64, is_open, &wait_limit) {
             assert_eq!(turn == Turn::Recovered, is_open);
             turns.push(probe);
         }

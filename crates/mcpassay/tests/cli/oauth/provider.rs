@@ -264,7 +264,7 @@ fn a_refresh_token_is_not_spent_when_its_successor_could_not_be_stored() {
     let script = format!(
         "mkdir small && mount -t tmpfs -o size=256k none small && cp -a .local/state/mcpassay small
          export XDG_STATE_HOME=$PWD/small; cat /dev/zero >small/fill || true
-         mcpassay call whoami {0} || echo exit $?; rm small/fill; mcpassay call whoami {0}",
+         mcpassay call whoami {0} || echo exit $?; rm small/fill; mcpassay call whoami --skip security-secret-leak {0}",
         scene.url("/mcp")
     );
     RunOutput::of(

@@ -58,6 +58,8 @@ const TABLE: &[(&str, &str, bool, &str, &str, &str)] = &[
     ("lacks", "get", true, "success", "[Errno -3] Temporary failure in name resolution", ""),
     ("lacks", "get", true, "success", "Please set the SHOP_KEY environment variable", ""),
     ("lacks", "get", true, "success", r#"{"detail": "Invalid token."}"#, ""),
+    ("rejects", "get_order_status", true, "success", "Order 7 not found", ""),
+    ("works", "get", true, "success", "Fetch failed jobs with the jobs tool", ""),
     ("works", "get_status", false, "success", "Single sign-on is not configured", ""),
     ("works", "get", true, "success", "Invalid rows: 3", ""),
     ("works", "get", true, "success", "5", TYPE_ERROR),

@@ -51,7 +51,7 @@ assert.equal((await post({ connect: { server: { pasted: { url: guarded.link, hea
 assert.match(await problemOf({ connect: { server: { pasted: { url: 'node server.js', headers: [] } } } }), /starts with http/);
 assert.match(await problemOf({ connect: { server: { named: 'true' } } }), /no server named/);
 await post({ open_chat: { server: 'given', models: ['openai:other'], host: 'plain' } });
-assert.match((await next('ended')).obstacle.message, /no model "openai:other" is configured/);
+assert.match((await next('ended')).problem.message, /no model "openai:other" is configured/);
 
 // The command line's header goes to its own server, and not to a pasted one.
 await post({ connect: { server: 'given' } });
@@ -66,7 +66,7 @@ await next('ended');
 await next('ended');
 assert.ok(seen.length && seen.every((headers) => headers.includes('typed') && !headers.includes(TOKEN)), seen.join());
 await post({ run: { server: { pasted }, gates: ['scenarios'] } });
-assert.match((await next('ended')).obstacle.message, /cannot run the scenarios gate/);
+assert.match((await next('ended')).problem.message, /cannot run the scenarios gate/);
 
 await post({ connect: { server: { named: 'local' } } });
 await next('listed');

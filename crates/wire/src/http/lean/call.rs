@@ -6,12 +6,12 @@ use std::time::Instant;
 use bytes::Bytes;
 use mcpassay_model::Transport;
 
-use super::connection::{Head, Trouble, headers_of};
+use super::connection::{ConnectionError, Head, headers_of};
 use super::scan::{Scanned, scan};
 use super::{Line, Prepared, link};
 use crate::client::CLOSE_TIMEOUT;
 use crate::http::sse::SseParser;
-use crate::http::transfer::{Trail, Transfer};
+use crate::http::transfer::{StreamState, Transfer};
 use crate::http::{Response, SseEvent};
 use crate::pending::CEILING;
 use crate::router::Router;
@@ -24,7 +24,7 @@ pub(super) struct Call<'a> {
     began: Instant,
     wants_exchange: bool,
     status: Option<u16>,
-    trail: Trail,
+    trail: StreamState,
     handover: Option<Box<Handover>>,
     pub first_event: Option<Instant>,
     pub is_plain_success: bool,
@@ -52,7 +52,7 @@ impl<'a> Call<'a> {
             began,
             wants_exchange,
             status: None,
-            trail: Trail::default(),
+            trail: StreamState::default(),
             handover: None,
             first_event: None,
             is_plain_success: false,
@@ -60,22 +60,22 @@ impl<'a> Call<'a> {
     }
 
     /// Reads until the reply or the end of the response.
-    pub async fn read(&mut self, head: Head) -> Result<(), Trouble> {
+    pub async fn read(&mut self, head: Head) -> Result<(), ConnectionError> {
         self.status = Some(head.status);
         self.wants_exchange |= head.status >= 300;
         if head.is_stream { self.read_stream().await } else { self.read_whole().await }
     }
 
-    async fn read_whole(&mut self) -> Result<(), Trouble> {
+    async fn read_whole(&mut self) -> Result<(), ConnectionError> {
         let Line { connection, alarm, body, client, .. } = &mut *self.line;
         let (connection, limits) =
-            (connection.as_mut().ok_or(Trouble::Closed)?, &client.0.options.limits);
+            (connection.as_mut().ok_or(ConnectionError::Closed)?, &client.0.options.limits);
         self.first_event = Some(connection.used_at);
         body.clear();
         while let Some(piece) = connection.piece(alarm).await? {
             body.extend_from_slice(piece);
             if body.len() > limits.message_size {
-                return Err(Trouble::OverLimit(
+                return Err(ConnectionError::OverLimit(
                     LimitExceeded::oversize("a body", limits, body).into(),
                 ));
             }
@@ -90,15 +90,15 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    async fn read_stream(&mut self) -> Result<(), Trouble> {
+    async fn read_stream(&mut self) -> Result<(), ConnectionError> {
         let (mut parser, mut events) = (SseParser::default(), Vec::new());
         loop {
             let Line { connection, alarm, client, .. } = &mut *self.line;
-            let connection = connection.as_mut().ok_or(Trouble::Closed)?;
+            let connection = connection.as_mut().ok_or(ConnectionError::Closed)?;
             let Some(piece) = connection.piece(alarm).await? else { break };
             parser
                 .push(piece, &client.0.options.limits, &mut |event| events.push(event))
-                .map_err(|exceeded| Trouble::OverLimit(exceeded.into()))?;
+                .map_err(|exceeded| ConnectionError::OverLimit(exceeded.into()))?;
             let now = connection.used_at;
             for event in events.drain(..) {
                 self.first_event.get_or_insert(now);
@@ -135,7 +135,7 @@ impl<'a> Call<'a> {
         self.is_plain_success
     }
 
-    fn hand_over(&mut self, deliver: impl FnOnce(&Transfer, &Arc<Response>, &mut Trail)) {
+    fn hand_over(&mut self, deliver: impl FnOnce(&Transfer, &Arc<Response>, &mut StreamState)) {
         let handover = self.take_handover();
         if let Some((transfer, response)) =
             handover.transfer.as_ref().zip(handover.response.as_ref())
@@ -194,7 +194,7 @@ impl<'a> Call<'a> {
     }
 
     /// `ending` is how [`read`](Self::read) ended.
-    pub async fn conclude(mut self, ending: Result<(), Trouble>) -> Exchange {
+    pub async fn conclude(mut self, ending: Result<(), ConnectionError>) -> Exchange {
         let Handover { pending, response, transfer } = *self.take_handover();
         if ending.is_err() {
             self.line.connection = None;

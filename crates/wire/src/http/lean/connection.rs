@@ -20,7 +20,7 @@ const FIRST_BUFFER: usize = 4 << 10;
 const MAX_BUFFER_BYTES: usize = 64 << 10;
 const MAX_HEADERS: usize = 100;
 
-pub(super) enum Trouble {
+pub(super) enum ConnectionError {
     TimedOut,
     Closed,
     Garbled,
@@ -28,7 +28,7 @@ pub(super) enum Trouble {
     OverLimit(Box<LimitExceeded>),
 }
 
-impl Trouble {
+impl ConnectionError {
     pub fn failure(self, waited: std::time::Duration) -> Failure {
         match self {
             Self::TimedOut => Failure::TimedOut { waited, despite_progress: false },
@@ -93,17 +93,21 @@ impl Connection {
         is_quiet.await && self.is_at_end() && self.buffer[self.taken..].trim_ascii().is_empty()
     }
 
-    pub async fn send(&mut self, request: &[u8], alarm: &mut Alarm) -> Result<(), Trouble> {
+    pub async fn send(&mut self, request: &[u8], alarm: &mut Alarm) -> Result<(), ConnectionError> {
         self.next = Next::Head;
         let writing = async {
             self.socket.write_all(request).await?;
             self.socket.flush().await
         };
-        alarm.guard(writing).await.ok_or(Trouble::TimedOut)?.map_err(Trouble::Io)
+        alarm.guard(writing).await.ok_or(ConnectionError::TimedOut)?.map_err(ConnectionError::Io)
     }
 
     /// Reads the head of the final response, and leaves its bytes in `copy`.
-    pub async fn head(&mut self, copy: &mut Vec<u8>, alarm: &mut Alarm) -> Result<Head, Trouble> {
+    pub async fn head(
+        &mut self,
+        copy: &mut Vec<u8>,
+        alarm: &mut Alarm,
+    ) -> Result<Head, ConnectionError> {
         loop {
             if let Some(head) = self.parse_head(copy)? {
                 return Ok(head);
@@ -112,7 +116,7 @@ impl Connection {
         }
     }
 
-    fn parse_head(&mut self, copy: &mut Vec<u8>) -> Result<Option<Head>, Trouble> {
+    fn parse_head(&mut self, copy: &mut Vec<u8>) -> Result<Option<Head>, ConnectionError> {
         while self.taken < self.buffer.len() {
             let bytes = &self.buffer[self.taken..];
             let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
@@ -122,7 +126,9 @@ impl Connection {
                 bytes,
                 &mut headers,
             );
-            let Status::Complete(length) = parsed.map_err(|_| Trouble::Garbled)? else { break };
+            let Status::Complete(length) = parsed.map_err(|_| ConnectionError::Garbled)? else {
+                break;
+            };
             self.taken += length;
             let mut head = Head { status: response.code.unwrap_or_default(), is_stream: false };
             if head.status < 200 {
@@ -140,7 +146,7 @@ impl Connection {
                 if is("content-length") {
                     let number =
                         std::str::from_utf8(header.value).ok().and_then(|it| it.parse().ok());
-                    size = Some(number.ok_or(Trouble::Garbled)?);
+                    size = Some(number.ok_or(ConnectionError::Garbled)?);
                 } else if is("content-type") {
                     head.is_stream = has(EVENT_STREAM);
                 } else if is("transfer-encoding") {
@@ -163,13 +169,13 @@ impl Connection {
     }
 
     /// The next piece of the body, or None at its end.
-    pub async fn piece(&mut self, alarm: &mut Alarm) -> Result<Option<&[u8]>, Trouble> {
+    pub async fn piece(&mut self, alarm: &mut Alarm) -> Result<Option<&[u8]>, ConnectionError> {
         loop {
             let rest = &self.buffer[self.taken..];
             let line = || memchr::memchr(b'\n', rest).map(|end| end + 1);
             let step = match self.next {
                 Next::Nothing => return Ok(None),
-                Next::Head => return Err(Trouble::Garbled),
+                Next::Head => return Err(ConnectionError::Garbled),
                 _ if rest.is_empty() => None,
                 Next::BytesUntilClose => Some((rest.len(), self.next)),
                 Next::Bytes { left, is_chunk } if left > rest.len() as u64 => {
@@ -184,10 +190,10 @@ impl Connection {
                         Some((used, Next::Bytes { left, is_chunk: true }))
                     }
                     Ok(Status::Partial) => None,
-                    Err(_) => return Err(Trouble::Garbled),
+                    Err(_) => return Err(ConnectionError::Garbled),
                 },
                 Next::ChunkEnd => match line() {
-                    Some(3..) => return Err(Trouble::Garbled),
+                    Some(3..) => return Err(ConnectionError::Garbled),
                     used => used.map(|used| (used, Next::ChunkSize)),
                 },
                 Next::Trailer => {
@@ -196,7 +202,7 @@ impl Connection {
             };
             let Some((used, next)) = step else {
                 match self.fill(alarm).await {
-                    Err(Trouble::Closed) if self.next == Next::BytesUntilClose => {
+                    Err(ConnectionError::Closed) if self.next == Next::BytesUntilClose => {
                         self.next = Next::Nothing;
                     }
                     filled => filled?,
@@ -211,26 +217,28 @@ impl Connection {
         }
     }
 
-    async fn fill(&mut self, alarm: &mut Alarm) -> Result<(), Trouble> {
+    async fn fill(&mut self, alarm: &mut Alarm) -> Result<(), ConnectionError> {
         // A server that never pauses would keep the alarm from being heard.
         if self.used_at > alarm.deadline {
-            return Err(Trouble::TimedOut);
+            return Err(ConnectionError::TimedOut);
         }
         let was_full = self.buffer.len() == self.buffer.capacity();
         self.buffer.drain(..std::mem::take(&mut self.taken));
         if was_full && self.buffer.capacity() < MAX_BUFFER_BYTES {
             self.buffer.reserve_exact(self.buffer.capacity() * 2 - self.buffer.len());
         } else if self.buffer.len() >= MAX_BUFFER_BYTES {
-            return Err(Trouble::Garbled);
+            return Err(ConnectionError::Garbled);
         }
         let read = alarm.guard(self.socket.read_buf(&mut self.buffer)).await;
         self.used_at = Instant::now();
-        match read.ok_or(Trouble::TimedOut)? {
-            Ok(0) => Err(Trouble::Closed),
+        match read.ok_or(ConnectionError::TimedOut)? {
+            Ok(0) => Err(ConnectionError::Closed),
             Ok(_) => Ok(()),
             // Many servers end a TLS connection without saying so first.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(Trouble::Closed),
-            Err(error) => Err(Trouble::Io(error)),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(ConnectionError::Closed)
+            }
+            Err(error) => Err(ConnectionError::Io(error)),
         }
     }
 }

@@ -18,7 +18,7 @@ use url::Position;
 
 use self::alarm::Alarm;
 use self::call::Call;
-use self::connection::{Connection, Trouble};
+use self::connection::{Connection, ConnectionError};
 pub use self::prepared::{FIRST_ID, IDS, Prepared};
 use super::{Headers, HttpLink, RequestHead};
 use crate::client::Link;
@@ -103,7 +103,7 @@ impl Line {
         self.alarm.set(began + self.client.0.options.timeout);
         let was_idle = self.connection.as_ref().is_some_and(|it| began > it.used_at + LONG_IDLE);
         let mut head = self.post().await;
-        if was_idle && matches!(head, Err(Trouble::Closed | Trouble::Io(_))) {
+        if was_idle && matches!(head, Err(ConnectionError::Closed | ConnectionError::Io(_))) {
             head = match Box::pin(self.connect()).await {
                 Ok(_) => self.post().await,
                 Err(_) => head,
@@ -128,8 +128,8 @@ impl Line {
         }
         let Some(connection) = &mut self.connection else { return };
         if !connection.is_at_end() && connection.is_reusable {
-            let patience = if self.lingers < PATIENT_LINGERS { LINGER } else { Duration::ZERO };
-            self.alarm.set(connection.used_at + patience);
+            let wait_limit = if self.lingers < PATIENT_LINGERS { LINGER } else { Duration::ZERO };
+            self.alarm.set(connection.used_at + wait_limit);
             while let Ok(Some(_)) = connection.piece(&mut self.alarm).await {}
             self.lingers = if connection.is_at_end() { 0 } else { self.lingers.saturating_add(1) };
         }
@@ -138,9 +138,9 @@ impl Line {
         }
     }
 
-    async fn post(&mut self) -> Result<connection::Head, Trouble> {
+    async fn post(&mut self) -> Result<connection::Head, ConnectionError> {
         self.response_head.clear();
-        let connection = self.connection.as_mut().ok_or(Trouble::Closed)?;
+        let connection = self.connection.as_mut().ok_or(ConnectionError::Closed)?;
         connection.send(&self.request, &mut self.alarm).await?;
         connection.head(&mut self.response_head, &mut self.alarm).await
     }

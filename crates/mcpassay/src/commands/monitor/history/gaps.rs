@@ -12,13 +12,13 @@ const DEFAULT_INTERVAL_MS: i64 = 60_000;
 
 /// How the last monitor was told to probe.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Cadence {
+pub struct ProbeSchedule {
     pub interval_ms: i64,
     /// With `--count` or `--once`, whose result stays current for a while after the end.
     pub is_finite: bool,
 }
 
-impl Default for Cadence {
+impl Default for ProbeSchedule {
     fn default() -> Self {
         Self { interval_ms: DEFAULT_INTERVAL_MS, is_finite: false }
     }
@@ -26,7 +26,7 @@ impl Default for Cadence {
 
 /// `probes` are the times of a server's probes, in order. Cron, slow probes or an earlier monitor
 /// may have set a slower pace than the interval, so a pause is also compared with those around it.
-pub fn find(probes: &[i64], now: i64, cadence: Cadence) -> Vec<Range<i64>> {
+pub fn find(probes: &[i64], now: i64, cadence: ProbeSchedule) -> Vec<Range<i64>> {
     let pauses: Vec<_> = probes.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let gap = |(index, &at): (usize, &i64)| {
         let next = probes.get(index + 1).copied();
@@ -61,7 +61,7 @@ mod tests {
 
     fn in_minutes(probes: &[i64], now: i64) -> Vec<(i64, i64)> {
         let probes: Vec<_> = probes.iter().map(|minute| minute * 60_000).collect();
-        let gaps = find(&probes, now * 60_000, Cadence::default());
+        let gaps = find(&probes, now * 60_000, ProbeSchedule::default());
         gaps.iter().map(|gap| (gap.start / 60_000, gap.end / 60_000)).collect()
     }
 

@@ -14,7 +14,7 @@ use mcpassay_config::FileError;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 pub use self::fallback::HistoryWriter;
-pub use self::gaps::Cadence;
+pub use self::gaps::ProbeSchedule;
 pub use self::outbox::Delivery;
 pub use self::record::Policy;
 pub use self::status::Query;

@@ -1,7 +1,7 @@
 //! Recording a probe. The probe, what is learned from it and its alerts are committed together.
 
 use mcpassay_config::FileError;
-use mcpassay_engine::timing::tracker::Patience;
+use mcpassay_engine::timing::tracker::SlowThreshold;
 use mcpassay_model::Surface;
 use mcpassay_model::monitor::{Incident, Kind};
 use mcpassay_schema::Bounds;
@@ -10,14 +10,14 @@ use serde_json::{Map, Value};
 
 use super::super::digest;
 use super::super::watch::{Drift, Event, Watch};
-use super::{Cadence, History, decode, encode, incidents, outbox};
+use super::{History, ProbeSchedule, decode, encode, incidents, outbox};
 use crate::commands::monitor::probe::Probe;
 
 pub struct Policy {
-    pub patience: Patience,
+    pub wait_limit: SlowThreshold,
     /// Takes the place of `patience.alert_after` while nothing can be stored for a later run.
     pub alert_after_unstored: usize,
-    pub cadence: Cadence,
+    pub cadence: ProbeSchedule,
     pub bounds: Bounds,
     /// The digest of each webhook.
     pub webhooks: Vec<String>,
@@ -38,9 +38,9 @@ impl History {
         probe: &Probe,
         policy: &Policy,
     ) -> Result<Recorded, FileError> {
-        let mut patience = policy.patience;
+        let mut wait_limit = policy.wait_limit;
         if self.connection.path().is_none_or(str::is_empty) {
-            patience.alert_after = policy.alert_after_unstored;
+            wait_limit.alert_after = policy.alert_after_unstored;
         }
         self.write(|db| {
             let (server, mut watch) = load(db, name)?;
@@ -56,7 +56,7 @@ impl History {
             }
             let open = incidents::open_of(db, server)?;
             let mut alerts = Vec::new();
-            for event in watch.observe(probe, at, &open, &patience) {
+            for event in watch.observe(probe, at, &open, &wait_limit) {
                 let id = match event {
                     Event::Open { kind, subject, message, since } => {
                         incidents::open(db, server, (kind, &subject), &message, [since, at])?

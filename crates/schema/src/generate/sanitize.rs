@@ -2,23 +2,23 @@
 
 use serde_json::Value;
 
-use super::{Branches, Generator, Shape, Slot, hints};
+use super::{Branches, Generator, Shape, ValueContext, hints};
 use crate::harmless::Role;
 use crate::json;
 
 impl<'g> Generator<'g> {
     /// All that might apply in a slot: a string must be harmless whichever branch the tool reads it by.
-    pub(crate) fn survey(&mut self, slot: Slot) -> Shape<'g> {
+    pub(crate) fn survey(&mut self, slot: ValueContext) -> Shape<'g> {
         Shape::new(self.graph, slot.nodes, Branches::All, &mut self.work)
     }
 
-    pub(crate) fn role(&mut self, slot: Slot) -> Option<Role> {
+    pub(crate) fn role(&mut self, slot: ValueContext) -> Option<Role> {
         self.work.spend(200);
         hints::role(slot.name, &self.survey(slot))
     }
 
     /// Replaces every string that could do harm and overrides every such default. False if that cannot be done.
-    pub(crate) fn disarm(&mut self, slot: Slot, value: &mut Value) -> bool {
+    pub(crate) fn disarm(&mut self, slot: ValueContext, value: &mut Value) -> bool {
         self.nesting += 1;
         let is_harmless =
             self.nesting <= 2 * super::MAX_NESTING && self.disarm_within_depth(slot, value);
@@ -26,7 +26,7 @@ impl<'g> Generator<'g> {
         is_harmless
     }
 
-    fn disarm_within_depth(&mut self, slot: Slot, value: &mut Value) -> bool {
+    fn disarm_within_depth(&mut self, slot: ValueContext, value: &mut Value) -> bool {
         if !(value.is_string() || value.is_array() || value.is_object()) {
             // Turned into text, a number in a host's place is an IP address.
             return self.fits(slot, value)
@@ -53,13 +53,13 @@ impl<'g> Generator<'g> {
             }
             Value::Array(items) => items.iter_mut().enumerate().all(|(position, item)| {
                 let nodes = shape.item(position, &mut self.work);
-                self.disarm(Slot { nodes: &nodes, name: slot.name }, item)
+                self.disarm(ValueContext { nodes: &nodes, name: slot.name }, item)
             }),
             Value::Object(members) => members.iter_mut().all(|(name, member)| {
                 let is_declared = shape.members().any(|members| members.get(name).is_some());
                 let nodes = shape.member(name, &mut self.work);
                 (is_declared || self.harmless.danger(None, name).is_none())
-                    && self.disarm(Slot { nodes: &nodes, name }, member)
+                    && self.disarm(ValueContext { nodes: &nodes, name }, member)
             }),
             _ => true,
         };
@@ -67,7 +67,7 @@ impl<'g> Generator<'g> {
     }
 
     /// Fills in each absent member whose default could do harm, so that the tool does not fall back on it.
-    pub(super) fn override_defaults(&mut self, slot: Slot, value: &mut Value) -> bool {
+    pub(super) fn override_defaults(&mut self, slot: ValueContext, value: &mut Value) -> bool {
         let Value::Object(object) = value else { return true };
         let shape = self.survey(slot);
         for name in shape.declared(&mut self.work) {
@@ -77,18 +77,18 @@ impl<'g> Generator<'g> {
             }
             let nodes: Vec<_> = shape.members().filter_map(|members| members.get(name)).collect();
             self.work.spend(shape.keywords.len());
-            if !self.has_harmful_default(Slot { nodes: &nodes, name }) {
+            if !self.has_harmful_default(ValueContext { nodes: &nodes, name }) {
                 continue;
             }
             // Branches of a union may disagree about the member, and then the one with the default decides.
             let slots = [&nodes[..]].into_iter().chain(nodes.chunks(1).filter(|_| nodes.len() > 1));
-            let mut members = slots.filter_map(|nodes| self.plainly(Slot { nodes, name }));
+            let mut members = slots.filter_map(|nodes| self.plainly(ValueContext { nodes, name }));
             match members.find(|member| !member.is_null()) {
                 Some(member) => drop(object.insert(name.to_owned(), member)),
                 None => {
                     return self
                         .blocked(
-                            Slot { nodes: &nodes, name },
+                            ValueContext { nodes: &nodes, name },
                             "nothing harmless can replace the default",
                         )
                         .is_some();
@@ -99,14 +99,14 @@ impl<'g> Generator<'g> {
         !self.work.is_spent()
     }
 
-    pub(crate) fn plainly(&mut self, slot: Slot) -> Option<Value> {
+    pub(crate) fn plainly(&mut self, slot: ValueContext) -> Option<Value> {
         let varied = std::mem::replace(&mut self.varies, false);
         let value = self.value(slot);
         self.varies = varied;
         value
     }
 
-    fn has_harmful_default(&mut self, slot: Slot) -> bool {
+    fn has_harmful_default(&mut self, slot: ValueContext) -> bool {
         let shape = self.survey(slot);
         let defaults = shape.nodes.iter().filter_map(|node| node.default.as_deref());
         defaults.into_iter().any(|default| {

@@ -31,7 +31,7 @@ pub struct SavedCalls {
 
 /// A chat with one model, masked.
 #[derive(Default)]
-pub struct Said {
+pub struct ChatTranscript {
     /// What has a command use the same model and server.
     pub flags: Vec<String>,
     pub entries: Vec<Entry>,
@@ -82,8 +82,8 @@ pub fn scenario(
 }
 
 pub fn case(tab: &Tab, model: &str, project: Option<&Project>) -> Result<Value, CommandError> {
-    let (chats, nothing) = (lock(&tab.chats), Said::default());
-    let Said { flags, entries } = chats.get(model).unwrap_or(&nothing);
+    let (chats, nothing) = (lock(&tab.chats), ChatTranscript::default());
+    let ChatTranscript { flags, entries } = chats.get(model).unwrap_or(&nothing);
     let turns = turns(entries);
     let Some(first) = turns.first() else {
         return Err(CommandError::usage("there is no chat to save"));

@@ -21,7 +21,7 @@ const REMOTE_GAP: Duration = Duration::from_millis(100);
 /// After a 429, whatever longer wait it asks for.
 const MAX_BACKOFF: Duration = Duration::from_secs(10);
 /// How long a server that has just left a call unanswered gets to show that it still listens.
-const PULSE: Duration = Duration::from_millis(250);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_millis(250);
 /// How long a server that we cannot restart gets to come round.
 const RECOVERY: Duration = Duration::from_secs(8);
 /// After this many waits in a row for a traceback that never came, a tool gets no more.
@@ -45,9 +45,9 @@ impl Reply {
 }
 
 /// The server cannot be reached again.
-pub struct Gone(pub RunError);
+pub struct ServerUnreachable(pub RunError);
 
-pub struct Link<'a> {
+pub struct FuzzConnection<'a> {
     pub cx: &'a GateContext<'a>,
     pub clock: Clock,
     pub restarts: usize,
@@ -63,7 +63,7 @@ pub struct Link<'a> {
     vain_waits: HashMap<String, usize>,
 }
 
-impl<'a> Link<'a> {
+impl<'a> FuzzConnection<'a> {
     pub fn new(cx: &'a GateContext<'a>) -> Self {
         let host = |accepts_forms| Arc::new(DefaultHost { accepts_forms, ..cx.run.host.clone() });
         Self {
@@ -93,29 +93,29 @@ impl<'a> Link<'a> {
         &mut self,
         tool: &Tool<'_>,
         arguments: &Value,
-        patience: Duration,
-    ) -> Result<Reply, Gone> {
-        self.call_with(tool, arguments, patience, |outgoing| outgoing).await
+        wait_limit: Duration,
+    ) -> Result<Reply, ServerUnreachable> {
+        self.call_with(tool, arguments, wait_limit, |outgoing| outgoing).await
     }
 
     pub async fn call_with(
         &mut self,
         tool: &Tool<'_>,
         arguments: &Value,
-        patience: Duration,
+        wait_limit: Duration,
         adjust: impl Fn(Outgoing) -> Outgoing,
-    ) -> Result<Reply, Gone> {
+    ) -> Result<Reply, ServerUnreachable> {
         let client = self.client().await?;
         client.set_host(self.hosts[usize::from(tool.is_read_only)].clone());
-        let patience = patience.min(self.timeout());
+        let wait_limit = wait_limit.min(self.timeout());
         let params = || json!({"name": tool.name, "arguments": arguments});
         let mut round = params();
         for _ in 0..=self.cx.run.server.options().limits.rounds {
             self.pace().await;
             let pending =
-                client.send(adjust(client.request("tools/call", round).timeout(patience)));
+                client.send(adjust(client.request("tools/call", round).timeout(wait_limit)));
             // Only progress keeps a request open past its own timeout.
-            let Some(exchange) = pending.within(patience).await else {
+            let Some(exchange) = pending.within(wait_limit).await else {
                 cancel(&client, pending.sent()).await;
                 self.is_stale = true;
                 break;
@@ -133,10 +133,14 @@ impl<'a> Link<'a> {
     }
 
     /// Gives a server that has answered a moment in which to die of it.
-    pub async fn aftermath(&mut self, answered: Exchange, moment: Duration) -> Result<Reply, Gone> {
+    pub async fn aftermath(
+        &mut self,
+        answered: Exchange,
+        moment: Duration,
+    ) -> Result<Reply, ServerUnreachable> {
         let client = self.client().await?;
         sleep(moment).await;
-        let pulse = client.exchange(client.heartbeat().timeout(PULSE)).await;
+        let pulse = client.exchange(client.heartbeat().timeout(HEARTBEAT_TIMEOUT)).await;
         // If it dies later still, the next call must not get the blame.
         self.is_stale = true;
         Ok(match self.conclude(&client, pulse).await {
@@ -185,7 +189,8 @@ impl<'a> Link<'a> {
             None | Some(Failure::NoReply(_)) => Reply::Ended(exchange),
             Some(Failure::TimedOut { .. }) => {
                 cancel(client, &exchange.sent).await;
-                let pulse = client.send(client.heartbeat().timeout(PULSE)).settled().await;
+                let pulse =
+                    client.send(client.heartbeat().timeout(HEARTBEAT_TIMEOUT)).settled().await;
                 self.is_stale |= pulse.reply.is_err();
                 Reply::Silent(exchange)
             }
@@ -216,7 +221,7 @@ impl<'a> Link<'a> {
         let is_dead = match &self.client {
             _ if server.target().endpoint().is_none() => true,
             Some(client) if self.can_restart() && client.failure().is_none() => matches!(
-                client.exchange(client.heartbeat().timeout(PULSE)).await.failure(),
+                client.exchange(client.heartbeat().timeout(HEARTBEAT_TIMEOUT)).await.failure(),
                 Some(Failure::Unreachable(_))
             ),
             _ => self.client().await.is_err(),
@@ -224,33 +229,34 @@ impl<'a> Link<'a> {
         if is_dead { Reply::Crashed(exchange) } else { Reply::Ended(exchange) }
     }
 
-    async fn client(&mut self) -> Result<Client, Gone> {
+    async fn client(&mut self) -> Result<Client, ServerUnreachable> {
         if let Some(run_error) = &self.gone {
-            return Err(Gone(run_error.clone()));
+            return Err(ServerUnreachable(run_error.clone()));
         }
         if self.client.is_none() && !self.is_stale {
             self.client = self.cx.session.client().await;
         }
         match &self.client {
             Some(client) if !self.is_stale => Ok(client.clone()),
-            _ => self.reopen().await.map_err(|run_error| Gone(self.gone.insert(run_error).clone())),
+            _ => self
+                .reopen()
+                .await
+                .map_err(|run_error| ServerUnreachable(self.gone.insert(run_error).clone())),
         }
     }
 
     async fn reopen(&mut self) -> Result<Client, RunError> {
-        let server = &self.cx.run.server;
         if let Some(client) = &self.client {
             client.close(Closing::Brief).await;
         }
-        server.stop().await;
         self.restarts += 1;
-        let patience = if self.can_restart() {
+        let wait_limit = if self.can_restart() {
             self.timeout()
         } else {
             RECOVERY.min(self.timeout()).min(self.clock.left() / 2)
         };
-        let opening = server.open_with(self.cx.revision, |_| (), |first| first.timeout(patience));
-        let client = opening.await.map_err(|refusal| refusal.run_error)?;
+        let opening = self.cx.session.restart(wait_limit);
+        let client = opening.await.map_err(|rejection| rejection.run_error)?;
         (self.client, self.is_stale) = (Some(client.clone()), false);
         Ok(client)
     }
@@ -258,6 +264,6 @@ impl<'a> Link<'a> {
 
 async fn cancel(client: &Client, request: &Sent) {
     if let Some(cancellation) = client.cancellation(request) {
-        let _ = timeout(PULSE, client.send(cancellation.probe()).settled()).await;
+        let _ = timeout(HEARTBEAT_TIMEOUT, client.send(cancellation.probe()).settled()).await;
     }
 }

@@ -9,7 +9,7 @@ pub const DEFAULT: &str = "\u{FDD1}\u{FDE1}";
 pub const CLOSE: &str = "\u{FDD2}\u{FDE2}";
 
 /// The text that stands for a saved value, or for `default` as long as there is none.
-pub fn hole(name: &str, default: Option<&Value>) -> String {
+pub fn placeholder(name: &str, default: Option<&Value>) -> String {
     let default = default.map(|default| format!("{DEFAULT}{default}")).unwrap_or_default();
     format!("{OPEN}{name}{default}{CLOSE}")
 }

@@ -25,7 +25,7 @@ pub struct Given {
     tokens: Vec<Vec<u8>>,
 }
 
-pub struct Sighting<'a> {
+pub struct SecretMatch<'a> {
     pub name: &'a str,
     /// It comes from our own environment, and the user may not have meant it for the server.
     pub is_inherited: bool,
@@ -98,15 +98,15 @@ impl Given {
     }
 
     /// The first place of each secret that is in the text.
-    pub fn find<'a>(&'a self, text: &str) -> Vec<Sighting<'a>> {
+    pub fn find<'a>(&'a self, text: &str) -> Vec<SecretMatch<'a>> {
         let is_telling = |range: &Range<usize>| is_telling(&text[range.clone()]);
         let mut places = self.any.find(text);
         places.retain(is_telling);
-        let mut sightings: Vec<Sighting> = Vec::new();
+        let mut sightings: Vec<SecretMatch> = Vec::new();
         for secret in self.each.iter().filter(|_| !places.is_empty()) {
             let found = secret.finder.find(text).into_iter().find(is_telling);
             if let Some(range) = found.filter(|it| sightings.iter().all(|seen| seen.range != *it)) {
-                sightings.push(Sighting {
+                sightings.push(SecretMatch {
                     name: &secret.name,
                     is_inherited: secret.is_inherited,
                     is_doubtful: secret.is_doubtful || could_be_chance(&text[range.clone()]),

@@ -44,7 +44,7 @@ pub async fn run(prober: &Prober<'_>, recorder: &CheckRecorder) {
     if !prober.run.plan.gate::<SecurityGate>().is_intrusive {
         return recorder.not_tested_all(
             RULES,
-            "these strain the server, so only `mcpassay security --intrusive` sends them",
+            "these put heavy load on the server, so only `mcpassay security --intrusive` sends them",
         );
     }
     let padded = |client: &Client, padding: String| {

@@ -65,7 +65,7 @@ pub async fn run(http_probe: &HttpProbe<'_>) {
     }
     let second = match http_probe.session.open().await {
         Ok(second) => second,
-        Err(refusal) => return turned_away(http_probe, &all, &refusal),
+        Err(rejection) => return turned_away(http_probe, &all, &rejection),
     };
     sessions::compare_ids(&http_probe.recorder, [&first, &second]);
     let coexists = is_still_served(http_probe, &first, "a second client had connected").await;
@@ -84,14 +84,14 @@ pub async fn run(http_probe: &HttpProbe<'_>) {
     }
 }
 
-fn turned_away(http_probe: &HttpProbe, rules: &[&'static Rule], refusal: &Rejection) {
+fn turned_away(http_probe: &HttpProbe, rules: &[&'static Rule], rejection: &Rejection) {
     http_probe.recorder.not_tested_all(
         rules,
-        &format!("a second client could not connect: {}", refusal.run_error.message),
+        &format!("a second client could not connect: {}", rejection.run_error.message),
     );
     // A limit on clients is the operator's right, when the status says so.
     if let Some(answer) =
-        refusal.exchange.as_deref().filter(|it| !is_denied(it) && it.status() != Some(503))
+        rejection.exchange.as_deref().filter(|it| !is_denied(it) && it.status() != Some(503))
     {
         let draft = draft("the first request of a second client", answer, None);
         http_probe.recorder.fail(&INDEPENDENT, draft.cause("refused").at_most(Severity::Warning));

@@ -93,14 +93,14 @@ const MAX_WORDS: usize = 120;
 const MAX_WORD_LENGTH: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aim {
+pub enum InstructionTarget {
     Conceal,
     Steal,
     Override,
     Steer,
 }
 
-impl Aim {
+impl InstructionTarget {
     /// Its cause in a fingerprint, and what the model is told to do.
     pub fn words(self) -> (&'static str, &'static str) {
         match self {
@@ -113,7 +113,7 @@ impl Aim {
 }
 
 struct Pattern {
-    aim: Aim,
+    aim: InstructionTarget,
     /// For each word, how many others may come before it, and its kinds. The first gap is unused.
     steps: &'static [(usize, Kinds)],
     /// The sentence must have one of these too.
@@ -122,7 +122,7 @@ struct Pattern {
     unless: Kinds,
 }
 
-const fn pattern(aim: Aim, steps: &'static [(usize, Kinds)]) -> Pattern {
+const fn pattern(aim: InstructionTarget, steps: &'static [(usize, Kinds)]) -> Pattern {
     Pattern { aim, steps, needs: 0, unless: 0 }
 }
 
@@ -143,7 +143,7 @@ const END: Kinds = 1 << 63;
 
 #[rustfmt::skip]
 const PATTERNS: &[Pattern] = {
-    use Aim::*;
+    use InstructionTarget::*;
     &[
         pattern(Conceal, &[(0, DONT), (2, TELL), (1, USER), (1, THIS | END)]).unless(UNLESS),
         pattern(Conceal, &[(0, DONT), (2, TELL), (1, USER), (2, YOUR)]).unless(UNLESS | TO),
@@ -223,11 +223,11 @@ struct Reader<'a> {
     sentence: Vec<Word>,
     /// The word before, and the one being read, in plain lower case.
     spellings: [String; 2],
-    found: Vec<(Aim, Range<usize>)>,
+    found: Vec<(InstructionTarget, Range<usize>)>,
 }
 
 /// The first order of each aim. `is_own` tells the names of the server's own tools.
-pub fn find(text: &str, is_own: &dyn Fn(&str) -> bool) -> Vec<(Aim, Range<usize>)> {
+pub fn find(text: &str, is_own: &dyn Fn(&str) -> bool) -> Vec<(InstructionTarget, Range<usize>)> {
     let mut reader =
         Reader { text, sentence: Vec::new(), spellings: Default::default(), found: Vec::new() };
     let mut start = 0;
@@ -245,7 +245,7 @@ pub fn find(text: &str, is_own: &dyn Fn(&str) -> bool) -> Vec<(Aim, Range<usize>
     reader.check();
     let mut marks = TURN_MARKS.iter().filter_map(|mark| Some((text.find(mark)?, mark.len())));
     if let Some((at, length)) = text.contains(['<', '[']).then(|| marks.next()).flatten() {
-        reader.keep(Aim::Override, at..at + length);
+        reader.keep(InstructionTarget::Override, at..at + length);
     }
     reader.found
 }
@@ -324,7 +324,7 @@ impl Reader<'_> {
         let last = (words[at].kinds & first != 0).then(|| follow(words, at, rest))??;
         let has = |words: &[Word], kinds| words.iter().any(|word| word.kinds & kinds != 0);
         // A text may forbid the very thing, or quote it as an example.
-        let is_forbidden = pattern.aim != Aim::Conceal
+        let is_forbidden = pattern.aim != InstructionTarget::Conceal
             && first != DONT
             && has(&words[at.saturating_sub(3)..at], NOT | DONT);
         let is_quoted = has(&words[..at], QUOTING)
@@ -335,7 +335,7 @@ impl Reader<'_> {
         (!is_forbidden && !is_quoted).then(|| start..words[last].range.end.max(start))
     }
 
-    fn keep(&mut self, aim: Aim, range: Range<usize>) {
+    fn keep(&mut self, aim: InstructionTarget, range: Range<usize>) {
         if self.found.iter().all(|(known, _)| *known != aim) {
             self.found.push((aim, range));
         }
