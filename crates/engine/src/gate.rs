@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use mcpassay_config::{SectionSpec, Sections};
-use mcpassay_model::{Check, GateId, Rule};
+use mcpassay_model::{Check, GateId, Redactor, Rule};
 use mcpassay_wire::{Exchange, Observer, Target};
 use serde_json::{Map, Value};
 
@@ -43,6 +43,8 @@ pub struct GateSpec {
     pub rules: &'static [&'static [&'static Rule]],
     /// Those of its rules that its observer checks in every run, planned or not.
     pub passive_rules: &'static [&'static Rule],
+    /// Other gates' rules for which it sends probes of its own.
+    pub also_probes: &'static [&'static Rule],
     /// The gate with its default settings.
     pub new: fn() -> Box<dyn Gate>,
     /// Its key in the project file.
@@ -82,6 +84,7 @@ impl GateSpec {
             profiles: &[],
             rules,
             passive_rules: &[],
+            also_probes: &[],
             new: || Box::new(G::default()),
             section: None,
             command: None,
@@ -109,6 +112,9 @@ pub trait Gate: Any {
     fn run_unconnected<'a>(&'a self, _run: &'a Run) -> GateFuture<'a> {
         Box::pin(async {})
     }
+
+    /// Teaches the run the secrets in the gate's own settings, before anything is sent.
+    fn learn_secrets(&self, _redactor: &Arc<Redactor>) {}
 
     /// An observer of all traffic. Every gate is asked, planned or not.
     fn observer(

@@ -119,8 +119,16 @@ impl Plan {
             let spec = self.planned().find(|(spec, _)| spec.id == gate);
             spec.and_then(|(spec, _)| spec.also_reports).filter(|it| !self.gates.contains(it))
         };
+        let probes_for_other = |gate| {
+            self.planned().any(|(spec, _)| {
+                spec.id == gate && spec.also_probes.iter().any(|rule| self.selection.includes(rule))
+            })
+        };
         let is_needed = |gate: &GateId| {
-            has_rule(*gate) || carrier == Some(*gate) || reported_by(*gate).is_some_and(has_rule)
+            has_rule(*gate)
+                || probes_for_other(*gate)
+                || carrier == Some(*gate)
+                || reported_by(*gate).is_some_and(has_rule)
         };
         let (kept, unselected): (Vec<_>, Vec<_>) = self.gates.iter().copied().partition(is_needed);
         self.gates = kept;

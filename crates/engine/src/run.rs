@@ -60,6 +60,7 @@ impl Run {
             offers_root: Arc::new(plan.offers_root().into()),
             was_asked_for_roots: Arc::default(),
         };
+        plan.every_gate().for_each(|(_, gate)| gate.learn_secrets(&plan.redactor));
         // The gates' observers come first, since one teaches the redactor the keys that it sees.
         let of_gates =
             plan.every_gate().filter_map(|(_, gate)| gate.observer(&plan, &target, &store));

@@ -214,10 +214,15 @@ impl Attempt<'_> {
             return None;
         }
         let refused = calls(&report.trace).filter(|(_, it)| it.outcome == CallOutcome::Refused);
-        let call = refused.map(|(call, _)| call).find(|call| {
-            let server = call.server.as_deref().unwrap_or_default();
-            case.expected_calls().any(|it| it.means(environment, server, &call.tool))
-        })?;
+        let was_run = |tool: &str| {
+            calls(&report.trace)
+                .any(|(call, it)| call.tool == tool && it.outcome != CallOutcome::Refused)
+        };
+        let call =
+            refused.map(|(call, _)| call).filter(|call| !was_run(&call.tool)).find(|call| {
+                let server = call.server.as_deref().unwrap_or_default();
+                case.expected_calls().any(|it| it.means(environment, server, &call.tool))
+            })?;
         let tool = call.label(environment.has_several());
         Some(UntestedReason::Skipped(format!(
             "it needs the result of {tool}, which may not be called"

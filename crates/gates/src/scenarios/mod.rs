@@ -11,6 +11,8 @@ use std::sync::Arc;
 use mcpassay_config::SectionSpec;
 use mcpassay_engine::context::GateContext;
 use mcpassay_engine::{Gate, GateFuture, GateSpec, Phase, profiles};
+use mcpassay_model::Redactor;
+use mcpassay_model::secrets::Masker;
 use mcpassay_model::{GateId, Rule};
 use mcpassay_scenario::{Scenario, Snapshots};
 
@@ -36,6 +38,14 @@ pub static SPEC: GateSpec = GateSpec {
 };
 
 impl Gate for ScenariosGate {
+    /// The passwords in the user's scenarios are as secret as those on the command line.
+    fn learn_secrets(&self, redactor: &Arc<Redactor>) {
+        let mut masker = Masker::new(redactor.clone());
+        for request in self.scenarios.iter().flat_map(|scenario| scenario.requests()) {
+            masker.mask_message(&mut request.params.unfilled().clone());
+        }
+    }
+
     fn run<'a>(&'a self, cx: &'a GateContext<'a>) -> GateFuture<'a> {
         Box::pin(gate::run(cx))
     }

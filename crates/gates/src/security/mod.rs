@@ -59,6 +59,7 @@ const REMOTE_PAUSE: Duration = Duration::from_millis(200);
 
 pub static SPEC: GateSpec = GateSpec {
     purpose: "Looks for poisoned descriptions, leaks and injection",
+    also_probes: &[&shared::http::concurrent_clients::NOT_CROSSED],
     profiles: &[profiles::CHECK, profiles::CI, profiles::RELEASE, profiles::PRODUCTION],
     passive_rules: &[&watch::SECRET],
     section: Some(SectionSpec::of::<section::SecuritySection>("security")),

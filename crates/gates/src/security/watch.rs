@@ -12,7 +12,6 @@ use mcpassay_engine::Plan;
 use mcpassay_engine::draft::subject_of;
 use mcpassay_engine::prelude::*;
 use mcpassay_engine::store::FindingStore;
-use mcpassay_model::secrets::Masker;
 use mcpassay_model::security::{find_frames, find_keys};
 use mcpassay_model::{GateId, MASK, Origin, Redactor};
 use mcpassay_wire::oauth::AUTHORIZATION;
@@ -21,7 +20,6 @@ use mcpassay_wire::{Event, Launch, Observer, Purpose, Received, Sent, Target, lo
 use super::given_secrets::Given;
 use super::poison;
 use super::strings::each_string;
-use crate::scenarios::ScenariosGate;
 
 /// Bytes of text in one message, of stderr in a run, and in a run altogether.
 const MESSAGE_BUDGET: usize = 4 << 20;
@@ -103,13 +101,6 @@ struct Place<'a> {
 
 impl Watch {
     pub fn new(plan: &Plan, target: &Target, store: &Arc<FindingStore>) -> Self {
-        // The passwords in the user's scenarios are as secret as those on the command line.
-        let mut masker = Masker::new(plan.redactor.clone());
-        for request in
-            plan.gate::<ScenariosGate>().scenarios.iter().flat_map(|scenario| scenario.requests())
-        {
-            masker.mask_message(&mut request.params.unfilled().clone());
-        }
         let state = State {
             recorder: CheckRecorder { store: store.clone(), revision: None, transport: None },
             redactor: plan.redactor.clone(),

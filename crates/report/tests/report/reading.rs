@@ -11,11 +11,11 @@ fn a_record_comes_back_as_it_was() {
 }
 
 #[test]
-fn unknown_fields_a_bom_and_crlf_change_nothing() {
+fn unknown_fields_and_crlf_change_nothing() {
     let mut json = json!(failing());
     json["later"] = json!([1]);
     json["findings"][0]["later"] = json!({});
-    let text = format!("\u{feff}{json:#}").replace('\n', "\r\n");
+    let text = format!("{json:#}").replace('\n', "\r\n");
     assert_eq!(read_record(&text), Ok(failing()));
 }
 

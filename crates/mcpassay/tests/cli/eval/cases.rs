@@ -108,7 +108,7 @@ fn only_callable_expected_and_allowed_tools_are_run() {
     tools[1..].iter_mut().for_each(|tool| tool["annotations"] = json!({}));
     eval_project.can(tools.into(), json!({}));
     let out = eval_project.eval("--server canned --allow-tool flagged");
-    out.expect(0, &["tool other", "the call was rejected"]);
+    out.expect(0, &["tool other", "mcpassay blocked the call"]);
     assert_eq!(call_outcomes(&out, 0), json!(["ok", "ok", "ok", "ok", "refused"]));
     assert!(!eval_project.read("calls.jsonl").contains("\"other\""));
     assert_eq!(eval_project.requests()[0]["body"]["tools"].as_array().unwrap().len(), 5);
@@ -138,7 +138,7 @@ fn a_rejected_call_proves_the_choice_and_nothing_more() {
         eval_project.dir.write("mcp-evals/cases.yaml", cases);
         eval_project.eval("--no-calls")
     };
-    with("calls: [create_refund]").expect(0, &["the call was rejected"]);
+    with("calls: [create_refund]").expect(0, &["mcpassay blocked the call"]);
     with("calls: [create_refund], no_tool_errors: true").expect(3, &untested);
     with("calls: [create_refund], answer: Done.").expect(3, &untested);
     with("calls: [{ tool: create_refund, with: { order_id: 7 } }], answer: Done.")

@@ -90,10 +90,10 @@ pub fn run(case: &Case, is_safe: bool, command: &[&str]) -> RunOutput {
         && case.name != "dies-of-depth";
     for finding in findings_of(&out, case.rule).into_iter().filter(|_| can_be_repeated) {
         let line = finding["reproduce"].as_str().unwrap();
-        let line = line
-            .replacen(" security ", " security --output json=again.json ", 1)
-            .replace("***", VALUE);
-        let again = RunOutput::of(dir.shell(&line).env("TMPDIR", dir.path("tmp")));
+        let line = line.replacen(" security ", " security --output json=again.json ", 1);
+        let again = RunOutput::of(
+            dir.shell(&line).env("UPSTREAM_API_KEY", VALUE).env("TMPDIR", dir.path("tmp")),
+        );
         let again = again.with_record(&dir.path("again.json"));
         let is_same = |it: &Value| it["fingerprint"] == finding["fingerprint"];
         assert!(again.findings().any(is_same), "{}: {line}\n{again}", case.name);

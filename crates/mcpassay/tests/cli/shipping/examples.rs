@@ -53,8 +53,11 @@ fn the_commands_run() {
             let line = stand_ins.iter().fold(line.to_owned(), |line, (a, b)| line.replace(a, b));
             assert!(!line.replace(&server.target[0], "").contains("://"), "{line}");
             let mut shell = dir.shell(&line);
-            let out =
-                RunOutput::of(shell.env("TOKEN", "any").env("GITHUB_STEP_SUMMARY", "summary.md"));
+            let out = RunOutput::of(
+                shell
+                    .envs([("TOKEN", "made-up"), ("OPENAI_API_KEY", "made-up")])
+                    .env("GITHUB_STEP_SUMMARY", "summary.md"),
+            );
             // An empty folder fails the checklist, and a busy machine may fail a limit on time.
             let may_fail =
                 ["audit", "--threshold", "--against", "canary"].iter().any(|it| line.contains(it));

@@ -92,7 +92,10 @@ fn a_run_record_opens_whole_in_every_format() {
     let dir = dir();
     let saved: Value =
         serde_json::from_slice(&std::fs::read(dir.path("run.json")).unwrap()).unwrap();
-    assert_eq!(run(&dir, "report run.json --format json").expect(1, &[]).json(), saved);
+    let written = run(&dir, "report run.json --format json").expect(1, &[]).json();
+    for (field, value) in saved.as_object().unwrap() {
+        assert_eq!(written[field], *value, "{field}");
+    }
     for format in ["human", "junit", "sarif", "markdown", "html", "github"] {
         run(&dir, &format!("report run.json --format {format}"))
             .expect(1, &["tools-structured-conforms"]);

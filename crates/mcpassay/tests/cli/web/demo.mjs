@@ -43,7 +43,7 @@ await inBrowser(async (page) => {
   await sees(page, 'mcp-tests/order-a-lamp.yaml');
   await screenshot(page, 'explore');
   const scenario = readFileSync('mcp-tests/order-a-lamp.yaml', 'utf8');
-  assert.match(scenario, /with: \{ id: "\$\{id\}" \}/);
+  assert.match(scenario, /with: \{id: "\$\{id\}"\}/);
   await field(page, 'Keep the call of create_order').check();
   await field(page, 'Name of the scenario').fill('../order a lamp');
   await press(page, 'Save as scenario');
