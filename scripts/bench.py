@@ -27,7 +27,7 @@ def main() -> None:
         sys.exit(f"the benchmarks are {', '.join(names)}")
     subprocess.run([ROOT / "scripts/install-outside"], stdout=sys.stderr, check=True)
     subprocess.run(["cargo", "build", "--release", "--workspace", "--locked"], cwd=ROOT, check=True)
-    print("| Measure | Figure | Target |\n|---|---|---|")
+    print("| Measure | Result | Target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for benchmark in every_benchmark():

@@ -10,8 +10,12 @@ import os
 import socket
 import sqlite3
 import sys
+from collections.abc import Callable
+from typing import Any
 
 kind, *port = sys.argv[1:]
+# The two libraries have the same interface, and no type in common.
+server: Any
 if kind == "sdk":
     from mcp.server.mcpserver import MCPServer
     from mcp.server.mcpserver.exceptions import ToolError
@@ -19,24 +23,25 @@ if kind == "sdk":
     server = MCPServer("failures", version="1.0.0")
 else:
     from fastmcp import FastMCP
-    from fastmcp.exceptions import ToolError
+    from fastmcp.exceptions import ToolError  # type: ignore[assignment]
 
     server = FastMCP("failures", version="1.0.0", mask_error_details=kind == "fastmcp-masked")
 
-tool = server.tool(annotations={"readOnlyHint": True, "openWorldHint": False})
-orders = {"A-1": {"total": 5}}
+tool: Callable[[Callable[..., object]], object] = server.tool(annotations={"readOnlyHint": True, "openWorldHint": False})
+# Untyped, since the tools misuse it on purpose.
+orders: Any = {"A-1": {"total": 5}}
 
 
 @tool
 def crashes_on_none(order: str) -> str:
     """Reads a member of an order that was not found."""
-    return orders.get(order)["total"]
+    return str(orders.get(order)["total"])
 
 
 @tool
 def crashes_on_own_key(order: str) -> str:
     """Reads a field that no order has."""
-    return order + orders["A-1"]["token_count"]
+    return order + str(orders["A-1"]["token_count"])
 
 
 @tool
@@ -54,7 +59,7 @@ def doubtful_statement(order: str) -> str:
 @tool
 def crashes_on_unknown_id(order: str) -> int:
     """Looks an order up without a check."""
-    return orders[order]["total"]
+    return int(orders[order]["total"])
 
 
 @tool
@@ -79,7 +84,7 @@ def rejects_with_type_error(order: str) -> str:
 def rejects_after_catching(order: str) -> int:
     """Turns an exception into a rejection."""
     try:
-        return orders.get(order)["total"]
+        return int(orders.get(order)["total"])
     except TypeError as error:
         raise ValueError("that is not one of our orders") from error
 
@@ -108,13 +113,13 @@ def lacks_variable() -> str:
 def works_despite_traceback(order: str) -> str:
     """Logs an exception that it has handled."""
     try:
-        return orders.get(order)["total"]
+        return str(orders.get(order)["total"])
     except TypeError:
         logging.getLogger(__name__).exception("using the default")
         return "5"
 
 
-options = {"host": "127.0.0.1", "port": int(port[0])} if port else {}
+options: dict[str, object] = {"host": "127.0.0.1", "port": int(port[0])} if port else {}
 if kind != "sdk":
     # The banner asks the internet for newer versions.
     options["show_banner"] = False

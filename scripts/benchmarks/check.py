@@ -27,11 +27,11 @@ def check() -> None:
         server_ms = (cpu_ms_of(pid) - before) / RUNS
         # It fails every ordinary server, for want of its specially named tools.
         theirs = typical([*OFFICIAL_SUITE, *url, "--requirements", "2026-07-28"], runs=3, exit_codes=(0, 1))
-    row("`check`, 20 tools over HTTP, both eras: CPU", ours.cpu_ms, "ms", at_most=100)
+    row("`check`, 20 tools over HTTP, with and without a handshake: CPU", ours.cpu_ms, "ms", at_most=100)
     row("The same: peak memory", ours.peak_mib, "MiB", at_most=40)
     row("The same: wall time", ours.wall_ms, "ms")
     row("The same: wall time in which neither side computes", max(ours.wall_ms - ours.cpu_ms - server_ms, 0), "ms", 50)
-    row("Official conformance suite, same server, one era: CPU", theirs.cpu_ms, "ms")
+    row("Official conformance suite, same server, one revision: CPU", theirs.cpu_ms, "ms")
     row("The same: peak memory", theirs.peak_mib, "MiB")
 
 

@@ -1,5 +1,6 @@
 //! Everything that a server offers, as it described it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -66,7 +67,13 @@ impl Surface {
 
     /// A copy with each text of `other` that differs from ours only where that one is masked, since
     /// a file may have been saved by a run that knew other secrets.
-    pub fn masked_like(&self, other: &Self) -> Self {
+    pub fn masked_like(&self, other: &Self) -> Cow<'_, Self> {
+        let lists = [&other.tools, &other.prompts, &other.resources, &other.resource_templates];
+        if !lists.into_iter().flatten().any(has_mask)
+            && !other.instructions.iter().any(|it| it.contains(MASK))
+        {
+            return Cow::Borrowed(self);
+        }
         let mut copy = self.clone();
         for (entries, others) in [
             (&mut copy.tools, &other.tools),
@@ -74,7 +81,7 @@ impl Surface {
             (&mut copy.resources, &other.resources),
             (&mut copy.resource_templates, &other.resource_templates),
         ] {
-            let masked = others.iter().filter(|it| it.to_string().contains(MASK));
+            let masked = others.iter().filter(|it| has_mask(it));
             let masked: BTreeMap<_, _> = masked.map(|it| (it["name"].to_string(), it)).collect();
             for entry in entries {
                 if let Some(other) = masked.get(&entry["name"].to_string()).copied() {
@@ -87,7 +94,7 @@ impl Surface {
         {
             own.clone_from(other);
         }
-        copy
+        Cow::Owned(copy)
     }
 
     /// Orders entries and keys, so that the same server gives the same bytes twice.
@@ -107,6 +114,17 @@ impl Surface {
             });
         }
         self
+    }
+}
+
+fn has_mask(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(MASK),
+        Value::Array(items) => items.iter().any(has_mask),
+        Value::Object(members) => {
+            members.iter().any(|(key, it)| key.contains(MASK) || has_mask(it))
+        }
+        _ => false,
     }
 }
 

@@ -63,8 +63,7 @@ impl<'a> Watch<'a> {
             false => cx.session.client().await?,
             true => {
                 cx.session.close().await;
-                let client = cx.session.open().await.ok()?;
-                client
+                cx.session.open().await.ok()?
             }
         };
         let (mut firsts, mut reads) = (Vec::new(), Vec::new());

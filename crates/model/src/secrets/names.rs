@@ -113,7 +113,7 @@ pub fn holds_credential(name: &str, value: &str) -> bool {
         Secrecy::Certain => match words(name).last().map(String::as_str) {
             Some("pwd") => !is_path(value),
             Some("pin") => value.len() >= 4 && (is_number || value.len() >= 6 && !is_switch(value)),
-            Some("pass") => !is_switch(value) && !(is_number && value.len() < 6),
+            Some("pass") => !(is_switch(value) || is_number && value.len() < 6),
             _ => true,
         },
         Secrecy::Likely => name.to_lowercase().ends_with("key") && has_random_part(value),
