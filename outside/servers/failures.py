@@ -27,7 +27,9 @@ else:
 
     server = FastMCP("failures", version="1.0.0", mask_error_details=kind == "fastmcp-masked")
 
-tool: Callable[[Callable[..., object]], object] = server.tool(annotations={"readOnlyHint": True, "openWorldHint": False})
+tool: Callable[[Callable[..., object]], object] = server.tool(
+    annotations={"readOnlyHint": True, "openWorldHint": False}
+)
 # Untyped, since the tools misuse it on purpose.
 orders: Any = {"A-1": {"total": 5}}
 
