@@ -24,6 +24,8 @@ pub struct Prober<'a> {
     ignores_heartbeat: Cell<bool>,
     /// The server's count of connections when the main session was last known to be alive.
     connections_seen: Cell<u32>,
+    /// The same for the scratch connection.
+    scratch_seen: Cell<u32>,
     /// Whether the server has acknowledged a subscription.
     pub has_listened: Cell<bool>,
     tried: RefCell<Vec<&'static str>>,
@@ -52,6 +54,7 @@ impl<'a> Prober<'a> {
             scratch: RefCell::default(),
             ignores_heartbeat: Cell::new(false),
             connections_seen: Cell::new(0),
+            scratch_seen: Cell::new(0),
             has_listened: Cell::new(false),
             tried: RefCell::default(),
         }
@@ -69,16 +72,22 @@ impl<'a> Prober<'a> {
             return None;
         }
         let client = self.cx.session.client().await?;
-        // Some servers drop a session when another is opened, for which no later probe is to blame.
-        let connections = self.run.server.connections();
-        if client.session().is_none() || self.connections_seen.replace(connections) == connections {
-            return Some(client);
+        match self.has_session(&client, &self.connections_seen).await {
+            true if client.failure().is_none() => Some(client),
+            _ => self.cx.session.client().await,
         }
-        let alive = self.follow_up(&client).await;
-        if alive.status() == Some(404) {
+    }
+
+    /// Some servers drop a session when another is opened, for which no later probe is to blame.
+    /// Closes a client that has lost its own. `seen` is the count of connections when it last had it.
+    async fn has_session(&self, client: &Client, seen: &Cell<u32>) -> bool {
+        let connections = self.run.server.connections();
+        let may_be_lost = client.session().is_some() && seen.replace(connections) != connections;
+        let is_lost = may_be_lost && self.follow_up(client).await.status() == Some(404);
+        if is_lost {
             client.close(Closing::Brief).await;
         }
-        self.cx.session.client().await
+        !is_lost
     }
 
     /// A second connection, for probes that may spoil it. It is replaced only when one has.
@@ -87,7 +96,9 @@ impl<'a> Prober<'a> {
             return None;
         }
         let kept = self.scratch.borrow().clone();
-        if let Some(client) = kept.filter(|client| client.failure().is_none()) {
+        if let Some(client) = kept.filter(|client| client.failure().is_none())
+            && self.has_session(&client, &self.scratch_seen).await
+        {
             return Some(client);
         }
         self.cx.session.client().await?;
@@ -110,6 +121,7 @@ impl<'a> Prober<'a> {
 
     /// Keeps a connection that a probe had to open for itself as the scratch connection, to save a start.
     pub async fn adopt(&self, client: Client) {
+        self.scratch_seen.set(self.run.server.connections());
         if let Some(earlier) = self.scratch.replace(Some(client)) {
             earlier.close(Closing::Brief).await;
         }
