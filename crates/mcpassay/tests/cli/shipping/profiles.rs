@@ -6,7 +6,7 @@ use crate::support::{RunOutput, TestDir, TestServer};
 fn gates(out: &RunOutput) -> String {
     let gates = out.record["gates"].as_array().unwrap().iter();
     let planned =
-        gates.filter(|gate| !gate["summary"].as_str().unwrap().starts_with("checked only"));
+        gates.filter(|gate| !gate["summary"].as_str().unwrap().starts_with("judged only"));
     let name = |gate: &serde_json::Value| {
         format!(
             "{}{}",
