@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use mcpassay_engine::fixtures::Role;
 use mcpassay_engine::listing::is_denied;
+use mcpassay_engine::passive::shapes::tool_results::{
+    HAS_CONTENT, STRUCTURED_CONFORMS, STRUCTURED_PRESENT,
+};
 use mcpassay_engine::prelude::*;
 use mcpassay_engine::prober::Prober;
 use mcpassay_wire::{Client, Closing, Event, Exchange, List, Received, Rejection, meta};
@@ -70,7 +73,11 @@ pub async fn run(http_probe: &HttpProbe<'_>) {
     sessions::compare_ids(&http_probe.recorder, [&first, &second]);
     let coexists = is_still_served(http_probe, &first, "a second client had connected").await;
     if coexists {
+        // A crossed reply has the shape of another method's, which is the same bug.
+        static SUPERSEDED: [&Rule; 3] = [&HAS_CONTENT, &STRUCTURED_PRESENT, &STRUCTURED_CONFORMS];
+        http_probe.run.store.suspend(&SUPERSEDED);
         same_id(http_probe, [&first, &second]).await;
+        http_probe.run.store.suspend(&[]);
     }
     streams::replay(http_probe, &second).await;
     streams::drop_and_resume(http_probe, &second).await;
